@@ -1,0 +1,24 @@
+package dev.ratelimit;
+
+import org.jspecify.annotations.Nullable;
+
+/** Applies a configured rule from code. Safe to share between threads. */
+public interface RateLimiter {
+
+    /**
+     * Charges {@code cost} units to {@code key} if every limit of the rule has room. Under {@code leaky-bucket} the
+     * call returns when its turn has come.
+     *
+     * @param rule a name under {@code ratelimit.rules}
+     * @param key whom to count; with none, the client's address, or outside a request one shared bucket
+     * @param cost zero or more units
+     * @return the decision, to be closed when the work ends
+     * @throws IllegalArgumentException if the rule is unknown or the cost is negative
+     */
+    Decision tryAcquire(String rule, @Nullable String key, long cost);
+
+    /** As {@link #tryAcquire(String, String, long)}, at a cost of one. */
+    default Decision tryAcquire(String rule, @Nullable String key) {
+        return tryAcquire(rule, key, 1);
+    }
+}

@@ -1,0 +1,7 @@
+package dev.ratelimit.internal.rule;
+
+public enum FailurePolicy {
+    LOCAL,
+    OPEN,
+    CLOSED
+}

@@ -1,0 +1,72 @@
+package dev.ratelimit.internal.rule;
+
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/**
+ * One place that a key's value comes from.
+ *
+ * @param name the header, parameter, variable, claim or bean; empty for the other types
+ * @param tag keeps values of different sources apart; part of the stored format
+ */
+public record KeySource(Type type, String name, boolean lower, String tag) {
+
+    public static final KeySource IP = new KeySource(Type.IP, "", false);
+    public static final KeySource USER = new KeySource(Type.USER, "", false);
+
+    private static final Pattern LOWER = Pattern.compile("(?i)lower\\s*\\((.*)\\)");
+    private static final Pattern HEADER_NAME = Pattern.compile("[\\w!#$%&'*+.^`~-]+");
+
+    public enum Type {
+        IP,
+        USER,
+        HEADER,
+        PARAM,
+        PATH,
+        CLAIM,
+        ROUTE,
+        METHOD,
+        GLOBAL,
+        BEAN;
+
+        boolean isNamed() {
+            return this == HEADER || this == PARAM || this == PATH || this == CLAIM || this == BEAN;
+        }
+    }
+
+    private KeySource(Type type, String name, boolean lower) {
+        this(type, name, lower, name.isEmpty() ? Text.spell(type) : Text.spell(type) + ":" + name);
+    }
+
+    public static KeySource parse(String text) {
+        Matcher lower = LOWER.matcher(text.strip());
+        boolean lowered = lower.matches();
+        String source = lowered ? lower.group(1) : text;
+        int colon = source.indexOf(':');
+        String word = (colon < 0 ? source : source.substring(0, colon)).strip();
+        String name = colon < 0 ? "" : source.substring(colon + 1).strip();
+        for (Type type : Type.values()) {
+            boolean wellNamed = type == Type.HEADER
+                    ? HEADER_NAME.matcher(name).matches()
+                    : type.isNamed() ? !name.isEmpty() && !name.contains(" ") : colon < 0;
+            if (type.name().equalsIgnoreCase(word) && wellNamed) {
+                return new KeySource(type, type == Type.HEADER ? name.toLowerCase(Locale.ROOT) : name, lowered);
+            }
+        }
+        throw new InvalidSettingException(
+                Text.quote(text) + " is not a key source.",
+                "Use ip, user, header:NAME, param:NAME, path:VARIABLE, claim:NAME, route, method, global, bean:NAME"
+                        + " or lower(SOURCE).");
+    }
+
+    /** Whether the value is known only after Spring Security has run. */
+    public boolean needsSecurity() {
+        return type == Type.USER || type == Type.CLAIM || type == Type.BEAN;
+    }
+
+    @Override
+    public String toString() {
+        return lower ? "lower(" + tag() + ")" : tag();
+    }
+}

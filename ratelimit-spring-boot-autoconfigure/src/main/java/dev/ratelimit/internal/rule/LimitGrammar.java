@@ -1,0 +1,147 @@
+package dev.ratelimit.internal.rule;
+
+import static dev.ratelimit.internal.rule.Text.quote;
+
+import java.time.Duration;
+import java.time.format.DateTimeParseException;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** Reads limits and durations as people write them. */
+public final class LimitGrammar {
+
+    public static final int MAX_LIMITS = 8;
+
+    private static final int MAX_TEXT_CHARS = 400;
+    private static final long MAX_PERIOD_MICROS = 366 * Limit.DAY_MICROS;
+    private static final String FORMS =
+            "Write a limit such as 100/min, 5/15m, 100 per minute, 20/s burst 100, 3 concurrent or unlimited.";
+    private static final String NOUN = "(?:requests?|reqs?|calls?|tokens?|points?)?";
+    private static final Pattern RATE =
+            Pattern.compile("(\\d+) ?" + NOUN + " ?(?:/|per) ?(\\d*) ?([a-z]+?)(?: ?burst ?[:=]? ?(\\d+))?");
+    private static final Pattern CONCURRENT = Pattern.compile("(\\d+) ?concurrents? ?" + NOUN);
+    private static final Pattern DURATION = Pattern.compile("(\\d{1,12}) ?([a-z]+)");
+    private static final Pattern GROUPED_DIGITS = Pattern.compile("(^|[^/\\d])\\d+ ?, ?0\\d\\d|\\d,\\d\\d\\d(?!\\d)");
+    private static final Pattern SPACES = Pattern.compile("[\\s\\p{Z}]+");
+    private static final Pattern COMMA = Pattern.compile(",(?! ?burst)");
+
+    private LimitGrammar() {}
+
+    /** Reads a comma-separated list of limits. "unlimited" gives an empty list. */
+    public static List<Limit> limits(String text, Algorithm algorithm) {
+        String clean = normalize(text);
+        if (clean.equals("unlimited")) {
+            return List.of();
+        }
+        if (GROUPED_DIGITS.matcher(clean).find()) {
+            throw new InvalidSettingException(
+                    quote(text) + " may be one number or two.",
+                    "Write numbers without separators (1000/min), and put a space after a comma between limits.");
+        }
+        List<Limit> limits = COMMA.splitAsStream(clean)
+                .map(item -> limit(item.replace(",", "").strip(), text))
+                .distinct()
+                .toList();
+        if (limits.isEmpty() || limits.size() > MAX_LIMITS) {
+            throw new InvalidSettingException(quote(text) + " must hold 1 to " + MAX_LIMITS + " limits.", FORMS);
+        }
+        limits.forEach(limit -> checkFits(limit, algorithm));
+        return limits;
+    }
+
+    /** Reads a duration. A bare number is refused: some mean seconds by it, and Spring means milliseconds. */
+    public static Duration duration(String text) {
+        String clean = normalize(text);
+        Matcher parts = DURATION.matcher(clean);
+        long unitMicros = parts.matches() ? unitMicros(parts.group(2)) : 0;
+        if (unitMicros > 0 && Long.parseLong(parts.group(1)) <= MAX_PERIOD_MICROS / unitMicros) {
+            return Duration.of(Long.parseLong(parts.group(1)) * unitMicros, ChronoUnit.MICROS);
+        }
+        try {
+            Duration iso = Duration.parse(clean);
+            if (!iso.isNegative() && iso.toDays() <= 366) {
+                return iso;
+            }
+        } catch (DateTimeParseException e) {
+            throw unreadableDuration(text);
+        }
+        throw unreadableDuration(text);
+    }
+
+    private static InvalidSettingException unreadableDuration(String text) {
+        return new InvalidSettingException(
+                quote(text) + " is not a duration of up to 366 days.",
+                "Write a whole number with a unit, such as 100ms, 5s or 15m.");
+    }
+
+    private static String normalize(String text) {
+        if (text.length() > MAX_TEXT_CHARS) {
+            throw new InvalidSettingException(
+                    quote(text) + " is too long.", "Use at most " + MAX_TEXT_CHARS + " characters.");
+        }
+        return SPACES.matcher(text).replaceAll(" ").strip().toLowerCase(Locale.ROOT);
+    }
+
+    private static Limit limit(String item, String text) {
+        Matcher concurrent = CONCURRENT.matcher(item);
+        if (concurrent.matches()) {
+            long slots = number(concurrent.group(1), text);
+            return new Limit(slots, slots, 0, 0);
+        }
+        Matcher rate = RATE.matcher(item);
+        long unitMicros = rate.matches() ? unitMicros(rate.group(3)) : 0;
+        if (unitMicros == 0) {
+            throw new InvalidSettingException(
+                    quote(text) + " is not a limit.",
+                    item.equals("unlimited") ? "Write unlimited alone, or leave it out." : FORMS);
+        }
+        long count = number(rate.group(1), text);
+        long units = rate.group(2).isEmpty() ? 1 : number(rate.group(2), text);
+        long burst = rate.group(4) == null ? count : number(rate.group(4), text);
+        if (units == 0 || units > MAX_PERIOD_MICROS / unitMicros) {
+            throw new InvalidSettingException(quote(text) + " has a period out of range.", "Use 1 ms to 366 days.");
+        }
+        if ((burst == 0) != (count == 0)) {
+            throw new InvalidSettingException(
+                    quote(text) + " has a zero on one side of burst only.", "To refuse everything, write 0/min.");
+        }
+        return new Limit(count, burst, units * unitMicros, rate.group(3).startsWith("mo") ? (int) units : 0);
+    }
+
+    private static long number(String digits, String text) {
+        if (digits.length() > 13 || Long.parseLong(digits) > Limit.MAX_COUNT) {
+            throw new InvalidSettingException(
+                    quote(text) + " has a number above " + Limit.MAX_COUNT + ".", "Use a smaller one, or unlimited.");
+        }
+        return Long.parseLong(digits);
+    }
+
+    private static long unitMicros(String unit) {
+        return switch (unit) {
+            case "ms", "milli", "millis", "millisecond", "milliseconds" -> 1000;
+            case "s", "sec", "secs", "second", "seconds" -> Limit.SECOND_MICROS;
+            case "m", "min", "mins", "minute", "minutes" -> 60 * Limit.SECOND_MICROS;
+            case "h", "hr", "hrs", "hour", "hours" -> 3600 * Limit.SECOND_MICROS;
+            case "d", "day", "days" -> Limit.DAY_MICROS;
+            case "w", "wk", "wks", "week", "weeks" -> 7 * Limit.DAY_MICROS;
+            case "mo", "month", "months" -> 30 * Limit.DAY_MICROS;
+            default -> 0;
+        };
+    }
+
+    private static void checkFits(Limit limit, Algorithm algorithm) {
+        if (limit.burst() != limit.count() && algorithm != Algorithm.TOKEN_BUCKET) {
+            throw new InvalidSettingException(
+                    "'" + limit + "' has a burst, which " + Text.spell(algorithm) + " doesn't have.",
+                    "Remove the burst, or use token-bucket.");
+        }
+        if (limit.count() > Limit.MAX_ENTRIES && (limit.isConcurrent() || algorithm == Algorithm.SLIDING_LOG)) {
+            throw new InvalidSettingException(
+                    "'" + limit + "' is above " + Limit.MAX_ENTRIES + ", the largest sliding-log or concurrency limit.",
+                    "Lower it, or for a rate use sliding-window.");
+        }
+    }
+}

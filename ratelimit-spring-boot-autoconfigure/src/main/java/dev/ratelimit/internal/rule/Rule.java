@@ -1,0 +1,113 @@
+package dev.ratelimit.internal.rule;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A rule as configured.
+ *
+ * @param id names its buckets; differs from {@code name} only for an annotation's inline rule
+ * @param plans by lower-case name
+ * @param exempt tests a client address; null if nobody is exempt
+ * @param ban zero for none
+ * @param lease zero for none
+ */
+public record Rule(
+        String name,
+        String id,
+        List<Route> match,
+        List<Route> except,
+        List<KeyPart> key,
+        List<Limit> limits,
+        Algorithm algorithm,
+        Duration maxWait,
+        Map<String, List<Limit>> plans,
+        long cost,
+        Map<String, Long> costs,
+        Count count,
+        boolean resetOnSuccess,
+        Duration ban,
+        @Nullable Predicate<String> exempt,
+        Mode mode,
+        FailurePolicy onFailure,
+        Duration lease,
+        Scope scope) {
+
+    public static final String ANONYMOUS_PLAN = "anonymous";
+
+    /** A token-bucket rule with every option at its default. */
+    public static Rule inline(String name, String id, List<Limit> limits, FailurePolicy onFailure) {
+        return new Rule(
+                name,
+                id,
+                List.of(),
+                List.of(),
+                KeyPart.DEFAULT_KEY,
+                limits,
+                Algorithm.TOKEN_BUCKET,
+                Duration.ZERO,
+                Map.of(),
+                1,
+                Map.of(),
+                Count.ALL,
+                false,
+                Duration.ZERO,
+                null,
+                Mode.ENFORCE,
+                onFailure,
+                Duration.ZERO,
+                Scope.REGION);
+    }
+
+    public long costOf(@Nullable String method) {
+        if (method == null || costs.isEmpty()) {
+            return cost;
+        }
+        return costs.getOrDefault(method, method.equals("HEAD") ? costs.getOrDefault("GET", cost) : cost);
+    }
+
+    public boolean needsSecurity() {
+        for (KeyPart part : key) {
+            for (KeySource source : part.sources()) {
+                if (source.needsSecurity()) {
+                    return true;
+                }
+            }
+        }
+        return !plans.isEmpty();
+    }
+
+    /** Reads limits that are to stand in for this rule's own. */
+    public List<Limit> readLimits(String text) {
+        List<Limit> read = LimitGrammar.limits(text, algorithm);
+        checkLeasable(read);
+        return read;
+    }
+
+    public void checkLeasable(List<Limit> candidates) {
+        boolean exactOnly = algorithm != Algorithm.TOKEN_BUCKET
+                || count != Count.ALL
+                || resetOnSuccess
+                || !ban.isZero()
+                || candidates.stream().anyMatch(Limit::isConcurrent);
+        if (exactOnly && !lease.isZero()) {
+            throw new InvalidSettingException(
+                    "A lease works only on a token bucket with no concurrency limit, count, reset-on-success or ban.",
+                    "Remove the lease, or move the rest to a rule of its own.");
+        }
+    }
+
+    /** Refuses a constant cost that no caller could ever pay. A limit of zero is meant to refuse, so it passes. */
+    public void checkAffordable(long constantCost) {
+        Predicate<List<Limit>> tooSmall = list -> list.stream()
+                .anyMatch(limit -> !limit.isConcurrent() && limit.count() > 0 && constantCost > limit.burst());
+        if (tooSmall.test(limits) && plans.values().stream().allMatch(tooSmall)) {
+            throw new InvalidSettingException(
+                    "A cost of " + constantCost + " can never fit in " + limits + ".",
+                    "Lower the cost, or raise the limit or its burst.");
+        }
+    }
+}

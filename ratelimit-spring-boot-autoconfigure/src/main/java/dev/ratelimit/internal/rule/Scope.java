@@ -1,0 +1,6 @@
+package dev.ratelimit.internal.rule;
+
+public enum Scope {
+    REGION,
+    GLOBAL
+}

@@ -1,0 +1,24 @@
+package dev.ratelimit.internal.rule;
+
+import java.util.Locale;
+import java.util.regex.Pattern;
+
+/** Spells values for messages and responses. */
+public final class Text {
+
+    private static final int MAX_QUOTED_CHARS = 200;
+    private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Zl}\\p{Zp}]");
+
+    private Text() {}
+
+    /** Quotes someone else's text so that it can't flood a log or start a line in it. */
+    public static String quote(String text) {
+        String shown = text.length() > MAX_QUOTED_CHARS ? text.substring(0, MAX_QUOTED_CHARS) + "..." : text;
+        return "'" + UNPRINTABLE.matcher(shown).replaceAll("?") + "'";
+    }
+
+    /** An enum constant as configuration spells it. */
+    public static String spell(Enum<?> constant) {
+        return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+}

@@ -1,0 +1,5 @@
+/** Rules, limits and their grammar. Not API. */
+@NullMarked
+package dev.ratelimit.internal.rule;
+
+import org.jspecify.annotations.NullMarked;

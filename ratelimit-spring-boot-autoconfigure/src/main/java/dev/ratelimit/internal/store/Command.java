@@ -1,0 +1,43 @@
+package dev.ratelimit.internal.store;
+
+import java.util.List;
+
+/** Steps that a backend runs atomically. */
+public record Command(Op op, List<Step> steps) {
+
+    /** The Lua script numbers these in the same order. */
+    public enum Op {
+        /** Charges every step, or none if an enforced one has no room. */
+        ACQUIRE,
+        /** Reads as if asking for the amount, and changes nothing. */
+        PEEK,
+        /** Stores the state as of now, so that a coming change of rate doesn't reach into the past. */
+        TOUCH,
+        /** Charges whether or not there is room. */
+        CHARGE,
+        REFUND,
+        RENEW,
+        CLEAR
+    }
+
+    /**
+     * One meter of one caller.
+     *
+     * @param claim steps with the same number stand or fall together, even in shadow
+     */
+    public record Step(String caller, Meter meter, int claim, boolean shadow, long amount, long stamp) {}
+
+    /** The same operation on several meters of one caller. */
+    public static Command on(Op op, String caller, List<Meter> meters, long amount) {
+        return new Command(
+                op,
+                meters.stream()
+                        .map(meter -> new Step(caller, meter, 0, false, amount, 0))
+                        .toList());
+    }
+
+    /** Any of its callers: all are in one partition. */
+    public String caller() {
+        return steps.get(0).caller();
+    }
+}

@@ -1,0 +1,35 @@
+package dev.ratelimit.internal.store;
+
+/**
+ * One meter after a command.
+ *
+ * @param remaining below zero when in debt
+ * @param waitMicros if it refused, until the cost would fit; otherwise until one more unit comes
+ * @param delayMicros how long a leaky bucket wants the caller to wait for its turn
+ * @param stamp names the window, log entry or slot that was charged, so that a refund goes back to it
+ */
+public record Reading(
+        Fit fit,
+        long count,
+        long burst,
+        long remaining,
+        long waitMicros,
+        long resetAtMicros,
+        long delayMicros,
+        long stamp) {
+
+    /** The Lua script numbers these in the same order. */
+    public enum Fit {
+        NOW,
+        LATER,
+        NEVER
+    }
+
+    public Reading withRemaining(long units) {
+        return new Reading(fit, count, burst, units, waitMicros, resetAtMicros, delayMicros, stamp);
+    }
+
+    public Reading withWait(Fit newFit, long micros) {
+        return new Reading(newFit, count, burst, remaining, micros, resetAtMicros, delayMicros, stamp);
+    }
+}
