@@ -1,0 +1,65 @@
+package dev.ratelimit.internal.memory;
+
+import dev.ratelimit.internal.store.MicroClock;
+import dev.ratelimit.internal.store.OverrideStore;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** Overrides for one node, gone when it stops. */
+public final class MemoryOverrides implements OverrideStore {
+
+    private record Stored(String value, long endsAtMicros) {}
+
+    private final MicroClock clock;
+    private final Map<String, Stored> stored = new HashMap<>();
+    private boolean changed;
+
+    public MemoryOverrides(MicroClock clock) {
+        this.clock = clock;
+    }
+
+    @Override
+    public synchronized boolean put(Map<String, String> values, @Nullable Duration lifetime) {
+        long now = clock.nowMicros();
+        stored.values().removeIf(entry -> entry.endsAtMicros() <= now);
+        if (stored.size()
+                        + values.keySet().stream()
+                                .filter(name -> !stored.containsKey(name))
+                                .count()
+                > CAPACITY) {
+            return false;
+        }
+        long endsAt = lifetime == null ? Long.MAX_VALUE : now + MicroClock.micros(lifetime);
+        values.forEach((name, value) -> stored.put(name, new Stored(value, endsAt)));
+        changed = true;
+        return true;
+    }
+
+    @Override
+    public synchronized void remove(List<String> names) {
+        names.forEach(stored::remove);
+        changed = true;
+    }
+
+    @Override
+    public synchronized @Nullable Map<String, Entry> loadIfChanged() {
+        if (!changed) {
+            return null;
+        }
+        changed = false;
+        long now = clock.nowMicros();
+        Map<String, Entry> entries = new HashMap<>();
+        stored.forEach((name, entry) -> entries.put(
+                name,
+                new Entry(
+                        entry.value(),
+                        entry.endsAtMicros() == Long.MAX_VALUE
+                                ? null
+                                : Duration.of(entry.endsAtMicros() - now, ChronoUnit.MICROS))));
+        return entries;
+    }
+}

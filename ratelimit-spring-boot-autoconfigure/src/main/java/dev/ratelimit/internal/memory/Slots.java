@@ -1,0 +1,66 @@
+package dev.ratelimit.internal.memory;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Meter;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Work in progress, in order of expiry. Each slot has an id, so that it is freed only once. */
+final class Slots implements Usage {
+
+    // Nobody knows when work will end, so this is only a hint.
+    private static final long RETRY_MICROS = Limit.SECOND_MICROS;
+
+    private record Slot(long id, long expiresAt) {}
+
+    private final long count;
+    private final long now;
+    private final List<Slot> slots = new ArrayList<>();
+
+    Slots(Meter meter, long now) {
+        this.count = meter.limit().count();
+        this.now = now;
+    }
+
+    @Override
+    public Usage at(Meter meter, long time) {
+        Slots next = new Slots(meter, time);
+        next.slots.addAll(slots);
+        next.slots.removeIf(slot -> slot.expiresAt() <= time);
+        return next;
+    }
+
+    @Override
+    public long waitFor(long cost) {
+        return cost <= remaining() ? 0 : RETRY_MICROS;
+    }
+
+    @Override
+    public long remaining() {
+        return count - slots.size();
+    }
+
+    @Override
+    public long untilWhole() {
+        return slots.isEmpty() ? 0 : slots.get(slots.size() - 1).expiresAt() - now;
+    }
+
+    @Override
+    public long charge(long units, long slotId) {
+        slots.add(new Slot(slotId, now + Math.max(untilWhole(), Meter.SLOT_LIFE_MICROS)));
+        return slotId;
+    }
+
+    @Override
+    public void refund(long units, long slotId) {
+        slots.removeIf(slot -> slot.id() == slotId);
+    }
+
+    @Override
+    public void renew(long slotId) {
+        // A renewal that arrives after the release must not bring the slot back.
+        if (slots.removeIf(slot -> slot.id() == slotId)) {
+            charge(1, slotId);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+-- Runs a batch of commands, each atomically: one MGET, then one SET for each key that changed.
+-- ARGV: the time, the commands, and the meters that they refer to. BatchCodec packs them.
+local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
+local NOW, LATER, NEVER, FAILED = 0, 1, 2, 3
+local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'
+local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban }
+
+local commands, stored = ARGV[2], redis.call('MGET', unpack(KEYS))
+local meters, states, changed, demands, replies, reply_count = {}, {}, {}, {}, {}, 0
+
+do
+  local packed, from, built = ARGV[3], 1, {}
+  while from < #packed do
+    local kind, calendar, count, burst, period, max_wait
+    kind, calendar, count, burst, period, max_wait, from = read('<BBdddd', packed, from)
+    built[kind] = built[kind] or KINDS[kind]()
+    local m = { algorithm = built[kind], count = count, burst = burst, period = period, max_wait = max_wait }
+    if calendar == 1 then
+      m.edges = { read('<ddd', packed, from) }
+      from = table.remove(m.edges)
+    end
+    meters[#meters + 1] = m
+  end
+end
+
+-- The meter at this region's present share for one caller. ledger-write.lua has the layout.
+local function with_share(m, ledger, demand)
+  local shared = { shared = true }
+  for name, value in pairs(m) do shared[name] = value end
+  local raw = stored[ledger]
+  if raw and #raw >= 56 then
+    local asked, _, own_count, own_burst, count, burst, loans_end = read('>I8I8I8I8I8I8I8', raw)
+    if now >= loans_end then count, burst = own_count, own_burst end
+    shared.count, shared.burst = count, burst
+    if demand > 0 then demands[ledger] = ((demands[ledger] or asked) + demand) % MAX_USED end
+  end
+  return shared
+end
+
+local function state_of(key, m)
+  local s = states[key]
+  if not s then
+    s = m.algorithm.load(stored[key])
+    states[key] = s
+  end
+  if s.meter ~= m then
+    m.algorithm.advance(s, m)
+    s.meter = m
+  end
+  return s
+end
+
+local function check(s, m, amount)
+  if m.count == 0 or amount > m.burst then return NEVER, 0 end
+  local wait = m.algorithm.wait_for(s, m, amount)
+  return wait == 0 and NOW or LATER, wait
+end
+
+local function charge(s, m, amount, slot)
+  local algorithm = m.algorithm
+  local delay = algorithm.delay and algorithm.delay(s, m) or 0
+  return algorithm.charge(s, m, amount, slot), delay
+end
+
+local function reply(s, m, changed_key, fit, wait, stamp, delay)
+  local algorithm, burst = m.algorithm, m.burst
+  local remaining, until_whole = algorithm.remaining(s, m), algorithm.until_whole(s, m)
+  if fit == NOW then
+    local one_more = remaining > 0 and remaining + 1 or 1
+    wait = one_more > burst and 0 or algorithm.wait_for(s, m, one_more)
+  end
+  if changed_key then changed[changed_key] = until_whole end
+  reply_count = reply_count + 1
+  replies[reply_count] = pack(READING, fit, m.count, burst, remaining, wait, now + until_whole, delay, stamp)
+end
+
+local function acquire(from, step_count)
+  local steps, refused_claims, allowed = {}, {}, true
+  for i = 1, step_count do
+    local key, meter, ledger, claim, shadow, amount, slot
+    key, meter, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
+    local m = ledger == 0 and meters[meter] or with_share(meters[meter], ledger, amount)
+    local s = state_of(key, m)
+    local starts_ban = m.algorithm.is_ban and refused_claims[claim] and m.algorithm.until_whole(s, m) == 0
+    if starts_ban then charge(s, m, 1, 0) end
+    local fit, wait = check(s, m, amount)
+    if fit ~= NOW then
+      refused_claims[claim] = true
+      allowed = allowed and shadow == 1
+    end
+    steps[i] = { s, m, key, claim, amount, slot, fit, wait, starts_ban or false }
+  end
+  for i = 1, step_count do
+    local s, m, key, claim, amount, slot, fit, wait, starts_ban = unpack(steps[i])
+    if allowed and not refused_claims[claim] and not m.algorithm.is_ban then
+      reply(s, m, key, fit, wait, charge(s, m, amount, slot))
+    else
+      reply(s, m, starts_ban and key, fit, wait, 0, 0)
+    end
+  end
+end
+
+local function apply(op, from)
+  local key, meter, ledger, _, _, amount, stamp = read(STEP, commands, from)
+  local m = ledger == 0 and meters[meter] or with_share(meters[meter], ledger, op == ACQUIRE and amount or 0)
+  if op == CLEAR then states[key], stored[key] = nil, false end
+  local s = state_of(key, m)
+  if op <= PEEK then
+    local fit, wait = check(s, m, amount)
+    if op == PEEK or fit ~= NOW then return reply(s, m, false, fit, wait, 0, 0) end
+  end
+  if op == ACQUIRE or op == CHARGE then return reply(s, m, key, NOW, 0, charge(s, m, amount, stamp)) end
+  if op == REFUND then m.algorithm.refund(s, m, amount, stamp) end
+  if op == RENEW then m.algorithm.renew(s, m, stamp) end
+  return reply(s, m, key, NOW, 0, 0, 0)
+end
+
+local function run(op, from, step_count)
+  -- A lone step has nothing to be atomic with, so it skips the tables that acquire needs.
+  if op == ACQUIRE and step_count > 1 then return acquire(from, step_count) end
+  for i = 0, step_count - 1 do apply(op, from + i * STEP_SIZE) end
+end
+
+local from, size = 1, #commands
+while from < size do
+  local op, step_count, first = read('<BH', commands, from)
+  local replied = reply_count
+  if not pcall(run, op, first, step_count) then
+    -- Only damaged state gets here. It is dropped, and only this command fails.
+    for i = 1, step_count do
+      local key, meter = read(STEP, commands, first + (i - 1) * STEP_SIZE)
+      states[key], stored[key], changed[key] = nil, false, 0
+      state_of(key, meters[meter])
+      replies[replied + i] = pack(READING, FAILED, 0, 0, 0, 0, 0, 0, 0)
+    end
+    reply_count = replied + step_count
+  end
+  from = first + step_count * STEP_SIZE
+end
+
+-- Nothing is ever deleted: after a delete, a server over maxmemory would accept the writes that follow.
+-- The margin covers rounding, and on the applications' clocks the skew between them.
+local margin_seconds, spelled, call = ARGV[1] == '' and 2 or 60, {}, redis.call
+for key, until_whole in pairs(changed) do
+  local s, seconds = states[key], (until_whole - until_whole % 1000000) / 1000000 + margin_seconds
+  local expiry = spelled[seconds]
+  if not expiry then
+    expiry = string.format('%d', max(1, seconds))
+    spelled[seconds] = expiry
+  end
+  call('SET', KEYS[key], s.meter.algorithm.dump(s), 'EX', expiry)
+end
+for ledger, asked in pairs(demands) do call('SETRANGE', KEYS[ledger], '0', pack('>I8', asked)) end
+return table.concat(replies)
