@@ -1,0 +1,101 @@
+package dev.ratelimit.internal.failure;
+
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Breaker;
+import io.github.resilience4j.circuitbreaker.CircuitBreaker;
+import io.github.resilience4j.circuitbreaker.CircuitBreakerConfig;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.locks.ReentrantLock;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.springframework.core.NestedExceptionUtils;
+
+/** A Resilience4j circuit breaker that only a probe can close, and that logs each change once. */
+public final class LoggingBreaker implements Breaker {
+
+    private static final Log LOG = LogFactory.getLog(LoggingBreaker.class);
+    private static final CircuitBreakerConfig TWO_IN_A_ROW = CircuitBreakerConfig.custom()
+            .slidingWindowSize(2)
+            .minimumNumberOfCalls(2)
+            .failureRateThreshold(100)
+            .build();
+
+    private final String server;
+    private final String consequence;
+    private final Duration timeout;
+    private final CircuitBreaker breaker;
+    private final ReentrantLock transition = new ReentrantLock();
+    private long lastTimeoutNanos;
+
+    public LoggingBreaker(String server, String consequence, Duration timeout) {
+        this.server = server;
+        this.consequence = consequence;
+        this.timeout = timeout;
+        this.breaker = CircuitBreaker.of(server, TWO_IN_A_ROW);
+        this.lastTimeoutNanos = System.nanoTime() - timeout.toNanos();
+    }
+
+    /** Requests read the state and never ask for permission, so none of them is used as a trial call. */
+    @Override
+    public boolean isClosed() {
+        return breaker.getState() == CircuitBreaker.State.CLOSED;
+    }
+
+    @Override
+    public void onSuccess() {
+        breaker.onSuccess(0, TimeUnit.NANOSECONDS);
+    }
+
+    @Override
+    public void onTimeout() {
+        change(() -> {
+            long now = System.nanoTime();
+            // All who waited on one slow batch give up together, and count as one.
+            if (isClosed() && now - lastTimeoutNanos >= timeout.toNanos() / 2) {
+                lastTimeoutNanos = now;
+                breaker.onError(0, TimeUnit.NANOSECONDS, new TimeoutException());
+                if (!isClosed()) {
+                    report("no answer within " + timeout.toMillis() + " ms");
+                }
+            }
+        });
+    }
+
+    @Override
+    public void trip(Throwable cause) {
+        change(() -> {
+            if (isClosed()) {
+                breaker.transitionToOpenState();
+                Throwable root = NestedExceptionUtils.getMostSpecificCause(cause);
+                report(Objects.requireNonNullElse(
+                        root.getMessage(), root.getClass().getSimpleName()));
+            }
+        });
+    }
+
+    @Override
+    public void close() {
+        change(() -> {
+            if (!isClosed()) {
+                breaker.transitionToClosedState();
+                LOG.info("Rate limiting has recovered from the loss of " + server);
+            }
+        });
+    }
+
+    private void report(String reason) {
+        LOG.warn("Rate limiting is degraded: " + server + " is unusable, " + Text.quote(reason) + ". " + consequence);
+    }
+
+    private void change(Runnable action) {
+        transition.lock();
+        try {
+            action.run();
+        } finally {
+            transition.unlock();
+        }
+    }
+}

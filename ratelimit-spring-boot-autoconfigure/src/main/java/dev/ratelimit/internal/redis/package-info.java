@@ -1,0 +1,5 @@
+/** Keys, batching and connections. Not API. */
+@NullMarked
+package dev.ratelimit.internal.redis;
+
+import org.jspecify.annotations.NullMarked;
