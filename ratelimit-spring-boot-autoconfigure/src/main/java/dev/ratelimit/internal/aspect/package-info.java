@@ -1,0 +1,5 @@
+/** The annotation. Not API. */
+@NullMarked
+package dev.ratelimit.internal.aspect;
+
+import org.jspecify.annotations.NullMarked;

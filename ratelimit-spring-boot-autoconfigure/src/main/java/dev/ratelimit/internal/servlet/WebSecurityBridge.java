@@ -1,0 +1,73 @@
+package dev.ratelimit.internal.servlet;
+
+import jakarta.servlet.Filter;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpSession;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.context.ApplicationListener;
+import org.springframework.security.authentication.event.AbstractAuthenticationFailureEvent;
+import org.springframework.security.web.SecurityFilterChain;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.context.request.RequestContextHolder;
+import org.springframework.web.context.request.ServletRequestAttributes;
+
+/** What the filter needs from Spring Security's web module, which may be absent. */
+public final class WebSecurityBridge {
+
+    static final boolean PRESENT = ClassUtils.isPresent(
+            "org.springframework.security.web.SecurityFilterChain", WebSecurityBridge.class.getClassLoader());
+
+    /** Where Spring Security's failure handlers keep the exception, in the request or the session. */
+    private static final String LAST_FAILURE = "SPRING_SECURITY_LAST_EXCEPTION";
+
+    private WebSecurityBridge() {}
+
+    static Function<HttpServletRequest, Stream<Filter>> filtersFor(BeanFactory beans) {
+        return new Chains(beans);
+    }
+
+    /** Differs after a login has failed, even if the application publishes no authentication events. */
+    static @Nullable Object lastFailure(HttpServletRequest request) {
+        Object failure = request.getAttribute(LAST_FAILURE);
+        try {
+            HttpSession session = PRESENT && failure == null ? request.getSession(false) : null;
+            return session == null ? failure : session.getAttribute(LAST_FAILURE);
+        } catch (IllegalStateException sessionInvalidated) {
+            return null;
+        }
+    }
+
+    /** Marks the current request as failed. Form login answers a wrong password with a mere redirect. */
+    public static final class FailedLogins implements ApplicationListener<AbstractAuthenticationFailureEvent> {
+        @Override
+        public void onApplicationEvent(AbstractAuthenticationFailureEvent event) {
+            if (RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes attributes) {
+                Exchange.of(attributes.getRequest()).markFailed();
+            }
+        }
+    }
+
+    private static final class Chains implements Function<HttpServletRequest, Stream<Filter>> {
+        private final Supplier<List<SecurityFilterChain>> chains;
+
+        Chains(BeanFactory beans) {
+            this.chains = SingletonSupplier.of(() -> beans.getBeanProvider(SecurityFilterChain.class)
+                    .orderedStream()
+                    .toList());
+        }
+
+        @Override
+        public Stream<Filter> apply(HttpServletRequest request) {
+            return chains.get().stream()
+                    .filter(chain -> chain.matches(request))
+                    .limit(1)
+                    .flatMap(chain -> chain.getFilters().stream());
+        }
+    }
+}
