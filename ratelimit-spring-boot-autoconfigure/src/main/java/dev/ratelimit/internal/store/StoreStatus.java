@@ -1,12 +1,48 @@
 package dev.ratelimit.internal.store;
 
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntSupplier;
+import org.jspecify.annotations.Nullable;
 
-/** What is known about the store without asking it. */
-public record StoreStatus(String store, BooleanSupplier degraded, IntSupplier instances) {
+/**
+ * What is known about the store without asking it.
+ *
+ * @param region null unless shares move
+ */
+public record StoreStatus(
+        String store,
+        BooleanSupplier degraded,
+        IntSupplier instances,
+        @Nullable Region region) {
+    /** How this region stands with the others. */
+    public interface Region {
+        /** Whether the coordinator or a region has not been heard from lately. */
+        boolean isStale();
+
+        /** The regions with no fresh report. */
+        List<String> silent();
+
+        /** The weights of each region that has others than ours. */
+        Map<String, String> disagreeing();
+    }
 
     public static StoreStatus memory() {
-        return new StoreStatus("memory", () -> false, () -> 1);
+        return new StoreStatus("memory", () -> false, () -> 1, null);
+    }
+
+    public Map<String, Object> details() {
+        Map<String, Object> details = new LinkedHashMap<>();
+        details.put("store", store);
+        details.put("degraded", degraded.getAsBoolean());
+        details.put("instances", instances.getAsInt());
+        if (region != null) {
+            details.put("sharesStale", region.isStale());
+            details.put("silentRegions", region.silent());
+            details.put("disagreeingRegions", region.disagreeing());
+        }
+        return details;
     }
 }

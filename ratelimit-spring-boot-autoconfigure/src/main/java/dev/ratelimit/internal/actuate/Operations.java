@@ -1,0 +1,166 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.internal.engine.ActiveRule;
+import dev.ratelimit.internal.engine.Caller;
+import dev.ratelimit.internal.engine.Engine;
+import dev.ratelimit.internal.engine.Overrides;
+import dev.ratelimit.internal.rule.FailurePolicy;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.LimitGrammar;
+import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.store.Verdict;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+
+/** What an operator can see and change. Each change is logged, with the caller as a digest. */
+public final class Operations {
+    private static final Log LOG = LogFactory.getLog(Operations.class);
+    private static final int MOST_REFUSED = 20;
+
+    private final Engine engine;
+    private final Overrides overrides;
+    private final StoreStatus status;
+    private final CallerNames names;
+
+    public Operations(Engine engine, Overrides overrides, StoreStatus status, CallerNames names) {
+        this.engine = engine;
+        this.overrides = overrides;
+        this.status = status;
+        this.names = names;
+    }
+
+    Map<String, Object> overview() {
+        Map<String, Object> rules = new LinkedHashMap<>();
+        engine.rulebook().all().forEach(active -> rules.put(active.rule().name(), Views.rule(active, overrides)));
+        Map<String, Object> view = status.details();
+        view.put(
+                "mostRefused",
+                engine.refused().top(MOST_REFUSED).stream().map(Views::offender).toList());
+        view.put("rules", rules);
+        return view;
+    }
+
+    Map<String, Object> rule(String rule) {
+        return Views.rule(engine.rulebook().get(rule), overrides);
+    }
+
+    Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {
+        ActiveRule active = engine.rulebook().get(rule);
+        Caller caller = names.read(callerName, active.rule());
+        Budget own = engine.budgets().ownBudget(active, caller);
+        List<Meter> meters = (own != null ? own : active.budgetOfPlan(plan)).meters();
+        List<Reading> readings = meters.isEmpty()
+                ? List.of()
+                : engine.store().execute(Command.on(Command.Op.PEEK, caller.digest(), meters, 1));
+        // Shown as if enforced, since that is what an operator wants to know of a shadow rule.
+        Claim claim = new Claim(new Budget(active.rule(), meters, false), caller.digest(), 1);
+        return Views.standing(Verdict.of(claim, readings, Verdict.Source.REDIS, false));
+    }
+
+    Map<String, Object> override(
+            String rule,
+            @Nullable String callerName,
+            @Nullable String limit,
+            @Nullable String mode,
+            @Nullable String expiresIn,
+            String who) {
+        Rule configured = engine.rulebook().get(rule).rule();
+        if (limit == null && mode == null) {
+            throw new InvalidSettingException("There is nothing to override.", "Give limit or mode.");
+        }
+        if (callerName != null && mode != null) {
+            throw new InvalidSettingException(
+                    "mode: It can't be set for one caller.", "Give the caller the limit unlimited.");
+        }
+        String caller =
+                callerName == null ? null : names.read(callerName, configured).digest();
+        String limits = limit == null
+                ? null
+                : String.join(
+                        ", ", Views.limits(InvalidSettingException.at("limit", () -> configured.readLimits(limit))));
+        Mode newMode = mode == null ? null : mode(mode);
+        Duration lifetime =
+                expiresIn == null ? null : InvalidSettingException.at("expiresIn", () -> lifetime(expiresIn));
+        overrides.put(rule, caller, limits, newMode, lifetime);
+        log(
+                who,
+                "overrode" + (limits == null ? "" : " limit=" + limits)
+                        + (newMode == null ? "" : " mode=" + Text.spell(newMode))
+                        + (lifetime == null ? " until removed" : " for " + lifetime),
+                rule,
+                caller);
+        return rule(rule);
+    }
+
+    private static Mode mode(String text) {
+        return Stream.of(Mode.values())
+                .filter(mode -> mode.name().equalsIgnoreCase(text.strip()))
+                .findFirst()
+                .orElseThrow(() -> new InvalidSettingException(
+                        "mode: " + Text.quote(text) + " is not a mode.", "Use enforce, shadow or disabled."));
+    }
+
+    private static Duration lifetime(String text) {
+        Duration lifetime = LimitGrammar.duration(text);
+        if (lifetime.toMillis() == 0) {
+            throw new InvalidSettingException(
+                    Text.quote(text) + " is no time at all.", "Leave it out for a standing override.");
+        }
+        return lifetime;
+    }
+
+    Map<String, Object> removeOverride(String rule, @Nullable String callerName, String who) {
+        ActiveRule active = engine.rulebook().find(rule);
+        // The overrides of a rule that has left the configuration can still be removed.
+        boolean orphaned = active == null
+                && overrides.items().stream().anyMatch(item -> item.rule().equals(rule));
+        Rule keyed = orphaned
+                ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
+                : engine.rulebook().get(rule).rule();
+        String caller =
+                callerName == null ? null : names.read(callerName, keyed).digest();
+        overrides.remove(rule, caller);
+        log(who, "removed the override", rule, caller);
+        return orphaned ? Map.of() : rule(rule);
+    }
+
+    /** Clears the caller's state under every plan. Slots stay, since their work is still running. */
+    Map<String, Object> clear(String rule, String callerName, boolean banOnly, String who) {
+        ActiveRule active = engine.rulebook().get(rule);
+        Caller caller = names.read(callerName, active.rule());
+        Map<String, Meter> meters = new HashMap<>();
+        Stream.concat(
+                        Stream.of(active.budgetOfPlan(null), engine.budgets().ownBudget(active, caller)),
+                        active.rule().plans().keySet().stream().map(active::budgetOfPlan))
+                .filter(Objects::nonNull)
+                .flatMap(budget -> budget.meters().stream())
+                .filter(meter -> meter.kind() == Meter.Kind.BAN || (meter.kind().isRate() && !banOnly))
+                .forEach(meter -> meters.put(meter.id(), meter));
+        if (!meters.isEmpty()) {
+            engine.store().execute(Command.on(Command.Op.CLEAR, caller.digest(), List.copyOf(meters.values()), 0));
+        }
+        log(who, banOnly ? "lifted the ban" : "reset the usage", rule, caller.digest());
+        return standing(rule, callerName, null);
+    }
+
+    private static void log(String who, String change, String rule, @Nullable String caller) {
+        LOG.info("Rate limit rule '" + rule + "'" + (caller == null ? "" : ", caller digest=" + caller) + ": " + who
+                + " " + change);
+    }
+}

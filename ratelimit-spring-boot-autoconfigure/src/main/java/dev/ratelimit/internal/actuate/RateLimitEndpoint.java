@@ -1,0 +1,81 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.security.Principal;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Supplier;
+import org.springframework.boot.actuate.endpoint.Access;
+import org.springframework.boot.actuate.endpoint.SecurityContext;
+import org.springframework.boot.actuate.endpoint.annotation.DeleteOperation;
+import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
+import org.springframework.boot.actuate.endpoint.annotation.Selector;
+import org.springframework.boot.actuate.endpoint.annotation.WriteOperation;
+import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
+import org.springframework.boot.actuate.endpoint.web.annotation.WebEndpoint;
+import org.springframework.lang.Nullable;
+
+/** {@code /actuator/ratelimit}. Errors are written here, because Boot hides an exception's message by default. */
+@WebEndpoint(id = "ratelimit", defaultAccess = Access.READ_ONLY)
+@SuppressWarnings("deprecation") // Boot 3 takes a parameter as optional only with Spring's own Nullable.
+public final class RateLimitEndpoint {
+    private final Operations operations;
+
+    public RateLimitEndpoint(Operations operations) {
+        this.operations = operations;
+    }
+
+    @ReadOperation
+    public Map<String, Object> overview() {
+        return operations.overview();
+    }
+
+    @ReadOperation
+    public WebEndpointResponse<Map<String, Object>> inspect(
+            @Selector String rule, @Nullable String caller, @Nullable String plan) {
+        return answer(() -> caller == null ? operations.rule(rule) : operations.standing(rule, caller, plan));
+    }
+
+    @WriteOperation
+    public WebEndpointResponse<Map<String, Object>> override(
+            SecurityContext security,
+            @Selector String rule,
+            @Nullable String caller,
+            @Nullable String limit,
+            @Nullable String mode,
+            @Nullable String expiresIn) {
+        return answer(() -> operations.override(rule, caller, limit, mode, expiresIn, who(security)));
+    }
+
+    @DeleteOperation
+    public WebEndpointResponse<Map<String, Object>> remove(
+            SecurityContext security, @Selector String rule, @Selector String what, @Nullable String caller) {
+        return answer(() -> switch (what) {
+            case "override" -> operations.removeOverride(rule, caller, who(security));
+            case "usage", "ban" ->
+                operations.clear(rule, Objects.requireNonNullElse(caller, ""), what.equals("ban"), who(security));
+            default ->
+                throw new InvalidSettingException(
+                        Text.quote(what) + " can't be deleted.", "Use override, usage or ban.");
+        });
+    }
+
+    private static String who(SecurityContext security) {
+        Principal principal = security.getPrincipal();
+        return principal == null ? "an anonymous operator" : Text.quote(principal.getName());
+    }
+
+    private static WebEndpointResponse<Map<String, Object>> answer(Supplier<Map<String, Object>> operation) {
+        try {
+            return new WebEndpointResponse<>(operation.get());
+        } catch (InvalidSettingException e) {
+            return new WebEndpointResponse<>(
+                    Map.of("error", e.problem(), "fix", e.fix()), WebEndpointResponse.STATUS_BAD_REQUEST);
+        } catch (StoreUnavailableException e) {
+            return new WebEndpointResponse<>(
+                    Map.of("error", "Redis is unavailable."), WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE);
+        }
+    }
+}

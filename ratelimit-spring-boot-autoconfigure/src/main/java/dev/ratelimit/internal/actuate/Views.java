@@ -1,0 +1,119 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.Quota;
+import dev.ratelimit.internal.engine.ActiveRule;
+import dev.ratelimit.internal.engine.Admission;
+import dev.ratelimit.internal.engine.Overrides;
+import dev.ratelimit.internal.engine.RefusedCallers;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Verdict;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** What the endpoint shows, as maps, so that any JSON library can write it. */
+final class Views {
+    private Views() {}
+
+    static Map<String, Object> rule(ActiveRule active, Overrides overrides) {
+        Rule rule = active.rule();
+        Map<String, Object> view = new LinkedHashMap<>();
+        view.put("mode", Text.spell(active.mode()));
+        view.put("limit", limits(active.limits()));
+        view.put("algorithm", Text.spell(rule.algorithm()));
+        view.put("match", texts(rule.match()));
+        view.put("except", texts(rule.except()));
+        view.put("key", texts(rule.key()));
+        Map<String, Object> plans = new TreeMap<>();
+        rule.plans().forEach((plan, limits) -> plans.put(plan, limits(limits)));
+        view.put("plans", plans);
+        view.put("cost", rule.cost());
+        view.put("costs", rule.costs());
+        view.put("count", Text.spell(rule.count()));
+        view.put("resetOnSuccess", rule.resetOnSuccess());
+        view.put("exempt", Objects.toString(rule.exempt(), "[]"));
+        view.put("maxWait", rule.maxWait().toString());
+        view.put("ban", rule.ban().toString());
+        view.put("lease", rule.lease().toString());
+        view.put("onFailure", Text.spell(rule.onFailure()));
+        view.put("scope", Text.spell(rule.scope()));
+        view.put(
+                "overrides",
+                overrides.items().stream()
+                        .filter(item -> item.rule().equals(rule.name()))
+                        .map(item -> override(item, overrides.timeLeft(item)))
+                        .toList());
+        return view;
+    }
+
+    private static Map<String, Object> override(Overrides.Item item, @Nullable Duration timeLeft) {
+        Map<String, Object> view = new LinkedHashMap<>();
+        view.put(item.setting(), item.value().toLowerCase(Locale.ROOT));
+        if (item.caller() != null) {
+            view.put("caller", "digest=" + item.caller());
+        }
+        view.put(
+                "expiresIn",
+                timeLeft == null
+                        ? "never"
+                        : timeLeft.truncatedTo(ChronoUnit.MILLIS).toString());
+        return view;
+    }
+
+    static Map<String, Object> standing(Verdict peeked) {
+        Admission admission = Admission.of(peeked);
+        List<Meter> meters = peeked.claim().budget().meters();
+        Map<String, Object> view = new LinkedHashMap<>();
+        view.put("caller", "digest=" + peeked.claim().caller());
+        view.put("allowed", admission.isAllowed());
+        view.put(
+                "banned",
+                IntStream.range(0, meters.size())
+                        .anyMatch(i -> meters.get(i).kind() == Meter.Kind.BAN
+                                && peeked.readings().get(i).fit() != Reading.Fit.NOW));
+        admission.getRetryAfter().ifPresent(wait -> view.put("retryAfter", wait.toString()));
+        view.put("quotas", admission.getQuotas().stream().map(Views::quota).toList());
+        return view;
+    }
+
+    private static Map<String, Object> quota(Quota quota) {
+        return new TreeMap<>(Map.of(
+                "policy",
+                quota.getPolicy(),
+                "limit",
+                quota.getLimit(),
+                "remaining",
+                quota.getRemaining(),
+                "resetAt",
+                quota.getResetAt().toString()));
+    }
+
+    static Map<String, Object> offender(Map.Entry<RefusedCallers.Offender, Long> entry) {
+        return new TreeMap<>(Map.of(
+                "rule",
+                entry.getKey().rule(),
+                "caller",
+                "digest=" + entry.getKey().caller(),
+                "refusals",
+                entry.getValue()));
+    }
+
+    static List<String> limits(List<Limit> limits) {
+        return limits.isEmpty() ? List.of("unlimited") : texts(limits);
+    }
+
+    private static List<String> texts(List<?> values) {
+        return values.stream().map(Object::toString).toList();
+    }
+}

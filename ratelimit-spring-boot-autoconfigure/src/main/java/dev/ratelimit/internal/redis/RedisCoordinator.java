@@ -1,0 +1,37 @@
+package dev.ratelimit.internal.redis;
+
+import dev.ratelimit.internal.store.Coordinator;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.springframework.util.StringUtils;
+
+public final class RedisCoordinator implements Coordinator {
+    private static final Script READ = Script.of("reports-read");
+    private static final Script POST = Script.of("reports-post");
+    private static final List<String> KEY = List.of("reports");
+
+    private final RedisBackend redis;
+    private final String namespaceTag;
+
+    public RedisCoordinator(RedisBackend redis, String namespaceTag) {
+        this.redis = redis;
+        this.namespaceTag = namespaceTag;
+    }
+
+    @Override
+    public Map<String, Posting> read() {
+        return Stream.of(StringUtils.tokenizeToStringArray(redis.evalText(READ, namespaceTag, KEY, List.of()), "\f"))
+                .map(report -> report.split(" ", 3))
+                .collect(Collectors.toMap(
+                        parts -> parts[0],
+                        parts -> new Posting(Duration.ofMillis(Long.parseLong(parts[1])), parts[2])));
+    }
+
+    @Override
+    public void post(String region, String text, Duration life) {
+        redis.evalText(POST, namespaceTag, KEY, List.of(region, text, life.toMillis()));
+    }
+}

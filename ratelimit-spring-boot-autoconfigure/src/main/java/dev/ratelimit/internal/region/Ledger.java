@@ -1,0 +1,153 @@
+package dev.ratelimit.internal.region;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.RegionStore;
+import java.math.RoundingMode;
+import java.util.Map;
+import java.util.OptionalLong;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one region has lent and borrowed for one subject.
+ *
+ * <p>A region lends only from its own fixed share, and sets the units aside before it offers them. It takes them back
+ * when the borrower says that they are unspent, or when the loan has lapsed so long ago that nothing spent under it
+ * still counts. So the sum holds whatever happens to the reports.
+ *
+ * <p>A step has two halves. {@link #aim} lowers the share; with that in force the use is read again, and
+ * {@link #commit} gives away only what is unspent. With 500 each of 1000/day and 400 spent here, 100 can move.
+ */
+final class Ledger {
+    /** The most that the regions' clocks may differ. */
+    static final long MAX_SKEW_MICROS = 10 * Limit.SECOND_MICROS;
+
+    private final Subject subject;
+    private final long now;
+    private final long termMicros;
+    private final long asked;
+    private final Map<String, Debt> offers;
+    private final Map<String, Debt> loans;
+    private final OptionalLong demandPerPeriod;
+    private Map<String, Long> targets = Map.of();
+
+    Ledger(Subject subject, RegionStore.Page page, long termMicros) {
+        this.subject = subject;
+        this.now = page.nowMicros();
+        this.termMicros = termMicros;
+        this.asked = page.asked();
+        String[] body = (page.version() == 0 ? "0;0;;" : page.body()).split(";", -1);
+        this.demandPerPeriod = page.version() == 0
+                ? OptionalLong.empty()
+                : OptionalLong.of(Subject.scale(
+                        Math.max(0, asked - Long.parseLong(body[0])),
+                        subject.whole().periodMicros(),
+                        Math.max(1, now - Long.parseLong(body[1])),
+                        RoundingMode.CEILING));
+        this.offers = Debt.parse(body[2]);
+        this.loans = Debt.parse(body[3]);
+        offers.values().removeIf(offer -> now >= forgottenAt(offer) + MAX_SKEW_MICROS);
+        loans.values().removeIf(loan -> now >= forgottenAt(loan));
+    }
+
+    /** Empty for a new ledger, which has counted nothing yet. */
+    OptionalLong demandPerPeriod() {
+        return demandPerPeriod;
+    }
+
+    private long forgottenAt(Debt debt) {
+        return debt.untilMicros() + subject.horizonMicros();
+    }
+
+    /** Takes in what another region has reported, however long ago. */
+    void hear(String region, @Nullable Debt theirOffer, @Nullable Debt theirLoan) {
+        Debt loan = loans.getOrDefault(region, Debt.NONE);
+        if (theirOffer != null && theirOffer.version() > loan.version() && now < forgottenAt(theirOffer)) {
+            loans.put(region, theirOffer.holding(Math.max(loan.held(), theirOffer.amount())));
+        }
+        Debt offer = offers.get(region);
+        // A borrower that hasn't seen the last raise may yet accept it.
+        if (offer != null && theirLoan != null && theirLoan.version() >= offer.raisedVersion()) {
+            offers.put(region, offer.holding(Math.min(offer.held(), Math.max(offer.amount(), theirLoan.held()))));
+        }
+    }
+
+    /** Stops using what is to be lent. */
+    void aim(Map<String, Long> amountsToLend) {
+        targets = amountsToLend;
+    }
+
+    /** Gives back and lends as much as is unspent, now that the lower share is in force. */
+    void commit(long spent) {
+        long free = Math.max(0, subject.fixed() - held(offers) + held(loans) - Math.max(spent, share()));
+        for (Map.Entry<String, Debt> entry : loans.entrySet()) {
+            Debt loan = entry.getValue();
+            long returned = Math.min(free, loan.held() - loan.amount());
+            entry.setValue(loan.holding(loan.held() - returned));
+            free -= returned;
+        }
+        free = Math.min(free, subject.fixed() - held(offers) - own());
+        for (Map.Entry<String, Long> target : targets.entrySet()) {
+            Debt offer = offers.getOrDefault(target.getKey(), Debt.NONE);
+            long added = Math.min(free, Math.max(0, target.getValue() - offer.held()));
+            free -= added;
+            long amount = Math.min(target.getValue(), offer.held() + added);
+            // Times serve as versions, so that they go on growing after a ledger has expired.
+            long version = Math.max(offer.version() + 1, now);
+            offers.put(
+                    target.getKey(),
+                    new Debt(
+                            amount,
+                            offer.held() + added,
+                            version,
+                            amount > offer.amount() ? version : offer.raisedVersion(),
+                            amount > 0 ? Math.max(offer.untilMicros(), now + termMicros) : offer.untilMicros()));
+        }
+        offers.values().removeIf(offer -> offer.held() == 0);
+    }
+
+    private static long held(Map<String, Debt> debts) {
+        return debts.values().stream().mapToLong(Debt::held).sum();
+    }
+
+    private long own() {
+        return subject.fixed()
+                - Math.max(
+                        held(offers),
+                        targets.values().stream().mapToLong(Long::longValue).sum());
+    }
+
+    private Stream<Debt> usableLoans() {
+        return loans.values().stream().filter(loan -> loan.amount() > 0 && loan.untilMicros() > now);
+    }
+
+    private long share() {
+        return own() + usableLoans().mapToLong(Debt::amount).sum();
+    }
+
+    RegionStore.Terms terms() {
+        return new RegionStore.Terms(
+                subject.limitAt(own()),
+                subject.limitAt(share()),
+                usableLoans().mapToLong(Debt::untilMicros).min().orElse(0));
+    }
+
+    /** Once the ledger is gone the fixed share applies, so it must outlive all that it records. */
+    long lifeMicros() {
+        return Stream.concat(offers.values().stream(), loans.values().stream())
+                .mapToLong(debt -> forgottenAt(debt) + MAX_SKEW_MICROS - now)
+                .reduce(termMicros, Math::max);
+    }
+
+    Position position(long want) {
+        boolean open = want > subject.fixed()
+                || usableLoans().findAny().isPresent()
+                || offers.values().stream().anyMatch(offer -> offer.amount() > 0);
+        return new Position(open, want, offers, loans);
+    }
+
+    /** Part of the stored format. */
+    String body() {
+        return asked + ";" + now + ";" + Debt.spell(offers) + ";" + Debt.spell(loans);
+    }
+}

@@ -1,0 +1,105 @@
+package dev.ratelimit.internal.region;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.MicroClock;
+import dev.ratelimit.internal.store.Periodic;
+import dev.ratelimit.internal.store.RegionStore;
+import dev.ratelimit.internal.store.StoreStatus;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+
+/** One node's part in rebalancing: it nominates callers, runs a round when it is its turn, and knows the result. */
+public final class MovingShares implements StoreStatus.Region, AutoCloseable {
+    private static final Log LOG = LogFactory.getLog(MovingShares.class);
+    private static final int NOMINATIONS_PER_INTERVAL = 4;
+    private static final int NOMINATION_LIFE_INTERVALS = 2;
+
+    private record Known(Summary summary, long atMicros) {}
+
+    private final Rebalancer rebalancer;
+    private final RegionStore store;
+    private final Duration interval;
+    private final MicroClock clock = MicroClock.monotonic();
+    private final Periodic nominations;
+    private final Periodic rounds;
+    private volatile @Nullable Known known;
+
+    public MovingShares(Rebalancer rebalancer, ShareWatcher watcher, RegionStore store, Duration interval) {
+        this.rebalancer = rebalancer;
+        this.store = store;
+        this.interval = interval;
+        this.nominations = new Periodic("nominate", () -> nominate(watcher.drain()));
+        this.rounds = new Periodic("rebalance", this::takePart);
+        nominations.every(interval.dividedBy(NOMINATIONS_PER_INTERVAL));
+        rounds.every(interval).nudge();
+    }
+
+    private void nominate(List<String> subjects) {
+        if (!subjects.isEmpty()) {
+            store.nominate(subjects, interval.multipliedBy(NOMINATION_LIFE_INTERVALS), Rebalancer.MAX_TRACKED);
+        }
+    }
+
+    private void takePart() {
+        // A little under the interval, so that a lone node never finds its own turn still running.
+        List<String> nominated = store.takeTurn(interval.multipliedBy(9).dividedBy(10));
+        if (nominated != null) {
+            store.putSummary(rebalancer.round(new LinkedHashSet<>(nominated)).text(), interval.multipliedBy(2));
+        }
+        String text = store.summary();
+        if (!text.isEmpty()) {
+            Summary summary = Summary.parse(text);
+            if (!summary.disagreeing().isEmpty() && !summary.disagreeing().equals(disagreeing())) {
+                LOG.warn("These regions have other ratelimit.region.shares than this one, so global limits may be"
+                        + " exceeded: " + Text.quote(summary.disagreeing().toString()));
+            }
+            known = new Known(summary, clock.nowMicros());
+        }
+    }
+
+    @Override
+    public boolean isStale() {
+        Known last = known;
+        return last == null
+                || !last.summary().silent().isEmpty()
+                || clock.nowMicros() - last.atMicros() > MicroClock.micros(interval) * Rebalancer.FRESH_INTERVALS;
+    }
+
+    @Override
+    public List<String> silent() {
+        Known last = known;
+        return last == null ? List.of() : last.summary().silent();
+    }
+
+    @Override
+    public Map<String, String> disagreeing() {
+        Known last = known;
+        return last == null ? Map.of() : last.summary().disagreeing();
+    }
+
+    /** The meter at the caller's last known share, for when this region's Redis can't be asked. */
+    public Meter lastKnown(String caller, Meter meter) {
+        Known last = known;
+        RegionStore.Terms terms = last == null || meter.share() == null
+                ? null
+                : last.summary().terms().get(new Subject(caller, meter).toString());
+        if (last == null || terms == null) {
+            return meter;
+        }
+        Limit share = clock.nowMicros() - last.atMicros() < terms.loansEndMicros() ? terms.lent() : terms.own();
+        return meter.withSize(share.count(), share.burst());
+    }
+
+    @Override
+    public void close() {
+        nominations.close();
+        rounds.close();
+    }
+}

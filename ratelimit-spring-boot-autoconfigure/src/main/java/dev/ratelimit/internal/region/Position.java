@@ -1,0 +1,33 @@
+package dev.ratelimit.internal.region;
+
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/**
+ * What a region tells the others about one subject.
+ *
+ * @param open whether this region has a reason to keep the subject tracked
+ * @param want the share that it would like
+ */
+record Position(boolean open, long want, Map<String, Debt> offers, Map<String, Debt> loans) {
+    /** Reads the lines of a report, by subject. */
+    static Map<String, Position> parseAll(Stream<String> lines) {
+        Map<String, Position> positions = new LinkedHashMap<>();
+        lines.map(line -> line.split(";", -1))
+                .forEach(columns -> positions.put(
+                        columns[0],
+                        new Position(
+                                columns[1].equals("open"),
+                                Long.parseLong(columns[2]),
+                                Debt.parse(columns[3]),
+                                Debt.parse(columns[4]))));
+        return positions;
+    }
+
+    /** Part of the stored format. */
+    String line(String subject) {
+        return String.join(
+                ";", subject, open ? "open" : "", Long.toString(want), Debt.spell(offers), Debt.spell(loans));
+    }
+}

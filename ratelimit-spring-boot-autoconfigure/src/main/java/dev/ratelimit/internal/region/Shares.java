@@ -1,0 +1,87 @@
+package dev.ratelimit.internal.region;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Digests;
+import dev.ratelimit.internal.store.Meter;
+import java.math.BigInteger;
+import java.util.Map;
+import java.util.Set;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+
+/** The regions' weights, and the fixed shares that follow from them. */
+public final class Shares {
+    public static final int MAX_REGIONS = 16;
+
+    private final String home;
+    private final SortedMap<String, BigInteger> weights = new TreeMap<>();
+    private final BigInteger total;
+
+    /** Weights are reduced to lowest terms, so that 1:1 and 50:50 agree. */
+    public Shares(String home, Map<String, BigInteger> weights) {
+        BigInteger divisor = weights.values().stream().reduce(BigInteger.ZERO, BigInteger::gcd);
+        weights.forEach((region, weight) -> this.weights.put(region, weight.divide(divisor)));
+        this.home = home;
+        this.total = this.weights.values().stream().reduce(BigInteger.ZERO, BigInteger::add);
+    }
+
+    public String home() {
+        return home;
+    }
+
+    public Set<String> regions() {
+        return weights.keySet();
+    }
+
+    public Limit fixedPart(Limit whole, String region) {
+        return whole.withSize(part(whole.count(), region), part(whole.burst(), region));
+    }
+
+    /** The units that rounding leaves over go to the largest remainders, and among equals by name. */
+    private long part(long whole, String region) {
+        Map<String, BigInteger[]> divisions = new TreeMap<>();
+        weights.forEach((name, weight) ->
+                divisions.put(name, weight.multiply(BigInteger.valueOf(whole)).divideAndRemainder(total)));
+        long leftOver = whole
+                - divisions.values().stream()
+                        .mapToLong(division -> division[0].longValue())
+                        .sum();
+        boolean roundedUp = divisions.entrySet().stream()
+                .sorted(Map.Entry.comparingByValue((a, b) -> b[1].compareTo(a[1])))
+                .limit(leftOver)
+                .anyMatch(entry -> entry.getKey().equals(region));
+        return requireNonNull(divisions.get(region))[0].longValue() + (roundedUp ? 1 : 0);
+    }
+
+    /** This region's part of a global meter. */
+    public Meter fixedMeter(Meter whole) {
+        Limit part = fixedPart(whole.limit(), home);
+        return whole.withSize(part.count(), part.burst());
+    }
+
+    /** The same, with a ledger. Another limit or other weights get another ledger, as the old sums don't hold. */
+    public Meter movingMeter(Meter whole) {
+        Limit limit = whole.limit();
+        String id =
+                Digests.of(whole.id() + " " + limit.count() + " " + limit.burst() + " " + this, Digests.METER_CHARS);
+        return new Meter(
+                whole.id(),
+                whole.policy(),
+                whole.kind(),
+                fixedPart(limit, home),
+                whole.maxWaitMicros(),
+                whole.zone(),
+                new Meter.Share(id, limit));
+    }
+
+    /** Regions agree if this text does. Part of the stored format. */
+    @Override
+    public String toString() {
+        return weights.entrySet().stream()
+                .map(entry -> entry.getKey() + "=" + entry.getValue())
+                .collect(Collectors.joining(","));
+    }
+}

@@ -1,0 +1,126 @@
+package dev.ratelimit.internal.region;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.Reading;
+import java.math.BigDecimal;
+import java.math.RoundingMode;
+import java.time.ZoneId;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** One caller under one global limit. Its text says all that another region needs in order to take part. */
+final class Subject {
+    private final String caller;
+    private final Meter meter;
+    private final Meter.Share share;
+
+    Subject(String caller, Meter meter) {
+        this.caller = caller;
+        this.meter = meter;
+        this.share = requireNonNull(meter.share());
+    }
+
+    static Subject parse(String text, Shares shares, ZoneId zone) {
+        String[] words = text.split(" ", -1);
+        Limit whole = new Limit(
+                Long.parseLong(words[3]),
+                Long.parseLong(words[4]),
+                Long.parseLong(words[5]),
+                Integer.parseInt(words[6]));
+        return new Subject(
+                words[0],
+                shares.movingMeter(new Meter(
+                        words[1], "", Meter.Kind.valueOf(words[2]), whole, Long.parseLong(words[7]), zone, null)));
+    }
+
+    String caller() {
+        return caller;
+    }
+
+    Meter meter() {
+        return meter;
+    }
+
+    String ledgerId() {
+        return share.id();
+    }
+
+    Limit whole() {
+        return share.whole();
+    }
+
+    long fixed() {
+        return meter.limit().count();
+    }
+
+    /** What a region keeps however idle it is: a twentieth of its fixed share, and room for one unit. */
+    long floor() {
+        return Math.max(Math.max(1, fixed() / 20), shareToHold(1));
+    }
+
+    /** The burst moves in proportion. Rounding down keeps the sum of bursts within the whole. */
+    Limit limitAt(long count) {
+        long moved = scale(count - fixed(), whole().burst(), whole().count(), RoundingMode.FLOOR);
+        return whole().withSize(count, Math.max(0, meter.limit().burst() + moved));
+    }
+
+    /** The smallest share that covers what the caller has spent here. */
+    long spent(Reading reading, long nowMicros) {
+        long units = meter.kind() == Meter.Kind.LEAKY_BUCKET
+                ? scale(
+                        reading.resetAtMicros() - nowMicros,
+                        reading.count(),
+                        whole().periodMicros(),
+                        RoundingMode.FLOOR)
+                : reading.burst() - reading.remaining();
+        return units <= 0 ? 0 : shareToHold(units);
+    }
+
+    private long shareToHold(long units) {
+        return Math.max(
+                0,
+                fixed() + scale(units - meter.limit().burst(), whole().count(), whole().burst(), RoundingMode.CEILING));
+    }
+
+    /** How long a unit can go on counting after it was spent. */
+    long horizonMicros() {
+        long period = whole().periodMicros();
+        return switch (meter.kind()) {
+            case TOKEN_BUCKET -> scale(whole().burst(), period, whole().count(), RoundingMode.CEILING);
+            case SLIDING_WINDOW -> 2 * period;
+            // A calendar's days and months may be a little longer than their nominal length.
+            case FIXED_WINDOW -> meter.isCalendar() ? period + period / 10 : period;
+            case SLIDING_LOG -> period;
+            case LEAKY_BUCKET -> meter.maxWaitMicros();
+            case SLOTS, BAN -> Meter.SLOT_LIFE_MICROS;
+        };
+    }
+
+    /** {@code a * b / c}, capped where Lua's numbers stop being exact. */
+    static long scale(long a, long b, long c, RoundingMode rounding) {
+        return BigDecimal.valueOf(a)
+                .multiply(BigDecimal.valueOf(b))
+                .divide(BigDecimal.valueOf(c), 0, rounding)
+                .min(BigDecimal.valueOf(1L << 52))
+                .longValue();
+    }
+
+    /** Part of the stored format. */
+    @Override
+    public String toString() {
+        return Stream.of(
+                        caller,
+                        meter.id(),
+                        meter.kind(),
+                        whole().count(),
+                        whole().burst(),
+                        whole().periodMicros(),
+                        whole().months(),
+                        meter.maxWaitMicros())
+                .map(Object::toString)
+                .collect(Collectors.joining(" "));
+    }
+}
