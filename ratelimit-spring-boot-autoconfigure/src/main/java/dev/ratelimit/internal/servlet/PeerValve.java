@@ -3,11 +3,14 @@ package dev.ratelimit.internal.servlet;
 import jakarta.servlet.ServletException;
 import java.io.IOException;
 import java.lang.reflect.Method;
+import org.apache.catalina.LifecycleException;
+import org.apache.catalina.Pipeline;
 import org.apache.catalina.Valve;
 import org.apache.catalina.connector.Request;
 import org.apache.catalina.connector.Response;
 import org.apache.catalina.valves.RemoteIpValve;
 import org.apache.catalina.valves.ValveBase;
+import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.boot.web.server.WebServerFactory;
 import org.springframework.util.ReflectionUtils;
 
@@ -23,6 +26,19 @@ public final class PeerValve extends ValveBase {
         Method add = ReflectionUtils.findMethod(factory.getClass(), "addEngineValves", Valve[].class);
         if (add != null) {
             ReflectionUtils.invokeMethod(add, factory, (Object) new Valve[] {new PeerValve()});
+        }
+    }
+
+    /** Boot 4.2 adds Tomcat's valve before any other, and a pipeline has no way to insert at its head. */
+    @Override
+    protected void startInternal() throws LifecycleException {
+        super.startInternal();
+        Pipeline pipeline = getContainer().getPipeline();
+        if (!(pipeline.getFirst() instanceof PeerValve)) {
+            PeerValve head = new PeerValve();
+            head.setContainer(getContainer());
+            head.setNext(pipeline.getFirst());
+            new DirectFieldAccessor(pipeline).setPropertyValue("first", head);
         }
     }
 

@@ -10,14 +10,13 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.security.Principal;
 import java.util.List;
 import java.util.Objects;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.context.request.ServletRequestAttributes;
 
-/** Describes servlet requests to the engine. As a supplier, it gives the current thread's call. */
-public final class ServletCalls implements Supplier<CallContext> {
+/** Describes servlet requests to the engine. */
+public final class ServletCalls {
 
     private final ClientAddresses addresses;
     private final QuotaHeaders headers;
@@ -31,8 +30,8 @@ public final class ServletCalls implements Supplier<CallContext> {
         this.handlers = new HandlerFinder(beans);
     }
 
-    @Override
-    public CallContext get() {
+    /** The call that the current thread is making. */
+    public CallContext current() {
         return RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes attributes
                 ? of(attributes.getRequest(), attributes.getResponse(), null)
                 : CallContext.NO_REQUEST;

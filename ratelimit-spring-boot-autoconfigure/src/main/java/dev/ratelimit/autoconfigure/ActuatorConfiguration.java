@@ -1,0 +1,98 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
+import dev.ratelimit.internal.actuate.CallerNames;
+import dev.ratelimit.internal.actuate.Operations;
+import dev.ratelimit.internal.actuate.RateLimitEndpoint;
+import dev.ratelimit.internal.actuate.RateLimitHealth;
+import dev.ratelimit.internal.actuate.RateLimitMetrics;
+import dev.ratelimit.internal.engine.Engine;
+import dev.ratelimit.internal.engine.Overrides;
+import dev.ratelimit.internal.engine.Rulebook;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.servlet.ClientAddresses;
+import java.util.Locale;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
+import org.springframework.boot.health.contributor.Health;
+import org.springframework.boot.health.contributor.HealthIndicator;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+
+/** Health, metrics and the endpoint, each where its library is present. */
+@Configuration(proxyBeanMethods = false)
+final class ActuatorConfiguration {
+    private static final String HEALTH_BEAN = "rateLimitHealthIndicator";
+
+    @Bean
+    RateLimitHealth rateLimitHealthState(Storage storage, Settings settings) {
+        String status = settings.typed()
+                .health()
+                .degradedStatus()
+                .strip()
+                .toUpperCase(Locale.ROOT)
+                .replace('-', '_');
+        if (!status.matches("[A-Z_]{1,40}")) {
+            throw Values.invalid(
+                    "health.degraded-status",
+                    Text.quote(status) + " is not a status.",
+                    "Write UP, DOWN, or one of your own such as DEGRADED.");
+        }
+        return new RateLimitHealth(storage.parts().status(), status);
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.boot.health.contributor.HealthIndicator")
+    @ConditionalOnProperty(name = "management.health.ratelimit.enabled", matchIfMissing = true)
+    static final class Boot4Health {
+        @Bean
+        @ConditionalOnMissingBean(name = HEALTH_BEAN)
+        HealthIndicator rateLimitHealthIndicator(RateLimitHealth health) {
+            return () -> Health.status(health.status())
+                    .withDetails(health.store().details())
+                    .build();
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = Boot3HealthIndicator.INDICATOR)
+    @ConditionalOnProperty(name = "management.health.ratelimit.enabled", matchIfMissing = true)
+    static final class Boot3Health {
+        @Bean
+        @ConditionalOnMissingBean(name = HEALTH_BEAN)
+        static Boot3HealthIndicator rateLimitHealthIndicator(ObjectProvider<RateLimitHealth> health) {
+            return new Boot3HealthIndicator(health::getObject);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "io.micrometer.core.instrument.binder.MeterBinder")
+    static final class WithMicrometer {
+        @Bean
+        RateLimitMetrics rateLimitMetrics(Rulebook rulebook, Storage storage) {
+            return new RateLimitMetrics(rulebook, storage.parts().status(), storage::listenToLatency);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(
+            name = "org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint")
+    static final class WithEndpoints {
+        @Bean
+        @ConditionalOnAvailableEndpoint
+        RateLimitEndpoint rateLimitEndpoint(
+                Engine engine, Overrides overrides, Storage storage, ObjectProvider<ClientAddresses> addresses) {
+            CallerNames names = new CallerNames(
+                    engine.callers(),
+                    address -> addresses.stream()
+                            .findFirst()
+                            .map(web -> web.keyOf(address))
+                            .orElse(address));
+            return new RateLimitEndpoint(
+                    new Operations(engine, overrides, storage.parts().status(), names));
+        }
+    }
+}

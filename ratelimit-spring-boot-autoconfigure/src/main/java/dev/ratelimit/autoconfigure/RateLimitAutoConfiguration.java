@@ -1,0 +1,54 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.engine.Admission;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.ConditionContext;
+import org.springframework.context.annotation.Conditional;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
+import org.springframework.context.annotation.ImportRuntimeHints;
+import org.springframework.core.type.AnnotatedTypeMetadata;
+
+/** Sets up rate limiting from the {@code ratelimit} properties. */
+@AutoConfiguration(
+        afterName = {
+            "org.springframework.boot.autoconfigure.aop.AopAutoConfiguration",
+            "org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration",
+            "org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration"
+        })
+public final class RateLimitAutoConfiguration {
+    private static final String ENABLED = "ratelimit.enabled";
+
+    RateLimitAutoConfiguration() {}
+
+    @Bean
+    static BootRedisHealth rateLimitBootRedisHealth() {
+        return new BootRedisHealth();
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @Conditional(IsOn.class)
+    @Import({EngineConfiguration.class, ServletConfiguration.class, ActuatorConfiguration.class, ProxyRegistrar.class})
+    @ImportRuntimeHints(RateLimitHints.class)
+    static final class On {}
+
+    @Bean
+    @ConditionalOnMissingBean
+    RateLimiter rateLimitSwitchedOff() {
+        return (rule, key, cost) -> Admission.FREE;
+    }
+
+    /** Through the binder, so that "no" means off and a typo is an error rather than off. */
+    static final class IsOn implements org.springframework.context.annotation.Condition {
+        @Override
+        public boolean matches(ConditionContext context, AnnotatedTypeMetadata metadata) {
+            return Binder.get(context.getEnvironment())
+                    .bind(ENABLED, Boolean.class)
+                    .orElseGet(() -> true);
+        }
+    }
+}

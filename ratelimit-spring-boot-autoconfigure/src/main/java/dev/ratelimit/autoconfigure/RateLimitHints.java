@@ -1,0 +1,23 @@
+package dev.ratelimit.autoconfigure;
+
+import org.jspecify.annotations.Nullable;
+import org.springframework.aot.hint.RuntimeHints;
+import org.springframework.aot.hint.RuntimeHintsRegistrar;
+import org.springframework.boot.context.properties.bind.BindableRuntimeHintsRegistrar;
+
+final class RateLimitHints implements RuntimeHintsRegistrar {
+    @Override
+    public void registerHints(RuntimeHints hints, @Nullable ClassLoader classLoader) {
+        hints.resources().registerPattern("dev/ratelimit/lua/*.lua");
+        BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class, RuleProperties.class)
+                .registerHints(hints, classLoader);
+        hints.reflection()
+                .registerTypeIfPresent(
+                        classLoader,
+                        "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory",
+                        type -> type.withField("configuration"));
+        hints.reflection()
+                .registerTypeIfPresent(
+                        classLoader, "org.apache.catalina.core.StandardPipeline", type -> type.withField("first"));
+    }
+}

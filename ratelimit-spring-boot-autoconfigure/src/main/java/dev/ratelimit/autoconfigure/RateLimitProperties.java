@@ -1,0 +1,91 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.rule.FailurePolicy;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.ConfigurationProperties;
+import org.springframework.boot.context.properties.bind.DefaultValue;
+
+/**
+ * The properties as typed. Numbers and durations stay text here, because the binder would read 1.5 as 1, and 15 as
+ * milliseconds. This is no bean, so that a refresh with a mistake in it can't break the running rules.
+ *
+ * @param enabled Whether anything is limited.
+ * @param store Where counts are kept.
+ * @param namespace Applications that share it share limits. Defaults to spring.application.name.
+ * @param timeout The longest a request waits for Redis.
+ * @param onFailure What a rule does while Redis is unavailable.
+ * @param instances The number of nodes that a fallback limit is divided by. Learned through Redis by default.
+ * @param trustedProxies Addresses or CIDR ranges that may speak for a client through X-Forwarded-For.
+ * @param ipv6Prefix The length of the network by which IPv6 clients are counted.
+ * @param plan The key source that names a caller's plan.
+ * @param zone Where fixed windows of a day or a month begin.
+ * @param headers Quota header styles: x-ratelimit, draft-10, or none.
+ * @param rememberRefusals Whether a repeat of a refused request is refused without asking Redis.
+ * @param maxWaiting How many requests may wait for a leaky bucket on one node.
+ * @param rules Rules by name.
+ */
+@ConfigurationProperties(RateLimitProperties.PREFIX)
+record RateLimitProperties(
+        @DefaultValue("true") boolean enabled,
+        @DefaultValue("auto") StoreChoice store,
+        @DefaultValue Redis redis,
+        @Nullable String namespace,
+        @DefaultValue("100ms") String timeout,
+        @DefaultValue("local") FailurePolicy onFailure,
+        @Nullable String instances,
+        @DefaultValue List<String> trustedProxies,
+        @DefaultValue("64") String ipv6Prefix,
+        @Nullable String plan,
+        @DefaultValue("UTC") String zone,
+        @DefaultValue("x-ratelimit") List<String> headers,
+        @DefaultValue("true") boolean rememberRefusals,
+        @DefaultValue("100") String maxWaiting,
+        @DefaultValue Health health,
+        @DefaultValue Region region,
+        @DefaultValue Map<String, RuleProperties> rules) {
+
+    static final String PREFIX = "ratelimit";
+
+    enum StoreChoice {
+        AUTO,
+        REDIS,
+        MEMORY
+    }
+
+    enum ClockChoice {
+        SERVER,
+        APPLICATION
+    }
+
+    /**
+     * How Redis is used.
+     *
+     * @param url A separate Redis for the limiter. Defaults to the application's.
+     * @param clock Whose clock the limits run on.
+     */
+    record Redis(
+            @Nullable String url, @DefaultValue("server") ClockChoice clock) {}
+
+    /**
+     * The health component.
+     *
+     * @param degradedStatus The status to report while Redis is unavailable.
+     */
+    record Health(@DefaultValue("UP") String degradedStatus) {}
+
+    /**
+     * For rules with a global scope.
+     *
+     * @param name This region.
+     * @param shares Starting weights by region.
+     * @param coordinator The URL of a Redis that regions report to, so that shares move.
+     * @param rebalance How often regions report.
+     */
+    record Region(
+            @Nullable String name,
+            @DefaultValue Map<String, String> shares,
+            @Nullable String coordinator,
+            @DefaultValue("5s") String rebalance) {}
+}

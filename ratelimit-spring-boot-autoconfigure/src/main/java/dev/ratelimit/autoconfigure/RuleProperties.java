@@ -1,0 +1,51 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Count;
+import dev.ratelimit.internal.rule.FailurePolicy;
+import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rule.Scope;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.bind.DefaultValue;
+
+/**
+ * One rule as typed.
+ *
+ * @param match Routes that the filter applies the rule to, as "[METHOD ]pattern".
+ * @param except Routes to leave out.
+ * @param key Whom to count.
+ * @param limit Limits that must all hold, such as 100/min.
+ * @param algorithm How use is counted.
+ * @param maxWait The longest delay under leaky-bucket.
+ * @param plans Limits by plan.
+ * @param cost Units per request.
+ * @param costs Units per request by HTTP method.
+ * @param count Which outcomes stay charged.
+ * @param resetOnSuccess Whether a success clears the caller's count.
+ * @param ban How long a refused caller stays refused.
+ * @param exempt Addresses or CIDR ranges that the rule skips.
+ * @param mode Whether the rule refuses, only counts, or is skipped.
+ * @param onFailure What the rule does while Redis is unavailable.
+ * @param lease How long a node may spend a block of tokens on its own.
+ * @param scope Whether the limit holds in each region or over all of them.
+ */
+record RuleProperties(
+        @DefaultValue List<String> match,
+        @DefaultValue List<String> except,
+        @Nullable List<String> key,
+        @DefaultValue List<String> limit,
+        @DefaultValue("token-bucket") Algorithm algorithm,
+        @Nullable String maxWait,
+        @DefaultValue Map<String, List<String>> plans,
+        @DefaultValue("1") String cost,
+        @DefaultValue Map<String, String> costs,
+        @DefaultValue("all") Count count,
+        boolean resetOnSuccess,
+        @Nullable String ban,
+        @DefaultValue List<String> exempt,
+        @DefaultValue("enforce") Mode mode,
+        @Nullable FailurePolicy onFailure,
+        @Nullable String lease,
+        @DefaultValue("region") Scope scope) {}

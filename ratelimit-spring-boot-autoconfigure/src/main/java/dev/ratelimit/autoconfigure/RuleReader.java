@@ -1,0 +1,227 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.LimitGrammar;
+import dev.ratelimit.internal.rule.Route;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Scope;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.servlet.Networks;
+import dev.ratelimit.internal.servlet.RouteIndex;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.env.ConfigurableEnvironment;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.StringUtils;
+
+/** Turns one rule's properties into a rule, or says what is wrong with them. */
+final class RuleReader {
+    private static final int MAX_RULES = 10_000;
+
+    private static final Pattern NAME = Pattern.compile("[A-Za-z0-9][\\w.-]{0,63}");
+    private static final int MAX_KEY_PARTS = 8;
+    private static final Duration YEAR = Duration.ofDays(366);
+    private static final boolean WEB =
+            ClassUtils.isPresent("org.springframework.web.util.pattern.PathPattern", RuleReader.class.getClassLoader());
+
+    private final String name;
+    private final String prefix;
+    private final RuleProperties typed;
+    private final Settings settings;
+
+    private RuleReader(String name, RuleProperties typed, Settings settings) {
+        this.name = name;
+        this.prefix = "rules." + name + ".";
+        this.typed = typed;
+        this.settings = settings;
+    }
+
+    static Map<String, Rule> readAll(ConfigurableEnvironment environment, Settings settings, KeyParts keyParts) {
+        Collection<String> names = PropertyNames.check(environment);
+        if (names.size() > MAX_RULES) {
+            throw Values.invalid("rules", "There are " + names.size() + " rules.", "Use at most " + MAX_RULES + ".");
+        }
+        Map<String, RuleProperties> bound = new HashMap<>();
+        Settings.bind(environment).rules().forEach((name, typed) -> bound.put(PropertyNames.uniform(name), typed));
+        Map<String, Rule> rules = new LinkedHashMap<>();
+        for (String name : names) {
+            RuleProperties typed = bound.get(PropertyNames.uniform(name));
+            if (!NAME.matcher(name).matches()) {
+                throw Values.invalid(
+                        "rules",
+                        Text.quote(name) + " is not a rule's name.",
+                        "Use up to 64 letters, digits, dashes and underscores.");
+            }
+            if (typed == null || Values.items(typed.limit()).isEmpty()) {
+                throw Values.invalid(
+                        "rules." + name + ".limit", "It is missing.", "Give a limit such as 100/min, or unlimited.");
+            }
+            rules.put(name, new RuleReader(name, typed, settings).read(keyParts));
+        }
+        return rules;
+    }
+
+    private Rule read(KeyParts keyParts) {
+        List<String> exempt = Values.items(typed.exempt());
+        Rule rule = new Rule(
+                name,
+                name,
+                routes("match", typed.match()),
+                routes("except", typed.except()),
+                key(keyParts),
+                limits("limit", typed.limit()),
+                typed.algorithm(),
+                maxWait(),
+                plans(),
+                Values.whole(prefix + "cost", typed.cost(), 0, Limit.MAX_COUNT),
+                costs(),
+                typed.count(),
+                typed.resetOnSuccess(),
+                duration("ban", typed.ban(), YEAR),
+                exempt.isEmpty() ? null : Values.read(prefix + "exempt", () -> Networks.parse(exempt)),
+                typed.mode(),
+                Objects.requireNonNullElse(typed.onFailure(), settings.typed().onFailure()),
+                duration("lease", typed.lease(), Duration.ofMinutes(1)),
+                typed.scope());
+        if (rule.match().isEmpty() && !rule.except().isEmpty()) {
+            throw Values.invalid(
+                    prefix + "except", "There is no match to make an exception from.", "Add match, such as /**.");
+        }
+        check("cost", () -> rule.checkAffordable(rule.cost()));
+        rule.costs().forEach((method, cost) -> check("costs." + method, () -> rule.checkAffordable(cost)));
+        List<Limit> allLimits = Stream.concat(
+                        rule.limits().stream(), rule.plans().values().stream().flatMap(List::stream))
+                .toList();
+        check("lease", () -> rule.checkLeasable(allLimits));
+        if (rule.scope() == Scope.GLOBAL) {
+            checkDivisible(allLimits);
+        }
+        return rule;
+    }
+
+    private void check(String setting, Runnable check) {
+        Values.read(prefix + setting, () -> {
+            check.run();
+            return true;
+        });
+    }
+
+    private List<Route> routes(String setting, List<String> items) {
+        List<String> whole = new ArrayList<>();
+        for (String item : Values.items(items)) {
+            int last = whole.size() - 1;
+            // The binder splits at every comma, also the one in {id:\d{1,9}}.
+            if (last >= 0
+                    && StringUtils.countOccurrencesOf(whole.get(last), "{")
+                            > StringUtils.countOccurrencesOf(whole.get(last), "}")) {
+                whole.set(last, whole.get(last) + "," + item);
+            } else {
+                whole.add(item);
+            }
+        }
+        List<Route> routes = Values.read(
+                prefix + setting, () -> whole.stream().map(Route::parse).toList());
+        if (WEB) {
+            check(setting, () -> routes.forEach(route -> RouteIndex.compile(route)));
+        }
+        return routes;
+    }
+
+    private List<KeyPart> key(KeyParts keyParts) {
+        if (typed.key() == null) {
+            return KeyPart.DEFAULT_KEY;
+        }
+        List<String> parts = Values.items(typed.key());
+        if (parts.isEmpty() || parts.size() > MAX_KEY_PARTS) {
+            throw Values.invalid(
+                    prefix + "key",
+                    "It has " + parts.size() + " parts.",
+                    "Give 1 to " + MAX_KEY_PARTS
+                            + ", such as header:X-API-Key. YAML reads # as a comment; SpEL belongs in @RateLimited.");
+        }
+        return Values.read(
+                prefix + "key", () -> parts.stream().map(keyParts::parse).toList());
+    }
+
+    private List<Limit> limits(String setting, List<String> items) {
+        return Values.read(
+                prefix + setting, () -> LimitGrammar.limits(String.join(", ", Values.items(items)), typed.algorithm()));
+    }
+
+    private Duration maxWait() {
+        String text = Values.optional(typed.maxWait());
+        if (typed.algorithm() == Algorithm.LEAKY_BUCKET) {
+            return duration("max-wait", text == null ? "1s" : text, Duration.ofMinutes(10));
+        }
+        if (text != null) {
+            throw Values.invalid(
+                    prefix + "max-wait", "Only a leaky bucket waits.", "Remove it, or set algorithm: leaky-bucket.");
+        }
+        return Duration.ZERO;
+    }
+
+    private Duration duration(String setting, @Nullable String typedText, Duration most) {
+        String text = Values.optional(typedText);
+        return text == null || text.equalsIgnoreCase("none") || text.equals("0")
+                ? Duration.ZERO
+                : Values.duration(prefix + setting, text, Duration.ZERO, most);
+    }
+
+    private Map<String, List<Limit>> plans() {
+        Map<String, List<Limit>> plans = new HashMap<>();
+        typed.plans()
+                .forEach((plan, items) ->
+                        plans.putIfAbsent(plan.toLowerCase(Locale.ROOT), limits("plans." + plan, items)));
+        if (settings.plan() == null && !Set.of(Rule.ANONYMOUS_PLAN).containsAll(plans.keySet())) {
+            throw Values.invalid(
+                    prefix + "plans",
+                    "Nothing says which plan a caller has.",
+                    "Set ratelimit.plan, such as claim:plan or bean:NAME.");
+        }
+        return Map.copyOf(plans);
+    }
+
+    private Map<String, Long> costs() {
+        Map<String, Long> costs = new TreeMap<>();
+        typed.costs()
+                .forEach((method, cost) -> costs.putIfAbsent(
+                        Values.read(prefix + "costs", () -> Route.httpMethod(method)),
+                        Values.whole(prefix + "costs." + method, cost, 0, Limit.MAX_COUNT)));
+        return costs;
+    }
+
+    private void checkDivisible(List<Limit> limits) {
+        RegionSettings region = settings.region();
+        if (region == null) {
+            throw Values.invalid(
+                    prefix + "scope",
+                    "A global rule needs a region.",
+                    "Set ratelimit.region.name and ratelimit.region.shares.");
+        }
+        for (Limit limit : limits) {
+            for (String each : region.shares().regions()) {
+                Limit part = region.shares().fixedPart(limit, each);
+                if (limit.count() > 0 && (part.count() == 0 || part.burst() == 0)) {
+                    throw Values.invalid(
+                            prefix + "limit",
+                            "'" + limit + "' leaves nothing for the region '" + each + "'.",
+                            "Raise it, write it over a longer period, or use scope: region.");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,48 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.engine.Rulebook;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Rule;
+import java.util.Map;
+import java.util.function.Supplier;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.springframework.context.ApplicationEvent;
+import org.springframework.context.event.GenericApplicationListener;
+import org.springframework.core.NestedExceptionUtils;
+import org.springframework.core.ResolvableType;
+
+/** Reads the rules again on a Spring Cloud refresh. The event is known by name, so Spring Cloud may be absent. */
+final class RuleReloader implements GenericApplicationListener {
+    private static final Log LOG = LogFactory.getLog(RuleReloader.class);
+    private static final String EVENT = "org.springframework.cloud.context.environment.EnvironmentChangeEvent";
+
+    private final Rulebook rulebook;
+    private final Supplier<Map<String, Rule>> rules;
+
+    RuleReloader(Rulebook rulebook, Supplier<Map<String, Rule>> rules) {
+        this.rulebook = rulebook;
+        this.rules = rules;
+    }
+
+    @Override
+    public boolean supportsEventType(ResolvableType type) {
+        return type.toClass().getName().equals(EVENT);
+    }
+
+    @Override
+    public void onApplicationEvent(ApplicationEvent event) {
+        try {
+            Map<String, Rule> read = rules.get();
+            if (!read.equals(rulebook.configured())) {
+                rulebook.reload(read);
+                LOG.info("Reloaded the rate limit rules " + read.keySet());
+            }
+        } catch (InvalidSettingException e) {
+            LOG.error("The old rate limit rules stay in force. " + e.getMessage());
+        } catch (org.springframework.boot.context.properties.bind.BindException e) {
+            LOG.error("The old rate limit rules stay in force. " + e.getMessage() + ": "
+                    + NestedExceptionUtils.getMostSpecificCause(e).getMessage());
+        }
+    }
+}

@@ -1,0 +1,106 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.servlet.Networks;
+import dev.ratelimit.internal.store.Digests;
+import java.time.DateTimeException;
+import java.time.Duration;
+import java.time.ZoneId;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.core.env.ConfigurableEnvironment;
+import org.springframework.core.env.Environment;
+
+/**
+ * All but the rules, checked. These are read once, at start-up.
+ *
+ * @param instances null to learn the number through Redis
+ */
+record Settings(
+        RateLimitProperties typed,
+        String namespace,
+        Duration timeout,
+        @Nullable Integer instances,
+        Networks trustedProxies,
+        int ipv6Prefix,
+        @Nullable KeyPart plan,
+        ZoneId zone,
+        Set<String> headers,
+        int maxWaiting,
+        @Nullable RegionSettings region) {
+
+    static final String CLASSIC_HEADERS = "x-ratelimit";
+    static final String DRAFT_HEADERS = "draft-10";
+
+    static RateLimitProperties bind(Environment environment) {
+        return Binder.get(environment).bindOrCreate(RateLimitProperties.PREFIX, RateLimitProperties.class);
+    }
+
+    static Settings read(ConfigurableEnvironment environment, KeyParts keyParts) {
+        PropertyNames.check(environment);
+        RateLimitProperties typed = bind(environment);
+        String instances = Values.optional(typed.instances());
+        String plan = Values.optional(typed.plan());
+        return new Settings(
+                typed,
+                Objects.requireNonNullElse(
+                        Values.optional(typed.namespace()),
+                        environment.getProperty("spring.application.name", "application")),
+                Values.duration("timeout", typed.timeout(), Duration.ofMillis(1), Duration.ofMinutes(1)),
+                instances == null ? null : (int) Values.whole("instances", instances, 1, 100_000),
+                Values.read("trusted-proxies", () -> Networks.parse(Values.items(typed.trustedProxies()))),
+                (int) Values.whole("ipv6-prefix", typed.ipv6Prefix(), 1, 128),
+                plan == null ? null : Values.read("plan", () -> keyParts.parse(plan)),
+                zone(typed.zone()),
+                headers(typed.headers()),
+                (int) Values.whole("max-waiting", typed.maxWaiting(), 1, 1_000_000),
+                RegionSettings.read(typed.region()));
+    }
+
+    private static ZoneId zone(String text) {
+        String id = text.strip();
+        try {
+            return ZoneId.of(ZoneId.getAvailableZoneIds().stream()
+                    .filter(id::equalsIgnoreCase)
+                    .findFirst()
+                    .orElse(id));
+        } catch (DateTimeException e) {
+            throw Values.invalid(
+                    "zone", Text.quote(text) + " is not a time zone.", "Write UTC, or a name such as Europe/Berlin.");
+        }
+    }
+
+    private static Set<String> headers(List<String> typed) {
+        Set<String> styles = new HashSet<>();
+        for (String style : Values.items(typed)) {
+            styles.add(Stream.of(CLASSIC_HEADERS, DRAFT_HEADERS, "none")
+                    .filter(known -> PropertyNames.uniform(known).equals(PropertyNames.uniform(style)))
+                    .findFirst()
+                    .orElseThrow(() -> Values.invalid(
+                            "headers",
+                            Text.quote(style) + " is not a header style.",
+                            "Use x-ratelimit, draft-10, both, or none.")));
+        }
+        if (styles.contains("none") && styles.size() > 1) {
+            throw Values.invalid("headers", "It has none beside a style.", "Keep one or the other.");
+        }
+        return styles;
+    }
+
+    /** The hash tag of the keys that a namespace's nodes share. Part of the stored format. */
+    String namespaceTag() {
+        return Digests.of(namespace, Digests.METER_CHARS);
+    }
+
+    /** The record's own would show the passwords in URLs. */
+    @Override
+    public String toString() {
+        return "Settings of " + namespace;
+    }
+}

@@ -1,0 +1,54 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.LimitGrammar;
+import dev.ratelimit.internal.rule.Text;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Reads single values, and names the property if it can't. */
+final class Values {
+    private Values() {}
+
+    static <T> T read(String property, Supplier<T> reader) {
+        return InvalidSettingException.at(RateLimitProperties.PREFIX + "." + property, reader);
+    }
+
+    static InvalidSettingException invalid(String property, String problem, String fix) {
+        return new InvalidSettingException(RateLimitProperties.PREFIX + "." + property + ": " + problem, fix);
+    }
+
+    /** A blank value is no value, as when a placeholder's variable is not set. */
+    static @Nullable String optional(@Nullable String text) {
+        return text == null || text.isBlank() ? null : text.strip();
+    }
+
+    static List<String> items(List<String> typed) {
+        return typed.stream().map(String::strip).filter(item -> !item.isEmpty()).toList();
+    }
+
+    static long whole(String property, String text, long least, long most) {
+        String digits = text.strip();
+        if (!digits.matches("\\d{1,18}") || Long.parseLong(digits) < least || Long.parseLong(digits) > most) {
+            throw invalid(
+                    property,
+                    Text.quote(text) + " is out of range, or no whole number.",
+                    "Write one from " + least + " to " + most + ".");
+        }
+        return Long.parseLong(digits);
+    }
+
+    static Duration duration(String property, String text, Duration least, Duration most) {
+        Duration duration = read(property, () -> LimitGrammar.duration(text));
+        if (duration.compareTo(least) < 0 || duration.compareTo(most) > 0) {
+            throw invalid(
+                    property,
+                    Text.quote(text) + " is out of range.",
+                    "Use " + least.toMillis() + "ms to " + most.toSeconds() + "s.");
+        }
+        return duration.truncatedTo(ChronoUnit.MILLIS);
+    }
+}
