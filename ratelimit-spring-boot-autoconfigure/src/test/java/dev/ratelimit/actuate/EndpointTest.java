@@ -1,0 +1,148 @@
+package dev.ratelimit.actuate;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.jayway.jsonpath.JsonPath;
+import dev.ratelimit.internal.engine.Overrides;
+import dev.ratelimit.internal.store.OverrideStore;
+import dev.ratelimit.testing.Http;
+import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.StoreKind;
+import dev.ratelimit.testing.TestClock;
+import dev.ratelimit.testing.Waits;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
+
+@ExtendWith(OutputCaptureExtension.class)
+class EndpointTest {
+    private static final String BASE = "/actuator/ratelimit";
+    private static final String RULES = """
+            api: {match: /api, key: "lower(header:User)", limit: 2/day}
+            login: {match: /login, key: ["header:User", ip], limit: 1/day, ban: 7d}
+            """;
+
+    private static NodeBuilder writable(StoreKind store) {
+        return store.withRules(RULES)
+                .set(
+                        "management.endpoints.web.exposure.include=ratelimit",
+                        "management.endpoint.ratelimit.access=unrestricted");
+    }
+
+    private static Http.Reply post(Node node, String rule, String json) {
+        return node.send("POST", BASE + "/" + rule, json.replace('\'', '"'), "Content-Type", "application/json");
+    }
+
+    private static Http.Reply delete(Node node, String path) {
+        return node.send("DELETE", BASE + path, "");
+    }
+
+    private static String limitOf(Node node, String user) {
+        return node.get("/api", "User", user).header("X-RateLimit-Limit");
+    }
+
+    @Test
+    void isUnexposedAndThenReadOnlyByDefault() {
+        try (Node node = Node.withRules(RULES).web()) {
+            assertThat(node.get(BASE).status()).isEqualTo(404);
+        }
+        try (Node node = Node.withRules(RULES)
+                .set("management.endpoints.web.exposure.include=*")
+                .web()) {
+            assertThat(JsonPath.<String>read(node.get(BASE).body(), "$.rules.api.limit[0]"))
+                    .isEqualTo("2/1d");
+            assertThat(List.of(post(node, "api", "{'limit':'9/s'}"), delete(node, "/api/override")))
+                    .allMatch(reply -> reply.status() == 404 || reply.status() == 405);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void showsWhoIsLimitedAndLiftsIt(StoreKind store, CapturedOutput output) {
+        try (Node node = writable(store).web()) {
+            node.get("/api", "User", "alice");
+            for (int i = 0; i < 3; i++) {
+                assertThat(JsonPath.<Integer>read(
+                                node.get(BASE + "/api?caller=header:User=ALICE").body(), "$.quotas[0].remaining"))
+                        .isOne();
+            }
+            node.statuses(3, "/api", "User", "alice");
+            String offender = JsonPath.read(node.get(BASE).body(), "$.mostRefused[0].caller");
+            assertThat(delete(node, "/api/usage?caller=" + offender).status()).isEqualTo(200);
+            assertThat(node.statuses(3, "/api", "User", "alice")).containsExactly(200, 200, 429);
+
+            node.statuses(2, "/login", "User", "a&b");
+            String caller = "?caller=header:User=a%26b%26ip=127.0.0.1";
+            assertThat(node.get(BASE + "/login" + caller).body()).contains("\"banned\":true");
+            assertThat(delete(node, "/login/ban" + caller).body()).contains("\"banned\":false", "\"remaining\":0");
+            assertThat(output).contains("reset the usage", "lifted the ban").doesNotContainIgnoringCase("alice");
+        }
+    }
+
+    @Test
+    void overridesReachEveryNodeSurviveRestartsAndExpire() {
+        TestClock clock = new TestClock();
+        NodeBuilder builder = writable(StoreKind.REDIS).clock(clock);
+        try (Node first = builder.web();
+                Node second = builder.web()) {
+            post(first, "api", "{'limit':'50/day'}");
+            post(first, "api", "{'caller':'header:User=vip','limit':'70/day','expiresIn':'1h'}");
+            Waits.until(
+                    "the other node follows",
+                    () -> limitOf(second, "vip").equals("70")
+                            && limitOf(second, "other").equals("50"));
+        }
+        try (Node restarted = builder.web()) {
+            assertThat(limitOf(restarted, "vip")).isEqualTo("70");
+            clock.advance(Duration.ofHours(1));
+            Waits.until(
+                    "the caller's override ends",
+                    () -> limitOf(restarted, "vip").equals("50"));
+            assertThat(post(restarted, "api", "{'mode':'shadow'}").body()).contains("\"mode\":\"shadow\"");
+            assertThat(limitOf(restarted, "other")).isEmpty();
+            delete(restarted, "/api/override");
+            assertThat(limitOf(restarted, "other")).isEqualTo("2");
+        }
+    }
+
+    @Test
+    void badInputGetsA400ThatNamesIt() {
+        try (Node node = writable(StoreKind.MEMORY).web()) {
+            Map<String, Http.Reply> replies = Map.of(
+                    "no rule named 'typo'", node.get(BASE + "/typo"),
+                    "'alice' is not SOURCE=VALUE", node.get(BASE + "/api?caller=alice"),
+                    "'x' is not a digest", node.get(BASE + "/api?caller=digest=x"),
+                    "limit: '100' is not a limit", post(node, "api", "{'limit':'100'}"),
+                    "mode: 'off' is not a mode", post(node, "api", "{'mode':'off'}"),
+                    "expiresIn: '15' is not a duration", post(node, "api", "{'limit':'1/s','expiresIn':'15'}"),
+                    "nothing to override", post(node, "api", "{}"),
+                    "caller: ", delete(node, "/api/usage"),
+                    "'all' can't be deleted", delete(node, "/api/all"));
+            replies.forEach((complaint, reply) -> {
+                assertThat(reply.status()).as(complaint).isEqualTo(400);
+                assertThat(reply.body()).contains(complaint);
+            });
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void overridesAreBounded(StoreKind store) {
+        try (Node node = store.withRules(RULES).plain()) {
+            Overrides overrides = node.bean(Overrides.class);
+            IntStream.range(0, OverrideStore.CAPACITY)
+                    .forEach(i -> overrides.put("api", "caller" + i, "unlimited", null, Duration.ofMinutes(5)));
+            assertThatThrownBy(() -> overrides.put("api", "one-more", "1/s", null, null))
+                    .hasMessageContaining("1000 overrides already");
+        }
+    }
+}

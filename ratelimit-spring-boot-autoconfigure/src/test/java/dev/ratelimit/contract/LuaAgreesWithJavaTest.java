@@ -1,0 +1,82 @@
+package dev.ratelimit.contract;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Command.Op;
+import dev.ratelimit.internal.store.Command.Step;
+import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.Meter.Kind;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.testing.StoreKind;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.UUID;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+class LuaAgreesWithJavaTest {
+    private static final long[] COUNTS = {1, 3, 7, 100, 4_999, 999_999_937, Limit.MAX_COUNT};
+    private static final long[] PERIODS_MICROS = {
+        1_000, 1_000_000, 7_000_000, 3_600_000_000L, Limit.DAY_MICROS, 366 * Limit.DAY_MICROS
+    };
+
+    @ParameterizedTest
+    @EnumSource(names = "BAN", mode = EnumSource.Mode.EXCLUDE)
+    void onSeededTimelines(Kind kind) {
+        for (int seed = 0; seed < 3; seed++) {
+            try (Backends backends = new Backends()) {
+                Random random = new Random(seed);
+                for (int timeline = 0; timeline < 12; timeline++) {
+                    play(backends, kind, random);
+                }
+            }
+        }
+    }
+
+    private static void play(Backends backends, Kind kind, Random random) {
+        String caller = UUID.randomUUID().toString();
+        long period = kind == Kind.SLOTS ? 10_000_000 : PERIODS_MICROS[random.nextInt(PERIODS_MICROS.length)];
+        Meter meter = meter(kind, period, random);
+        Meter other =
+                Backends.meter(kind == Kind.TOKEN_BUCKET ? Kind.FIXED_WINDOW : Kind.TOKEN_BUCKET, 20, 20, period, 0);
+        Meter ban = Backends.meter(Kind.BAN, 1, 1, period / 2, 0);
+        List<Long> stamps = new ArrayList<>(List.of(0L));
+        for (int i = 0; i < 100; i++) {
+            backends.nowMicros()
+                    .addAndGet(
+                            random.nextInt(3) == 0
+                                    ? 0
+                                    : random.nextLong(-period / 50, period / (1 + random.nextInt(30))));
+            meter = random.nextInt(20) == 0 ? meter(kind, period, random) : meter;
+            Op op = random.nextBoolean() ? Op.ACQUIRE : Op.values()[random.nextInt(Op.values().length)];
+            op = op == Op.RENEW && kind != Kind.SLOTS ? Op.REFUND : op;
+            long amount =
+                    kind == Kind.SLOTS ? 1 : random.nextLong(2 + meter.limit().burst() / (1 + random.nextInt(4)));
+            long stamp = op == Op.ACQUIRE || op == Op.CHARGE
+                    ? random.nextLong(1L << 48)
+                    : stamps.get(stamps.size() - 1 - random.nextInt(Math.min(4, stamps.size())));
+            boolean shadow = random.nextInt(5) == 0;
+            List<Step> steps = new ArrayList<>(List.of(new Step(caller, meter, 0, shadow, amount, stamp)));
+            if (op == Op.ACQUIRE && random.nextBoolean()) {
+                steps.add(new Step(caller, ban, 0, shadow, 1, 0));
+                steps.add(new Step(caller, other, 1, random.nextBoolean(), 3, 0));
+            }
+            Command command = new Command(op, steps);
+            List<Reading> expected = backends.run(StoreKind.MEMORY, command);
+            assertThat(backends.run(StoreKind.REDIS, command))
+                    .as("step %d: %s", i, command)
+                    .isEqualTo(expected);
+            stamps.add(expected.get(0).stamp());
+        }
+    }
+
+    private static Meter meter(Kind kind, long period, Random random) {
+        long count = COUNTS[random.nextInt(kind == Kind.SLOTS ? 3 : kind == Kind.SLIDING_LOG ? 5 : COUNTS.length)];
+        long burst = kind == Kind.TOKEN_BUCKET && random.nextBoolean() ? COUNTS[random.nextInt(COUNTS.length)] : count;
+        return Backends.meter(
+                kind, count, burst, kind == Kind.SLOTS ? 0 : period, random.nextLong(Math.min(period, 600_000_000)));
+    }
+}

@@ -1,0 +1,165 @@
+package dev.ratelimit.failure;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.internal.engine.Overrides;
+import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.RedisCli;
+import dev.ratelimit.testing.RedisProcess;
+import dev.ratelimit.testing.SentinelGroup;
+import dev.ratelimit.testing.StoreKind;
+import dev.ratelimit.testing.Waits;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledForJreRange;
+import org.junit.jupiter.api.io.TempDir;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
+
+class ConnectionsTest {
+    private static final String RULE = "r: {limit: 2/day, on-failure: closed}";
+
+    /** Everything that the documented ACL allows, read from the manual so that the two can't drift apart. */
+    private static String documentedAcl() throws IOException {
+        return Files.readAllLines(Path.of("../docs/redis.md")).stream()
+                .filter(line -> line.startsWith("ACL SETUSER "))
+                .findFirst()
+                .orElseThrow()
+                .replace("ACL SETUSER", "user");
+    }
+
+    @Test
+    void theDocumentedAclSufficesAndTheDatabaseIsHonoured() throws IOException {
+        try (RedisProcess redis = new RedisProcess(documentedAcl()).start();
+                Node node = Node.withRules(RULE)
+                        .set(
+                                "spring.data.redis.host=127.0.0.1",
+                                "spring.data.redis.port=" + redis.port(),
+                                "spring.data.redis.username=ratelimit",
+                                "spring.data.redis.password=PASSWORD",
+                                "spring.data.redis.database=3")
+                        .plain()) {
+            assertThat(node.served(3, "r", "k")).isEqualTo(2);
+            node.bean(Overrides.class).put("r", null, "5/day", null, null);
+            node.bean(Overrides.class).remove("r", null);
+            Waits.until(
+                    "a heartbeat is stored",
+                    () -> !new RedisCli(redis.url() + "/3").keys("*nodes").isEmpty());
+            assertThat(redis.cli().keys("*")).isEmpty();
+            assertThat(redis.cli().run("ACL", "LOG")).doesNotContain("context, lua");
+        }
+    }
+
+    @Test
+    void theApplicationsClockServesWhereTimeIsRefused() {
+        try (RedisProcess redis = new RedisProcess("user default on nopass ~* +@all -time").start();
+                Node node = Node.withRules(RULE)
+                        .redis(redis.url())
+                        .set("ratelimit.redis.clock=application")
+                        .plain()) {
+            assertThat(node.served(3, "r", "k")).isEqualTo(2);
+        }
+    }
+
+    @Test
+    void tlsComesFromAnSslBundle(@TempDir Path directory) throws IOException, InterruptedException {
+        Path key = directory.resolve("key.pem");
+        Path certificate = directory.resolve("certificate.pem");
+        assertThat(new ProcessBuilder(
+                                "openssl",
+                                "req",
+                                "-x509",
+                                "-newkey",
+                                "rsa:2048",
+                                "-nodes",
+                                "-days",
+                                "1",
+                                "-subj",
+                                "/CN=test",
+                                "-addext",
+                                "subjectAltName=IP:127.0.0.1",
+                                "-keyout",
+                                key.toString(),
+                                "-out",
+                                certificate.toString())
+                        .redirectError(ProcessBuilder.Redirect.DISCARD)
+                        .start()
+                        .waitFor())
+                .isZero();
+        int port = RedisProcess.freePort();
+        String bundle = "spring.ssl.bundle.pem.redis.";
+        try (RedisProcess redis = new RedisProcess(
+                                "tls-port " + port,
+                                "tls-cert-file " + certificate,
+                                "tls-key-file " + key,
+                                "tls-ca-cert-file " + certificate)
+                        .start();
+                Node node = Node.withRules(RULE)
+                        .set(
+                                "spring.data.redis.host=127.0.0.1",
+                                "spring.data.redis.port=" + port,
+                                "spring.data.redis.ssl.bundle=redis",
+                                bundle + "truststore.certificate=" + certificate,
+                                bundle + "keystore.certificate=" + certificate,
+                                bundle + "keystore.private-key=" + key)
+                        .plain()) {
+            assertThat(node.served(3, "r", "k")).isEqualTo(2);
+            assertThat(redis.cli().keys("rl1:*")).isNotEmpty();
+        }
+    }
+
+    @Test
+    void aManualSentinelFailoverIsFollowedAndKeepsTheCounts() {
+        try (SentinelGroup group = new SentinelGroup();
+                Node node = Node.withRules(RULE)
+                        .set(group.properties().toArray(String[]::new))
+                        .plain()) {
+            node.served(1, "r", "k");
+            Waits.until(
+                    "the count is replicated",
+                    () -> !group.replica().cli().keys("rl1:{????????????????}*").isEmpty());
+            group.forceFailover();
+            Waits.until(
+                    "it writes to the new master", () -> group.replica().cli().scriptCalls() > 2 && !node.isDegraded());
+            assertThat(node.served(3, "r", "k")).isOne();
+        }
+    }
+
+    @Test
+    void jedisIsExactAndIsNotWaitedForWhenRedisFreezes() {
+        try (RedisProcess redis = new RedisProcess().start();
+                Node node = Node.withRules("r: {limit: 300/day}")
+                        .set(
+                                "spring.data.redis.url=" + redis.url(),
+                                "spring.data.redis.client-type=jedis",
+                                "spring.data.redis.timeout=10m",
+                                "ratelimit.timeout=2s")
+                        .plain()) {
+            assertThat(node.bean(RedisConnectionFactory.class)).isInstanceOf(JedisConnectionFactory.class);
+            redis.cli().run("SCRIPT", "FLUSH");
+            assertThat(Parallel.count(32, 1000, i -> node.served(1, "r", "k") == 1))
+                    .isEqualTo(300);
+            assertThat(node.count("ratelimit.fallbacks")).isZero();
+            redis.freeze();
+            assertThat(Parallel.count(32, 1000, i -> node.served(1, "r", "other") == 1))
+                    .isEqualTo(300);
+            redis.thaw();
+            Waits.until("it has recovered", () -> !node.isDegraded());
+        }
+    }
+
+    @Test
+    @EnabledForJreRange(minVersion = 21)
+    void virtualThreadsAreExact() {
+        try (Node node = StoreKind.REDIS
+                .withRules("r: {match: /**, limit: 500/day}")
+                .set("spring.threads.virtual.enabled=true")
+                .web()) {
+            assertThat(Parallel.count(200, 3000, i -> node.get("/api").status() == 200))
+                    .isEqualTo(500);
+        }
+    }
+}
