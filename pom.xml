@@ -59,7 +59,8 @@
         <version>3.11.0</version>
         <configuration>
           <java>
-            <includes><include>src/**/*.java</include></includes>
+            <includes><include>src/**/*.java</include>
+              <include>compatibility/src/**/*.java</include></includes>
             <palantirJavaFormat><version>2.103.0</version></palantirJavaFormat>
           </java>
         </configuration>
@@ -95,7 +96,8 @@
             </dependencies>
             <configuration>
               <configLocation>${maven.multiModuleProjectDirectory}/config/checkstyle.xml</configLocation>
-              <sourceDirectories><sourceDirectory>${project.basedir}/src</sourceDirectory></sourceDirectories>
+              <sourceDirectories><sourceDirectory>${project.basedir}/src</sourceDirectory>
+                <sourceDirectory>${project.basedir}/compatibility/src</sourceDirectory></sourceDirectories>
             </configuration>
             <executions>
               <execution>

@@ -1,0 +1,16 @@
+spring.main.banner-mode: off
+server:
+  port: 0
+  address: 127.0.0.1
+  forward-headers-strategy: native
+management:
+  endpoints.web.exposure.include: health, ratelimit
+  endpoint:
+    health.show-details: always
+    ratelimit.access: unrestricted
+ratelimit:
+  timeout: 20s
+  rules:
+    api:
+      match: /api
+      limit: 2/day

@@ -1,0 +1,64 @@
+package dev.ratelimit.sample;
+
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.core.annotation.Order;
+import org.springframework.http.HttpMethod;
+import org.springframework.security.authentication.BadCredentialsException;
+import org.springframework.security.config.Customizer;
+import org.springframework.security.config.annotation.web.builders.HttpSecurity;
+import org.springframework.security.config.http.SessionCreationPolicy;
+import org.springframework.security.core.authority.AuthorityUtils;
+import org.springframework.security.web.SecurityFilterChain;
+import org.springframework.security.web.authentication.preauth.PreAuthenticatedAuthenticationToken;
+import org.springframework.security.web.authentication.preauth.RequestHeaderAuthenticationFilter;
+import org.springframework.security.web.context.RequestAttributeSecurityContextRepository;
+
+/** Passwords are taken at two paths only, so that the two login rules cover every guess. */
+@Configuration(proxyBeanMethods = false)
+class SecurityConfiguration {
+    @Bean
+    @Order(1)
+    SecurityFilterChain basicLogin(HttpSecurity http) {
+        return http.securityMatcher("/token")
+                .csrf(csrf -> csrf.disable())
+                .httpBasic(Customizer.withDefaults())
+                .authorizeHttpRequests(requests -> requests.anyRequest().authenticated())
+                .build();
+    }
+
+    @Bean
+    @Order(2)
+    SecurityFilterChain formLogin(HttpSecurity http) {
+        return http.securityMatcher("/login", "/default-ui.css")
+                .formLogin(Customizer.withDefaults())
+                .build();
+    }
+
+    @Bean
+    @Order(3)
+    SecurityFilterChain apiKeys(HttpSecurity http) {
+        RequestHeaderAuthenticationFilter filter = new RequestHeaderAuthenticationFilter();
+        filter.setPrincipalRequestHeader("X-API-Key");
+        filter.setExceptionIfHeaderMissing(false);
+        filter.setSecurityContextRepository(new RequestAttributeSecurityContextRepository());
+        filter.setAuthenticationManager(attempt -> {
+            String user = Accounts.USERS_BY_API_KEY.get(attempt.getName());
+            if (user == null) {
+                throw new BadCredentialsException("Unknown API key");
+            }
+            return new PreAuthenticatedAuthenticationToken(user, "", AuthorityUtils.createAuthorityList(user));
+        });
+        // No cookie authenticates anything here, so there is no request to forge.
+        return http.addFilter(filter)
+                .csrf(csrf -> csrf.disable())
+                .sessionManagement(sessions -> sessions.sessionCreationPolicy(SessionCreationPolicy.STATELESS))
+                .authorizeHttpRequests(requests -> requests.requestMatchers(HttpMethod.GET, "/actuator/**")
+                        .permitAll()
+                        .requestMatchers("/actuator/**")
+                        .hasAuthority("operator")
+                        .anyRequest()
+                        .permitAll())
+                .build();
+    }
+}

@@ -1,0 +1,66 @@
+spring:
+  application:
+    name: sample
+server:
+  address: 127.0.0.1
+
+management:
+  endpoints.web.exposure.include: health, prometheus, ratelimit
+  endpoint:
+    health.show-details: always
+    ratelimit.access: unrestricted
+
+ratelimit:
+  plan: bean:planOfUser
+  rules:
+    hello:
+      match: /hello
+      key: ip
+      limit: 5/min
+
+    tiers:
+      match: /repos/**
+      key: user | ip
+      limit: [5000/h, 100 concurrent]
+      plans:
+        anonymous: 60/h
+        enterprise: [15000/h, 100 concurrent]
+    points:
+      match: /repos/**
+      key: [user | ip, route]
+      algorithm: sliding-window
+      limit: 900/min
+      costs: {POST: 5, PATCH: 5, PUT: 5, DELETE: 5}
+
+    shop:
+      limit: 50/s burst 1000
+
+    llm-requests:
+      limit: 50/min
+    llm-tokens:
+      limit: 30000/min
+
+    form-login:
+      match: POST /login
+      key: [lower(param:username), ip]
+      algorithm: sliding-log
+      limit: 5/15m
+      count: failures
+      reset-on-success: true
+      ban: 15m
+      on-failure: closed
+    basic-login:
+      match: /token
+      key: ip
+      algorithm: sliding-log
+      limit: 5/15m
+      count: failures
+      ban: 15m
+      on-failure: closed
+
+    # The page offers every rule under /demo.
+    token-bucket: {match: /demo/token-bucket, limit: 20/5s}
+    fixed-window: {match: /demo/fixed-window, limit: 20/5s, algorithm: fixed-window}
+    sliding-window: {match: /demo/sliding-window, limit: 20/5s, algorithm: sliding-window}
+    sliding-log: {match: /demo/sliding-log, limit: 20/5s, algorithm: sliding-log}
+    leaky-bucket: {match: /demo/leaky-bucket, limit: 20/5s, algorithm: leaky-bucket}
