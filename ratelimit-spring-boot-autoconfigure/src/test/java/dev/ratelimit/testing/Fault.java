@@ -95,7 +95,7 @@ public enum Fault {
     }
 
     private static Rig on(String url, Runnable begin, Runnable end, AutoCloseable... resources) {
-        return new Rig(List.of("ratelimit.redis.url=" + url), begin, end, List.of(resources));
+        return new Rig(List.of("spring.data.redis.url=" + url), begin, end, List.of(resources));
     }
 
     /** Moves the slots of all callers that the cluster holds. */

@@ -1,0 +1,72 @@
+package dev.ratelimit.bench;
+
+import dev.ratelimit.testing.RedisCli;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.DoubleSummaryStatistics;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.ToDoubleFunction;
+import one.profiler.AsyncProfiler;
+
+/** Runs contenders in interleaved rounds, so that a slow spell of the machine hits them all, and prints a table. */
+final class Race {
+    static final int ROUNDS = Integer.getInteger("rounds", 7);
+
+    private static final int WARM_UP_ROUNDS = 3;
+    private static final Duration LENGTH = Duration.ofMillis(1500);
+
+    private Race() {}
+
+    static void run(String title, int threads, int keys, List<RedisCli> servers, Contender... contenders)
+            throws Exception {
+        Map<String, List<Round>> rounds = new LinkedHashMap<>();
+        for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+            for (Contender contender : contenders) {
+                Round result = Round.run(contender, threads, keys, LENGTH, servers);
+                if (round >= 0) {
+                    rounds.computeIfAbsent(contender.name(), name -> new ArrayList<>())
+                            .add(result);
+                }
+            }
+        }
+        System.out.printf(
+                "%n### %s%n%n| | Decisions/s (range) | p50 µs | p99 µs | Redis CPU µs | Scripts per 100 |%n|---|--:|--:|--:|--:|--:|%n",
+                title);
+        rounds.forEach((name, results) -> System.out.printf(
+                Locale.ROOT,
+                "| %s | %s | %,.1f | %,.0f | %.2f | %.3f |%n",
+                name,
+                withRange(results, Round::perSecond),
+                median(results, Round::p50Micros),
+                median(results, Round::p99Micros),
+                median(results, Round::redisCpuMicros),
+                median(results, Round::redisCallsPer100)));
+        profile(() -> Round.run(contenders[0], threads, keys, LENGTH.multipliedBy(4), servers));
+        for (Contender contender : contenders) {
+            contender.resources().close();
+        }
+    }
+
+    /** With -Dprofile=FILE, runs the work once more and writes its stacks there. */
+    static void profile(Runnable work) throws IOException {
+        String file = System.getProperty("profile");
+        if (file != null) {
+            AsyncProfiler.getInstance().execute("start,event=itimer,interval=1ms");
+            work.run();
+            AsyncProfiler.getInstance().execute("stop,collapsed,file=" + file);
+        }
+    }
+
+    static <T> double median(List<T> results, ToDoubleFunction<T> figure) {
+        return results.stream().mapToDouble(figure).sorted().toArray()[results.size() / 2];
+    }
+
+    static <T> String withRange(List<T> results, ToDoubleFunction<T> figure) {
+        DoubleSummaryStatistics all = results.stream().mapToDouble(figure).summaryStatistics();
+        return String.format(Locale.ROOT, "%,.0f (%,.0f–%,.0f)", median(results, figure), all.getMin(), all.getMax());
+    }
+}
