@@ -138,17 +138,9 @@ while from < size do
   from = first + step_count * STEP_SIZE
 end
 
--- Nothing is ever deleted: after a delete, a server over maxmemory would accept the writes that follow.
--- The margin covers rounding, and on the applications' clocks the skew between them.
-local margin_seconds, spelled, call = ARGV[1] == '' and 2 or 60, {}, redis.call
+local call = redis.call
 for key, until_whole in pairs(changed) do
-  local s, seconds = states[key], (until_whole - until_whole % 1000000) / 1000000 + margin_seconds
-  local expiry = spelled[seconds]
-  if not expiry then
-    expiry = string.format('%d', max(1, seconds))
-    spelled[seconds] = expiry
-  end
-  call('SET', KEYS[key], s.meter.algorithm.dump(s), 'EX', expiry)
+  call('SET', KEYS[key], states[key].meter.algorithm.dump(states[key]), 'EX', expiry_after(until_whole))
 end
 for ledger, asked in pairs(demands) do call('SETRANGE', KEYS[ledger], '0', pack('>I8', asked)) end
 return table.concat(replies)

@@ -39,8 +39,10 @@ final class BatchCodec {
 
     Invocation encode(List<Call> calls) {
         int stepCount = 0;
+        boolean plain = true;
         for (Call call : calls) {
             stepCount += call.command().steps().size();
+            plain &= isOnePlainBucket(call.command());
         }
         List<byte[]> keys = new ArrayList<>(stepCount);
         Map<Key, Integer> keyNumbers = new HashMap<>(stepCount * 2);
@@ -80,9 +82,18 @@ final class BatchCodec {
             }
         }
         return new Invocation(
-                Script.COMMANDS,
+                plain ? Script.PLAIN_BUCKETS : Script.COMMANDS,
                 keys,
                 List.of(Invocation.timeArgument(applicationClock), out.array(), encodeMeters(meters)));
+    }
+
+    private static boolean isOnePlainBucket(Command command) {
+        Meter meter = command.steps().get(0).meter();
+        return command.op() == Command.Op.ACQUIRE
+                && command.steps().size() == 1
+                && meter.kind() == Meter.Kind.TOKEN_BUCKET
+                && meter.share() == null
+                && meter.limit().count() > 0;
     }
 
     private byte[] encodeMeters(List<Meter> meters) {

@@ -19,6 +19,7 @@ final class Batcher {
 
     // A step may name two keys, and Lua's unpack fails at 8,000.
     private static final int MAX_BATCH_STEPS = 256;
+    private static final int MIN_SPLIT_CALLS = 16;
     private static final int MAX_IN_FLIGHT = 4;
     // On a faster link, a second batch in flight only makes both smaller.
     private static final long PIPELINING_ROUND_TRIP_NANOS = 600_000;
@@ -37,6 +38,7 @@ final class Batcher {
     private final AtomicInteger queued = new AtomicInteger();
     private final AtomicInteger inFlight = new AtomicInteger();
     private volatile long bestRoundTripNanos = Long.MAX_VALUE;
+    private volatile int batchCalls = MAX_BATCH_STEPS;
     private volatile long lastSendNanos;
     private volatile boolean stopped;
 
@@ -96,7 +98,9 @@ final class Batcher {
         List<Call> batch = new ArrayList<>();
         int steps = 0;
         int taken = 0;
-        for (Call call; steps < MAX_BATCH_STEPS && (call = queue.poll()) != null; taken++) {
+        for (Call call;
+                steps < MAX_BATCH_STEPS && batch.size() < batchCalls && (call = queue.poll()) != null;
+                taken++) {
             // A call that its caller gave up on was decided without Redis, and must not be charged here too.
             if (!call.isDone()) {
                 batch.add(call);
@@ -120,18 +124,23 @@ final class Batcher {
         for (List<Call> calls : groups) {
             connection.eval(codec.encode(calls), calls.get(0).isAsking()).whenComplete((reply, failure) -> {
                 long roundTripNanos = System.nanoTime() - sentNanos;
-                if (failure == null) {
-                    codec.complete(calls, reply);
-                } else {
+                boolean last = unanswered.decrementAndGet() == 0;
+                if (failure != null) {
+                    // First, so that a broken connection is given up before more is sent on it.
                     listener.onFailure(this, calls, failure);
                 }
-                if (unanswered.decrementAndGet() == 0) {
+                if (last) {
+                    // Half of the callers now waiting, so that Redis works on one half while the other is woken.
+                    batchCalls = Math.max(MIN_SPLIT_CALLS, (batch.size() + queued.get() + 1) / 2);
                     inFlight.decrementAndGet();
                     drain();
-                    if (failure == null) {
-                        bestRoundTripNanos = Math.min(bestRoundTripNanos, roundTripNanos);
-                        listener.onReply(this, roundTripNanos);
-                    }
+                }
+                if (failure == null) {
+                    codec.complete(calls, reply);
+                }
+                if (failure == null && last) {
+                    bestRoundTripNanos = Math.min(bestRoundTripNanos, roundTripNanos);
+                    listener.onReply(this, roundTripNanos);
                 }
             });
         }

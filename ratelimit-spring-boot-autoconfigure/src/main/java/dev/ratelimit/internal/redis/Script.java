@@ -11,8 +11,10 @@ import org.springframework.data.redis.core.script.RedisScript;
 /** A Lua script, joined from resource files. Each replies with one string. */
 record Script(String source, String sha) {
 
+    static final Script PLAIN_BUCKETS = of("arithmetic", "expiry", "plain-buckets");
     static final Script COMMANDS = of(
             "arithmetic",
+            "expiry",
             "token-bucket",
             "fixed-window",
             "sliding-window",

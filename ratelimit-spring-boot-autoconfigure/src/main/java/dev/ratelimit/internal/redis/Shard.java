@@ -145,7 +145,7 @@ final class Shard implements Batcher.Listener, AutoCloseable {
             reconnect();
         } else {
             // So that health is known on an idle node too.
-            Call probe = probe();
+            Call probe = probe(Command.Op.ACQUIRE);
             probe.sendTo(this, false);
             Futures.get(probe, settings.timeout());
         }
@@ -157,9 +157,11 @@ final class Shard implements Batcher.Listener, AutoCloseable {
         Connection connection = null;
         try {
             connection = connector.connect();
-            // The first call may load classes and the script. The second must be as quick as a request needs.
-            write(connection, settings.backgroundTimeout());
-            write(connection, settings.timeout());
+            // The first two calls may load classes, and each loads a script. The last must be as quick as a request
+            // needs.
+            write(connection, Command.Op.TOUCH, settings.backgroundTimeout());
+            write(connection, Command.Op.ACQUIRE, settings.backgroundTimeout());
+            write(connection, Command.Op.ACQUIRE, settings.timeout());
             connectedNanos = System.nanoTime();
             batcher.set(new Batcher(connection, codec, this));
             breaker.close();
@@ -179,9 +181,9 @@ final class Shard implements Batcher.Listener, AutoCloseable {
     }
 
     /** A probe must write: a replica, or a server out of memory, answers reads well. */
-    private void write(Connection connection, Duration timeout) {
+    private void write(Connection connection, Command.Op op, Duration timeout) {
         try {
-            Futures.get(connection.eval(codec.encode(List.of(probe())), false), timeout);
+            Futures.get(connection.eval(codec.encode(List.of(probe(op))), false), timeout);
         } catch (StoreUnavailableException e) {
             if (!redirector.redirect(List.of(), Connection.rootMessage(e))) {
                 throw e;
@@ -189,12 +191,12 @@ final class Shard implements Batcher.Listener, AutoCloseable {
         }
     }
 
-    private Call probe() {
+    private Call probe(Command.Op op) {
         int slot = probeSlot;
         if (RedisKeys.slotOf(probeTag) != slot) {
             probeTag = RedisKeys.probeTag(slot);
         }
-        return new Call(Command.on(Command.Op.TOUCH, probeTag, List.of(PROBE_METER), 0), slot);
+        return new Call(Command.on(op, probeTag, List.of(PROBE_METER), 0), slot);
     }
 
     private void disconnect() {

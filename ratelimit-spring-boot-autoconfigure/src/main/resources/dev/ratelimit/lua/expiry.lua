@@ -1,0 +1,13 @@
+-- Keys are never deleted: after a delete, a server over maxmemory would accept the writes that follow.
+-- The margin covers rounding, and on the applications' clocks the skew between them.
+local margin_seconds, spelled = ARGV[1] == '' and 2 or 60, {}
+
+local function expiry_after(micros)
+  local seconds = (micros - micros % 1000000) / 1000000 + margin_seconds
+  local text = spelled[seconds]
+  if not text then
+    text = string.format('%d', seconds > 1 and seconds or 1)
+    spelled[seconds] = text
+  end
+  return text
+end
