@@ -46,6 +46,8 @@ class OutageTest {
         try (Node node = builder("r: {limit: 5/day}").plain()) {
             redis.kill();
             assertThat(node.served(1000, "r", "k")).isEqualTo(5);
+            // Long enough for several attempts to connect, and their timers, to run out.
+            Waits.sleep(Duration.ofMillis(2500));
             redis.start();
             Waits.until(
                     "it has recovered",
@@ -54,7 +56,9 @@ class OutageTest {
                     .isEqualTo(4);
             assertThat(output)
                     .containsOnlyOnce("Rate limiting is degraded")
-                    .containsOnlyOnce("Rate limiting has recovered");
+                    .containsOnlyOnce("Rate limiting has recovered")
+                    .containsOnlyOnce("WARN")
+                    .doesNotContain("ERROR");
         }
     }
 

@@ -5,6 +5,11 @@ import io.lettuce.core.ClientOptions;
 import io.lettuce.core.SocketOptions;
 import io.lettuce.core.TimeoutOptions;
 import io.lettuce.core.resource.ClientResources;
+import io.lettuce.core.resource.DefaultEventLoopGroupProvider;
+import io.lettuce.core.resource.EventLoopGroupProvider;
+import io.netty.util.concurrent.EventExecutorGroup;
+import io.netty.util.concurrent.ImmediateEventExecutor;
+import io.netty.util.concurrent.Promise;
 import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 import org.springframework.data.redis.connection.RedisConfiguration;
@@ -21,6 +26,7 @@ final class LettuceDialer implements AutoCloseable {
 
     private static final int REQUEST_QUEUE_CAPACITY = 10_000;
 
+    private final EventLoopGroupProvider ioThreads = new LastingThreads();
     private final ClientResources resources;
     private final LettuceClientConfiguration app;
     private final Duration connectTimeout;
@@ -30,7 +36,7 @@ final class LettuceDialer implements AutoCloseable {
         this.connectTimeout = connectTimeout;
         // Threads of our own: the application may block its client's, or end a limited call on one of them.
         ClientResources.Builder builder = ClientResources.builder()
-                .ioThreadPoolSize(2)
+                .eventLoopGroupProvider(ioThreads)
                 .computationThreadPoolSize(2)
                 .threadFactoryProvider(Periodic::daemons);
         app.getClientResources()
@@ -100,5 +106,18 @@ final class LettuceDialer implements AutoCloseable {
     @Override
     public void close() {
         resources.shutdown(0, 1, TimeUnit.SECONDS).awaitUninterruptibly(2, TimeUnit.SECONDS);
+        ioThreads.shutdown(0, 1, TimeUnit.SECONDS).awaitUninterruptibly(2, TimeUnit.SECONDS);
+    }
+
+    /** Lettuce would end the threads after each failed attempt, and Netty then logs an error for its pending timer. */
+    private static final class LastingThreads extends DefaultEventLoopGroupProvider {
+        LastingThreads() {
+            super(2, Periodic::daemons);
+        }
+
+        @Override
+        public Promise<Boolean> release(EventExecutorGroup group, long quietPeriod, long timeout, TimeUnit unit) {
+            return ImmediateEventExecutor.INSTANCE.<Boolean>newPromise().setSuccess(true);
+        }
     }
 }

@@ -38,7 +38,12 @@ public final class Periodic implements AutoCloseable {
     public static ThreadFactory daemons(String name) {
         CustomizableThreadFactory factory = new CustomizableThreadFactory("ratelimit-" + name + "-");
         factory.setDaemon(true);
-        return factory;
+        return task -> {
+            Thread thread = factory.newThread(task);
+            // It would inherit Tomcat's loader, and Tomcat would report it as a leak at shutdown.
+            thread.setContextClassLoader(Periodic.class.getClassLoader());
+            return thread;
+        };
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The task reports its own failures.
