@@ -28,6 +28,11 @@ public final class Benchmarks {
     private Benchmarks() {}
 
     public static void main(String[] parts) throws Exception {
+        // A run that fails leaves servers and clients behind, whose threads would keep the JVM alive.
+        Thread.currentThread().setUncaughtExceptionHandler((thread, failure) -> {
+            failure.printStackTrace();
+            System.exit(1);
+        });
         for (String part : parts.length == 0 ? SPEED : List.of(parts)) {
             try (RedisProcess redis = new RedisProcess().start()) {
                 run(part, redis);

@@ -7,6 +7,7 @@ import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisCli;
 import dev.ratelimit.testing.Waits;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -26,16 +27,16 @@ final class Footprints {
             contenders.add(Ours.on(
                     url, "ratelimit, " + Text.spell(algorithm), "r: {limit: 100/day, algorithm: " + algorithm + "}"));
         }
+        // Redis shrinks the buffers of new connections over their first seconds.
+        Waits.sleep(Duration.ofSeconds(10));
         System.out.printf("%n### Redis memory%n%n| | Bytes per caller |%n|---|--:|%n");
         int callers = Contender.API_KEYS.size();
         for (Contender contender : contenders) {
-            Assert.state(contender.decide().test(0), "It refused");
-            redis.run("FLUSHALL");
-            double before = redis.info("used_memory:");
-            IntStream.range(1, callers)
+            IntStream.range(0, callers)
                     .forEach(key -> Assert.state(contender.decide().test(key), "It refused"));
-            System.out.printf(
-                    "| %s | %.0f |%n", contender.name(), (redis.info("used_memory:") - before) / (callers - 1));
+            double filled = redis.info("used_memory:");
+            redis.run("FLUSHALL");
+            System.out.printf("| %s | %.0f |%n", contender.name(), (filled - redis.info("used_memory:")) / callers);
         }
         for (Contender contender : contenders) {
             contender.resources().close();

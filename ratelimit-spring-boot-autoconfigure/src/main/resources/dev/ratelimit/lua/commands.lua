@@ -1,5 +1,5 @@
 -- Runs a batch of commands, each atomically: one MGET, then one SET for each key that changed.
--- ARGV: the time, the commands, and the meters that they refer to. BatchCodec packs them.
+-- ARGV: the time, the commands, and the meters that they refer to. CommandBatch packs them.
 local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
 local NOW, LATER, NEVER, FAILED = 0, 1, 2, 3
 local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'

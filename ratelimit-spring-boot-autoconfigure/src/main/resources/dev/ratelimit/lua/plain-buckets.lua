@@ -1,25 +1,11 @@
--- Stands in for commands.lua when every command acquires from one token bucket, which is most traffic. It is
--- token-bucket.lua with no tables and few calls, and takes half the time. Arguments, state and reply are the same.
-local commands, call = ARGV[2], redis.call
-local stored, lives, replies, reply_count = call('MGET', unpack(KEYS)), {}, {}, 0
-local last_meter, count, burst, period
+-- Stands in for commands.lua when every command acquires from one token bucket, which is most traffic. It keeps the
+-- state of token-bucket.lua, but serves equal commands in one step and leaves the readings to PlainBucketBatch.
+-- Replies with the time, then for each group its bucket afterwards and how many of its commands were served.
+local groups, call = ARGV[2], redis.call
+local stored, replies, lives = call('MGET', unpack(KEYS)), { pack('>I7', now) }, {}
 
--- Until so many tokens have come back, from the time of the last refill.
-local function time_for(tokens, progress)
-  local product = tokens * period
-  if product < CEILING then
-    product = progress - product
-    return (product % count - product) / count
-  end
-  local quotient, remainder = mul_div(tokens, period, count)
-  local early = progress - remainder
-  return quotient - (early - early % count) / count
-end
-
-for from = 4, #commands, 28 do
-  local key, meter, amount = read('<HHxxxxxd', commands, from)
-  if meter ~= last_meter then last_meter, count, burst, period = meter, read('<ddd', ARGV[3], meter * 34 - 31) end
-
+for group = 1, #groups / 35 do
+  local key, repeats, amount, count, burst, period = read('<HBdddd', groups, group * 35 - 34)
   local raw, tag, used, progress, at, since = stored[key]
   if raw and #raw == 27 then tag, used, progress, at, since = read('>BI6I6I7I7', raw) end
   if tag ~= 84 and tag ~= 68 then used, progress, at = 0, 0, now end
@@ -29,25 +15,18 @@ for from = 4, #commands, 28 do
     used, progress, at = used - tokens, progress + remainder, now
     if progress >= period then used, progress = used - 1, progress - period end
   end
-  if used <= 0 then used, progress, since = 0, 0, 0 end
+  if used <= 0 then used, progress, since = 0, 0, at end
 
-  local ahead, fit, wanted, stamp = at - now, 0, 1, 0
-  if amount > burst then
-    fit, wanted = 2, 0
-  elseif used + amount > burst then
-    fit, wanted = 1, used + amount - burst
-  else
-    if used == 0 then since = at end
-    used, stamp = used + amount, since
-    if used == 0 then wanted = 0 end
-    stored[key] = pack('>BI6I6I7I7', 84, used, progress, at, since)
+  local served = repeats
+  if used + amount * repeats > burst then served = used < burst and floor((burst - used) / amount) or 0 end
+  used = used + amount * served
+  local bucket = pack('>BI6I6I7I7', 84, used, progress, at, since)
+  if served > 0 then
+    local life = at - now + used * period / count
+    stored[key], lives[key] = bucket, life < CEILING and life or CEILING
   end
-  local until_whole = used > 0 and ahead + time_for(used, progress) or 0
-  if fit == 0 then lives[key] = until_whole end
-  reply_count = reply_count + 1
-  replies[reply_count] = pack('<Bddddddd', fit, count, burst, burst - used,
-    wanted > 0 and ahead + time_for(wanted, progress) or 0, now + until_whole, 0, stamp)
+  replies[group * 2], replies[group * 2 + 1] = bucket, string.char(served)
 end
 
-for key, until_whole in pairs(lives) do call('SET', KEYS[key], stored[key], 'EX', expiry_after(until_whole)) end
+for key, life in pairs(lives) do call('SET', KEYS[key], stored[key], 'EX', expiry_after(life)) end
 return table.concat(replies)

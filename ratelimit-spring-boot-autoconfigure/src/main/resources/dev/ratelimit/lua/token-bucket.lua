@@ -1,4 +1,5 @@
 -- Stored: 'T', or 'D' when overdrawn; used (6 bytes), progress (6), at (7), busy since (7).
+-- plain-buckets.lua reads and writes the same.
 local function token_bucket()
   local FORMAT, PLAIN, OVERDRAWN = '>BI6I6I7I7', 84, 68
 

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.redis.RedisBackend;
 import dev.ratelimit.internal.redis.RedisBackends;
 import dev.ratelimit.internal.redis.RedisSettings;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Meter;
 import dev.ratelimit.internal.store.Reading;
@@ -15,6 +16,7 @@ import dev.ratelimit.testing.TestClock;
 import java.time.Duration;
 import java.time.ZoneId;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** Both backends on one test clock, for tests below the engine. */
@@ -39,7 +41,14 @@ final class Backends implements AutoCloseable {
     }
 
     List<Reading> run(StoreKind store, Command command) {
-        return (store == StoreKind.MEMORY ? memory : redis).submit(command).join();
+        return runAtOnce(store, List.of(command)).get(0);
+    }
+
+    List<List<Reading>> runAtOnce(StoreKind store, List<Command> commands) {
+        Backend backend = store == StoreKind.MEMORY ? memory : redis;
+        return commands.stream().map(backend::submit).toList().stream()
+                .map(CompletableFuture::join)
+                .toList();
     }
 
     static Meter meter(Meter.Kind kind, long count, long burst, long periodMicros, long maxWaitMicros) {

@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.UUID;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -32,6 +33,33 @@ class LuaAgreesWithJavaTest {
                 for (int timeline = 0; timeline < 12; timeline++) {
                     play(backends, kind, random);
                 }
+            }
+        }
+    }
+
+    @Test
+    void onBatchesOfEqualAndUnequalCommands() {
+        Random random = new Random(1);
+        List<Meter> meters = List.of(
+                Backends.meter(Kind.TOKEN_BUCKET, 70, 300, 1_000_000, 0),
+                Backends.meter(Kind.FIXED_WINDOW, 200, 200, 1_000_000, 0));
+        List<String> callers =
+                List.of(UUID.randomUUID().toString(), UUID.randomUUID().toString());
+        try (Backends backends = new Backends()) {
+            for (int burst = 0; burst < 60; burst++) {
+                backends.nowMicros().addAndGet(random.nextInt(3_000_000));
+                // Batches may overtake each other, so a caller's commands all cost the same.
+                int[] amounts = {random.nextInt(4), random.nextInt(8)};
+                int kinds = 1 + random.nextInt(2);
+                List<Command> commands = random.ints(400, 0, 2)
+                        .mapToObj(caller -> Command.on(
+                                Op.ACQUIRE,
+                                callers.get(caller),
+                                List.of(meters.get(random.nextInt(kinds))),
+                                amounts[caller]))
+                        .toList();
+                assertThat(backends.runAtOnce(StoreKind.REDIS, commands))
+                        .containsExactlyInAnyOrderElementsOf(backends.runAtOnce(StoreKind.MEMORY, commands));
             }
         }
     }

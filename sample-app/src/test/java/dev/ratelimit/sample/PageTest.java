@@ -46,7 +46,7 @@ class PageTest {
                             "--disable-component-update",
                             "--disable-sync",
                             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                            "--window-size=1150,740"));
+                            "--window-size=1150,770"));
 
     @DynamicPropertySource
     static void redis(DynamicPropertyRegistry properties) {
@@ -73,7 +73,7 @@ class PageTest {
         click("#toggle");
         Waits.until(
                 "steady traffic is refused",
-                () -> Integer.parseInt(text("refused")) > 52 && text("response").contains("Retry-After"));
+                () -> Integer.parseInt(text("refused")) > 80 && text("response").contains("Retry-After"));
         Files.write(Path.of("target/page.png"), browser.getScreenshotAs(OutputType.BYTES));
         assertThat(Integer.parseInt(text("served"))).isGreaterThan(20);
         assertThat((Long) browser.executeScript("""
@@ -87,8 +87,8 @@ class PageTest {
         click("#pattern option[value=bursty]");
         click("#rule option[value='/demo/sliding-log']");
         Waits.until(
-                "a burst of forty is halved",
-                () -> text("served").equals("20") && text("refused").equals("20"));
+                "twenty of a burst of fifty are served",
+                () -> text("served").equals("20") && text("refused").equals("30"));
         click("#toggle");
         assertThat(browser.manage().logs().get(LogType.BROWSER).getAll())
                 .allMatch(entry -> entry.getMessage().contains("429"));

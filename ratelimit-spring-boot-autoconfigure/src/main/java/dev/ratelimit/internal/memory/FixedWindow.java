@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.memory;
 
+import dev.ratelimit.internal.store.Arithmetic;
 import dev.ratelimit.internal.store.Meter;
 
 /** One counter for each window of the clock or the calendar. */

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.memory;
 
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Arithmetic;
 import dev.ratelimit.internal.store.Meter;
 
 /** A token bucket read as a queue: a request's turn comes when all that was charged before it has drained. */

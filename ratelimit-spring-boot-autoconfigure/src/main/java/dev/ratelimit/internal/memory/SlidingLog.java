@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.memory;
 
+import dev.ratelimit.internal.store.Arithmetic;
 import dev.ratelimit.internal.store.Meter;
 import java.util.ArrayList;
 import java.util.List;

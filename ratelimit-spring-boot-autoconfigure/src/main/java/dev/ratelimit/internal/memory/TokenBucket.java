@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.memory;
 
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Arithmetic;
 import dev.ratelimit.internal.store.Meter;
 
 /**
@@ -55,8 +56,7 @@ class TokenBucket implements Usage {
         if (tokens <= 0 || limit.count() == 0) {
             return 0;
         }
-        Arithmetic.Division time = Arithmetic.mulDiv(tokens, limit.periodMicros(), limit.count());
-        return at - now + time.quotient() - Math.floorDiv(progress - time.remainder(), limit.count());
+        return at - now + Arithmetic.refillMicros(limit, tokens, progress);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.redis;
 
+import dev.ratelimit.internal.store.MicroClock;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -8,6 +9,7 @@ import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Batches the calls of one connection, with no thread and no timer. A caller queues its call and, if the wire is free,
@@ -32,7 +34,7 @@ final class Batcher {
     }
 
     private final Connection connection;
-    private final BatchCodec codec;
+    private final @Nullable MicroClock applicationClock;
     private final Listener listener;
     private final Queue<Call> queue = new ConcurrentLinkedQueue<>();
     private final AtomicInteger queued = new AtomicInteger();
@@ -42,9 +44,9 @@ final class Batcher {
     private volatile long lastSendNanos;
     private volatile boolean stopped;
 
-    Batcher(Connection connection, BatchCodec codec, Listener listener) {
+    Batcher(Connection connection, @Nullable MicroClock applicationClock, Listener listener) {
         this.connection = connection;
-        this.codec = codec;
+        this.applicationClock = applicationClock;
         this.listener = listener;
     }
 
@@ -122,7 +124,8 @@ final class Batcher {
         long sentNanos = System.nanoTime();
         lastSendNanos = sentNanos;
         for (List<Call> calls : groups) {
-            connection.eval(codec.encode(calls), calls.get(0).isAsking()).whenComplete((reply, failure) -> {
+            Batch script = Batch.of(calls, applicationClock);
+            connection.eval(script.invocation(), calls.get(0).isAsking()).whenComplete((reply, failure) -> {
                 long roundTripNanos = System.nanoTime() - sentNanos;
                 boolean last = unanswered.decrementAndGet() == 0;
                 if (failure != null) {
@@ -136,7 +139,7 @@ final class Batcher {
                     drain();
                 }
                 if (failure == null) {
-                    codec.complete(calls, reply);
+                    script.complete(reply);
                 }
                 if (failure == null && last) {
                     bestRoundTripNanos = Math.min(bestRoundTripNanos, roundTripNanos);

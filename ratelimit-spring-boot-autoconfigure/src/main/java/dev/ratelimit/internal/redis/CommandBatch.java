@@ -18,9 +18,9 @@ import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** Packs commands into one call of {@code commands.lua}, and unpacks its reply. */
+/** One call of {@code commands.lua}. */
 @SuppressWarnings("ByteBufferBackingArray") // Every buffer here is freshly allocated.
-final class BatchCodec {
+final class CommandBatch implements Batch {
 
     private static final int COMMAND_BYTES = 3;
     private static final int STEP_BYTES = 25;
@@ -28,21 +28,21 @@ final class BatchCodec {
     private static final int READING_BYTES = 57;
     private static final Reading.Fit[] FITS = Reading.Fit.values();
 
+    private final List<Call> calls;
     private final @Nullable MicroClock applicationClock;
 
-    /** With no clock, the script reads the server's. */
-    BatchCodec(@Nullable MicroClock applicationClock) {
+    CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) {
+        this.calls = calls;
         this.applicationClock = applicationClock;
     }
 
     private record Key(String caller, String id) {}
 
-    Invocation encode(List<Call> calls) {
+    @Override
+    public Invocation invocation() {
         int stepCount = 0;
-        boolean plain = true;
         for (Call call : calls) {
             stepCount += call.command().steps().size();
-            plain &= isOnePlainBucket(call.command());
         }
         List<byte[]> keys = new ArrayList<>(stepCount);
         Map<Key, Integer> keyNumbers = new HashMap<>(stepCount * 2);
@@ -82,18 +82,9 @@ final class BatchCodec {
             }
         }
         return new Invocation(
-                plain ? Script.PLAIN_BUCKETS : Script.COMMANDS,
+                Script.COMMANDS,
                 keys,
                 List.of(Invocation.timeArgument(applicationClock), out.array(), encodeMeters(meters)));
-    }
-
-    private static boolean isOnePlainBucket(Command command) {
-        Meter meter = command.steps().get(0).meter();
-        return command.op() == Command.Op.ACQUIRE
-                && command.steps().size() == 1
-                && meter.kind() == Meter.Kind.TOKEN_BUCKET
-                && meter.share() == null
-                && meter.limit().count() > 0;
     }
 
     private byte[] encodeMeters(List<Meter> meters) {
@@ -116,8 +107,8 @@ final class BatchCodec {
         return Arrays.copyOf(out.array(), out.position());
     }
 
-    /** Completes each call with its part of the reply. */
-    void complete(List<Call> calls, byte[] reply) {
+    @Override
+    public void complete(byte[] reply) {
         ByteBuffer in = ByteBuffer.wrap(reply).order(ByteOrder.LITTLE_ENDIAN);
         for (Call call : calls) {
             int stepCount = call.command().steps().size();

@@ -37,7 +37,7 @@ final class Shard implements Batcher.Listener, AutoCloseable {
     private final RedisSettings settings;
     private final Redirector redirector;
     private final Breaker breaker;
-    private final BatchCodec codec;
+
     private final long timeoutNanos;
     private final Periodic keeper;
     private final CompletableFuture<@Nullable Void> firstAttempt = new CompletableFuture<>();
@@ -53,7 +53,7 @@ final class Shard implements Batcher.Listener, AutoCloseable {
         this.redirector = redirector;
         this.probeSlot = probeSlot;
         this.breaker = settings.breakers().apply(name);
-        this.codec = new BatchCodec(settings.applicationClock());
+
         this.timeoutNanos = settings.timeout().toNanos();
         this.keeper = new Periodic("probe", this::keep);
         keeper.every(PROBE_INTERVAL).nudge();
@@ -163,7 +163,7 @@ final class Shard implements Batcher.Listener, AutoCloseable {
             write(connection, Command.Op.ACQUIRE, settings.backgroundTimeout());
             write(connection, Command.Op.ACQUIRE, settings.timeout());
             connectedNanos = System.nanoTime();
-            batcher.set(new Batcher(connection, codec, this));
+            batcher.set(new Batcher(connection, settings.applicationClock(), this));
             breaker.close();
         } catch (RuntimeException e) {
             if (!closed) {
@@ -183,7 +183,12 @@ final class Shard implements Batcher.Listener, AutoCloseable {
     /** A probe must write: a replica, or a server out of memory, answers reads well. */
     private void write(Connection connection, Command.Op op, Duration timeout) {
         try {
-            Futures.get(connection.eval(codec.encode(List.of(probe(op))), false), timeout);
+            Futures.get(
+                    connection.eval(
+                            Batch.of(List.of(probe(op)), settings.applicationClock())
+                                    .invocation(),
+                            false),
+                    timeout);
         } catch (StoreUnavailableException e) {
             if (!redirector.redirect(List.of(), Connection.rootMessage(e))) {
                 throw e;

@@ -1,26 +1,33 @@
-package dev.ratelimit.internal.memory;
+package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.rule.Limit;
 import java.math.BigInteger;
 
 /** Whole-number arithmetic that stays within what Lua's doubles hold exactly. */
-final class Arithmetic {
+public final class Arithmetic {
 
     /** A century in microseconds. Results stop here, so that adding the present time stays below 2^53. */
-    static final long CEILING = 3_155_760_000_000_000L;
+    public static final long CEILING = 3_155_760_000_000_000L;
     /** Debt stops here, so that it fits in six bytes. */
-    static final long MAX_USED = 100_000_000_000_000L;
+    public static final long MAX_USED = 100_000_000_000_000L;
 
     private Arithmetic() {}
 
-    record Division(long quotient, long remainder) {
+    public record Division(long quotient, long remainder) {
 
-        long roundedUp() {
+        public long roundedUp() {
             return remainder > 0 ? quotient + 1 : quotient;
         }
     }
 
+    /** Until a bucket has so many tokens back, given its progress towards the first. Rounded up. */
+    public static long refillMicros(Limit limit, long tokens, long progress) {
+        Division time = mulDiv(tokens, limit.periodMicros(), limit.count());
+        return time.quotient() - Math.floorDiv(progress - time.remainder(), limit.count());
+    }
+
     /** Divides {@code a * b} by {@code c} without overflow. */
-    static Division mulDiv(long a, long b, long c) {
+    public static Division mulDiv(long a, long b, long c) {
         if ((double) a * (double) b / (double) c >= (double) CEILING) {
             return new Division(CEILING, 0);
         }
