@@ -81,7 +81,10 @@ final class AlgorithmPicture {
                             "font-size='14' font-weight='bold' fill='#1f2328'",
                             Text.spell(algorithm)))
                     .append(text(
-                            LEFT + 8, base - 40, "", "At 0:59 it serves " + served[59] + ", at 1:00 " + served[60]))
+                            LEFT + 8,
+                            base - 40,
+                            "",
+                            "Serves " + served[59] + " at 0:59, and " + served[60] + " at 1:00"))
                     .append(total(
                             base,
                             IntStream.range(0, SECONDS)

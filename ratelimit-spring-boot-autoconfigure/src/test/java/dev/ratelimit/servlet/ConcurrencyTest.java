@@ -8,12 +8,12 @@ import dev.ratelimit.RateLimited;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.StoreKind;
-import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.Socket;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
+import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -34,9 +34,12 @@ class ConcurrencyTest {
     @AutoClose
     private static final Node NODE =
             StoreKind.REDIS.withRules("""
-            filtered: {match: /filtered/**, limit: 1 concurrent}
-            annotated: {limit: 1 concurrent}
+            filtered: {match: /filtered/**, limit: 1 concurrent, key: "param:caller"}
+            annotated: {limit: 1 concurrent, key: "param:caller"}
             """).with(Filtered.class, Annotated.class).web();
+
+    // A response can arrive just before its slot is freed, so no two tests share a caller.
+    private final String asCaller = "?caller=" + UUID.randomUUID();
 
     static class Work {
         @GetMapping("/quick")
@@ -88,10 +91,6 @@ class ConcurrencyTest {
     @RateLimited("annotated")
     static class Annotated extends Work {}
 
-    private static void awaitFreeSlot(String entrance) {
-        Waits.until("the slot is free", () -> NODE.get(entrance + "/quick").status() == 200);
-    }
-
     @ParameterizedTest
     @CsvSource({
         "/filtered,/blocking,200",
@@ -102,10 +101,10 @@ class ConcurrencyTest {
         "/annotated,/deferred,500"
     })
     void aSlotIsHeldUntilTheWorkEnds(String entrance, String path, int status) throws InterruptedException {
-        awaitFreeSlot(entrance);
-        CompletableFuture<Http.Reply> running = CompletableFuture.supplyAsync(() -> NODE.get(entrance + path));
+        CompletableFuture<Http.Reply> running =
+                CompletableFuture.supplyAsync(() -> NODE.get(entrance + path + asCaller));
         Runnable finish = requireNonNull(FINISHERS.poll(20, TimeUnit.SECONDS));
-        assertThat(NODE.statuses(2, entrance + "/quick")).containsOnly(429);
+        assertThat(NODE.statuses(2, entrance + "/quick" + asCaller)).containsOnly(429);
         finish.run();
         assertThat(running.join().status()).isEqualTo(status);
         assertFreedWithoutLapsing(entrance);
@@ -114,22 +113,21 @@ class ConcurrencyTest {
     @ParameterizedTest
     @ValueSource(strings = {"/filtered", "/annotated"})
     void anExceptionOrAClientThatHangsUpFreesTheSlot(String entrance) throws IOException {
-        awaitFreeSlot(entrance);
-        assertThat(NODE.statuses(3, entrance + "/broken")).containsOnly(500);
+        assertThat(NODE.statuses(3, entrance + "/broken" + asCaller)).containsOnly(500);
         try (Socket client = new Socket(InetAddress.getLoopbackAddress(), NODE.port())) {
             client.getOutputStream()
-                    .write(("GET " + entrance + "/stream HTTP/1.1\r\nHost: localhost\r\n\r\n")
+                    .write(("GET " + entrance + "/stream" + asCaller + " HTTP/1.1\r\nHost: localhost\r\n\r\n")
                             .getBytes(StandardCharsets.US_ASCII));
             assertThat(client.getInputStream().readNBytes(12)).asString().endsWith("200");
-            assertThat(NODE.get(entrance + "/quick").status()).isEqualTo(429);
+            assertThat(NODE.get(entrance + "/quick" + asCaller).status()).isEqualTo(429);
         }
         assertFreedWithoutLapsing(entrance);
     }
 
     /** A slot that was merely forgotten would lapse after at least ten seconds. */
-    private static void assertFreedWithoutLapsing(String entrance) {
+    private void assertFreedWithoutLapsing(String entrance) {
         await().pollInterval(Duration.ofMillis(10))
                 .atMost(Duration.ofSeconds(9))
-                .until(() -> NODE.get(entrance + "/quick").status() == 200);
+                .until(() -> NODE.get(entrance + "/quick" + asCaller).status() == 200);
     }
 }
