@@ -1,6 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Exemption;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
@@ -92,7 +93,9 @@ final class RuleReader {
                 typed.count(),
                 typed.resetOnSuccess(),
                 duration("ban", typed.ban(), YEAR),
-                exempt.isEmpty() ? null : Values.read(prefix + "exempt", () -> Networks.parse(exempt)),
+                exempt.isEmpty()
+                        ? null
+                        : Values.read(prefix + "exempt", () -> new Exemption(exempt, Networks.parse(exempt))),
                 typed.mode(),
                 Objects.requireNonNullElse(typed.onFailure(), settings.typed().onFailure()),
                 duration("lease", typed.lease(), Duration.ofMinutes(1)),

@@ -27,7 +27,7 @@ import org.springframework.boot.test.system.OutputCaptureExtension;
 class EndpointTest {
     private static final String BASE = "/actuator/ratelimit";
     private static final String RULES = """
-            api: {match: /api, key: "lower(header:User)", limit: 2/day}
+            api: {match: /api, key: "lower(header:User)", limit: 2/day, exempt: [10.0.0.0/8, 192.0.2.7]}
             login: {match: /login, key: ["header:User", ip], limit: 1/day, ban: 7d}
             """;
 
@@ -58,6 +58,7 @@ class EndpointTest {
         try (Node node = Node.withRules(RULES)
                 .set("management.endpoints.web.exposure.include=*")
                 .web()) {
+            assertThat(node.get(BASE).body()).contains("\"exempt\":[]", "\"exempt\":[\"10.0.0.0/8\",\"192.0.2.7\"]");
             assertThat(JsonPath.<String>read(node.get(BASE).body(), "$.rules.api.limit[0]"))
                     .isEqualTo("2/1d");
             assertThat(List.of(post(node, "api", "{'limit':'9/s'}"), delete(node, "/api/override")))

@@ -6,6 +6,7 @@ import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.TestClock;
+import dev.ratelimit.testing.Waits;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
 import java.time.Clock;
@@ -152,6 +153,12 @@ class RecipesTest {
                         .status();
         IntStream.range(0, 10)
                 .forEach(i -> assertThat(login.apply("demo", "demo-password")).isEqualTo(200));
+        // A response can arrive just before its refund.
+        Waits.until(
+                "the good logins are given back",
+                () -> http.get("/actuator/ratelimit/basic-login?caller=ip=127.0.0.1")
+                        .body()
+                        .contains("\"remaining\":5"));
         PASSWORD_CHECKS.set(0);
         assertThat(Parallel.map(50, 50, i -> login.apply(SPELLINGS.get(i % 5), "wrong")))
                 .containsOnly(401, 429);

@@ -17,7 +17,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -42,7 +41,7 @@ final class Views {
         view.put("costs", rule.costs());
         view.put("count", Text.spell(rule.count()));
         view.put("resetOnSuccess", rule.resetOnSuccess());
-        view.put("exempt", Objects.toString(rule.exempt(), "[]"));
+        view.put("exempt", rule.exempt() == null ? List.of() : rule.exempt().ranges());
         view.put("maxWait", rule.maxWait().toString());
         view.put("ban", rule.ban().toString());
         view.put("lease", rule.lease().toString());

@@ -143,7 +143,7 @@ public final class Engine implements AutoCloseable {
             return false;
         }
         String address = call.get().address();
-        return address != null && rule.exempt().test(address);
+        return address != null && rule.exempt().addresses().test(address);
     }
 
     /** A rule named twice for one caller, on a class and on its method, is one claim. A stated price wins. */

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param id names its buckets; differs from {@code name} only for an annotation's inline rule
  * @param plans by lower-case name
- * @param exempt tests a client address; null if nobody is exempt
+ * @param exempt null if nobody is exempt
  * @param ban zero for none
  * @param lease zero for none
  */
@@ -30,7 +30,7 @@ public record Rule(
         Count count,
         boolean resetOnSuccess,
         Duration ban,
-        @Nullable Predicate<String> exempt,
+        @Nullable Exemption exempt,
         Mode mode,
         FailurePolicy onFailure,
         Duration lease,

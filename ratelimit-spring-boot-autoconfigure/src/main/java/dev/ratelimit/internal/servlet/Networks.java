@@ -62,11 +62,6 @@ public record Networks(List<IPAddress> ranges) implements Predicate<String> {
     }
 
     @Override
-    public String toString() {
-        return ranges.toString();
-    }
-
-    @Override
     public boolean test(String text) {
         IPAddress address = ranges.isEmpty() ? null : address(text);
         return address != null && ranges.stream().anyMatch(range -> range.contains(address));
