@@ -58,7 +58,7 @@ record RegionSettings(Shares shares, @Nullable String coordinator, Duration reba
                         Text.quote(name) + " is not a region's name.",
                         "Use up to 64 letters, digits and dashes.");
             }
-            Matcher weight = WEIGHT.matcher(text.strip());
+            Matcher weight = WEIGHT.matcher(Text.plainSpaces(text));
             if (!weight.matches() || new BigDecimal(weight.group(1)).signum() == 0) {
                 throw Values.invalid(
                         "region.shares." + name,

@@ -64,7 +64,7 @@ record Settings(
     }
 
     private static ZoneId zone(String text) {
-        String id = text.strip();
+        String id = Text.plainSpaces(text);
         try {
             return ZoneId.of(ZoneId.getAvailableZoneIds().stream()
                     .filter(id::equalsIgnoreCase)

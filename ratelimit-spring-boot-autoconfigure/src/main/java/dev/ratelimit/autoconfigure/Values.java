@@ -23,15 +23,19 @@ final class Values {
 
     /** A blank value is no value, as when a placeholder's variable is not set. */
     static @Nullable String optional(@Nullable String text) {
-        return text == null || text.isBlank() ? null : text.strip();
+        String plain = text == null ? "" : Text.plainSpaces(text);
+        return plain.isEmpty() ? null : plain;
     }
 
     static List<String> items(List<String> typed) {
-        return typed.stream().map(String::strip).filter(item -> !item.isEmpty()).toList();
+        return typed.stream()
+                .map(Text::plainSpaces)
+                .filter(item -> !item.isEmpty())
+                .toList();
     }
 
     static long whole(String property, String text, long least, long most) {
-        String digits = text.strip();
+        String digits = Text.plainSpaces(text);
         if (!digits.matches("\\d{1,18}") || Long.parseLong(digits) < least || Long.parseLong(digits) > most) {
             throw invalid(
                     property,

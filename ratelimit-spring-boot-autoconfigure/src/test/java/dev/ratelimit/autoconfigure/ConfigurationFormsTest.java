@@ -50,6 +50,29 @@ class ConfigurationFormsTest {
     }
 
     @ParameterizedTest
+    @ValueSource(strings = {"\u00a0", "\u202f", " \u200b"})
+    void spacesPastedFromAWebPageReadAsPlainOnes(String space) {
+        String yaml = """
+                ratelimit:
+                  zone: UTC~
+                  plan: claim:plan~
+                  region: {name: eu~, shares: {eu: 60~%, us: 40%~}}
+                  rules:
+                    login:
+                      match: [/login~, POST~/signup]
+                      key: param:username~|~ip
+                      limit: 5~per~minute~
+                      plans: {pro: unlimited~}
+                      cost: 2~
+                      ban: 15~minutes
+                      exempt: 10.0.0.0/8~
+                """;
+        assertThat(rulesOf(new NodeBuilder().yaml(yaml.replace("~", space))))
+                .containsOnlyKeys("login")
+                .isEqualTo(rulesOf(new NodeBuilder().yaml(yaml.replace("~", " "))));
+    }
+
+    @ParameterizedTest
     @ValueSource(strings = {"RATELIMIT_RULES_MYRULE_LIMIT", "RATELIMIT_RULES_MY_RULE_LIMIT"})
     void aVariableOverridesARuleWithoutMakingASecond(String variable) {
         Map<String, Rule> rules = rulesOf(Node.withRules("my-rule: {limit: 1/s, cost: 0}")

@@ -25,7 +25,6 @@ public final class LimitGrammar {
     private static final Pattern CONCURRENT = Pattern.compile("(\\d+) ?concurrents? ?" + NOUN);
     private static final Pattern DURATION = Pattern.compile("(\\d{1,12}) ?([a-z]+)");
     private static final Pattern GROUPED_DIGITS = Pattern.compile("(^|[^/\\d])\\d+ ?, ?0\\d\\d|\\d,\\d\\d\\d(?!\\d)");
-    private static final Pattern SPACES = Pattern.compile("[\\s\\p{Z}]+");
     private static final Pattern COMMA = Pattern.compile(",(?! ?burst)");
 
     private LimitGrammar() {}
@@ -82,7 +81,7 @@ public final class LimitGrammar {
             throw new InvalidSettingException(
                     quote(text) + " is too long.", "Use at most " + MAX_TEXT_CHARS + " characters.");
         }
-        return SPACES.matcher(text).replaceAll(" ").strip().toLowerCase(Locale.ROOT);
+        return Text.plainSpaces(text).toLowerCase(Locale.ROOT);
     }
 
     private static Limit limit(String item, String text) {
