@@ -1,11 +1,20 @@
 package dev.ratelimit;
 
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
 /** Thrown in place of a call that a rule refused. It has no stack trace, since refusals come in floods. */
 public class RateLimitExceededException extends RuntimeException {
 
     private static final long serialVersionUID = 1L;
 
-    private final transient Decision decision;
+    private transient Decision decision;
+
+    /** The decision, while the exception is in serial form. */
+    private @Nullable SavedRefusal saved;
 
     public RateLimitExceededException(Decision decision) {
         super(describe(decision), null, true, false);
@@ -26,5 +35,16 @@ public class RateLimitExceededException extends RuntimeException {
                         .filter(Quota::isViolated)
                         .map(Quota::getPolicy)
                         .toList();
+    }
+
+    private void writeObject(ObjectOutputStream out) throws IOException {
+        saved = SavedRefusal.of(decision);
+        out.defaultWriteObject();
+    }
+
+    private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
+        in.defaultReadObject();
+        // An older release wrote no decision.
+        decision = saved == null ? new SavedRefusal(false, false, List.of(), null) : saved;
     }
 }

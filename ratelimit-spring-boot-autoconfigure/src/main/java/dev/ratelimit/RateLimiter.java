@@ -21,4 +21,9 @@ public interface RateLimiter {
     default Decision tryAcquire(String rule, @Nullable String key) {
         return tryAcquire(rule, key, 1);
     }
+
+    /** Begins an attempt under a rule of {@code ratelimit.rules}, at a cost of one. */
+    default Attempt attempt(String rule) {
+        return new PlainAttempt(this, rule, null, 1);
+    }
 }

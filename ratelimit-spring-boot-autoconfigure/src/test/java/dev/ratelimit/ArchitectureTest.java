@@ -19,16 +19,28 @@ class ArchitectureTest {
     @ParameterizedTest
     @CsvSource({
         "rule,rule",
+        "time,rule",
+        "format,format",
         "store,rule",
-        "memory,rule store",
-        "redis,rule store",
-        "failure,rule store",
-        "local,rule store",
-        "region,rule store",
-        "engine,rule store",
-        "servlet,rule store engine",
-        "aspect,rule store engine",
-        "actuate,rule store engine"
+        "background,store",
+        "algorithm,rule store",
+        "memory,rule time store algorithm",
+        "redis.script,rule time store algorithm",
+        "redis.transport,rule time store background redis.script",
+        "redis,rule store background redis.script redis.transport",
+        "failure,rule time store background",
+        "local,rule time store background",
+        "region,rule time format store background",
+        "caller,rule format",
+        "rulebook,rule time format store background caller",
+        "engine,rule store background",
+        "account,rule store engine",
+        "origin,rule background caller account",
+        "http,rule store caller rulebook engine account",
+        "api,store caller rulebook account origin",
+        "aspect,rule store caller rulebook account origin",
+        "servlet,rule store caller rulebook account origin http",
+        "actuate,rule format store caller rulebook engine"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))
@@ -41,6 +53,30 @@ class ArchitectureTest {
                 .dependOnClassesThat(
                         JavaClass.Predicates.resideInAnyPackage(INTERNAL + ".", "dev.ratelimit.autoconfigure")
                                 .and(JavaClass.Predicates.resideOutsideOfPackages(allowed)))
+                .check(CLASSES);
+    }
+
+    @Test
+    void onlyTheServletAdapterKnowsServlets() {
+        noClasses()
+                .that()
+                .resideInAPackage(INTERNAL + ".")
+                .and()
+                .resideOutsideOfPackage(INTERNAL + "servlet")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("jakarta.servlet..")
+                .check(CLASSES);
+    }
+
+    @Test
+    void onlyEntrancesKeepAnythingOnAThread() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackage(INTERNAL + "origin")
+                .should()
+                .dependOnClassesThat()
+                .areAssignableTo(ThreadLocal.class)
                 .check(CLASSES);
     }
 
@@ -65,6 +101,7 @@ class ArchitectureTest {
                         "RateLimited",
                         "RateLimited$List",
                         "RateLimiter",
+                        "Attempt",
                         "Decision",
                         "Quota",
                         "RateLimitExceededException",

@@ -4,8 +4,9 @@ import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -37,13 +38,13 @@ final class AlgorithmPicture {
     private static int[] servedBy(Algorithm algorithm) {
         AtomicLong now = new AtomicLong();
         MemoryBackend store = new MemoryBackend(now::get, MemoryBackend.DEFAULT_CAPACITY);
-        Meter meter = new Meter(
-                "", "", Meter.Kind.valueOf(algorithm.name()), LIMIT, 10 * Limit.SECOND_MICROS, ZoneOffset.UTC, null);
+        Bucket bucket = LimitBucket.of(
+                "", "", Bucket.Kind.valueOf(algorithm.name()), LIMIT, 10 * Limit.SECOND_MICROS, ZoneOffset.UTC);
         int[] served = new int[SECONDS + 1];
         for (int second = 0; second < SECONDS; second++) {
             now.set(second * Limit.SECOND_MICROS);
             for (int i = 0; i < sentAt(second); i++) {
-                Reading reading = store.submit(Command.on(Command.Op.ACQUIRE, "caller", List.of(meter), 1))
+                Reading reading = store.submit(Command.on(Command.Op.ACQUIRE, "caller", List.of(bucket), 1))
                         .join()
                         .get(0);
                 served[second + (int) (reading.delayMicros() / Limit.SECOND_MICROS)] +=

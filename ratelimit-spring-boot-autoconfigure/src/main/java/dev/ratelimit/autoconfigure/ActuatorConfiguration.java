@@ -6,11 +6,14 @@ import dev.ratelimit.internal.actuate.Operations;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitHealth;
 import dev.ratelimit.internal.actuate.RateLimitMetrics;
-import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.engine.Overrides;
-import dev.ratelimit.internal.engine.Rulebook;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.engine.RefusedCallers;
+import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.servlet.ClientAddresses;
+import dev.ratelimit.internal.rulebook.BudgetSelector;
+import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.BucketAdmin;
 import java.util.Locale;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
@@ -41,7 +44,7 @@ final class ActuatorConfiguration {
                     Text.quote(status) + " is not a status.",
                     "Write UP, DOWN, or one of your own such as DEGRADED.");
         }
-        return new RateLimitHealth(storage.parts().status(), status);
+        return new RateLimitHealth(storage.status(), status);
     }
 
     @Configuration(proxyBeanMethods = false)
@@ -73,7 +76,7 @@ final class ActuatorConfiguration {
     static final class WithMicrometer {
         @Bean
         RateLimitMetrics rateLimitMetrics(Rulebook rulebook, Storage storage) {
-            return new RateLimitMetrics(rulebook, storage.parts().status(), storage::listenToLatency);
+            return new RateLimitMetrics(rulebook, storage.status(), storage.latencyListeners()::add);
         }
     }
 
@@ -84,15 +87,22 @@ final class ActuatorConfiguration {
         @Bean
         @ConditionalOnAvailableEndpoint
         RateLimitEndpoint rateLimitEndpoint(
-                Engine engine, Overrides overrides, Storage storage, ObjectProvider<ClientAddresses> addresses) {
+                Rulebook rulebook,
+                BudgetSelector budgets,
+                Callers callers,
+                RefusedCallers refused,
+                BucketAdmin admin,
+                Overrides overrides,
+                Storage storage,
+                ObjectProvider<ClientAddresses> addresses) {
             CallerNames names = new CallerNames(
-                    engine.callers(),
+                    callers,
                     address -> addresses.stream()
                             .findFirst()
                             .map(web -> web.keyOf(address))
                             .orElse(address));
             return new RateLimitEndpoint(
-                    new Operations(engine, overrides, storage.parts().status(), names));
+                    new Operations(rulebook, budgets, admin, refused, overrides, storage.status(), names));
         }
     }
 }

@@ -1,23 +1,37 @@
 package dev.ratelimit.autoconfigure;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.autoconfigure.RateLimitProperties.StoreChoice;
-import dev.ratelimit.internal.aspect.Guards;
+import dev.ratelimit.internal.account.Accounts;
+import dev.ratelimit.internal.api.EngineRateLimiter;
+import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
-import dev.ratelimit.internal.engine.BudgetSelector;
-import dev.ratelimit.internal.engine.Budgets;
-import dev.ratelimit.internal.engine.CallContext;
-import dev.ratelimit.internal.engine.Callers;
+import dev.ratelimit.internal.background.Callbacks;
+import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.engine.EngineRateLimiter;
-import dev.ratelimit.internal.engine.Overrides;
-import dev.ratelimit.internal.engine.Rulebook;
+import dev.ratelimit.internal.engine.RefusedCallers;
+import dev.ratelimit.internal.engine.SlotKeeper;
 import dev.ratelimit.internal.engine.WaitingRoom;
-import dev.ratelimit.internal.redis.RedisBackend;
-import dev.ratelimit.internal.redis.RedisBackends;
-import dev.ratelimit.internal.redis.RedisSettings;
+import dev.ratelimit.internal.origin.AsyncMethods;
+import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.origin.OriginAccessor;
+import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.redis.transport.RedisBackend;
+import dev.ratelimit.internal.redis.transport.RedisBackends;
+import dev.ratelimit.internal.redis.transport.RedisSettings;
+import dev.ratelimit.internal.rulebook.BudgetSelector;
+import dev.ratelimit.internal.rulebook.Budgets;
+import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.time.MicroClock;
 import java.time.Clock;
 import java.util.List;
 import java.util.Optional;
@@ -26,14 +40,17 @@ import java.util.function.Supplier;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Lazy;
 import org.springframework.context.annotation.Role;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
@@ -45,12 +62,21 @@ import org.springframework.util.function.SingletonSupplier;
 final class EngineConfiguration {
     private static final Log LOG = LogFactory.getLog(RateLimitAutoConfiguration.class);
 
-    /** Gives the call that the current thread is making. */
-    record CurrentCall(Supplier<CallContext> supplier) {
-        static Supplier<CallContext> from(ObjectProvider<CurrentCall> web) {
-            return web.getIfAvailable(() -> new CurrentCall(() -> CallContext.NO_REQUEST))
-                    .supplier();
-        }
+    /** Gives the web request that the current thread serves, if any. */
+    record CurrentRequest(Supplier<@Nullable Origin> supplier) {}
+
+    /** These are no beans themselves, or Boot would take them for the application's executors. */
+    record Threads(Timers timers, Callbacks callbacks) {}
+
+    @Bean
+    LimiterLifecycle rateLimitLifecycle(ApplicationContext context) {
+        return new LimiterLifecycle(context);
+    }
+
+    @Bean
+    Threads rateLimitThreads(LimiterLifecycle lifecycle) {
+        Callbacks callbacks = lifecycle.run(new Callbacks());
+        return new Threads(lifecycle.run(new Timers()), callbacks);
     }
 
     @Bean
@@ -63,9 +89,14 @@ final class EngineConfiguration {
             Settings settings,
             Environment environment,
             ConfigurableListableBeanFactory beans,
-            ObjectProvider<Clock> clock) {
-        return new Storage(
-                settings, clock.getIfUnique(Clock::systemUTC), wayToRedis(settings.typed(), environment, beans));
+            ObjectProvider<Clock> clocks,
+            LimiterLifecycle lifecycle,
+            Threads threads) {
+        MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
+        Function<RedisSettings, RedisBackend> connect = wayToRedis(settings.typed(), environment, beans);
+        return connect == null
+                ? Storage.inMemory(clock)
+                : new RedisStorage(settings, lifecycle, clock).open(connect, threads.timers());
     }
 
     private static @Nullable Function<RedisSettings, RedisBackend> wayToRedis(
@@ -98,9 +129,17 @@ final class EngineConfiguration {
     @Bean
     Rulebook rateLimitRulebook(
             Settings settings, Storage storage, ConfigurableEnvironment environment, ListableBeanFactory beans) {
-        return new Rulebook(
+        Rulebook rulebook = new Rulebook(
                 RuleReader.readAll(environment, settings, new KeyParts(beans)),
-                new Budgets(settings.namespace(), settings.zone(), storage::regionPart));
+                new Budgets(
+                        settings.namespace(),
+                        settings.zone(),
+                        whole -> storage.regionPart(
+                                requireNonNull(settings.region()).shares(), whole)));
+        if (settings.plan() != null) {
+            rulebook.addKey(settings.plan());
+        }
+        return rulebook;
     }
 
     @Bean
@@ -109,48 +148,107 @@ final class EngineConfiguration {
         return new RuleReloader(rulebook, () -> RuleReader.readAll(environment, settings, new KeyParts(beans)));
     }
 
-    @Bean
-    Overrides rateLimitOverrides(Storage storage, Rulebook rulebook) {
-        return new Overrides(
-                storage.parts().overrides(), rulebook, storage.parts().intervalClock());
+    @Bean(destroyMethod = "")
+    Overrides rateLimitOverrides(Storage storage, Rulebook rulebook, LimiterLifecycle lifecycle) {
+        return lifecycle.run(new Overrides(storage.overrides(), rulebook, storage.intervalClock()));
     }
 
     @Bean
-    Engine rateLimitEngine(
-            Settings settings, Storage storage, Rulebook rulebook, ObjectProvider<LimitResolver> resolver) {
+    Callers rateLimitCallers(Settings settings) {
+        return new Callers(settings.namespace());
+    }
+
+    @Bean
+    BudgetSelector rateLimitBudgetSelector(Settings settings, ObjectProvider<LimitResolver> resolver) {
         // Looked up at the first call, since a resolver may itself depend on limited beans.
         Supplier<Optional<LimitResolver>> once =
                 SingletonSupplier.of(() -> Optional.ofNullable(resolver.getIfAvailable()));
-        return new Engine(
-                rulebook,
-                new Callers(settings.namespace()),
-                new BudgetSelector(settings.plan(), () -> once.get().orElse(null)),
-                storage.parts().store(),
-                new WaitingRoom(settings.maxWaiting()));
+        return new BudgetSelector(settings.plan(), () -> once.get().orElse(null));
+    }
+
+    /** Takes the overrides so that they are in force before any claim is made, even where beans are lazy. */
+    @Bean
+    Claims rateLimitClaims(Callers callers, BudgetSelector budgets, Overrides overrides) {
+        return new Claims(callers, budgets);
     }
 
     @Bean
-    OrderlyStop rateLimitOrderlyStop(ApplicationContext context, Overrides overrides, Engine engine, Storage storage) {
-        return new OrderlyStop(context, List.of(overrides::close, engine::close, storage::close));
+    BucketAdmin rateLimitBucketAdmin(Storage storage) {
+        return storage.admin();
+    }
+
+    @Bean
+    StoreStatus rateLimitStoreStatus(Storage storage) {
+        return storage.status();
+    }
+
+    @Bean
+    RefusedCallers rateLimitRefusedCallers() {
+        return new RefusedCallers();
+    }
+
+    @Bean(destroyMethod = "")
+    SlotKeeper rateLimitSlotKeeper(Storage storage, LimiterLifecycle lifecycle) {
+        return lifecycle.run(new SlotKeeper(storage.store()));
+    }
+
+    @Bean
+    Accounts rateLimitAccounts(
+            Settings settings,
+            Storage storage,
+            SlotKeeper slots,
+            RefusedCallers refused,
+            LimiterLifecycle lifecycle,
+            Threads threads) {
+        WaitingRoom waitingRoom = lifecycle.run(new WaitingRoom(settings.maxWaiting(), threads.timers()));
+        return new Accounts(
+                new Engine(storage.store(), storage.decideAlone(), waitingRoom, slots, refused), settings.timeout());
+    }
+
+    @Bean
+    Origins rateLimitOrigins(Accounts accounts, Rulebook rulebook, ObjectProvider<CurrentRequest> web) {
+        return new Origins(
+                accounts,
+                web.getIfAvailable(() -> new CurrentRequest(() -> null)).supplier(),
+                rulebook::keySources);
+    }
+
+    @Bean
+    static AsyncMethods rateLimitAsyncMethods(ObjectProvider<Origins> origins) {
+        return new AsyncMethods(origins::getObject);
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "io.micrometer.context.ThreadLocalAccessor")
+    static final class WithContextPropagation {
+        @Bean(destroyMethod = "")
+        @Lazy(false)
+        OriginAccessor rateLimitOriginAccessor(Origins origins, LimiterLifecycle lifecycle) {
+            return lifecycle.run(new OriginAccessor(origins));
+        }
     }
 
     @Bean
     @ConditionalOnMissingBean
-    RateLimiter rateLimitRateLimiter(Engine engine, ObjectProvider<CurrentCall> web) {
-        return new EngineRateLimiter(engine, CurrentCall.from(web));
+    RateLimiter rateLimitRateLimiter(Rulebook rulebook, Claims claims, Origins origins, Threads threads) {
+        return new EngineRateLimiter(rulebook, claims, origins, threads.callbacks());
     }
 
     @Bean
-    Guards rateLimitGuards(Rulebook rulebook, Settings settings, ConfigurableListableBeanFactory beans) {
-        return new Guards(rulebook, beans, settings.typed().onFailure(), new KeyParts(beans)::parse);
+    LimitedMethods rateLimitLimitedMethods(
+            Rulebook rulebook, Settings settings, ConfigurableListableBeanFactory beans) {
+        return new LimitedMethods(rulebook, beans, settings.typed().onFailure(), new KeyParts(beans)::parse);
     }
 
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
     @ConditionalOnMissingBean(name = "rateLimitAspect")
-    static RateLimitAspect rateLimitAspect(
-            ObjectProvider<Engine> engine, ObjectProvider<Guards> guards, ObjectProvider<CurrentCall> web) {
-        return new RateLimitAspect(
-                () -> new LimitingInterceptor(engine.getObject(), guards.getObject(), CurrentCall.from(web)));
+    static RateLimitAspect rateLimitAspect(BeanFactory beans) {
+        return new RateLimitAspect(() -> new LimitingInterceptor(
+                beans.getBean(LimitedMethods.class),
+                beans.getBean(Rulebook.class),
+                beans.getBean(Claims.class),
+                beans.getBean(Origins.class),
+                beans.getBean(Threads.class).callbacks()));
     }
 }

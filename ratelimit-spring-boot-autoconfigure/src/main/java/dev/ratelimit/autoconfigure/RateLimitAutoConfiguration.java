@@ -1,7 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.RateLimiter;
-import dev.ratelimit.internal.engine.Admission;
+import dev.ratelimit.internal.engine.VerdictView;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.bind.Binder;
@@ -39,7 +39,7 @@ public final class RateLimitAutoConfiguration {
     @Bean
     @ConditionalOnMissingBean
     RateLimiter rateLimitSwitchedOff() {
-        return (rule, key, cost) -> Admission.FREE;
+        return (rule, key, cost) -> VerdictView.FREE;
     }
 
     /** Through the binder, so that "no" means off and a typo is an error rather than off. */

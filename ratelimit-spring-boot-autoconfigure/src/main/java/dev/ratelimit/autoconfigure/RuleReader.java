@@ -1,5 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.http.Networks;
+import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Exemption;
 import dev.ratelimit.internal.rule.KeyPart;
@@ -9,8 +11,6 @@ import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.servlet.Networks;
-import dev.ratelimit.internal.servlet.RouteIndex;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;

@@ -1,8 +1,8 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.engine.Rulebook;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.Rulebook;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.apache.commons.logging.Log;

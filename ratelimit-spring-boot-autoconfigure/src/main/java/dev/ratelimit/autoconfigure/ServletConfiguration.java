@@ -1,16 +1,21 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.aspect.Guards;
-import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.engine.Rulebook;
-import dev.ratelimit.internal.servlet.ClientAddresses;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Accounts;
+import dev.ratelimit.internal.aspect.LimitedMethods;
+import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.http.QuotaHeaders;
+import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.servlet.DispatchEvents;
 import dev.ratelimit.internal.servlet.OpenApiLimits;
 import dev.ratelimit.internal.servlet.PeerValve;
-import dev.ratelimit.internal.servlet.QuotaHeaders;
 import dev.ratelimit.internal.servlet.RateLimitFilter;
 import dev.ratelimit.internal.servlet.RefusalResolver;
 import dev.ratelimit.internal.servlet.Refusals;
-import dev.ratelimit.internal.servlet.ServletCalls;
+import dev.ratelimit.internal.servlet.ServletOrigins;
 import dev.ratelimit.internal.servlet.WebSecurityBridge;
 import jakarta.servlet.DispatcherType;
 import org.springframework.beans.factory.BeanFactory;
@@ -43,18 +48,30 @@ final class ServletConfiguration {
     }
 
     @Bean
-    ServletCalls rateLimitServletCalls(ClientAddresses addresses, QuotaHeaders headers, BeanFactory beans) {
-        return new ServletCalls(addresses, headers, beans);
+    ServletOrigins rateLimitServletOrigins(
+            Accounts accounts, ClientAddresses addresses, QuotaHeaders headers, BeanFactory beans) {
+        return new ServletOrigins(accounts, addresses, headers, beans);
     }
 
     @Bean
-    EngineConfiguration.CurrentCall rateLimitCurrentCall(ServletCalls calls) {
-        return new EngineConfiguration.CurrentCall(calls::current);
+    EngineConfiguration.CurrentRequest rateLimitCurrentRequest(ServletOrigins origins) {
+        return new EngineConfiguration.CurrentRequest(origins::current);
     }
 
     @Bean
-    Refusals rateLimitRefusals(QuotaHeaders headers, BeanFactory beans) {
-        return new Refusals(headers, beans);
+    DispatchEvents rateLimitDispatchEvents(ServletOrigins requests, Origins origins, LimitedMethods methods) {
+        return new DispatchEvents(
+                requests, origins, handler -> methods.isLimited(handler.getMethod(), handler.getBeanType()));
+    }
+
+    @Bean
+    RouteRules rateLimitRouteRules(Rulebook rulebook, Claims claims) {
+        return new RouteRules(rulebook, claims);
+    }
+
+    @Bean
+    Refusals rateLimitRefusals(QuotaHeaders headers, ServletOrigins origins, BeanFactory beans) {
+        return new Refusals(headers, origins, beans);
     }
 
     @Bean
@@ -65,15 +82,19 @@ final class ServletConfiguration {
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterBeforeSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterBeforeSecurity(
-            Engine engine, ServletCalls calls, Refusals refusals) {
-        return register(new RateLimitFilter(false, engine, calls, refusals), RateLimitFilter.SECURITY_ORDER - 1);
+            RouteRules rules, ServletOrigins origins, Refusals refusals) {
+        return register(
+                new RateLimitFilter(Account.Stage.BEFORE_SECURITY, rules, origins, refusals),
+                RateLimitFilter.SECURITY_ORDER - 1);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterAfterSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterAfterSecurity(
-            Engine engine, ServletCalls calls, Refusals refusals) {
-        return register(new RateLimitFilter(true, engine, calls, refusals), RateLimitFilter.SECURITY_ORDER + 1);
+            RouteRules rules, ServletOrigins origins, Refusals refusals) {
+        return register(
+                new RateLimitFilter(Account.Stage.AFTER_SECURITY, rules, origins, refusals),
+                RateLimitFilter.SECURITY_ORDER + 1);
     }
 
     private static FilterRegistrationBean<RateLimitFilter> register(RateLimitFilter filter, int order) {
@@ -117,9 +138,10 @@ final class ServletConfiguration {
     @ConditionalOnClass(name = "org.springdoc.core.customizers.GlobalOperationCustomizer")
     static final class WithSpringdoc {
         @Bean
-        OpenApiLimits rateLimitOpenApi(Rulebook rulebook, QuotaHeaders headers, Guards guards) {
+        OpenApiLimits rateLimitOpenApi(
+                Rulebook rulebook, RouteRules routes, QuotaHeaders headers, LimitedMethods methods) {
             return new OpenApiLimits(
-                    rulebook, headers, handler -> guards.rulesOf(handler.getMethod(), handler.getBeanType()));
+                    rulebook, routes, headers, handler -> methods.rulesOf(handler.getMethod(), handler.getBeanType()));
         }
     }
 }

@@ -1,9 +1,9 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.format.Digests;
+import dev.ratelimit.internal.http.Networks;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.servlet.Networks;
-import dev.ratelimit.internal.store.Digests;
 import java.time.DateTimeException;
 import java.time.Duration;
 import java.time.ZoneId;
@@ -95,7 +95,7 @@ record Settings(
 
     /** The hash tag of the keys that a namespace's nodes share. Part of the stored format. */
     String namespaceTag() {
-        return Digests.of(namespace, Digests.METER_CHARS);
+        return Digests.of(namespace, Digests.BUCKET_CHARS);
     }
 
     /** The record's own would show the passwords in URLs. */

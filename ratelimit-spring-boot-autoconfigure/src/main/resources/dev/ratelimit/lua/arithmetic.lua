@@ -1,4 +1,5 @@
--- The limiting script is joined from clock.lua, this file, expiry.lua, a file for each algorithm, and commands.lua.
+-- The limiting script is joined from clock.lua, this file, expiry.lua, refill.lua, a file for each algorithm, and
+-- commands.lua.
 -- Each algorithm is a function that builds its operations, so a call pays only for those that it uses.
 -- The Java class of the same name explains the arithmetic. Times are whole microseconds.
 local pack, read, floor, min, max = struct.pack, struct.unpack, math.floor, math.min, math.max

@@ -9,9 +9,9 @@ local function ban()
     load = function(raw)
       if raw and #raw == 8 then
         local tag, ends = read(FORMAT, raw)
-        if tag == TAG then return { ends = ends, meter = false } end
+        if tag == TAG then return { ends = ends, bucket = false } end
       end
-      return { ends = 0, meter = false }
+      return { ends = 0, bucket = false }
     end,
     advance = function() end,
     wait_for = until_whole,

@@ -1,12 +1,12 @@
 -- Runs a batch of commands, each atomically: one MGET, then one SET for each key that changed.
--- ARGV: the time, the commands, and the meters that they refer to. CommandBatch packs them.
+-- ARGV: the time, the commands, and the buckets that they refer to. CommandBatch packs them.
 local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
 local NOW, LATER, NEVER, FAILED = 0, 1, 2, 3
 local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'
 local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban }
 
 local commands, stored = ARGV[2], redis.call('MGET', unpack(KEYS))
-local meters, states, changed, demands, replies, reply_count = {}, {}, {}, {}, {}, 0
+local buckets, states, changed, demands, replies, reply_count = {}, {}, {}, {}, {}, 0
 
 do
   local packed, from, built = ARGV[3], 1, {}
@@ -19,11 +19,11 @@ do
       m.edges = { read('<ddd', packed, from) }
       from = table.remove(m.edges)
     end
-    meters[#meters + 1] = m
+    buckets[#buckets + 1] = m
   end
 end
 
--- The meter at this region's present share for one caller. ledger-write.lua has the layout.
+-- The bucket at this region's present share for one caller. ledger-write.lua has the layout.
 local function with_share(m, ledger, demand)
   local shared = { shared = true }
   for name, value in pairs(m) do shared[name] = value end
@@ -43,9 +43,9 @@ local function state_of(key, m)
     s = m.algorithm.load(stored[key])
     states[key] = s
   end
-  if s.meter ~= m then
+  if s.bucket ~= m then
     m.algorithm.advance(s, m)
-    s.meter = m
+    s.bucket = m
   end
   return s
 end
@@ -77,9 +77,9 @@ end
 local function acquire(from, step_count)
   local steps, refused_claims, allowed = {}, {}, true
   for i = 1, step_count do
-    local key, meter, ledger, claim, shadow, amount, slot
-    key, meter, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
-    local m = ledger == 0 and meters[meter] or with_share(meters[meter], ledger, amount)
+    local key, bucket, ledger, claim, shadow, amount, slot
+    key, bucket, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
+    local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, amount)
     local s = state_of(key, m)
     local starts_ban = m.algorithm.is_ban and refused_claims[claim] and m.algorithm.until_whole(s, m) == 0
     if starts_ban then charge(s, m, 1, 0) end
@@ -101,8 +101,8 @@ local function acquire(from, step_count)
 end
 
 local function apply(op, from)
-  local key, meter, ledger, _, _, amount, stamp = read(STEP, commands, from)
-  local m = ledger == 0 and meters[meter] or with_share(meters[meter], ledger, op == ACQUIRE and amount or 0)
+  local key, bucket, ledger, _, _, amount, stamp = read(STEP, commands, from)
+  local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, op == ACQUIRE and amount or 0)
   if op == CLEAR then states[key], stored[key] = nil, false end
   local s = state_of(key, m)
   if op <= PEEK then
@@ -128,9 +128,9 @@ while from < size do
   if not pcall(run, op, first, step_count) then
     -- Only damaged state gets here. It is dropped, and only this command fails.
     for i = 1, step_count do
-      local key, meter = read(STEP, commands, first + (i - 1) * STEP_SIZE)
+      local key, bucket = read(STEP, commands, first + (i - 1) * STEP_SIZE)
       states[key], stored[key], changed[key] = nil, false, 0
-      state_of(key, meters[meter])
+      state_of(key, buckets[bucket])
       replies[replied + i] = pack(READING, FAILED, 0, 0, 0, 0, 0, 0, 0)
     end
     reply_count = replied + step_count
@@ -140,7 +140,7 @@ end
 
 local call = redis.call
 for key, until_whole in pairs(changed) do
-  call('SET', KEYS[key], states[key].meter.algorithm.dump(states[key]), 'EX', expiry_after(until_whole))
+  call('SET', KEYS[key], states[key].bucket.algorithm.dump(states[key]), 'EX', expiry_after(until_whole))
 end
 for ledger, asked in pairs(demands) do call('SETRANGE', KEYS[ledger], '0', pack('>I8', asked)) end
 return table.concat(replies)

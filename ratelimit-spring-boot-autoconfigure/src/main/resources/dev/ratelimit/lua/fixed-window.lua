@@ -2,7 +2,7 @@
 local function fixed_window()
   local FORMAT, TAG = '>BI7I6', 70
 
-  -- Lua has no time zones, so a calendar meter brings the window edges around the application's time.
+  -- Lua has no time zones, so a calendar bucket brings the window edges around the application's time.
   local function window_end(m)
     if m.edges then
       for _, edge in ipairs(m.edges) do
@@ -16,9 +16,9 @@ local function fixed_window()
     load = function(raw)
       if raw and #raw == 14 then
         local tag, ends, used = read(FORMAT, raw)
-        if tag == TAG then return { ends = ends, used = used, meter = false } end
+        if tag == TAG then return { ends = ends, used = used, bucket = false } end
       end
-      return { ends = 0, used = 0, meter = false }
+      return { ends = 0, used = 0, bucket = false }
     end,
     advance = function(s, m)
       if now >= s.ends then s.ends, s.used = window_end(m), 0 end

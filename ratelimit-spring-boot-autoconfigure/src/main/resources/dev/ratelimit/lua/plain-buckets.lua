@@ -6,21 +6,13 @@ local stored, replies, lives = call('MGET', unpack(KEYS)), { pack('>I7', now) },
 
 for group = 1, #groups / 35 do
   local key, repeats, amount, count, burst, period = read('<HBdddd', groups, group * 35 - 34)
-  local raw, tag, used, progress, at, since = stored[key]
-  if raw and #raw == 27 then tag, used, progress, at, since = read('>BI6I6I7I7', raw) end
-  if tag ~= 84 and tag ~= 68 then used, progress, at = 0, 0, now end
-  if used > burst and tag == 84 then used = burst end
-  if now > at then
-    local tokens, remainder = mul_div(now - at, count, period)
-    used, progress, at = used - tokens, progress + remainder, now
-    if progress >= period then used, progress = used - 1, progress - period end
-  end
-  if used <= 0 then used, progress, since = 0, 0, at end
-
+  local tag, used, progress, at, since = read_bucket(stored[key])
+  used, progress, at = refill(used, progress, at, tag == OVERDRAWN, count, burst, period)
+  if used == 0 then since = at end
   local served = repeats
   if used + amount * repeats > burst then served = used < burst and floor((burst - used) / amount) or 0 end
   used = used + amount * served
-  local bucket = pack('>BI6I6I7I7', 84, used, progress, at, since)
+  local bucket = pack(BUCKET, PLAIN, used, progress, at, since)
   if served > 0 then
     local life = at - now + used * period / count
     stored[key], lives[key] = bucket, life < CEILING and life or CEILING

@@ -11,9 +11,9 @@ local function sliding_log()
     load = function(raw)
       if raw and #raw % SIZE == 7 then
         local tag, used, from = read(HEADER, raw)
-        if tag == TAG then return { used = used, log = raw:sub(from), meter = false } end
+        if tag == TAG then return { used = used, log = raw:sub(from), bucket = false } end
       end
-      return { used = 0, log = '', meter = false }
+      return { used = 0, log = '', bucket = false }
     end,
     advance = function(s, m)
       local from = 1

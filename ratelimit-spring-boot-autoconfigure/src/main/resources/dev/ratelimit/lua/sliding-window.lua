@@ -11,9 +11,9 @@ local function sliding_window()
     load = function(raw)
       if raw and #raw == 20 then
         local tag, starts, current, previous = read(FORMAT, raw)
-        if tag == TAG then return { starts = starts, current = current, previous = previous, meter = false } end
+        if tag == TAG then return { starts = starts, current = current, previous = previous, bucket = false } end
       end
-      return { starts = 0, current = 0, previous = 0, meter = false }
+      return { starts = 0, current = 0, previous = 0, bucket = false }
     end,
     advance = function(s, m)
       local starts = now - now % m.period

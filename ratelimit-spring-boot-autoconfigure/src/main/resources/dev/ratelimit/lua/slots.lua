@@ -25,7 +25,7 @@ local function slots()
 
   return {
     load = function(raw)
-      return { held = raw and #raw % SIZE == 1 and raw:sub(1, 1) == 'S' and raw:sub(2) or '', meter = false }
+      return { held = raw and #raw % SIZE == 1 and raw:sub(1, 1) == 'S' and raw:sub(2) or '', bucket = false }
     end,
     advance = function(s)
       local from = 1

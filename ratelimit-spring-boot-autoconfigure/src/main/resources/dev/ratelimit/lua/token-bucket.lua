@@ -1,8 +1,5 @@
--- Stored: 'T', or 'D' when overdrawn; used (6 bytes), progress (6), at (7), busy since (7).
--- plain-buckets.lua reads and writes the same.
+-- refill.lua has the stored form.
 local function token_bucket()
-  local FORMAT, PLAIN, OVERDRAWN = '>BI6I6I7I7', 84, 68
-
   local function time_for(s, m, tokens)
     local count = m.count
     if tokens <= 0 or count == 0 then return 0 end
@@ -13,25 +10,12 @@ local function token_bucket()
 
   return {
     load = function(raw)
-      if raw and #raw == 27 then
-        local tag, used, progress, at, since = read(FORMAT, raw)
-        if tag == PLAIN or tag == OVERDRAWN then
-          return { tag = tag, used = used, progress = progress, at = at, since = since, meter = false }
-        end
-      end
-      return { tag = PLAIN, used = 0, progress = 0, at = now, since = 0, meter = false }
+      local tag, used, progress, at, since = read_bucket(raw)
+      return { tag = tag, used = used, progress = progress, at = at, since = since, bucket = false }
     end,
     advance = function(s, m)
-      local used, progress = s.used, s.progress
-      if used > m.burst and s.tag == PLAIN and not m.shared then used = m.burst end
-      if now > s.at then
-        local period = m.period
-        local tokens, remainder = mul_div(now - s.at, m.count, period)
-        used, progress, s.at = used - tokens, progress + remainder, now
-        if progress >= period then used, progress = used - 1, progress - period end
-      end
-      if used <= 0 then used, progress, s.since, s.tag = 0, 0, 0, PLAIN end
-      s.used, s.progress = used, progress
+      s.used, s.progress, s.at = refill(s.used, s.progress, s.at, s.tag == OVERDRAWN or m.shared, m.count, m.burst, m.period)
+      if s.used == 0 then s.since, s.tag = 0, PLAIN end
     end,
     wait_for = function(s, m, cost) return time_for(s, m, s.used + cost - m.burst) end,
     remaining = function(s, m) return m.burst - s.used end,
@@ -48,6 +32,6 @@ local function token_bucket()
         if s.used == 0 then s.progress = 0 end
       end
     end,
-    dump = function(s) return pack(FORMAT, s.tag, s.used, s.progress, s.at, s.since) end,
+    dump = function(s) return pack(BUCKET, s.tag, s.used, s.progress, s.at, s.since) end,
   }
 end

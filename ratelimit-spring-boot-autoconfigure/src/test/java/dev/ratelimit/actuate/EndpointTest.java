@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.jayway.jsonpath.JsonPath;
-import dev.ratelimit.internal.engine.Overrides;
+import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;

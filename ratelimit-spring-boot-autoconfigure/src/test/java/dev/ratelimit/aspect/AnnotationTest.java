@@ -5,11 +5,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.RateLimited;
-import dev.ratelimit.internal.engine.Caller;
-import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.engine.Rulebook;
-import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.StoreKind;
@@ -171,15 +166,7 @@ class AnnotationTest {
                         .map(reply ->
                                 reply.status() + " " + reply.header("X-RateLimit-Limit") + " " + reply.remaining()))
                 .containsExactly("200 2 1", "200 2 0", "429 2 0");
-        Caller client = NODE.bean(Engine.class).callers().of(List.of(new Caller.Value("ip", "127.0.0.1")));
-        List<Meter> loose =
-                NODE.bean(Rulebook.class).get("loose").budgetOfPlan(null).meters();
-        assertThat(NODE.bean(Engine.class)
-                        .store()
-                        .execute(Command.on(Command.Op.PEEK, client.digest(), loose, 0))
-                        .get(0)
-                        .remaining())
-                .isEqualTo(98);
+        assertThat(NODE.left("loose", "ip=127.0.0.1")).containsExactly(98L);
     }
 
     @Test

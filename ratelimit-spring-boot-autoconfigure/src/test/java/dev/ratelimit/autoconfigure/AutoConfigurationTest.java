@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.RateLimiter;
-import dev.ratelimit.internal.engine.Admission;
+import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.SharedRedis;
@@ -132,7 +132,7 @@ class AutoConfigurationTest {
 
     @Test
     void backsOffForTheApplicationsLimiter() {
-        RateLimiter own = (rule, key, cost) -> Admission.FREE;
+        RateLimiter own = (rule, key, cost) -> VerdictView.FREE;
         try (Node node =
                 Node.withRules(RULE).bean("own", RateLimiter.class, own).plain()) {
             assertThat(node.limiter()).isSameAs(own);

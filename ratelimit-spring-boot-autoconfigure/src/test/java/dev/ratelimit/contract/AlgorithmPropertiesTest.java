@@ -2,9 +2,10 @@ package dev.ratelimit.contract;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.Meter.Kind;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.testing.StoreKind;
 import java.util.ArrayList;
@@ -38,23 +39,23 @@ class AlgorithmPropertiesTest {
                 Random random = new Random(seed);
                 long count = 3 + random.nextInt(20);
                 long period = 1000L * (1 + random.nextInt(90_000));
-                Meter meter = Backends.meter(
+                Bucket bucket = Backends.bucket(
                         kind, count, kind == Kind.TOKEN_BUCKET ? 3 + random.nextInt(30) : count, period, period / 4);
-                checkBound(meter, play(backends, meter, random));
+                checkBound(bucket, play(backends, bucket, random));
             }
         }
     }
 
-    private List<Served> play(Backends backends, Meter meter, Random random) {
+    private List<Served> play(Backends backends, Bucket bucket, Random random) {
         String caller = UUID.randomUUID().toString();
         AtomicLong now = backends.nowMicros();
         List<Served> served = new ArrayList<>();
         int refusals = 0;
         for (int i = 0; i < 80; i++) {
-            now.addAndGet(
-                    random.nextLong(meter.limit().periodMicros() / meter.limit().count()));
+            now.addAndGet(random.nextLong(
+                    bucket.limit().periodMicros() / bucket.limit().count()));
             long cost = 1 + random.nextInt(3);
-            Command command = Command.on(Command.Op.ACQUIRE, caller, List.of(meter), cost);
+            Command command = Command.on(Command.Op.ACQUIRE, caller, List.of(bucket), cost);
             Reading reading = backends.run(store, command).get(0);
             if (reading.fit() == Reading.Fit.LATER) {
                 refusals++;
@@ -66,16 +67,16 @@ class AlgorithmPropertiesTest {
                 reading = backends.run(store, command).get(0);
             }
             assertThat(reading.fit()).as("at the retry time").isEqualTo(Reading.Fit.NOW);
-            assertThat(reading.delayMicros()).isLessThanOrEqualTo(meter.maxWaitMicros());
+            assertThat(reading.delayMicros()).isLessThanOrEqualTo(((LimitBucket) bucket).maxWaitMicros());
             served.add(new Served(now.get() + reading.delayMicros(), cost));
         }
         assertThat(refusals).isPositive();
         return served;
     }
 
-    private static void checkBound(Meter meter, List<Served> served) {
-        long count = meter.limit().count();
-        long period = meter.limit().periodMicros();
+    private static void checkBound(Bucket bucket, List<Served> served) {
+        long count = bucket.limit().count();
+        long period = bucket.limit().periodMicros();
         for (int last = 0; last < served.size(); last++) {
             long end = served.get(last).atMicros();
             long units = 0;
@@ -86,8 +87,8 @@ class AlgorithmPropertiesTest {
                 long windowsBack = end / period - start.atMicros() / period;
                 units += start.cost();
                 weighted += start.cost() * (windowsBack == 0 ? period : windowsBack == 1 ? period - end % period : 0);
-                boolean holds = switch (meter.kind()) {
-                    case TOKEN_BUCKET -> (units - meter.limit().burst()) * period <= span * count;
+                boolean holds = switch (bucket.kind()) {
+                    case TOKEN_BUCKET -> (units - bucket.limit().burst()) * period <= span * count;
                     // Turns are rounded up to a microsecond.
                     case LEAKY_BUCKET -> (units - served.get(last).cost()) * period <= (span + 1) * count;
                     case FIXED_WINDOW -> windowsBack > 0 || units <= count;
@@ -95,7 +96,7 @@ class AlgorithmPropertiesTest {
                     default -> span >= period || units <= count;
                 };
                 assertThat(holds)
-                        .as("%s, requests %d to %d", meter, first, last)
+                        .as("%s, requests %d to %d", bucket, first, last)
                         .isTrue();
             }
         }

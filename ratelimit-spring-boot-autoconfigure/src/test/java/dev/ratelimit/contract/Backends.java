@@ -1,19 +1,18 @@
 package dev.ratelimit.contract;
 
-import dev.ratelimit.internal.failure.LoggingBreaker;
 import dev.ratelimit.internal.memory.MemoryBackend;
-import dev.ratelimit.internal.redis.RedisBackend;
-import dev.ratelimit.internal.redis.RedisBackends;
-import dev.ratelimit.internal.redis.RedisSettings;
+import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Backend;
+import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.testing.DirectRedis;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
-import java.time.Duration;
 import java.time.ZoneId;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -21,16 +20,10 @@ import java.util.concurrent.atomic.AtomicLong;
 
 /** Both backends on one test clock, for tests below the engine. */
 final class Backends implements AutoCloseable {
-    private static final Duration TIMEOUT = Duration.ofSeconds(20);
 
     private final AtomicLong nowMicros = new AtomicLong();
     private final MemoryBackend memory = new MemoryBackend(nowMicros::get, MemoryBackend.DEFAULT_CAPACITY);
-    private final RedisBackend redis = RedisBackends.fromUrl(
-                    SharedRedis.URL,
-                    "Redis",
-                    new RedisSettings(
-                            TIMEOUT, nowMicros::get, server -> new LoggingBreaker(server, "", TIMEOUT), nanos -> {}))
-            .awaitFirstAttempt();
+    private final RedisBackend redis = DirectRedis.connect(SharedRedis.URL, nowMicros::get);
 
     Backends() {
         nowMicros.set(TestClock.START.toEpochMilli() * 1000);
@@ -51,15 +44,17 @@ final class Backends implements AutoCloseable {
                 .toList();
     }
 
-    static Meter meter(Meter.Kind kind, long count, long burst, long periodMicros, long maxWaitMicros) {
-        return new Meter(
+    static Bucket bucket(Bucket.Kind kind, long count, long burst, long periodMicros, long maxWaitMicros) {
+        if (kind == Bucket.Kind.BAN) {
+            return new BanBucket(kind.name(), periodMicros);
+        }
+        return LimitBucket.of(
                 kind.name(),
                 "policy",
                 kind,
                 new Limit(count, burst, periodMicros, 0),
                 maxWaitMicros,
-                ZoneId.of("America/New_York"),
-                null);
+                ZoneId.of("America/New_York"));
     }
 
     @Override

@@ -53,7 +53,7 @@ class LeakyBucketTest {
                 Thread thread = new Thread(() -> node.served(1, "r", key));
                 waiting.add(thread);
                 thread.start();
-                Waits.until("it waits", () -> thread.getState() == Thread.State.TIMED_WAITING);
+                Waits.until("it waits", () -> thread.getState() == Thread.State.WAITING);
             };
             Stream.of("greedy", "other", "third").forEach(key -> node.served(1, "r", key));
             Stream.of("greedy", "greedy").forEach(queue);

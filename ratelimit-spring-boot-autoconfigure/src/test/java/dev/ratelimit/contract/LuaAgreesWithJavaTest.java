@@ -3,11 +3,11 @@ package dev.ratelimit.contract;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.Meter.Kind;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.testing.StoreKind;
 import java.util.ArrayList;
@@ -40,9 +40,9 @@ class LuaAgreesWithJavaTest {
     @Test
     void onBatchesOfEqualAndUnequalCommands() {
         Random random = new Random(1);
-        List<Meter> meters = List.of(
-                Backends.meter(Kind.TOKEN_BUCKET, 70, 300, 1_000_000, 0),
-                Backends.meter(Kind.FIXED_WINDOW, 200, 200, 1_000_000, 0));
+        List<Bucket> buckets = List.of(
+                Backends.bucket(Kind.TOKEN_BUCKET, 70, 300, 1_000_000, 0),
+                Backends.bucket(Kind.FIXED_WINDOW, 200, 200, 1_000_000, 0));
         List<String> callers =
                 List.of(UUID.randomUUID().toString(), UUID.randomUUID().toString());
         try (Backends backends = new Backends()) {
@@ -55,7 +55,7 @@ class LuaAgreesWithJavaTest {
                         .mapToObj(caller -> Command.on(
                                 Op.ACQUIRE,
                                 callers.get(caller),
-                                List.of(meters.get(random.nextInt(kinds))),
+                                List.of(buckets.get(random.nextInt(kinds))),
                                 amounts[caller]))
                         .toList();
                 assertThat(backends.runAtOnce(StoreKind.REDIS, commands))
@@ -67,10 +67,10 @@ class LuaAgreesWithJavaTest {
     private static void play(Backends backends, Kind kind, Random random) {
         String caller = UUID.randomUUID().toString();
         long period = kind == Kind.SLOTS ? 10_000_000 : PERIODS_MICROS[random.nextInt(PERIODS_MICROS.length)];
-        Meter meter = meter(kind, period, random);
-        Meter other =
-                Backends.meter(kind == Kind.TOKEN_BUCKET ? Kind.FIXED_WINDOW : Kind.TOKEN_BUCKET, 20, 20, period, 0);
-        Meter ban = Backends.meter(Kind.BAN, 1, 1, period / 2, 0);
+        Bucket bucket = bucket(kind, period, random);
+        Bucket other =
+                Backends.bucket(kind == Kind.TOKEN_BUCKET ? Kind.FIXED_WINDOW : Kind.TOKEN_BUCKET, 20, 20, period, 0);
+        Bucket ban = Backends.bucket(Kind.BAN, 1, 1, period / 2, 0);
         List<Long> stamps = new ArrayList<>(List.of(0L));
         for (int i = 0; i < 100; i++) {
             backends.nowMicros()
@@ -78,16 +78,16 @@ class LuaAgreesWithJavaTest {
                             random.nextInt(3) == 0
                                     ? 0
                                     : random.nextLong(-period / 50, period / (1 + random.nextInt(30))));
-            meter = random.nextInt(20) == 0 ? meter(kind, period, random) : meter;
+            bucket = random.nextInt(20) == 0 ? bucket(kind, period, random) : bucket;
             Op op = random.nextBoolean() ? Op.ACQUIRE : Op.values()[random.nextInt(Op.values().length)];
             op = op == Op.RENEW && kind != Kind.SLOTS ? Op.REFUND : op;
             long amount =
-                    kind == Kind.SLOTS ? 1 : random.nextLong(2 + meter.limit().burst() / (1 + random.nextInt(4)));
+                    kind == Kind.SLOTS ? 1 : random.nextLong(2 + bucket.limit().burst() / (1 + random.nextInt(4)));
             long stamp = op == Op.ACQUIRE || op == Op.CHARGE
                     ? random.nextLong(1L << 48)
                     : stamps.get(stamps.size() - 1 - random.nextInt(Math.min(4, stamps.size())));
             boolean shadow = random.nextInt(5) == 0;
-            List<Step> steps = new ArrayList<>(List.of(new Step(caller, meter, 0, shadow, amount, stamp)));
+            List<Step> steps = new ArrayList<>(List.of(new Step(caller, bucket, 0, shadow, amount, stamp)));
             if (op == Op.ACQUIRE && random.nextBoolean()) {
                 steps.add(new Step(caller, ban, 0, shadow, 1, 0));
                 steps.add(new Step(caller, other, 1, random.nextBoolean(), 3, 0));
@@ -101,10 +101,10 @@ class LuaAgreesWithJavaTest {
         }
     }
 
-    private static Meter meter(Kind kind, long period, Random random) {
+    private static Bucket bucket(Kind kind, long period, Random random) {
         long count = COUNTS[random.nextInt(kind == Kind.SLOTS ? 3 : kind == Kind.SLIDING_LOG ? 5 : COUNTS.length)];
         long burst = kind == Kind.TOKEN_BUCKET && random.nextBoolean() ? COUNTS[random.nextInt(COUNTS.length)] : count;
-        return Backends.meter(
+        return Backends.bucket(
                 kind, count, burst, kind == Kind.SLOTS ? 0 : period, random.nextLong(Math.min(period, 600_000_000)));
     }
 }

@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.MicroClock;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.time.MicroClock;
 import dev.ratelimit.testing.TestClock;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -16,12 +16,12 @@ class MemoryBoundTest {
     @Test
     void staysAtItsCapAndKeepsAnActiveOffender() {
         MemoryBackend memory = new MemoryBackend(MicroClock.of(new TestClock()), 1_000);
-        List<Meter> meters = List.of(Backends.meter(Meter.Kind.TOKEN_BUCKET, 2, 2, Limit.DAY_MICROS, 0));
+        List<Bucket> buckets = List.of(Backends.bucket(Bucket.Kind.TOKEN_BUCKET, 2, 2, Limit.DAY_MICROS, 0));
         int served = 0;
         for (int i = 0; i < 10_000; i++) {
-            memory.submit(Command.on(Command.Op.ACQUIRE, "caller" + i, meters, 1));
+            memory.submit(Command.on(Command.Op.ACQUIRE, "caller" + i, buckets, 1));
             if (i % 20 == 0
-                    && memory.submit(Command.on(Command.Op.ACQUIRE, "offender", meters, 1))
+                    && memory.submit(Command.on(Command.Op.ACQUIRE, "offender", buckets, 1))
                                     .join()
                                     .get(0)
                                     .fit()

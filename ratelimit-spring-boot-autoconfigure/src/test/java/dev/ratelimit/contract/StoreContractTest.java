@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.ratelimit.Decision;
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.Quota;
-import dev.ratelimit.internal.engine.Engine;
+import dev.ratelimit.internal.engine.SlotKeeper;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
@@ -242,11 +242,11 @@ class StoreContractTest {
     @Test
     void aSlotLapsesUnlessItsNodeRenewsIt() {
         rule("limit: 1 concurrent");
-        Engine engine = nodes.get(0).bean(Engine.class);
+        SlotKeeper slots = nodes.get(0).bean(SlotKeeper.class);
         try (Decision running = ask(1)) {
             for (int i = 0; i < 5; i++) {
                 clock.advanceMillis(10_000);
-                engine.renewSlots();
+                slots.renew();
                 assertThat(served(1)).isZero();
             }
             clock.advanceMillis(15_000);

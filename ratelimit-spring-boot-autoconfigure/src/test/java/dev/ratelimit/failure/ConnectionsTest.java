@@ -2,22 +2,28 @@ package dev.ratelimit.failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.ratelimit.internal.engine.Overrides;
+import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisCli;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.SentinelGroup;
+import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.Waits;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledForJreRange;
 import org.junit.jupiter.api.io.TempDir;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.RedisStaticMasterReplicaConfiguration;
 import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 
 class ConnectionsTest {
     private static final String RULE = "r: {limit: 2/day, on-failure: closed}";
@@ -50,6 +56,24 @@ class ConnectionsTest {
                     () -> !new RedisCli(redis.url() + "/3").keys("*nodes").isEmpty());
             assertThat(redis.cli().keys("*")).isEmpty();
             assertThat(redis.cli().run("ACL", "LOG")).doesNotContain("context, lua");
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    static class StaticMasterReplica {
+        @Bean
+        LettuceConnectionFactory redisConnectionFactory() {
+            URI redis = URI.create(SharedRedis.URL);
+            return new LettuceConnectionFactory(
+                    new RedisStaticMasterReplicaConfiguration(redis.getHost(), redis.getPort()));
+        }
+    }
+
+    /** Only a private field of Spring's factory tells this set-up, so this fails on an upgrade that moves it. */
+    @Test
+    void aStaticMasterReplicaSetUpIsNotTakenForLocalhost() {
+        try (Node node = Node.withRules(RULE).with(StaticMasterReplica.class).plain()) {
+            assertThat(node.served(3, "r", "k")).isEqualTo(2);
         }
     }
 

@@ -2,9 +2,6 @@ package dev.ratelimit.local;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.ratelimit.internal.engine.Caller;
-import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
@@ -23,18 +20,7 @@ class LeaseTest {
             .clock(clock);
 
     private static long leftInRedis(Node node) {
-        Engine engine = node.bean(Engine.class);
-        String caller = engine.callers()
-                .of(List.of(new Caller.Value(Caller.Value.GIVEN, "k")))
-                .digest();
-        return engine.store()
-                .execute(Command.on(
-                        Command.Op.PEEK,
-                        caller,
-                        engine.rulebook().get("r").budgetOfPlan(null).meters(),
-                        0))
-                .get(0)
-                .remaining();
+        return node.left("r", "key=k").get(0);
     }
 
     @Test

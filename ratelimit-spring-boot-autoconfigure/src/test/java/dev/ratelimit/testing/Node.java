@@ -1,8 +1,16 @@
 package dev.ratelimit.testing;
 
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Reading;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.MeterRegistry;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.springframework.context.ConfigurableApplicationContext;
 
@@ -38,6 +46,18 @@ public final class Node extends Http implements AutoCloseable {
         return IntStream.range(0, times)
                 .filter(i -> limiter.tryAcquire(rule, key).isAllowed())
                 .count();
+    }
+
+    /** What the store has left under a rule's limits, for a caller such as {@code ip=127.0.0.1}. Spends nothing. */
+    public List<Long> left(String rule, String caller) {
+        String[] sides = caller.split("=", 2);
+        String digest = bean(Callers.class)
+                .of(List.of(new Caller.Value(sides[0], sides[1])))
+                .digest();
+        Budget budget = bean(Rulebook.class).get(rule).budgetOfPlan(null);
+        return bean(BucketAdmin.class).peek(new Claim(budget, digest, 0, false)).join().readings().stream()
+                .map(Reading::remaining)
+                .toList();
     }
 
     public double gauge(String name) {

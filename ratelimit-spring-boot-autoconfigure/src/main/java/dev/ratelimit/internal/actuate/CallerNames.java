@@ -1,12 +1,12 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.engine.Caller;
-import dev.ratelimit.internal.engine.Callers;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.store.Digests;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;

@@ -1,28 +1,33 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.engine.ActiveRule;
-import dev.ratelimit.internal.engine.Caller;
-import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.engine.Overrides;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.BudgetSelector;
+import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
-import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.StoreStatus;
-import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.stream.Stream;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
@@ -33,13 +38,26 @@ public final class Operations {
     private static final Log LOG = LogFactory.getLog(Operations.class);
     private static final int MOST_REFUSED = 20;
 
-    private final Engine engine;
+    private final Rulebook rulebook;
+    private final BudgetSelector budgets;
+    private final BucketAdmin admin;
+    private final RefusedCallers refused;
     private final Overrides overrides;
     private final StoreStatus status;
     private final CallerNames names;
 
-    public Operations(Engine engine, Overrides overrides, StoreStatus status, CallerNames names) {
-        this.engine = engine;
+    public Operations(
+            Rulebook rulebook,
+            BudgetSelector budgets,
+            BucketAdmin admin,
+            RefusedCallers refused,
+            Overrides overrides,
+            StoreStatus status,
+            CallerNames names) {
+        this.rulebook = rulebook;
+        this.budgets = budgets;
+        this.admin = admin;
+        this.refused = refused;
         this.overrides = overrides;
         this.status = status;
         this.names = names;
@@ -47,30 +65,35 @@ public final class Operations {
 
     Map<String, Object> overview() {
         Map<String, Object> rules = new LinkedHashMap<>();
-        engine.rulebook().all().forEach(active -> rules.put(active.rule().name(), Views.rule(active, overrides)));
+        rulebook.all().forEach(active -> rules.put(active.rule().name(), Views.rule(active, overrides)));
         Map<String, Object> view = status.details();
         view.put(
                 "mostRefused",
-                engine.refused().top(MOST_REFUSED).stream().map(Views::offender).toList());
+                refused.top(MOST_REFUSED).stream().map(Views::offender).toList());
         view.put("rules", rules);
         return view;
     }
 
     Map<String, Object> rule(String rule) {
-        return Views.rule(engine.rulebook().get(rule), overrides);
+        return Views.rule(rulebook.get(rule), overrides);
     }
 
     Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {
-        ActiveRule active = engine.rulebook().get(rule);
+        ActiveRule active = rulebook.get(rule);
         Caller caller = names.read(callerName, active.rule());
-        Budget own = engine.budgets().ownBudget(active, caller);
-        List<Meter> meters = (own != null ? own : active.budgetOfPlan(plan)).meters();
-        List<Reading> readings = meters.isEmpty()
-                ? List.of()
-                : engine.store().execute(Command.on(Command.Op.PEEK, caller.digest(), meters, 1));
+        Budget own = budgets.ownBudget(active, caller);
+        Budget budget = own != null ? own : active.budgetOfPlan(plan);
         // Shown as if enforced, since that is what an operator wants to know of a shadow rule.
-        Claim claim = new Claim(new Budget(active.rule(), meters, false), caller.digest(), 1);
-        return Views.standing(Verdict.of(claim, readings, Verdict.Source.REDIS, false));
+        Budget enforced = new Budget(active.rule(), budget.limits(), budget.ban(), false, budget.counts());
+        return Views.standing(await(admin.peek(new Claim(enforced, caller.digest(), 1, false))));
+    }
+
+    private static <T> T await(CompletableFuture<T> answer) {
+        try {
+            return answer.join();
+        } catch (CompletionException e) {
+            throw new StoreUnavailableException("Redis is unavailable", e);
+        }
     }
 
     Map<String, Object> override(
@@ -80,7 +103,7 @@ public final class Operations {
             @Nullable String mode,
             @Nullable String expiresIn,
             String who) {
-        Rule configured = engine.rulebook().get(rule).rule();
+        Rule configured = rulebook.get(rule).rule();
         if (limit == null && mode == null) {
             throw new InvalidSettingException("There is nothing to override.", "Give limit or mode.");
         }
@@ -126,13 +149,13 @@ public final class Operations {
     }
 
     Map<String, Object> removeOverride(String rule, @Nullable String callerName, String who) {
-        ActiveRule active = engine.rulebook().find(rule);
+        ActiveRule active = rulebook.find(rule);
         // The overrides of a rule that has left the configuration can still be removed.
         boolean orphaned = active == null
                 && overrides.items().stream().anyMatch(item -> item.rule().equals(rule));
         Rule keyed = orphaned
                 ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
-                : engine.rulebook().get(rule).rule();
+                : rulebook.get(rule).rule();
         String caller =
                 callerName == null ? null : names.read(callerName, keyed).digest();
         overrides.remove(rule, caller);
@@ -142,19 +165,17 @@ public final class Operations {
 
     /** Clears the caller's state under every plan. Slots stay, since their work is still running. */
     Map<String, Object> clear(String rule, String callerName, boolean banOnly, String who) {
-        ActiveRule active = engine.rulebook().get(rule);
+        ActiveRule active = rulebook.get(rule);
         Caller caller = names.read(callerName, active.rule());
-        Map<String, Meter> meters = new HashMap<>();
+        Map<String, Bucket> buckets = new HashMap<>();
         Stream.concat(
-                        Stream.of(active.budgetOfPlan(null), engine.budgets().ownBudget(active, caller)),
+                        Stream.of(active.budgetOfPlan(null), budgets.ownBudget(active, caller)),
                         active.rule().plans().keySet().stream().map(active::budgetOfPlan))
                 .filter(Objects::nonNull)
-                .flatMap(budget -> budget.meters().stream())
-                .filter(meter -> meter.kind() == Meter.Kind.BAN || (meter.kind().isRate() && !banOnly))
-                .forEach(meter -> meters.put(meter.id(), meter));
-        if (!meters.isEmpty()) {
-            engine.store().execute(Command.on(Command.Op.CLEAR, caller.digest(), List.copyOf(meters.values()), 0));
-        }
+                .flatMap(budget -> budget.buckets().stream())
+                .filter(bucket -> bucket instanceof BanBucket || (bucket instanceof RateBucket && !banOnly))
+                .forEach(bucket -> buckets.put(bucket.id(), bucket));
+        await(admin.clear(caller.digest(), List.copyOf(buckets.values())));
         log(who, banOnly ? "lifted the ban" : "reset the usage", rule, caller.digest());
         return standing(rule, callerName, null);
     }

@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.engine.RuleCounts;
-import dev.ratelimit.internal.engine.Rulebook;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
 import io.micrometer.core.instrument.FunctionCounter;

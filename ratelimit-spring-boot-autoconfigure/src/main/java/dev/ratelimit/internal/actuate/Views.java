@@ -1,15 +1,14 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
-import dev.ratelimit.internal.engine.ActiveRule;
-import dev.ratelimit.internal.engine.Admission;
-import dev.ratelimit.internal.engine.Overrides;
 import dev.ratelimit.internal.engine.RefusedCallers;
+import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
@@ -18,7 +17,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** What the endpoint shows, as maps, so that any JSON library can write it. */
@@ -71,18 +69,13 @@ final class Views {
     }
 
     static Map<String, Object> standing(Verdict peeked) {
-        Admission admission = Admission.of(peeked);
-        List<Meter> meters = peeked.claim().budget().meters();
+        Decision decision = new VerdictView(List.of(peeked));
         Map<String, Object> view = new LinkedHashMap<>();
         view.put("caller", "digest=" + peeked.claim().caller());
-        view.put("allowed", admission.isAllowed());
-        view.put(
-                "banned",
-                IntStream.range(0, meters.size())
-                        .anyMatch(i -> meters.get(i).kind() == Meter.Kind.BAN
-                                && peeked.readings().get(i).fit() != Reading.Fit.NOW));
-        admission.getRetryAfter().ifPresent(wait -> view.put("retryAfter", wait.toString()));
-        view.put("quotas", admission.getQuotas().stream().map(Views::quota).toList());
+        view.put("allowed", decision.isAllowed());
+        view.put("banned", peeked.ban() != null);
+        decision.getRetryAfter().ifPresent(wait -> view.put("retryAfter", wait.toString()));
+        view.put("quotas", decision.getQuotas().stream().map(Views::quota).toList());
         return view;
     }
 

@@ -1,24 +1,22 @@
 package dev.ratelimit.internal.aspect;
 
-import dev.ratelimit.internal.engine.Admission;
-import dev.ratelimit.internal.engine.Ticket;
-import dev.ratelimit.internal.engine.Visit;
-import java.lang.reflect.Method;
-import java.util.List;
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.ReactiveAdapterRegistry;
-import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.http.HttpEntity;
 import org.springframework.http.ResponseEntity;
 import org.springframework.util.ClassUtils;
-import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.context.request.async.DeferredResult;
 import org.springframework.web.context.request.async.WebAsyncTask;
 import org.springframework.web.servlet.mvc.method.annotation.ResponseBodyEmitter;
@@ -32,15 +30,17 @@ final class LimitedCall {
             "org.springframework.web.servlet.DispatcherServlet", LimitedCall.class.getClassLoader());
 
     private final MethodInvocation invocation;
-    private final List<Guard> guards;
-    private final Admission admission;
-    private final Visit visit;
+    private final LimitedMethod method;
+    private final Account account;
+    private final Entry entry;
+    private final Executor callbacks;
 
-    LimitedCall(MethodInvocation invocation, List<Guard> guards, Admission admission, Visit visit) {
+    LimitedCall(MethodInvocation invocation, LimitedMethod method, Account account, Entry entry, Executor callbacks) {
         this.invocation = invocation;
-        this.guards = guards;
-        this.admission = admission;
-        this.visit = visit;
+        this.method = method;
+        this.account = account;
+        this.entry = entry;
+        this.callbacks = callbacks;
     }
 
     @Nullable
@@ -49,74 +49,72 @@ final class LimitedCall {
         try {
             result = invocation.proceed();
         } catch (Throwable e) {
-            admission.finish(true);
+            account.await(entry.ended(true));
             throw e;
         }
         if (result instanceof CompletionStage<?> stage) {
             return follow(stage);
         }
-        settle(result);
+        CompletableFuture<?> settled = settle(result);
         boolean goesOn = WEB && Web.isAsync(result);
-        boolean handler = WEB && Web.isHandler(invocation.getMethod());
-        if (!goesOn) {
+        boolean endsLater = (goesOn || method.isHandler()) && entry.awaitsOutcome() && account.endsWithRequest(entry);
+        if (!endsLater) {
+            settled = CompletableFuture.allOf(settled, entry.ended(WEB && Web.isFailure(result)));
+        } else if (!goesOn) {
             // Before the response is written, so that the client's next request finds the slot free.
-            admission.close();
+            settled = CompletableFuture.allOf(settled, entry.freeSlots());
         }
-        if (!(goesOn || handler) || !visit.atEnd(admission::finish)) {
-            admission.finish(WEB && Web.isFailure(result));
-        }
+        account.await(settled);
         return result;
     }
 
     /** The caller gets a future that completes after the slots are freed, where the return type allows. */
     @SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
     private Object follow(CompletionStage<?> work) {
+        boolean amends = entry.awaitsOutcome() || method.limits().stream().anyMatch(limit -> limit.settle() != null);
         CompletableFuture<@Nullable Object> relay = new CompletableFuture<>();
         work.whenComplete((result, failure) -> {
-            try {
-                if (failure == null) {
-                    settle(result);
-                }
-                admission.finish(failure != null || (WEB && Web.isFailure(result)));
-            } finally {
-                if (failure == null) {
-                    relay.complete(result);
-                } else {
-                    relay.completeExceptionally(failure);
-                }
-            }
+            CompletableFuture<?> amended = failure != null
+                    ? entry.ended(true)
+                    : CompletableFuture.allOf(settle(result), entry.ended(WEB && Web.isFailure(result)));
+            amended.whenCompleteAsync(
+                    (done, ignored) -> {
+                        if (failure == null) {
+                            relay.complete(result);
+                        } else {
+                            relay.completeExceptionally(failure);
+                        }
+                    },
+                    amended.isDone() ? Runnable::run : callbacks);
         });
         relay.whenComplete((result, failure) -> {
             if (relay.isCancelled() && work instanceof Future<?> future) {
                 future.cancel(true);
             }
         });
-        return invocation.getMethod().getReturnType().isInstance(relay) ? relay : work;
+        return amends && invocation.getMethod().getReturnType().isInstance(relay) ? relay : work;
     }
 
-    private void settle(@Nullable Object result) {
-        for (Guard guard : guards) {
-            MethodExpression expression = guard.settle();
-            for (Ticket ticket : admission.tickets()) {
-                try {
-                    if (expression != null && ticket.rule().name().equals(guard.rule())) {
-                        ticket.settle(expression.cost(invocation.getArguments(), result));
-                    }
-                } catch (IllegalStateException e) {
-                    // The work is done, so throwing would only lose its result.
-                    LOG.error("The estimate stays charged for " + invocation.getMethod() + ". " + e.getMessage(), e);
+    private CompletableFuture<?> settle(@Nullable Object result) {
+        CompletableFuture<?> settled = completedFuture(true);
+        for (int position = 0; position < method.limits().size(); position++) {
+            MethodExpression expression = method.limits().get(position).settle();
+            try {
+                if (expression != null && entry.paysFor(position)) {
+                    settled = CompletableFuture.allOf(
+                            settled, entry.settle(position, expression.cost(invocation.getArguments(), result)));
                 }
+            } catch (IllegalStateException e) {
+                // The work is done, so throwing would only lose its result.
+                LOG.error("The estimate stays charged for " + invocation.getMethod() + ". " + e.getMessage(), e);
             }
         }
+        return settled;
     }
 
     /** Loads only if Spring MVC is there. */
     private static final class Web {
         private static final ReactiveAdapterRegistry REACTIVE = ReactiveAdapterRegistry.getSharedInstance();
-
-        static boolean isHandler(Method method) {
-            return AnnotatedElementUtils.hasAnnotation(method, RequestMapping.class);
-        }
 
         static boolean isAsync(@Nullable Object result) {
             Object body = result instanceof HttpEntity<?> entity ? entity.getBody() : result;

@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.engine;
 
 import dev.ratelimit.Quota;
-import dev.ratelimit.internal.store.Budget;
-import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
@@ -14,11 +14,12 @@ import java.util.Optional;
 /**
  * A quota, with what the draft headers need besides.
  *
+ * @param remaining below zero when in debt
  * @param waitMicros until more quota comes
  */
 public record LimitQuota(
-        String rule,
-        Meter meter,
+        Claim claim,
+        LimitBucket bucket,
         Reading reading,
         long remaining,
         long resetAtMicros,
@@ -26,44 +27,46 @@ public record LimitQuota(
         boolean violated)
         implements Quota {
 
+    // So far below zero that no refund shows through a ban.
+    private static final long BANNED = Long.MIN_VALUE / 2;
+
     /** One quota for each limit of an enforced verdict. A ban shows as the rule's limits having nothing left. */
-    static void addAll(Verdict verdict, boolean refunded, List<Quota> quotas) {
+    public static void addAll(Verdict verdict, List<? super LimitQuota> quotas) {
         List<Reading> readings = verdict.readings();
         if (readings.isEmpty() || !verdict.claim().isEnforced()) {
             return;
         }
-        Budget budget = verdict.claim().budget();
-        int last = readings.size() - 1;
-        boolean hasBan = budget.meters().get(last).kind() == Meter.Kind.BAN;
-        List<Reading> limits = hasBan ? readings.subList(0, last) : readings;
-        Reading ban = hasBan && readings.get(last).fit() != Reading.Fit.NOW ? readings.get(last) : null;
-        boolean onlyBanned = ban != null && limits.stream().allMatch(reading -> reading.fit() == Reading.Fit.NOW);
+        List<LimitBucket> limits = verdict.claim().budget().limits();
+        Reading ban = verdict.ban();
+        boolean onlyBanned = ban != null
+                && readings.subList(0, limits.size()).stream().allMatch(reading -> reading.fit() == Reading.Fit.NOW);
         for (int i = 0; i < limits.size(); i++) {
-            Meter meter = budget.meters().get(i);
-            Reading reading = limits.get(i);
-            long givenBack =
-                    !refunded ? 0 : meter.kind().isRate() ? verdict.claim().cost() : 1;
-            boolean violated = onlyBanned || reading.fit() != Reading.Fit.NOW;
+            Reading reading = readings.get(i);
             Reading longer = ban != null && ban.waitMicros() > reading.waitMicros() ? ban : reading;
             quotas.add(new LimitQuota(
-                    budget.rule().name(),
-                    meter,
+                    verdict.claim(),
+                    limits.get(i),
                     reading,
-                    ban != null ? 0 : Math.max(0, Math.min(reading.burst(), reading.remaining() + givenBack)),
+                    ban != null ? BANNED : reading.remaining(),
                     Math.max(reading.resetAtMicros(), ban == null ? 0 : ban.resetAtMicros()),
                     onlyBanned ? verdict.retryMicros() : longer.waitMicros(),
-                    violated));
+                    onlyBanned || reading.fit() != Reading.Fit.NOW));
         }
+    }
+
+    /** As it stands once so many units have come back. */
+    public LimitQuota plus(long units) {
+        return new LimitQuota(claim, bucket, reading, remaining + units, resetAtMicros, waitMicros, violated);
     }
 
     @Override
     public String getRule() {
-        return rule;
+        return claim.budget().rule().name();
     }
 
     @Override
     public String getPolicy() {
-        return meter.policy();
+        return bucket.policy();
     }
 
     @Override
@@ -73,7 +76,7 @@ public record LimitQuota(
 
     @Override
     public long getRemaining() {
-        return remaining;
+        return Math.max(0, Math.min(reading.burst(), remaining));
     }
 
     @Override
@@ -83,9 +86,9 @@ public record LimitQuota(
 
     @Override
     public Optional<Duration> getWindow() {
-        return meter.limit().isConcurrent()
+        return bucket.limit().isConcurrent()
                 ? Optional.empty()
-                : Optional.of(Duration.of(meter.limit().periodMicros(), ChronoUnit.MICROS));
+                : Optional.of(Duration.of(bucket.limit().periodMicros(), ChronoUnit.MICROS));
     }
 
     @Override
@@ -95,6 +98,6 @@ public record LimitQuota(
 
     @Override
     public String toString() {
-        return getPolicy() + ": " + remaining + " of " + getLimit();
+        return getPolicy() + ": " + getRemaining() + " of " + getLimit();
     }
 }

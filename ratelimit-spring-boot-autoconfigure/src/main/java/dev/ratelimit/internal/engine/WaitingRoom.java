@@ -1,39 +1,76 @@
 package dev.ratelimit.internal.engine;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.background.Timers;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.Semaphore;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
-/** Holds a leaky bucket's requests until their turn. No caller may take more than half of the places. */
-public final class WaitingRoom {
-
-    private final Semaphore places;
-    private final int placesPerCaller;
-    private final Map<String, Integer> waiting = new ConcurrentHashMap<>();
-
-    public WaitingRoom(int capacity) {
-        this.places = new Semaphore(capacity);
-        this.placesPerCaller = Math.max(1, capacity / 2);
+/** Holds a leaky bucket's requests until their turn, on no thread. No caller may take more than half of the places. */
+@SuppressWarnings("CollectionUndefinedEquality") // A turn equals only itself.
+public final class WaitingRoom implements Service {
+    /** Whoever waits. Completing the turn with false gives it up. */
+    @FunctionalInterface
+    public interface Guest {
+        void waitsFor(CompletableFuture<Boolean> turn);
     }
 
-    /** Returns false if there was no place, or the thread was interrupted. */
-    boolean waitOut(String caller, long delayMicros) {
-        try {
-            if (waiting.merge(caller, 1, Integer::sum) > placesPerCaller || !places.tryAcquire()) {
-                return false;
+    private final int capacity;
+    private final Timers timers;
+    private final Set<CompletableFuture<Boolean>> turns = new HashSet<>();
+    private final Map<String, Integer> placesByCaller = new HashMap<>();
+    private boolean closed = true;
+
+    public WaitingRoom(int capacity, Timers timers) {
+        this.capacity = capacity;
+        this.timers = timers;
+    }
+
+    @Override
+    public synchronized void start() {
+        closed = false;
+    }
+
+    /** Gives false if there was no place, or the guest left. */
+    CompletableFuture<Boolean> turn(String caller, long delayMicros, Guest guest) {
+        CompletableFuture<Boolean> turn = new CompletableFuture<>();
+        Future<?> timer;
+        synchronized (this) {
+            if (closed
+                    || turns.size() >= capacity
+                    || placesByCaller.getOrDefault(caller, 0) >= Math.max(1, capacity / 2)) {
+                return completedFuture(false);
             }
-            try {
-                TimeUnit.MICROSECONDS.sleep(delayMicros);
-                return true;
-            } finally {
-                places.release();
-            }
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            return false;
-        } finally {
-            waiting.computeIfPresent(caller, (key, count) -> count == 1 ? null : count - 1);
+            turns.add(turn);
+            placesByCaller.merge(caller, 1, Integer::sum);
+            timer = timers.scheduler().schedule(() -> turn.complete(true), delayMicros, TimeUnit.MICROSECONDS);
         }
+        guest.waitsFor(turn);
+        return turn.whenComplete((came, failure) -> {
+            timer.cancel(false);
+            leave(caller, turn);
+        });
+    }
+
+    private synchronized void leave(String caller, CompletableFuture<Boolean> turn) {
+        turns.remove(turn);
+        placesByCaller.computeIfPresent(caller, (same, places) -> places == 1 ? null : places - 1);
+    }
+
+    @Override
+    public void close() {
+        List<CompletableFuture<Boolean>> waiting;
+        synchronized (this) {
+            closed = true;
+            waiting = List.copyOf(turns);
+        }
+        waiting.forEach(turn -> turn.complete(false));
     }
 }

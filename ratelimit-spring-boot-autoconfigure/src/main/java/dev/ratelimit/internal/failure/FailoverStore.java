@@ -5,9 +5,7 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
-import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.Patience;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
@@ -16,50 +14,73 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
 import java.util.function.IntSupplier;
+import java.util.function.UnaryOperator;
 
 /** Applies each rule's {@code on-failure} policy to the claims that the shared store left unanswered. */
 public final class FailoverStore implements Store {
 
     private final Store shared;
     private final Store backstop;
+    private final UnaryOperator<Verdict> knownRefusals;
     private final IntSupplier instances;
-    private final BiFunction<String, Meter, Meter> regionShare;
+    private final BiFunction<String, LimitBucket, LimitBucket> regionShare;
 
     /**
      * Creates the store.
      *
-     * @param backstop outlives each outage, so that a flapping Redis gives no fresh allowance
-     * @param regionShare gives a caller's meter at this region's last known share
+     * @param backstop in memory, so it answers at once; it outlives each outage, so that a flapping Redis gives no fresh allowance
+     * @param knownRefusals turns an unanswered claim into a refusal, if this node knows of one that still holds
+     * @param regionShare gives a caller's bucket at this region's last known share
      */
     public FailoverStore(
-            Store shared, Store backstop, IntSupplier instances, BiFunction<String, Meter, Meter> regionShare) {
+            Store shared,
+            Store backstop,
+            UnaryOperator<Verdict> knownRefusals,
+            IntSupplier instances,
+            BiFunction<String, LimitBucket, LimitBucket> regionShare) {
         this.shared = shared;
         this.backstop = backstop;
+        this.knownRefusals = knownRefusals;
         this.instances = instances;
         this.regionShare = regionShare;
     }
 
     @Override
-    public List<Verdict> acquire(List<Claim> claims, Patience patience) {
-        List<Verdict> verdicts = shared.acquire(claims, patience);
-        for (Verdict verdict : verdicts) {
-            if (verdict.status() == Status.UNAVAILABLE) {
-                return applyPolicies(verdicts);
-            }
-        }
-        return verdicts;
+    public CompletableFuture<List<Verdict>> acquire(List<Claim> claims) {
+        CompletableFuture<List<Verdict>> answer = shared.acquire(claims);
+        return answer.isDone() && !anyUnanswered(answer.join())
+                ? answer
+                : answer.thenApply(verdicts -> anyUnanswered(verdicts) ? applyPolicies(verdicts) : verdicts);
     }
 
-    private List<Verdict> applyPolicies(List<Verdict> verdicts) {
+    private static boolean anyUnanswered(List<Verdict> verdicts) {
+        for (int i = 0; i < verdicts.size(); i++) {
+            if (verdicts.get(i).status() == Status.UNAVAILABLE) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Decides as in an outage, for a request that must not wait for Redis. */
+    public List<Verdict> decideAlone(List<Claim> claims) {
+        return applyPolicies(claims.stream()
+                .map(claim -> Verdict.uncounted(claim, Status.UNAVAILABLE))
+                .toList());
+    }
+
+    private List<Verdict> applyPolicies(List<Verdict> answers) {
+        List<Verdict> verdicts = answers.stream().map(knownRefusals).toList();
         List<Claim> localClaims = verdicts.stream()
                 .filter(verdict -> fellTo(FailurePolicy.LOCAL, verdict))
                 .map(verdict -> nodeShare(verdict.claim()))
                 .toList();
         Iterator<Verdict> local = localClaims.isEmpty()
                 ? Collections.emptyIterator()
-                : backstop.acquire(localClaims, new Patience()).iterator();
+                : backstop.acquire(localClaims).join().iterator();
         List<Verdict> decided = new ArrayList<>(verdicts.size());
         for (Verdict verdict : verdicts) {
             Claim claim = verdict.claim();
@@ -84,21 +105,18 @@ public final class FailoverStore implements Store {
     }
 
     private static boolean neverFits(Claim claim) {
-        return claim.budget().meters().stream()
-                .anyMatch(meter -> meter.limit().count() == 0
-                        || (meter.kind().isRate()
-                                && claim.cost() > meter.limit().burst()));
+        return claim.budget().neverFits(claim.cost());
     }
 
     private Claim nodeShare(Claim claim) {
         int nodes = instances.getAsInt();
         Budget budget = claim.budget();
-        List<Meter> meters = budget.meters().stream()
-                .map(meter -> regionShare.apply(claim.caller(), meter))
-                .map(meter -> meter.withSize(
-                        part(meter.limit().count(), nodes), part(meter.limit().burst(), nodes)))
+        List<LimitBucket> buckets = budget.limits().stream()
+                .map(bucket -> regionShare.apply(claim.caller(), bucket))
+                .map(bucket -> bucket.withSize(
+                        part(bucket.limit().count(), nodes), part(bucket.limit().burst(), nodes)))
                 .toList();
-        return new Claim(new Budget(budget.rule(), meters, budget.isShadow()), claim.caller(), claim.cost());
+        return claim.with(budget.withLimits(buckets), claim.cost());
     }
 
     private static long part(long whole, int nodes) {
@@ -119,15 +137,7 @@ public final class FailoverStore implements Store {
     }
 
     @Override
-    public void amend(Verdict granted, Amendment amendment, Patience patience) {
-        (granted.source() == Verdict.Source.FALLBACK ? backstop : shared).amend(granted, amendment, patience);
-    }
-
-    @Override
-    public List<Reading> execute(Command command) {
-        if (command.op() == Command.Op.CLEAR) {
-            backstop.execute(command);
-        }
-        return shared.execute(command);
+    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+        return (granted.source() == Verdict.Source.FALLBACK ? backstop : shared).amend(granted, amendment);
     }
 }

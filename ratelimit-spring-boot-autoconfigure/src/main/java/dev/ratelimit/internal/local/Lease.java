@@ -1,8 +1,7 @@
 package dev.ratelimit.internal.local;
 
-import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
-import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -51,12 +50,9 @@ final class Lease {
     }
 
     synchronized void noteRemaining(Verdict verdict) {
-        List<Meter> meters = verdict.claim().budget().meters();
         long least = verdict.charged() ? Long.MAX_VALUE : 0;
-        for (int i = 0; i < verdict.readings().size(); i++) {
-            least = meters.get(i).kind().isRate()
-                    ? Math.min(least, verdict.readings().get(i).remaining())
-                    : least;
+        for (Reading reading : verdict.readings()) {
+            least = Math.min(least, reading.remaining());
         }
         sharedRemaining = least;
     }

@@ -1,40 +1,49 @@
 package dev.ratelimit.internal.local;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
-import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.MicroClock;
-import dev.ratelimit.internal.store.Patience;
-import dev.ratelimit.internal.store.Periodic;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
 import java.util.function.IntSupplier;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Serves hot callers of rules with a {@code lease} from blocks of tokens that are paid for ahead. */
-public final class LeasingStore implements Store, AutoCloseable {
+public final class LeasingStore implements Store, Service {
 
     private static final int CAPACITY = 10_000;
-    private static final int REFILL_QUEUE_CAPACITY = 1_000;
+
     private static final Duration SWEEP_INTERVAL = Duration.ofMillis(100);
 
-    private record Key(Budget budget, String caller) {}
+    /** Spelled out, because the generated methods cost a leased decision a twentieth of its time. */
+    private record Key(Budget budget, String caller) {
+        @Override
+        public int hashCode() {
+            return caller.hashCode();
+        }
+
+        @Override
+        public boolean equals(@Nullable Object other) {
+            return other instanceof Key key && budget.equals(key.budget) && caller.equals(key.caller);
+        }
+    }
 
     private record Taken(Block block, Verdict verdict) {}
 
@@ -45,32 +54,37 @@ public final class LeasingStore implements Store, AutoCloseable {
             Caffeine.newBuilder().maximumSize(CAPACITY).executor(Runnable::run).build();
     // Those that hold blocks. Kept apart so that the hot path is one plain look-up and eviction can't lose tokens.
     private final Map<Key, Lease> holding = new ConcurrentHashMap<>();
-    private final ThreadPoolExecutor refills = new ThreadPoolExecutor(
-            1, 1, 0, TimeUnit.SECONDS, new ArrayBlockingQueue<>(REFILL_QUEUE_CAPACITY), Periodic.daemons("lease"));
+
     private final Periodic sweeper;
+    private volatile boolean closed;
 
     public LeasingStore(Store delegate, MicroClock clock, IntSupplier instances) {
         this.delegate = delegate;
         this.clock = clock;
         this.instances = instances;
-        this.sweeper = new Periodic("lease-sweep", this::sweep).every(SWEEP_INTERVAL);
+        this.sweeper = new Periodic("lease-sweep", this::sweep);
     }
 
     @Override
-    public List<Verdict> acquire(List<Claim> claims, Patience patience) {
-        if (claims.size() == 1) {
-            Taken taken = take(claims.get(0));
-            return taken == null ? askShared(claims, patience) : List.of(taken.verdict());
-        }
-        for (Claim claim : claims) {
-            if (isLeased(claim)) {
-                return acquireMixed(claims, patience);
-            }
-        }
-        return delegate.acquire(claims, patience);
+    public void start() {
+        sweeper.every(SWEEP_INTERVAL);
     }
 
-    private List<Verdict> acquireMixed(List<Claim> claims, Patience patience) {
+    @Override
+    public CompletableFuture<List<Verdict>> acquire(List<Claim> claims) {
+        if (claims.size() == 1 && isLeased(claims.get(0))) {
+            Taken taken = take(claims.get(0));
+            return taken == null ? askShared(claims) : completedFuture(List.of(taken.verdict()));
+        }
+        for (int i = 0; i < claims.size(); i++) {
+            if (isLeased(claims.get(i))) {
+                return acquireMixed(claims);
+            }
+        }
+        return delegate.acquire(claims);
+    }
+
+    private CompletableFuture<List<Verdict>> acquireMixed(List<Claim> claims) {
         Map<Claim, Taken> local = new HashMap<>();
         List<Claim> rest = new ArrayList<>();
         for (Claim claim : claims) {
@@ -81,7 +95,11 @@ public final class LeasingStore implements Store, AutoCloseable {
                 local.put(claim, taken);
             }
         }
-        List<Verdict> shared = rest.isEmpty() ? List.of() : askShared(rest, patience);
+        CompletableFuture<List<Verdict>> answer = rest.isEmpty() ? completedFuture(List.of()) : askShared(rest);
+        return answer.thenApply(shared -> merge(claims, local, shared));
+    }
+
+    private static List<Verdict> merge(List<Claim> claims, Map<Claim, Taken> local, List<Verdict> shared) {
         boolean refused =
                 shared.stream().anyMatch(verdict -> verdict.blocks() && verdict.status() != Verdict.Status.UNAVAILABLE);
         Iterator<Verdict> next = shared.iterator();
@@ -134,8 +152,11 @@ public final class LeasingStore implements Store, AutoCloseable {
         return new Verdict(claim, Verdict.Status.ALLOWED, readings, Verdict.Source.LEASE, charged);
     }
 
-    private List<Verdict> askShared(List<Claim> claims, Patience patience) {
-        List<Verdict> verdicts = delegate.acquire(claims, patience);
+    private CompletableFuture<List<Verdict>> askShared(List<Claim> claims) {
+        return delegate.acquire(claims).thenApply(this::noteDemand);
+    }
+
+    private List<Verdict> noteDemand(List<Verdict> verdicts) {
         for (Verdict verdict : verdicts) {
             Claim claim = verdict.claim();
             if (isLeased(claim) && verdict.charged()) {
@@ -154,31 +175,27 @@ public final class LeasingStore implements Store, AutoCloseable {
         return verdicts;
     }
 
+    @SuppressWarnings("FutureReturnValueIgnored") // No request waits for a block.
     private void refillSoon(Claim claim, Lease lease) {
         if (lease.nextBlockSize(instances.getAsInt(), claim.cost()) > 0
                 && lease.refilling().compareAndSet(false, true)) {
-            try {
-                refills.execute(() -> refill(claim, lease));
-            } catch (RejectedExecutionException e) {
-                // The caller carries on exactly, and asks again with its next request.
-                lease.refilling().set(false);
-            }
+            refill(claim, lease)
+                    .whenComplete((done, failure) -> lease.refilling().set(false));
         }
     }
 
-    private void refill(Claim claim, Lease lease) {
-        try {
-            Key key = new Key(claim.budget(), claim.caller());
-            long now = clock.nowMicros();
-            giveBack(lease, block -> block.hasExpired(now) || block.left() < claim.cost(), Patience.none());
-            long size = lease.nextBlockSize(instances.getAsInt(), claim.cost());
-            boolean stocked = lease.blocks().size() > 1
-                    || lease.blocks().stream().anyMatch(block -> block.left() > block.size() / 2);
-            if (size == 0 || stocked || (holding.size() >= CAPACITY && !holding.containsKey(key))) {
-                return;
-            }
-            Verdict paid = delegate.acquire(List.of(new Claim(claim.budget(), claim.caller(), size)), new Patience())
-                    .get(0);
+    private CompletableFuture<?> refill(Claim claim, Lease lease) {
+        Key key = new Key(claim.budget(), claim.caller());
+        long now = clock.nowMicros();
+        CompletableFuture<?> returned = giveBack(lease, block -> block.hasExpired(now) || block.left() < claim.cost());
+        long size = lease.nextBlockSize(instances.getAsInt(), claim.cost());
+        boolean stocked =
+                lease.blocks().size() > 1 || lease.blocks().stream().anyMatch(block -> block.left() > block.size() / 2);
+        if (size == 0 || stocked || closed || (holding.size() >= CAPACITY && !holding.containsKey(key))) {
+            return returned;
+        }
+        return delegate.acquire(List.of(claim.with(claim.budget(), size))).thenAccept(verdicts -> {
+            Verdict paid = verdicts.get(0);
             lease.noteRemaining(paid);
             if (paid.charged()) {
                 holding.compute(key, (same, held) -> {
@@ -187,46 +204,44 @@ public final class LeasingStore implements Store, AutoCloseable {
                     return holder;
                 });
             }
-        } finally {
-            lease.refilling().set(false);
-        }
+        });
     }
 
+    @SuppressWarnings("FutureReturnValueIgnored") // No request waits for tokens to go back.
     private void sweep() {
         long now = clock.nowMicros();
         holding.forEach((key, lease) -> {
-            giveBack(lease, block -> block.hasExpired(now), Patience.none());
+            giveBack(lease, block -> block.hasExpired(now));
             holding.computeIfPresent(key, (same, held) -> held.blocks().isEmpty() ? null : held);
         });
     }
 
-    private void giveBack(Lease lease, Predicate<Block> done, Patience patience) {
+    private CompletableFuture<?> giveBack(Lease lease, Predicate<Block> done) {
+        List<CompletableFuture<?>> refunds = new ArrayList<>();
         for (Block block : lease.blocks()) {
             if (done.test(block) && lease.blocks().remove(block)) {
                 long left = block.close();
                 if (left > 0) {
-                    delegate.amend(block.paid(), Amendment.by(-left), patience);
+                    refunds.add(delegate.amend(block.paid(), Amendment.by(-left)));
                 }
             }
         }
+        return CompletableFuture.allOf(refunds.toArray(CompletableFuture<?>[]::new));
     }
 
     /** A leased verdict carries its block's stamps, so Redis takes the amendment as it would any other. */
     @Override
-    public void amend(Verdict granted, Amendment amendment, Patience patience) {
-        delegate.amend(granted, amendment, patience);
-    }
-
-    @Override
-    public List<Reading> execute(Command command) {
-        return delegate.execute(command);
+    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+        return delegate.amend(granted, amendment);
     }
 
     @Override
     public void close() {
         sweeper.close();
-        refills.shutdownNow();
-        Patience patience = new Patience();
-        holding.values().forEach(lease -> giveBack(lease, block -> true, patience));
+        closed = true;
+        holding.values().stream()
+                .map(lease -> giveBack(lease, block -> true))
+                .toList()
+                .forEach(CompletableFuture::join);
     }
 }

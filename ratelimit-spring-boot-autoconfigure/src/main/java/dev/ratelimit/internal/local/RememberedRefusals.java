@@ -1,25 +1,26 @@
 package dev.ratelimit.internal.local;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Amendment;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Claim;
-import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.MicroClock;
-import dev.ratelimit.internal.store.Patience;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.store.Verdict.Source;
 import dev.ratelimit.internal.store.Verdict.Status;
+import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Predicate;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
 /**
@@ -57,7 +58,7 @@ public final class RememberedRefusals implements Store {
     }
 
     @Override
-    public List<Verdict> acquire(List<Claim> claims, Patience patience) {
+    public CompletableFuture<List<Verdict>> acquire(List<Claim> claims) {
         // Read before asking, so that a refusal is never remembered past its true retry time.
         long now = clock.nowMicros();
         boolean anyKnown = false;
@@ -67,13 +68,19 @@ public final class RememberedRefusals implements Store {
             if (known != null && answerRepeats && known.claims().equals(claims)) {
                 long age = now - known.atMicros();
                 if (age >= 0 && age < Math.min(FRESH_MICROS, known.own().retryMicros())) {
-                    return known.verdicts().stream()
-                            .map(verdict -> aged(verdict, age))
-                            .toList();
+                    List<Verdict> repeated = new ArrayList<>(claims.size());
+                    for (Verdict verdict : known.verdicts()) {
+                        repeated.add(aged(verdict, age));
+                    }
+                    return completedFuture(repeated);
                 }
             }
         }
-        List<Verdict> verdicts = delegate.acquire(claims, patience);
+        boolean mayBeOutdated = anyKnown;
+        return delegate.acquire(claims).thenApply(verdicts -> remember(claims, verdicts, now, mayBeOutdated));
+    }
+
+    private List<Verdict> remember(List<Claim> claims, List<Verdict> verdicts, long now, boolean anyKnown) {
         for (Verdict verdict : verdicts) {
             if (verdict.blocks() && verdict.status() == Status.REFUSED && hasKnownRetryTime(verdict)) {
                 refusals.put(Key.of(verdict.claim()), new Refusal(claims, verdicts, verdict, now));
@@ -81,24 +88,20 @@ public final class RememberedRefusals implements Store {
                 refusals.invalidate(Key.of(verdict.claim()));
             }
         }
-        return anyKnown
-                ? verdicts.stream().map(verdict -> upheldInOutage(verdict, now)).toList()
-                : verdicts;
+        return verdicts;
     }
 
     /** A slot may come free at any moment. */
     private static boolean hasKnownRetryTime(Verdict verdict) {
-        return refusedBy(verdict, kind -> kind != Meter.Kind.SLOTS);
-    }
 
-    private static boolean refusedBy(Verdict verdict, Predicate<Meter.Kind> kind) {
-        List<Meter> meters = verdict.claim().budget().meters();
-        return IntStream.range(0, meters.size())
+        List<Bucket> buckets = verdict.claim().budget().buckets();
+        return IntStream.range(0, buckets.size())
                 .anyMatch(i -> verdict.readings().get(i).fit() == Reading.Fit.LATER
-                        && kind.test(meters.get(i).kind()));
+                        && !(buckets.get(i) instanceof SlotBucket));
     }
 
-    private Verdict upheldInOutage(Verdict verdict, long now) {
+    /** For a claim that Redis left unanswered, the refusal that is known to hold still, if there is one. */
+    public Verdict upheldInOutage(Verdict verdict) {
         Claim claim = verdict.claim();
         Refusal known = verdict.status() == Status.UNAVAILABLE && claim.isEnforced()
                 ? refusals.getIfPresent(Key.of(claim))
@@ -107,12 +110,10 @@ public final class RememberedRefusals implements Store {
             return verdict;
         }
         Claim refused = known.own().claim();
-        Verdict upheld = aged(known.own(), Math.max(0, now - known.atMicros()));
+        Verdict upheld = aged(known.own(), Math.max(0, clock.nowMicros() - known.atMicros()));
         boolean stillApplies =
-                refused.budget().meters().equals(claim.budget().meters()) && claim.cost() >= refused.cost();
-        return upheld.blocks() && (stillApplies || refusedBy(upheld, kind -> kind == Meter.Kind.BAN))
-                ? upheld
-                : verdict;
+                refused.budget().buckets().equals(claim.budget().buckets()) && claim.cost() >= refused.cost();
+        return upheld.blocks() && (stillApplies || upheld.ban() != null) ? upheld : verdict;
     }
 
     private static Verdict aged(Verdict verdict, long ageMicros) {
@@ -129,23 +130,24 @@ public final class RememberedRefusals implements Store {
     }
 
     @Override
-    public void amend(Verdict granted, Amendment amendment, Patience patience) {
-        delegate.amend(granted, amendment, patience);
-        if (amendment.type() == Amendment.Type.REFUND || amendment.type() == Amendment.Type.CLEAR) {
-            // No refund lifts a ban, and it must hold if Redis fails next.
-            refusals.asMap()
-                    .computeIfPresent(
-                            Key.of(granted.claim()),
-                            (key, known) -> refusedBy(known.own(), kind -> kind == Meter.Kind.BAN) ? known : null);
+    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+        if (amendment.type() != Amendment.Type.REFUND && amendment.type() != Amendment.Type.CLEAR) {
+            return delegate.amend(granted, amendment);
         }
+        // Now for the claim that follows without waiting, and again for a refusal that was on its way.
+        forgetUnlessBanned(granted.claim());
+        return delegate.amend(granted, amendment)
+                .whenComplete((amended, failure) -> forgetUnlessBanned(granted.claim()));
     }
 
-    @Override
-    public List<Reading> execute(Command command) {
-        List<Reading> readings = delegate.execute(command);
-        if (command.op() == Command.Op.CLEAR) {
-            refusals.asMap().keySet().removeIf(key -> key.caller().equals(command.caller()));
-        }
-        return readings;
+    /** No refund lifts a ban, and it must hold if Redis fails next. */
+    private void forgetUnlessBanned(Claim claim) {
+        refusals.asMap()
+                .computeIfPresent(Key.of(claim), (key, known) -> known.own().ban() == null ? null : known);
+    }
+
+    /** For a caller whose buckets were cleared. */
+    public void forget(String caller) {
+        refusals.asMap().keySet().removeIf(key -> key.caller().equals(caller));
     }
 }

@@ -3,18 +3,16 @@ package dev.ratelimit.internal.memory;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
-import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.algorithm.SlidingLog;
+import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.store.Backend;
-import dev.ratelimit.internal.store.BackendStore;
+import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.MicroClock;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Reading.Fit;
-import dev.ratelimit.internal.store.Store;
-import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
@@ -28,7 +26,7 @@ import java.util.function.Consumer;
 /** Runs commands on state in this JVM. The twin of {@code commands.lua}. */
 public final class MemoryBackend implements Backend {
 
-    /** Meters in use, summed over callers. When full, Caffeine drops the least used, so an offender stays. */
+    /** Buckets in use, summed over callers. When full, Caffeine drops the least used, so an offender stays. */
     public static final int DEFAULT_CAPACITY = 100_000;
 
     private static final int LOG_ENTRIES_PER_WEIGHT = 8;
@@ -50,11 +48,6 @@ public final class MemoryBackend implements Backend {
                 .executor(Runnable::run)
                 .build();
         Arrays.setAll(stripes, i -> new ReentrantLock());
-    }
-
-    /** A store over this backend, whose answers never need waiting for. */
-    public Store asStore(Verdict.Source source) {
-        return new BackendStore(this, answer -> true, source);
     }
 
     public long size() {
@@ -114,19 +107,6 @@ public final class MemoryBackend implements Backend {
         }
     }
 
-    private static Usage unused(Meter meter, long now) {
-        Usage empty = switch (meter.kind()) {
-            case TOKEN_BUCKET -> new TokenBucket(meter, now);
-            case FIXED_WINDOW -> new FixedWindow(meter, now);
-            case SLIDING_WINDOW -> new SlidingWindow(meter, now);
-            case SLIDING_LOG -> new SlidingLog(meter, now);
-            case LEAKY_BUCKET -> new LeakyBucket(meter, now);
-            case SLOTS -> new Slots(meter, now);
-            case BAN -> new Ban(meter, now);
-        };
-        return empty.at(meter, now);
-    }
-
     /** One step, and what has been found out about it. */
     private final class Cell {
         private final Step step;
@@ -134,26 +114,26 @@ public final class MemoryBackend implements Backend {
         private final long now;
         private Usage usage;
         private Fit fit = Fit.NOW;
-        private long wait;
+
         private long delay;
         private long stamp;
 
         Cell(Step step, long now) {
             this.step = step;
-            this.key = step.caller() + step.meter().id();
+            this.key = step.caller() + step.bucket().id();
             this.now = now;
             Usage stored = usages.getIfPresent(key);
-            this.usage = stored == null ? unused(step.meter(), now) : stored.at(step.meter(), now);
+            this.usage = stored == null ? Usage.unused(step.bucket(), now) : stored.at(step.bucket(), now);
         }
 
         boolean isBan() {
-            return step.meter().kind() == Meter.Kind.BAN;
+            return step.bucket() instanceof BanBucket;
         }
 
         void apply(Op op) {
             switch (op) {
                 case PEEK, ACQUIRE -> {
-                    check();
+                    fit = usage.fit(step.bucket().limit(), step.amount());
                     return;
                 }
                 case CHARGE -> {
@@ -162,31 +142,14 @@ public final class MemoryBackend implements Backend {
                 }
                 case REFUND -> usage.refund(step.amount(), step.stamp());
                 case RENEW -> usage.renew(step.stamp());
-                case CLEAR -> usage = unused(step.meter(), now);
+                case CLEAR -> usage = Usage.unused(step.bucket(), now);
                 case TOUCH -> {}
             }
             usages.put(key, usage);
         }
 
-        private void check() {
-            Limit limit = step.meter().limit();
-            if (limit.count() == 0 || step.amount() > limit.burst()) {
-                fit = Fit.NEVER;
-            } else {
-                wait = usage.waitFor(step.amount());
-                fit = wait == 0 ? Fit.NOW : Fit.LATER;
-            }
-        }
-
         Reading reading() {
-            Limit limit = step.meter().limit();
-            long remaining = usage.remaining();
-            long oneMore = Math.max(0, remaining) + 1;
-            if (fit == Fit.NOW) {
-                wait = oneMore > limit.burst() ? 0 : usage.waitFor(oneMore);
-            }
-            return new Reading(
-                    fit, limit.count(), limit.burst(), remaining, wait, now + usage.untilWhole(), delay, stamp);
+            return usage.reading(step.bucket().limit(), now, fit, step.amount(), delay, stamp);
         }
     }
 }

@@ -1,7 +1,8 @@
 package dev.ratelimit.internal.memory;
 
-import dev.ratelimit.internal.store.MicroClock;
+import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.store.OverrideStore;
+import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.HashMap;

@@ -1,6 +1,9 @@
 package dev.ratelimit.internal.redis;
 
-import dev.ratelimit.internal.store.Periodic;
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.redis.script.Script;
+import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -11,7 +14,7 @@ import java.util.UUID;
 import java.util.function.IntSupplier;
 
 /** Learns how many nodes share the limits, from heartbeats. During an outage the last count stands. */
-public final class NodeCounter implements IntSupplier, AutoCloseable {
+public final class NodeCounter implements IntSupplier, Service {
 
     private static final Script HEARTBEAT = Script.of("heartbeat");
     private static final Duration INTERVAL = Duration.ofMillis(500);
@@ -30,6 +33,10 @@ public final class NodeCounter implements IntSupplier, AutoCloseable {
         this.redis = redis;
         this.namespaceTag = namespaceTag;
         this.beats = new Periodic("heartbeat", this::beat);
+    }
+
+    @Override
+    public void start() {
         beats.every(INTERVAL).nudge();
     }
 

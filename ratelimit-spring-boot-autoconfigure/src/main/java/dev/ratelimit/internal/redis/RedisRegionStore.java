@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.redis;
 
+import dev.ratelimit.internal.redis.script.Script;
+import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.store.RegionStore;
 import java.time.Duration;
 import java.util.ArrayList;

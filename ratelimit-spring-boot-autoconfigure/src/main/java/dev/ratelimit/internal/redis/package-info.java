@@ -1,4 +1,4 @@
-/** Keys, batching and connections. Not API. */
+/** What nodes share in Redis besides counts: heartbeats, overrides and regional ledgers. Not API. */
 @NullMarked
 package dev.ratelimit.internal.redis;
 

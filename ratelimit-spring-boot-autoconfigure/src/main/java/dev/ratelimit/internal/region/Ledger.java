@@ -26,8 +26,8 @@ final class Ledger {
     private final long now;
     private final long termMicros;
     private final long asked;
-    private final Map<String, Debt> offers;
-    private final Map<String, Debt> loans;
+    private final Map<String, Loan> offers;
+    private final Map<String, Loan> loans;
     private final OptionalLong demandPerPeriod;
     private Map<String, Long> targets = Map.of();
 
@@ -44,8 +44,8 @@ final class Ledger {
                         subject.whole().periodMicros(),
                         Math.max(1, now - Long.parseLong(body[1])),
                         RoundingMode.CEILING));
-        this.offers = Debt.parse(body[2]);
-        this.loans = Debt.parse(body[3]);
+        this.offers = Loan.parse(body[2]);
+        this.loans = Loan.parse(body[3]);
         offers.values().removeIf(offer -> now >= forgottenAt(offer) + MAX_SKEW_MICROS);
         loans.values().removeIf(loan -> now >= forgottenAt(loan));
     }
@@ -55,17 +55,17 @@ final class Ledger {
         return demandPerPeriod;
     }
 
-    private long forgottenAt(Debt debt) {
-        return debt.untilMicros() + subject.horizonMicros();
+    private long forgottenAt(Loan loan) {
+        return loan.untilMicros() + subject.horizonMicros();
     }
 
     /** Takes in what another region has reported, however long ago. */
-    void hear(String region, @Nullable Debt theirOffer, @Nullable Debt theirLoan) {
-        Debt loan = loans.getOrDefault(region, Debt.NONE);
+    void hear(String region, @Nullable Loan theirOffer, @Nullable Loan theirLoan) {
+        Loan loan = loans.getOrDefault(region, Loan.NONE);
         if (theirOffer != null && theirOffer.version() > loan.version() && now < forgottenAt(theirOffer)) {
             loans.put(region, theirOffer.holding(Math.max(loan.held(), theirOffer.amount())));
         }
-        Debt offer = offers.get(region);
+        Loan offer = offers.get(region);
         // A borrower that hasn't seen the last raise may yet accept it.
         if (offer != null && theirLoan != null && theirLoan.version() >= offer.raisedVersion()) {
             offers.put(region, offer.holding(Math.min(offer.held(), Math.max(offer.amount(), theirLoan.held()))));
@@ -80,15 +80,15 @@ final class Ledger {
     /** Gives back and lends as much as is unspent, now that the lower share is in force. */
     void commit(long spent) {
         long free = Math.max(0, subject.fixed() - held(offers) + held(loans) - Math.max(spent, share()));
-        for (Map.Entry<String, Debt> entry : loans.entrySet()) {
-            Debt loan = entry.getValue();
+        for (Map.Entry<String, Loan> entry : loans.entrySet()) {
+            Loan loan = entry.getValue();
             long returned = Math.min(free, loan.held() - loan.amount());
             entry.setValue(loan.holding(loan.held() - returned));
             free -= returned;
         }
         free = Math.min(free, subject.fixed() - held(offers) - own());
         for (Map.Entry<String, Long> target : targets.entrySet()) {
-            Debt offer = offers.getOrDefault(target.getKey(), Debt.NONE);
+            Loan offer = offers.getOrDefault(target.getKey(), Loan.NONE);
             long added = Math.min(free, Math.max(0, target.getValue() - offer.held()));
             free -= added;
             long amount = Math.min(target.getValue(), offer.held() + added);
@@ -96,7 +96,7 @@ final class Ledger {
             long version = Math.max(offer.version() + 1, now);
             offers.put(
                     target.getKey(),
-                    new Debt(
+                    new Loan(
                             amount,
                             offer.held() + added,
                             version,
@@ -106,8 +106,8 @@ final class Ledger {
         offers.values().removeIf(offer -> offer.held() == 0);
     }
 
-    private static long held(Map<String, Debt> debts) {
-        return debts.values().stream().mapToLong(Debt::held).sum();
+    private static long held(Map<String, Loan> loans) {
+        return loans.values().stream().mapToLong(Loan::held).sum();
     }
 
     private long own() {
@@ -117,25 +117,25 @@ final class Ledger {
                         targets.values().stream().mapToLong(Long::longValue).sum());
     }
 
-    private Stream<Debt> usableLoans() {
+    private Stream<Loan> usableLoans() {
         return loans.values().stream().filter(loan -> loan.amount() > 0 && loan.untilMicros() > now);
     }
 
     private long share() {
-        return own() + usableLoans().mapToLong(Debt::amount).sum();
+        return own() + usableLoans().mapToLong(Loan::amount).sum();
     }
 
     RegionStore.Terms terms() {
         return new RegionStore.Terms(
                 subject.limitAt(own()),
                 subject.limitAt(share()),
-                usableLoans().mapToLong(Debt::untilMicros).min().orElse(0));
+                usableLoans().mapToLong(Loan::untilMicros).min().orElse(0));
     }
 
     /** Once the ledger is gone the fixed share applies, so it must outlive all that it records. */
     long lifeMicros() {
         return Stream.concat(offers.values().stream(), loans.values().stream())
-                .mapToLong(debt -> forgottenAt(debt) + MAX_SKEW_MICROS - now)
+                .mapToLong(loan -> forgottenAt(loan) + MAX_SKEW_MICROS - now)
                 .reduce(termMicros, Math::max);
     }
 
@@ -148,6 +148,6 @@ final class Ledger {
 
     /** Part of the stored format. */
     String body() {
-        return asked + ";" + now + ";" + Debt.spell(offers) + ";" + Debt.spell(loans);
+        return asked + ";" + now + ";" + Loan.spell(offers) + ";" + Loan.spell(loans);
     }
 }

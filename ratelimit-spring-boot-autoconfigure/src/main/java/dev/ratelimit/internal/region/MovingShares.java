@@ -1,12 +1,13 @@
 package dev.ratelimit.internal.region;
 
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.MicroClock;
-import dev.ratelimit.internal.store.Periodic;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RegionStore;
 import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -16,7 +17,7 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /** One node's part in rebalancing: it nominates callers, runs a round when it is its turn, and knows the result. */
-public final class MovingShares implements StoreStatus.Region, AutoCloseable {
+public final class MovingShares implements StoreStatus.Region, Service {
     private static final Log LOG = LogFactory.getLog(MovingShares.class);
     private static final int NOMINATIONS_PER_INTERVAL = 4;
     private static final int NOMINATION_LIFE_INTERVALS = 2;
@@ -24,21 +25,35 @@ public final class MovingShares implements StoreStatus.Region, AutoCloseable {
     private record Known(Summary summary, long atMicros) {}
 
     private final Rebalancer rebalancer;
+    private final ShareWatcher watcher;
     private final RegionStore store;
     private final Duration interval;
-    private final MicroClock clock = MicroClock.monotonic();
+    private final MicroClock clock;
     private final Periodic nominations;
     private final Periodic rounds;
     private volatile @Nullable Known known;
 
-    public MovingShares(Rebalancer rebalancer, ShareWatcher watcher, RegionStore store, Duration interval) {
+    public MovingShares(
+            Rebalancer rebalancer, ShareWatcher watcher, RegionStore store, Duration interval, MicroClock clock) {
+        this.clock = clock;
         this.rebalancer = rebalancer;
+        this.watcher = watcher;
         this.store = store;
         this.interval = interval;
         this.nominations = new Periodic("nominate", () -> nominate(watcher.drain()));
         this.rounds = new Periodic("rebalance", this::takePart);
+    }
+
+    @Override
+    public void start() {
         nominations.every(interval.dividedBy(NOMINATIONS_PER_INTERVAL));
         rounds.every(interval).nudge();
+    }
+
+    /** Runs a round now, whoever's turn it is. */
+    public synchronized void rebalanceNow() {
+        publish(watcher.drain());
+        readSummary();
     }
 
     private void nominate(List<String> subjects) {
@@ -47,12 +62,20 @@ public final class MovingShares implements StoreStatus.Region, AutoCloseable {
         }
     }
 
-    private void takePart() {
+    private synchronized void takePart() {
         // A little under the interval, so that a lone node never finds its own turn still running.
         List<String> nominated = store.takeTurn(interval.multipliedBy(9).dividedBy(10));
         if (nominated != null) {
-            store.putSummary(rebalancer.round(new LinkedHashSet<>(nominated)).text(), interval.multipliedBy(2));
+            publish(nominated);
         }
+        readSummary();
+    }
+
+    private void publish(List<String> nominated) {
+        store.putSummary(rebalancer.round(new LinkedHashSet<>(nominated)).text(), interval.multipliedBy(2));
+    }
+
+    private void readSummary() {
         String text = store.summary();
         if (!text.isEmpty()) {
             Summary summary = Summary.parse(text);
@@ -84,17 +107,17 @@ public final class MovingShares implements StoreStatus.Region, AutoCloseable {
         return last == null ? Map.of() : last.summary().disagreeing();
     }
 
-    /** The meter at the caller's last known share, for when this region's Redis can't be asked. */
-    public Meter lastKnown(String caller, Meter meter) {
+    /** The bucket at the caller's last known share, for when this region's Redis can't be asked. */
+    public LimitBucket lastKnown(String caller, LimitBucket bucket) {
         Known last = known;
-        RegionStore.Terms terms = last == null || meter.share() == null
+        RegionStore.Terms terms = last == null || bucket.share() == null
                 ? null
-                : last.summary().terms().get(new Subject(caller, meter).toString());
+                : last.summary().terms().get(new Subject(caller, bucket).toString());
         if (last == null || terms == null) {
-            return meter;
+            return bucket;
         }
         Limit share = clock.nowMicros() - last.atMicros() < terms.loansEndMicros() ? terms.lent() : terms.own();
-        return meter.withSize(share.count(), share.burst());
+        return bucket.withSize(share.count(), share.burst());
     }
 
     @Override

@@ -10,7 +10,7 @@ import java.util.stream.Stream;
  * @param open whether this region has a reason to keep the subject tracked
  * @param want the share that it would like
  */
-record Position(boolean open, long want, Map<String, Debt> offers, Map<String, Debt> loans) {
+record Position(boolean open, long want, Map<String, Loan> offers, Map<String, Loan> loans) {
     /** Reads the lines of a report, by subject. */
     static Map<String, Position> parseAll(Stream<String> lines) {
         Map<String, Position> positions = new LinkedHashMap<>();
@@ -20,14 +20,14 @@ record Position(boolean open, long want, Map<String, Debt> offers, Map<String, D
                         new Position(
                                 columns[1].equals("open"),
                                 Long.parseLong(columns[2]),
-                                Debt.parse(columns[3]),
-                                Debt.parse(columns[4]))));
+                                Loan.parse(columns[3]),
+                                Loan.parse(columns[4]))));
         return positions;
     }
 
     /** Part of the stored format. */
     String line(String subject) {
         return String.join(
-                ";", subject, open ? "open" : "", Long.toString(want), Debt.spell(offers), Debt.spell(loans));
+                ";", subject, open ? "open" : "", Long.toString(want), Loan.spell(offers), Loan.spell(loans));
     }
 }

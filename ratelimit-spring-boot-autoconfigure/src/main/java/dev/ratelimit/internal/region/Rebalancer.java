@@ -3,9 +3,9 @@ package dev.ratelimit.internal.region;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Coordinator;
-import dev.ratelimit.internal.store.MicroClock;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RegionStore;
+import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.time.ZoneId;
 import java.util.HashMap;
@@ -177,7 +177,7 @@ public final class Rebalancer {
     }
 
     private CompletableFuture<Reading> touch(Subject subject) {
-        return backend.submit(Command.on(Command.Op.TOUCH, subject.caller(), List.of(subject.meter()), 0))
+        return backend.submit(Command.on(Command.Op.TOUCH, subject.caller(), List.of(subject.bucket()), 0))
                 .thenApply(readings -> readings.get(0));
     }
 

@@ -1,18 +1,18 @@
 package dev.ratelimit.internal.region;
 
 import dev.ratelimit.internal.store.Amendment;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Claim;
-import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.MicroClock;
-import dev.ratelimit.internal.store.Patience;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** Notes the callers who come near their share. This is all that moving shares add to the request path. */
@@ -24,7 +24,7 @@ public final class ShareWatcher implements Store {
 
     private final Store delegate;
     private final long timeToMoveMicros;
-    private final Map<Key, Meter> near = new ConcurrentHashMap<>();
+    private final Map<Key, LimitBucket> near = new ConcurrentHashMap<>();
 
     public ShareWatcher(Store delegate, Duration interval) {
         this.delegate = delegate;
@@ -32,34 +32,35 @@ public final class ShareWatcher implements Store {
     }
 
     @Override
-    public List<Verdict> acquire(List<Claim> claims, Patience patience) {
-        List<Verdict> verdicts = delegate.acquire(claims, patience);
+    public CompletableFuture<List<Verdict>> acquire(List<Claim> claims) {
+        return delegate.acquire(claims).thenApply(this::watch);
+    }
+
+    private List<Verdict> watch(List<Verdict> verdicts) {
         boolean neverFits = false;
         for (Verdict verdict : verdicts) {
             neverFits |= verdict.status() == Verdict.Status.NEVER_FITS;
-            for (int i = 0; i < verdict.readings().size(); i++) {
-                note(
-                        verdict.claim().caller(),
-                        verdict.claim().budget().meters().get(i),
-                        verdict.readings().get(i));
+            List<LimitBucket> limits = verdict.claim().budget().limits();
+            for (int i = 0; i < limits.size() && !verdict.readings().isEmpty(); i++) {
+                note(verdict.claim().caller(), limits.get(i), verdict.readings().get(i));
             }
         }
         return neverFits ? verdicts.stream().map(this::withHope).toList() : verdicts;
     }
 
-    private void note(String caller, Meter meter, Reading reading) {
-        Meter.Share share = meter.share();
+    private void note(String caller, LimitBucket bucket, Reading reading) {
+        LimitBucket.Share share = bucket.share();
         if (share != null
                 && share.whole().count() > 0
-                && isNear(meter, reading)
+                && isNear(bucket, reading)
                 && near.size() < Rebalancer.MAX_TRACKED) {
-            near.putIfAbsent(new Key(caller, share.id()), meter);
+            near.putIfAbsent(new Key(caller, share.id()), bucket);
         }
     }
 
-    private static boolean isNear(Meter meter, Reading reading) {
+    private static boolean isNear(LimitBucket bucket, Reading reading) {
         return reading.fit() != Reading.Fit.NOW
-                || (meter.kind() == Meter.Kind.LEAKY_BUCKET
+                || (bucket.kind() == Bucket.Kind.LEAKY_BUCKET
                         ? reading.delayMicros() > 0
                         : reading.remaining() * 100 <= reading.burst() * NEAR_PERCENT_LEFT);
     }
@@ -70,12 +71,12 @@ public final class ShareWatcher implements Store {
             return verdict;
         }
         List<Reading> readings = new ArrayList<>(verdict.readings());
-        for (int i = 0; i < readings.size(); i++) {
-            Meter meter = verdict.claim().budget().meters().get(i);
-            long amount = meter.kind().isRate() ? Math.max(1, verdict.claim().cost()) : 1;
+        for (int i = 0; i < verdict.claim().budget().limits().size(); i++) {
+            LimitBucket bucket = verdict.claim().budget().limits().get(i);
+            long amount = Math.max(1, bucket.amountFor(verdict.claim().cost()));
             if (readings.get(i).fit() == Reading.Fit.NEVER
-                    && meter.share() != null
-                    && amount <= meter.share().whole().burst()) {
+                    && bucket.share() != null
+                    && amount <= bucket.share().whole().burst()) {
                 readings.set(i, readings.get(i).withWait(Reading.Fit.LATER, timeToMoveMicros));
             }
         }
@@ -85,20 +86,15 @@ public final class ShareWatcher implements Store {
     /** The subjects noted since the last call. */
     List<String> drain() {
         List<String> subjects = new ArrayList<>();
-        near.forEach((key, meter) -> {
+        near.forEach((key, bucket) -> {
             near.remove(key);
-            subjects.add(new Subject(key.caller(), meter).toString());
+            subjects.add(new Subject(key.caller(), bucket).toString());
         });
         return subjects;
     }
 
     @Override
-    public void amend(Verdict granted, Amendment amendment, Patience patience) {
-        delegate.amend(granted, amendment, patience);
-    }
-
-    @Override
-    public List<Reading> execute(Command command) {
-        return delegate.execute(command);
+    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+        return delegate.amend(granted, amendment);
     }
 }

@@ -2,9 +2,9 @@ package dev.ratelimit.internal.region;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.Digests;
-import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.LimitBucket;
 import java.math.BigInteger;
 import java.util.Map;
 import java.util.Set;
@@ -56,25 +56,18 @@ public final class Shares {
         return requireNonNull(divisions.get(region))[0].longValue() + (roundedUp ? 1 : 0);
     }
 
-    /** This region's part of a global meter. */
-    public Meter fixedMeter(Meter whole) {
+    /** This region's part of a global bucket. */
+    public LimitBucket fixedBucket(LimitBucket whole) {
         Limit part = fixedPart(whole.limit(), home);
         return whole.withSize(part.count(), part.burst());
     }
 
     /** The same, with a ledger. Another limit or other weights get another ledger, as the old sums don't hold. */
-    public Meter movingMeter(Meter whole) {
+    public LimitBucket movingBucket(LimitBucket whole) {
         Limit limit = whole.limit();
         String id =
-                Digests.of(whole.id() + " " + limit.count() + " " + limit.burst() + " " + this, Digests.METER_CHARS);
-        return new Meter(
-                whole.id(),
-                whole.policy(),
-                whole.kind(),
-                fixedPart(limit, home),
-                whole.maxWaitMicros(),
-                whole.zone(),
-                new Meter.Share(id, limit));
+                Digests.of(whole.id() + " " + limit.count() + " " + limit.burst() + " " + this, Digests.BUCKET_CHARS);
+        return whole.with(fixedPart(limit, home), new LimitBucket.Share(id, limit));
     }
 
     /** Regions agree if this text does. Part of the stored format. */

@@ -3,8 +3,11 @@ package dev.ratelimit.internal.region;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.Meter;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.SlotBucket;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.time.ZoneId;
@@ -14,13 +17,13 @@ import java.util.stream.Stream;
 /** One caller under one global limit. Its text says all that another region needs in order to take part. */
 final class Subject {
     private final String caller;
-    private final Meter meter;
-    private final Meter.Share share;
+    private final LimitBucket bucket;
+    private final LimitBucket.Share share;
 
-    Subject(String caller, Meter meter) {
+    Subject(String caller, LimitBucket bucket) {
         this.caller = caller;
-        this.meter = meter;
-        this.share = requireNonNull(meter.share());
+        this.bucket = bucket;
+        this.share = requireNonNull(bucket.share());
     }
 
     static Subject parse(String text, Shares shares, ZoneId zone) {
@@ -32,16 +35,16 @@ final class Subject {
                 Integer.parseInt(words[6]));
         return new Subject(
                 words[0],
-                shares.movingMeter(new Meter(
-                        words[1], "", Meter.Kind.valueOf(words[2]), whole, Long.parseLong(words[7]), zone, null)));
+                shares.movingBucket(LimitBucket.of(
+                        words[1], "", Bucket.Kind.valueOf(words[2]), whole, Long.parseLong(words[7]), zone)));
     }
 
     String caller() {
         return caller;
     }
 
-    Meter meter() {
-        return meter;
+    LimitBucket bucket() {
+        return bucket;
     }
 
     String ledgerId() {
@@ -53,7 +56,7 @@ final class Subject {
     }
 
     long fixed() {
-        return meter.limit().count();
+        return bucket.limit().count();
     }
 
     /** What a region keeps however idle it is: a twentieth of its fixed share, and room for one unit. */
@@ -64,12 +67,12 @@ final class Subject {
     /** The burst moves in proportion. Rounding down keeps the sum of bursts within the whole. */
     Limit limitAt(long count) {
         long moved = scale(count - fixed(), whole().burst(), whole().count(), RoundingMode.FLOOR);
-        return whole().withSize(count, Math.max(0, meter.limit().burst() + moved));
+        return whole().withSize(count, Math.max(0, bucket.limit().burst() + moved));
     }
 
     /** The smallest share that covers what the caller has spent here. */
     long spent(Reading reading, long nowMicros) {
-        long units = meter.kind() == Meter.Kind.LEAKY_BUCKET
+        long units = bucket.kind() == Bucket.Kind.LEAKY_BUCKET
                 ? scale(
                         reading.resetAtMicros() - nowMicros,
                         reading.count(),
@@ -82,20 +85,25 @@ final class Subject {
     private long shareToHold(long units) {
         return Math.max(
                 0,
-                fixed() + scale(units - meter.limit().burst(), whole().count(), whole().burst(), RoundingMode.CEILING));
+                fixed()
+                        + scale(
+                                units - bucket.limit().burst(),
+                                whole().count(),
+                                whole().burst(),
+                                RoundingMode.CEILING));
     }
 
     /** How long a unit can go on counting after it was spent. */
     long horizonMicros() {
         long period = whole().periodMicros();
-        return switch (meter.kind()) {
+        return switch (bucket.kind()) {
             case TOKEN_BUCKET -> scale(whole().burst(), period, whole().count(), RoundingMode.CEILING);
             case SLIDING_WINDOW -> 2 * period;
             // A calendar's days and months may be a little longer than their nominal length.
-            case FIXED_WINDOW -> meter.isCalendar() ? period + period / 10 : period;
+            case FIXED_WINDOW -> ((RateBucket) bucket).isCalendar() ? period + period / 10 : period;
             case SLIDING_LOG -> period;
-            case LEAKY_BUCKET -> meter.maxWaitMicros();
-            case SLOTS, BAN -> Meter.SLOT_LIFE_MICROS;
+            case LEAKY_BUCKET -> bucket.maxWaitMicros();
+            case SLOTS, BAN -> SlotBucket.LIFE_MICROS;
         };
     }
 
@@ -113,13 +121,13 @@ final class Subject {
     public String toString() {
         return Stream.of(
                         caller,
-                        meter.id(),
-                        meter.kind(),
+                        bucket.id(),
+                        bucket.kind(),
                         whole().count(),
                         whole().burst(),
                         whole().periodMicros(),
                         whole().months(),
-                        meter.maxWaitMicros())
+                        bucket.maxWaitMicros())
                 .map(Object::toString)
                 .collect(Collectors.joining(" "));
     }

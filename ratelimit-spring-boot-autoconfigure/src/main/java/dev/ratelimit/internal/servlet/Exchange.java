@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.servlet;
 
-import dev.ratelimit.internal.engine.Visit;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.http.RouteIndex;
 import jakarta.servlet.AsyncEvent;
 import jakarta.servlet.AsyncListener;
 import jakarta.servlet.http.HttpServletRequest;
@@ -10,36 +11,37 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
 
-/** What the limiter keeps about one request, across its stages and dispatches. */
+/** What the limiter keeps about one servlet request, across its stages and dispatches. */
 final class Exchange {
-
     private static final String ATTRIBUTE = Exchange.class.getName();
 
-    private final Visit visit;
+    private final Account account;
     private volatile boolean failed;
     private @Nullable Collection<RouteIndex.Match> matches;
 
-    private Exchange(Visit visit) {
-        this.visit = visit;
+    private Exchange(Account account) {
+        this.account = account;
     }
 
-    /** Begins an exchange whose end the filter will report. */
-    static Exchange open(HttpServletRequest request) {
-        return attach(request, Visit.opened());
-    }
-
-    static Exchange of(HttpServletRequest request) {
-        return request.getAttribute(ATTRIBUTE) instanceof Exchange exchange ? exchange : attach(request, new Visit());
-    }
-
-    private static Exchange attach(HttpServletRequest request, Visit visit) {
-        Exchange exchange = new Exchange(visit);
+    static Exchange attach(HttpServletRequest request, Account account) {
+        Exchange exchange = new Exchange(account);
         request.setAttribute(ATTRIBUTE, exchange);
         return exchange;
     }
 
-    Visit visit() {
-        return visit;
+    static @Nullable Exchange find(HttpServletRequest request) {
+        return request.getAttribute(ATTRIBUTE) instanceof Exchange exchange ? exchange : null;
+    }
+
+    static void markFailed(HttpServletRequest request) {
+        Exchange exchange = find(request);
+        if (exchange != null) {
+            exchange.failed = true;
+        }
+    }
+
+    Account account() {
+        return account;
     }
 
     Collection<RouteIndex.Match> matches(Supplier<Collection<RouteIndex.Match>> finder) {
@@ -49,11 +51,7 @@ final class Exchange {
         return matches;
     }
 
-    void markFailed() {
-        failed = true;
-    }
-
-    /** Ends the visit now, or when an async request completes. */
+    /** Reports the request's end now, or when an async request completes. */
     void endWhenDone(HttpServletRequest request, HttpServletResponse response) {
         if (!request.isAsyncStarted()) {
             end(response);
@@ -67,12 +65,13 @@ final class Exchange {
 
             @Override
             public void onTimeout(AsyncEvent event) {
-                markFailed();
+                failed = true;
             }
 
             @Override
-            public void onError(AsyncEvent event) {
-                markFailed();
+            public void onError(
+                    AsyncEvent event) { // Tomcat does not always go on to complete a request whose client has hung up.
+                account.await(account.ended(true, false));
             }
 
             @Override
@@ -83,10 +82,9 @@ final class Exchange {
     }
 
     private void end(HttpServletResponse response) {
-        // The application caught a refusal and answered with it itself.
-        if (visit.sawRefusal() && response.getStatus() == HttpStatus.TOO_MANY_REQUESTS.value()) {
-            visit.cancel();
-        }
-        visit.end(() -> failed || response.getStatus() >= HttpStatus.BAD_REQUEST.value());
+        int status = response.getStatus();
+        account.await(account.ended(
+                failed || status >= HttpStatus.BAD_REQUEST.value(),
+                status == HttpStatus.TOO_MANY_REQUESTS.value() || status == HttpStatus.SERVICE_UNAVAILABLE.value()));
     }
 }

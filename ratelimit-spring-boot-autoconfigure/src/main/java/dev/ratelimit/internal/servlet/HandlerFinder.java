@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.servlet;
 
+import dev.ratelimit.internal.http.HttpCaller;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletRequestWrapper;
 import java.util.HashMap;
@@ -37,10 +38,11 @@ final class HandlerFinder {
     }
 
     /** What the dispatcher has found, or else what it will. */
-    Found routeOf(HttpServletRequest request) {
-        return request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE) == null
+    HttpCaller.Handler handlerOf(HttpServletRequest request) {
+        Found found = request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE) == null
                 ? find(request)
                 : read(request, null);
+        return new HttpCaller.Handler(found.pattern(), found.variables());
     }
 
     Found find(HttpServletRequest request) {

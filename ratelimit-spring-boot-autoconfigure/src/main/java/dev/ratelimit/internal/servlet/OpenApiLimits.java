@@ -1,7 +1,10 @@
 package dev.ratelimit.internal.servlet;
 
-import dev.ratelimit.internal.engine.Rulebook;
+import dev.ratelimit.internal.http.QuotaHeaders;
+import dev.ratelimit.internal.http.RouteIndex;
+import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rulebook.Rulebook;
 import io.swagger.v3.oas.models.OpenAPI;
 import io.swagger.v3.oas.models.Operation;
 import io.swagger.v3.oas.models.headers.Header;
@@ -36,12 +39,17 @@ public final class OpenApiLimits implements GlobalOperationCustomizer, GlobalOpe
             HttpHeaders.RETRY_AFTER, "Seconds until the request would be served");
 
     private final Rulebook rulebook;
+    private final RouteRules routes;
     private final QuotaHeaders headers;
     private final Function<HandlerMethod, List<String>> annotatedRules;
 
     public OpenApiLimits(
-            Rulebook rulebook, QuotaHeaders headers, Function<HandlerMethod, List<String>> annotatedRules) {
+            Rulebook rulebook,
+            RouteRules routes,
+            QuotaHeaders headers,
+            Function<HandlerMethod, List<String>> annotatedRules) {
         this.rulebook = rulebook;
+        this.routes = routes;
         this.headers = headers;
         this.annotatedRules = annotatedRules;
     }
@@ -57,7 +65,7 @@ public final class OpenApiLimits implements GlobalOperationCustomizer, GlobalOpe
         if (document.getPaths() == null) {
             return;
         }
-        RouteIndex index = new RouteIndex(rulebook.configured());
+        RouteIndex index = routes.index();
         document.getPaths()
                 .forEach((path, item) -> item.readOperationsMap()
                         .forEach((method, operation) -> describe(

@@ -45,7 +45,7 @@ public final class PeerValve extends ValveBase {
     @Override
     public void invoke(Request request, Response response) throws IOException, ServletException {
         if (request.getHeader("X-Forwarded-For") != null) {
-            request.setAttribute(Peer.ATTRIBUTE, Peer.of(request));
+            request.setAttribute(ServletPeers.ATTRIBUTE, ServletPeers.of(request));
         }
         getNext().invoke(request, response);
     }

@@ -1,120 +1,109 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.RateLimitExceededException;
-import dev.ratelimit.internal.engine.ActiveRule;
-import dev.ratelimit.internal.engine.Admission;
-import dev.ratelimit.internal.engine.Charge;
-import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.rule.Count;
-import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.http.RouteIndex;
+import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.store.Claim;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
-import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
-import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import org.springframework.web.cors.CorsUtils;
 import org.springframework.web.filter.OncePerRequestFilter;
 
-/** Applies the rules with {@code match}. One instance stands on each side of Spring Security. */
+/** The entrance for rules with {@code match}. One instance stands on each side of Spring Security. */
 public final class RateLimitFilter extends OncePerRequestFilter {
-
     /** The order of Spring Security's filter. Boot's constant for it has moved between versions. */
     public static final int SECURITY_ORDER = -100;
 
-    private final boolean afterSecurity;
-    private final Engine engine;
-    private final ServletCalls calls;
+    private final Account.Stage stage;
+    private final RouteRules rules;
+    private final ServletOrigins origins;
     private final Refusals refusals;
-    private volatile RouteIndex index;
 
-    public RateLimitFilter(boolean afterSecurity, Engine engine, ServletCalls calls, Refusals refusals) {
-        this.afterSecurity = afterSecurity;
-        this.engine = engine;
-        this.calls = calls;
+    public RateLimitFilter(Account.Stage stage, RouteRules rules, ServletOrigins origins, Refusals refusals) {
+        this.stage = stage;
+        this.rules = rules;
+        this.origins = origins;
         this.refusals = refusals;
-        this.index = new RouteIndex(Map.of());
+    }
+
+    private boolean isFirst() {
+        return stage == Account.Stage.BEFORE_SECURITY;
     }
 
     @Override
     protected String getAlreadyFilteredAttributeName() {
-        return afterSecurity ? "ratelimit.after-security.FILTERED" : "ratelimit.before-security.FILTERED";
+        return isFirst() ? "ratelimit.before-security.FILTERED" : "ratelimit.after-security.FILTERED";
     }
 
     @Override
     protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
-        Exchange exchange = afterSecurity ? Exchange.of(request) : Exchange.open(request);
+        Exchange exchange = isFirst() ? origins.open(request) : origins.exchangeOf(request);
         try {
-            Admission admission =
-                    CorsUtils.isPreFlightRequest(request) ? Admission.FREE : admit(exchange, request, response);
-            if (!admission.isAllowed()) {
-                refusals.write(request, response, admission);
-            } else if (admission.awaitsOutcome()) {
-                proceedAndReport(admission, exchange, request, response, chain);
+            Entry entry = CorsUtils.isPreFlightRequest(request) ? null : enter(exchange, request, response);
+            if (entry != null && !entry.isAllowed()) {
+                refusals.write(request, response, entry);
+                return;
+            }
+            if (!isFirst() && !DispatchEvents.isBoundForSpringMvc(request)) {
+                // No other servlet tells when its work begins.
+                exchange.account().began();
+            }
+            if (entry != null && entry.countsOutcome()) {
+                proceedAndWatchLogin(request, response, chain);
             } else {
                 chain.doFilter(request, response);
             }
         } catch (Throwable e) {
-            exchange.markFailed();
+            Exchange.markFailed(request);
             RateLimitExceededException refusal = Refusals.refusalIn(e);
             if (refusal == null || response.isCommitted()) {
                 throw e;
             }
             refusals.write(request, response, refusal.getDecision());
         } finally {
-            if (!afterSecurity) {
+            if (isFirst()) {
                 exchange.endWhenDone(request, response);
             }
         }
     }
 
-    private static void proceedAndReport(
-            Admission admission,
-            Exchange exchange,
-            HttpServletRequest request,
-            HttpServletResponse response,
-            FilterChain chain)
-            throws ServletException, IOException {
-        exchange.visit().atEnd(admission::finish);
-        if (admission.tickets().stream()
-                .allMatch(ticket ->
-                        ticket.rule().count() == Count.ALL && !ticket.rule().resetOnSuccess())) {
-            chain.doFilter(request, response);
-            return;
+    /** Null if no rule of this stage asks anything. */
+    private @Nullable Entry enter(Exchange exchange, HttpServletRequest request, HttpServletResponse response) {
+        Collection<RouteIndex.Match> matches =
+                exchange.matches(() -> rules.index().matches(request.getMethod(), RequestPaths.of(request)));
+        if (matches.isEmpty()) {
+            return null;
         }
+        Origin origin = origins.of(request, response);
+        List<Claim> claims = rules.claims(matches, stage, origin.caller());
+        if (claims.isEmpty()) {
+            return null;
+        }
+        Entry entry = exchange.account().enter(stage, claims).await();
+        if (entry.isAllowed()) {
+            origin.showQuotas();
+        }
+        return entry;
+    }
+
+    private static void proceedAndWatchLogin(
+            HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws ServletException, IOException {
         Object earlierFailure = WebSecurityBridge.lastFailure(request);
         chain.doFilter(request, response);
         Object failure = WebSecurityBridge.lastFailure(request);
         if (failure != null && !failure.equals(earlierFailure)) {
-            exchange.markFailed();
+            Exchange.markFailed(request);
         }
-    }
-
-    private Admission admit(Exchange exchange, HttpServletRequest request, HttpServletResponse response) {
-        List<Charge> charges = new ArrayList<>(2);
-        for (RouteIndex.Match match :
-                exchange.matches(() -> index().matches(request.getMethod(), RequestPaths.of(request)))) {
-            ActiveRule rule = match.rule().needsSecurity() == afterSecurity
-                    ? engine.rulebook().find(match.rule().name())
-                    : null;
-            if (rule != null) {
-                charges.add(new Charge(
-                        rule, () -> engine.callers().of(match.rule().key(), calls.of(request, response, match)), null));
-            }
-        }
-        return charges.isEmpty() ? Admission.FREE : engine.admit(charges, calls.of(request, response, null));
-    }
-
-    private RouteIndex index() {
-        Map<String, Rule> rules = engine.rulebook().configured();
-        RouteIndex current = index;
-        if (!current.isOf(rules)) {
-            current = new RouteIndex(rules);
-            index = current;
-        }
-        return current;
     }
 }

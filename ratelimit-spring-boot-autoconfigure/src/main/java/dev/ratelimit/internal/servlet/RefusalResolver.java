@@ -58,7 +58,7 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         RateLimitExceededException refusal = Refusals.refusalIn(failure);
         if (refusal == null) {
             // An exception is a failure, whatever status a handler turns it into.
-            Exchange.of(request).markFailed();
+            Exchange.markFailed(request);
             return null;
         }
         if (response.isCommitted()) {

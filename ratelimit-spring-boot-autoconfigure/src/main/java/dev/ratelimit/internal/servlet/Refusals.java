@@ -2,7 +2,9 @@ package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
-import dev.ratelimit.internal.engine.Visit;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.http.ProblemBody;
+import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.web.RejectionHandler;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
@@ -15,8 +17,6 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
-import org.springframework.http.HttpHeaders;
-import org.springframework.http.HttpStatus;
 import org.springframework.util.function.SingletonSupplier;
 
 /** The one writer of refusals. It never calls {@code sendError}, which would pass through a secured error page. */
@@ -25,14 +25,24 @@ public final class Refusals {
     private static final int MAX_CAUSES = 10;
 
     private final QuotaHeaders headers;
+    private final ServletOrigins origins;
     private final RefusalCors cors;
     private final Supplier<RejectionHandler> body;
 
-    public Refusals(QuotaHeaders headers, BeanFactory beans) {
+    public Refusals(QuotaHeaders headers, ServletOrigins origins, BeanFactory beans) {
         this.headers = headers;
+        this.origins = origins;
         this.cors = new RefusalCors(beans, new HandlerFinder(beans));
         this.body = SingletonSupplier.of(
-                () -> beans.getBeanProvider(RejectionHandler.class).getIfAvailable(ProblemBody::new));
+                () -> beans.getBeanProvider(RejectionHandler.class).getIfAvailable(() -> Refusals::writeProblem));
+    }
+
+    private static void writeProblem(HttpServletRequest request, HttpServletResponse response, Decision decision)
+            throws IOException {
+        byte[] problem = ProblemBody.of(decision);
+        response.setContentType(ProblemBody.CONTENT_TYPE);
+        response.setContentLength(problem.length);
+        response.getOutputStream().write(problem);
     }
 
     static @Nullable RateLimitExceededException refusalIn(Throwable failure) {
@@ -51,22 +61,15 @@ public final class Refusals {
         body.get().handle(request, response, decision);
     }
 
-    /** Gives back what the request was charged, and sets all but the body. */
+    /** Tells the account, and sets all but the body. */
     void prepare(HttpServletRequest request, HttpServletResponse response, Decision decision)
             throws IOException, ServletException {
-        Visit visit = Exchange.of(request).visit();
-        visit.cancel();
+        Account account = origins.exchangeOf(request).account();
+        account.await(account.refused());
         clear(response);
         cors.apply(request, response);
-        headers.expose(request, response);
-        response.setStatus(
-                (decision.isUnavailable() ? HttpStatus.SERVICE_UNAVAILABLE : HttpStatus.TOO_MANY_REQUESTS).value());
-        if (!decision.isUnavailable()) {
-            headers.write(visit.quotas(decision.getQuotas()), response);
-        }
-        decision.getRetryAfter()
-                .ifPresent(
-                        wait -> response.setHeader(HttpHeaders.RETRY_AFTER, Long.toString(QuotaHeaders.seconds(wait))));
+        origins.expose(request, response);
+        response.setStatus(headers.refuse(decision, account.quotas(decision.getQuotas()), response::setHeader));
     }
 
     /** Drops a begun body and earlier quota headers. Before Servlet 6.1 only a reset removes a header. */

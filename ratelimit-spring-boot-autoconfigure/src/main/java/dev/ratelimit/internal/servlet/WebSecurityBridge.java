@@ -48,7 +48,7 @@ public final class WebSecurityBridge {
         @Override
         public void onApplicationEvent(AbstractAuthenticationFailureEvent event) {
             if (RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes attributes) {
-                Exchange.of(attributes.getRequest()).markFailed();
+                Exchange.markFailed(attributes.getRequest());
             }
         }
     }

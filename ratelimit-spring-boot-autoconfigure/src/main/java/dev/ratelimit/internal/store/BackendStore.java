@@ -1,13 +1,12 @@
 package dev.ratelimit.internal.store;
 
-import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
 import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Collectors;
@@ -19,48 +18,39 @@ public final class BackendStore implements Store {
     private static final long SLOT_ID_BOUND = 1L << 48;
 
     private final Backend backend;
-    private final Waiter waiter;
+
     private final Verdict.Source source;
 
-    public BackendStore(Backend backend, Waiter waiter, Verdict.Source source) {
+    public BackendStore(Backend backend, Verdict.Source source) {
         this.backend = backend;
-        this.waiter = waiter;
+
         this.source = source;
     }
 
     @Override
-    public List<Verdict> acquire(List<Claim> claims, Patience patience) {
-        if (patience.isSpent()) {
-            return verdicts(claims, null);
-        }
-        if (!inOnePartition(claims)) {
-            return acquireSideBySide(claims, patience);
-        }
-        CompletableFuture<List<Reading>> answer = backend.submit(acquisition(claims));
-        awaitWith(patience, answer);
-        return verdicts(claims, readingsOf(answer));
+    public CompletableFuture<List<Verdict>> acquire(List<Claim> claims) {
+        return inOnePartition(claims) ? acquireTogether(claims) : acquireSideBySide(claims);
     }
 
     @Override
-    public void amend(Verdict granted, Amendment amendment, Patience patience) {
+    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
         Amendment.Type type = amendment.type();
         boolean onSlots = type == Amendment.Type.RELEASE_SLOTS || type == Amendment.Type.RENEW_SLOTS;
-        List<Meter> meters = granted.claim().budget().meters();
-        List<Step> steps = new ArrayList<>(meters.size());
-        for (int i = 0; i < meters.size(); i++) {
-            Meter meter = meters.get(i);
-            if (onSlots ? meter.kind() == Meter.Kind.SLOTS : meter.kind().isRate()) {
+        List<LimitBucket> limits = granted.claim().budget().limits();
+        List<Step> steps = new ArrayList<>(limits.size());
+        for (int i = 0; i < limits.size(); i++) {
+            if (limits.get(i) instanceof SlotBucket == onSlots) {
                 steps.add(new Step(
                         granted.claim().caller(),
-                        meter,
-                        0,
+                        limits.get(i),
+                        i,
                         false,
                         amendment.units(),
                         granted.readings().get(i).stamp()));
             }
         }
         if (steps.isEmpty()) {
-            return;
+            return completedFuture(granted);
         }
         Op op = switch (type) {
             case REFUND, RELEASE_SLOTS -> Op.REFUND;
@@ -68,21 +58,18 @@ public final class BackendStore implements Store {
             case RENEW_SLOTS -> Op.RENEW;
             case CLEAR -> Op.CLEAR;
         };
-        CompletableFuture<List<Reading>> answer = backend.submit(new Command(op, steps));
-        if (!patience.isSpent()) {
-            awaitWith(patience, answer);
-        }
+        return backend.submit(new Command(op, steps))
+                .handle((readings, failure) -> failure == null
+                        ? amended(granted, steps, readings)
+                        : Verdict.uncounted(granted.claim(), Verdict.Status.UNAVAILABLE));
     }
 
-    @Override
-    public List<Reading> execute(Command command) {
-        CompletableFuture<List<Reading>> answer = backend.submit(command);
-        waiter.await(answer);
-        List<Reading> readings = readingsOf(answer);
-        if (readings == null) {
-            throw new StoreUnavailableException("Redis is unavailable", null);
+    private static Verdict amended(Verdict granted, List<Step> steps, List<Reading> readings) {
+        List<Reading> all = new ArrayList<>(granted.readings());
+        for (int i = 0; i < steps.size(); i++) {
+            all.set(steps.get(i).claim(), readings.get(i));
         }
-        return readings;
+        return new Verdict(granted.claim(), granted.status(), all, granted.source(), true);
     }
 
     private boolean inOnePartition(List<Claim> claims) {
@@ -95,43 +82,35 @@ public final class BackendStore implements Store {
         return true;
     }
 
-    private List<Verdict> acquireSideBySide(List<Claim> claims, Patience patience) {
-        List<List<Claim>> groups = List.copyOf(claims.stream()
-                .collect(Collectors.groupingBy(claim -> backend.partitionOf(claim.caller())))
-                .values());
-        List<CompletableFuture<List<Reading>>> answers =
-                groups.stream().map(group -> backend.submit(acquisition(group))).toList();
-        awaitWith(patience, CompletableFuture.allOf(answers.toArray(CompletableFuture<?>[]::new)));
-        Map<Claim, Verdict> byClaim = new HashMap<>();
-        for (int i = 0; i < groups.size(); i++) {
-            verdicts(groups.get(i), readingsOf(answers.get(i)))
-                    .forEach(verdict -> byClaim.put(verdict.claim(), verdict));
-        }
-        return claims.stream().map(claim -> requireNonNull(byClaim.get(claim))).toList();
+    private CompletableFuture<List<Verdict>> acquireTogether(List<Claim> claims) {
+        return backend.submit(acquisition(claims)).handle((readings, failure) -> verdicts(claims, readings));
     }
 
-    private void awaitWith(Patience patience, CompletableFuture<?> answer) {
-        if (!waiter.await(answer)) {
-            patience.spend();
-        }
-    }
-
-    private static @Nullable List<Reading> readingsOf(CompletableFuture<List<Reading>> answer) {
-        if (!answer.isDone()) {
-            answer.cancel(false);
-        }
-        return answer.isCompletedExceptionally() ? null : answer.join();
+    private CompletableFuture<List<Verdict>> acquireSideBySide(List<Claim> claims) {
+        List<CompletableFuture<List<Verdict>>> answers =
+                claims.stream()
+                        .collect(Collectors.groupingBy(claim -> backend.partitionOf(claim.caller())))
+                        .values()
+                        .stream()
+                        .map(this::acquireTogether)
+                        .toList();
+        return CompletableFuture.allOf(answers.toArray(CompletableFuture<?>[]::new))
+                .thenApply(all -> answers.stream()
+                        .flatMap(answer -> answer.join().stream())
+                        .sorted(Comparator.comparingInt(verdict -> claims.indexOf(verdict.claim())))
+                        .toList());
     }
 
     private static Command acquisition(List<Claim> claims) {
         List<Step> steps = new ArrayList<>(claims.size() * 2);
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
-            for (Meter meter : claim.budget().meters()) {
-                boolean slot = meter.kind() == Meter.Kind.SLOTS;
-                long slotId = slot ? ThreadLocalRandom.current().nextLong(SLOT_ID_BOUND) : 0;
-                long amount = meter.kind().isRate() ? claim.cost() : 1;
-                steps.add(new Step(claim.caller(), meter, i, !claim.isEnforced(), amount, slotId));
+            for (Bucket bucket : claim.budget().buckets()) {
+                long slotId = bucket instanceof SlotBucket
+                        ? ThreadLocalRandom.current().nextLong(SLOT_ID_BOUND)
+                        : 0;
+                steps.add(new Step(
+                        claim.caller(), bucket, i, !claim.isEnforced(), bucket.amountFor(claim.cost()), slotId));
             }
         }
         return new Command(Op.ACQUIRE, steps);
@@ -149,7 +128,7 @@ public final class BackendStore implements Store {
         List<Verdict> verdicts = new ArrayList<>(claims.size());
         int from = 0;
         for (Claim claim : claims) {
-            int to = from + claim.budget().meters().size();
+            int to = from + claim.budget().buckets().size();
             verdicts.add(Verdict.of(claim, readings.subList(from, to), source, true));
             from = to;
         }

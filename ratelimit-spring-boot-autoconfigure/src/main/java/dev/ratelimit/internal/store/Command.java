@@ -21,18 +21,18 @@ public record Command(Op op, List<Step> steps) {
     }
 
     /**
-     * One meter of one caller.
+     * One bucket of one caller.
      *
      * @param claim steps with the same number stand or fall together, even in shadow
      */
-    public record Step(String caller, Meter meter, int claim, boolean shadow, long amount, long stamp) {}
+    public record Step(String caller, Bucket bucket, int claim, boolean shadow, long amount, long stamp) {}
 
-    /** The same operation on several meters of one caller. */
-    public static Command on(Op op, String caller, List<Meter> meters, long amount) {
+    /** The same operation on several buckets of one caller. */
+    public static Command on(Op op, String caller, List<? extends Bucket> buckets, long amount) {
         return new Command(
                 op,
-                meters.stream()
-                        .map(meter -> new Step(caller, meter, 0, false, amount, 0))
+                buckets.stream()
+                        .map(bucket -> new Step(caller, bucket, 0, false, amount, 0))
                         .toList());
     }
 

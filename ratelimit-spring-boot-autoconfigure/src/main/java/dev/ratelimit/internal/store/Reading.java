@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.store;
 
 /**
- * One meter after a command.
+ * One bucket after a command.
  *
  * @param remaining below zero when in debt
  * @param waitMicros if it refused, until the cost would fit; otherwise until one more unit comes

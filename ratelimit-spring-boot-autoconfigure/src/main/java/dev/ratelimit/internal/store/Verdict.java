@@ -1,11 +1,13 @@
 package dev.ratelimit.internal.store;
 
+import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A store's answer to one claim, and the hold on what it granted.
  *
- * @param readings one for each meter of the claim's budget; none if no store was asked
+ * @param readings one for each bucket of the claim's budget, in order; none if no store was asked
  * @param charged false for a claim that had room but was sent together with one that had none
  */
 public record Verdict(Claim claim, Status status, List<Reading> readings, Source source, boolean charged) {
@@ -47,7 +49,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         return status != Status.ALLOWED && claim.isEnforced();
     }
 
-    /** Until every meter that refused has room. */
+    /** Until every bucket that refused has room. */
     public long retryMicros() {
         long longest = 0;
         for (Reading reading : readings) {
@@ -56,5 +58,38 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
             }
         }
         return longest;
+    }
+
+    /** The ban's reading, if the caller is banned. */
+    public @Nullable Reading ban() {
+        int at = claim.budget().limits().size();
+        return readings.size() > at && readings.get(at).fit() != Reading.Fit.NOW ? readings.get(at) : null;
+    }
+
+    /** How long a leaky bucket wants the caller to wait for its turn. */
+    public long delayMicros() {
+        long longest = 0;
+        for (int i = 0; i < readings.size(); i++) {
+            longest = Math.max(longest, readings.get(i).delayMicros());
+        }
+        return longest;
+    }
+
+    public boolean holdsSlots() {
+        return charged && claim.budget().hasSlots();
+    }
+
+    /** As it reads once all that it took has been given back. */
+    public Verdict refunded() {
+        List<Reading> restored = new ArrayList<>(readings);
+        List<LimitBucket> limits = claim.budget().limits();
+        for (int i = 0; i < limits.size(); i++) {
+            restored.set(
+                    i,
+                    readings.get(i)
+                            .withRemaining(
+                                    readings.get(i).remaining() + limits.get(i).amountFor(claim.cost())));
+        }
+        return new Verdict(claim, status, restored, source, false);
     }
 }

@@ -2,25 +2,23 @@ package dev.ratelimit.internal.region;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.ratelimit.internal.failure.LoggingBreaker;
-import dev.ratelimit.internal.failure.TimeLimitedWaiter;
-import dev.ratelimit.internal.redis.RedisBackend;
-import dev.ratelimit.internal.redis.RedisBackends;
 import dev.ratelimit.internal.redis.RedisRegionStore;
-import dev.ratelimit.internal.redis.RedisSettings;
+import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.BackendStore;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Coordinator;
-import dev.ratelimit.internal.store.Meter;
-import dev.ratelimit.internal.store.MicroClock;
-import dev.ratelimit.internal.store.Patience;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import dev.ratelimit.testing.DirectRedis;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.TestClock;
 import java.math.BigInteger;
@@ -42,7 +40,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** The real rebalancer and scripts on simulated time: five regions, shifting traffic, late and lost reports. */
 class RebalancingSimulationTest {
     private static final Duration INTERVAL = Duration.ofSeconds(5);
-    private static final Duration TIMEOUT = Duration.ofSeconds(20);
+
     private static final long TICK_MICROS = MicroClock.micros(INTERVAL);
     private static final int TICKS = 200;
     private static final Map<String, BigInteger> WEIGHTS = new TreeMap<>(Map.of(
@@ -79,15 +77,15 @@ class RebalancingSimulationTest {
         "6,SLIDING_LOG,60,1000",
         "7,LEAKY_BUCKET,10,1000"
     })
-    void theSumOfSharesNeverPassesTheLimit(long seed, Meter.Kind kind, long periodSeconds, long burst) {
+    void theSumOfSharesNeverPassesTheLimit(long seed, Bucket.Kind kind, long periodSeconds, long burst) {
         Random random = new Random(seed);
         Limit whole = new Limit(1000, burst, periodSeconds * Limit.SECOND_MICROS, 0);
         for (String name : WEIGHTS.keySet()) {
             // Windows are counted below on one clock, so only the others get skewed ones.
-            long skewMicros = kind == Meter.Kind.FIXED_WINDOW ? 0 : random.nextLong(Ledger.MAX_SKEW_MICROS);
+            long skewMicros = kind == Bucket.Kind.FIXED_WINDOW ? 0 : random.nextLong(Ledger.MAX_SKEW_MICROS);
             regions.add(new SimulatedRegion(
                     name,
-                    new Meter("meter", "r", kind, whole, Limit.SECOND_MICROS, ZoneOffset.UTC, null),
+                    LimitBucket.of("bucket", "r", kind, whole, Limit.SECOND_MICROS, ZoneOffset.UTC),
                     skewMicros,
                     random));
         }
@@ -112,36 +110,28 @@ class RebalancingSimulationTest {
                     shares.stream().mapToLong(Reading::count).max().orElseThrow());
         }
         assertThat(largestShare).as("shares did move").isGreaterThan(600);
-        if (kind == Meter.Kind.FIXED_WINDOW) {
-            assertThat(servedByWindow.values()).allMatch(served -> served <= whole.count());
+        if (kind == Bucket.Kind.FIXED_WINDOW) {
+            assertThat(servedByWindow.values()).isNotEmpty().allMatch(served -> served <= whole.count());
         }
     }
 
     /** A region, and its unreliable way to the coordinator. */
     private final class SimulatedRegion implements Coordinator {
         private final RedisBackend redis;
-        private final Meter meter;
+        private final LimitBucket bucket;
         private final ShareWatcher watcher;
         private final Rebalancer rebalancer;
         private final Random random;
         private boolean busy;
         private int cutOffTurns;
 
-        SimulatedRegion(String name, Meter whole, long skewMicros, Random random) {
+        SimulatedRegion(String name, LimitBucket whole, long skewMicros, Random random) {
             Shares shares = new Shares(name, WEIGHTS);
             this.random = random;
-            this.meter = shares.movingMeter(whole);
-            this.redis = RedisBackends.fromUrl(
-                            SharedRedis.URL + "/" + (1 + regions.size()),
-                            name,
-                            new RedisSettings(
-                                    TIMEOUT,
-                                    () -> nowMicros + skewMicros,
-                                    server -> new LoggingBreaker(server, "", TIMEOUT),
-                                    nanos -> {}))
-                    .awaitFirstAttempt();
-            this.watcher = new ShareWatcher(
-                    new BackendStore(redis, new TimeLimitedWaiter(TIMEOUT), Verdict.Source.REDIS), INTERVAL);
+            this.bucket = shares.movingBucket(whole);
+            this.redis =
+                    DirectRedis.connect(SharedRedis.URL + "/" + (1 + regions.size()), () -> nowMicros + skewMicros);
+            this.watcher = new ShareWatcher(new BackendStore(redis, Verdict.Source.REDIS), INTERVAL);
             this.rebalancer = new Rebalancer(
                     shares, ZoneOffset.UTC, INTERVAL, redis, new RedisRegionStore(redis, "simulation"), this);
         }
@@ -152,10 +142,16 @@ class RebalancingSimulationTest {
         }
 
         long serve() {
-            Budget budget = new Budget(Rule.inline("r", "r", List.of(), FailurePolicy.LOCAL), List.of(meter), false);
+            Budget budget = new Budget(
+                    Rule.inline("r", "r", List.of(), FailurePolicy.LOCAL),
+                    List.of(bucket),
+                    null,
+                    false,
+                    new RuleCounts());
             long served = 0;
             for (long cost = busy ? 512 : random.nextInt(3); cost > 0; cost /= 2) {
-                served += watcher.acquire(List.of(new Claim(budget, caller, cost)), new Patience())
+                served += watcher.acquire(List.of(new Claim(budget, caller, cost, false)))
+                                .join()
                                 .get(0)
                                 .charged()
                         ? cost
@@ -165,7 +161,8 @@ class RebalancingSimulationTest {
         }
 
         Reading ask(Command.Op op, long amount) {
-            return watcher.execute(Command.on(op, caller, List.of(meter), amount))
+            return redis.submit(Command.on(op, caller, List.of(bucket), amount))
+                    .join()
                     .get(0);
         }
 

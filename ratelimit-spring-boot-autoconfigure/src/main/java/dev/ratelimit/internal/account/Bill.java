@@ -1,0 +1,167 @@
+package dev.ratelimit.internal.account;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Verdict;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** What one entry owes under one rule for one caller, given its request's tab. Guarded by the account's lock. */
+final class Bill {
+    private final Claim claim;
+    // By the position of the annotation that stated each.
+    private final Map<Integer, Long> statedCosts = new TreeMap<>();
+    private @Nullable Tab tab;
+    private @Nullable Charge shared;
+    private @Nullable Slot sharedSlot;
+    private boolean replaces;
+    private boolean opensTab;
+
+    private Bill(Claim claim) {
+        this.claim = claim;
+    }
+
+    /** A rule that is named twice for one caller is one bill. Its stated costs add up, in place of the rule's own. */
+    static List<Bill> of(List<? extends @Nullable Claim> claims) {
+        List<Bill> bills = new ArrayList<>(claims.size());
+        for (int position = 0; position < claims.size(); position++) {
+            Claim claim = claims.get(position);
+            if (claim != null) {
+                Bill bill = billFor(claim, bills);
+                if (claim.stated()) {
+                    bill.statedCosts.put(position, claim.cost());
+                }
+            }
+        }
+        return bills;
+    }
+
+    private static Bill billFor(Claim claim, List<Bill> bills) {
+        for (Bill bill : bills) {
+            if (bill.claim.sharesBucketsWith(claim)) {
+                return bill;
+            }
+        }
+        Bill bill = new Bill(claim);
+        bills.add(bill);
+        return bill;
+    }
+
+    Claim claim() {
+        return claim;
+    }
+
+    private long cost() {
+        return statedCosts.isEmpty()
+                ? claim.cost()
+                : Claim.checkCost(
+                        statedCosts.values().stream().mapToLong(Long::longValue).sum());
+    }
+
+    /** Takes a share in what the request holds already, and gives what is left to ask the store for, if anything. */
+    @Nullable
+    Claim plan(Entry entry, @Nullable Tab known, boolean firstCall) {
+        tab = known;
+        long owed = cost();
+        boolean mustAsk = true;
+        if (known != null) {
+            Charge paid = known.standingCharge();
+            opensTab = firstCall && paid == null;
+            known.deciding = opensTab ? entry.pending() : known.deciding;
+            sharedSlot = known.slot != null && known.slot.share(entry.entrance()) ? known.slot : null;
+            replaces = paid != null
+                    && !statedCosts.isEmpty()
+                    && known.replaceable
+                    && (known.paidByFilter || paid.isHeld())
+                    && !claim.budget().neverFits(owed);
+            if (paid != null && (replaces || (firstCall && statedCosts.isEmpty()))) {
+                shared = paid;
+                paid.share();
+                known.replaceable &= !replaces;
+                // Only the difference is asked for, so that the units paid are never up for another request to take.
+                // Under a leaky bucket the request has had its turn, and the difference becomes debt.
+                boolean leaky = claim.budget().rule().algorithm() == Algorithm.LEAKY_BUCKET;
+                owed = replaces && !leaky ? Math.max(0, owed - paid.units()) : 0;
+                mustAsk = owed > 0;
+            }
+        }
+        Budget budget = sharedSlot == null ? claim.budget() : claim.budget().withoutSlots();
+        return budget.hasSlots() || (mustAsk && !budget.limits().isEmpty()) ? claim.with(budget, owed) : null;
+    }
+
+    /** The entry was refused, and lets go of its shares. */
+    void withdraw(Entry entry, Outbox outbox) {
+        if (shared != null) {
+            shared.leave(Ending.NEVER_BEGAN, outbox);
+        }
+        if (sharedSlot != null) {
+            sharedSlot.leave(entry.entrance(), outbox);
+        }
+        if (tab != null) {
+            tab.replaceable |= replaces;
+        }
+    }
+
+    /**
+     * The entry was let in, and now holds its charges and its slot.
+     *
+     * @param verdict null if the store was not asked
+     */
+    void pay(Entry entry, @Nullable Verdict verdict, ShownQuotas shown, Outbox outbox) {
+        Slot slot = verdict != null && verdict.holdsSlots() ? new Slot(verdict, entry.entrance()) : sharedSlot;
+        if (slot != null) {
+            entry.hold(slot);
+        }
+        Charge first = shared;
+        // A shadow rule's refusal and on-failure: open let a call in uncharged.
+        boolean charged = verdict == null || verdict.charged();
+        if (shared != null && replaces && charged) {
+            shown.giveBack(
+                    claim,
+                    shared.units() + (verdict == null ? 0 : verdict.claim().cost()) - cost(),
+                    false);
+            first = chargeStatedCosts(entry, verdict, shared, outbox);
+            shared.retire(outbox);
+        } else if (shared != null) {
+            entry.hold(shared, Entry.NO_POSITION);
+        } else if (verdict != null && charged && statedCosts.isEmpty()) {
+            first = new Charge(verdict, verdict.claim().cost());
+            entry.hold(first, Entry.NO_POSITION);
+        } else if (verdict != null && charged) {
+            first = chargeStatedCosts(entry, verdict, null, outbox);
+        }
+        if (tab != null) {
+            tab.slot = tab.slot != null && tab.slot.isHeld() ? tab.slot : slot;
+            if (opensTab || replaces) {
+                tab.charge = first;
+                tab.replaceable = statedCosts.isEmpty();
+                tab.paidByFilter = entry.isFilter();
+            }
+        }
+    }
+
+    /** Each annotation gets a charge of its own, for its {@code settle} to amend. Gives one of them. */
+    private @Nullable Charge chargeStatedCosts(
+            Entry entry, @Nullable Verdict verdict, @Nullable Charge replaced, Outbox outbox) {
+        long granted = verdict == null ? 0 : verdict.claim().cost();
+        Charge charge = null;
+        for (Map.Entry<Integer, Long> stated : statedCosts.entrySet()) {
+            long own = Math.min(granted, stated.getValue());
+            granted -= own;
+            charge = new Charge(
+                    verdict != null ? verdict : requireNonNull(replaced).verdict(), own);
+            if (replaced != null) {
+                charge.absorb(replaced, stated.getValue());
+            }
+            charge.resize(stated.getValue(), outbox);
+            entry.hold(charge, stated.getKey());
+        }
+        return charge;
+    }
+}

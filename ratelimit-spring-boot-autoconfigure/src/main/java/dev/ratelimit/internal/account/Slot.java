@@ -1,0 +1,34 @@
+package dev.ratelimit.internal.account;
+
+import dev.ratelimit.internal.store.Verdict;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * A place under a concurrency limit. A request's filter, handler and services run in one slot, but two calls of the
+ * same method at once need one each. Guarded by its account's lock.
+ */
+final class Slot {
+    private final Verdict verdict;
+    private final List<Object> entrances = new ArrayList<>(2);
+
+    Slot(Verdict verdict, Object entrance) {
+        this.verdict = verdict;
+        entrances.add(entrance);
+    }
+
+    /** Returns false if the slot is free again, or this entrance is in it already. */
+    boolean share(Object entrance) {
+        return !entrances.isEmpty() && !entrances.contains(entrance) && entrances.add(entrance);
+    }
+
+    boolean isHeld() {
+        return !entrances.isEmpty();
+    }
+
+    void leave(Object entrance, Outbox outbox) {
+        if (entrances.remove(entrance) && entrances.isEmpty()) {
+            outbox.add(engine -> engine.release(verdict));
+        }
+    }
+}

@@ -1,0 +1,5 @@
+/** What each request owes. Not API. */
+@NullMarked
+package dev.ratelimit.internal.account;
+
+import org.jspecify.annotations.NullMarked;

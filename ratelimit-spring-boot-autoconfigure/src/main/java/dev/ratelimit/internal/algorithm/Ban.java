@@ -1,0 +1,49 @@
+package dev.ratelimit.internal.algorithm;
+
+import dev.ratelimit.internal.store.Bucket;
+
+/** Refuses everything until a set time. Charging it starts the ban. */
+final class Ban implements Usage {
+
+    private final long length;
+    private final long now;
+    private long endsAt;
+
+    Ban(Bucket bucket, long now) {
+        this.length = bucket.limit().periodMicros();
+        this.now = now;
+    }
+
+    @Override
+    public Usage at(Bucket bucket, long time) {
+        Ban next = new Ban(bucket, time);
+        next.endsAt = endsAt;
+        return next;
+    }
+
+    @Override
+    public long waitFor(long cost) {
+        return untilWhole();
+    }
+
+    @Override
+    public long remaining() {
+        return endsAt > now ? 0 : 1;
+    }
+
+    @Override
+    public long untilWhole() {
+        return Math.max(0, endsAt - now);
+    }
+
+    @Override
+    public long charge(long units, long slotId) {
+        endsAt = now + length;
+        return 0;
+    }
+
+    @Override
+    public void refund(long units, long stamp) {
+        endsAt = 0;
+    }
+}

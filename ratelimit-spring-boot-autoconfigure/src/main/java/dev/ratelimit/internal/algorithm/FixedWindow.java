@@ -1,0 +1,61 @@
+package dev.ratelimit.internal.algorithm;
+
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.RateBucket;
+
+/** One counter for each window of the clock or the calendar. */
+final class FixedWindow implements Usage {
+
+    private final long count;
+    private final long now;
+    private long endsAt;
+    private long used;
+
+    FixedWindow(Bucket bucket, long now) {
+        this.count = bucket.limit().count();
+        this.now = now;
+    }
+
+    @Override
+    public Usage at(Bucket bucket, long time) {
+        FixedWindow next = new FixedWindow(bucket, time);
+        long period = bucket.limit().periodMicros();
+        if (time < endsAt) {
+            next.endsAt = endsAt;
+            next.used = used;
+        } else {
+            next.endsAt = bucket instanceof RateBucket rate && rate.isCalendar()
+                    ? rate.calendarStartMicros(time, 1)
+                    : time - time % period + period;
+        }
+        return next;
+    }
+
+    @Override
+    public long waitFor(long cost) {
+        return used + cost <= count ? 0 : endsAt - now;
+    }
+
+    @Override
+    public long remaining() {
+        return count - used;
+    }
+
+    @Override
+    public long untilWhole() {
+        return used == 0 ? 0 : endsAt - now;
+    }
+
+    @Override
+    public long charge(long units, long slotId) {
+        used = Math.min(used + units, Arithmetic.MAX_USED);
+        return endsAt;
+    }
+
+    @Override
+    public void refund(long units, long stamp) {
+        if (stamp == endsAt) {
+            used = Math.max(0, used - units);
+        }
+    }
+}

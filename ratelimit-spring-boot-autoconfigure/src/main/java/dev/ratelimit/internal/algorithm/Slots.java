@@ -1,0 +1,67 @@
+package dev.ratelimit.internal.algorithm;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.SlotBucket;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Work in progress, in order of expiry. Each slot has an id, so that it is freed only once. */
+final class Slots implements Usage {
+
+    // Nobody knows when work will end, so this is only a hint.
+    private static final long RETRY_MICROS = Limit.SECOND_MICROS;
+
+    private record Slot(long id, long expiresAt) {}
+
+    private final long count;
+    private final long now;
+    private final List<Slot> slots = new ArrayList<>();
+
+    Slots(Bucket bucket, long now) {
+        this.count = bucket.limit().count();
+        this.now = now;
+    }
+
+    @Override
+    public Usage at(Bucket bucket, long time) {
+        Slots next = new Slots(bucket, time);
+        next.slots.addAll(slots);
+        next.slots.removeIf(slot -> slot.expiresAt() <= time);
+        return next;
+    }
+
+    @Override
+    public long waitFor(long cost) {
+        return cost <= remaining() ? 0 : RETRY_MICROS;
+    }
+
+    @Override
+    public long remaining() {
+        return count - slots.size();
+    }
+
+    @Override
+    public long untilWhole() {
+        return slots.isEmpty() ? 0 : slots.get(slots.size() - 1).expiresAt() - now;
+    }
+
+    @Override
+    public long charge(long units, long slotId) {
+        slots.add(new Slot(slotId, now + Math.max(untilWhole(), SlotBucket.LIFE_MICROS)));
+        return slotId;
+    }
+
+    @Override
+    public void refund(long units, long slotId) {
+        slots.removeIf(slot -> slot.id() == slotId);
+    }
+
+    @Override
+    public void renew(long slotId) {
+        // A renewal that arrives after the release must not bring the slot back.
+        if (slots.removeIf(slot -> slot.id() == slotId)) {
+            charge(1, slotId);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+package dev.ratelimit.internal.algorithm;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.RateBucket;
+
+/**
+ * Keeps what is used rather than what is left, so that a raised limit applies at once.
+ *
+ * <p>Refill is exact. Each microsecond adds {@code count} to {@code progress}, and each {@code period} of progress
+ * gives one token back. At 3/s, 400,000 µs make 1,200,000: one token, with 200,000 carried. The next token is then
+ * (1,000,000 - 200,000) / 3 = 266,667 µs away, rounded up.
+ */
+public class TokenBucket implements Usage {
+
+    protected final Bucket bucket;
+    protected final long now;
+    protected long used;
+    private long progress;
+    private long at;
+    // Names the present stretch of not being full. Tokens charged before it have come back already.
+    private long busySince;
+    // Tells debt, which must be repaid, from use under a larger limit, which is forgiven.
+    private boolean overdrawn;
+
+    TokenBucket(Bucket bucket, long now) {
+        this.bucket = bucket;
+        this.now = now;
+        this.at = now;
+    }
+
+    /** A bucket as Redis reported it, already refilled up to {@code now}. */
+    public static TokenBucket reported(Bucket bucket, long now, long used, long progress, long at) {
+        TokenBucket state = new TokenBucket(bucket, now);
+        state.used = used;
+        state.progress = progress;
+        state.at = at;
+        return state;
+    }
+
+    @Override
+    public Usage at(Bucket current, long time) {
+        return refillInto(new TokenBucket(current, time));
+    }
+
+    final TokenBucket refillInto(TokenBucket next) {
+        Limit limit = next.bucket.limit();
+        next.at = Math.max(at, next.now);
+        long owed = overdrawn || ((RateBucket) next.bucket).share() != null ? used : Math.min(used, limit.burst());
+        Arithmetic.Division refill = Arithmetic.mulDiv(next.at - at, limit.count(), limit.periodMicros());
+        long carried = progress + refill.remainder();
+        owed -= refill.quotient() + carried / limit.periodMicros();
+        if (owed > 0) {
+            next.used = owed;
+            next.progress = carried % limit.periodMicros();
+            next.busySince = busySince;
+            next.overdrawn = overdrawn;
+        }
+        return next;
+    }
+
+    /** Until this many tokens have come back. */
+    final long timeFor(long tokens) {
+        Limit limit = bucket.limit();
+        if (tokens <= 0 || limit.count() == 0) {
+            return 0;
+        }
+        Arithmetic.Division time = Arithmetic.mulDiv(tokens, limit.periodMicros(), limit.count());
+        return at - now + time.quotient() - Math.floorDiv(progress - time.remainder(), limit.count());
+    }
+
+    @Override
+    public long waitFor(long cost) {
+        return timeFor(used + cost - bucket.limit().burst());
+    }
+
+    @Override
+    public long remaining() {
+        return bucket.limit().burst() - used;
+    }
+
+    @Override
+    public long untilWhole() {
+        return timeFor(used);
+    }
+
+    @Override
+    public long charge(long units, long slotId) {
+        if (used == 0) {
+            busySince = at;
+        }
+        used = Math.min(used + units, Arithmetic.MAX_USED);
+        overdrawn = used > bucket.limit().burst();
+        return busySince;
+    }
+
+    @Override
+    public void refund(long units, long stamp) {
+        if (stamp == busySince) {
+            used = Math.max(0, used - units);
+            progress = used == 0 ? 0 : progress;
+        }
+    }
+}

@@ -1,0 +1,61 @@
+package dev.ratelimit.internal.algorithm;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Reading;
+
+/** One caller's use of one bucket, as of one instant. Times are in microseconds. */
+public interface Usage {
+
+    /** The usage of a caller who has no state. */
+    static Usage unused(Bucket bucket, long now) {
+        Usage empty = switch (bucket.kind()) {
+            case TOKEN_BUCKET -> new TokenBucket(bucket, now);
+            case FIXED_WINDOW -> new FixedWindow(bucket, now);
+            case SLIDING_WINDOW -> new SlidingWindow(bucket, now);
+            case SLIDING_LOG -> new SlidingLog(bucket, now);
+            case LEAKY_BUCKET -> new LeakyBucket(bucket, now);
+            case SLOTS -> new Slots(bucket, now);
+            case BAN -> new Ban(bucket, now);
+        };
+        return empty.at(bucket, now);
+    }
+
+    /** A copy brought up to the given time, under the bucket's present limit. This one stays as it is. */
+    Usage at(Bucket bucket, long now);
+
+    /** Zero if the cost fits now. The cost is at most the burst. */
+    long waitFor(long cost);
+
+    long remaining();
+
+    /** Until the quota is whole, which is also how long the state must be kept. */
+    long untilWhole();
+
+    /** Returns the stamp that a refund must show. */
+    long charge(long units, long slotId);
+
+    void refund(long units, long stamp);
+
+    /** How long a request charged now must wait for its turn. */
+    default long delay() {
+        return 0;
+    }
+
+    default void renew(long slotId) {}
+
+    default Reading.Fit fit(Limit limit, long amount) {
+        if (limit.count() == 0 || amount > limit.burst()) {
+            return Reading.Fit.NEVER;
+        }
+        return waitFor(amount) == 0 ? Reading.Fit.NOW : Reading.Fit.LATER;
+    }
+
+    /** This usage as the answer to a request for {@code amount}. */
+    default Reading reading(Limit limit, long now, Reading.Fit fit, long amount, long delayMicros, long stamp) {
+        long remaining = remaining();
+        long awaited = fit == Reading.Fit.NOW ? Math.max(0, remaining) + 1 : amount;
+        long wait = fit == Reading.Fit.NEVER || awaited > limit.burst() ? 0 : waitFor(awaited);
+        return new Reading(fit, limit.count(), limit.burst(), remaining, wait, now + untilWhole(), delayMicros, stamp);
+    }
+}

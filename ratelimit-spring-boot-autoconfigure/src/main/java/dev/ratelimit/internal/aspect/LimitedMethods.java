@@ -1,0 +1,234 @@
+package dev.ratelimit.internal.aspect;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.RateLimited;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.FailurePolicy;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.LimitGrammar;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import java.util.function.ToLongFunction;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.autoproxy.AutoProxyUtils;
+import org.springframework.aop.support.AopUtils;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.core.MethodClassKey;
+import org.springframework.core.annotation.MergedAnnotation;
+import org.springframework.core.env.Environment;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
+
+/** Reads annotations into limits, and refuses at start-up those that could not work. */
+public final class LimitedMethods implements SmartInitializingSingleton {
+
+    private static final Pattern WHOLE_NUMBER = Pattern.compile("\\d{1,18}");
+    private static final Pattern SPEL = Pattern.compile("[#@]|T\\(");
+
+    private final Rulebook rulebook;
+    private final ConfigurableListableBeanFactory beans;
+    private final FailurePolicy onFailure;
+    private final Function<String, KeyPart> keyParts;
+    private final Map<MethodClassKey, LimitedMethod> cache = new ConcurrentHashMap<>();
+
+    /** {@code keyParts} parses a key part, and checks that the beans it names exist. */
+    public LimitedMethods(
+            Rulebook rulebook,
+            ConfigurableListableBeanFactory beans,
+            FailurePolicy onFailure,
+            Function<String, KeyPart> keyParts) {
+        this.rulebook = rulebook;
+        this.beans = beans;
+        this.onFailure = onFailure;
+        this.keyParts = keyParts;
+    }
+
+    @Override
+    public void afterSingletonsInstantiated() {
+        Stream.of(beans.getBeanDefinitionNames())
+                .filter(name -> !beans.getBeanDefinition(name).isAbstract())
+                .map(name -> AutoProxyUtils.determineTargetClass(beans, name))
+                .filter(Objects::nonNull)
+                .map(ClassUtils::getUserClass)
+                .distinct()
+                .forEach(type -> methodsOf(type).forEach(method -> of(method, type)));
+    }
+
+    private static Stream<Method> methodsOf(Class<?> type) {
+        try {
+            // Sorted, so that overloads are numbered alike on every node.
+            return Stream.of(ReflectionUtils.getUniqueDeclaredMethods(type, ReflectionUtils.USER_DECLARED_METHODS))
+                    .filter(method -> !Annotations.on(method, type).isEmpty())
+                    .sorted(Comparator.comparing(Method::toString));
+        } catch (IllegalStateException namesMissingClasses) {
+            return Stream.empty();
+        }
+    }
+
+    /** The names of the rules that a method is limited by. */
+    public List<String> rulesOf(Method method, Class<?> beanType) {
+        return of(method, beanType).limits().stream().map(MethodLimit::rule).toList();
+    }
+
+    /** Whether the method has an annotation that applies. */
+    public boolean isLimited(Method method, Class<?> beanType) {
+        return !of(method, beanType).limits().isEmpty();
+    }
+
+    LimitedMethod of(Method method, Class<?> beanType) {
+        MethodClassKey key = new MethodClassKey(method, beanType);
+        LimitedMethod known = cache.get(key);
+        if (known != null) {
+            return known;
+        }
+        Method specific = AopUtils.getMostSpecificMethod(method, beanType);
+        known = cache.computeIfAbsent(
+                new MethodClassKey(specific, beanType),
+                same -> InvalidSettingException.at(
+                        "@RateLimited on " + beanType.getName() + "." + method.getName(),
+                        () -> new LimitedMethod(read(specific, beanType), specific)));
+        cache.put(key, known);
+        return known;
+    }
+
+    private List<MethodLimit> read(Method method, Class<?> beanType) {
+        List<MethodLimit> limits = new ArrayList<>();
+        Map<List<?>, MethodLimit> ofClass = new HashMap<>();
+        int inlineRules = 0;
+        for (MergedAnnotation<RateLimited> merged : Annotations.on(method, beanType)) {
+            checkProxyable(method, beanType);
+            RateLimited annotation = merged.synthesize();
+            Map<String, Integer> parameters = MethodExpression.parametersOf(
+                    merged.getSource() instanceof Method source ? List.of(source, method) : List.of(method));
+            String cost = resolve(annotation.cost());
+            String settle = resolve(annotation.settle());
+            Long constantCost = WHOLE_NUMBER.matcher(cost).matches() ? Long.valueOf(cost) : null;
+            String rule = annotation.limit().length == 0
+                    ? namedRule(annotation, method, constantCost)
+                    : inlineRule(annotation, method, ownerOf(merged, beanType), ++inlineRules, constantCost);
+            MethodLimit limit = new MethodLimit(
+                    rule,
+                    Stream.of(annotation.key())
+                            .map(part -> keyValue(resolve(part), parameters))
+                            .toList(),
+                    cost.isEmpty() ? null : price(cost, constantCost, parameters),
+                    settle.isEmpty() ? null : costExpression(settle, parameters, true));
+            List<?> bucket = List.of(rule, List.of(annotation.key()));
+            if (merged.getSource() instanceof Class) {
+                ofClass.put(bucket, limit);
+            } else if (limit.statesCost()) {
+                // The method's cost takes the place of its class's.
+                limits.remove(ofClass.remove(bucket));
+            }
+            limits.add(limit);
+        }
+        return limits;
+    }
+
+    private static void checkProxyable(Method method, Class<?> beanType) {
+        int blocking = (method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL))
+                | (beanType.getModifiers() & Modifier.FINAL);
+        if (blocking != 0 && !java.lang.reflect.Proxy.isProxyClass(beanType)) {
+            throw new InvalidSettingException(
+                    "The method or its class is " + Modifier.toString(blocking) + ", so no proxy can limit it.",
+                    "Remove that modifier, or call RateLimiter from the method.");
+        }
+    }
+
+    /** A generated proxy's name changes from run to run, so its interface names the buckets. */
+    private static Class<?> ownerOf(MergedAnnotation<RateLimited> annotation, Class<?> beanType) {
+        if (!java.lang.reflect.Proxy.isProxyClass(beanType)) {
+            return beanType;
+        }
+        return annotation.getSource() instanceof Method source
+                ? source.getDeclaringClass()
+                : (Class<?>) requireNonNull(annotation.getSource());
+    }
+
+    private String namedRule(RateLimited annotation, Method method, @Nullable Long constantCost) {
+        String name = annotation.value().isBlank() ? "default" : resolve(annotation.value());
+        rulebook.require(method + " " + annotation, rules -> {
+            Rule rule = rules.get(name);
+            if (rule == null) {
+                throw Rulebook.unknown(name, rules.keySet());
+            }
+            rule.checkAffordable(constantCost == null ? 0 : constantCost);
+        });
+        return name;
+    }
+
+    private String inlineRule(
+            RateLimited annotation, Method method, Class<?> owner, int nth, @Nullable Long constantCost) {
+        if (!annotation.value().isBlank()) {
+            throw new InvalidSettingException(
+                    "It has both the rule " + Text.quote(annotation.value()) + " and a limit.",
+                    "Keep one, or write two annotations.");
+        }
+        List<Limit> limits = LimitGrammar.limits(
+                Stream.of(annotation.limit()).map(this::resolve).collect(Collectors.joining(", ")),
+                Algorithm.TOKEN_BUCKET);
+        // Part of the stored format.
+        String id = owner.getName() + "#" + method.getName()
+                + Stream.of(method.getParameterTypes()).map(Class::getName).toList() + nth;
+        String name = rulebook.addInline(owner.getSimpleName() + "." + method.getName(), id, limits, onFailure);
+        rulebook.get(name).rule().checkAffordable(constantCost == null ? 0 : constantCost);
+        return name;
+    }
+
+    private MethodLimit.KeyValue keyValue(String text, Map<String, Integer> parameters) {
+        if (text.startsWith("#") || text.startsWith("@")) {
+            MethodExpression expression = new MethodExpression(text, parameters, false, beans);
+            return (arguments, context) -> Callers.given(expression.key(arguments), context);
+        }
+        KeyPart part = keyParts.apply(text);
+        rulebook.addKey(part);
+        return (arguments, context) -> Callers.valueOf(part, context);
+    }
+
+    private ToLongFunction<@Nullable Object[]> price(
+            String text, @Nullable Long constant, Map<String, Integer> parameters) {
+        if (constant != null) {
+            return arguments -> constant;
+        }
+        MethodExpression expression = costExpression(text, parameters, false);
+        return arguments -> expression.cost(arguments, null);
+    }
+
+    private MethodExpression costExpression(String text, Map<String, Integer> parameters, boolean hasResult) {
+        if (!SPEL.matcher(text).find() && !WHOLE_NUMBER.matcher(text).matches()) {
+            throw new InvalidSettingException(
+                    Text.quote(text) + " is not a cost.",
+                    "Write a whole number of zero or more, or SpEL such as #request.size().");
+        }
+        return new MethodExpression(text, parameters, hasResult, beans);
+    }
+
+    private String resolve(String text) {
+        try {
+            return requireNonNull(beans.getBean(Environment.class).resolveRequiredPlaceholders(text))
+                    .strip();
+        } catch (IllegalArgumentException e) {
+            throw new InvalidSettingException(
+                    e.getMessage() + ".", "Set the property, or give a default after a colon.");
+        }
+    }
+}

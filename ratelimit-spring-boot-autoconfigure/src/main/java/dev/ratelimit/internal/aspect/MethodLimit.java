@@ -1,0 +1,53 @@
+package dev.ratelimit.internal.aspect;
+
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.Claim;
+import java.util.List;
+import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One annotation on one method, ready to apply.
+ *
+ * @param key empty to use the rule's
+ * @param cost null to use the rule's
+ */
+record MethodLimit(
+        String rule,
+        List<KeyValue> key,
+        @Nullable ToLongFunction<@Nullable Object[]> cost,
+        @Nullable MethodExpression settle) {
+
+    /** One part of the key. */
+    @FunctionalInterface
+    interface KeyValue {
+        Caller.Value of(@Nullable Object[] arguments, CallerContext context);
+    }
+
+    boolean statesCost() {
+        return cost != null || settle != null;
+    }
+
+    @Nullable
+    Claim claim(Rulebook rulebook, Claims claims, @Nullable Object[] arguments, CallerContext context) {
+        ActiveRule active = rulebook.get(rule);
+        ToLongFunction<@Nullable Object[]> stated = cost;
+        return claims.of(
+                active,
+                context,
+                key.isEmpty()
+                        ? null
+                        : () -> key.stream()
+                                .map(part -> part.of(arguments, context))
+                                .toList(),
+                !statesCost()
+                        ? null
+                        : () -> stated == null
+                                ? active.rule().costOf(context.method())
+                                : stated.applyAsLong(arguments));
+    }
+}

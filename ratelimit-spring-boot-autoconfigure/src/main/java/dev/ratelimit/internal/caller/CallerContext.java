@@ -1,0 +1,27 @@
+package dev.ratelimit.internal.caller;
+
+import dev.ratelimit.internal.rule.KeySource;
+import org.jspecify.annotations.Nullable;
+
+/** What is known about whoever makes a call. The defaults describe a call outside any web request. */
+public interface CallerContext {
+
+    CallerContext NO_REQUEST = new CallerContext() {};
+
+    default @Nullable String valueOf(KeySource source) {
+        return switch (source.type()) {
+            case USER -> Principals.user();
+            case CLAIM -> Principals.claim(source.name());
+            default -> null;
+        };
+    }
+
+    /** The client's whole address, where the key source {@code ip} may give only its network. */
+    default @Nullable String address() {
+        return null;
+    }
+
+    default @Nullable String method() {
+        return null;
+    }
+}

@@ -1,0 +1,107 @@
+package dev.ratelimit.internal.caller;
+
+import dev.ratelimit.internal.caller.Caller.Value;
+import dev.ratelimit.internal.format.Digests;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.KeySource;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Resolves keys to callers. */
+public final class Callers {
+
+    private static final int RECENT_SLOTS = 1024;
+    private static final int MAX_RECENT_CHARS = 128;
+    private static final Value NOBODY = new Value("none", "");
+
+    private final String namespace;
+    // Spares a hot caller the hash. Races are harmless: a caller is immutable, and is checked before use.
+    private final @Nullable Caller[] recent = new Caller[RECENT_SLOTS];
+
+    public Callers(String namespace) {
+        this.namespace = namespace;
+    }
+
+    public Caller of(List<KeyPart> key, CallerContext context) {
+        List<Value> values = new ArrayList<>(key.size());
+        for (KeyPart part : key) {
+            values.add(valueOf(part, context));
+        }
+        return of(values);
+    }
+
+    public Caller of(List<Value> values) {
+        Value first = values.get(0);
+        if (values.size() > 1 || first.text().length() > MAX_RECENT_CHARS) {
+            return digest(values);
+        }
+        int slot = first.text().hashCode() & (RECENT_SLOTS - 1);
+        Caller known = recent[slot];
+        if (known == null || !known.parts().get(0).equals(first)) {
+            known = digest(values);
+            recent[slot] = known;
+        }
+        return known;
+    }
+
+    /** Lengths go in front of the texts, so that no value can pose as another part or source. */
+    private Caller digest(List<Value> values) {
+        StringBuilder text =
+                new StringBuilder(96).append(namespace.length()).append(':').append(namespace);
+        for (Value value : values) {
+            text.append(value.source().length()).append(':').append(value.source());
+            text.append(value.text().length()).append(':').append(value.text());
+        }
+        return new Caller(Digests.of(text.toString(), Digests.CALLER_CHARS), List.copyOf(values));
+    }
+
+    public static Value valueOf(KeyPart part, CallerContext context) {
+        Value value = firstValue(part, context);
+        return value == null ? fallback(context) : value;
+    }
+
+    public static @Nullable Value firstValue(KeyPart part, CallerContext context) {
+        for (KeySource source : part.sources()) {
+            if (source.type() == KeySource.Type.GLOBAL) {
+                return new Value(source.tag(), "");
+            }
+            String text = clean(context.valueOf(source));
+            if (text != null) {
+                return new Value(source.tag(), source.lower() ? fold(text) : text);
+            }
+        }
+        return null;
+    }
+
+    /** Upper case first, as {@code equalsIgnoreCase} does, or a dotless i would be a second spelling of a name. */
+    public static String fold(String text) {
+        return text.codePoints()
+                .map(point -> Character.toLowerCase(Character.toUpperCase(point)))
+                .collect(StringBuilder::new, StringBuilder::appendCodePoint, StringBuilder::append)
+                .toString();
+    }
+
+    public static Value given(@Nullable String key, CallerContext context) {
+        String text = clean(key);
+        return text == null ? fallback(context) : new Value(Value.GIVEN, text);
+    }
+
+    private static Value fallback(CallerContext context) {
+        String address = context.valueOf(KeySource.IP);
+        return address == null ? NOBODY : new Value(KeySource.IP.tag(), address);
+    }
+
+    /** Both kinds of trimming: Spring Security's form login also drops control characters from a user name. */
+    private static @Nullable String clean(@Nullable String text) {
+        if (text != null && !text.isEmpty() && isPlain(text.charAt(0)) && isPlain(text.charAt(text.length() - 1))) {
+            return text;
+        }
+        String trimmed = text == null ? "" : text.trim().strip().trim();
+        return trimmed.isEmpty() ? null : trimmed;
+    }
+
+    private static boolean isPlain(char letter) {
+        return letter > ' ' && letter < 0x7f;
+    }
+}

@@ -1,0 +1,5 @@
+/** Who is calling. Not API. */
+@NullMarked
+package dev.ratelimit.internal.caller;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,88 @@
+package dev.ratelimit.internal.engine;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.Quota;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Verdict;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+
+/** Verdicts as the public {@link Decision}. It holds nothing, so settling and closing it change nothing. */
+public class VerdictView implements Decision {
+    /** For a call that no limit applies to. */
+    public static final Decision FREE = new VerdictView(List.of());
+
+    private List<Verdict> verdicts;
+
+    public VerdictView(List<Verdict> verdicts) {
+        this.verdicts = verdicts;
+    }
+
+    /** Called at most once, before the view is handed out. */
+    protected final void show(List<Verdict> decided) {
+        verdicts = decided;
+    }
+
+    protected final List<Verdict> verdicts() {
+        return verdicts;
+    }
+
+    @Override
+    public final boolean isAllowed() {
+        for (int i = 0; i < verdicts.size(); i++) {
+            if (verdicts.get(i).blocks()) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    @Override
+    public final boolean isUnavailable() {
+        return !isAllowed() && !isBlockedBy(Verdict.Status.REFUSED) && !isBlockedBy(Verdict.Status.NEVER_FITS);
+    }
+
+    private boolean isBlockedBy(Verdict.Status status) {
+        return verdicts.stream().anyMatch(verdict -> verdict.blocks() && verdict.status() == status);
+    }
+
+    @Override
+    public final List<Quota> getQuotas() {
+        List<Quota> quotas = new ArrayList<>(2);
+        verdicts.forEach(verdict -> LimitQuota.addAll(verdict, quotas));
+        return Collections.unmodifiableList(quotas);
+    }
+
+    @Override
+    public final Optional<Duration> getRetryAfter() {
+        if (isAllowed() || isBlockedBy(Verdict.Status.NEVER_FITS)) {
+            return Optional.empty();
+        }
+        long micros = isUnavailable()
+                ? Limit.SECOND_MICROS
+                : verdicts.stream()
+                        .filter(Verdict::blocks)
+                        .mapToLong(Verdict::retryMicros)
+                        .max()
+                        .orElseThrow();
+        return Optional.of(Duration.of(micros, ChronoUnit.MICROS));
+    }
+
+    @Override
+    public void settle(long actualCost) {
+        Claim.checkCost(actualCost);
+    }
+
+    @Override
+    public void close() {}
+
+    @Override
+    public final String toString() {
+        return (isAllowed() ? "allowed " : "refused ") + getQuotas();
+    }
+}

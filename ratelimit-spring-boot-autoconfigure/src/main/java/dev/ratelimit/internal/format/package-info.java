@@ -1,0 +1,5 @@
+/** Names that are part of the stored format. Not API. */
+@NullMarked
+package dev.ratelimit.internal.format;
+
+import org.jspecify.annotations.NullMarked;

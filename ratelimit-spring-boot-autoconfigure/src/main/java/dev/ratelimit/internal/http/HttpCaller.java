@@ -1,0 +1,68 @@
+package dev.ratelimit.internal.http;
+
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.rule.KeySource;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** The key sources of an HTTP request. Each web stack says how to read the request itself. */
+public abstract class HttpCaller implements CallerContext {
+    /** The handler's pattern, which is null if the request reaches none, and its variables. */
+    public record Handler(@Nullable String pattern, Map<?, ?> variables) {}
+
+    private final ClientAddresses addresses;
+
+    protected HttpCaller(ClientAddresses addresses) {
+        this.addresses = addresses;
+    }
+
+    @Override
+    public abstract String method();
+
+    protected abstract Peer peer();
+
+    protected abstract @Nullable String user();
+
+    protected abstract @Nullable String header(String name);
+
+    protected abstract @Nullable String parameter(String name);
+
+    protected abstract Handler handler();
+
+    protected abstract @Nullable String resolve(String beanName);
+
+    @Override
+    public final @Nullable String valueOf(KeySource source) {
+        return switch (source.type()) {
+            case IP -> addresses.keyOf(address());
+            case USER -> user();
+            case HEADER -> header(source.name());
+            case PARAM -> parameter(source.name());
+            case PATH -> Objects.toString(handler().variables().get(source.name()), null);
+            // Paths that reach no handler are one route, or each made-up path would bring a new allowance.
+            case ROUTE ->
+                methodKey() + " " + Objects.requireNonNullElse(handler().pattern(), "");
+            case METHOD -> methodKey();
+            case BEAN -> fromBean(source.name());
+            case CLAIM, GLOBAL -> CallerContext.super.valueOf(source);
+        };
+    }
+
+    @Override
+    public final String address() {
+        return addresses.of(peer());
+    }
+
+    private String methodKey() {
+        return method().equals("HEAD") ? "GET" : method();
+    }
+
+    private @Nullable String fromBean(String name) {
+        try {
+            return resolve(name);
+        } catch (RuntimeException e) {
+            throw new IllegalStateException("The KeyResolver '" + name + "' failed: " + e.getMessage(), e);
+        }
+    }
+}

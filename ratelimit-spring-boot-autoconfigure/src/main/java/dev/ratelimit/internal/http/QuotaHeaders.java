@@ -1,0 +1,117 @@
+package dev.ratelimit.internal.http;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.Quota;
+import dev.ratelimit.internal.engine.LimitQuota;
+import dev.ratelimit.internal.store.Reading;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.springframework.http.HttpHeaders;
+
+/** Writes quotas as headers, in place of any that an earlier stage wrote. */
+public final class QuotaHeaders {
+
+    public static final String LIMIT = "X-RateLimit-Limit";
+    public static final String REMAINING = "X-RateLimit-Remaining";
+    public static final String RESET = "X-RateLimit-Reset";
+    public static final String DRAFT = "RateLimit";
+    public static final String DRAFT_POLICY = "RateLimit-Policy";
+
+    private static final Pattern UNSAFE = Pattern.compile("[^\\w.-]");
+    private static final Comparator<Quota> MOST_PRESSING = Comparator.comparing(Quota::isViolated)
+            .thenComparingLong(QuotaHeaders::refusedForMicros)
+            .thenComparing(Comparator.comparingLong(Quota::getRemaining).reversed())
+            .thenComparing(Quota::getResetAt);
+
+    private final boolean classic;
+    private final boolean draft;
+    private final List<String> names = new ArrayList<>();
+    private final String exposed;
+
+    public QuotaHeaders(boolean classic, boolean draft) {
+        this.classic = classic;
+        this.draft = draft;
+        names.addAll(classic ? List.of(LIMIT, REMAINING, RESET) : List.of());
+        names.addAll(draft ? List.of(DRAFT, DRAFT_POLICY) : List.of());
+        this.exposed = Stream.concat(names.stream(), Stream.of(HttpHeaders.RETRY_AFTER))
+                .collect(Collectors.joining(", "));
+    }
+
+    public List<String> names() {
+        return names;
+    }
+
+    /** {@code headers} sets a header, by name and value. */
+    public void write(Collection<Quota> quotas, BiConsumer<String, String> headers) {
+        if (quotas.isEmpty()) {
+            return;
+        }
+        if (classic) {
+            Quota shown = Collections.max(quotas, MOST_PRESSING);
+            headers.accept(LIMIT, Long.toString(shown.getLimit()));
+            headers.accept(REMAINING, Long.toString(shown.getRemaining()));
+            headers.accept(
+                    RESET,
+                    Long.toString(shown.getResetAt().plusNanos(999_999_999).getEpochSecond()));
+        }
+        if (draft) {
+            headers.accept(
+                    DRAFT_POLICY, quotas.stream().map(QuotaHeaders::policy).collect(Collectors.joining(", ")));
+            headers.accept(DRAFT, quotas.stream().map(QuotaHeaders::state).collect(Collectors.joining(", ")));
+        }
+    }
+
+    /** The value of Access-Control-Expose-Headers that lets a page's scripts read them. */
+    public String exposed() {
+        return exposed;
+    }
+
+    /** Writes a refusal's headers, and gives its status. {@code quotas} are those of the whole request. */
+    public int refuse(Decision decision, Collection<Quota> quotas, BiConsumer<String, String> headers) {
+        if (!decision.isUnavailable()) {
+            write(quotas, headers);
+        }
+        decision.getRetryAfter()
+                .ifPresent(wait -> headers.accept(HttpHeaders.RETRY_AFTER, Long.toString(seconds(wait))));
+        return ProblemBody.statusOf(decision);
+    }
+
+    private static long refusedForMicros(Quota quota) {
+        if (quota instanceof LimitQuota limit && limit.violated()) {
+            return limit.reading().fit() == Reading.Fit.NEVER ? Long.MAX_VALUE : limit.waitMicros();
+        }
+        return 0;
+    }
+
+    private static String policy(Quota quota) {
+        long count = quota instanceof LimitQuota limit ? limit.reading().count() : quota.getLimit();
+        return quoted(quota) + ";q=" + count
+                + quota.getWindow().map(window -> ";w=" + seconds(window)).orElse(";qu=\"concurrent-requests\"");
+    }
+
+    private static String state(Quota quota) {
+        String time = quota instanceof LimitQuota limit && quota.getWindow().isPresent()
+                ? ";t=" + seconds(Duration.of(limit.waitMicros(), ChronoUnit.MICROS))
+                : "";
+        return quoted(quota) + ";r=" + quota.getRemaining() + time;
+    }
+
+    /** The policy's name as a string of JSON or of a structured field. */
+    static String quoted(Quota quota) {
+        return '"' + UNSAFE.matcher(quota.getPolicy()).replaceAll("_") + '"';
+    }
+
+    /** Rounded up. */
+    static long seconds(Duration duration) {
+        return duration.plusNanos(999_999_999).toSeconds();
+    }
+}

@@ -1,0 +1,71 @@
+package dev.ratelimit.internal.http;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.Claim;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** Applies the rules that have a {@code match} to HTTP requests. */
+public final class RouteRules {
+    /** A caller whose path variables are first those of the rule's own pattern. */
+    private record Matched(CallerContext caller, RouteIndex.Match match) implements CallerContext {
+        @Override
+        public @Nullable String valueOf(KeySource source) {
+            String own = source.type() == KeySource.Type.PATH ? match.variable(source.name()) : null;
+            return own != null ? own : caller.valueOf(source);
+        }
+
+        @Override
+        public @Nullable String address() {
+            return caller.address();
+        }
+
+        @Override
+        public @Nullable String method() {
+            return caller.method();
+        }
+    }
+
+    private final Rulebook rulebook;
+    private final Claims claims;
+    private volatile RouteIndex index = new RouteIndex(Map.of());
+
+    public RouteRules(Rulebook rulebook, Claims claims) {
+        this.rulebook = rulebook;
+        this.claims = claims;
+    }
+
+    public RouteIndex index() {
+        Map<String, Rule> rules = rulebook.configured();
+        RouteIndex current = index;
+        if (!current.isOf(rules)) {
+            current = new RouteIndex(rules);
+            index = current;
+        }
+        return current;
+    }
+
+    /** What the matching rules of one stage ask of the caller. */
+    public List<Claim> claims(Collection<RouteIndex.Match> matches, Account.Stage stage, CallerContext caller) {
+        List<Claim> owed = new ArrayList<>(2);
+        for (RouteIndex.Match match : matches) {
+            ActiveRule rule = match.rule().needsSecurity() == (stage == Account.Stage.AFTER_SECURITY)
+                    ? rulebook.find(match.rule().name())
+                    : null;
+            Claim claim = rule == null ? null : claims.of(rule, new Matched(caller, match), null, null);
+            if (claim != null) {
+                owed.add(claim);
+            }
+        }
+        return owed;
+    }
+}

@@ -1,0 +1,79 @@
+package dev.ratelimit.internal.origin;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Accounts;
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.caller.CallerSnapshot;
+import dev.ratelimit.internal.rule.KeySource;
+import java.util.Collection;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Finds the origin of the current thread's work, and carries it to other threads. Only entrances use this. */
+public final class Origins {
+    private record Detached(CallerContext caller, Supplier<Account> accounts) implements Origin {
+        @Override
+        public Account account() {
+            return accounts.get();
+        }
+    }
+
+    @SuppressWarnings("ThreadLocalUsage") // One for each application context, and empty between tasks.
+    private final ThreadLocal<@Nullable Origin> carried = new ThreadLocal<>();
+
+    private final Supplier<@Nullable Origin> currentRequest;
+    private final Supplier<Collection<KeySource>> keySources;
+    private final Detached noRequest;
+
+    public Origins(
+            Accounts accounts, Supplier<@Nullable Origin> currentRequest, Supplier<Collection<KeySource>> keySources) {
+        this.currentRequest = currentRequest;
+        this.keySources = keySources;
+        this.noRequest = new Detached(CallerContext.NO_REQUEST, accounts::ofCall);
+    }
+
+    public Origin current() {
+        Origin origin = carried.get();
+        origin = origin == null ? currentRequest.get() : origin;
+        return origin == null ? noRequest : origin;
+    }
+
+    /** The current origin in a form that outlives its request, and that any thread can use. */
+    public Origin detach() {
+        Origin origin = current();
+        if (origin instanceof Detached detached) {
+            return detached.caller() instanceof CallerSnapshot
+                    ? origin
+                    : new Detached(snapshot(origin), detached.accounts());
+        }
+        Account account = origin.account();
+        return new Detached(snapshot(origin), () -> account);
+    }
+
+    private CallerSnapshot snapshot(Origin origin) {
+        // A KeyResolver may itself hand work to another thread, which must not ask it again.
+        Origin before = carry(noRequest);
+        try {
+            return CallerSnapshot.of(origin.caller(), keySources.get());
+        } finally {
+            carry(before);
+        }
+    }
+
+    /** What this thread was given by {@link #carry}. */
+    @Nullable
+    Origin carried() {
+        return carried.get();
+    }
+
+    /** Makes this the thread's origin, and returns the one to put back afterwards. */
+    public @Nullable Origin carry(@Nullable Origin origin) {
+        Origin before = carried.get();
+        if (origin == null) {
+            carried.remove();
+        } else {
+            carried.set(origin);
+        }
+        return before;
+    }
+}

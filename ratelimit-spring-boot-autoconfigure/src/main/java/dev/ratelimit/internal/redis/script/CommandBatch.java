@@ -1,0 +1,144 @@
+package dev.ratelimit.internal.redis.script;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Command.Step;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.RateBucket;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import dev.ratelimit.internal.time.MicroClock;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/** One call of {@code commands.lua}. */
+@SuppressWarnings("ByteBufferBackingArray") // Every buffer here is freshly allocated.
+final class CommandBatch implements Batch {
+
+    private static final int COMMAND_BYTES = 3;
+    private static final int STEP_BYTES = 25;
+    private static final int BUCKET_BYTES = 58;
+    private static final int READING_BYTES = 57;
+    private static final Reading.Fit[] FITS = Reading.Fit.values();
+
+    private final List<? extends Member> members;
+    private final @Nullable MicroClock applicationClock;
+
+    CommandBatch(List<? extends Member> members, @Nullable MicroClock applicationClock) {
+        this.members = members;
+        this.applicationClock = applicationClock;
+    }
+
+    private record Key(String caller, String id) {}
+
+    @Override
+    public Invocation invocation() {
+        int stepCount = 0;
+        for (Member member : members) {
+            stepCount += member.command().steps().size();
+        }
+        List<byte[]> keys = new ArrayList<>(stepCount);
+        Map<Key, Integer> keyNumbers = new HashMap<>(stepCount * 2);
+        IdentityHashMap<Bucket, Integer> bucketNumbers = new IdentityHashMap<>(4);
+        List<Bucket> buckets = new ArrayList<>();
+        Function<Key, Integer> addKey = key -> {
+            keys.add(RedisKeys.of(key.caller(), key.id()));
+            return keys.size();
+        };
+        Function<Bucket, Integer> addBucket = bucket -> {
+            buckets.add(bucket);
+            return buckets.size();
+        };
+        ByteBuffer out = buffer(members.size() * COMMAND_BYTES + stepCount * STEP_BYTES);
+        for (Member member : members) {
+            Command command = member.command();
+            out.put(code(command.op())).putShort((short) command.steps().size());
+            for (Step step : command.steps()) {
+                LimitBucket.Share share = step.bucket() instanceof LimitBucket limit ? limit.share() : null;
+                out.putShort(keyNumbers
+                                .computeIfAbsent(
+                                        new Key(step.caller(), step.bucket().id()), addKey)
+                                .shortValue())
+                        .putShort(bucketNumbers
+                                .computeIfAbsent(step.bucket(), addBucket)
+                                .shortValue())
+                        .putShort(
+                                share == null
+                                        ? 0
+                                        : keyNumbers
+                                                .computeIfAbsent(new Key(step.caller(), share.id()), addKey)
+                                                .shortValue())
+                        .putShort((short) step.claim())
+                        .put((byte) (step.shadow() ? 1 : 0))
+                        .putDouble((double) step.amount())
+                        .putDouble((double) step.stamp());
+            }
+        }
+        return new Invocation(
+                Script.COMMANDS,
+                keys,
+                List.of(Invocation.timeArgument(applicationClock), out.array(), encodeBuckets(buckets)));
+    }
+
+    private byte[] encodeBuckets(List<Bucket> buckets) {
+        ByteBuffer out = buffer(buckets.size() * BUCKET_BYTES);
+        for (Bucket bucket : buckets) {
+            Limit limit = bucket.limit();
+            RateBucket rate = bucket instanceof RateBucket is ? is : null;
+            out.put((byte) (code(bucket.kind()) + 1))
+                    .put((byte) (rate != null && rate.isCalendar() ? 1 : 0))
+                    .putDouble((double) limit.count())
+                    .putDouble((double) limit.burst())
+                    .putDouble((double) limit.periodMicros())
+                    .putDouble(rate == null ? 0 : (double) rate.maxWaitMicros());
+            if (rate != null && rate.isCalendar()) {
+                long now = applicationClock == null ? System.currentTimeMillis() * 1000 : applicationClock.nowMicros();
+                for (int offset = 0; offset <= 2; offset++) {
+                    out.putDouble((double) rate.calendarStartMicros(now, offset));
+                }
+            }
+        }
+        return Arrays.copyOf(out.array(), out.position());
+    }
+
+    @Override
+    public void complete(byte[] reply) {
+        ByteBuffer in = ByteBuffer.wrap(reply).order(ByteOrder.LITTLE_ENDIAN);
+        for (Member member : members) {
+            int stepCount = member.command().steps().size();
+            if (in.get(in.position()) >= FITS.length) {
+                in.position(in.position() + stepCount * READING_BYTES);
+                member.completeExceptionally(new StoreUnavailableException("A key held damaged state", null));
+                continue;
+            }
+            List<Reading> readings = new ArrayList<>(stepCount);
+            for (int i = 0; i < stepCount; i++) {
+                readings.add(new Reading(
+                        FITS[in.get()], whole(in), whole(in), whole(in), whole(in), whole(in), whole(in), whole(in)));
+            }
+            member.complete(readings);
+        }
+    }
+
+    @SuppressWarnings("EnumOrdinal") // The script ships in the same jar, and no ordinal is stored.
+    private static byte code(Enum<?> constant) {
+        return (byte) constant.ordinal();
+    }
+
+    private static long whole(ByteBuffer in) {
+        return (long) in.getDouble();
+    }
+
+    private static ByteBuffer buffer(int bytes) {
+        return ByteBuffer.allocate(bytes).order(ByteOrder.LITTLE_ENDIAN);
+    }
+}

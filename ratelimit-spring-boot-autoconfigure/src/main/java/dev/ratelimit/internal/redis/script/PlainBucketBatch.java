@@ -1,0 +1,134 @@
+package dev.ratelimit.internal.redis.script;
+
+import dev.ratelimit.internal.algorithm.TokenBucket;
+import dev.ratelimit.internal.algorithm.Usage;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.RateBucket;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.time.MicroClock;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** One call of {@code plain-buckets.lua}. Equal commands travel as one group, so a hot key costs Redis one step. */
+final class PlainBucketBatch implements Batch {
+    private static final int GROUP_BYTES = 35;
+    private static final int MAX_GROUP_MEMBERS = 255;
+
+    private record Group(int keyNumber, Command.Step step, List<Member> members) {
+        boolean hasKeyOf(Command.Step other) {
+            return step.bucket().id().equals(other.bucket().id());
+        }
+
+        boolean hasRoomFor(Command.Step other) {
+            return members.size() < MAX_GROUP_MEMBERS
+                    && step.amount() == other.amount()
+                    && step.bucket().limit().equals(other.bucket().limit());
+        }
+    }
+
+    private final List<Group> groups;
+    private final List<byte[]> keys;
+    private final @Nullable MicroClock applicationClock;
+
+    PlainBucketBatch(List<? extends Member> members, @Nullable MicroClock applicationClock) {
+        this.applicationClock = applicationClock;
+        this.groups = new ArrayList<>(members.size());
+        this.keys = new ArrayList<>(members.size());
+        Map<String, List<Group>> byCaller = new HashMap<>(members.size() * 2);
+        for (Member member : members) {
+            Command.Step step = member.command().steps().get(0);
+            groupFor(step, byCaller.computeIfAbsent(step.caller(), caller -> new ArrayList<>(1)))
+                    .members()
+                    .add(member);
+        }
+    }
+
+    static boolean takes(Command command) {
+
+        return command.op() == Command.Op.ACQUIRE
+                && command.steps().size() == 1
+                && command.steps().get(0).bucket() instanceof RateBucket bucket
+                && bucket.kind() == Bucket.Kind.TOKEN_BUCKET
+                && bucket.share() == null
+                && bucket.limit().count() > 0;
+    }
+
+    private Group groupFor(Command.Step step, List<Group> ofCaller) {
+        int keyNumber = 0;
+        for (Group group : ofCaller) {
+            if (group.hasKeyOf(step)) {
+                if (group.hasRoomFor(step)) {
+                    return group;
+                }
+                keyNumber = group.keyNumber();
+            }
+        }
+        if (keyNumber == 0) {
+            keys.add(RedisKeys.of(step.caller(), step.bucket().id()));
+            keyNumber = keys.size();
+        }
+        Group group = new Group(keyNumber, step, new ArrayList<>(1));
+        ofCaller.add(group);
+        groups.add(group);
+        return group;
+    }
+
+    @Override
+    public Invocation invocation() {
+        byte[] packed = new byte[groups.size() * GROUP_BYTES];
+        ByteBuffer out = ByteBuffer.wrap(packed).order(ByteOrder.LITTLE_ENDIAN);
+        for (Group group : groups) {
+            Limit limit = group.step().bucket().limit();
+            out.putShort((short) group.keyNumber())
+                    .put((byte) group.members().size())
+                    .putDouble((double) group.step().amount())
+                    .putDouble((double) limit.count())
+                    .putDouble((double) limit.burst())
+                    .putDouble((double) limit.periodMicros());
+        }
+        return new Invocation(Script.PLAIN_BUCKETS, keys, List.of(Invocation.timeArgument(applicationClock), packed));
+    }
+
+    @Override
+    public void complete(byte[] reply) {
+        ByteBuffer in = ByteBuffer.wrap(reply);
+        long now = unsigned(in, 7);
+        for (Group group : groups) {
+            in.get();
+            long used = unsigned(in, 6);
+            long progress = unsigned(in, 6);
+            long at = unsigned(in, 7);
+            long busySince = unsigned(in, 7);
+            long served = unsigned(in, 1);
+            Bucket bucket = group.step().bucket();
+            long amount = group.step().amount();
+            for (int i = 0; i < group.members().size(); i++) {
+                // The reply is the state after the whole group. Each member sees it as it was after its own turn.
+                Usage usage =
+                        TokenBucket.reported(bucket, now, used - amount * Math.max(0, served - 1 - i), progress, at);
+                Reading.Fit fit = i < served
+                        ? Reading.Fit.NOW
+                        : amount > bucket.limit().burst() ? Reading.Fit.NEVER : Reading.Fit.LATER;
+                group.members()
+                        .get(i)
+                        .complete(List.of(
+                                usage.reading(bucket.limit(), now, fit, amount, 0, i < served ? busySince : 0)));
+            }
+        }
+    }
+
+    private static long unsigned(ByteBuffer in, int bytes) {
+        long value = 0;
+        for (int i = 0; i < bytes; i++) {
+            value = value << 8 | Byte.toUnsignedLong(in.get());
+        }
+        return value;
+    }
+}

@@ -1,0 +1,43 @@
+package dev.ratelimit.internal.redis.script;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.springframework.core.io.ClassPathResource;
+import org.springframework.data.redis.core.script.RedisScript;
+
+/** A Lua script, joined from resource files. Each replies with one string. */
+public record Script(String source, String sha) {
+
+    static final Script PLAIN_BUCKETS = of("arithmetic", "expiry", "refill", "plain-buckets");
+    static final Script COMMANDS = of(
+            "arithmetic",
+            "expiry",
+            "refill",
+            "token-bucket",
+            "fixed-window",
+            "sliding-window",
+            "sliding-log",
+            "leaky-bucket",
+            "slots",
+            "ban",
+            "commands");
+
+    public static Script of(String... files) {
+        String text = Stream.concat(Stream.of("clock"), Stream.of(files))
+                .map(Script::read)
+                .collect(Collectors.joining());
+        return new Script(text, RedisScript.of(text).getSha1());
+    }
+
+    private static String read(String file) {
+        try {
+            return new ClassPathResource("/dev/ratelimit/lua/" + file + ".lua", Script.class)
+                    .getContentAsString(StandardCharsets.UTF_8);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}

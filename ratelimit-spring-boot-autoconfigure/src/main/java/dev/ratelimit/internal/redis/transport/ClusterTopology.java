@@ -1,0 +1,212 @@
+package dev.ratelimit.internal.redis.transport;
+
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.store.Breaker;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.springframework.data.redis.connection.RedisClusterConfiguration;
+
+/**
+ * A connection and a breaker for each master. Lettuce's cluster client is not used, because it can't both reconnect
+ * and promise not to resend.
+ */
+final class ClusterTopology implements Topology {
+
+    private static final int SLOTS = 16_384;
+    private static final Duration TICK = Duration.ofMillis(250);
+    private static final long CALM_REFRESH_NANOS = TimeUnit.SECONDS.toNanos(5);
+    private static final Executor AFTER_A_PAUSE =
+            CompletableFuture.delayedExecutor(2, TimeUnit.MILLISECONDS, Runnable::run);
+    private static final Pattern REDIRECTION = Pattern.compile("(MOVED|ASK) (\\d+) (.*):(\\d+)");
+
+    private record Range(int first, int last, Address master, List<Address> members) {}
+
+    private final LettuceDialer dialer;
+    private final RedisClusterConfiguration cluster;
+    private final RedisSettings settings;
+    private final Set<Address> seeds;
+    private final Directory directory;
+    private final Breaker discovery;
+    private final Map<Address, Shard> shards = new ConcurrentHashMap<>();
+    // A server without slots stays this long after its last use, for the calls still on their way to it.
+    private final Map<Address, Long> lastNeededNanos = new ConcurrentHashMap<>();
+    private final AtomicReferenceArray<@Nullable Shard> owners = new AtomicReferenceArray<>(SLOTS);
+    private final CompletableFuture<@Nullable Void> firstAttempt = new CompletableFuture<>();
+    private final Periodic refresher;
+    private volatile List<Shard> masters = List.of();
+    private volatile boolean outdated = true;
+    private volatile boolean closed;
+    private long refreshedNanos;
+
+    ClusterTopology(LettuceDialer dialer, RedisClusterConfiguration cluster, RedisSettings settings) {
+        this.dialer = dialer;
+        this.cluster = cluster;
+        this.settings = settings;
+        this.seeds = cluster.getClusterNodes().stream().map(Address::of).collect(Collectors.toSet());
+        this.directory = new Directory(seeds, address -> dialer.dial(address, cluster));
+        this.discovery = settings.breakers().apply("Redis Cluster " + seeds);
+        this.refresher = new Periodic("topology", this::refreshIfDue);
+    }
+
+    @Override
+    public void start() {
+        refresher.every(TICK).nudge();
+    }
+
+    @Override
+    public boolean hasSlots() {
+        return true;
+    }
+
+    @Override
+    public @Nullable Shard shardOf(int slot) {
+        return owners.get(slot);
+    }
+
+    @Override
+    public boolean isDegraded() {
+        return masters.isEmpty() || masters.stream().anyMatch(Shard::isDegraded);
+    }
+
+    @Override
+    public CompletableFuture<?> firstAttempt() {
+        return firstAttempt.thenCompose(found -> CompletableFuture.allOf(
+                masters.stream().map(Shard::firstAttempt).toArray(CompletableFuture<?>[]::new)));
+    }
+
+    private void refreshIfDue() {
+        try {
+            if (outdated || isDegraded() || System.nanoTime() - refreshedNanos > CALM_REFRESH_NANOS) {
+                outdated = false;
+                adopt(directory.ask(this::ranges, "CLUSTER", "SLOTS"));
+                refreshedNanos = System.nanoTime();
+                discovery.close();
+                if (masters.stream().anyMatch(Shard::isDegraded)) {
+                    directory.moveOn();
+                }
+            }
+        } catch (StoreUnavailableException e) {
+            if (masters.isEmpty()) {
+                discovery.trip(e);
+            }
+        } finally {
+            firstAttempt.complete(null);
+        }
+    }
+
+    private List<Range> ranges(List<Object> reply) {
+        if (reply.isEmpty()) {
+            throw new StoreUnavailableException("The cluster has no slots assigned", null);
+        }
+        List<Range> ranges = new ArrayList<>();
+        for (Object item : reply) {
+            List<?> range = (List<?>) item;
+            List<Address> members = range.stream()
+                    .skip(2)
+                    .map(member -> (List<?>) member)
+                    .map(member -> address(
+                            Directory.text(member.get(0)), ((Number) member.get(1)).intValue(), directory.current()))
+                    .toList();
+            ranges.add(new Range(
+                    ((Number) range.get(0)).intValue(), ((Number) range.get(1)).intValue(), members.get(0), members));
+        }
+        return ranges;
+    }
+
+    /** An empty host means the host of the server that spoke. */
+    private static Address address(String host, int port, Address speaker) {
+        return new Address(host.isEmpty() ? speaker.host() : host, port);
+    }
+
+    private void adopt(List<Range> ranges) {
+        Set<Shard> owning = new HashSet<>();
+        Set<Address> known = new HashSet<>(seeds);
+        for (Range range : ranges) {
+            Shard shard = shardAt(range.master(), range.last());
+            shard.probeAt(range.last());
+            owning.add(shard);
+            known.addAll(range.members());
+            for (int slot = range.first(); slot <= range.last(); slot++) {
+                owners.set(slot, shard);
+            }
+        }
+        masters = List.copyOf(owning);
+        directory.update(known);
+        lastNeededNanos.forEach((address, neededNanos) -> {
+            if (System.nanoTime() - neededNanos > CALM_REFRESH_NANOS && lastNeededNanos.remove(address, neededNanos)) {
+                Optional.ofNullable(shards.remove(address)).ifPresent(Shard::retire);
+            }
+        });
+    }
+
+    private Shard shardAt(Address address, int slot) {
+        lastNeededNanos.put(address, System.nanoTime());
+        Shard shard = shards.computeIfAbsent(address, key -> {
+            Shard found = new Shard(
+                    "Redis shard " + address,
+                    () -> dialer.dial(address, cluster),
+                    settings,
+                    (commands, error) -> redirect(commands, error, address),
+                    slot);
+            found.start();
+            return found;
+        });
+        if (closed) {
+            shard.close();
+        }
+        return shard;
+    }
+
+    /** A redirected script has not run, so sending it again can't charge twice. */
+    private boolean redirect(List<PendingCommand> commands, String error, Address from) {
+        Matcher redirection = REDIRECTION.matcher(error);
+        if (redirection.matches()) {
+            int slot = Integer.parseInt(redirection.group(2));
+            boolean ask = redirection.group(1).equals("ASK");
+            Shard target = shardAt(address(redirection.group(3), Integer.parseInt(redirection.group(4)), from), slot);
+            if (!ask) {
+                owners.set(slot, target);
+                outdated = true;
+            }
+            commands.forEach(command -> resend(command, target, ask));
+            return true;
+        }
+        if (error.startsWith("TRYAGAIN")) {
+            AFTER_A_PAUSE.execute(
+                    () -> commands.forEach(command -> resend(command, owners.get(command.slot()), false)));
+            return true;
+        }
+        return false;
+    }
+
+    private void resend(PendingCommand command, @Nullable Shard target, boolean asking) {
+        if (target == null || command.ageNanos() > settings.timeout().toNanos()) {
+            command.completeExceptionally(new StoreUnavailableException("The slot is moving", null));
+        } else {
+            command.sendTo(target, asking);
+        }
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+        refresher.close();
+        directory.close();
+        shards.values().forEach(Shard::close);
+    }
+}

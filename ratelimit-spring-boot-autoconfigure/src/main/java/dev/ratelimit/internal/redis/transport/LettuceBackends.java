@@ -1,0 +1,69 @@
+package dev.ratelimit.internal.redis.transport;
+
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import io.lettuce.core.RedisURI;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.data.redis.connection.RedisClusterConfiguration;
+import org.springframework.data.redis.connection.RedisConfiguration;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.RedisSentinelConfiguration;
+import org.springframework.data.redis.connection.RedisStaticMasterReplicaConfiguration;
+import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+
+/** Builds a backend on Lettuce connections of the limiter's own. */
+final class LettuceBackends {
+
+    private LettuceBackends() {}
+
+    static RedisBackend fromUrl(String url, String name, RedisSettings settings) {
+        RedisURI uri;
+        try {
+            uri = RedisURI.create(url.strip());
+        } catch (IllegalArgumentException | IllegalStateException e) {
+            // Neither the text nor the parser's complaint is repeated: both may hold a password.
+            throw new InvalidSettingException(
+                    "The value is not a Redis URL.",
+                    "Write redis://[user:password@]host:port[/database], or rediss:// for TLS.");
+        }
+        return connect(
+                name,
+                LettuceConnectionFactory.createRedisConfiguration(uri),
+                LettuceClientConfiguration.builder().apply(uri).build(),
+                settings);
+    }
+
+    /** Null if the factory is not one whose settings can be copied. */
+    static @Nullable RedisBackend fromFactory(RedisConnectionFactory factory, RedisSettings settings) {
+        if (factory.getClass() != LettuceConnectionFactory.class) {
+            return null;
+        }
+        LettuceConnectionFactory lettuce = (LettuceConnectionFactory) factory;
+        // The getters can't tell a static master-replica set-up from the default of localhost.
+        Object configured = new DirectFieldAccessor(lettuce).getPropertyValue("configuration");
+        if (configured instanceof RedisStaticMasterReplicaConfiguration) {
+            return null;
+        }
+        RedisConfiguration server =
+                configured instanceof RedisConfiguration set ? set : lettuce.getStandaloneConfiguration();
+        return connect("Redis", server, lettuce.getClientConfiguration(), settings);
+    }
+
+    private static RedisBackend connect(
+            String name, RedisConfiguration server, LettuceClientConfiguration client, RedisSettings settings) {
+        LettuceDialer dialer = new LettuceDialer(client, settings.backgroundTimeout());
+        if (server instanceof RedisClusterConfiguration cluster) {
+            return new RedisBackend(new ClusterTopology(dialer, cluster, settings), settings, dialer::close);
+        }
+        if (server instanceof RedisSentinelConfiguration group) {
+            SentinelConnector connector = new SentinelConnector(dialer, group);
+            return new RedisBackend(new SingleTopology(name, connector, settings, false), settings, () -> {
+                connector.close();
+                dialer.close();
+            });
+        }
+        return new RedisBackend(
+                new SingleTopology(name, () -> dialer.dial(server), settings, false), settings, dialer::close);
+    }
+}

@@ -1,0 +1,98 @@
+package dev.ratelimit.internal.redis.transport;
+
+import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.redis.script.Invocation;
+import dev.ratelimit.internal.redis.script.RedisKeys;
+import dev.ratelimit.internal.redis.script.Script;
+import dev.ratelimit.internal.store.Backend;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+
+/** Runs commands as Lua, on the server that has the caller's slot. */
+public final class RedisBackend implements Backend, Service {
+
+    private static final Duration START_UP_WAIT = Duration.ofSeconds(5);
+
+    private final Topology topology;
+    private final RedisSettings settings;
+    private final Runnable releaseResources;
+
+    RedisBackend(Topology topology, RedisSettings settings, Runnable releaseResources) {
+        this.topology = topology;
+        this.settings = settings;
+        this.releaseResources = releaseResources;
+    }
+
+    @Override
+    public void start() {
+        topology.start();
+    }
+
+    /** Waits for the first attempt to connect and load the script, so that the first request goes to Redis. */
+    public RedisBackend awaitFirstAttempt() {
+        topology.firstAttempt()
+                .thenApply(attempted -> true)
+                .completeOnTimeout(false, START_UP_WAIT.toMillis(), TimeUnit.MILLISECONDS)
+                .join();
+        return this;
+    }
+
+    public boolean isDegraded() {
+        return topology.isDegraded();
+    }
+
+    @Override
+    public int partitionOf(String caller) {
+        return topology.hasSlots() ? RedisKeys.slotOf(caller) : 0;
+    }
+
+    @Override
+    public CompletableFuture<List<Reading>> submit(Command command) {
+        PendingCommand pending = new PendingCommand(command, partitionOf(command.caller()));
+        Shard shard = topology.shardOf(pending.slot());
+        if (shard == null) {
+            pending.completeExceptionally(unowned());
+        } else {
+            pending.sendTo(shard, false);
+        }
+        return pending;
+    }
+
+    /** Runs a background script on keys that share one tag. The time goes first in ARGV. */
+    private CompletableFuture<byte[]> eval(Script script, String tag, List<String> keyNames, List<?> arguments) {
+        Shard shard = topology.shardOf(partitionOf(tag));
+        if (shard == null) {
+            return CompletableFuture.failedFuture(unowned());
+        }
+        List<byte[]> values = new ArrayList<>();
+        values.add(Invocation.timeArgument(settings.applicationClock()));
+        arguments.forEach(argument -> values.add(Invocation.text(argument)));
+        return shard.eval(new Invocation(
+                script, keyNames.stream().map(name -> RedisKeys.of(tag, name)).toList(), values));
+    }
+
+    public CompletableFuture<String> evalAsync(Script script, String tag, List<String> keyNames, List<?> arguments) {
+        return eval(script, tag, keyNames, arguments).thenApply(reply -> new String(reply, StandardCharsets.UTF_8));
+    }
+
+    public String evalText(Script script, String tag, List<String> keyNames, List<?> arguments) {
+        return Futures.get(evalAsync(script, tag, keyNames, arguments), settings.backgroundTimeout());
+    }
+
+    @Override
+    public void close() {
+        topology.close();
+        releaseResources.run();
+    }
+
+    private static StoreUnavailableException unowned() {
+        return new StoreUnavailableException("No server is known for the slot", null);
+    }
+}

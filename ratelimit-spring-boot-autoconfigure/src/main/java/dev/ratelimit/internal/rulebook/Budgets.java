@@ -1,0 +1,60 @@
+package dev.ratelimit.internal.rulebook;
+
+import dev.ratelimit.internal.format.Digests;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Scope;
+import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.RuleCounts;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.UnaryOperator;
+
+/** Turns a rule's limits into buckets. */
+public final class Budgets {
+
+    private final String namespace;
+    private final ZoneId zone;
+    private final UnaryOperator<LimitBucket> regionPart;
+
+    /** {@code regionPart} cuts a global limit down to this region's share. */
+    public Budgets(String namespace, ZoneId zone, UnaryOperator<LimitBucket> regionPart) {
+        this.namespace = namespace;
+        this.zone = zone;
+        this.regionPart = regionPart;
+    }
+
+    /** A budget with no buckets is unlimited. */
+    public Budget of(Rule rule, List<Limit> limits, Mode mode, RuleCounts counts) {
+        List<LimitBucket> buckets = new ArrayList<>();
+        Map<String, Integer> seenPerPeriod = new HashMap<>();
+        for (Limit limit : limits) {
+            int nth = seenPerPeriod.merge(limit.periodLabel(), 1, Integer::sum);
+            String label = limit.periodLabel() + (nth == 1 ? "" : "-" + nth);
+            Bucket.Kind kind = limit.isConcurrent()
+                    ? Bucket.Kind.SLOTS
+                    : Bucket.Kind.valueOf(rule.algorithm().name());
+            String policy = limits.size() == 1 ? rule.name() : rule.name() + "-" + label;
+            LimitBucket bucket =
+                    LimitBucket.of(id(rule, kind, label), policy, kind, limit, MicroClock.micros(rule.maxWait()), zone);
+            buckets.add(rule.scope() == Scope.GLOBAL ? regionPart.apply(bucket) : bucket);
+        }
+        BanBucket ban = rule.ban().isZero()
+                ? null
+                : new BanBucket(id(rule, Bucket.Kind.BAN, ""), MicroClock.micros(rule.ban()));
+        return new Budget(rule, buckets, ban, mode == Mode.SHADOW, counts);
+    }
+
+    /** Part of the stored format. */
+    private String id(Rule rule, Bucket.Kind kind, String label) {
+        return Digests.of(namespace + "\n" + rule.id() + "\n" + kind.name() + "\n" + label, Digests.BUCKET_CHARS);
+    }
+}

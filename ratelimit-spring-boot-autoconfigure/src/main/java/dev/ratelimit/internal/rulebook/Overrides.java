@@ -1,0 +1,146 @@
+package dev.ratelimit.internal.rulebook;
+
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.store.OverrideStore;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Keeps the rulebook in step with the stored overrides, from a background thread. */
+public final class Overrides implements Service {
+
+    private static final Duration POLL_INTERVAL = Duration.ofMillis(500);
+    private static final String LIMIT = "limit";
+    private static final String MODE = "mode";
+
+    /** An override in force. Its stored name is the setting, the rule and any caller, between spaces. */
+    public record Item(
+            String setting,
+            String rule,
+            @Nullable String caller,
+            String value,
+            @Nullable Long endsAtMicros) {}
+
+    private final OverrideStore store;
+    private final Rulebook rulebook;
+    private final MicroClock clock;
+    private final Periodic poller;
+    private volatile List<Item> items = List.of();
+
+    public Overrides(OverrideStore store, Rulebook rulebook, MicroClock clock) {
+        this.store = store;
+        this.rulebook = rulebook;
+        this.clock = clock;
+        this.poller = new Periodic("overrides", this::poll);
+    }
+
+    @Override
+    public void start() {
+        // The first request after a restart must already see them.
+        poller.runHere();
+        poller.every(POLL_INTERVAL);
+    }
+
+    public List<Item> items() {
+        return items;
+    }
+
+    public @Nullable Duration timeLeft(Item item) {
+        return item.endsAtMicros() == null
+                ? null
+                : Duration.of(item.endsAtMicros() - clock.nowMicros(), ChronoUnit.MICROS);
+    }
+
+    public void put(
+            String rule,
+            @Nullable String caller,
+            @Nullable String limit,
+            @Nullable Mode mode,
+            @Nullable Duration lifetime) {
+        Map<String, String> values = new HashMap<>();
+        if (limit != null) {
+            values.put(name(LIMIT, rule, caller), limit);
+        }
+        if (mode != null) {
+            values.put(name(MODE, rule, null), mode.name());
+        }
+        if (!store.put(values, lifetime)) {
+            throw new InvalidSettingException(
+                    "There are " + OverrideStore.CAPACITY + " overrides already.",
+                    "Remove some, or keep customers' limits behind a LimitResolver.");
+        }
+        poller.runHere();
+    }
+
+    public void remove(String rule, @Nullable String caller) {
+        store.remove(
+                caller == null
+                        ? List.of(name(LIMIT, rule, null), name(MODE, rule, null))
+                        : List.of(name(LIMIT, rule, caller)));
+        poller.runHere();
+    }
+
+    private static String name(String setting, String rule, @Nullable String caller) {
+        return setting + " " + rule + (caller == null ? "" : " " + caller);
+    }
+
+    private synchronized void poll() {
+        // Expiry is local, so that an override also ends on time while Redis is down.
+        long now = clock.nowMicros();
+        apply(items.stream()
+                .filter(item -> item.endsAtMicros() == null || item.endsAtMicros() > now)
+                .toList());
+        Map<String, OverrideStore.Entry> stored = store.loadIfChanged();
+        if (stored != null) {
+            apply(stored.entrySet().stream()
+                    .map(entry -> item(entry.getKey(), entry.getValue(), now))
+                    .toList());
+        }
+    }
+
+    private static Item item(String name, OverrideStore.Entry entry, long nowMicros) {
+        String[] words = name.split(" ", 3);
+        Long endsAt = entry.timeLeft() == null ? null : nowMicros + MicroClock.micros(entry.timeLeft());
+        return new Item(words[0], words[1], words.length > 2 ? words[2] : null, entry.value(), endsAt);
+    }
+
+    private void apply(List<Item> next) {
+        if (!next.equals(items)) {
+            Map<String, RuleOverrides> byRule = new HashMap<>();
+            next.stream()
+                    .collect(Collectors.groupingBy(Item::rule))
+                    .forEach((rule, ofRule) -> byRule.put(rule, combine(ofRule)));
+            rulebook.override(byRule);
+            items = next;
+        }
+    }
+
+    private static RuleOverrides combine(List<Item> ofRule) {
+        String limit = null;
+        Mode mode = null;
+        Map<String, String> callerLimits = new HashMap<>();
+        for (Item item : ofRule) {
+            if (item.setting().equals(MODE)) {
+                mode = Mode.valueOf(item.value());
+            } else if (item.setting().equals(LIMIT) && item.caller() == null) {
+                limit = item.value();
+            } else if (item.setting().equals(LIMIT)) {
+                callerLimits.put(item.caller(), item.value());
+            }
+        }
+        return new RuleOverrides(limit, mode, callerLimits);
+    }
+
+    @Override
+    public void close() {
+        poller.close();
+    }
+}

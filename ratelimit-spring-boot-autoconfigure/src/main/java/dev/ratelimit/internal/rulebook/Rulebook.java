@@ -1,0 +1,165 @@
+package dev.ratelimit.internal.rulebook;
+
+import dev.ratelimit.internal.rule.FailurePolicy;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.RuleCounts;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+
+/** The rules in force. Readers see a snapshot; a change builds the next one whole, or not at all. */
+public final class Rulebook {
+
+    private static final Log LOG = LogFactory.getLog(Rulebook.class);
+
+    private final Budgets budgets;
+    private final Map<String, Rule> inline = new LinkedHashMap<>();
+    private final Map<String, RuleCounts> counts = new HashMap<>();
+    private final Map<String, Consumer<Map<String, Rule>>> requirements = new HashMap<>();
+    private final List<BiConsumer<String, RuleCounts>> countListeners = new ArrayList<>();
+    private final Set<KeySource> otherSources = new HashSet<>(List.of(KeySource.IP, KeySource.USER));
+    private volatile Collection<KeySource> keySources = List.of();
+    private Map<String, RuleOverrides> overrides = Map.of();
+    private volatile Map<String, Rule> configured;
+    private volatile Map<String, ActiveRule> active = Map.of();
+
+    public Rulebook(Map<String, Rule> configured, Budgets budgets) {
+        this.budgets = budgets;
+        this.configured = configured;
+        rebuild();
+    }
+
+    public ActiveRule get(String name) {
+        ActiveRule rule = active.get(name);
+        if (rule == null) {
+            throw unknown(name, active.keySet());
+        }
+        return rule;
+    }
+
+    public Collection<ActiveRule> all() {
+        return active.values();
+    }
+
+    /** The rules from configuration. The map is replaced, never changed, so its identity tells of a reload. */
+    public Map<String, Rule> configured() {
+        return configured;
+    }
+
+    public @Nullable ActiveRule find(String name) {
+        return active.get(name);
+    }
+
+    public static InvalidSettingException unknown(String name, Collection<String> known) {
+        return new InvalidSettingException(
+                "There is no rule named " + Text.quote(name) + ".",
+                "Define it under ratelimit.rules, or use one of " + known + ".");
+    }
+
+    /** Checks the configured rules now, and again before each reload. */
+    public synchronized void require(String owner, Consumer<Map<String, Rule>> requirement) {
+        requirement.accept(configured);
+        requirements.put(owner, requirement);
+    }
+
+    public synchronized void reload(Map<String, Rule> rules) {
+        requirements.values().forEach(requirement -> requirement.accept(rules));
+        configured = rules;
+        rebuild();
+    }
+
+    /** Adds an annotation's own rule, once for each id, and returns its name. Overloads get a number. */
+    public synchronized String addInline(String name, String id, List<Limit> limits, FailurePolicy onFailure) {
+        Rule rule = inline.get(id);
+        if (rule == null) {
+            String free = name;
+            for (int nth = 2; active.containsKey(free); nth++) {
+                free = name + "-" + nth;
+            }
+            rule = Rule.inline(free, id, limits, onFailure);
+            inline.put(id, rule);
+            rebuild();
+        }
+        return rule.name();
+    }
+
+    /** Notes a key that no rule holds: an annotation's, or the plan's. */
+    public synchronized void addKey(KeyPart part) {
+        if (otherSources.addAll(part.sources())) {
+            collectKeySources();
+        }
+    }
+
+    /** Every source that a key in this application may be read from. */
+    public Collection<KeySource> keySources() {
+        return keySources;
+    }
+
+    private void collectKeySources() {
+        keySources = Stream.concat(
+                        otherSources.stream(),
+                        configured.values().stream()
+                                .flatMap(rule -> rule.key().stream())
+                                .flatMap(part -> part.sources().stream()))
+                .distinct()
+                .toList();
+    }
+
+    synchronized void override(Map<String, RuleOverrides> byRule) {
+        overrides = byRule;
+        rebuild();
+    }
+
+    /** Tells the listener of every rule's counts, now and as rules are added. */
+    public synchronized void watchCounts(BiConsumer<String, RuleCounts> listener) {
+        counts.forEach(listener);
+        countListeners.add(listener);
+    }
+
+    private void rebuild() {
+        Map<String, ActiveRule> next = new LinkedHashMap<>();
+        Stream.concat(configured.values().stream(), inline.values().stream())
+                .forEach(rule -> next.put(rule.name(), activate(rule)));
+        active = next;
+        collectKeySources();
+    }
+
+    private ActiveRule activate(Rule rule) {
+        RuleOverrides wanted = overrides.getOrDefault(rule.name(), RuleOverrides.NONE);
+        ActiveRule current = active.get(rule.name());
+        // Leases and remembered refusals hang on a budget's identity, so an unchanged rule keeps its budgets.
+        if (current != null
+                && current.rule().equals(rule)
+                && current.overrides().equals(wanted)) {
+            return current;
+        }
+        RuleCounts ruleCounts = counts.computeIfAbsent(rule.name(), name -> {
+            RuleCounts fresh = new RuleCounts();
+            countListeners.forEach(listener -> listener.accept(name, fresh));
+            return fresh;
+        });
+        try {
+            return new ActiveRule(rule, wanted, budgets, ruleCounts);
+        } catch (InvalidSettingException e) {
+            LOG.warn("The limit overrides of rule '" + rule.name() + "' no longer fit it, and are ignored: "
+                    + e.getMessage());
+            return new ActiveRule(rule, new RuleOverrides(null, wanted.mode(), Map.of()), budgets, ruleCounts);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+package dev.ratelimit.internal.store;
+
+import dev.ratelimit.internal.rule.Limit;
+
+/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit or a ban. */
+public sealed interface Bucket permits LimitBucket, BanBucket {
+    /** The Lua script lists the kinds in this order, and the names go into bucket ids. */
+    enum Kind {
+        TOKEN_BUCKET,
+        FIXED_WINDOW,
+        SLIDING_WINDOW,
+        SLIDING_LOG,
+        LEAKY_BUCKET,
+        SLOTS,
+        BAN
+    }
+
+    /** Derived from the rule, kind and period but not the count, so that an edited count keeps the usage. */
+    String id();
+
+    Kind kind();
+
+    /** Its size and period, as a backend is told them. */
+    Limit limit();
+
+    /** What a call of this cost takes from it. */
+    default long amountFor(long cost) {
+        return 1;
+    }
+}

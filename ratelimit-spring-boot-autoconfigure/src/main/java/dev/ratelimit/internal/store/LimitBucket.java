@@ -1,0 +1,32 @@
+package dev.ratelimit.internal.store;
+
+import dev.ratelimit.internal.rule.Limit;
+import java.time.ZoneId;
+import org.jspecify.annotations.Nullable;
+
+/** The bucket of one of a rule's limits, which has a quota to show and can be divided between nodes or regions. */
+public sealed interface LimitBucket extends Bucket permits RateBucket, SlotBucket {
+    /** The global limit that a bucket is part of, and the id under which a caller's moved share is stored. */
+    record Share(String id, Limit whole) {}
+
+    static LimitBucket of(String id, String policy, Kind kind, Limit limit, long maxWaitMicros, ZoneId zone) {
+        return kind == Kind.SLOTS
+                ? new SlotBucket(id, policy, limit, maxWaitMicros, null)
+                : new RateBucket(id, policy, kind, limit, maxWaitMicros, zone, null);
+    }
+
+    /** Its name in headers. */
+    String policy();
+
+    long maxWaitMicros();
+
+    /** Set if this region's part of the limit can move. */
+    @Nullable
+    Share share();
+
+    LimitBucket with(Limit part, @Nullable Share share);
+
+    default LimitBucket withSize(long count, long burst) {
+        return with(limit().withSize(count, burst), share());
+    }
+}

@@ -1,0 +1,24 @@
+package dev.ratelimit.testing;
+
+import dev.ratelimit.internal.failure.LoggingBreaker;
+import dev.ratelimit.internal.redis.transport.RedisBackend;
+import dev.ratelimit.internal.redis.transport.RedisBackends;
+import dev.ratelimit.internal.redis.transport.RedisSettings;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.Duration;
+
+/** A backend with no application around it, for tests below the engine. */
+public final class DirectRedis {
+    private static final Duration TIMEOUT = Duration.ofSeconds(20);
+
+    private DirectRedis() {}
+
+    public static RedisBackend connect(String url, MicroClock clock) {
+        RedisBackend redis = RedisBackends.fromUrl(
+                url,
+                "Redis",
+                new RedisSettings(TIMEOUT, clock, server -> new LoggingBreaker(server, "", TIMEOUT), nanos -> {}));
+        redis.start();
+        return redis.awaitFirstAttempt();
+    }
+}
