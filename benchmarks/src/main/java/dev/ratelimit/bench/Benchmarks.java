@@ -1,6 +1,5 @@
 package dev.ratelimit.bench;
 
-import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.testing.FaultyLink;
 import dev.ratelimit.testing.Node;
@@ -80,11 +79,12 @@ public final class Benchmarks {
                     Race.run("64 threads, 10,000 keys, 1 ms away", THREADS, KEYS, servers, exact(link.url()));
                 }
             }
+            case "compare" -> Comparison.run();
             case "faults" -> FaultTable.print();
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
                 throw new IllegalArgumentException(
-                        "There is no part '" + part + "'. Use faults, picture, or any of " + SPEED);
+                        "There is no part '" + part + "'. Use compare, faults, picture, or any of " + SPEED);
         }
     }
 
@@ -147,11 +147,7 @@ public final class Benchmarks {
                 Ours.on(url, "leaky-bucket, no waiting", "r: {limit: 1000000000/s, algorithm: leaky-bucket}"),
                 new Contender(
                         "concurrent, with release",
-                        key -> {
-                            try (Decision decision = limiter.tryAcquire("r", Contender.API_KEYS.get(key))) {
-                                return decision.isAllowed();
-                            }
-                        },
+                        key -> Ours.acquireAndClose(limiter, key),
                         () -> Ours.close(slots)));
     }
 

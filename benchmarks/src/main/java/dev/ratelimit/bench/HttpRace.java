@@ -23,6 +23,7 @@ import org.springframework.web.bind.annotation.RestController;
 
 /** Whole applications under wrk. The baseline has the limiter switched off, so it has no filter at all. */
 final class HttpRace {
+    static final String RULE = "r: {match: /ping, key: 'header:X-API-Key', limit: 1000/day burst 1000000000}\n";
     private static final int WARM_UP_ROUNDS = 6;
     private static final String SCRIPT = """
             local requests, at = {}, 0
@@ -55,26 +56,28 @@ final class HttpRace {
                 .web();
     }
 
-    static void run(String url) throws IOException {
-        String rule = "r: {match: /ping, key: 'header:X-API-Key', limit: 1000/day burst 1000000000}\n";
-        String others = IntStream.range(1, 200)
+    static String otherRules() {
+        return IntStream.range(1, 200)
                 .mapToObj(i -> "r" + i + ": {match: /other" + i + "/**, limit: 1/s}\n")
                 .collect(Collectors.joining());
-        Node off = start(url, rule, "ratelimit.enabled=false");
-        Node one = start(url, rule);
-        Node many = start(url, rule + others);
-        Node leased = start(url, rule, "ratelimit.rules.r.lease=1s");
+    }
+
+    static void run(String url) throws IOException {
+        Node off = start(url, RULE, "ratelimit.enabled=false");
+        Node one = start(url, RULE);
+        Node many = start(url, RULE + otherRules());
+        Node leased = start(url, RULE, "ratelimit.rules.r.lease=1s");
         List<Entry> entries = List.of(
                 new Entry("Unlimited", off, 10_000),
                 new Entry("10,000 keys", one, 10_000),
                 new Entry("One key", one, 1),
                 new Entry("One key, leased", leased, 1),
                 new Entry("10,000 keys, 200 rules", many, 10_000));
-        Path script = Files.writeString(Files.createTempFile("ratelimit", ".lua"), SCRIPT);
+
         Map<String, List<Double>> rounds = new LinkedHashMap<>();
         for (int round = -WARM_UP_ROUNDS; round < Race.ROUNDS; round++) {
             for (Entry entry : entries) {
-                double perSecond = wrk(entry, script);
+                double perSecond = wrk(entry.node(), entry.keys(), 3);
                 if (round >= 0) {
                     rounds.computeIfAbsent(entry.name(), name -> new ArrayList<>())
                             .add(perSecond);
@@ -88,26 +91,27 @@ final class HttpRace {
                 name,
                 Race.withRange(results, Double::doubleValue),
                 100 * Race.median(results, Double::doubleValue) / unlimited));
-        Race.profile(() -> IntStream.range(0, 3).forEach(i -> wrk(entries.get(1), script)));
+        Race.profile(() -> IntStream.range(0, 3).forEach(i -> wrk(one, 10_000, 3)));
         Stream.of(off, one, many, leased).forEach(Ours::close);
-        Files.delete(script);
     }
 
-    private static double wrk(Entry entry, Path script) {
+    static double wrk(Node node, int keys, int seconds) {
         try {
+            Path script = Files.writeString(Files.createTempFile("ratelimit", ".lua"), SCRIPT);
             Process wrk = new ProcessBuilder(
                             "wrk",
                             "-t1",
                             "-c64",
-                            "-d3s",
+                            "-d" + seconds + "s",
                             "-s",
                             script.toString(),
-                            entry.node().url("/ping"),
+                            node.url("/ping"),
                             "--",
-                            "" + entry.keys())
+                            "" + keys)
                     .redirectErrorStream(true)
                     .start();
             String output = new String(wrk.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+            Files.delete(script);
             Matcher rate = Pattern.compile("Requests/sec:\\s+([\\d.]+)").matcher(output);
             Assert.state(rate.find() && !output.contains("Non-2xx"), output);
             return Double.parseDouble(rate.group(1));

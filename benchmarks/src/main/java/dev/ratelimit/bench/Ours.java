@@ -1,5 +1,6 @@
 package dev.ratelimit.bench;
 
+import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
@@ -22,6 +23,12 @@ final class Ours {
         RateLimiter limiter = node.limiter();
         return new Contender(
                 name, key -> limiter.tryAcquire("r", keys.apply(key)).isAllowed() == allowed, () -> close(node));
+    }
+
+    static boolean acquireAndClose(RateLimiter limiter, int key) {
+        try (Decision decision = limiter.tryAcquire("r", Contender.API_KEYS.get(key))) {
+            return decision.isAllowed();
+        }
     }
 
     static void close(Node node) {
