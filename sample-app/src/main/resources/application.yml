@@ -58,9 +58,9 @@ ratelimit:
       ban: 15m
       on-failure: closed
 
-    # The page offers every rule under /demo.
-    token-bucket: {match: /demo/token-bucket, limit: 20/5s}
-    fixed-window: {match: /demo/fixed-window, limit: 20/5s, algorithm: fixed-window}
-    sliding-window: {match: /demo/sliding-window, limit: 20/5s, algorithm: sliding-window}
-    sliding-log: {match: /demo/sliding-log, limit: 20/5s, algorithm: sliding-log}
-    leaky-bucket: {match: /demo/leaky-bucket, limit: 20/5s, algorithm: leaky-bucket}
+    # The page offers every rule under /demo. It names each run, so that each starts with a whole quota.
+    token-bucket: {match: /demo/token-bucket, key: "param:run", limit: 10/2s}
+    fixed-window: {match: /demo/fixed-window, key: "param:run", limit: 10/2s, algorithm: fixed-window}
+    sliding-window: {match: /demo/sliding-window, key: "param:run", limit: 10/2s, algorithm: sliding-window}
+    sliding-log: {match: /demo/sliding-log, key: "param:run", limit: 10/2s, algorithm: sliding-log}
+    leaky-bucket: {match: /demo/leaky-bucket, key: "param:run", limit: 10/2s, algorithm: leaky-bucket, max-wait: 700ms}

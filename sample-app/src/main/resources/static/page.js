@@ -1,84 +1,163 @@
-import { createPlots } from './plots.js';
+import { addPlot } from './plots.js';
 
-const BURST_SECONDS = 5;
-const MAX_IN_FLIGHT = 250;
+const WINDOW_SECONDS = 2;
+const BURST_SECONDS = 1.2;
+// The first burst comes late in a window, so that a later one falls just after an edge.
+const FIRST_BURST_SECONDS = 1.6;
+const MAX_IN_FLIGHT = 300;
+const SILENCE_MILLIS = 2000;
 const SHOWN_HEADERS = ['X-RateLimit-Limit', 'X-RateLimit-Remaining', 'X-RateLimit-Reset', 'Retry-After'];
+const LESSONS = {
+  'token-bucket': 'serves one burst whole, then as much as has refilled',
+  'fixed-window': 'starts afresh at each edge, so two bursts can pass close together',
+  'sliding-window': 'still counts a part of the window before',
+  'sliding-log': 'never serves more than 10 in any 2 seconds',
+  'leaky-bucket': 'makes requests wait, and serves them evenly',
+};
 
 const element = (id) => document.getElementById(id);
-const draw = createPlots(element('plots'));
+let rules = [];
+let lanes = [];
 let run = null;
+let rate = element('rate').valueAsNumber;
+let heardAt = performance.now();
+let store = null;
 
-const secondsInto = (current) => (performance.now() - current.startedAt) / 1000;
+const noAnswers = () => ({ served: 0, refused: 0, errors: 0 });
+const secondsInto = (current) => (Date.now() - current.origin) / 1000;
 
-async function send(current) {
-  current.inFlight++;
-  try {
-    const response = await fetch(current.path, { cache: 'no-store' });
-    await response.text();
-    if (current !== run) return;
-    const remaining = response.headers.get('X-RateLimit-Remaining');
-    current.responses.push({ at: secondsInto(current), served: response.ok, remaining: remaining === null ? null : Number(remaining) });
-    const total = element(response.ok ? 'served' : 'refused');
-    total.textContent = Number(total.textContent) + 1;
-    const headers = SHOWN_HEADERS.filter((name) => response.headers.has(name)).map((name) => `${name}: ${response.headers.get(name)}`);
-    element('response').textContent = [`HTTP ${response.status}`, ...headers].join('\n');
-  } catch (error) {
-    element('response').textContent = `No response: ${error.message}`;
-  } finally {
-    current.inFlight--;
+function show(now) {
+  for (const outcome of Object.keys(noAnswers())) {
+    element(outcome).textContent = lanes.reduce((sum, lane) => sum + lane.totals[outcome], 0);
   }
+  lanes.forEach((lane) => lane.plot.draw(lane.answers, lane.totals, now));
+}
+
+function clearLanes() {
+  lanes.forEach((lane) => lane.plot.remove());
+  const chosen = rules.filter((rule) => ['', rule.path].includes(element('rule').value));
+  lanes = chosen.map((rule) => ({
+    ...rule,
+    answers: [],
+    totals: noAnswers(),
+    plot: addPlot(element('plots'), rule.name, LESSONS[rule.algorithm], chosen.length > 1 ? 92 : 300),
+  }));
+  show(0);
+}
+
+async function send(current, lane) {
+  current.inFlight++;
+  let outcome = 'errors';
+  let shown;
+  try {
+    const response = await fetch(`${lane.path}?run=${current.id}`, { cache: 'no-store', signal: current.requests.signal });
+    await response.text();
+    heardAt = performance.now();
+    if (response.ok || response.status === 429) outcome = response.ok ? 'served' : 'refused';
+    const headers = SHOWN_HEADERS.filter((name) => response.headers.has(name)).map((name) => `${name}: ${response.headers.get(name)}`);
+    shown = [`HTTP ${response.status} from ${lane.name}`, ...headers].join('\n');
+  } catch (error) {
+    shown = `No response: ${error.message}`;
+  }
+  current.inFlight--;
+  if (current !== run) return;
+  lane.answers.push({ at: secondsInto(current), outcome });
+  lane.totals[outcome]++;
+  element('response').textContent = shown;
 }
 
 function tick() {
+  showHealth();
   if (!run) return;
   const now = secondsInto(run);
-  const due = run.rate * (run.bursty ? (Math.floor(now / BURST_SECONDS) + 1) * BURST_SECONDS : now);
-  for (; run.sent < due; run.sent++) {
-    if (run.inFlight < MAX_IN_FLIGHT) send(run);
+  const step = run.bursty ? BURST_SECONDS : 1 / rate;
+  // A tab that was in the background doesn't catch up.
+  if (now - run.nextAt > BURST_SECONDS) run.nextAt = now;
+  for (; run.nextAt <= now; run.nextAt += step) {
+    for (const lane of lanes) {
+      for (let i = 0; i < Math.round(rate * step) && run.inFlight < MAX_IN_FLIGHT; i++) send(run, lane);
+    }
   }
-  draw(run.responses, now);
+  show(now);
+}
+
+function stop() {
+  if (run) show(secondsInto(run));
+  run?.requests.abort();
+  run = null;
+  element('toggle').textContent = 'Start';
 }
 
 function start() {
-  run = {
-    path: element('rule').value,
-    bursty: element('pattern').value === 'bursty',
-    rate: element('rate').valueAsNumber,
-    startedAt: performance.now(),
-    sent: 0,
-    inFlight: 0,
-    responses: [],
-  };
-  element('served').textContent = element('refused').textContent = '0';
+  stop();
+  clearLanes();
+  const bursty = element('pattern').value === 'bursty';
+  const origin = Date.now() - (Date.now() % (WINDOW_SECONDS * 1000));
+  run = { id: Math.random().toString(36).slice(2), requests: new AbortController(), inFlight: 0, bursty, origin };
+  run.nextAt = secondsInto(run);
+  if (bursty && run.nextAt > FIRST_BURST_SECONDS) run.origin += WINDOW_SECONDS * 1000;
+  if (bursty) run.nextAt = FIRST_BURST_SECONDS;
+  element('toggle').textContent = 'Stop';
 }
 
-async function showHealth() {
-  const badge = element('health');
-  try {
-    const { details } = await (await fetch('actuator/health/rateLimit')).json();
-    badge.textContent = `Store: ${details.store}, ${details.degraded ? 'degraded' : 'healthy'}`;
-    badge.classList.toggle('trouble', details.degraded);
-  } catch {
-    badge.textContent = 'The application does not answer';
-    badge.classList.add('trouble');
+/** Takes the typed rate if it is valid. A run goes on at the last one that was. */
+function readRate() {
+  const valid = element('rate').checkValidity();
+  if (valid) rate = element('rate').valueAsNumber;
+  element('problem').textContent = valid ? '' : 'The rate must be a whole number from 1 to 50.';
+  return valid;
+}
+
+function showHealth() {
+  const silent = performance.now() - heardAt > SILENCE_MILLIS;
+  if (silent || store) {
+    element('health').textContent = silent ? 'Not answering' : `Store: ${store.store}, ${store.degraded ? 'degraded' : 'healthy'}`;
+    element('health').classList.toggle('trouble', silent || store.degraded);
   }
-  setTimeout(showHealth, 1000);
 }
 
+async function read(path) {
+  const response = await fetch(path, { cache: 'no-store', signal: AbortSignal.timeout(SILENCE_MILLIS) });
+  return response.json();
+}
+
+async function pollHealth() {
+  const health = await read('actuator/health/rateLimit').catch(() => null);
+  if (health?.details) {
+    store = health.details;
+    heardAt = performance.now();
+  }
+  setTimeout(pollHealth, 500);
+}
+
+async function loadRules() {
+  const overview = await read('actuator/ratelimit').catch(() => null);
+  if (!overview?.rules) {
+    element('problem').textContent = 'The rules could not be loaded. Trying again.';
+    setTimeout(loadRules, 1000);
+    return;
+  }
+  rules = Object.entries(overview.rules)
+    .filter(([, rule]) => rule.match[0]?.startsWith('/demo/'))
+    .map(([name, rule]) => ({ name, algorithm: rule.algorithm, path: rule.match[0] }));
+  rules.forEach((rule) => element('rule').add(new Option(rule.name, rule.path)));
+  clearLanes();
+  element('problem').textContent = '';
+  element('toggle').disabled = false;
+}
+
+element('toggle').addEventListener('click', () => {
+  if (run) stop();
+  else if (readRate()) start();
+});
 element('controls').addEventListener('submit', (event) => {
   event.preventDefault();
-  if (run) run = null;
-  else start();
-  element('toggle').textContent = run ? 'Stop' : 'Start';
+  if (readRate() && !run && rules.length > 0) start();
 });
-element('controls').addEventListener('change', () => {
-  if (run && element('controls').reportValidity()) start();
-});
-setInterval(tick, 50);
-showHealth();
-
-const { rules } = await (await fetch('actuator/ratelimit')).json();
-for (const [name, rule] of Object.entries(rules)) {
-  if (rule.match[0]?.startsWith('/demo/')) element('rule').add(new Option(`${name}: ${rule.limit.join(', ')}`, rule.match[0]));
+element('rate').addEventListener('change', readRate);
+for (const id of ['rule', 'pattern']) {
+  element(id).addEventListener('change', () => (run ? start() : clearLanes()));
 }
-element('toggle').disabled = false;
+setInterval(tick, 50);
+pollHealth();
+loadRules();

@@ -1,42 +1,60 @@
-const SPAN_SECONDS = 20;
-const BLUE = '#0969da';
-const ORANGE = '#d95f02';
+const SPAN_SECONDS = 12;
+const BAR_SECONDS = 0.2;
+const WINDOW_SECONDS = 2;
+// Each is drawn over the one before, as a running sum, which stacks them.
+const LAYERS = [
+  { fill: '#cf222e', counts: ['served', 'refused', 'errors'] },
+  { fill: '#f0b37e', counts: ['served', 'refused'] },
+  { fill: '#0969da', counts: ['served'] },
+];
 
-function plot(parent, title, height, series) {
-  const chart = new uPlot({
-    title,
-    height,
-    width: parent.clientWidth,
-    legend: { live: false, show: series.length > 1 },
-    cursor: { show: false },
-    scales: {
-      x: { time: false, range: (_, first, last) => [Math.max(0, last - SPAN_SECONDS), Math.max(SPAN_SECONDS, last)] },
-      y: { range: (_, least, most) => [0, Math.max(5, most ?? 0) * 1.1] },
-    },
-    axes: [{ size: 30, grid: { show: false }, values: (_, ticks) => ticks.map((tick) => `${tick} s`) }, { size: 40, incrs: [1, 2, 5, 10, 20, 50, 100] }],
-    series: [{}, ...series.map((each) => ({ width: 2, points: { show: false }, ...each }))],
-  }, [[0], ...series.map(() => [null])], parent);
-  new ResizeObserver(() => chart.setSize({ width: parent.clientWidth, height })).observe(parent);
-  return chart;
+function caption(tag, text) {
+  return Object.assign(document.createElement(tag), { textContent: text });
 }
 
-/** Returns a function that draws responses, each as {at, served, remaining}, up to a time in seconds. */
-export function createPlots(parent) {
-  const paths = uPlot.paths.stepped({ align: 1 });
-  const requests = plot(parent, 'Requests each second', 220, [
-    { label: 'Served', stroke: BLUE, fill: `${BLUE}22`, paths },
-    { label: 'Refused', stroke: ORANGE, dash: [6, 3], paths },
-  ]);
-  const quota = plot(parent, 'Remaining quota, as of each response', 150, [{ label: 'Remaining', stroke: '#59636e', paths }]);
+/** Adds one rule's plot. Its draw takes answers, each as {at, outcome}, their totals, and the time in seconds. */
+export function addPlot(parent, name, lesson, height) {
+  const figure = parent.appendChild(document.createElement('figure'));
+  const tally = caption('output', '');
+  figure.dataset.rule = name;
+  figure.appendChild(document.createElement('figcaption')).append(caption('strong', name), caption('span', lesson), tally);
+  let end = SPAN_SECONDS;
+  const paths = uPlot.paths.bars({ size: [0.85], align: 1 });
+  const chart = new uPlot({
+    height,
+    width: parent.clientWidth,
+    legend: { show: false },
+    cursor: { show: false },
+    scales: {
+      x: { time: false, range: () => [end - SPAN_SECONDS, end] },
+      y: { range: (_, least, most) => [0, Math.max(12, most ?? 0)] },
+    },
+    axes: [
+      { size: 24, gap: 0, incrs: [WINDOW_SECONDS], values: (_, ticks) => ticks.map((tick) => `${tick} s`) },
+      { size: 34, space: 22, grid: { show: false }, incrs: [5, 10, 20, 50] },
+    ],
+    series: [{}, ...LAYERS.map(({ fill }) => ({ fill, paths, width: 0, points: { show: false } }))],
+  }, [[0], ...LAYERS.map(() => [null])], figure);
+  const resizing = new ResizeObserver(() => chart.setSize({ width: parent.clientWidth, height }));
+  resizing.observe(parent);
 
-  return (responses, now) => {
-    while (responses.length > 0 && responses[0].at < now - SPAN_SECONDS - 2) responses.shift();
-    const first = Math.max(0, Math.floor(now) - SPAN_SECONDS);
-    const seconds = Array.from({ length: Math.floor(now) - first + 1 }, (_, i) => first + i);
-    const counts = (served) => [...seconds, now].map(
-      (second) => responses.filter((each) => each.served === served && Math.floor(each.at) === Math.floor(second)).length);
-    requests.setData([[...seconds, now], counts(true), counts(false)]);
-    const remaining = responses.map((each) => each.remaining);
-    quota.setData([[...responses.map((each) => each.at), now], [...remaining, remaining.at(-1) ?? null]]);
+  return {
+    draw(answers, totals, now) {
+      end = Math.max(SPAN_SECONDS, now);
+      while (answers.length > 0 && answers[0].at < end - SPAN_SECONDS) answers.shift();
+      const first = Math.floor((end - SPAN_SECONDS) / BAR_SECONDS);
+      const starts = Array.from({ length: SPAN_SECONDS / BAR_SECONDS + 2 }, (_, i) => (first + i) * BAR_SECONDS);
+      chart.setData([starts, ...LAYERS.map(({ counts }) => {
+        const bars = starts.map(() => null);
+        answers.filter(({ outcome }) => counts.includes(outcome)).forEach(({ at }) => bars[Math.floor(at / BAR_SECONDS) - first]++);
+        return bars;
+      })]);
+      tally.textContent = `${totals.served} served, ${totals.refused} refused`;
+    },
+    remove() {
+      resizing.disconnect();
+      chart.destroy();
+      figure.remove();
+    },
   };
 }
