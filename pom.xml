@@ -60,7 +60,7 @@
         <configuration>
           <java>
             <includes><include>src/**/*.java</include>
-              <include>compatibility/src/**/*.java</include></includes>
+              <include>compatibility/**/src/**/*.java</include></includes>
             <palantirJavaFormat><version>2.103.0</version></palantirJavaFormat>
           </java>
         </configuration>
@@ -97,7 +97,7 @@
             <configuration>
               <configLocation>${maven.multiModuleProjectDirectory}/config/checkstyle.xml</configLocation>
               <sourceDirectories><sourceDirectory>${project.basedir}/src</sourceDirectory>
-                <sourceDirectory>${project.basedir}/compatibility/src</sourceDirectory></sourceDirectories>
+                <sourceDirectory>${project.basedir}/compatibility</sourceDirectory></sourceDirectories>
             </configuration>
             <executions>
               <execution>

@@ -39,7 +39,7 @@ class ArchitectureTest {
         "http,rule store caller rulebook engine account",
         "api,store caller rulebook account origin",
         "aspect,rule store caller rulebook account origin",
-        "servlet,rule store caller rulebook account origin http",
+        "servlet,rule store background caller rulebook account origin http",
         "actuate,rule format store caller rulebook engine"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {

@@ -2,33 +2,57 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
 import dev.ratelimit.internal.actuate.CallerNames;
+import dev.ratelimit.internal.actuate.KnownFields;
 import dev.ratelimit.internal.actuate.Operations;
+import dev.ratelimit.internal.actuate.ProbeRoutes;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitHealth;
 import dev.ratelimit.internal.actuate.RateLimitMetrics;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
+import java.util.List;
 import java.util.Locale;
+import java.util.function.Supplier;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
+import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.health.contributor.Health;
 import org.springframework.boot.health.contributor.HealthIndicator;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.ConditionContext;
+import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.core.env.Environment;
+import org.springframework.core.type.AnnotatedTypeMetadata;
 
 /** Health, metrics and the endpoint, each where its library is present. */
 @Configuration(proxyBeanMethods = false)
 final class ActuatorConfiguration {
     private static final String HEALTH_BEAN = "rateLimitHealthIndicator";
+
+    /** The routes of health checks and of the limiter's own endpoint. */
+    record Probes(Supplier<List<Route>> routes) {}
+
+    /** As Boot's own condition, which is in another package in each version. */
+    static final class IndicatorIsOn implements org.springframework.context.annotation.Condition {
+        @Override
+        public boolean matches(ConditionContext context, AnnotatedTypeMetadata metadata) {
+            Binder binder = Binder.get(context.getEnvironment());
+            return binder.bind("management.health.ratelimit.enabled", Boolean.class)
+                    .orElseGet(() -> binder.bind("management.health.defaults.enabled", Boolean.class)
+                            .orElseGet(() -> true));
+        }
+    }
 
     @Bean
     RateLimitHealth rateLimitHealthState(Storage storage, Settings settings) {
@@ -49,7 +73,7 @@ final class ActuatorConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(name = "org.springframework.boot.health.contributor.HealthIndicator")
-    @ConditionalOnProperty(name = "management.health.ratelimit.enabled", matchIfMissing = true)
+    @Conditional(IndicatorIsOn.class)
     static final class Boot4Health {
         @Bean
         @ConditionalOnMissingBean(name = HEALTH_BEAN)
@@ -62,7 +86,7 @@ final class ActuatorConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(name = Boot3HealthIndicator.INDICATOR)
-    @ConditionalOnProperty(name = "management.health.ratelimit.enabled", matchIfMissing = true)
+    @Conditional(IndicatorIsOn.class)
     static final class Boot3Health {
         @Bean
         @ConditionalOnMissingBean(name = HEALTH_BEAN)
@@ -84,6 +108,16 @@ final class ActuatorConfiguration {
     @ConditionalOnClass(
             name = "org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint")
     static final class WithEndpoints {
+        @Bean
+        KnownFields rateLimitKnownFields() {
+            return new KnownFields();
+        }
+
+        @Bean
+        Probes rateLimitProbes(BeanFactory beans, Environment environment) {
+            return new Probes(() -> ProbeRoutes.of(beans, environment));
+        }
+
         @Bean
         @ConditionalOnAvailableEndpoint
         RateLimitEndpoint rateLimitEndpoint(

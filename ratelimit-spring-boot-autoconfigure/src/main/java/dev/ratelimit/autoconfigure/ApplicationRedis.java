@@ -33,14 +33,17 @@ final class ApplicationRedis {
                         .anyMatch(name -> !isBoots(name, beans));
     }
 
-    private static boolean hasProperties(Environment environment) {
+    static boolean hasProperties(Environment environment) {
+        return SETTINGS.stream().anyMatch(setting -> isSet("spring.data.redis." + setting, environment));
+    }
+
+    /** Whether the property, or any below it, has a value. */
+    static boolean isSet(String property, Environment environment) {
+        ConfigurationPropertyName name = ConfigurationPropertyName.of(property);
         for (ConfigurationPropertySource source : ConfigurationPropertySources.get(environment)) {
-            for (String setting : SETTINGS) {
-                ConfigurationPropertyName name = ConfigurationPropertyName.of("spring.data.redis." + setting);
-                if (source.getConfigurationProperty(name) != null
-                        || source.containsDescendantOf(name) == ConfigurationPropertyState.PRESENT) {
-                    return true;
-                }
+            if (source.getConfigurationProperty(name) != null
+                    || source.containsDescendantOf(name) == ConfigurationPropertyState.PRESENT) {
+                return true;
             }
         }
         return false;

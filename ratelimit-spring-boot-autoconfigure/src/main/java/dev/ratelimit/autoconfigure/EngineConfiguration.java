@@ -45,6 +45,7 @@ import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.boot.LazyInitializationExcludeFilter;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.context.ApplicationContext;
@@ -67,6 +68,12 @@ final class EngineConfiguration {
 
     /** These are no beans themselves, or Boot would take them for the application's executors. */
     record Threads(Timers timers, Callbacks callbacks) {}
+
+    /** A mistake must stop start-up, and the first request must find Redis connected, also where beans are lazy. */
+    @Bean
+    static LazyInitializationExcludeFilter rateLimitEagerBeans() {
+        return LazyInitializationExcludeFilter.forBeanTypes(LimitedMethods.class, Claims.class);
+    }
 
     @Bean
     LimiterLifecycle rateLimitLifecycle(ApplicationContext context) {
@@ -166,7 +173,7 @@ final class EngineConfiguration {
         return new BudgetSelector(settings.plan(), () -> once.get().orElse(null));
     }
 
-    /** Takes the overrides so that they are in force before any claim is made, even where beans are lazy. */
+    /** Takes the overrides so that they are in force before any claim is made. */
     @Bean
     Claims rateLimitClaims(Callers callers, BudgetSelector budgets, Overrides overrides) {
         return new Claims(callers, budgets);

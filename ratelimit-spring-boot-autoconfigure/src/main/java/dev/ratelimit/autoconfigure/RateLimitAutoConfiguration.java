@@ -30,6 +30,11 @@ public final class RateLimitAutoConfiguration {
         return new BootRedisHealth();
     }
 
+    @Bean
+    static HostCache rateLimitHostCache() {
+        return new HostCache();
+    }
+
     @Configuration(proxyBeanMethods = false)
     @Conditional(IsOn.class)
     @Import({EngineConfiguration.class, ServletConfiguration.class, ActuatorConfiguration.class, ProxyRegistrar.class})

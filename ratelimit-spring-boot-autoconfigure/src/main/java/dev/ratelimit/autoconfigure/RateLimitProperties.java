@@ -17,7 +17,8 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param timeout The longest a request waits for Redis.
  * @param onFailure What a rule does while Redis is unavailable.
  * @param instances The number of nodes that a fallback limit is divided by. Learned through Redis by default.
- * @param trustedProxies Addresses or CIDR ranges that may speak for a client through X-Forwarded-For.
+ * @param trustedProxies Addresses or CIDR ranges that may speak for a client .
+ * @param forwardedHeader The header in which trusted proxies name the client.
  * @param ipv6Prefix The length of the network by which IPv6 clients are counted.
  * @param plan The key source that names a caller's plan.
  * @param zone Where fixed windows of a day or a month begin.
@@ -36,6 +37,7 @@ record RateLimitProperties(
         @DefaultValue("local") FailurePolicy onFailure,
         @Nullable String instances,
         @DefaultValue List<String> trustedProxies,
+        @DefaultValue("X-Forwarded-For") String forwardedHeader,
         @DefaultValue("64") String ipv6Prefix,
         @Nullable String plan,
         @DefaultValue("UTC") String zone,

@@ -4,40 +4,55 @@ import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Accounts;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.http.UnreachableRoutes;
 import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.servlet.DispatchEvents;
+import dev.ratelimit.internal.servlet.HandlerRules;
+import dev.ratelimit.internal.servlet.MvcRoutes;
 import dev.ratelimit.internal.servlet.OpenApiLimits;
 import dev.ratelimit.internal.servlet.PeerValve;
 import dev.ratelimit.internal.servlet.RateLimitFilter;
 import dev.ratelimit.internal.servlet.RefusalResolver;
 import dev.ratelimit.internal.servlet.Refusals;
 import dev.ratelimit.internal.servlet.ServletOrigins;
+import dev.ratelimit.internal.servlet.Upgrades;
 import dev.ratelimit.internal.servlet.WebSecurityBridge;
 import jakarta.servlet.DispatcherType;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.web.server.WebServerFactory;
 import org.springframework.boot.web.server.WebServerFactoryCustomizer;
 import org.springframework.boot.web.servlet.FilterRegistrationBean;
 import org.springframework.context.ApplicationContext;
+import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.event.ContextRefreshedEvent;
 import org.springframework.core.Ordered;
+import org.springframework.core.env.Environment;
+import org.springframework.web.context.WebApplicationContext;
 
 /** The filters, and what they share with the annotation in a web request. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
 @ConditionalOnClass(name = "org.springframework.web.servlet.DispatcherServlet")
 final class ServletConfiguration {
+    /** Boot's constant for it has moved between versions. */
+    private static final int DEFAULT_SECURITY_ORDER = -100;
+
     @Bean
     ClientAddresses rateLimitClientAddresses(Settings settings) {
-        return new ClientAddresses(settings.trustedProxies(), settings.ipv6Prefix());
+        return new ClientAddresses(settings.trustedProxies(), settings.forwardedHeader(), settings.ipv6Prefix());
     }
 
     @Bean
@@ -65,8 +80,43 @@ final class ServletConfiguration {
     }
 
     @Bean
-    RouteRules rateLimitRouteRules(Rulebook rulebook, Claims claims) {
-        return new RouteRules(rulebook, claims);
+    RouteRules rateLimitRouteRules(
+            Rulebook rulebook,
+            Claims claims,
+            ListableBeanFactory beans,
+            ObjectProvider<ActuatorConfiguration.Probes> probes) {
+        return new RouteRules(
+                rulebook,
+                claims,
+                () -> new HostRouting(
+                        new MvcRoutes(beans).ignoresCase(),
+                        probes.stream()
+                                .flatMap(each -> each.routes().get().stream())
+                                .toList()));
+    }
+
+    @Bean
+    HandlerRules rateLimitHandlerRules(RouteRules rules, ServletOrigins origins, Refusals refusals) {
+        return new HandlerRules(rules, origins, refusals);
+    }
+
+    @Bean
+    ApplicationListener<ContextRefreshedEvent> rateLimitRouteCheck(Rulebook rulebook, ApplicationContext context) {
+        return event -> {
+            // A test slice has a mock container, and only some of the handlers.
+            if (event.getApplicationContext().equals(context)
+                    && context instanceof WebApplicationContext web
+                    && web.getServletContext() != null
+                    && !web.getServletContext().getServletRegistrations().isEmpty()) {
+                UnreachableRoutes unreachable = new MvcRoutes(context).unreachableIn(web.getServletContext());
+                rulebook.watchRules(rules -> unreachable.warnOf(rules.values()));
+            }
+        };
+    }
+
+    @Bean(destroyMethod = "")
+    Upgrades rateLimitUpgrades(LimiterLifecycle lifecycle) {
+        return lifecycle.run(new Upgrades());
     }
 
     @Bean
@@ -82,24 +132,29 @@ final class ServletConfiguration {
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterBeforeSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterBeforeSecurity(
-            RouteRules rules, ServletOrigins origins, Refusals refusals) {
+            RouteRules rules, ServletOrigins origins, Refusals refusals, Upgrades upgrades, Environment environment) {
         return register(
-                new RateLimitFilter(Account.Stage.BEFORE_SECURITY, rules, origins, refusals),
-                RateLimitFilter.SECURITY_ORDER - 1);
+                new RateLimitFilter(Account.Stage.BEFORE_SECURITY, rules, origins, refusals, upgrades),
+                environment,
+                -1);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterAfterSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterAfterSecurity(
-            RouteRules rules, ServletOrigins origins, Refusals refusals) {
+            RouteRules rules, ServletOrigins origins, Refusals refusals, Upgrades upgrades, Environment environment) {
         return register(
-                new RateLimitFilter(Account.Stage.AFTER_SECURITY, rules, origins, refusals),
-                RateLimitFilter.SECURITY_ORDER + 1);
+                new RateLimitFilter(Account.Stage.AFTER_SECURITY, rules, origins, refusals, upgrades), environment, 1);
     }
 
-    private static FilterRegistrationBean<RateLimitFilter> register(RateLimitFilter filter, int order) {
+    private static FilterRegistrationBean<RateLimitFilter> register(
+            RateLimitFilter filter, Environment environment, int offset) {
+        long order = (long) Binder.get(environment)
+                        .bind("spring.security.filter.order", Integer.class)
+                        .orElseGet(() -> DEFAULT_SECURITY_ORDER)
+                + offset;
         FilterRegistrationBean<RateLimitFilter> registration = new FilterRegistrationBean<>(filter);
-        registration.setOrder(order);
+        registration.setOrder((int) Math.max(Integer.MIN_VALUE, Math.min(Integer.MAX_VALUE, order)));
         registration.setDispatcherTypes(DispatcherType.REQUEST);
         return registration;
     }

@@ -1,6 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.format.Digests;
+import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.Networks;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Text;
@@ -28,6 +29,7 @@ record Settings(
         Duration timeout,
         @Nullable Integer instances,
         Networks trustedProxies,
+        ForwardedHeader forwardedHeader,
         int ipv6Prefix,
         @Nullable KeyPart plan,
         ZoneId zone,
@@ -55,6 +57,10 @@ record Settings(
                 Values.duration("timeout", typed.timeout(), Duration.ofMillis(1), Duration.ofMinutes(1)),
                 instances == null ? null : (int) Values.whole("instances", instances, 1, 100_000),
                 Values.read("trusted-proxies", () -> Networks.parse(Values.items(typed.trustedProxies()))),
+                Values.read(
+                        "forwarded-header",
+                        () -> ForwardedHeader.parse(Objects.requireNonNullElse(
+                                Values.optional(typed.forwardedHeader()), ForwardedHeader.DEFAULT))),
                 (int) Values.whole("ipv6-prefix", typed.ipv6Prefix(), 1, 128),
                 plan == null ? null : Values.read("plan", () -> keyParts.parse(plan)),
                 zone(typed.zone()),

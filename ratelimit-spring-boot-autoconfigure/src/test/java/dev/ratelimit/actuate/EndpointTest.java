@@ -116,6 +116,25 @@ class EndpointTest {
     }
 
     @Test
+    void aMistypedFieldChangesNothingForAnyone() {
+        try (Node node = writable(StoreKind.MEMORY).web()) {
+            post(node, "api", "{'limit':'5/day'}");
+            assertThat(List.of(
+                            post(node, "api", "{'user':'a','limit':'unlimited'}"),
+                            post(node, "api", "{'limit':'unlimited','expires_in':'1h'}"),
+                            post(node, "api", "{'caller':null,'limit':'unlimited'}"),
+                            delete(node, "/api/override?user=a")))
+                    .extracting(reply -> reply.status() + " " + JsonPath.read(reply.body(), "$.error"))
+                    .containsExactly(
+                            "400 'user' is not a field.",
+                            "400 'expires_in' is not a field.",
+                            "400 'caller' has no value.",
+                            "400 'user' is not a field.");
+            assertThat(limitOf(node, "b")).isEqualTo("5");
+        }
+    }
+
+    @Test
     void badInputGetsA400ThatNamesIt() {
         try (Node node = writable(StoreKind.MEMORY).web()) {
             Map<String, Http.Reply> replies = Map.of(

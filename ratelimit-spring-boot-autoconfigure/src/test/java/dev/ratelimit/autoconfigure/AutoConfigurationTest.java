@@ -1,18 +1,21 @@
 package dev.ratelimit.autoconfigure;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.SharedRedis;
 import java.net.URI;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.BiConsumer;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -128,6 +131,25 @@ class AutoConfigurationTest {
             assertThat(node.served(3, "r", "k")).isEqualTo(3);
             assertThat(node.get("/actuator/health").status()).isEqualTo(200);
         }
+    }
+
+    @Test
+    void followsBootsSwitchForHealthIndicators() {
+        NodeBuilder builder = Node.withRules(RULE).set("management.health.defaults.enabled=false");
+        try (Node off = builder.plain();
+                Node on =
+                        builder.set("management.health.ratelimit.enabled=true").plain()) {
+            assertThat(Stream.of(off, on).map(node -> node.context().containsBean("rateLimitHealthIndicator")))
+                    .containsExactly(false, true);
+        }
+    }
+
+    @Test
+    void aMistakeStopsStartUpAlsoWhereBeansAreLazy() {
+        assertThatThrownBy(() -> Node.withRules("r: {limit: lots}")
+                        .set("spring.main.lazy-initialization=true")
+                        .plain())
+                .hasMessageContaining("'lots'");
     }
 
     @Test

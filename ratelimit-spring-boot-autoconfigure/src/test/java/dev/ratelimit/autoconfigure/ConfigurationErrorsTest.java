@@ -60,6 +60,7 @@ class ConfigurationErrorsTest {
             timout: 1s                                         => 'ratelimit.timout' is not a property
             timeout: 100                                       => ratelimit.timeout: '100' is not a duration
             trusted-proxies: 10.*                              => ratelimit.trusted-proxies: '10.*'
+            forwarded-header: 'A, B'                           => ratelimit.forwarded-header: 'A, B' is not the name of one header
             ipv6-prefix: 129                                   => ratelimit.ipv6-prefix: '129'
             instances: 0                                       => ratelimit.instances: '0'
             zone: Mars                                         => ratelimit.zone: 'Mars'

@@ -41,13 +41,16 @@ class MissingLibrariesTest {
             strings = {
                 "actuator|health|micrometer-(core|metrics|observation-test)|starter-micrometer|boot-micrometer",
                 "security",
+                "context-propagation|websocket",
                 "tomcat|spring-web|boot-web|servlet|boot-http|security",
                 "lettuce"
             })
     void startsAndLimitsWithout(String jars, @TempDir Path directory) throws IOException, InterruptedException {
         String classpath = Stream.of(System.getProperty("java.class.path").split(File.pathSeparator))
-                .filter(entry ->
-                        !Path.of(entry).getFileName().toString().matches(".*(springdoc|cloud|" + jars + ").*\\.jar"))
+                .filter(entry -> !Path.of(entry)
+                        .getFileName()
+                        .toString()
+                        .matches(".*(springdoc|cloud|jetty|" + jars + ").*\\.jar"))
                 .collect(Collectors.joining(File.pathSeparator));
         Path output = directory.resolve("output");
         Process process = new ProcessBuilder(

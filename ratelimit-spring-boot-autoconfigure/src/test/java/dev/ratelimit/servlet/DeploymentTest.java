@@ -6,12 +6,14 @@ import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.web.RejectionHandler;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class DeploymentTest {
@@ -41,9 +43,9 @@ class DeploymentTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"none", "native", "framework"})
-    void aForgedForwardedAddressIsNotBelieved(String strategy) {
-        NodeBuilder builder = Node.withRules(BY_ADDRESS).set("server.forward-headers-strategy=" + strategy);
+    @CsvSource({"TOMCAT,none", "TOMCAT,native", "TOMCAT,framework", "JETTY,native"})
+    void aForgedForwardedAddressIsNotBelieved(Server server, String strategy) {
+        NodeBuilder builder = Node.withRules(BY_ADDRESS).on(server).set("server.forward-headers-strategy=" + strategy);
         try (Node node = builder.web()) {
             assertThat(Stream.of("192.0.2.1", "192.0.2.2")
                             .map(forged ->
@@ -70,9 +72,7 @@ class DeploymentTest {
                     List.of("2001:db8:0:1::1", "2001:db8:0:1::2%eth0"),
                     List.of("192.0.2.1:5000", "::ffff:192.0.2.1"),
                     List.of("192.0.2.2, 10.0.0.5", "192.0.2.2"),
-                    List.of("unknown", "unknown"),
-                    List.of("9".repeat(6000), "9".repeat(6000)),
-                    List.of(",,,", ""));
+                    List.of("unknown", "9".repeat(6000)));
             for (List<String> spellings : sameClient) {
                 assertThat(spellings.stream()
                                 .map(address -> node.get("/orders/1", FORWARDED, address)

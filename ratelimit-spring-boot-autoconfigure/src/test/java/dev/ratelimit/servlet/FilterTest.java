@@ -182,7 +182,8 @@ class FilterTest {
         for (String value : List.of("x".repeat(7000), "{a}\"%s\\", "rl1:{x}*")) {
             assertThat(node.statuses(3, "/header", "K", value)).containsExactly(200, 200, 429);
         }
-        assertThat(statuses("/either?k=%00%0A%F0%9F%98%80", "/either?k=%FF")).allMatch(status -> status < 500);
+        assertThat(statuses("/either?k=%00%0A%F0%9F%98%80", "/either?k=%F0%9F%98%80", "/either?k=%FF", "/either?k=%FF"))
+                .containsExactly(200, 429, 200, 429);
     }
 
     @Test

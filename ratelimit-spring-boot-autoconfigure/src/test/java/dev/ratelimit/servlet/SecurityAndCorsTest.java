@@ -6,11 +6,16 @@ import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.TestClock;
+import dev.ratelimit.testing.Waits;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
@@ -34,6 +39,7 @@ class SecurityAndCorsTest {
             public: {match: /public/**, key: ip, limit: 1/day}
             early: {match: /both, key: ip, limit: 3/day, algorithm: fixed-window}
             late: {match: /both, key: user, limit: 1/day}
+            guesses: {match: /guess, key: ip, limit: 3/h, count: failures, reset-on-success: true}
             org: {match: /org, key: "claim:org", limit: 1/day, plans: {pro: 2/day}}
             """;
 
@@ -101,6 +107,83 @@ class SecurityAndCorsTest {
             assertThat(as(node, "/both", "a", "a", "a", "a", "b", "c", "d"))
                     .as("a late refusal refunds the early rule")
                     .containsExactly(200, 429, 429, 429, 200, 200, 429);
+        }
+    }
+
+    @Test
+    void theFiltersFollowSpringSecuritysOrder() {
+        try (Node node = builder()
+                .secured()
+                .with(Security.class)
+                .set("spring.security.filter.order=10")
+                .web()) {
+            assertThat(as(node, "/user", "a", "b", "a")).containsExactly(200, 200, 429);
+            assertThat(node.statuses(3, "/address")).containsExactly(401, 401, 429);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    static class SecurityWithoutCors {
+        @Bean
+        SecurityFilterChain chain(HttpSecurity http) {
+            return http.httpBasic(Customizer.withDefaults())
+                    .authorizeHttpRequests(requests -> requests.anyRequest().authenticated())
+                    .build();
+        }
+    }
+
+    private static int preflight(Node node, String path, String name, String value) {
+        return node.send("OPTIONS", path, "", "Origin", ORIGIN, "Access-Control-Request-Method", "GET", name, value)
+                .status();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"/guess,Authorization", "/guess,Cookie", "/guess,X-API-Key", "/guess?access_token=a,Accept"})
+    void aPreflightWithCredentialsIsCounted(String path, String header) {
+        try (Node node = builder().secured().with(SecurityWithoutCors.class).web()) {
+            assertThat(Stream.generate(() -> preflight(node, path, header, Http.basic("a", "wrong")))
+                            .limit(4))
+                    .containsExactly(401, 401, 401, 429);
+        }
+    }
+
+    @Test
+    void aPreflightsSuccessClearsNoCount() {
+        try (Node node = builder().secured().with(Security.class).web()) {
+            node.statuses(2, "/guess", "Authorization", Http.basic("a", "wrong"));
+            assertThat(preflight(node, "/guess", "Cookie", "a=b")).isEqualTo(200);
+            Waits.until(
+                    "only the preflight is given back",
+                    () -> node.left("guesses", "ip=127.0.0.1").get(0) > 0);
+            assertThat(node.left("guesses", "ip=127.0.0.1")).containsExactly(1L);
+        }
+    }
+
+    @Test
+    void guessesAtAProbesPathAreCounted() {
+        try (Node node = Node.withRules("r: {match: /**, key: ip, limit: 1/h, count: failures}")
+                .secured()
+                .with(Security.class)
+                .web()) {
+            assertThat(node.statuses(2, "/actuator/health", "Authorization", Http.basic("a", "wrong")))
+                    .containsExactly(401, 429);
+        }
+    }
+
+    @Test
+    void theGuidesFirstRulesCountFailedLogins() throws IOException {
+        String guide = Files.readString(Path.of("../docs/start.md"));
+        String rules =
+                guide.substring(guide.indexOf("ratelimit:\n"), guide.indexOf("```", guide.indexOf("ratelimit:\n")));
+        try (Node node = new NodeBuilder()
+                .yaml(rules)
+                .clock(new TestClock())
+                .secured()
+                .with(Security.class)
+                .web()) {
+            assertThat(node.statuses(250, "/api/a", "Authorization", Http.basic("a", "wrong")))
+                    .startsWith(401)
+                    .endsWith(429);
         }
     }
 

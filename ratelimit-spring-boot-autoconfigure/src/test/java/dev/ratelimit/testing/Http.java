@@ -2,6 +2,8 @@ package dev.ratelimit.testing;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.Socket;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
@@ -10,7 +12,9 @@ import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.Base64;
 import java.util.List;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** A client for one application on loopback. */
 public class Http {
@@ -66,6 +70,25 @@ public class Http {
             Thread.currentThread().interrupt();
             throw new IllegalStateException(e);
         }
+    }
+
+    /** Sends the request line as it is, which a client would tidy or refuse. Gives the whole response. */
+    public String raw(String requestLine, String... headerLines) {
+        try (Socket client = new Socket(InetAddress.getLoopbackAddress(), port)) {
+            client.setSoTimeout(60_000);
+            String head = Stream.concat(
+                            Stream.of(requestLine + " HTTP/1.1", "Host: localhost", "Connection: close"),
+                            Stream.of(headerLines))
+                    .collect(Collectors.joining("\r\n", "", "\r\n\r\n"));
+            client.getOutputStream().write(head.getBytes(StandardCharsets.ISO_8859_1));
+            return new String(client.getInputStream().readAllBytes(), StandardCharsets.ISO_8859_1);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    public int rawStatus(String requestLine, String... headerLines) {
+        return Integer.parseInt(raw(requestLine, headerLines).substring(9, 12));
     }
 
     public List<Integer> statuses(int times, String path, String... headers) {

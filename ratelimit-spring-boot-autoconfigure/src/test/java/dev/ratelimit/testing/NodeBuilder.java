@@ -41,6 +41,8 @@ public final class NodeBuilder {
 
     private final Map<String, Object> properties = new LinkedHashMap<>();
     private final List<PropertySource<?>> sources = new ArrayList<>();
+    private Server server = Server.TOMCAT;
+    private boolean secured;
     private final List<Class<?>> classes = new ArrayList<>();
     private final List<Consumer<GenericApplicationContext>> beans = new ArrayList<>();
 
@@ -48,6 +50,10 @@ public final class NodeBuilder {
     @EnableAutoConfiguration
     @Import(AnyPath.class)
     static class WholeApplication {}
+
+    @Configuration(proxyBeanMethods = false)
+    @EnableAutoConfiguration
+    static class BareApplication {}
 
     @RestController
     static class AnyPath {
@@ -80,10 +86,7 @@ public final class NodeBuilder {
                 "server.shutdown=immediate",
                 "springdoc.api-docs.enabled=false",
                 "spring.data.redis.repositories.enabled=false",
-                "management.endpoint.health.show-details=always",
-                "spring.autoconfigure.exclude=" + SECURITY + "web.servlet.ServletWebSecurityAutoConfiguration,"
-                        + SECURITY + "UserDetailsServiceAutoConfiguration," + SECURITY
-                        + "actuate.web.servlet.ManagementWebSecurityAutoConfiguration");
+                "management.endpoint.health.show-details=always");
     }
 
     /** Each is NAME=VALUE. */
@@ -112,7 +115,13 @@ public final class NodeBuilder {
     }
 
     public NodeBuilder secured() {
-        return set("spring.autoconfigure.exclude=");
+        secured = true;
+        return this;
+    }
+
+    public NodeBuilder on(Server container) {
+        server = container;
+        return this;
     }
 
     public NodeBuilder clock(Clock clock) {
@@ -134,6 +143,11 @@ public final class NodeBuilder {
         return start(WholeApplication.class, WebApplicationType.SERVLET);
     }
 
+    /** As {@link #web()}, with no handlers but the given ones. */
+    public Node bareWeb() {
+        return start(BareApplication.class, WebApplicationType.SERVLET);
+    }
+
     /** With no web server, which is much quicker. */
     public Node plain() {
         Node node = start(LimiterOnly.class, WebApplicationType.NONE);
@@ -144,6 +158,12 @@ public final class NodeBuilder {
     }
 
     private Node start(Class<?> application, WebApplicationType type) {
+        set("spring.autoconfigure.exclude=" + server.excluded
+                + (secured
+                        ? ""
+                        : "," + SECURITY + "web.servlet.ServletWebSecurityAutoConfiguration," + SECURITY
+                                + "UserDetailsServiceAutoConfiguration," + SECURITY
+                                + "actuate.web.servlet.ManagementWebSecurityAutoConfiguration"));
         return new Node(new SpringApplicationBuilder(
                         Stream.concat(classes.stream(), Stream.of(application)).toArray(Class<?>[]::new))
                 .web(type)

@@ -24,10 +24,11 @@ import org.jspecify.annotations.Nullable;
  * would have begun, and the filter's 1 would have been refunded.
  */
 public final class Account {
-    /** The filters, as entrances. */
+    /** Where rules with a {@code match} are applied. The last is for those that only the dispatch reveals. */
     public enum Stage {
         BEFORE_SECURITY,
-        AFTER_SECURITY
+        AFTER_SECURITY,
+        AT_HANDLER
     }
 
     /** Further calls that would end with their request end when they return. */
@@ -45,6 +46,7 @@ public final class Account {
     private boolean began;
     private boolean sawRefusal;
     private boolean handlerRefused;
+    private boolean provesNothing;
     private volatile long respiteEndsNanos;
 
     Account(Engine engine, long respiteNanos, boolean isRequest, boolean awaitsEnd) {
@@ -81,7 +83,7 @@ public final class Account {
         CompletableFuture<?> earlier;
         boolean firstCall;
         synchronized (this) {
-            firstCall = isRequest && !called.contains(entry.entrance());
+            firstCall = isRequest && (entry.isFilter() || !called.contains(entry.entrance()));
             earlier = firstCall ? undecided(bills) : null;
             if (earlier == null) {
                 if (firstCall) {
@@ -243,6 +245,21 @@ public final class Account {
         began = true;
     }
 
+    /** The request's success proves no login, as when it is a preflight, so it clears no count. */
+    public synchronized void provesNothing() {
+        provesNothing = true;
+    }
+
+    /** The request's connection lives on, so its slots do too. Gives what holds them, or null if it has none. */
+    public synchronized @Nullable Entry upgraded() {
+        Entry connection = new Entry(this, new Object());
+        open.stream()
+                .flatMap(entry -> entry.slots().stream())
+                .filter(slot -> slot.share(connection.entrance()))
+                .forEach(connection::hold);
+        return connection.slots().isEmpty() ? null : connection;
+    }
+
     /** The handler's own annotation refused it. */
     public synchronized void handlerRefused() {
         handlerRefused = true;
@@ -281,7 +298,8 @@ public final class Account {
                     refundReserved(outbox);
                 }
                 awaitsEnd = false;
-                open.forEach(entry -> entry.end(Ending.of(failed), outbox));
+                open.forEach(entry ->
+                        entry.end(provesNothing && !failed ? Ending.PROVED_NOTHING : Ending.of(failed), outbox));
                 open.clear();
             }
         });

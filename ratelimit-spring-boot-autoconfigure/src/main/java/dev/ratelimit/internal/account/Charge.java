@@ -68,7 +68,7 @@ final class Charge {
 
     /** The last holder to leave applies {@code count}: the charge stays if any of them ended as the rule counts. */
     void leave(Ending ending, Outbox outbox) {
-        anySucceeded |= ending == Ending.SUCCEEDED;
+        anySucceeded |= ending == Ending.SUCCEEDED || ending == Ending.PROVED_NOTHING;
         anyFailed |= ending == Ending.FAILED;
         if (--holders > 0 || gone) {
             return;
@@ -78,7 +78,7 @@ final class Charge {
             case FAILURES -> anyFailed;
             case SUCCESSES -> anySucceeded;
         };
-        if (rule().resetOnSuccess() && anySucceeded && !anyFailed) {
+        if (rule().resetOnSuccess() && anySucceeded && !anyFailed && ending != Ending.PROVED_NOTHING) {
             take(units, (grant, taken) -> {});
             outbox.add(engine -> engine.amend(verdict, Amendment.CLEAR));
             gone = true;

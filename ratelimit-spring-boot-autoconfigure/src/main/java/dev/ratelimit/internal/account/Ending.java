@@ -4,6 +4,8 @@ package dev.ratelimit.internal.account;
 enum Ending {
     SUCCEEDED,
     FAILED,
+    /** A success that {@code reset-on-success} does not reward. */
+    PROVED_NOTHING,
     /** It was refused or cancelled before its work began. */
     NEVER_BEGAN;
 

@@ -163,6 +163,10 @@ public final class Entry extends VerdictView implements WaitingRoom.Guest {
         return entrance instanceof Account.Stage;
     }
 
+    List<Slot> slots() {
+        return slots;
+    }
+
     List<Hold> holds() {
         return holds;
     }

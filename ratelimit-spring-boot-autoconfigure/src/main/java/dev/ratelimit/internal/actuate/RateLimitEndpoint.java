@@ -62,6 +62,10 @@ public final class RateLimitEndpoint {
         });
     }
 
+    static WebEndpointResponse<Map<String, Object>> badRequest(String problem, String fix) {
+        return new WebEndpointResponse<>(Map.of("error", problem, "fix", fix), WebEndpointResponse.STATUS_BAD_REQUEST);
+    }
+
     private static String who(SecurityContext security) {
         Principal principal = security.getPrincipal();
         return principal == null ? "an anonymous operator" : Text.quote(principal.getName());
@@ -71,8 +75,7 @@ public final class RateLimitEndpoint {
         try {
             return new WebEndpointResponse<>(operation.get());
         } catch (InvalidSettingException e) {
-            return new WebEndpointResponse<>(
-                    Map.of("error", e.problem(), "fix", e.fix()), WebEndpointResponse.STATUS_BAD_REQUEST);
+            return badRequest(e.problem(), e.fix());
         } catch (StoreUnavailableException e) {
             return new WebEndpointResponse<>(
                     Map.of("error", "Redis is unavailable."), WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE);

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.http;
 
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Route;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -35,7 +36,7 @@ public abstract class HttpCaller implements CallerContext {
     @Override
     public final @Nullable String valueOf(KeySource source) {
         return switch (source.type()) {
-            case IP -> addresses.keyOf(address());
+            case IP -> addresses.keyOf(Objects.requireNonNullElseGet(address(), () -> peer().address()));
             case USER -> user();
             case HEADER -> header(source.name());
             case PARAM -> parameter(source.name());
@@ -50,12 +51,14 @@ public abstract class HttpCaller implements CallerContext {
     }
 
     @Override
-    public final String address() {
+    public final @Nullable String address() {
         return addresses.of(peer());
     }
 
+    /** Methods that a client makes up are one, like its paths. */
     private String methodKey() {
-        return method().equals("HEAD") ? "GET" : method();
+        String method = method();
+        return method.equals("HEAD") ? "GET" : Route.METHODS.contains(method) ? method : "OTHER";
     }
 
     private @Nullable String fromBean(String name) {

@@ -64,6 +64,10 @@ public record Networks(List<IPAddress> ranges) implements Predicate<String> {
     @Override
     public boolean test(String text) {
         IPAddress address = ranges.isEmpty() ? null : address(text);
-        return address != null && ranges.stream().anyMatch(range -> range.contains(address));
+        return address != null && contains(address);
+    }
+
+    boolean contains(IPAddress address) {
+        return ranges.stream().anyMatch(range -> range.contains(address));
     }
 }

@@ -11,6 +11,8 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Locale;
+import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -26,6 +28,20 @@ public final class QuotaHeaders {
     public static final String DRAFT = "RateLimit";
     public static final String DRAFT_POLICY = "RateLimit-Policy";
 
+    private static final long MAX_FIELD_INTEGER = 999_999_999_999_999L;
+    private static final Set<String> NOT_OF_A_REFUSAL = Set.of(
+            "content-type",
+            "content-length",
+            "content-disposition",
+            "content-encoding",
+            "content-range",
+            "transfer-encoding",
+            "etag",
+            "last-modified",
+            "expires",
+            "surrogate-control",
+            "x-accel-expires",
+            "retry-after");
     private static final Pattern UNSAFE = Pattern.compile("[^\\w.-]");
     private static final Comparator<Quota> MOST_PRESSING = Comparator.comparing(Quota::isViolated)
             .thenComparingLong(QuotaHeaders::refusedForMicros)
@@ -75,11 +91,20 @@ public final class QuotaHeaders {
         return exposed;
     }
 
+    /** Whether a header that was set earlier describes another body, lets a cache keep it, or shows an older quota. */
+    public boolean isOutdatedByRefusal(String name) {
+        String lower = name.toLowerCase(Locale.ROOT);
+        return NOT_OF_A_REFUSAL.contains(lower)
+                || lower.endsWith("cache-control")
+                || names.stream().anyMatch(name::equalsIgnoreCase);
+    }
+
     /** Writes a refusal's headers, and gives its status. {@code quotas} are those of the whole request. */
     public int refuse(Decision decision, Collection<Quota> quotas, BiConsumer<String, String> headers) {
         if (!decision.isUnavailable()) {
             write(quotas, headers);
         }
+        headers.accept(HttpHeaders.CACHE_CONTROL, "no-store");
         decision.getRetryAfter()
                 .ifPresent(wait -> headers.accept(HttpHeaders.RETRY_AFTER, Long.toString(seconds(wait))));
         return ProblemBody.statusOf(decision);
@@ -94,8 +119,17 @@ public final class QuotaHeaders {
 
     private static String policy(Quota quota) {
         long count = quota instanceof LimitQuota limit ? limit.reading().count() : quota.getLimit();
-        return quoted(quota) + ";q=" + count
-                + quota.getWindow().map(window -> ";w=" + seconds(window)).orElse(";qu=\"concurrent-requests\"");
+        Duration window = quota.getWindow().orElse(null);
+        if (window == null) {
+            return quoted(quota) + ";q=" + count + ";qu=\"concurrent-requests\"";
+        }
+        // The draft has whole seconds only, so the count is scaled to keep the rate.
+        long seconds = seconds(window);
+        long scaled = window.toMillis() % 1000 == 0
+                ? count
+                : Math.min(MAX_FIELD_INTEGER, (long)
+                        ((double) count * (double) seconds * 1000 / (double) window.toMillis()));
+        return quoted(quota) + ";q=" + scaled + ";w=" + seconds;
     }
 
     private static String state(Quota quota) {

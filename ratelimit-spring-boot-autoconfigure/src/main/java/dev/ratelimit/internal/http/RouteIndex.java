@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.http;
 
+import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
@@ -9,8 +10,10 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
@@ -21,6 +24,7 @@ import org.springframework.web.util.pattern.PathPatternParser;
 /** Finds the rules that match a request. Patterns are filed by their leading segments, so few are tried. */
 public final class RouteIndex {
 
+    private static final Pattern EVERYTHING = Pattern.compile("/\\*\\*|/\\{\\*[^/]*}");
     private static final Pattern LITERAL = Pattern.compile("[^*?{}]+");
 
     /** A rule that applies, and the variables of the pattern that matched. */
@@ -38,7 +42,7 @@ public final class RouteIndex {
         }
     }
 
-    private record Entry(int order, Rule rule, Compiled match, List<Compiled> except) {}
+    private record Entry(int order, Rule rule, Compiled match, List<Compiled> except, boolean skipsProbes) {}
 
     private static final class Node {
         private final Map<String, Node> children = new HashMap<>();
@@ -47,26 +51,42 @@ public final class RouteIndex {
 
     private final Map<String, Rule> source;
     private final Node root = new Node();
+    private final Map<String, List<Compiled>> exceptions = new HashMap<>();
+    private final boolean ignoresCase;
+    private final List<Compiled> probes;
 
-    public RouteIndex(Map<String, Rule> rules) {
+    /** {@code probes} are the routes of health checks and of the limiter's own endpoint. */
+    public RouteIndex(Map<String, Rule> rules, boolean ignoresCase, List<Route> probes) {
         this.source = rules;
+        this.ignoresCase = ignoresCase;
+        PathPatternParser parser = new PathPatternParser();
+        parser.setCaseSensitive(!ignoresCase);
+        Function<Route, Compiled> compiler = route -> new Compiled(route, parser.parse(route.pattern()));
+        this.probes = probes.stream().map(compiler).toList();
         int order = 0;
         for (Rule rule : rules.values()) {
-            List<Compiled> except = rule.except().stream()
-                    .map(route -> new Compiled(route, compile(route)))
-                    .toList();
+            List<Compiled> except = rule.except().stream().map(compiler).toList();
+            if (!except.isEmpty()) {
+                exceptions.put(rule.name(), except);
+            }
             for (Route route : rule.match()) {
                 Node node = root;
                 for (String segment : StringUtils.tokenizeToStringArray(route.pattern(), "/")) {
                     if (!LITERAL.matcher(segment).matches()) {
                         break;
                     }
-                    node = node.children.computeIfAbsent(segment, key -> new Node());
+                    node = node.children.computeIfAbsent(fold(segment), key -> new Node());
                 }
-                node.entries.add(new Entry(order, rule, new Compiled(route, compile(route)), except));
+                // Guessing passwords at a probe's path must still count.
+                boolean skipsProbes = EVERYTHING.matcher(route.pattern()).matches() && rule.count() != Count.FAILURES;
+                node.entries.add(new Entry(order, rule, compiler.apply(route), except, skipsProbes));
             }
             order++;
         }
+    }
+
+    private String fold(String segment) {
+        return ignoresCase ? segment.toLowerCase(Locale.ROOT) : segment;
     }
 
     public static PathPattern compile(Route route) {
@@ -89,7 +109,7 @@ public final class RouteIndex {
      *
      * @param spellings each way to read the request's path, as its forms with and without the servlet's prefix
      */
-    public Collection<Match> matches(String method, List<List<PathContainer>> spellings) {
+    public Collection<Match> matches(String method, List<List<PathContainer>> spellings, boolean mayBeProbe) {
         Map<Integer, Match> found = new TreeMap<>();
         for (List<PathContainer> forms : spellings) {
             for (PathContainer path : forms) {
@@ -97,7 +117,9 @@ public final class RouteIndex {
                 Iterator<PathContainer.Element> elements = path.elements().iterator();
                 while (node != null) {
                     for (Entry entry : node.entries) {
-                        if (entry.match().matches(method, path) && !isExcepted(entry, method, forms)) {
+                        if (entry.match().matches(method, path)
+                                && !anyMatches(entry.except(), method, forms)
+                                && !(mayBeProbe && entry.skipsProbes() && anyMatches(probes, method, forms))) {
                             found.putIfAbsent(
                                     entry.order(),
                                     new Match(entry.rule(), entry.match().pattern(), path));
@@ -110,19 +132,35 @@ public final class RouteIndex {
         return found.values();
     }
 
-    private static @Nullable Node child(Node node, Iterator<PathContainer.Element> elements) {
+    private @Nullable Node child(Node node, Iterator<PathContainer.Element> elements) {
         while (elements.hasNext()) {
             if (elements.next() instanceof PathContainer.PathSegment segment) {
-                return node.children.get(segment.valueToMatch());
+                return node.children.get(fold(segment.valueToMatch()));
             }
         }
         return null;
     }
 
-    private static boolean isExcepted(Entry entry, String method, List<PathContainer> forms) {
-        for (Compiled except : entry.except()) {
-            if (forms.stream().anyMatch(path -> except.matches(method, path))) {
+    public boolean isProbe(String method, List<List<PathContainer>> spellings) {
+        for (List<PathContainer> forms : spellings) {
+            if (anyMatches(probes, method, forms)) {
                 return true;
+            }
+        }
+        return false;
+    }
+
+    public boolean excepts(Rule rule, String method, List<List<PathContainer>> spellings) {
+        return spellings.stream()
+                .allMatch(forms -> anyMatches(exceptions.getOrDefault(rule.name(), List.of()), method, forms));
+    }
+
+    private static boolean anyMatches(List<Compiled> routes, String method, List<PathContainer> forms) {
+        for (Compiled route : routes) {
+            for (PathContainer path : forms) {
+                if (route.matches(method, path)) {
+                    return true;
+                }
             }
         }
         return false;

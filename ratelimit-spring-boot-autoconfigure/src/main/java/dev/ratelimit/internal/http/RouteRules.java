@@ -12,7 +12,9 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.function.SingletonSupplier;
 
 /** Applies the rules that have a {@code match} to HTTP requests. */
 public final class RouteRules {
@@ -37,9 +39,12 @@ public final class RouteRules {
 
     private final Rulebook rulebook;
     private final Claims claims;
-    private volatile RouteIndex index = new RouteIndex(Map.of());
+    private final Supplier<HostRouting> routing;
+    private volatile @Nullable RouteIndex index;
 
-    public RouteRules(Rulebook rulebook, Claims claims) {
+    /** The routing is looked up at the first request, when the application has all its handlers. */
+    public RouteRules(Rulebook rulebook, Claims claims, Supplier<HostRouting> routing) {
+        this.routing = SingletonSupplier.of(routing);
         this.rulebook = rulebook;
         this.claims = claims;
     }
@@ -47,20 +52,26 @@ public final class RouteRules {
     public RouteIndex index() {
         Map<String, Rule> rules = rulebook.configured();
         RouteIndex current = index;
-        if (!current.isOf(rules)) {
-            current = new RouteIndex(rules);
+        if (current == null || !current.isOf(rules)) {
+            current = new RouteIndex(
+                    rules, routing.get().ignoresCase(), routing.get().probes());
             index = current;
         }
         return current;
+    }
+
+    /** Whether a key may be read from a request's parameters. */
+    public boolean readsParameters() {
+        return rulebook.keySources().stream().anyMatch(source -> source.type() == KeySource.Type.PARAM);
     }
 
     /** What the matching rules of one stage ask of the caller. */
     public List<Claim> claims(Collection<RouteIndex.Match> matches, Account.Stage stage, CallerContext caller) {
         List<Claim> owed = new ArrayList<>(2);
         for (RouteIndex.Match match : matches) {
-            ActiveRule rule = match.rule().needsSecurity() == (stage == Account.Stage.AFTER_SECURITY)
-                    ? rulebook.find(match.rule().name())
-                    : null;
+            boolean due = stage == Account.Stage.AT_HANDLER
+                    || match.rule().needsSecurity() == (stage == Account.Stage.AFTER_SECURITY);
+            ActiveRule rule = due ? rulebook.find(match.rule().name()) : null;
             Claim claim = rule == null ? null : claims.of(rule, new Matched(caller, match), null, null);
             if (claim != null) {
                 owed.add(claim);

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Route(@Nullable String method, String pattern) {
 
-    private static final List<String> METHODS =
+    public static final List<String> METHODS =
             List.of("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE");
     private static final Pattern FORM = Pattern.compile("(?:([A-Za-z]+)\\s+)?(/\\S*)");
 

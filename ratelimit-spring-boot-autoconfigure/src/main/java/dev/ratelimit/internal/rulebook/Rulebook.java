@@ -33,6 +33,7 @@ public final class Rulebook {
     private final Map<String, RuleCounts> counts = new HashMap<>();
     private final Map<String, Consumer<Map<String, Rule>>> requirements = new HashMap<>();
     private final List<BiConsumer<String, RuleCounts>> countListeners = new ArrayList<>();
+    private final List<Consumer<Map<String, Rule>>> ruleListeners = new ArrayList<>();
     private final Set<KeySource> otherSources = new HashSet<>(List.of(KeySource.IP, KeySource.USER));
     private volatile Collection<KeySource> keySources = List.of();
     private Map<String, RuleOverrides> overrides = Map.of();
@@ -82,6 +83,13 @@ public final class Rulebook {
         requirements.values().forEach(requirement -> requirement.accept(rules));
         configured = rules;
         rebuild();
+        ruleListeners.forEach(listener -> listener.accept(rules));
+    }
+
+    /** Tells the listener of the configured rules, now and after each reload. */
+    public synchronized void watchRules(Consumer<Map<String, Rule>> listener) {
+        listener.accept(configured);
+        ruleListeners.add(listener);
     }
 
     /** Adds an annotation's own rule, once for each id, and returns its name. Overloads get a number. */

@@ -1,13 +1,10 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.http.RouteIndex;
 import jakarta.servlet.AsyncEvent;
 import jakarta.servlet.AsyncListener;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
-import java.util.Collection;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
 
@@ -17,7 +14,8 @@ final class Exchange {
 
     private final Account account;
     private volatile boolean failed;
-    private @Nullable Collection<RouteIndex.Match> matches;
+    private @Nullable Routing routing;
+    private @Nullable ReplayedForm form;
 
     private Exchange(Account account) {
         this.account = account;
@@ -44,11 +42,24 @@ final class Exchange {
         return account;
     }
 
-    Collection<RouteIndex.Match> matches(Supplier<Collection<RouteIndex.Match>> finder) {
-        if (matches == null) {
-            matches = finder.get();
-        }
-        return matches;
+    /** Null for a request that no rule with a {@code match} counts. */
+    @Nullable
+    Routing routing() {
+        return routing;
+    }
+
+    void route(Routing matched) {
+        routing = matched;
+    }
+
+    @Nullable
+    ReplayedForm form() {
+        return form;
+    }
+
+    ReplayedForm replayForm(HttpServletRequest request) {
+        form = new ReplayedForm(request);
+        return form;
     }
 
     /** Reports the request's end now, or when an async request completes. */

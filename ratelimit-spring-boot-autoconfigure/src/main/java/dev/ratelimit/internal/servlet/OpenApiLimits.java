@@ -70,7 +70,9 @@ public final class OpenApiLimits implements GlobalOperationCustomizer, GlobalOpe
                 .forEach((path, item) -> item.readOperationsMap()
                         .forEach((method, operation) -> describe(
                                 operation,
-                                index.matches(method.name(), List.of(List.of(PathContainer.parsePath(path)))).stream()
+                                index
+                                        .matches(method.name(), List.of(List.of(PathContainer.parsePath(path))), true)
+                                        .stream()
                                         .map(match -> match.rule().name()))));
     }
 

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.servlet;
 
+import dev.ratelimit.internal.http.ForwardedHeader;
 import jakarta.servlet.ServletException;
 import java.io.IOException;
 import java.lang.reflect.Method;
@@ -44,8 +45,8 @@ public final class PeerValve extends ValveBase {
 
     @Override
     public void invoke(Request request, Response response) throws IOException, ServletException {
-        if (request.getHeader("X-Forwarded-For") != null) {
-            request.setAttribute(ServletPeers.ATTRIBUTE, ServletPeers.of(request));
+        if (request.getHeader(ForwardedHeader.DEFAULT) != null) {
+            ServletPeers.record(request);
         }
         getNext().invoke(request, response);
     }

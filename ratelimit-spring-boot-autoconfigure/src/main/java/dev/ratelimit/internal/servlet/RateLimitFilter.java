@@ -3,36 +3,37 @@ package dev.ratelimit.internal.servlet;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.http.Preflights;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
-import dev.ratelimit.internal.origin.Origin;
-import dev.ratelimit.internal.store.Claim;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
-import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
 import org.springframework.web.cors.CorsUtils;
 import org.springframework.web.filter.OncePerRequestFilter;
 
 /** The entrance for rules with {@code match}. One instance stands on each side of Spring Security. */
 public final class RateLimitFilter extends OncePerRequestFilter {
-    /** The order of Spring Security's filter. Boot's constant for it has moved between versions. */
-    public static final int SECURITY_ORDER = -100;
-
     private final Account.Stage stage;
     private final RouteRules rules;
+    private final MatchedRules matched;
     private final ServletOrigins origins;
     private final Refusals refusals;
+    private final Upgrades upgrades;
 
-    public RateLimitFilter(Account.Stage stage, RouteRules rules, ServletOrigins origins, Refusals refusals) {
+    public RateLimitFilter(
+            Account.Stage stage, RouteRules rules, ServletOrigins origins, Refusals refusals, Upgrades upgrades) {
         this.stage = stage;
         this.rules = rules;
+        this.matched = new MatchedRules(rules, origins, refusals);
         this.origins = origins;
         this.refusals = refusals;
+        this.upgrades = upgrades;
     }
 
     private boolean isFirst() {
@@ -47,11 +48,29 @@ public final class RateLimitFilter extends OncePerRequestFilter {
     @Override
     protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
-        Exchange exchange = isFirst() ? origins.open(request) : origins.exchangeOf(request);
+        if (!isFirst()) {
+            filter(origins.exchangeOf(request), request, response, chain);
+            return;
+        }
+        Exchange exchange = origins.open(request);
+        HttpServletRequest passed =
+                ReplayedForm.fits(request) && rules.readsParameters() ? exchange.replayForm(request) : request;
+        Upgrades.Asking upgrade = request.getHeader(HttpHeaders.UPGRADE) == null ? null : new Upgrades.Asking(passed);
         try {
-            Entry entry = CorsUtils.isPreFlightRequest(request) ? null : enter(exchange, request, response);
+            filter(exchange, upgrade == null ? passed : upgrade, origins.exposing(request, response), chain);
+            if (upgrade != null) {
+                upgrades.keepSlots(upgrade, response, exchange.account());
+            }
+        } finally {
+            exchange.endWhenDone(request, response);
+        }
+    }
+
+    private void filter(Exchange exchange, HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws ServletException, IOException {
+        try {
+            Entry entry = matched.enter(stage, matches(exchange, request), request, response);
             if (entry != null && !entry.isAllowed()) {
-                refusals.write(request, response, entry);
                 return;
             }
             if (!isFirst() && !DispatchEvents.isBoundForSpringMvc(request)) {
@@ -70,30 +89,25 @@ public final class RateLimitFilter extends OncePerRequestFilter {
                 throw e;
             }
             refusals.write(request, response, refusal.getDecision());
-        } finally {
-            if (isFirst()) {
-                exchange.endWhenDone(request, response);
-            }
         }
     }
 
-    /** Null if no rule of this stage asks anything. */
-    private @Nullable Entry enter(Exchange exchange, HttpServletRequest request, HttpServletResponse response) {
-        Collection<RouteIndex.Match> matches =
-                exchange.matches(() -> rules.index().matches(request.getMethod(), RequestPaths.of(request)));
-        if (matches.isEmpty()) {
-            return null;
+    private List<RouteIndex.Match> matches(Exchange exchange, HttpServletRequest request) {
+        Routing routing = exchange.routing();
+        if (routing == null) {
+            if (CorsUtils.isPreFlightRequest(request)) {
+                boolean hasBody =
+                        request.getContentLengthLong() > 0 || request.getHeader(HttpHeaders.TRANSFER_ENCODING) != null;
+                if (!Preflights.carriesCredentials(
+                        Collections.list(request.getHeaderNames()), request.getQueryString(), hasBody)) {
+                    return List.of();
+                }
+                exchange.account().provesNothing();
+            }
+            routing = new Routing(rules.index(), request);
+            exchange.route(routing);
         }
-        Origin origin = origins.of(request, response);
-        List<Claim> claims = rules.claims(matches, stage, origin.caller());
-        if (claims.isEmpty()) {
-            return null;
-        }
-        Entry entry = exchange.account().enter(stage, claims).await();
-        if (entry.isAllowed()) {
-            origin.showQuotas();
-        }
-        return entry;
+        return routing.matches();
     }
 
     private static void proceedAndWatchLogin(

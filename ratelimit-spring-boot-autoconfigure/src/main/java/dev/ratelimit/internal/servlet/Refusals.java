@@ -14,7 +14,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.util.function.SingletonSupplier;
@@ -76,13 +75,15 @@ public final class Refusals {
     private void clear(HttpServletResponse response) {
         Map<String, List<String>> kept = new LinkedHashMap<>();
         for (String name : response.getHeaderNames()) {
-            boolean describesBody = Stream.of("Type", "Length", "Disposition", "Encoding")
-                    .anyMatch(part -> name.equalsIgnoreCase("Content-" + part));
-            if (!describesBody && headers.names().stream().noneMatch(name::equalsIgnoreCase)) {
+            if (!headers.isOutdatedByRefusal(name)) {
                 kept.put(name, List.copyOf(response.getHeaders(name)));
             }
         }
         response.reset();
-        kept.forEach((name, values) -> values.forEach(value -> response.addHeader(name, value)));
+        kept.forEach((name, values) -> {
+            // The first replaces, because Jetty puts Date and the session's cookie back by itself.
+            values.stream().limit(1).forEach(value -> response.setHeader(name, value));
+            values.stream().skip(1).forEach(value -> response.addHeader(name, value));
+        });
     }
 }

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.account.Accounts;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.http.FormFields;
 import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.Peer;
 import dev.ratelimit.internal.http.QuotaHeaders;
@@ -13,6 +14,8 @@ import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.web.KeyResolver;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.security.Principal;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -20,6 +23,7 @@ import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpHeaders;
 import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.context.request.ServletRequestAttributes;
+import org.springframework.web.util.WebUtils;
 
 /** Presents servlet requests as origins. */
 public final class ServletOrigins {
@@ -62,6 +66,13 @@ public final class ServletOrigins {
 
     Origin of(HttpServletRequest request, @Nullable HttpServletResponse response) {
         return new ServletOrigin(request, response, exchangeOf(request).account());
+    }
+
+    /** The response that the rest of the chain writes to. */
+    HttpServletResponse exposing(HttpServletRequest request, HttpServletResponse response) {
+        return request.getHeader(HttpHeaders.ORIGIN) == null
+                ? response
+                : new ExposingResponse(response, headers.exposed());
     }
 
     /** Lets a page's scripts read the quota headers, wherever the application allows its origin. */
@@ -128,11 +139,19 @@ public final class ServletOrigins {
 
         @Override
         protected @Nullable String parameter(String name) {
+            ReplayedForm form = exchangeOf(request).form();
             try {
-                return request.getParameter(name);
-            } catch (IllegalStateException malformed) {
-                // Counted by address. The container answers 400 when the application reads it.
-                return null;
+                if (form != null) {
+                    form.buffer();
+                }
+                // Before Spring MVC has it, the current request is the one that the container gave.
+                return (form == null || WebUtils.getNativeRequest(request, ReplayedForm.class) != null ? request : form)
+                        .getParameter(name);
+            } catch (IOException | RuntimeException malformed) {
+                // The container refuses all parameters over one bad one, but only to a handler that asks for any.
+                List<String> values = FormFields.of(request.getQueryString(), StandardCharsets.UTF_8)
+                        .get(name);
+                return values != null ? values.get(0) : form == null ? null : form.field(name);
             }
         }
 

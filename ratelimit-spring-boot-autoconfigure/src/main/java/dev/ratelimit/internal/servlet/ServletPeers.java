@@ -1,31 +1,55 @@
 package dev.ratelimit.internal.servlet;
 
+import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.Peer;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletRequestWrapper;
 import java.util.Collections;
-import java.util.Enumeration;
 import java.util.List;
 import java.util.Objects;
 
-/** Reads a servlet request's peer. */
+/** Reads who is at the other end of a servlet request, below any wrapper. */
 final class ServletPeers {
     static final String ATTRIBUTE = Peer.class.getName();
+
+    private record Live(HttpServletRequest raw) implements Peer {
+        @Override
+        public String address() {
+            String direct = JettyConnections.PRESENT ? JettyConnections.remoteAddress(raw) : null;
+            return direct != null ? direct : Objects.requireNonNullElse(raw.getRemoteAddr(), "unknown");
+        }
+
+        @Override
+        public List<String> header(String name) {
+            return raw.getHeader(name) == null ? List.of() : Collections.list(raw.getHeaders(name));
+        }
+    }
+
+    private record Recorded(String address, List<String> forwardedFor, Peer live) implements Peer {
+        @Override
+        public List<String> header(String name) {
+            return name.equalsIgnoreCase(ForwardedHeader.DEFAULT) ? forwardedFor : live.header(name);
+        }
+    }
 
     private ServletPeers() {}
 
     static Peer of(HttpServletRequest request) {
-        if (request.getAttribute(ATTRIBUTE) instanceof Peer recorded) {
-            return recorded;
-        }
-        // Spring's ForwardedHeaderFilter believes the first entry, which the client wrote.
+        return request.getAttribute(ATTRIBUTE) instanceof Peer recorded ? recorded : new Live(unwrap(request));
+    }
+
+    /** Keeps what Tomcat's valve is about to rewrite. */
+    static void record(HttpServletRequest request) {
+        Peer live = new Live(request);
+        request.setAttribute(ATTRIBUTE, new Recorded(live.address(), live.header(ForwardedHeader.DEFAULT), live));
+    }
+
+    /** Spring's ForwardedHeaderFilter, for one, believes the first entry, which the client wrote. */
+    static HttpServletRequest unwrap(HttpServletRequest request) {
         HttpServletRequest raw = request;
         while (raw instanceof HttpServletRequestWrapper wrapper) {
             raw = (HttpServletRequest) wrapper.getRequest();
         }
-        Enumeration<String> lines = raw.getHeaders("X-Forwarded-For");
-        return new Peer(
-                Objects.requireNonNullElse(raw.getRemoteAddr(), "unknown"),
-                lines == null ? List.of() : Collections.list(lines));
+        return raw;
     }
 }

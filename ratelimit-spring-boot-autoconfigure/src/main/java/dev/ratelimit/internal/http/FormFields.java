@@ -1,0 +1,37 @@
+package dev.ratelimit.internal.http;
+
+import java.net.URLDecoder;
+import java.nio.charset.Charset;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.StringTokenizer;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** Reads a query or a form. A field that is malformed is left out, and takes no other with it. */
+public final class FormFields {
+    /** The largest form that the limiter reads itself. */
+    public static final int MAX_FORM_BYTES = 1 << 20;
+
+    private static final int MAX_FIELDS = 10_000;
+    private static final Pattern BROKEN_ESCAPE = Pattern.compile("%(?!\\p{XDigit}{2})");
+
+    private FormFields() {}
+
+    public static Map<String, List<String>> of(@Nullable String text, Charset charset) {
+        Map<String, List<String>> fields = new LinkedHashMap<>();
+        StringTokenizer pairs = new StringTokenizer(Objects.requireNonNullElse(text, ""), "&");
+        for (int read = 0; read < MAX_FIELDS && pairs.hasMoreTokens(); read++) {
+            String pair = pairs.nextToken();
+            String[] sides = pair.split("=", 2);
+            if (!BROKEN_ESCAPE.matcher(pair).find()) {
+                fields.computeIfAbsent(URLDecoder.decode(sides[0], charset), name -> new ArrayList<>(1))
+                        .add(sides.length < 2 ? "" : URLDecoder.decode(sides[1], charset));
+            }
+        }
+        return fields;
+    }
+}

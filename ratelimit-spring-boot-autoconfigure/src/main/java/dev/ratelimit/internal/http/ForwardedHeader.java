@@ -1,0 +1,58 @@
+package dev.ratelimit.internal.http;
+
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Text;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** The header in which proxies name the client. Spring's own reader takes the first entry, which the client wrote. */
+public record ForwardedHeader(String name) {
+    public static final String DEFAULT = "X-Forwarded-For";
+    private static final String STANDARD = "Forwarded";
+    private static final int MAX_HOPS = 32;
+    private static final Pattern NAME = Pattern.compile("[A-Za-z][\\w-]{0,99}");
+    private static final Pattern FOR = Pattern.compile("(?i)(?:^|;)\\s*for=\"?([^\";]{1,80})\"?\\s*(?:;|$)");
+    private static final Pattern WITH_PORT =
+            Pattern.compile("\\[([^\\]]{1,64})](?::[\\w.-]{1,20})?|([\\d.]{1,15}):[\\w.-]{1,20}");
+
+    public static ForwardedHeader parse(String text) {
+        String name = Text.plainSpaces(text);
+        if (!NAME.matcher(name).matches()) {
+            throw new InvalidSettingException(
+                    Text.quote(text) + " is not the name of one header.",
+                    "Write X-Forwarded-For, Forwarded, or a header that holds one address, such as CF-Connecting-IP.");
+        }
+        return new ForwardedHeader(name);
+    }
+
+    /**
+     * What each hop says of the one before, nearest first. It is empty if there are more hops than the header may have.
+     * Quotes don't hide a comma, or a client could leave one open and swallow what its proxy appends.
+     */
+    List<String> hops(List<String> lines) {
+        boolean standard = name.equalsIgnoreCase(STANDARD);
+        int most = standard || name.equalsIgnoreCase(DEFAULT) ? MAX_HOPS : 1;
+        String[] entries = String.join(",", lines).split(",", most + 1);
+        List<String> hops = new ArrayList<>();
+        for (int i = entries.length - 1; i >= 0 && entries.length <= most; i--) {
+            hops.add(withoutPort(standard ? forOf(entries[i]) : entries[i].strip()));
+        }
+        return hops;
+    }
+
+    private static String forOf(String element) {
+        Matcher node = FOR.matcher(element);
+        return node.find() ? node.group(1).strip() : "";
+    }
+
+    private static String withoutPort(String node) {
+        if (node.indexOf(':') < 0) {
+            return node;
+        }
+        Matcher withPort = WITH_PORT.matcher(node);
+        return withPort.matches() ? Objects.requireNonNullElse(withPort.group(1), withPort.group(2)) : node;
+    }
+}

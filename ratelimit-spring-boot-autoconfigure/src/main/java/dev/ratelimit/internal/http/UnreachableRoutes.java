@@ -1,0 +1,90 @@
+package dev.ratelimit.internal.http;
+
+import dev.ratelimit.internal.rule.Count;
+import dev.ratelimit.internal.rule.Route;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import java.util.Collection;
+import java.util.List;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+import org.springframework.util.StringUtils;
+
+/** Warns of routes in rules that no request of this application can match, since they would silently limit nobody. */
+public final class UnreachableRoutes {
+    private static final Log LOG = LogFactory.getLog(UnreachableRoutes.class);
+    private static final int MAX_SHOWN = 20;
+
+    private record Served(Route route, List<String> segments) {}
+
+    private final List<Served> served;
+    private final String contextPath;
+    private final boolean ignoresCase;
+    private final Predicate<Route> servedOtherwise;
+
+    /** {@code servedOtherwise} speaks for what has no list of patterns, such as static files. */
+    public UnreachableRoutes(
+            List<Route> handlers, String contextPath, boolean ignoresCase, Predicate<Route> servedOtherwise) {
+        this.served = handlers.stream()
+                .map(route -> new Served(route, segments(route)))
+                .toList();
+        this.contextPath = contextPath;
+        this.ignoresCase = ignoresCase;
+        this.servedOtherwise = servedOtherwise;
+    }
+
+    private static List<String> segments(Route route) {
+        return List.of(StringUtils.tokenizeToStringArray(route.pattern(), "/"));
+    }
+
+    public void warnOf(Collection<Rule> rules) {
+        rules.stream()
+                .flatMap(rule -> rule.match().stream().flatMap(route -> Stream.ofNullable(complaint(rule, route))))
+                .limit(MAX_SHOWN)
+                .forEach(LOG::warn);
+    }
+
+    private @Nullable String complaint(Rule rule, Route route) {
+        String start = "ratelimit.rules." + rule.name() + ".match: " + Text.quote(route.toString());
+        String pattern = route.pattern();
+        boolean prefixed = !contextPath.isEmpty() && (pattern + "/").startsWith(contextPath + "/");
+        // A catch-all handler would hide the mistake, so only one that spells the prefix out counts.
+        if (prefixed
+                && served.stream().noneMatch(each -> (each.route().pattern() + "/").startsWith(contextPath + "/"))) {
+            Route inside = new Route(
+                    route.method(),
+                    pattern.length() == contextPath.length() ? "/" : pattern.substring(contextPath.length()));
+            return start + " begins with the context path, but patterns are matched inside it. Write "
+                    + Text.quote(inside.toString()) + ".";
+        }
+        List<String> segments = segments(route);
+        List<Route> onPath = served.stream()
+                .filter(each -> HandlerPaths.overlap(segments, each.segments(), ignoresCase))
+                .map(Served::route)
+                .toList();
+        // A login is answered by a filter, which has no pattern to show.
+        if (rule.count() == Count.FAILURES
+                || onPath.stream()
+                        .anyMatch(handler -> handler.method() == null
+                                || route.covers(handler.method())
+                                || (route.method() != null && handler.covers(route.method())))
+                || servedOtherwise.test(route)) {
+            return null;
+        }
+        if (!onPath.isEmpty()) {
+            return start + " fits no handler for that method. Write one of "
+                    + onPath.stream().limit(3).toList() + ".";
+        }
+        boolean fitsBelow = served.stream()
+                .anyMatch(each -> HandlerPaths.overlap(
+                        Stream.concat(segments.stream(), Stream.of("**")).toList(), each.segments(), ignoresCase));
+        return start + " fits no handler, so it limits nothing unless a filter serves that path. "
+                + (fitsBelow
+                        ? "To cover the paths below it, write "
+                                + Text.quote(route.toString().replaceAll("/\\*?$", "") + "/**") + "."
+                        : "Check it against the handler's mapping.");
+    }
+}

@@ -1,0 +1,42 @@
+package dev.ratelimit.internal.servlet;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.http.RouteRules;
+import jakarta.servlet.DispatcherType;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import org.springframework.core.Ordered;
+import org.springframework.web.servlet.HandlerInterceptor;
+import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
+import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
+
+/** Applies the rules that name a request's handler, if the request came to it by a path that they didn't match. */
+public final class HandlerRules implements WebMvcConfigurer, HandlerInterceptor {
+    private final MatchedRules matched;
+
+    public HandlerRules(RouteRules rules, ServletOrigins origins, Refusals refusals) {
+        this.matched = new MatchedRules(rules, origins, refusals);
+    }
+
+    @Override
+    public void addInterceptors(InterceptorRegistry registry) {
+        registry.addInterceptor(this).order(Ordered.HIGHEST_PRECEDENCE);
+    }
+
+    @Override
+    public boolean preHandle(HttpServletRequest request, HttpServletResponse response, Object handler)
+            throws IOException, ServletException {
+        Exchange exchange = Exchange.find(request);
+        Routing routing = exchange == null ? null : exchange.routing();
+        DispatcherType dispatch = request.getDispatcherType();
+        // An included fragment or an error page is no request for that handler, and couldn't be refused.
+        if (routing == null || dispatch == DispatcherType.INCLUDE || dispatch == DispatcherType.ERROR) {
+            return true;
+        }
+        Entry entry = matched.enter(Account.Stage.AT_HANDLER, routing.missedAt(request), request, response);
+        return entry == null || entry.isAllowed();
+    }
+}

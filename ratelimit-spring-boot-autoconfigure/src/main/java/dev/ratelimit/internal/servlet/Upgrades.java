@@ -1,0 +1,104 @@
+package dev.ratelimit.internal.servlet;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletRequestWrapper;
+import jakarta.servlet.http.HttpServletResponse;
+import jakarta.servlet.http.HttpUpgradeHandler;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+import org.apache.tomcat.util.net.SocketWrapperBase;
+import org.apache.tomcat.websocket.server.WsHttpUpgradeHandler;
+import org.jspecify.annotations.Nullable;
+
+/** Keeps the slots of upgraded connections, such as WebSockets. No servlet API tells when one closes, so it polls. */
+public final class Upgrades implements Service {
+    private static final Duration POLL_INTERVAL = Duration.ofMillis(100);
+
+    // Each holds a slot, so the limits bound them.
+    private final Map<Entry, BooleanSupplier> open = new ConcurrentHashMap<>();
+    private final Periodic poller = new Periodic("upgrades", this::freeClosed);
+    private final AtomicBoolean polling = new AtomicBoolean();
+
+    /** Most applications upgrade nothing, so polling begins with the first connection. */
+    @Override
+    public void start() {}
+
+    /** A request that asks for an upgrade, and notes Tomcat's handler for it. */
+    static final class Asking extends HttpServletRequestWrapper {
+        private @Nullable BooleanSupplier isOpen;
+
+        Asking(HttpServletRequest request) {
+            super(request);
+            this.isOpen = JettyConnections.PRESENT ? JettyConnections.isOpen(ServletPeers.unwrap(request)) : null;
+        }
+
+        @Override
+        public <T extends HttpUpgradeHandler> T upgrade(Class<T> type) throws IOException, ServletException {
+            if (!type.getName().equals("org.apache.tomcat.websocket.server.WsHttpUpgradeHandler")) {
+                return super.upgrade(type);
+            }
+            HttpUpgradeHandler handler = super.upgrade(TomcatSocket.class);
+            isOpen = (BooleanSupplier) handler;
+            return type.cast(handler);
+        }
+    }
+
+    /** Tomcat's WebSocket handler, which also tells whether its connection is open. Tomcat makes it by reflection. */
+    public static final class TomcatSocket extends WsHttpUpgradeHandler implements BooleanSupplier {
+        private static final long HANDOVER_NANOS = TimeUnit.SECONDS.toNanos(5);
+
+        private final long madeNanos = System.nanoTime();
+        private volatile @Nullable SocketWrapperBase<?> socket;
+
+        @Override
+        public void setSocketWrapper(SocketWrapperBase<?> wrapper) {
+            super.setSocketWrapper(wrapper);
+            socket = wrapper;
+        }
+
+        /** A client that hangs up during the handshake leaves it without a socket for good. */
+        @Override
+        public boolean getAsBoolean() {
+            SocketWrapperBase<?> known = socket;
+            return known == null ? System.nanoTime() - madeNanos < HANDOVER_NANOS : !known.isClosed();
+        }
+    }
+
+    void keepSlots(Asking request, HttpServletResponse response, Account account) {
+        BooleanSupplier isOpen = request.isOpen;
+        Entry connection = isOpen != null && response.getStatus() == HttpServletResponse.SC_SWITCHING_PROTOCOLS
+                ? account.upgraded()
+                : null;
+        if (connection != null && isOpen != null) {
+            open.put(connection, isOpen);
+            if (polling.compareAndSet(false, true)) {
+                poller.every(POLL_INTERVAL);
+            }
+        }
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for it.
+    private void freeClosed() {
+        open.forEach((connection, isOpen) -> {
+            if (!isOpen.getAsBoolean()) {
+                open.remove(connection);
+                connection.freeSlots();
+            }
+        });
+    }
+
+    @Override
+    public void close() {
+        poller.close();
+    }
+}
