@@ -28,7 +28,7 @@ class ArchitectureTest {
         "redis.script,rule time store algorithm",
         "redis.transport,rule time store background redis.script",
         "redis,rule store background redis.script redis.transport",
-        "failure,rule time store background",
+        "failure,rule time store background algorithm memory",
         "local,rule time store background",
         "region,rule time format store background",
         "caller,rule format",
@@ -40,7 +40,7 @@ class ArchitectureTest {
         "api,store caller rulebook account origin",
         "aspect,rule store caller rulebook account origin",
         "servlet,rule store background caller rulebook account origin http",
-        "actuate,rule format store caller rulebook engine"
+        "actuate,rule format store background caller rulebook engine"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))

@@ -19,19 +19,34 @@ import java.util.stream.IntStream;
 /** The parts of the benchmark, by name. */
 public final class Benchmarks {
     private static final List<String> SPEED = List.of(
-            "many", "hot", "single", "leased", "refused", "http", "memory", "growth", "algorithms", "cluster", "delay");
+            "many",
+            "hot",
+            "single",
+            "leased",
+            "refused",
+            "http",
+            "memory",
+            "growth",
+            "algorithms",
+            "cluster",
+            "delay",
+            "rules");
     private static final int THREADS = 64;
     private static final int KEYS = 10_000;
     private static final int MILLION = 1_000_000;
 
     private Benchmarks() {}
 
-    public static void main(String[] parts) throws Exception {
-        // A run that fails leaves servers and clients behind, whose threads would keep the JVM alive.
+    /** A run that fails leaves servers and clients behind, whose threads would keep the JVM alive. */
+    static void exitOnFailure() {
         Thread.currentThread().setUncaughtExceptionHandler((thread, failure) -> {
             failure.printStackTrace();
             System.exit(1);
         });
+    }
+
+    public static void main(String[] parts) throws Exception {
+        exitOnFailure();
         for (String part : parts.length == 0 ? SPEED : List.of(parts)) {
             try (RedisProcess redis = new RedisProcess().start()) {
                 run(part, redis);
@@ -80,6 +95,7 @@ public final class Benchmarks {
                 }
             }
             case "compare" -> Comparison.run();
+            case "rules" -> StartUp.print();
             case "faults" -> FaultTable.print();
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->

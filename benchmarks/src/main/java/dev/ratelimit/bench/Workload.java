@@ -69,19 +69,17 @@ public enum Workload {
         BufferedReader orders = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         Deque<AutoCloseable> resources = new ArrayDeque<>();
         DoubleSupplier round = () -> 0;
-        try {
-            for (String order; (order = orders.readLine()) != null; ) {
-                while (order.equals(END) && !resources.isEmpty()) {
-                    resources.pop().close();
-                }
-                round = order.equals(ROUND) || order.equals(END)
-                        ? round
-                        : valueOf(order).prepare(resources);
-                Jvm.tell(order.equals(ROUND) ? round.getAsDouble() : order);
+        Benchmarks.exitOnFailure();
+        for (String order; (order = orders.readLine()) != null; ) {
+            while (order.equals(END) && !resources.isEmpty()) {
+                resources.pop().close();
             }
-        } catch (RuntimeException e) {
-            e.printStackTrace();
+            round = order.equals(ROUND) || order.equals(END)
+                    ? round
+                    : valueOf(order).prepare(resources);
+            Jvm.tell(order.equals(ROUND) ? round.getAsDouble() : order);
         }
+
         System.exit(0);
     }
 

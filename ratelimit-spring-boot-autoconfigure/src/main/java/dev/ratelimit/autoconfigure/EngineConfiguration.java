@@ -10,6 +10,7 @@ import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
+import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Callbacks;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.caller.Callers;
@@ -24,6 +25,7 @@ import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
 import dev.ratelimit.internal.redis.transport.RedisSettings;
+import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
@@ -42,12 +44,16 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.LazyInitializationExcludeFilter;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.ssl.NoSuchSslBundleException;
+import org.springframework.boot.ssl.SslBundle;
+import org.springframework.boot.ssl.SslBundles;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
@@ -87,6 +93,11 @@ final class EngineConfiguration {
     }
 
     @Bean
+    Activity rateLimitActivity() {
+        return new Activity();
+    }
+
+    @Bean
     Settings rateLimitSettings(ConfigurableEnvironment environment, ListableBeanFactory beans) {
         return Settings.read(environment, new KeyParts(beans));
     }
@@ -98,12 +109,13 @@ final class EngineConfiguration {
             ConfigurableListableBeanFactory beans,
             ObjectProvider<Clock> clocks,
             LimiterLifecycle lifecycle,
-            Threads threads) {
+            Threads threads,
+            Activity activity) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
         Function<RedisSettings, RedisBackend> connect = wayToRedis(settings.typed(), environment, beans);
         return connect == null
                 ? Storage.inMemory(clock)
-                : new RedisStorage(settings, lifecycle, clock).open(connect, threads.timers());
+                : new RedisStorage(settings, lifecycle, threads.timers(), clock).open(connect, activity);
     }
 
     private static @Nullable Function<RedisSettings, RedisBackend> wayToRedis(
@@ -112,8 +124,9 @@ final class EngineConfiguration {
         if (typed.store() == StoreChoice.MEMORY) {
             return null;
         }
+        SslBundle ssl = sslBundle(Values.optional(typed.redis().ssl().bundle()), url, beans);
         if (url != null) {
-            return settings -> Values.read("redis.url", () -> RedisBackends.fromUrl(url, "Redis", settings));
+            return settings -> Values.read("redis.url", () -> RedisBackends.fromUrl(url, ssl, "Redis", settings));
         }
         String[] factories = beans.getBeanNamesForType(RedisConnectionFactory.class);
         if (typed.store() == StoreChoice.AUTO
@@ -131,6 +144,26 @@ final class EngineConfiguration {
                     "Set ratelimit.redis.url, make one factory @Primary, or set ratelimit.store=memory.");
         }
         return settings -> RedisBackends.fromFactory(factory, settings);
+    }
+
+    private static @Nullable SslBundle sslBundle(@Nullable String name, @Nullable String url, BeanFactory beans) {
+        if (name == null) {
+            return null;
+        }
+        if (url == null) {
+            throw Values.invalid(
+                    "redis.ssl.bundle",
+                    "It applies only to ratelimit.redis.url, which is not set.",
+                    "Set that, or use spring.data.redis.ssl.bundle.");
+        }
+        try {
+            return beans.getBean(SslBundles.class).getBundle(name);
+        } catch (NoSuchSslBundleException | NoSuchBeanDefinitionException e) {
+            throw Values.invalid(
+                    "redis.ssl.bundle",
+                    Text.quote(name) + " is not an SSL bundle.",
+                    "Define it under spring.ssl.bundle.");
+        }
     }
 
     @Bean
@@ -175,8 +208,8 @@ final class EngineConfiguration {
 
     /** Takes the overrides so that they are in force before any claim is made. */
     @Bean
-    Claims rateLimitClaims(Callers callers, BudgetSelector budgets, Overrides overrides) {
-        return new Claims(callers, budgets);
+    Claims rateLimitClaims(Callers callers, BudgetSelector budgets, Overrides overrides, Activity activity) {
+        return new Claims(callers, budgets, activity);
     }
 
     @Bean
@@ -196,7 +229,8 @@ final class EngineConfiguration {
 
     @Bean(destroyMethod = "")
     SlotKeeper rateLimitSlotKeeper(Storage storage, LimiterLifecycle lifecycle) {
-        return lifecycle.run(new SlotKeeper(storage.store()));
+        return lifecycle.run(new SlotKeeper(
+                storage.store(), storage.slots(), storage.status().degraded()));
     }
 
     @Bean

@@ -2,13 +2,15 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
-import java.lang.reflect.RecordComponent;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.springframework.boot.context.properties.bind.DataObjectPropertyName;
@@ -22,6 +24,8 @@ import org.springframework.util.StringUtils;
 
 /** Refuses unknown properties, in files and in the environment, and finds which rules were meant. */
 final class PropertyNames {
+    private static final Pattern PUNCTUATION = Pattern.compile("[^a-z0-9]");
+    private static final Map<Class<?>, Map<String, ResolvableType>> SETTINGS = new ConcurrentHashMap<>();
     private static final String RULES = "rules";
 
     // By the form in which the binder compares them.
@@ -52,7 +56,7 @@ final class PropertyNames {
 
     /** The form in which the binder compares names. */
     static String uniform(String text) {
-        return text.toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9]", "");
+        return PUNCTUATION.matcher(text.toLowerCase(Locale.ROOT)).replaceAll("");
     }
 
     private void checkFile(EnumerablePropertySource<?> source) {
@@ -92,7 +96,7 @@ final class PropertyNames {
     }
 
     private static String withoutSeparators(String name) {
-        return name.replaceAll("[.\\[\\]]", "");
+        return StringUtils.deleteAny(name, ".[]");
     }
 
     private static void checkPath(String property, String value, List<String> path, ResolvableType type) {
@@ -110,10 +114,14 @@ final class PropertyNames {
         ResolvableType next = kind == Map.class
                 ? type.getGeneric(1)
                 : kind == List.class && path.get(0).matches("\\d+") ? type.getGeneric(0) : null;
-        for (RecordComponent setting : kind.isRecord() ? kind.getRecordComponents() : new RecordComponent[0]) {
-            next = uniform(setting.getName()).equals(uniform(path.get(0)))
-                    ? ResolvableType.forType(setting.getGenericType())
-                    : next;
+        if (kind.isRecord()) {
+            next = SETTINGS.computeIfAbsent(
+                            kind,
+                            group -> Stream.of(group.getRecordComponents())
+                                    .collect(Collectors.toMap(
+                                            setting -> uniform(setting.getName()),
+                                            setting -> ResolvableType.forType(setting.getGenericType()))))
+                    .get(uniform(path.get(0)));
         }
         if (next == null) {
             throw new InvalidSettingException(

@@ -1,6 +1,8 @@
 package dev.ratelimit.autoconfigure;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aot.hint.ExecutableMode;
 import org.springframework.aot.hint.RuntimeHints;
 import org.springframework.aot.hint.RuntimeHintsRegistrar;
 import org.springframework.boot.context.properties.bind.BindableRuntimeHintsRegistrar;
@@ -11,6 +13,11 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
         hints.resources().registerPattern("dev/ratelimit/lua/*.lua");
         BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class, RuleProperties.class)
                 .registerHints(hints, classLoader);
+        hints.reflection()
+                .registerTypeIfPresent(
+                        classLoader,
+                        "dev.ratelimit.internal.servlet.Upgrades$TomcatSocket",
+                        type -> type.withConstructor(List.of(), ExecutableMode.INVOKE));
         hints.reflection()
                 .registerTypeIfPresent(
                         classLoader,

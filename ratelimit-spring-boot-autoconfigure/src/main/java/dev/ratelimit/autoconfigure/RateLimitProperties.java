@@ -66,9 +66,22 @@ record RateLimitProperties(
      *
      * @param url A separate Redis for the limiter. Defaults to the application's.
      * @param clock Whose clock the limits run on.
+     * @param sharded Whether each script call must keep to one hash tag. Learned from the server by default.
+     * @param connectTimeout The longest that connecting may take. Defaults to the application's, or else 5s.
      */
     record Redis(
-            @Nullable String url, @DefaultValue("server") ClockChoice clock) {}
+            @Nullable String url,
+            @DefaultValue("server") ClockChoice clock,
+            @Nullable Boolean sharded,
+            @Nullable String connectTimeout,
+            @DefaultValue Ssl ssl) {}
+
+    /**
+     * TLS for the limiter's own Redis.
+     *
+     * @param bundle The name of an SSL bundle for ratelimit.redis.url.
+     */
+    record Ssl(@Nullable String bundle) {}
 
     /**
      * The health component.

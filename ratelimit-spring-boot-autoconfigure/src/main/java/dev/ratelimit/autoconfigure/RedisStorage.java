@@ -1,13 +1,15 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.CohortTimeouts;
+import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.failure.FailoverStore;
 import dev.ratelimit.internal.failure.LoggingBreaker;
-import dev.ratelimit.internal.failure.TimeLimitedBackend;
 import dev.ratelimit.internal.local.LeasingStore;
 import dev.ratelimit.internal.local.RememberedRefusals;
-import dev.ratelimit.internal.memory.MemoryBackend;
-import dev.ratelimit.internal.redis.NodeCounter;
+import dev.ratelimit.internal.redis.Heartbeat;
 import dev.ratelimit.internal.redis.RedisCoordinator;
 import dev.ratelimit.internal.redis.RedisOverrides;
 import dev.ratelimit.internal.redis.RedisRegionStore;
@@ -17,11 +19,10 @@ import dev.ratelimit.internal.redis.transport.RedisSettings;
 import dev.ratelimit.internal.region.MovingShares;
 import dev.ratelimit.internal.region.Rebalancer;
 import dev.ratelimit.internal.region.ShareWatcher;
-import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BackendStore;
 import dev.ratelimit.internal.store.BucketAdmin;
-import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.RegionStore;
+import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
@@ -40,10 +41,14 @@ final class RedisStorage {
 
     private final Settings settings;
     private final LimiterLifecycle lifecycle;
+    private final Timers timers;
     private final MicroClock clock;
+    private final SharedSlots slots = new SharedSlots();
+    private final Diagnosis diagnosis = new Diagnosis();
     private final @Nullable MicroClock applicationClock;
 
-    RedisStorage(Settings settings, LimiterLifecycle lifecycle, MicroClock clock) {
+    RedisStorage(Settings settings, LimiterLifecycle lifecycle, Timers timers, MicroClock clock) {
+        this.timers = timers;
         this.settings = settings;
         this.lifecycle = lifecycle;
         this.clock = clock;
@@ -51,8 +56,7 @@ final class RedisStorage {
                 settings.typed().redis().clock() == RateLimitProperties.ClockChoice.APPLICATION ? clock : null;
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The backstop answers at once.
-    Storage open(Function<RedisSettings, RedisBackend> connect, Timers timers) {
+    Storage open(Function<RedisSettings, RedisBackend> connect, Activity activity) {
         List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
         RedisBackend redis = connect(
                         connect,
@@ -60,11 +64,16 @@ final class RedisStorage {
                         "Each rule follows its on-failure policy until it is back.",
                         nanos -> latencyListeners.forEach(listener -> listener.accept(nanos)))
                 .awaitFirstAttempt();
-        Backend timed = new TimeLimitedBackend(redis, settings.timeout(), timers);
+
         MicroClock intervalClock = applicationClock == null ? MicroClock.monotonic() : applicationClock;
-        IntSupplier instances = instances(redis);
+        // A node with a fixed number still beats, so that those without one count it.
+        Heartbeat heartbeat =
+                lifecycle.run(new Heartbeat(redis, settings.namespaceTag(), activity::wasBusy, diagnosis));
+        Integer fixed = settings.instances();
+        IntSupplier instances = fixed == null ? heartbeat::nodes : () -> fixed;
+        Backstop backstop = new Backstop(clock, instances, slots);
         RememberedRefusals refusals = new RememberedRefusals(
-                new BackendStore(timed, Verdict.Source.REDIS),
+                new BackendStore(redis, Verdict.Source.REDIS, backstop),
                 intervalClock,
                 settings.typed().rememberRefusals());
         Store shared = refusals;
@@ -75,25 +84,25 @@ final class RedisStorage {
             moving = movingShares(redis, watcher, region, region.coordinator(), intervalClock);
             shared = watcher;
         }
-        MemoryBackend backstop = new MemoryBackend(clock, MemoryBackend.DEFAULT_CAPACITY);
+
         FailoverStore failover = new FailoverStore(
                 lifecycle.run(new LeasingStore(shared, intervalClock, instances)),
-                new BackendStore(backstop, Verdict.Source.FALLBACK),
+                backstop,
                 refusals::upheldInOutage,
-                instances,
                 moving == null ? (caller, bucket) -> bucket : moving::lastKnown);
-        BucketAdmin admin = new BucketAdmin(timed, Verdict.Source.REDIS, (caller, buckets) -> {
+        BucketAdmin admin = new BucketAdmin(redis, Verdict.Source.REDIS, (caller, buckets) -> {
             refusals.forget(caller);
-            backstop.submit(Command.on(Command.Op.CLEAR, caller, buckets, 0));
+            backstop.clear(caller, buckets);
         });
         return new Storage(
                 failover,
                 failover::decideAlone,
                 admin,
-                new RedisOverrides(redis, settings.namespaceTag()),
-                new StoreStatus("redis", redis::isDegraded, instances, moving),
+                new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
+                new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),
                 intervalClock,
-                latencyListeners);
+                latencyListeners,
+                slots);
     }
 
     private RedisBackend connect(
@@ -102,14 +111,14 @@ final class RedisStorage {
             String consequence,
             LongConsumer latencyNanos) {
         return lifecycle.run(connect.apply(new RedisSettings(
-                timeout, applicationClock, server -> new LoggingBreaker(server, consequence, timeout), latencyNanos)));
-    }
-
-    /** A node with a fixed number still beats, so that those without one count it. */
-    private IntSupplier instances(RedisBackend redis) {
-        NodeCounter counter = lifecycle.run(new NodeCounter(redis, settings.namespaceTag()));
-        Integer fixed = settings.instances();
-        return fixed == null ? counter : () -> fixed;
+                timeout,
+                settings.connectTimeout(),
+                settings.typed().redis().sharded(),
+                new CohortTimeouts(timeout, timers),
+                applicationClock,
+                server -> new LoggingBreaker(server, consequence, timeout, diagnosis),
+                latencyNanos,
+                slots::reconnected)));
     }
 
     private MovingShares movingShares(
@@ -117,7 +126,7 @@ final class RedisStorage {
         RedisBackend coordinator = connect(
                 redisSettings -> Values.read(
                         "region.coordinator",
-                        () -> RedisBackends.fromUrl(url, "the region coordinator", redisSettings)),
+                        () -> RedisBackends.fromUrl(url, null, "the region coordinator", redisSettings)),
                 COORDINATOR_TIMEOUT,
                 "Regional shares don't move until it is back.",
                 nanos -> {});

@@ -56,8 +56,7 @@ final class RuleReader {
         if (names.size() > MAX_RULES) {
             throw Values.invalid("rules", "There are " + names.size() + " rules.", "Use at most " + MAX_RULES + ".");
         }
-        Map<String, RuleProperties> bound = new HashMap<>();
-        Settings.bind(environment).rules().forEach((name, typed) -> bound.put(PropertyNames.uniform(name), typed));
+        Map<String, RuleProperties> bound = new RuleBinder(environment).bind(names);
         Map<String, Rule> rules = new LinkedHashMap<>();
         for (String name : names) {
             RuleProperties typed = bound.get(PropertyNames.uniform(name));
@@ -123,7 +122,7 @@ final class RuleReader {
         });
     }
 
-    private List<Route> routes(String setting, List<String> items) {
+    private List<Route> routes(String setting, @Nullable List<String> items) {
         List<String> whole = new ArrayList<>();
         for (String item : Values.items(items)) {
             int last = whole.size() - 1;
@@ -160,7 +159,7 @@ final class RuleReader {
                 prefix + "key", () -> parts.stream().map(keyParts::parse).toList());
     }
 
-    private List<Limit> limits(String setting, List<String> items) {
+    private List<Limit> limits(String setting, @Nullable List<String> items) {
         return Values.read(
                 prefix + setting, () -> LimitGrammar.limits(String.join(", ", Values.items(items)), typed.algorithm()));
     }
@@ -186,7 +185,7 @@ final class RuleReader {
 
     private Map<String, List<Limit>> plans() {
         Map<String, List<Limit>> plans = new HashMap<>();
-        typed.plans()
+        Values.entries(typed.plans())
                 .forEach((plan, items) ->
                         plans.putIfAbsent(plan.toLowerCase(Locale.ROOT), limits("plans." + plan, items)));
         if (settings.plan() == null && !Set.of(Rule.ANONYMOUS_PLAN).containsAll(plans.keySet())) {
@@ -200,11 +199,11 @@ final class RuleReader {
 
     private Map<String, Long> costs() {
         Map<String, Long> costs = new TreeMap<>();
-        typed.costs()
+        Values.entries(typed.costs())
                 .forEach((method, cost) -> costs.putIfAbsent(
                         Values.read(prefix + "costs", () -> Route.httpMethod(method)),
                         Values.whole(prefix + "costs." + method, cost, 0, Limit.MAX_COUNT)));
-        return costs;
+        return costs.isEmpty() ? Map.of() : costs;
     }
 
     private void checkDivisible(List<Limit> limits) {

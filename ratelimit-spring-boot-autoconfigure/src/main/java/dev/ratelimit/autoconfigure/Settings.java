@@ -14,7 +14,11 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.bind.BindContext;
+import org.springframework.boot.context.properties.bind.BindHandler;
+import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
 
@@ -27,6 +31,7 @@ record Settings(
         RateLimitProperties typed,
         String namespace,
         Duration timeout,
+        @Nullable Duration connectTimeout,
         @Nullable Integer instances,
         Networks trustedProxies,
         ForwardedHeader forwardedHeader,
@@ -40,14 +45,23 @@ record Settings(
     static final String CLASSIC_HEADERS = "x-ratelimit";
     static final String DRAFT_HEADERS = "draft-10";
 
-    static RateLimitProperties bind(Environment environment) {
-        return Binder.get(environment).bindOrCreate(RateLimitProperties.PREFIX, RateLimitProperties.class);
+    private static RateLimitProperties bind(Environment environment) {
+        BindHandler withoutRules = new BindHandler() {
+            @Override
+            public <T> @Nullable Bindable<T> onStart(
+                    ConfigurationPropertyName name, Bindable<T> target, BindContext context) {
+                return name.equals(RuleBinder.RULES) ? null : target;
+            }
+        };
+        return Binder.get(environment)
+                .bindOrCreate(RateLimitProperties.PREFIX, Bindable.of(RateLimitProperties.class), withoutRules);
     }
 
     static Settings read(ConfigurableEnvironment environment, KeyParts keyParts) {
         PropertyNames.check(environment);
         RateLimitProperties typed = bind(environment);
         String instances = Values.optional(typed.instances());
+        String connectTimeout = Values.optional(typed.redis().connectTimeout());
         String plan = Values.optional(typed.plan());
         return new Settings(
                 typed,
@@ -55,6 +69,12 @@ record Settings(
                         Values.optional(typed.namespace()),
                         environment.getProperty("spring.application.name", "application")),
                 Values.duration("timeout", typed.timeout(), Duration.ofMillis(1), Duration.ofMinutes(1)),
+                connectTimeout == null
+                        ? Binder.get(environment)
+                                .bind("spring.data.redis.connect-timeout", Duration.class)
+                                .orElse(null)
+                        : Values.duration(
+                                "redis.connect-timeout", connectTimeout, Duration.ofMillis(1), Duration.ofMinutes(1)),
                 instances == null ? null : (int) Values.whole("instances", instances, 1, 100_000),
                 Values.read("trusted-proxies", () -> Networks.parse(Values.items(typed.trustedProxies()))),
                 Values.read(

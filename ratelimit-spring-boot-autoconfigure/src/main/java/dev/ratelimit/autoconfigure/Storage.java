@@ -8,6 +8,7 @@ import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.OverrideStore;
+import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
@@ -31,7 +32,8 @@ record Storage(
         OverrideStore overrides,
         StoreStatus status,
         MicroClock intervalClock,
-        List<LongConsumer> latencyListeners) {
+        List<LongConsumer> latencyListeners,
+        SharedSlots slots) {
     static Storage inMemory(MicroClock clock) {
         MemoryBackend memory = new MemoryBackend(clock, MemoryBackend.DEFAULT_CAPACITY);
         Store store = new BackendStore(memory, Verdict.Source.MEMORY);
@@ -42,7 +44,8 @@ record Storage(
                 new MemoryOverrides(clock),
                 StoreStatus.memory(),
                 clock,
-                new CopyOnWriteArrayList<>());
+                new CopyOnWriteArrayList<>(),
+                new SharedSlots());
     }
 
     /** This region's part of a global limit. */

@@ -6,7 +6,9 @@ import dev.ratelimit.internal.rule.Text;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads single values, and names the property if it can't. */
@@ -27,8 +29,13 @@ final class Values {
         return plain.isEmpty() ? null : plain;
     }
 
-    static List<String> items(List<String> typed) {
-        return typed.stream()
+    static <T> Map<String, T> entries(@Nullable Map<String, T> typed) {
+        return typed == null ? Map.of() : typed;
+    }
+
+    static List<String> items(@Nullable List<String> typed) {
+        return Stream.ofNullable(typed)
+                .flatMap(List::stream)
                 .map(Text::plainSpaces)
                 .filter(item -> !item.isEmpty())
                 .toList();

@@ -8,14 +8,21 @@ for i = 1, #fields, 2 do
   local ends = fields[i] ~= '#' and tonumber(fields[i + 1]:match('^%d+ '))
   if ends and (ends == 0 or ends > now_millis) then ends_by_name[fields[i]] = ends end
 end
+local function for_caller(name) return name:find(' .* ') end
+local adds_caller = false
+for i = 5, #ARGV, 2 do
+  adds_caller = adds_caller or (ARGV[i + 1] ~= '' and for_caller(ARGV[i]) and not ends_by_name[ARGV[i]])
+end
 local new_end = lifetime == 0 and 0 or now_millis + lifetime
 for i = 5, #ARGV, 2 do ends_by_name[ARGV[i]] = ARGV[i + 1] ~= '' and new_end or nil end
 
 local count, last_end, standing = 0, now_millis, false
-for _, ends in pairs(ends_by_name) do
-  count, last_end, standing = count + 1, math.max(last_end, ends), standing or ends == 0
+for name, ends in pairs(ends_by_name) do
+  count = count + (for_caller(name) and 1 or 0)
+  last_end, standing = math.max(last_end, ends), standing or ends == 0
 end
-if count > ARGV[3] + 0 then return 'full' end
+-- Only callers' overrides are bounded, so that a whole rule can always be overridden in an emergency.
+if adds_caller and count > ARGV[3] + 0 then return 'full' end
 
 redis.call('HSET', KEYS[1], '#', ARGV[2])
 for i = 5, #ARGV, 2 do

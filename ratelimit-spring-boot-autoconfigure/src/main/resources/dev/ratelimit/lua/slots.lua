@@ -19,8 +19,7 @@ local function slots()
     repeat
       from = s.held:find(wanted, from + 1, true)
     until not from or from % SIZE == 1
-    if from then s.held = s.held:sub(1, from - 1) .. s.held:sub(from + SIZE) end
-    return from
+    if from then s.held = s.held:sub(1, from - 1) .. s.held:sub(from + SIZE)  end
   end
 
   return {
@@ -38,7 +37,8 @@ local function slots()
     charge = take,
     refund = free,
     renew = function(s, m, id)
-      if free(s, m, 1, id) then take(s, m, 1, id) end
+      free(s, m, 1, id)
+      take(s, m, 1, id)
     end,
     dump = function(s) return 'S' .. s.held end,
   }

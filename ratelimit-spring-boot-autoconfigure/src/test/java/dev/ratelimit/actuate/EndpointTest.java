@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.jayway.jsonpath.JsonPath;
+import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.testing.Http;
@@ -162,7 +163,12 @@ class EndpointTest {
             IntStream.range(0, OverrideStore.CAPACITY)
                     .forEach(i -> overrides.put("api", "caller" + i, "unlimited", null, Duration.ofMinutes(5)));
             assertThatThrownBy(() -> overrides.put("api", "one-more", "1/s", null, null))
-                    .hasMessageContaining("1000 overrides already");
+                    .hasMessageContaining("1000 overrides for callers already");
+            overrides.put("api", null, "0/s", Mode.ENFORCE, Duration.ofMinutes(5));
+            overrides.put("api", "caller0", "5/s", null, Duration.ofMinutes(5));
+            assertThat(node.served(1, "api", "k"))
+                    .as("a whole rule can still be overridden")
+                    .isZero();
         }
     }
 }

@@ -61,6 +61,9 @@ class ConfigurationErrorsTest {
             timeout: 100                                       => ratelimit.timeout: '100' is not a duration
             trusted-proxies: 10.*                              => ratelimit.trusted-proxies: '10.*'
             forwarded-header: 'A, B'                           => ratelimit.forwarded-header: 'A, B' is not the name of one header
+            redis: {connect-timeout: 5}                        => ratelimit.redis.connect-timeout: '5' is not a duration
+            redis: {ssl: {bundle: a}}                          => It applies only to ratelimit.redis.url
+            redis: {url: "redis://127.0.0.1:1", ssl: {bundle: a}} => ratelimit.redis.ssl.bundle: 'a' is not an SSL bundle
             ipv6-prefix: 129                                   => ratelimit.ipv6-prefix: '129'
             instances: 0                                       => ratelimit.instances: '0'
             zone: Mars                                         => ratelimit.zone: 'Mars'

@@ -12,6 +12,7 @@ import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -21,7 +22,10 @@ import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Configuration;
 
 /** Each case runs in a JVM of its own, since a filtering class loader would still let our classes link. */
+@Tag("tools")
 class MissingLibrariesTest {
+    private static final String ON_JETTY = "tomcat-embed-(core|websocket)|boot-tomcat";
+
     @Configuration(proxyBeanMethods = false)
     @EnableAutoConfiguration
     static class Application {
@@ -42,6 +46,7 @@ class MissingLibrariesTest {
                 "actuator|health|micrometer-(core|metrics|observation-test)|starter-micrometer|boot-micrometer",
                 "security",
                 "context-propagation|websocket",
+                ON_JETTY,
                 "tomcat|spring-web|boot-web|servlet|boot-http|security",
                 "lettuce"
             })
@@ -50,7 +55,7 @@ class MissingLibrariesTest {
                 .filter(entry -> !Path.of(entry)
                         .getFileName()
                         .toString()
-                        .matches(".*(springdoc|cloud|jetty|" + jars + ").*\\.jar"))
+                        .matches(".*(springdoc|cloud|" + (jars.equals(ON_JETTY) ? "" : "jetty|") + jars + ").*\\.jar"))
                 .collect(Collectors.joining(File.pathSeparator));
         Path output = directory.resolve("output");
         Process process = new ProcessBuilder(

@@ -1,12 +1,15 @@
 package dev.ratelimit.failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
+import dev.ratelimit.Decision;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisCluster;
 import dev.ratelimit.testing.TestClock;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.IntPredicate;
@@ -20,6 +23,7 @@ class ClusterTest {
     private static final String RULES = """
             address: {match: /api, key: ip, limit: 4/day}
             user: {match: /api, key: "header:User", limit: 2/day}
+            banning: {limit: 1000/day, ban: 1h, on-failure: closed}
             r: {limit: 1000000/366d, algorithm: fixed-window, on-failure: closed}
             """;
 
@@ -58,6 +62,47 @@ class ClusterTest {
             cluster.master(1).kill();
             assertThat(Parallel.count(16, 300, served)).isEqualTo(300 - callers.get(1));
             assertThat(node.isDegraded()).isTrue();
+        }
+    }
+
+    @Test
+    void aUrlMayLeadToAClusterWhoseNodesHaveNoHostNames() {
+        // Redis 6.2 has no such setting.
+        IntStream.range(0, 3)
+                .forEach(i -> catchThrowable(() ->
+                        cluster.master(i).cli().run("CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname")));
+        try (Node node = Node.withRules(RULES).redis(cluster.master(0).url()).plain()) {
+            assertThat(Parallel.count(16, 300, caller -> node.served(1, "r", "caller" + caller) == 1))
+                    .isEqualTo(300);
+            assertThat(node.isDegraded()).isFalse();
+        }
+    }
+
+    @Test
+    void aCallerWhoseKeysLieOnBothSidesOfAMigrationFallsBackQuickly() {
+        try (Node node = builder().plain()) {
+            node.served(1, "banning", "k");
+            int owner = IntStream.range(0, 3)
+                    .filter(i -> !cluster.master(i)
+                            .cli()
+                            .keys("rl1:{????????????????}*")
+                            .isEmpty())
+                    .findFirst()
+                    .orElseThrow();
+            String slot = cluster.beginMigration(
+                    cluster.master(owner).cli().keys("rl1:{????????????????}*").get(0), owner);
+            // The timeout is 20 s.
+            assertThat(node.limiter().attempt("banning").key("k").acquireAsync())
+                    .succeedsWithin(Duration.ofSeconds(5))
+                    .matches(Decision::isUnavailable);
+            assertThat(node.isDegraded()).isFalse();
+            cluster.endMigration(slot, owner);
+            assertThat(node.limiter()
+                            .tryAcquire("banning", "k")
+                            .getQuotas()
+                            .get(0)
+                            .getRemaining())
+                    .isEqualTo(998);
         }
     }
 

@@ -3,6 +3,7 @@ package dev.ratelimit.failure;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.testing.Certificate;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisCli;
@@ -89,49 +90,48 @@ class ConnectionsTest {
     }
 
     @Test
-    void tlsComesFromAnSslBundle(@TempDir Path directory) throws IOException, InterruptedException {
-        Path key = directory.resolve("key.pem");
-        Path certificate = directory.resolve("certificate.pem");
-        assertThat(new ProcessBuilder(
-                                "openssl",
-                                "req",
-                                "-x509",
-                                "-newkey",
-                                "rsa:2048",
-                                "-nodes",
-                                "-days",
-                                "1",
-                                "-subj",
-                                "/CN=test",
-                                "-addext",
-                                "subjectAltName=IP:127.0.0.1",
-                                "-keyout",
-                                key.toString(),
-                                "-out",
-                                certificate.toString())
-                        .redirectError(ProcessBuilder.Redirect.DISCARD)
-                        .start()
-                        .waitFor())
-                .isZero();
+    void tlsComesFromAnSslBundle(@TempDir Path directory) throws IOException {
+        Certificate certificate = Certificate.create(directory, "own");
         int port = RedisProcess.freePort();
-        String bundle = "spring.ssl.bundle.pem.redis.";
-        try (RedisProcess redis = new RedisProcess(
-                                "tls-port " + port,
-                                "tls-cert-file " + certificate,
-                                "tls-key-file " + key,
-                                "tls-ca-cert-file " + certificate)
-                        .start();
+        try (RedisProcess redis = new RedisProcess(certificate.serving(port)).start();
                 Node node = Node.withRules(RULE)
                         .set(
                                 "spring.data.redis.host=127.0.0.1",
                                 "spring.data.redis.port=" + port,
-                                "spring.data.redis.ssl.bundle=redis",
-                                bundle + "truststore.certificate=" + certificate,
-                                bundle + "keystore.certificate=" + certificate,
-                                bundle + "keystore.private-key=" + key)
+                                "spring.data.redis.ssl.bundle=redis")
+                        .set(certificate.bundle())
                         .plain()) {
             assertThat(node.served(3, "r", "k")).isEqualTo(2);
             assertThat(redis.cli().keys("rl1:*")).isNotEmpty();
+        }
+    }
+
+    @Test
+    void aUrlTakesAnSslBundleAndAnAclUser(@TempDir Path directory) throws IOException {
+        Certificate certificate = Certificate.create(directory, "own");
+        int port = RedisProcess.freePort();
+        try (RedisProcess redis = new RedisProcess(certificate.serving(port), documentedAcl()).start();
+                Node node = Node.withRules(RULE)
+                        .redis("rediss://ratelimit:PASSWORD@127.0.0.1:" + port)
+                        .set("ratelimit.redis.ssl.bundle=redis")
+                        .set(certificate.bundle())
+                        .plain()) {
+            assertThat(node.served(3, "r", "k")).isEqualTo(2);
+            assertThat(redis.cli().run("CLIENT", "LIST")).contains("user=ratelimit");
+        }
+    }
+
+    @Test
+    void theLastMasterServesWhileNoSentinelDoes() {
+        try (SentinelGroup group = new SentinelGroup();
+                Node node = Node.withRules(RULE)
+                        .set(group.properties().toArray(String[]::new))
+                        .plain()) {
+            node.served(1, "r", "k");
+            group.sentinel().kill();
+            group.master().cli().run("CLIENT", "KILL", "TYPE", "normal");
+            Waits.until("it is served again", () -> node.served(1, "r", "other") == 1);
+            assertThat(node.served(3, "r", "k")).isOne();
         }
     }
 

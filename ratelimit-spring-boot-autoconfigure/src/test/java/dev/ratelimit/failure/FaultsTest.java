@@ -7,9 +7,11 @@ import dev.ratelimit.testing.FaultDrill;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
+@Tag("tools")
 class FaultsTest {
     private static final Map<Integer, Long> EXACT = Map.of(200, 20L, 429, 30L);
 
@@ -24,6 +26,9 @@ class FaultsTest {
         if (fault.isOutage()) {
             assertThat(result.open()).isEqualTo(Map.of(200, 50L));
             assertThat(result.closed()).isEqualTo(Map.of(503, 50L));
+            assertThat(result.servedHalfSpent())
+                    .as("the node that saw the spending serves half of the rest, and the other its whole part")
+                    .isEqualTo(fault.precedesStart() ? 20 : 25);
             assertThat(result.afterwards())
                     .as("the outage is not charged afterwards")
                     .isEqualTo(EXACT);

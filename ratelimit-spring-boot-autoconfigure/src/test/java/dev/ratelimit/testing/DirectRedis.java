@@ -1,5 +1,8 @@
 package dev.ratelimit.testing;
 
+import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.failure.CohortTimeouts;
+import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.failure.LoggingBreaker;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
@@ -11,13 +14,24 @@ import java.time.Duration;
 public final class DirectRedis {
     private static final Duration TIMEOUT = Duration.ofSeconds(20);
 
+    private static final Timers TIMERS = new Timers();
+
     private DirectRedis() {}
 
     public static RedisBackend connect(String url, MicroClock clock) {
         RedisBackend redis = RedisBackends.fromUrl(
                 url,
+                null,
                 "Redis",
-                new RedisSettings(TIMEOUT, clock, server -> new LoggingBreaker(server, "", TIMEOUT), nanos -> {}));
+                new RedisSettings(
+                        TIMEOUT,
+                        null,
+                        null,
+                        new CohortTimeouts(TIMEOUT, TIMERS),
+                        clock,
+                        server -> new LoggingBreaker(server, "", TIMEOUT, new Diagnosis()),
+                        nanos -> {},
+                        () -> {}));
         redis.start();
         return redis.awaitFirstAttempt();
     }

@@ -24,7 +24,7 @@ public enum Fault {
     record Rig(List<String> properties, Runnable begin, Runnable end, List<AutoCloseable> resources) {}
 
     /** Whether the fault is there before the application is. */
-    boolean precedesStart() {
+    public boolean precedesStart() {
         return this == DOWN_AT_START || this == HUNG_AT_START || this == WRONG_PASSWORD;
     }
 

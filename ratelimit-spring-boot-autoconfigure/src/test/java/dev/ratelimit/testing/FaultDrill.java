@@ -60,6 +60,7 @@ public final class FaultDrill {
                 .set(
                         "ratelimit.timeout=" + timeout.toMillis() + "ms",
                         "ratelimit.namespace=drill",
+                        "ratelimit.redis.connect-timeout=1s",
                         "management.health.redis.enabled=false");
         try {
             if (fault.precedesStart()) {

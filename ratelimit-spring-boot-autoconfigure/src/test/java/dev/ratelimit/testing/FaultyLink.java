@@ -2,6 +2,7 @@ package dev.ratelimit.testing;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -50,10 +51,31 @@ public final class FaultyLink implements AutoCloseable {
         dropsReplies = drop;
     }
 
+    /** Closes every connection. New ones are accepted. */
+    public void cut() {
+        for (Socket socket : sockets) {
+            try (socket) {
+                sockets.remove(socket);
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+        }
+    }
+
+    public int port() {
+        return listener.getLocalPort();
+    }
+
     private boolean accept() throws IOException {
         while (true) {
             Socket client = listener.accept();
-            Socket server = new Socket(InetAddress.getLoopbackAddress(), targetPort);
+            Socket server;
+            try {
+                server = new Socket(InetAddress.getLoopbackAddress(), targetPort);
+            } catch (ConnectException down) {
+                client.close();
+                continue;
+            }
             for (Socket socket : List.of(client, server)) {
                 socket.setTcpNoDelay(true);
                 sockets.add(socket);
@@ -73,10 +95,13 @@ public final class FaultyLink implements AutoCloseable {
         ScheduledExecutorService wire = Executors.newSingleThreadScheduledExecutor();
         try (client;
                 server) {
+            // TCP never skips bytes, so a connection that has lost one reply gets no later one.
+            boolean deaf = false;
             byte[] buffer = new byte[65_536];
             for (int length; (length = server.getInputStream().read(buffer)) > 0; ) {
                 byte[] piece = Arrays.copyOf(buffer, length);
-                if (!dropsReplies) {
+                deaf |= dropsReplies;
+                if (!deaf) {
                     wire.schedule(
                             () -> {
                                 client.getOutputStream().write(piece);
@@ -95,9 +120,7 @@ public final class FaultyLink implements AutoCloseable {
     @Override
     public void close() throws IOException {
         listener.close();
-        for (Socket socket : sockets) {
-            socket.close();
-        }
+        cut();
         threads.shutdownNow();
     }
 }

@@ -9,13 +9,13 @@ import java.util.function.IntSupplier;
 import java.util.function.IntUnaryOperator;
 
 /** Steady requests from four threads, until it is closed. */
-final class Load implements AutoCloseable {
+public final class Load implements AutoCloseable {
     private final Set<Integer> statuses = ConcurrentHashMap.newKeySet();
     private final LongAccumulator slowestNanos = new LongAccumulator(Math::max, 0);
     private final CompletableFuture<?> running;
     private volatile boolean stopped;
 
-    Load(IntUnaryOperator request) {
+    public Load(IntUnaryOperator request) {
         running = CompletableFuture.runAsync(
                 () -> Parallel.map(4, 4, thread -> {
                     for (int i = thread; !stopped; i++) {
@@ -36,11 +36,11 @@ final class Load implements AutoCloseable {
         return status;
     }
 
-    Set<Integer> statuses() {
+    public Set<Integer> statuses() {
         return statuses;
     }
 
-    Duration slowest() {
+    public Duration slowest() {
         return Duration.ofNanos(slowestNanos.get());
     }
 

@@ -2,6 +2,7 @@ package dev.ratelimit.testing;
 
 import java.io.IOException;
 import java.io.OutputStream;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -39,8 +40,14 @@ public final class NodeProcess extends Http implements AutoCloseable {
         System.exit(0);
     }
 
-    public long pid() {
-        return process.pid();
+    /** As a long garbage collection would. */
+    public void pause(Duration length) {
+        Signals.send("STOP", process);
+        try {
+            Waits.sleep(length);
+        } finally {
+            Signals.send("CONT", process);
+        }
     }
 
     @Override

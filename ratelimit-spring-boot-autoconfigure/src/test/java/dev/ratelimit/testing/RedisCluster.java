@@ -75,11 +75,22 @@ public final class RedisCluster implements AutoCloseable {
 
     /** Moves the key's slot to the next master a key at a time, as redis-cli does, pausing in each state. */
     public void migrateSlotOf(String key, int from) {
+        endMigration(beginMigration(key, from), from);
+    }
+
+    /** Gives the key's slot. */
+    public String beginMigration(String key, int from) {
         RedisProcess source = master(from);
         RedisProcess target = master((from + 1) % 3);
         String slot = source.cli().run("CLUSTER", "KEYSLOT", key);
         target.cli().run("CLUSTER", "SETSLOT", slot, "IMPORTING", id(source));
         source.cli().run("CLUSTER", "SETSLOT", slot, "MIGRATING", id(target));
+        return slot;
+    }
+
+    public void endMigration(String slot, int from) {
+        RedisProcess source = master(from);
+        RedisProcess target = master((from + 1) % 3);
         for (Object each : source.cli().list("CLUSTER", "GETKEYSINSLOT", slot, 1000)) {
             source.cli().run("MIGRATE", "127.0.0.1", target.port(), each, 0, 5000);
         }

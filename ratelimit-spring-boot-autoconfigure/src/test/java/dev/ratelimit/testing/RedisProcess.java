@@ -109,24 +109,11 @@ public final class RedisProcess implements AutoCloseable {
     }
 
     public void freeze() {
-        signal("STOP");
+        Signals.send("STOP", requireNonNull(process));
     }
 
     public void thaw() {
-        signal("CONT");
-    }
-
-    private void signal(String name) {
-        try {
-            Process kill = new ProcessBuilder(
-                            "sh",
-                            "-c",
-                            "kill -" + name + " " + requireNonNull(process).pid())
-                    .start();
-            Assert.state(kill.onExit().join().exitValue() == 0, "The signal was not sent");
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
+        Signals.send("CONT", requireNonNull(process));
     }
 
     public void kill() {

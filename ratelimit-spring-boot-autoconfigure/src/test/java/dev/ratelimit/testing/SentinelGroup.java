@@ -26,6 +26,10 @@ public final class SentinelGroup implements AutoCloseable {
         return master;
     }
 
+    public RedisProcess sentinel() {
+        return sentinel;
+    }
+
     public RedisProcess replica() {
         return replica;
     }

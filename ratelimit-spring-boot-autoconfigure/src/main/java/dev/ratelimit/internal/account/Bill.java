@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 final class Bill {
     private final Claim claim;
     // By the position of the annotation that stated each.
-    private final Map<Integer, Long> statedCosts = new TreeMap<>();
+    private Map<Integer, Long> statedCosts = Map.of();
     private @Nullable Tab tab;
     private @Nullable Charge shared;
     private @Nullable Slot sharedSlot;
@@ -35,6 +35,7 @@ final class Bill {
             if (claim != null) {
                 Bill bill = billFor(claim, bills);
                 if (claim.stated()) {
+                    bill.statedCosts = new TreeMap<>(bill.statedCosts);
                     bill.statedCosts.put(position, claim.cost());
                 }
             }

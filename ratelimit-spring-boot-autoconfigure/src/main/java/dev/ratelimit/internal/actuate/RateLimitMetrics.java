@@ -1,23 +1,27 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.store.StoreStatus;
-import dev.ratelimit.internal.store.Verdict;
-import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Timer;
 import io.micrometer.core.instrument.binder.MeterBinder;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.LongAdder;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
 
 /** The meters. None has a tag for the caller. */
-public final class RateLimitMetrics implements MeterBinder {
+public final class RateLimitMetrics implements MeterBinder, Service {
+    private final List<RuleMeters> ruleMeters = new CopyOnWriteArrayList<>();
+    private final Periodic registrar = new Periodic("meters", () -> ruleMeters.forEach(RuleMeters::registerCounted));
+    private final AtomicBoolean registering = new AtomicBoolean();
     private final Rulebook rulebook;
     private final StoreStatus status;
     private final Consumer<LongConsumer> latencyFeed;
@@ -31,7 +35,13 @@ public final class RateLimitMetrics implements MeterBinder {
 
     @Override
     public void bindTo(MeterRegistry registry) {
-        rulebook.watchCounts((rule, counts) -> bindRule(registry, rule, counts));
+        RuleMeters meters = new RuleMeters(registry);
+        ruleMeters.add(meters);
+        rulebook.watchCounts((rule, counts) -> {
+            if (meters.add(rule, counts) && registering.compareAndSet(false, true)) {
+                registrar.every(Duration.ofSeconds(1));
+            }
+        });
         Timer latency = Timer.builder("ratelimit.redis.latency")
                 .description("The round trip of one batch to Redis")
                 .register(registry);
@@ -61,26 +71,13 @@ public final class RateLimitMetrics implements MeterBinder {
         }
     }
 
-    private static void bindRule(MeterRegistry registry, String rule, RuleCounts counts) {
-        for (RuleCounts.Outcome outcome : RuleCounts.Outcome.values()) {
-            counter("ratelimit.decisions", "Decisions by outcome", rule, counts.of(outcome))
-                    .tag("outcome", Text.spell(outcome))
-                    .register(registry);
-        }
-        for (Verdict.Source source : Verdict.Source.values()) {
-            counter("ratelimit.sources", "Decisions by where they were made", rule, counts.of(source))
-                    .tag("source", Text.spell(source))
-                    .register(registry);
-        }
-        counter("ratelimit.fallbacks", "Decisions that on-failure made", rule, counts.of(Verdict.Source.FALLBACK))
-                .register(registry);
-    }
+    /** The thread is needed only with many rules. */
+    @Override
+    public void start() {}
 
-    private static FunctionCounter.Builder<LongAdder> counter(
-            String name, String description, String rule, LongAdder count) {
-        return FunctionCounter.builder(name, count, LongAdder::sum)
-                .description(description)
-                .tag("rule", rule);
+    @Override
+    public void close() {
+        registrar.close();
     }
 
     private static void gauge(MeterRegistry registry, String name, String description, Supplier<Number> value) {

@@ -57,11 +57,10 @@ final class Slots implements Usage {
         slots.removeIf(slot -> slot.id() == slotId);
     }
 
+    /** Takes the slot again if it has lapsed, whatever the limit: its work is running. */
     @Override
     public void renew(long slotId) {
-        // A renewal that arrives after the release must not bring the slot back.
-        if (slots.removeIf(slot -> slot.id() == slotId)) {
-            charge(1, slotId);
-        }
+        refund(1, slotId);
+        charge(1, slotId);
     }
 }

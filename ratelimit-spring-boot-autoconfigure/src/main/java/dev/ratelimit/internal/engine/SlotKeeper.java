@@ -2,60 +2,177 @@ package dev.ratelimit.internal.engine;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.store.Amendment;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
+import java.lang.ref.WeakReference;
 import java.time.Duration;
-import java.time.temporal.ChronoUnit;
-import java.util.Collections;
 import java.util.List;
-import java.util.Set;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+import java.util.stream.Stream;
 
-/** Renews the slots of running work. A verdict whose holder was dropped unclosed is forgotten once it is collected. */
+/**
+ * Keeps Redis's slots true to the work that is running here. It renews them, takes them again after an outage, and
+ * frees those whose release was lost or whose holder was dropped unclosed.
+ */
 public final class SlotKeeper implements Service {
-    private static final Duration INTERVAL = Duration.of(SlotBucket.LIFE_MICROS / 3, ChronoUnit.MICROS);
+    private static final Duration TICK = Duration.ofMillis(125);
+    private static final long RENEWAL_NANOS = TimeUnit.MICROSECONDS.toNanos(SlotBucket.LIFE_MICROS / 3);
+    // Requests queue behind no more than this many.
+    private static final int AT_ONCE = 64;
 
-    private final Set<Verdict> held = Collections.newSetFromMap(Caffeine.newBuilder()
-            .weakKeys()
-            .executor(Runnable::run)
-            .<Verdict, Boolean>build()
-            .asMap());
+    /** {@code verdict} is a copy, so that the holder's own can be collected. */
+    private static final class Held {
+        private final WeakReference<Verdict> holder;
+        private final Verdict verdict;
+        // For a slot that the backstop granted.
+        private volatile boolean offeredToRedis;
+        private volatile boolean takenInRedis;
+
+        Held(Verdict granted) {
+            this.holder = new WeakReference<>(granted);
+            this.verdict = granted.from(granted.source());
+        }
+
+        boolean isLocal() {
+            return verdict.source() == Verdict.Source.FALLBACK;
+        }
+    }
+
+    private final Map<Long, Held> held = new ConcurrentHashMap<>();
     private final Store store;
-    private final Periodic renewer = new Periodic("slots", this::renew);
+    private final SharedSlots shared;
+    private final BooleanSupplier degraded;
+    private final Periodic keeper = new Periodic("slots", this::tick);
+    private volatile boolean anyLocal;
+    private long renewedNanos = System.nanoTime();
 
-    public SlotKeeper(Store store) {
+    public SlotKeeper(Store store, SharedSlots shared, BooleanSupplier degraded) {
         this.store = store;
+        this.shared = shared;
+        this.degraded = degraded;
     }
 
     @Override
     public void start() {
-        renewer.every(INTERVAL);
+        keeper.every(TICK);
+    }
+
+    private static long idOf(Verdict granted) {
+        List<LimitBucket> limits = granted.claim().budget().limits();
+        int at = 0;
+        while (!(limits.get(at) instanceof SlotBucket)) {
+            at++;
+        }
+        return granted.readings().get(at).stamp();
     }
 
     void keep(Verdict granted) {
-        held.add(granted);
+        Held slot = new Held(granted);
+        held.put(idOf(granted), slot);
+        if (slot.isLocal()) {
+            anyLocal = true;
+        } else {
+            shared.count(granted.claim(), 1);
+        }
     }
 
     CompletableFuture<Verdict> release(Verdict granted) {
-        return held.remove(granted) ? store.amend(granted, Amendment.RELEASE_SLOTS) : completedFuture(granted);
+        Held slot = granted.holdsSlots() ? held.remove(idOf(granted)) : null;
+        if (slot == null) {
+            return completedFuture(granted);
+        }
+        if (!slot.isLocal()) {
+            shared.count(granted.claim(), -1);
+            return free(granted);
+        }
+        CompletableFuture<Verdict> local = store.amend(granted, Amendment.RELEASE_SLOTS);
+        return slot.offeredToRedis ? free(granted.from(Verdict.Source.REDIS)) : local;
+    }
+
+    private CompletableFuture<Verdict> free(Verdict granted) {
+        return store.amend(granted, Amendment.RELEASE_SLOTS).whenComplete((freed, failure) -> {
+            if (!freed.charged()) {
+                shared.stray(granted);
+            }
+        });
+    }
+
+    private void tick() {
+        boolean reconnected = shared.hasReconnected();
+        if (reconnected || System.nanoTime() - renewedNanos > RENEWAL_NANOS) {
+            renewedNanos = System.nanoTime();
+            renew();
+        } else if (anyLocal && !degraded.getAsBoolean()) {
+            anyLocal = false;
+            inTurn(
+                    held.values().stream()
+                            .filter(slot -> slot.isLocal() && !slot.takenInRedis)
+                            .toList(),
+                    this::renew);
+        }
+        if (reconnected || !degraded.getAsBoolean()) {
+            inTurn(
+                    Stream.generate(shared.strays()::poll)
+                            .limit(shared.strays().size())
+                            .takeWhile(Objects::nonNull)
+                            .toList(),
+                    this::free);
+        }
     }
 
     /** Renews the slots now, as the background thread does every few seconds. */
     public void renew() {
-        held.stream()
-                .map(granted -> store.amend(granted, Amendment.RENEW_SLOTS))
-                .toList()
-                .forEach(CompletableFuture::join);
+        inTurn(List.copyOf(held.values()), this::renew);
+    }
+
+    private CompletableFuture<?> renew(Held slot) {
+        if (slot.holder.get() == null || !held.containsKey(idOf(slot.verdict))) {
+            return release(slot.verdict);
+        }
+        CompletableFuture<Verdict> renewed = store.amend(slot.verdict, Amendment.RENEW_SLOTS);
+        if (slot.isLocal()) {
+            slot.offeredToRedis = true;
+            renewed = store.amend(slot.verdict.from(Verdict.Source.REDIS), Amendment.RENEW_SLOTS);
+        }
+        return renewed.thenAccept(taken -> {
+            slot.takenInRedis = taken.charged();
+            // A renewal that crossed with the release has brought the slot back.
+            if (!held.containsKey(idOf(slot.verdict))) {
+                shared.stray(slot.verdict);
+                if (slot.isLocal()) {
+                    shared.stray(slot.verdict.from(Verdict.Source.REDIS));
+                }
+            }
+        });
+    }
+
+    private static <T> void inTurn(List<T> items, Function<T, CompletableFuture<?>> action) {
+        for (int from = 0; from < items.size(); from += AT_ONCE) {
+            items.subList(from, Math.min(items.size(), from + AT_ONCE)).stream()
+                    .map(action)
+                    .toList()
+                    .forEach(CompletableFuture::join);
+        }
     }
 
     @Override
     public void close() {
-        renewer.close();
-        List.copyOf(held).stream().map(this::release).toList().forEach(CompletableFuture::join);
+        keeper.close();
+        List.copyOf(held.values()).stream()
+                .map(slot -> release(slot.verdict))
+                .toList()
+                .forEach(CompletableFuture::join);
     }
 }

@@ -3,7 +3,6 @@ package dev.ratelimit.internal.failure;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
@@ -16,35 +15,32 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
-import java.util.function.IntSupplier;
 import java.util.function.UnaryOperator;
 
 /** Applies each rule's {@code on-failure} policy to the claims that the shared store left unanswered. */
 public final class FailoverStore implements Store {
 
     private final Store shared;
-    private final Store backstop;
+    private final Backstop backstop;
     private final UnaryOperator<Verdict> knownRefusals;
-    private final IntSupplier instances;
+
     private final BiFunction<String, LimitBucket, LimitBucket> regionShare;
 
     /**
      * Creates the store.
      *
-     * @param backstop in memory, so it answers at once; it outlives each outage, so that a flapping Redis gives no fresh allowance
      * @param knownRefusals turns an unanswered claim into a refusal, if this node knows of one that still holds
      * @param regionShare gives a caller's bucket at this region's last known share
      */
     public FailoverStore(
             Store shared,
-            Store backstop,
+            Backstop backstop,
             UnaryOperator<Verdict> knownRefusals,
-            IntSupplier instances,
             BiFunction<String, LimitBucket, LimitBucket> regionShare) {
         this.shared = shared;
         this.backstop = backstop;
         this.knownRefusals = knownRefusals;
-        this.instances = instances;
+
         this.regionShare = regionShare;
     }
 
@@ -76,11 +72,11 @@ public final class FailoverStore implements Store {
         List<Verdict> verdicts = answers.stream().map(knownRefusals).toList();
         List<Claim> localClaims = verdicts.stream()
                 .filter(verdict -> fellTo(FailurePolicy.LOCAL, verdict))
-                .map(verdict -> nodeShare(verdict.claim()))
+                .map(Verdict::claim)
                 .toList();
         Iterator<Verdict> local = localClaims.isEmpty()
                 ? Collections.emptyIterator()
-                : backstop.acquire(localClaims).join().iterator();
+                : backstop.decide(localClaims, regionShare).iterator();
         List<Verdict> decided = new ArrayList<>(verdicts.size());
         for (Verdict verdict : verdicts) {
             Claim claim = verdict.claim();
@@ -108,22 +104,7 @@ public final class FailoverStore implements Store {
         return claim.budget().neverFits(claim.cost());
     }
 
-    private Claim nodeShare(Claim claim) {
-        int nodes = instances.getAsInt();
-        Budget budget = claim.budget();
-        List<LimitBucket> buckets = budget.limits().stream()
-                .map(bucket -> regionShare.apply(claim.caller(), bucket))
-                .map(bucket -> bucket.withSize(
-                        part(bucket.limit().count(), nodes), part(bucket.limit().burst(), nodes)))
-                .toList();
-        return claim.with(budget.withLimits(buckets), claim.cost());
-    }
-
-    private static long part(long whole, int nodes) {
-        return whole == 0 ? 0 : Math.max(1, whole / nodes);
-    }
-
-    /** A cost above this node's share may well fit once Redis is back, so the caller is told to retry. */
+    /** What doesn't fit this node's part at all may well fit once Redis is back, so the caller is told to retry. */
     private static Verdict withTrueFit(Verdict local, Claim whole) {
         if (local.status() != Status.NEVER_FITS || neverFits(whole)) {
             return local;
@@ -138,6 +119,8 @@ public final class FailoverStore implements Store {
 
     @Override
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
-        return (granted.source() == Verdict.Source.FALLBACK ? backstop : shared).amend(granted, amendment);
+        return granted.source() == Verdict.Source.FALLBACK
+                ? backstop.amend(granted, amendment)
+                : shared.amend(granted, amendment);
     }
 }

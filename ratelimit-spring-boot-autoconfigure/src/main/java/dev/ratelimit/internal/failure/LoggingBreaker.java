@@ -2,6 +2,7 @@ package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.Breaker;
+import dev.ratelimit.internal.store.Faults;
 import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerConfig;
 import java.time.Duration;
@@ -28,9 +29,11 @@ public final class LoggingBreaker implements Breaker {
     private final Duration timeout;
     private final CircuitBreaker breaker;
     private final ReentrantLock transition = new ReentrantLock();
+    private final Faults faults;
     private long lastTimeoutNanos;
 
-    public LoggingBreaker(String server, String consequence, Duration timeout) {
+    public LoggingBreaker(String server, String consequence, Duration timeout, Faults faults) {
+        this.faults = faults;
         this.server = server;
         this.consequence = consequence;
         this.timeout = timeout;
@@ -67,11 +70,16 @@ public final class LoggingBreaker implements Breaker {
     @Override
     public void trip(Throwable cause) {
         change(() -> {
+            // Also while open: a server that was down may come back with another password.
+            boolean diagnosed = faults.report(
+                    server, cause, "Rate limiting is degraded: " + server + " is unusable. " + consequence);
             if (isClosed()) {
                 breaker.transitionToOpenState();
-                Throwable root = NestedExceptionUtils.getMostSpecificCause(cause);
-                report(Objects.requireNonNullElse(
-                        root.getMessage(), root.getClass().getSimpleName()));
+                if (!diagnosed) {
+                    Throwable root = NestedExceptionUtils.getMostSpecificCause(cause);
+                    report(Objects.requireNonNullElse(
+                            root.getMessage(), root.getClass().getSimpleName()));
+                }
             }
         });
     }
@@ -81,6 +89,7 @@ public final class LoggingBreaker implements Breaker {
         change(() -> {
             if (!isClosed()) {
                 breaker.transitionToClosedState();
+                faults.resolved(server);
                 LOG.info("Rate limiting has recovered from the loss of " + server);
             }
         });

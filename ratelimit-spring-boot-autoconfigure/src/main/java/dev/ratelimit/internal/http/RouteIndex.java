@@ -54,6 +54,7 @@ public final class RouteIndex {
     private final Map<String, List<Compiled>> exceptions = new HashMap<>();
     private final boolean ignoresCase;
     private final List<Compiled> probes;
+    private final boolean anySkipsProbes;
 
     /** {@code probes} are the routes of health checks and of the limiter's own endpoint. */
     public RouteIndex(Map<String, Rule> rules, boolean ignoresCase, List<Route> probes) {
@@ -63,6 +64,7 @@ public final class RouteIndex {
         parser.setCaseSensitive(!ignoresCase);
         Function<Route, Compiled> compiler = route -> new Compiled(route, parser.parse(route.pattern()));
         this.probes = probes.stream().map(compiler).toList();
+        boolean anySkips = false;
         int order = 0;
         for (Rule rule : rules.values()) {
             List<Compiled> except = rule.except().stream().map(compiler).toList();
@@ -79,10 +81,12 @@ public final class RouteIndex {
                 }
                 // Guessing passwords at a probe's path must still count.
                 boolean skipsProbes = EVERYTHING.matcher(route.pattern()).matches() && rule.count() != Count.FAILURES;
+                anySkips |= skipsProbes;
                 node.entries.add(new Entry(order, rule, compiler.apply(route), except, skipsProbes));
             }
             order++;
         }
+        this.anySkipsProbes = anySkips;
     }
 
     private String fold(String segment) {
@@ -141,9 +145,10 @@ public final class RouteIndex {
         return null;
     }
 
+    /** Whether a rule may have let the request off as a probe. */
     public boolean isProbe(String method, List<List<PathContainer>> spellings) {
         for (List<PathContainer> forms : spellings) {
-            if (anyMatches(probes, method, forms)) {
+            if (anySkipsProbes && anyMatches(probes, method, forms)) {
                 return true;
             }
         }

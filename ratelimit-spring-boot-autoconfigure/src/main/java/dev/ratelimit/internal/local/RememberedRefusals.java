@@ -20,8 +20,10 @@ import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * Refuses a repeat of a refused request without asking Redis, until its retry time or for one second. Only an exact
@@ -44,12 +46,18 @@ public final class RememberedRefusals implements Store {
     private final Store delegate;
     private final MicroClock clock;
     private final boolean answerRepeats;
-    private final Cache<Key, Refusal> refusals = Caffeine.newBuilder()
-            .maximumSize(CAPACITY)
-            .expireAfter(Expiry.writing((Key key, Refusal refusal) ->
-                    Duration.of(refusal.own().retryMicros() + FRESH_MICROS, ChronoUnit.MICROS)))
-            .executor(Runnable::run)
-            .build();
+    private final Cache<Key, Refusal> refusals = newCache();
+    // Kept a second time, so that no flood of refused callers can push out a ban before an outage.
+    private final Cache<Key, Refusal> bans = newCache();
+
+    private static Cache<Key, Refusal> newCache() {
+        return Caffeine.newBuilder()
+                .maximumSize(CAPACITY)
+                .expireAfter(Expiry.writing((Key key, Refusal refusal) ->
+                        Duration.of(refusal.own().retryMicros() + FRESH_MICROS, ChronoUnit.MICROS)))
+                .executor(Runnable::run)
+                .build();
+    }
 
     public RememberedRefusals(Store delegate, MicroClock clock, boolean answerRepeats) {
         this.delegate = delegate;
@@ -62,7 +70,8 @@ public final class RememberedRefusals implements Store {
         // Read before asking, so that a refusal is never remembered past its true retry time.
         long now = clock.nowMicros();
         boolean anyKnown = false;
-        for (Claim claim : claims) {
+        for (int i = 0; i < claims.size() && refusals.estimatedSize() > 0; i++) {
+            Claim claim = claims.get(i);
             Refusal known = refusals.getIfPresent(Key.of(claim));
             anyKnown |= known != null;
             if (known != null && answerRepeats && known.claims().equals(claims)) {
@@ -83,9 +92,15 @@ public final class RememberedRefusals implements Store {
     private List<Verdict> remember(List<Claim> claims, List<Verdict> verdicts, long now, boolean anyKnown) {
         for (Verdict verdict : verdicts) {
             if (verdict.blocks() && verdict.status() == Status.REFUSED && hasKnownRetryTime(verdict)) {
-                refusals.put(Key.of(verdict.claim()), new Refusal(claims, verdicts, verdict, now));
-            } else if (anyKnown && verdict.status() == Status.ALLOWED) {
+                Refusal refusal = new Refusal(claims, verdicts, verdict, now);
+                refusals.put(Key.of(verdict.claim()), refusal);
+                if (verdict.ban() != null) {
+                    bans.put(Key.of(verdict.claim()), refusal);
+                }
+            } else if (verdict.status() == Status.ALLOWED
+                    && (anyKnown || verdict.claim().budget().ban() != null)) {
                 refusals.invalidate(Key.of(verdict.claim()));
+                bans.invalidate(Key.of(verdict.claim()));
             }
         }
         return verdicts;
@@ -104,7 +119,8 @@ public final class RememberedRefusals implements Store {
     public Verdict upheldInOutage(Verdict verdict) {
         Claim claim = verdict.claim();
         Refusal known = verdict.status() == Status.UNAVAILABLE && claim.isEnforced()
-                ? refusals.getIfPresent(Key.of(claim))
+                ? Optional.ofNullable(refusals.getIfPresent(Key.of(claim)))
+                        .orElseGet(() -> bans.getIfPresent(Key.of(claim)))
                 : null;
         if (known == null) {
             return verdict;
@@ -148,6 +164,8 @@ public final class RememberedRefusals implements Store {
 
     /** For a caller whose buckets were cleared. */
     public void forget(String caller) {
-        refusals.asMap().keySet().removeIf(key -> key.caller().equals(caller));
+        Stream.of(refusals, bans)
+                .forEach(cache ->
+                        cache.asMap().keySet().removeIf(key -> key.caller().equals(caller)));
     }
 }

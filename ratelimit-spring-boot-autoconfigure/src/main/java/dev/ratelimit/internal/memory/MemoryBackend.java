@@ -10,6 +10,7 @@ import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
+import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Reading.Fit;
 import dev.ratelimit.internal.time.MicroClock;
@@ -35,11 +36,19 @@ public final class MemoryBackend implements Backend {
 
     private final MicroClock clock;
     private final Cache<String, Usage> usages;
+    // Apart, so that no flood of callers can push out a ban.
+    private final Cache<String, Usage> bans;
     private final ReentrantLock[] stripes = new ReentrantLock[Long.SIZE];
 
     public MemoryBackend(MicroClock clock, int capacity) {
         this.clock = clock;
-        this.usages = Caffeine.newBuilder()
+        this.usages = newCache(capacity);
+        this.bans = newCache(capacity);
+        Arrays.setAll(stripes, i -> new ReentrantLock());
+    }
+
+    private static Cache<String, Usage> newCache(int capacity) {
+        return Caffeine.newBuilder()
                 .maximumWeight(capacity)
                 .weigher((String key, Usage usage) ->
                         usage instanceof SlidingLog log ? 1 + log.size() / LOG_ENTRIES_PER_WEIGHT : 1)
@@ -47,7 +56,6 @@ public final class MemoryBackend implements Backend {
                         (String key, Usage usage) -> EXPIRY_MARGIN.plus(usage.untilWhole(), ChronoUnit.MICROS)))
                 .executor(Runnable::run)
                 .build();
-        Arrays.setAll(stripes, i -> new ReentrantLock());
     }
 
     public long size() {
@@ -59,7 +67,7 @@ public final class MemoryBackend implements Backend {
     public CompletableFuture<List<Reading>> submit(Command command) {
         long stripeBits = 0;
         for (Step step : command.steps()) {
-            stripeBits |= 1L << (step.caller().hashCode() & (Long.SIZE - 1));
+            stripeBits |= 1L << stripeOf(step.caller());
         }
         // Always in ascending order, so that two commands can't deadlock.
         forEachStripe(stripeBits, ReentrantLock::lock);
@@ -79,6 +87,28 @@ public final class MemoryBackend implements Backend {
         } finally {
             forEachStripe(stripeBits, ReentrantLock::unlock);
         }
+    }
+
+    /** Brings a caller's use up to so many units as of an earlier time, unless it is higher already. */
+    public void raise(String caller, RateBucket bucket, long units, long atMicros) {
+        ReentrantLock stripe = stripes[stripeOf(caller)];
+        stripe.lock();
+        try {
+            long now = clock.nowMicros();
+            Usage earlier = Usage.unused(bucket, atMicros);
+            earlier.charge(units, 0);
+            Usage raised = earlier.at(bucket, now);
+            Usage known = usages.getIfPresent(caller + bucket.id());
+            if (known == null || known.at(bucket, now).remaining() > raised.remaining()) {
+                usages.put(caller + bucket.id(), raised);
+            }
+        } finally {
+            stripe.unlock();
+        }
+    }
+
+    private static int stripeOf(String caller) {
+        return caller.hashCode() & (Long.SIZE - 1);
     }
 
     private void forEachStripe(long bits, Consumer<ReentrantLock> action) {
@@ -122,7 +152,7 @@ public final class MemoryBackend implements Backend {
             this.step = step;
             this.key = step.caller() + step.bucket().id();
             this.now = now;
-            Usage stored = usages.getIfPresent(key);
+            Usage stored = (isBan() ? bans : usages).getIfPresent(key);
             this.usage = stored == null ? Usage.unused(step.bucket(), now) : stored.at(step.bucket(), now);
         }
 
@@ -145,7 +175,7 @@ public final class MemoryBackend implements Backend {
                 case CLEAR -> usage = Usage.unused(step.bucket(), now);
                 case TOUCH -> {}
             }
-            usages.put(key, usage);
+            (isBan() ? bans : usages).put(key, usage);
         }
 
         Reading reading() {

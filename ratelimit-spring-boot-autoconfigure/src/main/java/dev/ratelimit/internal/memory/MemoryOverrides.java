@@ -8,6 +8,7 @@ import java.time.temporal.ChronoUnit;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Overrides for one node, gone when it stops. */
@@ -27,10 +28,10 @@ public final class MemoryOverrides implements OverrideStore {
     public synchronized boolean put(Map<String, String> values, @Nullable Duration lifetime) {
         long now = clock.nowMicros();
         stored.values().removeIf(entry -> entry.endsAtMicros() <= now);
-        if (stored.size()
-                        + values.keySet().stream()
-                                .filter(name -> !stored.containsKey(name))
-                                .count()
+        if (Stream.concat(stored.keySet().stream(), values.keySet().stream())
+                        .distinct()
+                        .filter(OverrideStore::isForCaller)
+                        .count()
                 > CAPACITY) {
             return false;
         }

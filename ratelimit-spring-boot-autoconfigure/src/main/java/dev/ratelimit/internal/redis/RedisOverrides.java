@@ -22,9 +22,12 @@ public final class RedisOverrides implements OverrideStore {
 
     private final RedisBackend redis;
     private final String namespaceTag;
+    private final Heartbeat heartbeat;
     private volatile String lastSeen = "";
+    private volatile boolean mayHaveChanged = true;
 
-    public RedisOverrides(RedisBackend redis, String namespaceTag) {
+    public RedisOverrides(RedisBackend redis, String namespaceTag, Heartbeat heartbeat) {
+        this.heartbeat = heartbeat;
         this.redis = redis;
         this.namespaceTag = namespaceTag;
     }
@@ -34,7 +37,9 @@ public final class RedisOverrides implements OverrideStore {
         List<Object> arguments =
                 new ArrayList<>(List.of(UUID.randomUUID(), CAPACITY, lifetime == null ? 0 : lifetime.toMillis()));
         values.forEach((name, value) -> arguments.addAll(List.of(name, value)));
-        return redis.evalText(WRITE, namespaceTag, KEY, arguments).equals("ok");
+        boolean written = redis.evalText(WRITE, namespaceTag, KEY, arguments).equals("ok");
+        mayHaveChanged = true;
+        return written;
     }
 
     @Override
@@ -44,6 +49,11 @@ public final class RedisOverrides implements OverrideStore {
 
     @Override
     public @Nullable Map<String, Entry> loadIfChanged() {
+        String announced = heartbeat.overridesVersion();
+        if (!mayHaveChanged && (announced == null || announced.equals(lastSeen))) {
+            return null;
+        }
+        mayHaveChanged = false;
         List<String> lines = List.of(
                 redis.evalText(READ, namespaceTag, KEY, List.of(lastSeen)).split("\n", -1));
         if (lines.get(0).equals(lastSeen)) {

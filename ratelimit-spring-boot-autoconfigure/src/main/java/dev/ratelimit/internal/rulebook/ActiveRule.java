@@ -7,11 +7,13 @@ import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.RuleCounts;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.function.SingletonSupplier;
 
 /** A rule as it is in force: with its overrides applied and its budgets built. */
 public final class ActiveRule {
@@ -25,11 +27,12 @@ public final class ActiveRule {
     private final Mode mode;
     private final List<Limit> limits;
     private final Budget standard;
-    private final Map<String, Budget> plans = new HashMap<>();
-    private final Cache<String, Budget> custom = Caffeine.newBuilder()
+    private final Map<String, Budget> plans;
+    // Made at its first use, since most rules have none and a cache is large.
+    private final Supplier<Cache<String, Budget>> custom = SingletonSupplier.of(() -> Caffeine.newBuilder()
             .maximumSize(MAX_CUSTOM_BUDGETS)
             .executor(Runnable::run)
-            .build();
+            .build());
 
     ActiveRule(Rule rule, RuleOverrides overrides, Budgets budgets, RuleCounts counts) {
         this.rule = rule;
@@ -39,7 +42,9 @@ public final class ActiveRule {
         this.mode = overrides.mode() == null ? rule.mode() : overrides.mode();
         this.limits = overrides.limit() == null ? rule.limits() : rule.readLimits(overrides.limit());
         this.standard = budgets.of(rule, limits, mode, counts);
-        rule.plans().forEach((plan, planLimits) -> plans.put(plan, budgets.of(rule, planLimits, mode, counts)));
+        this.plans = rule.plans().entrySet().stream()
+                .collect(Collectors.toUnmodifiableMap(
+                        Map.Entry::getKey, plan -> budgets.of(rule, plan.getValue(), mode, counts)));
         overrides.callerLimits().values().forEach(rule::readLimits);
     }
 
@@ -65,6 +70,6 @@ public final class ActiveRule {
 
     /** The budget for limits that an operator or a resolver gave. */
     public Budget budgetOfLimits(String text) {
-        return custom.get(text, key -> budgets.of(rule, rule.readLimits(text), mode, counts));
+        return custom.get().get(text, key -> budgets.of(rule, rule.readLimits(text), mode, counts));
     }
 }

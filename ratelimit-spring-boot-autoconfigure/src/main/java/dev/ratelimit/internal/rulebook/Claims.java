@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.rulebook;
 
+import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
@@ -21,10 +22,12 @@ public final class Claims {
     private static final Log LOG = LogFactory.getLog(Claims.class);
 
     private final Callers callers;
+    private final Activity activity;
     private final BudgetSelector budgets;
     private final Set<String> failedShadowRules = ConcurrentHashMap.newKeySet();
 
-    public Claims(Callers callers, BudgetSelector budgets) {
+    public Claims(Callers callers, BudgetSelector budgets, Activity activity) {
+        this.activity = activity;
         this.callers = callers;
         this.budgets = budgets;
     }
@@ -40,6 +43,7 @@ public final class Claims {
             CallerContext context,
             @Nullable Supplier<List<Caller.Value>> key,
             @Nullable LongSupplier statedCost) {
+        activity.note();
         Rule rule = active.rule();
         if (active.mode() == Mode.DISABLED || isExempt(rule, context)) {
             return null;

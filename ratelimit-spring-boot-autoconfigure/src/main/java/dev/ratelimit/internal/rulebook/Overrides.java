@@ -17,7 +17,8 @@ import org.jspecify.annotations.Nullable;
 /** Keeps the rulebook in step with the stored overrides, from a background thread. */
 public final class Overrides implements Service {
 
-    private static final Duration POLL_INTERVAL = Duration.ofMillis(500);
+    // A poll asks Redis only when the heartbeat has told of a change.
+    private static final Duration POLL_INTERVAL = Duration.ofMillis(125);
     private static final String LIMIT = "limit";
     private static final String MODE = "mode";
 
@@ -74,7 +75,7 @@ public final class Overrides implements Service {
         }
         if (!store.put(values, lifetime)) {
             throw new InvalidSettingException(
-                    "There are " + OverrideStore.CAPACITY + " overrides already.",
+                    "There are " + OverrideStore.CAPACITY + " overrides for callers already.",
                     "Remove some, or keep customers' limits behind a LimitResolver.");
         }
         poller.runHere();

@@ -30,7 +30,7 @@ public final class Rulebook {
 
     private final Budgets budgets;
     private final Map<String, Rule> inline = new LinkedHashMap<>();
-    private final Map<String, RuleCounts> counts = new HashMap<>();
+    private final Map<String, RuleCounts> counts = new LinkedHashMap<>();
     private final Map<String, Consumer<Map<String, Rule>>> requirements = new HashMap<>();
     private final List<BiConsumer<String, RuleCounts>> countListeners = new ArrayList<>();
     private final List<Consumer<Map<String, Rule>>> ruleListeners = new ArrayList<>();

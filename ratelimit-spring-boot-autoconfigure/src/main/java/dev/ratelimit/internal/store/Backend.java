@@ -10,7 +10,7 @@ public interface Backend {
     CompletableFuture<List<Reading>> submit(Command command);
 
     /** One command may hold only callers of one partition. */
-    default int partitionOf(String caller) {
-        return 0;
+    default String partitionOf(String caller) {
+        return "";
     }
 }

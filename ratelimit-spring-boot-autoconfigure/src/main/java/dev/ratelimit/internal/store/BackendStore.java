@@ -20,8 +20,24 @@ public final class BackendStore implements Store {
     private final Backend backend;
 
     private final Verdict.Source source;
+    private final Listener listener;
+
+    /** Hears what the backend has said, and what it may have done without saying so. */
+    public interface Listener {
+        Listener NONE = new Listener() {};
+
+        default void answered(Verdict verdict) {}
+
+        /** The verdict holds the slots that an unanswered command asked for. */
+        default void mayHaveTakenSlots(Verdict verdict) {}
+    }
 
     public BackendStore(Backend backend, Verdict.Source source) {
+        this(backend, source, Listener.NONE);
+    }
+
+    public BackendStore(Backend backend, Verdict.Source source, Listener listener) {
+        this.listener = listener;
         this.backend = backend;
 
         this.source = source;
@@ -64,18 +80,22 @@ public final class BackendStore implements Store {
                         : Verdict.uncounted(granted.claim(), Verdict.Status.UNAVAILABLE));
     }
 
-    private static Verdict amended(Verdict granted, List<Step> steps, List<Reading> readings) {
+    private Verdict amended(Verdict granted, List<Step> steps, List<Reading> readings) {
         List<Reading> all = new ArrayList<>(granted.readings());
         for (int i = 0; i < steps.size(); i++) {
             all.set(steps.get(i).claim(), readings.get(i));
         }
-        return new Verdict(granted.claim(), granted.status(), all, granted.source(), true);
+        Verdict amended = new Verdict(granted.claim(), granted.status(), all, granted.source(), true);
+        if (steps.get(0).bucket() instanceof RateBucket) {
+            listener.answered(amended);
+        }
+        return amended;
     }
 
     private boolean inOnePartition(List<Claim> claims) {
         for (int i = 1; i < claims.size(); i++) {
-            if (backend.partitionOf(claims.get(i).caller())
-                    != backend.partitionOf(claims.get(0).caller())) {
+            if (!backend.partitionOf(claims.get(i).caller())
+                    .equals(backend.partitionOf(claims.get(0).caller()))) {
                 return false;
             }
         }
@@ -83,7 +103,28 @@ public final class BackendStore implements Store {
     }
 
     private CompletableFuture<List<Verdict>> acquireTogether(List<Claim> claims) {
-        return backend.submit(acquisition(claims)).handle((readings, failure) -> verdicts(claims, readings));
+        Command command = acquisition(claims);
+        CompletableFuture<List<Reading>> answer = backend.submit(command);
+        boolean sent = !answer.isCompletedExceptionally();
+        return answer.handle((readings, failure) -> {
+            List<Verdict> verdicts = verdicts(claims, readings);
+            for (int i = 0; i < verdicts.size(); i++) {
+                if (readings != null) {
+                    listener.answered(verdicts.get(i));
+                } else if (sent && claims.get(i).budget().hasSlots()) {
+                    listener.mayHaveTakenSlots(asIfGranted(command, i, claims.get(i)));
+                }
+            }
+            return verdicts;
+        });
+    }
+
+    private Verdict asIfGranted(Command command, int claimNumber, Claim claim) {
+        List<Reading> stamps = command.steps().stream()
+                .filter(step -> step.claim() == claimNumber)
+                .map(step -> new Reading(Reading.Fit.NOW, 0, 0, 0, 0, 0, 0, step.stamp()))
+                .toList();
+        return Verdict.of(claim, stamps, source, true);
     }
 
     private CompletableFuture<List<Verdict>> acquireSideBySide(List<Claim> claims) {

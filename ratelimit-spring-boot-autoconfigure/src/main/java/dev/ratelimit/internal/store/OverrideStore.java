@@ -8,7 +8,13 @@ import org.jspecify.annotations.Nullable;
 /** Keeps an operator's overrides, as text by name. Each method may throw {@link StoreUnavailableException}. */
 public interface OverrideStore {
 
+    /** For callers' overrides. Those of whole rules are bounded by the rules. */
     int CAPACITY = 1_000;
+
+    /** A name is the setting, the rule and any caller, between spaces. */
+    static boolean isForCaller(String name) {
+        return name.indexOf(' ') != name.lastIndexOf(' ');
+    }
 
     /** An override, and how long it has left; null if it stands until removed. */
     record Entry(String value, @Nullable Duration timeLeft) {}

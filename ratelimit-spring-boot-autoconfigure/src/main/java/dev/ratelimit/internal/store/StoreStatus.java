@@ -3,19 +3,23 @@ package dev.ratelimit.internal.store;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntSupplier;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What is known about the store without asking it.
  *
+ * @param problem a fault that an operator must put right, with its fix
  * @param region null unless shares move
  */
 public record StoreStatus(
         String store,
         BooleanSupplier degraded,
         IntSupplier instances,
+        Supplier<@Nullable String> problem,
         @Nullable Region region) {
     /** How this region stands with the others. */
     public interface Region {
@@ -30,7 +34,7 @@ public record StoreStatus(
     }
 
     public static StoreStatus memory() {
-        return new StoreStatus("memory", () -> false, () -> 1, null);
+        return new StoreStatus("memory", () -> false, () -> 1, () -> null, null);
     }
 
     public Map<String, Object> details() {
@@ -38,6 +42,7 @@ public record StoreStatus(
         details.put("store", store);
         details.put("degraded", degraded.getAsBoolean());
         details.put("instances", instances.getAsInt());
+        Optional.ofNullable(problem.get()).ifPresent(text -> details.put("problem", text));
         if (region != null) {
             details.put("sharesStale", region.isStale());
             details.put("silentRegions", region.silent());

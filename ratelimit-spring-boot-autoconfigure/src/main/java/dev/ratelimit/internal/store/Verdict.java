@@ -75,6 +75,10 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         return longest;
     }
 
+    public Verdict from(Source other) {
+        return new Verdict(claim, status, readings, other, charged);
+    }
+
     public boolean holdsSlots() {
         return charged && claim.budget().hasSlots();
     }

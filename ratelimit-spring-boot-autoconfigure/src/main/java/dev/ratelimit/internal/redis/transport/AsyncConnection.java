@@ -3,6 +3,8 @@ package dev.ratelimit.internal.redis.transport;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.redis.script.Invocation;
+import io.lettuce.core.api.StatefulConnection;
+import io.lettuce.core.api.async.RedisAsyncCommands;
 import io.lettuce.core.cluster.api.async.RedisClusterAsyncCommands;
 import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.output.ByteArrayOutput;
@@ -23,15 +25,19 @@ final class AsyncConnection implements Connection {
     private static final ByteArrayCodec CODEC = ByteArrayCodec.INSTANCE;
 
     private final LettuceConnectionFactory factory;
+    private final StatefulConnection<byte[], byte[]> socket;
     private final RedisTemplate<byte[], byte[]> template;
 
     /** Connects now, so that no request does it under the factory's lock. */
+    @SuppressWarnings(
+            "deprecation") // Spring hands out the commands, and only this leads from them to their connection.
     AsyncConnection(LettuceConnectionFactory factory) {
         this.factory = factory;
         this.template = Connection.privateTemplate(factory);
         try {
             factory.start();
-            withCommands(commands -> commands);
+            this.socket =
+                    withCommands(commands -> ((RedisAsyncCommands<byte[], byte[]>) commands).getStatefulConnection());
         } catch (RuntimeException e) {
             factory.destroy();
             throw e;
@@ -83,6 +89,11 @@ final class AsyncConnection implements Connection {
         RedisCallback<T> callback = connection ->
                 action.apply((RedisClusterAsyncCommands<byte[], byte[]>) connection.getNativeConnection());
         return requireNonNull(template.execute(callback));
+    }
+
+    @Override
+    public boolean isOpen() {
+        return socket.isOpen();
     }
 
     @Override

@@ -37,6 +37,7 @@ final class Batcher {
 
     private final Connection connection;
     private final @Nullable MicroClock applicationClock;
+    private final Sharding sharding;
     private final Listener listener;
     private final Queue<PendingCommand> queue = new ConcurrentLinkedQueue<>();
     private final AtomicInteger queued = new AtomicInteger();
@@ -46,7 +47,8 @@ final class Batcher {
     private volatile long lastSendNanos;
     private volatile boolean stopped;
 
-    Batcher(Connection connection, @Nullable MicroClock applicationClock, Listener listener) {
+    Batcher(Connection connection, @Nullable MicroClock applicationClock, Sharding sharding, Listener listener) {
+        this.sharding = sharding;
         this.connection = connection;
         this.applicationClock = applicationClock;
         this.listener = listener;
@@ -121,7 +123,7 @@ final class Batcher {
             inFlight.decrementAndGet();
             return;
         }
-        Collection<List<PendingCommand>> groups = bySlot(batch);
+        Collection<List<PendingCommand>> groups = groups(batch);
         AtomicInteger unanswered = new AtomicInteger(groups.size());
         long sentNanos = System.nanoTime();
         lastSendNanos = sentNanos;
@@ -151,20 +153,21 @@ final class Batcher {
         }
     }
 
-    /** One script can't span cluster slots. Outside a cluster all calls are in slot 0. */
-    private static Collection<List<PendingCommand>> bySlot(List<PendingCommand> batch) {
-        int first = groupOf(batch.get(0));
+    /** One script can't span shards. */
+    private Collection<List<PendingCommand>> groups(List<PendingCommand> batch) {
+        Object first = groupOf(batch.get(0));
         for (PendingCommand command : batch) {
-            if (groupOf(command) != first) {
+            if (!groupOf(command).equals(first)) {
                 return batch.stream()
-                        .collect(Collectors.groupingBy(Batcher::groupOf))
+                        .collect(Collectors.groupingBy(this::groupOf))
                         .values();
             }
         }
         return List.of(batch);
     }
 
-    private static int groupOf(PendingCommand command) {
-        return command.slot() * 2 + (command.isAsking() ? 1 : 0);
+    private Object groupOf(PendingCommand command) {
+        String partition = sharding.partitionOf(command.command().caller());
+        return command.isAlone() ? command : command.isAsking() ? List.of(partition) : partition;
     }
 }

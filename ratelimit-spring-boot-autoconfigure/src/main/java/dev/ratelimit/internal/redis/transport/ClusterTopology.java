@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.redis.script.RedisKeys;
 import dev.ratelimit.internal.store.Breaker;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
@@ -29,7 +30,11 @@ final class ClusterTopology implements Topology {
 
     private static final int SLOTS = 16_384;
     private static final Duration TICK = Duration.ofMillis(250);
-    private static final long CALM_REFRESH_NANOS = TimeUnit.SECONDS.toNanos(5);
+    private static final long CALM_REFRESH_NANOS = TimeUnit.SECONDS.toNanos(30);
+    private static final long LINGER_NANOS = TimeUnit.SECONDS.toNanos(5);
+    // A caller's keys can stay on both sides for as long as their slot takes to move.
+    private static final long MAX_TRYAGAIN_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
+    private static final String UNKNOWN_HOST = "?";
     private static final Executor AFTER_A_PAUSE =
             CompletableFuture.delayedExecutor(2, TimeUnit.MILLISECONDS, Runnable::run);
     private static final Pattern REDIRECTION = Pattern.compile("(MOVED|ASK) (\\d+) (.*):(\\d+)");
@@ -40,6 +45,7 @@ final class ClusterTopology implements Topology {
     private final RedisClusterConfiguration cluster;
     private final RedisSettings settings;
     private final Set<Address> seeds;
+    private final Sharding sharding = new Sharding(true);
     private final Directory directory;
     private final Breaker discovery;
     private final Map<Address, Shard> shards = new ConcurrentHashMap<>();
@@ -69,13 +75,13 @@ final class ClusterTopology implements Topology {
     }
 
     @Override
-    public boolean hasSlots() {
-        return true;
+    public Sharding sharding() {
+        return sharding;
     }
 
     @Override
-    public @Nullable Shard shardOf(int slot) {
-        return owners.get(slot);
+    public @Nullable Shard shardOf(String tag) {
+        return owners.get(RedisKeys.slotOf(tag));
     }
 
     @Override
@@ -119,13 +125,33 @@ final class ClusterTopology implements Topology {
             List<Address> members = range.stream()
                     .skip(2)
                     .map(member -> (List<?>) member)
-                    .map(member -> address(
-                            Directory.text(member.get(0)), ((Number) member.get(1)).intValue(), directory.current()))
+                    .map(member -> address(hostOf(member), ((Number) member.get(1)).intValue(), directory.current()))
                     .toList();
-            ranges.add(new Range(
-                    ((Number) range.get(0)).intValue(), ((Number) range.get(1)).intValue(), members.get(0), members));
+            // Its slots have no server to ask, and their callers go to their policy.
+            if (!members.get(0).host().equals(UNKNOWN_HOST)) {
+                ranges.add(new Range(
+                        ((Number) range.get(0)).intValue(),
+                        ((Number) range.get(1)).intValue(),
+                        members.get(0),
+                        members.stream()
+                                .filter(member -> !member.host().equals(UNKNOWN_HOST))
+                                .toList()));
+            }
         }
         return ranges;
+    }
+
+    /** A node that is to be named by a host name, and has none, gives its address among its metadata. */
+    private static String hostOf(List<?> member) {
+        String host = Directory.text(member.get(0));
+        if (host.equals(UNKNOWN_HOST) && member.size() > 3 && member.get(3) instanceof List<?> metadata) {
+            for (int i = 0; i + 1 < metadata.size(); i += 2) {
+                if (Directory.text(metadata.get(i)).equals("ip")) {
+                    return Directory.text(metadata.get(i + 1));
+                }
+            }
+        }
+        return host;
     }
 
     /** An empty host means the host of the server that spoke. */
@@ -146,9 +172,10 @@ final class ClusterTopology implements Topology {
             }
         }
         masters = List.copyOf(owning);
+        owning.forEach(shard -> shard.isOneOf(owning.size()));
         directory.update(known);
         lastNeededNanos.forEach((address, neededNanos) -> {
-            if (System.nanoTime() - neededNanos > CALM_REFRESH_NANOS && lastNeededNanos.remove(address, neededNanos)) {
+            if (System.nanoTime() - neededNanos > LINGER_NANOS && lastNeededNanos.remove(address, neededNanos)) {
                 Optional.ofNullable(shards.remove(address)).ifPresent(Shard::retire);
             }
         });
@@ -161,6 +188,7 @@ final class ClusterTopology implements Topology {
                     "Redis shard " + address,
                     () -> dialer.dial(address, cluster),
                     settings,
+                    sharding,
                     (commands, error) -> redirect(commands, error, address),
                     slot);
             found.start();
@@ -175,6 +203,13 @@ final class ClusterTopology implements Topology {
     /** A redirected script has not run, so sending it again can't charge twice. */
     private boolean redirect(List<PendingCommand> commands, String error, Address from) {
         Matcher redirection = REDIRECTION.matcher(error);
+        if (redirection.matches() && redirection.group(3).equals(UNKNOWN_HOST)) {
+            // Only the table of slots can say where that is.
+            outdated = true;
+            refresher.nudge();
+            retrySoon(commands, settings.timeout().toNanos());
+            return true;
+        }
         if (redirection.matches()) {
             int slot = Integer.parseInt(redirection.group(2));
             boolean ask = redirection.group(1).equals("ASK");
@@ -183,23 +218,27 @@ final class ClusterTopology implements Topology {
                 owners.set(slot, target);
                 outdated = true;
             }
-            commands.forEach(command -> resend(command, target, ask));
+            commands.forEach(command -> command.sendTo(target, ask));
             return true;
         }
         if (error.startsWith("TRYAGAIN")) {
-            AFTER_A_PAUSE.execute(
-                    () -> commands.forEach(command -> resend(command, owners.get(command.slot()), false)));
+            boolean together = commands.size() > 1;
+            commands.forEach(PendingCommand::keepAlone);
+            retrySoon(commands, together ? settings.timeout().toNanos() : MAX_TRYAGAIN_NANOS);
             return true;
         }
         return false;
     }
 
-    private void resend(PendingCommand command, @Nullable Shard target, boolean asking) {
-        if (target == null || command.ageNanos() > settings.timeout().toNanos()) {
-            command.completeExceptionally(new StoreUnavailableException("The slot is moving", null));
-        } else {
-            command.sendTo(target, asking);
-        }
+    private void retrySoon(List<PendingCommand> commands, long maxAgeNanos) {
+        AFTER_A_PAUSE.execute(() -> commands.forEach(command -> {
+            Shard owner = shardOf(command.command().caller());
+            if (owner == null || command.ageNanos() > maxAgeNanos) {
+                command.completeExceptionally(new StoreUnavailableException("The slot is moving", null));
+            } else {
+                command.sendTo(owner, false);
+            }
+        }));
     }
 
     @Override

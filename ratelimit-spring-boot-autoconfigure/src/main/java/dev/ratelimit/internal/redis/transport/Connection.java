@@ -12,6 +12,11 @@ interface Connection extends AutoCloseable {
     /** Never blocks. {@code asking} sends ASKING first. */
     CompletableFuture<byte[]> eval(Invocation invocation, boolean asking);
 
+    /** False once it is known to be closed. Asks the server nothing. */
+    default boolean isOpen() {
+        return true;
+    }
+
     @Override
     void close();
 

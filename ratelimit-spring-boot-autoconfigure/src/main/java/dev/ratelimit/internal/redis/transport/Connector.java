@@ -6,8 +6,8 @@ interface Connector {
 
     Connection connect();
 
-    /** Whether the shard's server is no longer the one last connected to. */
-    default boolean hasMoved() {
+    /** Whether the shard's server is no longer the one that this connection leads to. Asks nobody. */
+    default boolean hasMoved(Connection connection) {
         return false;
     }
 }

@@ -22,7 +22,9 @@ final class Futures {
         } catch (TimeoutException e) {
             answer.cancel(false);
             throw new StoreUnavailableException("no answer within " + timeout.toMillis() + " ms", null);
-        } catch (ExecutionException | CancellationException e) {
+        } catch (CancellationException e) {
+            throw new StoreUnavailableException("no answer in time", null);
+        } catch (ExecutionException e) {
             throw new StoreUnavailableException(Connection.rootMessage(e), e);
         }
     }

@@ -1,13 +1,17 @@
 package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import io.lettuce.core.ClientOptions;
 import io.lettuce.core.RedisURI;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.boot.ssl.SslBundle;
 import org.springframework.data.redis.connection.RedisClusterConfiguration;
 import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.RedisSentinelConfiguration;
+import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
 import org.springframework.data.redis.connection.RedisStaticMasterReplicaConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
@@ -17,7 +21,7 @@ final class LettuceBackends {
 
     private LettuceBackends() {}
 
-    static RedisBackend fromUrl(String url, String name, RedisSettings settings) {
+    static RedisBackend fromUrl(String url, @Nullable SslBundle ssl, String name, RedisSettings settings) {
         RedisURI uri;
         try {
             uri = RedisURI.create(url.strip());
@@ -27,11 +31,29 @@ final class LettuceBackends {
                     "The value is not a Redis URL.",
                     "Write redis://[user:password@]host:port[/database], or rediss:// for TLS.");
         }
-        return connect(
-                name,
-                LettuceConnectionFactory.createRedisConfiguration(uri),
-                LettuceClientConfiguration.builder().apply(uri).build(),
-                settings);
+        LettuceClientConfiguration.LettuceClientConfigurationBuilder client =
+                LettuceClientConfiguration.builder().apply(uri);
+        ClientOptions.Builder options = ClientOptions.builder();
+        if (ssl != null) {
+            client.useSsl();
+            options.sslOptions(sslOptions(ssl));
+        }
+        client.clientOptions(options.build());
+        RedisConfiguration server = LettuceConnectionFactory.createRedisConfiguration(uri);
+        if (server instanceof RedisStandaloneConfiguration standalone) {
+            LettuceDialer dialer = new LettuceDialer(client.build(), settings);
+            return new RedisBackend(new UrlTopology(name, dialer, standalone, settings), settings, dialer::close);
+        }
+        return connect(name, server, client.build(), settings);
+    }
+
+    private static io.lettuce.core.SslOptions sslOptions(SslBundle bundle) {
+        io.lettuce.core.SslOptions.Builder options = io.lettuce.core.SslOptions.builder()
+                .keyManager(bundle.getManagers().getKeyManagerFactory())
+                .trustManager(bundle.getManagers().getTrustManagerFactory());
+        Optional.ofNullable(bundle.getOptions().getCiphers()).ifPresent(options::cipherSuites);
+        Optional.ofNullable(bundle.getOptions().getEnabledProtocols()).ifPresent(options::protocols);
+        return options.build();
     }
 
     /** Null if the factory is not one whose settings can be copied. */
@@ -52,18 +74,21 @@ final class LettuceBackends {
 
     private static RedisBackend connect(
             String name, RedisConfiguration server, LettuceClientConfiguration client, RedisSettings settings) {
-        LettuceDialer dialer = new LettuceDialer(client, settings.backgroundTimeout());
+        LettuceDialer dialer = new LettuceDialer(client, settings);
         if (server instanceof RedisClusterConfiguration cluster) {
             return new RedisBackend(new ClusterTopology(dialer, cluster, settings), settings, dialer::close);
         }
         if (server instanceof RedisSentinelConfiguration group) {
             SentinelConnector connector = new SentinelConnector(dialer, group);
-            return new RedisBackend(new SingleTopology(name, connector, settings, false), settings, () -> {
-                connector.close();
-                dialer.close();
-            });
+            return new RedisBackend(
+                    new SingleTopology(name, connector, settings, new Sharding(settings.sharded())), settings, () -> {
+                        connector.close();
+                        dialer.close();
+                    });
         }
         return new RedisBackend(
-                new SingleTopology(name, () -> dialer.dial(server), settings, false), settings, dialer::close);
+                new SingleTopology(name, () -> dialer.dial(server), settings, new Sharding(settings.sharded())),
+                settings,
+                dialer::close);
     }
 }

@@ -2,16 +2,26 @@ package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.background.Periodic;
 import io.lettuce.core.ClientOptions;
+import io.lettuce.core.RedisCredentialsProvider;
 import io.lettuce.core.SocketOptions;
 import io.lettuce.core.TimeoutOptions;
+import io.lettuce.core.protocol.ProtocolVersion;
 import io.lettuce.core.resource.ClientResources;
 import io.lettuce.core.resource.DefaultEventLoopGroupProvider;
 import io.lettuce.core.resource.EventLoopGroupProvider;
+import io.lettuce.core.resource.NettyCustomizer;
+import io.netty.bootstrap.Bootstrap;
+import io.netty.channel.Channel;
 import io.netty.util.concurrent.EventExecutorGroup;
 import io.netty.util.concurrent.ImmediateEventExecutor;
 import io.netty.util.concurrent.Promise;
 import java.time.Duration;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.RedisPassword;
 import org.springframework.data.redis.connection.RedisSentinelConfiguration;
@@ -20,20 +30,30 @@ import org.springframework.data.redis.connection.lettuce.LettuceClientConfigurat
 import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration.LettuceClientConfigurationBuilder;
 import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration.LettuceSslClientConfigurationBuilder;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.RedisCredentialsProviderFactory;
 
-/** Opens connections of the limiter's own, with the application's credentials and TLS but none of its retries. */
+/** Opens connections of the limiter's own, with the application's credentials, TLS and sockets but none of its retries. */
 final class LettuceDialer implements AutoCloseable {
 
     private static final int REQUEST_QUEUE_CAPACITY = 10_000;
+    private static final Duration DEFAULT_CONNECT_TIMEOUT = Duration.ofSeconds(5);
 
     private final EventLoopGroupProvider ioThreads = new LastingThreads();
     private final ClientResources resources;
     private final LettuceClientConfiguration app;
     private final Duration connectTimeout;
+    private final boolean behindProxy;
+    // Made once each, since a provider of tokens may call its issuer when it is made.
+    private final Map<String, RedisCredentialsProvider> credentials = new ConcurrentHashMap<>();
 
-    LettuceDialer(LettuceClientConfiguration app, Duration connectTimeout) {
+    LettuceDialer(LettuceClientConfiguration app, RedisSettings settings) {
         this.app = app;
-        this.connectTimeout = connectTimeout;
+        this.behindProxy = Boolean.TRUE.equals(settings.sharded());
+        this.connectTimeout = Optional.ofNullable(settings.connectTimeout())
+                .or(() -> app.getClientOptions()
+                        .map(options -> options.getSocketOptions().getConnectTimeout())
+                        .filter(theirs -> !theirs.equals(SocketOptions.DEFAULT_CONNECT_TIMEOUT_DURATION)))
+                .orElse(DEFAULT_CONNECT_TIMEOUT);
         // Threads of our own: the application may block its client's, or end a limited call on one of them.
         ClientResources.Builder builder = ClientResources.builder()
                 .eventLoopGroupProvider(ioThreads)
@@ -41,16 +61,29 @@ final class LettuceDialer implements AutoCloseable {
                 .threadFactoryProvider(Periodic::daemons);
         app.getClientResources()
                 .ifPresent(theirs -> builder.socketAddressResolver(theirs.socketAddressResolver())
-                        .addressResolverGroup(theirs.addressResolverGroup())
-                        .nettyCustomizer(theirs.nettyCustomizer()));
+                        .addressResolverGroup(theirs.addressResolverGroup()));
+        Optional<NettyCustomizer> customizer = app.getClientResources().map(ClientResources::nettyCustomizer);
+        builder.nettyCustomizer(new NettyCustomizer() {
+            @Override
+            public void afterBootstrapInitialized(Bootstrap bootstrap) {
+                customizer.ifPresent(theirs -> theirs.afterBootstrapInitialized(bootstrap));
+            }
+
+            @Override
+            public void afterChannelInitialized(Channel channel) {
+                settings.timeouts().readsOn(channel.eventLoop());
+                if (behindProxy) {
+                    channel.pipeline().addLast(new WithoutClientCommands());
+                }
+                customizer.ifPresent(theirs -> theirs.afterChannelInitialized(channel));
+            }
+        });
         this.resources = builder.build();
     }
 
     /** Connects to a standalone address or a socket. */
     AsyncConnection dial(RedisConfiguration server) {
-        LettuceClientConfigurationBuilder client = client();
-        app.getRedisCredentialsProviderFactory().ifPresent(client::redisCredentialsProviderFactory);
-        return open(server, client);
+        return open(server, "data", factory -> factory.createCredentialsProvider(server));
     }
 
     /** Connects to one member of a cluster or a Sentinel group, with the group's credentials and database. */
@@ -59,17 +92,29 @@ final class LettuceDialer implements AutoCloseable {
         server.setUsername(RedisConfiguration.getUsernameOrElse(group, () -> null));
         server.setPassword(RedisConfiguration.getPasswordOrElse(group, RedisPassword::none));
         server.setDatabase(RedisConfiguration.getDatabaseOrElse(group, () -> 0));
-        return dial(server);
+        return open(server, "data", factory -> factory.createCredentialsProvider(group));
     }
 
     AsyncConnection dialSentinel(Address address, RedisSentinelConfiguration group) {
         RedisStandaloneConfiguration server = new RedisStandaloneConfiguration(address.host(), address.port());
         server.setUsername(group.getSentinelUsername());
         server.setPassword(group.getSentinelPassword());
-        return open(server, client());
+        return open(server, "sentinel", factory -> factory.createSentinelCredentialsProvider(group));
     }
 
-    private static AsyncConnection open(RedisConfiguration server, LettuceClientConfigurationBuilder client) {
+    private AsyncConnection open(
+            RedisConfiguration server,
+            String role,
+            Function<RedisCredentialsProviderFactory, @Nullable RedisCredentialsProvider> provider) {
+        LettuceClientConfigurationBuilder client = client();
+        app.getRedisCredentialsProviderFactory()
+                .map(theirs -> credentials.computeIfAbsent(role, same -> provider.apply(theirs)))
+                .ifPresent(shared -> client.redisCredentialsProviderFactory(new RedisCredentialsProviderFactory() {
+                    @Override
+                    public RedisCredentialsProvider createCredentialsProvider(RedisConfiguration same) {
+                        return shared;
+                    }
+                }));
         return new AsyncConnection(new LettuceConnectionFactory(server, client.build()));
     }
 
@@ -77,13 +122,21 @@ final class LettuceDialer implements AutoCloseable {
         ClientOptions theirs = app.getClientOptions().orElseGet(ClientOptions::create);
         ClientOptions options = ClientOptions.builder()
                 .sslOptions(theirs.getSslOptions())
-                .protocolVersion(theirs.getConfiguredProtocolVersion())
+                // A proxy may hang up on HELLO.
+                .protocolVersion(
+                        behindProxy && theirs.getConfiguredProtocolVersion() == null
+                                ? ProtocolVersion.RESP2
+                                : theirs.getConfiguredProtocolVersion())
+                .pingBeforeActivateConnection(theirs.isPingBeforeActivateConnection())
+                .reauthenticateBehavior(theirs.getReauthenticateBehaviour())
                 // With reconnection on, Lettuce sends again a command whose reply was lost.
                 .autoReconnect(false)
                 .disconnectedBehavior(ClientOptions.DisconnectedBehavior.REJECT_COMMANDS)
                 .requestQueueSize(REQUEST_QUEUE_CAPACITY)
                 .socketOptions(SocketOptions.builder()
                         .connectTimeout(connectTimeout)
+                        .keepAlive(theirs.getSocketOptions().getKeepAlive())
+                        .tcpUserTimeout(theirs.getSocketOptions().getTcpUserTimeout())
                         .tcpNoDelay(true)
                         .build())
                 // Callers time their own waits, which saves a timer for each command.
@@ -94,6 +147,7 @@ final class LettuceDialer implements AutoCloseable {
                 .clientResources(resources)
                 .commandTimeout(connectTimeout)
                 .shutdownQuietPeriod(Duration.ZERO);
+        app.getClientName().ifPresent(client::clientName);
         if (app.isUseSsl()) {
             LettuceSslClientConfigurationBuilder ssl = client.useSsl().verifyPeer(app.getVerifyMode());
             if (app.isStartTls()) {

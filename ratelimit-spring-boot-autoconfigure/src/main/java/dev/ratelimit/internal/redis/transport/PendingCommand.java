@@ -12,14 +12,14 @@ import org.jspecify.annotations.Nullable;
 final class PendingCommand extends CompletableFuture<List<Reading>> implements Batch.Member {
 
     private final Command command;
-    private final int slot;
+
     private final long startNanos = System.nanoTime();
     private volatile @Nullable Shard shard;
     private volatile boolean asking;
+    private volatile boolean alone;
 
-    PendingCommand(Command command, int slot) {
+    PendingCommand(Command command) {
         this.command = command;
-        this.slot = slot;
     }
 
     @Override
@@ -27,8 +27,13 @@ final class PendingCommand extends CompletableFuture<List<Reading>> implements B
         return command;
     }
 
-    int slot() {
-        return slot;
+    /** From now on it shares a script call with no other, whose keys may be on the other side of a migration. */
+    void keepAlone() {
+        alone = true;
+    }
+
+    boolean isAlone() {
+        return alone;
     }
 
     long ageNanos() {

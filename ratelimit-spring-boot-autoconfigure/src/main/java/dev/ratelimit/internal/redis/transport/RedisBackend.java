@@ -12,6 +12,7 @@ import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
@@ -49,25 +50,26 @@ public final class RedisBackend implements Backend, Service {
     }
 
     @Override
-    public int partitionOf(String caller) {
-        return topology.hasSlots() ? RedisKeys.slotOf(caller) : 0;
+    public String partitionOf(String caller) {
+        return topology.sharding().partitionOf(caller);
     }
 
     @Override
     public CompletableFuture<List<Reading>> submit(Command command) {
-        PendingCommand pending = new PendingCommand(command, partitionOf(command.caller()));
-        Shard shard = topology.shardOf(pending.slot());
+        PendingCommand pending = new PendingCommand(command);
+        Shard shard = topology.shardOf(command.caller());
         if (shard == null) {
             pending.completeExceptionally(unowned());
         } else {
             pending.sendTo(shard, false);
+            settings.timeouts().limit(pending);
         }
         return pending;
     }
 
     /** Runs a background script on keys that share one tag. The time goes first in ARGV. */
     private CompletableFuture<byte[]> eval(Script script, String tag, List<String> keyNames, List<?> arguments) {
-        Shard shard = topology.shardOf(partitionOf(tag));
+        Shard shard = topology.shardOf(tag);
         if (shard == null) {
             return CompletableFuture.failedFuture(unowned());
         }
@@ -83,7 +85,12 @@ public final class RedisBackend implements Backend, Service {
     }
 
     public String evalText(Script script, String tag, List<String> keyNames, List<?> arguments) {
-        return Futures.get(evalAsync(script, tag, keyNames, arguments), settings.backgroundTimeout());
+        try {
+            return Futures.get(evalAsync(script, tag, keyNames, arguments), settings.backgroundTimeout());
+        } catch (StoreUnavailableException e) {
+            Optional.ofNullable(topology.shardOf(tag)).ifPresent(Shard::doubt);
+            throw e;
+        }
     }
 
     @Override

@@ -3,6 +3,8 @@ package dev.ratelimit.internal.redis.transport;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import java.lang.reflect.Method;
 import java.util.concurrent.ExecutorService;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.ssl.SslBundle;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
@@ -15,12 +17,12 @@ public final class RedisBackends {
 
     private RedisBackends() {}
 
-    public static RedisBackend fromUrl(String url, String name, RedisSettings settings) {
+    public static RedisBackend fromUrl(String url, @Nullable SslBundle ssl, String name, RedisSettings settings) {
         if (!LETTUCE) {
             throw new InvalidSettingException(
                     "A Redis URL needs Lettuce.", "Add io.lettuce:lettuce-core to the classpath.");
         }
-        return LettuceBackends.fromUrl(url, name, settings);
+        return LettuceBackends.fromUrl(url, ssl, name, settings);
     }
 
     public static RedisBackend fromFactory(RedisConnectionFactory factory, RedisSettings settings) {
@@ -35,6 +37,9 @@ public final class RedisBackends {
                 clusterAware != null && Boolean.TRUE.equals(ReflectionUtils.invokeMethod(clusterAware, factory));
         Connector connector = () -> new BlockingConnection(factory, executor);
         return new RedisBackend(
-                new SingleTopology("Redis", connector, settings, cluster), settings, executor::shutdownNow);
+                new SingleTopology(
+                        "Redis", connector, settings, new Sharding(cluster ? Boolean.TRUE : settings.sharded())),
+                settings,
+                executor::shutdownNow);
     }
 }

@@ -2,18 +2,34 @@ package dev.ratelimit.internal.redis.transport;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.Map;
+import java.util.Objects;
+import java.util.WeakHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import org.springframework.data.redis.connection.RedisSentinelConfiguration;
 
-/** Follows the master. It keeps asking, because after a manual failover the old one accepts writes for a while. */
+/**
+ * Follows the master. It keeps asking, because after a manual failover the old one accepts writes for a while. While no
+ * sentinel answers, the last master that they named stands, and must prove itself with a write like any other.
+ */
 final class SentinelConnector implements Connector, AutoCloseable {
+    private static final Duration POLL_INTERVAL = Duration.ofMillis(250);
 
     private final LettuceDialer dialer;
     private final RedisSentinelConfiguration group;
     private final Directory sentinels;
-    private @Nullable Address master;
+    private final Periodic poller = new Periodic("sentinel", this::lookUp);
+    private final AtomicBoolean polling = new AtomicBoolean();
+    private final Map<Connection, Address> masters = Collections.synchronizedMap(new WeakHashMap<>());
+    private volatile @Nullable Address named;
+
+    private volatile boolean doubted;
 
     SentinelConnector(LettuceDialer dialer, RedisSentinelConfiguration group) {
         this.dialer = dialer;
@@ -25,23 +41,33 @@ final class SentinelConnector implements Connector, AutoCloseable {
 
     @Override
     public Connection connect() {
-        master = lookUp();
+        Address last = named;
+        Address master = last == null ? lookUp() : last;
+        if (polling.compareAndSet(false, true)) {
+            poller.every(POLL_INTERVAL);
+        }
         try {
-            return dialer.dial(master, group);
+            AsyncConnection connection = dialer.dial(master, group);
+            masters.put(connection, master);
+            return connection;
         } catch (RuntimeException e) {
-            sentinels.moveOn();
+            doubted = true;
             throw e;
         }
     }
 
     @Override
-    public boolean hasMoved() {
-        return !lookUp().equals(master);
+    public boolean hasMoved(Connection connection) {
+        return !Objects.equals(named, masters.get(connection));
     }
 
-    private Address lookUp() {
+    private synchronized Address lookUp() {
+        if (doubted) {
+            doubted = false;
+            sentinels.moveOn();
+        }
         String name = requireNonNull(requireNonNull(group.getMaster()).getName());
-        return sentinels.ask(
+        Address master = sentinels.ask(
                 reply -> {
                     if (reply.size() < 2) {
                         throw new StoreUnavailableException("Sentinel knows no master named " + Text.quote(name), null);
@@ -51,10 +77,13 @@ final class SentinelConnector implements Connector, AutoCloseable {
                 "SENTINEL",
                 "get-master-addr-by-name",
                 name);
+        named = master;
+        return master;
     }
 
     @Override
     public void close() {
+        poller.close();
         sentinels.close();
     }
 }

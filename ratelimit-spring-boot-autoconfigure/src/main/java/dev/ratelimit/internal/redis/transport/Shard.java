@@ -5,31 +5,22 @@ import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.redis.script.Batch;
 import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.redis.script.RedisKeys;
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Breaker;
-import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
-import java.time.ZoneOffset;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** One Redis server with its breaker. A background thread connects, probes and reconnects; requests never do. */
 final class Shard implements Batcher.Listener, Service {
 
-    private static final Duration PROBE_INTERVAL = Duration.ofMillis(250);
-    private static final Bucket PROBE_BUCKET = new RateBucket(
-            "",
-            "probe",
-            Bucket.Kind.TOKEN_BUCKET,
-            new Limit(Limit.MAX_COUNT, Limit.MAX_COUNT, Limit.SECOND_MICROS, 0),
-            0,
-            ZoneOffset.UTC,
-            null);
+    private static final Duration TICK = Duration.ofMillis(125);
+    // Metered services bill each command. The heartbeat and a closed socket tell of most faults much sooner.
+    private static final long IDLE_PROBE_NANOS = TimeUnit.SECONDS.toNanos(8);
 
     /** Takes over calls that a cluster member sent elsewhere. */
     @FunctionalInterface
@@ -40,7 +31,9 @@ final class Shard implements Batcher.Listener, Service {
 
     private final Connector connector;
     private final RedisSettings settings;
+    private final Sharding sharding;
     private final Redirector redirector;
+    private final Redialer redialer = new Redialer(this::connect);
     private final Breaker breaker;
 
     private final long timeoutNanos;
@@ -48,13 +41,22 @@ final class Shard implements Batcher.Listener, Service {
     private final CompletableFuture<@Nullable Void> firstAttempt = new CompletableFuture<>();
     private final AtomicReference<@Nullable Batcher> batcher = new AtomicReference<>();
     private volatile int probeSlot;
-    private volatile long connectedNanos;
+    private volatile int shardCount = 1;
+    private volatile long heardNanos;
+    private volatile boolean doubted;
     private volatile boolean closed;
-    private String probeTag = "probe";
+    private volatile String probeTag = "probe";
 
-    Shard(String name, Connector connector, RedisSettings settings, Redirector redirector, int probeSlot) {
+    Shard(
+            String name,
+            Connector connector,
+            RedisSettings settings,
+            Sharding sharding,
+            Redirector redirector,
+            int probeSlot) {
         this.connector = connector;
         this.settings = settings;
+        this.sharding = sharding;
         this.redirector = redirector;
         this.probeSlot = probeSlot;
         this.breaker = settings.breakers().apply(name);
@@ -65,7 +67,7 @@ final class Shard implements Batcher.Listener, Service {
 
     @Override
     public void start() {
-        keeper.every(PROBE_INTERVAL).nudge();
+        keeper.every(TICK).nudge();
     }
 
     /** Completes once the first attempt to connect has ended, either way. */
@@ -75,6 +77,16 @@ final class Shard implements Batcher.Listener, Service {
 
     boolean isDegraded() {
         return !breaker.isClosed();
+    }
+
+    /** Spreads the idle probes, so that a cluster gets no more of them than one server. */
+    void isOneOf(int shards) {
+        shardCount = shards;
+    }
+
+    /** Has the server probed at the next tick. */
+    void doubt() {
+        doubted = true;
     }
 
     /** Names a slot that this server owns. */
@@ -106,6 +118,7 @@ final class Shard implements Batcher.Listener, Service {
     }
 
     void onAbandoned() {
+        doubted = true;
         breaker.onTimeout();
         stopIfOpen();
     }
@@ -113,6 +126,7 @@ final class Shard implements Batcher.Listener, Service {
     @Override
     public void onReply(Batcher from, long roundTripNanos) {
         if (roundTripNanos <= timeoutNanos && from == batcher.get()) {
+            heardNanos = System.nanoTime();
             breaker.onSuccess();
         }
         settings.latencyNanos().accept(roundTripNanos);
@@ -135,66 +149,93 @@ final class Shard implements Batcher.Listener, Service {
         Batcher current = batcher.get();
         if (current != null && !breaker.isClosed()) {
             current.stop();
-            // A connection that fails as soon as it is made waits for the next probe, or this would spin.
-            if (System.nanoTime() - connectedNanos > PROBE_INTERVAL.toNanos()) {
-                keeper.nudge();
-            }
+            keeper.nudge();
         }
     }
 
     private void keep() {
-        Batcher current = batcher.get();
-        if (current == null || !breaker.isClosed() || current.isStopped()) {
-            reconnect();
-        } else if (connector.hasMoved()) {
-            breaker.trip(new StoreUnavailableException("the master has changed", null));
-            reconnect();
-        } else {
-            // So that health is known on an idle node too.
-            PendingCommand probe = probe(Command.Op.ACQUIRE);
-            probe.sendTo(this, false);
-            Futures.get(probe, settings.timeout());
+        Batcher current = settledBatcher();
+        if (current != null && breaker.isClosed() && !current.isStopped()) {
+            boolean moved = connector.hasMoved(current.connection());
+            if (moved || !current.connection().isOpen()) {
+                breaker.trip(new StoreUnavailableException(
+                        moved ? "the master has changed" : "the connection was closed", null));
+            } else {
+                probeIfDue();
+                return;
+            }
+        }
+        // Always a new connection: the old one may lead to a demoted server, or have lost a reply.
+        disconnect(current);
+        if (batcher.get() == null) {
+            redialer.tryIfDue(!firstAttempt.isDone() && breaker.isClosed());
         }
     }
 
-    /** Always a new connection: the old one may lead to a demoted server, or have lost a reply. */
-    private void reconnect() {
-        disconnect();
+    /** Not one that is half adopted, whose breaker is still open. */
+    private synchronized @Nullable Batcher settledBatcher() {
+        return batcher.get();
+    }
+
+    /** So that health is known on an idle node too. */
+    private void probeIfDue() {
+        if (doubted || System.nanoTime() - heardNanos > IDLE_PROBE_NANOS * shardCount) {
+            doubted = false;
+            PendingCommand probe = probe(Command.Op.ACQUIRE);
+            probe.sendTo(this, false);
+            settings.timeouts().limit(probe);
+            probe.exceptionally(failure -> List.of()).join();
+        }
+    }
+
+    private void connect() {
         Connection connection = null;
         try {
             connection = connector.connect();
+            sharding.learnFrom(connection, settings);
             // The first two calls may load classes, and each loads a script. The last must be as quick as a request
             // needs.
-            write(connection, Command.Op.TOUCH, settings.backgroundTimeout());
-            write(connection, Command.Op.ACQUIRE, settings.backgroundTimeout());
-            write(connection, Command.Op.ACQUIRE, settings.timeout());
-            connectedNanos = System.nanoTime();
-            batcher.set(new Batcher(connection, settings.applicationClock(), this));
-            breaker.close();
+            write(connection, Command.Op.TOUCH, false);
+            write(connection, Command.Op.ACQUIRE, false);
+            write(connection, Command.Op.ACQUIRE, true);
+            connection = adopt(connection) ? null : connection;
         } catch (RuntimeException e) {
-            if (!closed) {
-                breaker.trip(e);
-            }
+            failed(e);
+        } finally {
             if (connection != null) {
                 connection.close();
             }
-        } finally {
             firstAttempt.complete(null);
-        }
-        if (closed) {
-            disconnect();
         }
     }
 
-    /** A probe must write: a replica, or a server out of memory, answers reads well. */
-    private void write(Connection connection, Command.Op op, Duration timeout) {
+    /** Returns false if another attempt has won. */
+    private synchronized boolean adopt(Connection connection) {
+        if (closed || batcher.get() != null) {
+            return false;
+        }
+        heardNanos = System.nanoTime();
+        doubted = false;
+        batcher.set(new Batcher(connection, settings.applicationClock(), sharding, this));
+        breaker.close();
+        settings.onConnected().run();
+        return true;
+    }
+
+    private synchronized void failed(RuntimeException failure) {
+        if (!closed && batcher.get() == null) {
+            breaker.trip(failure);
+        }
+    }
+
+    private void write(Connection connection, Command.Op op, boolean asARequest) {
+        CompletableFuture<byte[]> reply = connection.eval(
+                Batch.of(List.of(probe(op)), settings.applicationClock()).invocation(), false);
+        if (asARequest) {
+            settings.timeouts().limit(reply);
+        }
         try {
-            Futures.get(
-                    connection.eval(
-                            Batch.of(List.of(probe(op)), settings.applicationClock())
-                                    .invocation(),
-                            false),
-                    timeout);
+            Futures.get(reply, settings.backgroundTimeout().multipliedBy(asARequest ? 2 : 1));
         } catch (StoreUnavailableException e) {
             if (!redirector.redirect(List.of(), Connection.rootMessage(e))) {
                 throw e;
@@ -207,12 +248,11 @@ final class Shard implements Batcher.Listener, Service {
         if (RedisKeys.slotOf(probeTag) != slot) {
             probeTag = RedisKeys.probeTag(slot);
         }
-        return new PendingCommand(Command.on(op, probeTag, List.of(PROBE_BUCKET), 0), slot);
+        return Probes.of(op, probeTag);
     }
 
-    private void disconnect() {
-        Batcher old = batcher.getAndSet(null);
-        if (old != null) {
+    private void disconnect(@Nullable Batcher old) {
+        if (old != null && batcher.compareAndSet(old, null)) {
             old.stop();
             old.connection().close();
         }
@@ -226,9 +266,12 @@ final class Shard implements Batcher.Listener, Service {
 
     @Override
     public void close() {
-        closed = true;
+        synchronized (this) {
+            closed = true;
+        }
         keeper.close();
-        disconnect();
+        redialer.close();
+        disconnect(batcher.get());
         firstAttempt.complete(null);
     }
 

@@ -1,16 +1,34 @@
 package dev.ratelimit.internal.redis.transport;
 
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /** One server, or one connection factory that does its own routing. */
 final class SingleTopology implements Topology {
 
     private final Shard shard;
-    private final boolean hasSlots;
+    private final Sharding sharding;
 
-    SingleTopology(String name, Connector connector, RedisSettings settings, boolean hasSlots) {
-        this.shard = new Shard(name, connector, settings, (calls, error) -> false, 0);
-        this.hasSlots = hasSlots;
+    SingleTopology(String name, Connector connector, RedisSettings settings, Sharding sharding) {
+        this.shard = new Shard(name, connector, settings, sharding, this::splitUp, 0);
+        this.sharding = sharding;
+    }
+
+    /** For a server that was sharded while it ran. A script that spanned slots has not run, so its commands go again. */
+    private boolean splitUp(List<PendingCommand> commands, String error) {
+        if (!sharding.learnFrom(error)) {
+            return false;
+        }
+        for (PendingCommand command : commands) {
+            if (command.isAlone()) {
+                command.completeExceptionally(new StoreUnavailableException(error, null));
+            } else {
+                command.keepAlone();
+                command.sendTo(shard, false);
+            }
+        }
+        return true;
     }
 
     @Override
@@ -19,12 +37,12 @@ final class SingleTopology implements Topology {
     }
 
     @Override
-    public boolean hasSlots() {
-        return hasSlots;
+    public Sharding sharding() {
+        return sharding;
     }
 
     @Override
-    public Shard shardOf(int slot) {
+    public Shard shardOf(String tag) {
         return shard;
     }
 

@@ -7,12 +7,11 @@ import org.jspecify.annotations.Nullable;
 /** Which server has which slot. */
 interface Topology extends Service {
 
-    /** Whether callers in different slots need separate script calls. */
-    boolean hasSlots();
+    Sharding sharding();
 
-    /** Null while no server is known to own the slot. */
+    /** Null while no server is known to own the tag. */
     @Nullable
-    Shard shardOf(int slot);
+    Shard shardOf(String tag);
 
     boolean isDegraded();
 

@@ -1,0 +1,160 @@
+package dev.ratelimit.internal.failure;
+
+import dev.ratelimit.internal.algorithm.Arithmetic;
+import dev.ratelimit.internal.memory.MemoryBackend;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Amendment;
+import dev.ratelimit.internal.store.BackendStore;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.RateBucket;
+import dev.ratelimit.internal.store.SharedSlots;
+import dev.ratelimit.internal.store.Store;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
+import java.util.function.IntSupplier;
+import java.util.stream.Stream;
+
+/**
+ * Enforces this node's part of each limit in memory, for {@code on-failure: local}. It starts from what the node last
+ * saw of the caller, and outlives each outage, so that a flapping Redis gives no fresh allowance.
+ *
+ * <p>With two nodes and {@code 100/day}, a caller who was last seen with 20 left gets 10 more from this node.
+ */
+public final class Backstop implements BackendStore.Listener {
+    private final MicroClock clock;
+    private final MemoryBackend memory;
+    private final Store store;
+    private final LastSeen lastSeen = new LastSeen(MemoryBackend.DEFAULT_CAPACITY);
+    private final IntSupplier instances;
+    private final SharedSlots slots;
+    // A decision must not slip in between the taking of a sighting and its seeding.
+    private final Object seeding = new Object();
+
+    public Backstop(MicroClock clock, IntSupplier instances, SharedSlots slots) {
+        this.clock = clock;
+        this.memory = new MemoryBackend(clock, MemoryBackend.DEFAULT_CAPACITY);
+        this.store = new BackendStore(memory, Verdict.Source.FALLBACK);
+        this.instances = instances;
+        this.slots = slots;
+    }
+
+    @Override
+    public void answered(Verdict verdict) {
+        List<LimitBucket> limits = verdict.claim().budget().limits();
+        long now = clock.nowMicros();
+        for (int i = 0; i < limits.size(); i++) {
+            if (limits.get(i) instanceof RateBucket rate) {
+                lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), now);
+            }
+        }
+    }
+
+    @Override
+    public void mayHaveTakenSlots(Verdict verdict) {
+        slots.stray(verdict);
+    }
+
+    /** {@code regionShare} gives a caller's bucket at this region's last known share. */
+    List<Verdict> decide(List<Claim> claims, BiFunction<String, LimitBucket, LimitBucket> regionShare) {
+        return store.acquire(claims.stream()
+                        .map(claim -> nodePart(claim, regionShare))
+                        .toList())
+                .join();
+    }
+
+    CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+        return store.amend(granted, amendment);
+    }
+
+    /** For an operator's reset. */
+    public void clear(String caller, List<Bucket> buckets) {
+        buckets.forEach(bucket -> lastSeen.take(caller, bucket));
+        List<Bucket> all = Stream.concat(
+                        buckets.stream(),
+                        buckets.stream()
+                                .filter(RateBucket.class::isInstance)
+                                .map(bucket -> pace((RateBucket) bucket, 1)))
+                .toList();
+        memory.submit(Command.on(Command.Op.CLEAR, caller, all, 0)).join();
+    }
+
+    private Claim nodePart(Claim claim, BiFunction<String, LimitBucket, LimitBucket> regionShare) {
+        int nodes = instances.getAsInt();
+        List<LimitBucket> parts = new ArrayList<>();
+        for (LimitBucket whole : claim.budget().limits()) {
+            LimitBucket region = regionShare.apply(claim.caller(), whole);
+            LimitBucket part = region.withSize(
+                    part(region.limit().count(), nodes), part(region.limit().burst(), nodes));
+            if (part instanceof RateBucket rate) {
+                seed(claim.caller(), rate, nodes);
+                parts.addAll(
+                        claim.cost() > rate.limit().burst()
+                                        && claim.cost() <= region.limit().burst()
+                                ? widened(rate, claim.cost())
+                                : List.of(owing(rate)));
+            } else {
+                long free = Math.max(0, part.limit().count() - slots.heldFor(claim));
+                parts.add(part.withSize(free, free));
+            }
+        }
+        return claim.with(claim.budget().withLimits(parts), claim.cost());
+    }
+
+    private static long part(long whole, int nodes) {
+        return whole == 0 ? 0 : Math.max(1, whole / nodes);
+    }
+
+    /** A bucket that is marked as a share forgives no use above its burst, which a widened one leaves behind. */
+    private static RateBucket owing(RateBucket rate) {
+        return rate.with(rate.limit(), new LimitBucket.Share("", rate.limit()));
+    }
+
+    /** Room for one cost that is above this node's part, refilled at this node's rate. */
+    private static List<LimitBucket> widened(RateBucket rate, long cost) {
+        if (rate.kind() == Bucket.Kind.TOKEN_BUCKET || rate.kind() == Bucket.Kind.LEAKY_BUCKET) {
+            return List.of(owing(rate).withSize(rate.limit().count(), cost));
+        }
+        // A window forgets at its end, so a token bucket beside it keeps the average.
+        return List.of(
+                rate.withSize(cost + rate.limit().burst(), cost + rate.limit().burst()), pace(rate, cost));
+    }
+
+    private static RateBucket pace(RateBucket rate, long cost) {
+        return owing(new RateBucket(
+                rate.id() + "/pace",
+                rate.policy(),
+                Bucket.Kind.TOKEN_BUCKET,
+                rate.limit().withSize(rate.limit().count(), cost),
+                0,
+                rate.zone(),
+                null));
+    }
+
+    private void seed(String caller, RateBucket part, int nodes) {
+        synchronized (seeding) {
+            LastSeen.Sighting seen = lastSeen.take(caller, part);
+            if (seen == null) {
+                return;
+            }
+            Limit limit = part.limit();
+            // A leaky bucket's state is how long its queue is.
+            long used = part.kind() == Bucket.Kind.LEAKY_BUCKET
+                    ? Arithmetic.mulDiv(
+                                    Math.max(0, seen.wholeAtMicros() - seen.seenAtMicros()),
+                                    limit.count(),
+                                    limit.periodMicros())
+                            .quotient()
+                    : limit.burst() - Math.floorDiv(seen.remaining(), nodes);
+            if (used > 0) {
+                memory.raise(caller, owing(part), used, seen.seenAtMicros());
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+package dev.ratelimit.internal.failure;
+
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Faults;
+import java.security.cert.CertificateException;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import javax.net.ssl.SSLException;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+
+/** Names the faults that won't pass by themselves, with their fix. Each is logged once, and shown in health until it is over. */
+public final class Diagnosis implements Faults {
+    private static final Log LOG = LogFactory.getLog(Diagnosis.class);
+    private static final int MAX_CAUSES = 10;
+    private static final long REPEAT_NANOS = TimeUnit.MINUTES.toNanos(10);
+
+    private enum Kind {
+        CREDENTIALS(
+                "WRONGPASS|NOAUTH|invalid password|AUTH .* without any password",
+                "refuses the credentials",
+                "Correct the user name and the password."),
+        PERMISSION(
+                "NOPERM|ACL failure|executing the script can't",
+                "denies a command or a key",
+                "Give the limiter's user the ACL from its manual. ACL LOG on the server names what was denied."),
+        TLS(
+                "(?!)",
+                "fails the TLS handshake",
+                "Check that the SSL bundle trusts the server's certificate and has any client certificate that it asks for, and that the certificate names this host.");
+
+        private final Pattern message;
+        private final String cause;
+        private final String fix;
+
+        Kind(String message, String cause, String fix) {
+            this.message = Pattern.compile(message);
+            this.cause = cause;
+            this.fix = fix;
+        }
+    }
+
+    private final Map<Kind, Long> loggedNanos = new ConcurrentHashMap<>();
+    private final Map<String, String> problems = new ConcurrentHashMap<>();
+
+    /** Null while there is none. */
+    public @Nullable String problem() {
+        return problems.values().stream().findFirst().orElse(null);
+    }
+
+    @Override
+    public boolean report(String subject, Throwable failure, String consequence) {
+        Throwable cause = failure;
+        for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++, cause = cause.getCause()) {
+            Kind kind = kindOf(cause);
+            if (kind != null) {
+                String problem = "The server " + kind.cause + ": " + Text.quote(String.valueOf(cause.getMessage()))
+                        + ". " + kind.fix;
+                problems.put(subject, problem);
+                Long last = loggedNanos.get(kind);
+                if (last == null || System.nanoTime() - last > REPEAT_NANOS) {
+                    loggedNanos.put(kind, System.nanoTime());
+                    LOG.warn(consequence + " " + problem);
+                }
+                return true;
+            }
+        }
+        return false;
+    }
+
+    @Override
+    public void resolved(String subject) {
+        problems.remove(subject);
+    }
+
+    private static @Nullable Kind kindOf(Throwable cause) {
+        if (cause instanceof SSLException || cause instanceof CertificateException) {
+            return Kind.TLS;
+        }
+        return Stream.of(Kind.values())
+                .filter(kind ->
+                        kind.message.matcher(String.valueOf(cause.getMessage())).find())
+                .findFirst()
+                .orElse(null);
+    }
+}

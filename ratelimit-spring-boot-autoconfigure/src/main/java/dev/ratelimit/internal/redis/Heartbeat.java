@@ -1,0 +1,119 @@
+package dev.ratelimit.internal.redis;
+
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.redis.script.Script;
+import dev.ratelimit.internal.redis.transport.RedisBackend;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Faults;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one call that an idle node makes. It counts the nodes, tells whether the overrides have changed, and since it
+ * writes it also tests the server. During an outage the last count stands.
+ */
+public final class Heartbeat implements Service {
+    private static final Log LOG = LogFactory.getLog(Heartbeat.class);
+    private static final Script BEAT = Script.of("heartbeat");
+    private static final Script EVICTION = Script.of("eviction-policy");
+    private static final String SUBJECT = "heartbeat";
+    private static final Duration TICK = Duration.ofMillis(125);
+    private static final long BUSY_NANOS = TimeUnit.MILLISECONDS.toNanos(450);
+    private static final long IDLE_NANOS = TimeUnit.MILLISECONDS.toNanos(1250);
+    private static final int BEAT_LIFE_MILLIS = 3500;
+    // The first node back after an outage sees itself alone, so the count falls only after this many beats agree.
+    private static final int BEATS_REMEMBERED = 4;
+
+    private final RedisBackend redis;
+    private final String namespaceTag;
+    private final BooleanSupplier wasBusy;
+    private final Faults faults;
+    private final String nodeId = UUID.randomUUID().toString();
+    private final Deque<Integer> recent = new ArrayDeque<>();
+    private final Periodic ticks = new Periodic("heartbeat", this::beatIfDue);
+    private volatile int nodes = 1;
+    private volatile @Nullable String overridesVersion;
+    private long beatNanos = System.nanoTime() - IDLE_NANOS;
+    private boolean askedOfEviction;
+
+    /** {@code wasBusy} tells whether a rule has been applied since it was last asked. */
+    public Heartbeat(RedisBackend redis, String namespaceTag, BooleanSupplier wasBusy, Faults faults) {
+        this.redis = redis;
+        this.namespaceTag = namespaceTag;
+        this.wasBusy = wasBusy;
+        this.faults = faults;
+    }
+
+    @Override
+    public void start() {
+        ticks.every(TICK).nudge();
+    }
+
+    public int nodes() {
+        return nodes;
+    }
+
+    /** Null until a beat has been answered. */
+    @Nullable
+    String overridesVersion() {
+        return overridesVersion;
+    }
+
+    private void beatIfDue() {
+        long since = System.nanoTime() - beatNanos;
+        if (since < BUSY_NANOS || (!wasBusy.getAsBoolean() && since < IDLE_NANOS)) {
+            return;
+        }
+        beatNanos = System.nanoTime();
+        try {
+            String[] reply = redis.evalText(
+                            BEAT, namespaceTag, List.of("nodes", "overrides"), List.of(nodeId, BEAT_LIFE_MILLIS))
+                    .split(" ", 2);
+            overridesVersion = reply[1];
+            faults.resolved(SUBJECT);
+            note(Integer.parseInt(reply[0]));
+        } catch (StoreUnavailableException e) {
+            faults.report(SUBJECT, e, "This node can't count the other nodes or read overrides.");
+            // Short spells between failures must not add up to a lower count.
+            note(nodes);
+            return;
+        }
+        if (!askedOfEviction) {
+            askedOfEviction = true;
+            warnOfEviction();
+        }
+    }
+
+    private void note(int counted) {
+        recent.addLast(counted);
+        if (recent.size() > BEATS_REMEMBERED) {
+            recent.removeFirst();
+        }
+        nodes = Collections.max(recent);
+    }
+
+    private void warnOfEviction() {
+        String policy = redis.evalText(EVICTION, namespaceTag, List.of("nodes"), List.of());
+        if (!policy.isEmpty() && !policy.equals("noeviction")) {
+            LOG.warn("Redis has maxmemory-policy " + Text.quote(policy)
+                    + ", so when it is full it will forget counts and bans without a sign."
+                    + " Set it to noeviction, or give the limiter a Redis of its own with ratelimit.redis.url.");
+        }
+    }
+
+    @Override
+    public void close() {
+        ticks.close();
+    }
+}

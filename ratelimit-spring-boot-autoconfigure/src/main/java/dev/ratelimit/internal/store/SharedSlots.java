@@ -1,0 +1,52 @@
+package dev.ratelimit.internal.store;
+
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.LinkedBlockingQueue;
+
+/** The slots that Redis holds for this node's running work, or may hold by mistake. The stores and the engine share it. */
+public final class SharedSlots {
+    private static final int MAX_STRAYS = 100_000;
+
+    private record Key(String rule, String caller) {
+        static Key of(Claim claim) {
+            return new Key(claim.budget().rule().id(), claim.caller());
+        }
+    }
+
+    private final Map<Key, Integer> held = new ConcurrentHashMap<>();
+    private final Queue<Verdict> strays = new LinkedBlockingQueue<>(MAX_STRAYS);
+    private volatile boolean reconnected;
+
+    public void count(Claim claim, int change) {
+        held.merge(Key.of(claim), change, (before, added) -> before + added == 0 ? null : before + added);
+    }
+
+    /** How many of the caller's slots Redis granted to work that is still running here. */
+    public int heldFor(Claim claim) {
+        return held.getOrDefault(Key.of(claim), 0);
+    }
+
+    /** For a release that failed, or an acquisition that was not answered and may land yet. Past the bound, it lapses. */
+    public void stray(Verdict verdict) {
+        strays.offer(verdict);
+    }
+
+    public Queue<Verdict> strays() {
+        return strays;
+    }
+
+    /** Redis is back, and may have forgotten every slot. */
+    public void reconnected() {
+        reconnected = true;
+    }
+
+    public boolean hasReconnected() {
+        boolean was = reconnected;
+        if (was) {
+            reconnected = false;
+        }
+        return was;
+    }
+}

@@ -1,0 +1,102 @@
+package dev.ratelimit.failure;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.RedisProcess;
+import dev.ratelimit.testing.Waits;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Servers that have shards behind one address. */
+class HiddenShardsTest {
+    private static final String RULES = """
+            r: {limit: 10/day, on-failure: closed}
+            a: {match: /a, key: "header:A", limit: 3/day, on-failure: closed}
+            b: {match: /a, key: "header:B", limit: 2/day, on-failure: closed}
+            """;
+
+    private static void assertExact(Node node) {
+        assertThat(Parallel.count(32, 1600, i -> node.served(1, "r", "caller" + i % 16) == 1))
+                .isEqualTo(160);
+        assertThat(node.statuses(3, "/a", "A", "a", "B", "b")).containsExactly(200, 200, 429);
+        assertThat(node.statuses(2, "/a", "A", "a", "B", "other")).containsExactly(200, 429);
+        assertThat(node.count("ratelimit.fallbacks")).isZero();
+    }
+
+    /** A cluster of one node answers CROSSSLOT and never redirects, as those services do. */
+    private static RedisProcess standIn() {
+        RedisProcess redis = new RedisProcess("cluster-enabled yes").start();
+        redis.cli()
+                .run(
+                        "CLUSTER",
+                        Stream.concat(
+                                        Stream.of("ADDSLOTS"),
+                                        IntStream.range(0, 16_384).boxed())
+                                .toArray());
+        Waits.until("it serves", () -> redis.cli().run("CLUSTER", "INFO").contains("cluster_state:ok"));
+        return redis;
+    }
+
+    @Test
+    void aServerThatAnswersCrossSlotIsLearnedBeforeTheFirstRequest() {
+        try (RedisProcess redis = standIn()) {
+            for (List<String> way : List.of(
+                    List.of("ratelimit.redis.url=" + redis.url()),
+                    List.of("spring.data.redis.url=" + redis.url()),
+                    List.of("spring.data.redis.url=" + redis.url(), "spring.data.redis.client-type=jedis"))) {
+                try (Node node =
+                        Node.withRules(RULES).set(way.toArray(String[]::new)).web()) {
+                    assertExact(node);
+                }
+            }
+        }
+    }
+
+    @Test
+    @Tag("tools")
+    void aProxyThatRoutesByTheFirstKeyIsExactOnceItIsDeclared(@TempDir Path directory) throws IOException {
+        int port = RedisProcess.freePort();
+        try (RedisProcess one = new RedisProcess().start();
+                RedisProcess other = new RedisProcess().start()) {
+            Path pool = Files.writeString(
+                    directory.resolve("pool.yml"), """
+                    limits:
+                      listen: 127.0.0.1:%d
+                      redis: true
+                      hash: murmur
+                      hash_tag: "{}"
+                      servers:
+                        - %s:1 one
+                        - %s:1 other
+                    """.formatted(port, one.address(), other.address()));
+            Process proxy = new ProcessBuilder(
+                            "nutcracker", "-c", pool.toString(), "-a", "127.0.0.1", "-s", "" + RedisProcess.freePort())
+                    .inheritIO()
+                    .start();
+            try (Node node = Node.withRules(RULES)
+                    .redis("redis://127.0.0.1:" + port)
+                    .set("ratelimit.redis.sharded=true")
+                    .web()) {
+                Waits.until("it is connected", () -> node.served(1, "r", "first") == 1);
+                double before = node.count("ratelimit.fallbacks");
+                assertThat(Parallel.count(32, 1600, i -> node.served(1, "r", "caller" + i % 16) == 1))
+                        .isEqualTo(160);
+                assertThat(node.count("ratelimit.fallbacks")).isEqualTo(before);
+                assertThat(List.of(one, other))
+                        .allMatch(server ->
+                                !server.cli().keys("rl1:{????????????????}*").isEmpty());
+            } finally {
+                proxy.destroyForcibly().onExit().join();
+            }
+        }
+    }
+}
