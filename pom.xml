@@ -16,6 +16,7 @@
 
   <modules>
     <module>ratelimit-spring-boot-autoconfigure</module>
+    <module>ratelimit-spring-boot-starter-core</module>
     <module>ratelimit-spring-boot-starter</module>
     <module>sample-app</module>
     <module>benchmarks</module>

@@ -8,25 +8,17 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>ratelimit-spring-boot-starter</artifactId>
-  <description>The one dependency that an application adds.</description>
+  <description>The starter for Spring MVC applications.</description>
 
   <dependencies>
     <dependency>
       <groupId>dev.ratelimit</groupId>
-      <artifactId>ratelimit-spring-boot-autoconfigure</artifactId>
+      <artifactId>ratelimit-spring-boot-starter-core</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-web</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-actuator</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-data-redis</artifactId>
     </dependency>
   </dependencies>
 </project>

@@ -40,6 +40,19 @@ ratelimit:
     llm-tokens:
       limit: 30000/min
 
+    monthly-tokens:
+      key: bean:organisation
+      missing-key: refuse
+      algorithm: fixed-window
+      limit: 100/month
+      plans:
+        pro: 1000/month
+      notify-at: [80%, 100%]
+
+    partner:
+      limit: 10/s burst 1
+      max-wait: 30s
+
     form-login:
       match: POST /login
       key: [lower(param:username), ip]

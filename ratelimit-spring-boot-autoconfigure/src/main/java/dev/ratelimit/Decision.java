@@ -7,11 +7,42 @@ import java.util.Optional;
 /** The answer to one attempt, and the handle on what it was granted. */
 public interface Decision extends AutoCloseable {
 
+    /** Why an attempt was answered as it was. */
+    enum Reason {
+        /** The work may go ahead. */
+        ALLOWED,
+        /** A limit has no room now. */
+        LIMIT,
+        /** The caller is under the rule's {@code ban}. */
+        BANNED,
+        /** The cost is above what a limit can ever hold. */
+        NEVER_FITS,
+        /** The key has no value, under {@code missing-key: refuse}. */
+        MISSING_KEY,
+        /** The store is unavailable, under {@code on-failure: closed}. */
+        UNAVAILABLE,
+        /** An adaptive limit shed the work. */
+        OVERLOADED
+    }
+
     /** Whether the work may go ahead. */
     boolean isAllowed();
 
     /** Whether it was refused only because the store was unavailable under {@code on-failure: closed}. */
     boolean isUnavailable();
+
+    /** Why the attempt was answered as it was. */
+    default Reason getReason() {
+        if (isAllowed()) {
+            return Reason.ALLOWED;
+        }
+        return isUnavailable() ? Reason.UNAVAILABLE : getRetryAfter().isEmpty() ? Reason.NEVER_FITS : Reason.LIMIT;
+    }
+
+    /** Whether the rule's {@code on-failure} decided, because Redis gave no answer. */
+    default boolean isApproximate() {
+        return isUnavailable();
+    }
 
     /** One quota for each enforced limit that was consulted. */
     List<Quota> getQuotas();

@@ -4,8 +4,12 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a customer limits of their own. Declare one as a bean. It is asked on every attempt, so cache what it reads.
- * If it throws, the attempt fails.
+ * Gives a customer limits of their own. Declare one as a bean. It is asked on every attempt, so cache what it reads. It
+ * may block, and never runs on an event loop. If it throws or returns no limit, the caller's plan or the rule applies.
+ *
+ * <pre>{@code
+ * LimitResolver contracts = request -> limitsByCustomer.get(request.getKey());
+ * }</pre>
  */
 @FunctionalInterface
 public interface LimitResolver {
@@ -28,5 +32,10 @@ public interface LimitResolver {
 
         /** The values of all the key's parts. */
         List<String> getKeyParts();
+
+        /** The caller's plan: {@code anonymous} if they have neither a plan nor a login, and null if they have only a login. */
+        default @Nullable String getPlan() {
+            return null;
+        }
     }
 }

@@ -30,6 +30,9 @@ public class RateLimitExceededException extends RuntimeException {
         if (decision.isUnavailable()) {
             return "The rate limit store is unavailable";
         }
+        if (decision.getReason() == Decision.Reason.MISSING_KEY) {
+            return "The call has no value for its rate limit's key";
+        }
         return "Rate limit exceeded: "
                 + decision.getQuotas().stream()
                         .filter(Quota::isViolated)
@@ -45,6 +48,6 @@ public class RateLimitExceededException extends RuntimeException {
     private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
         in.defaultReadObject();
         // An older release wrote no decision.
-        decision = saved == null ? new SavedRefusal(false, false, List.of(), null) : saved;
+        decision = saved == null ? new SavedRefusal(Decision.Reason.LIMIT, false, List.of(), null) : saved;
     }
 }

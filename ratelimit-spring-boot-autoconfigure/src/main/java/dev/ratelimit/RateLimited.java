@@ -33,8 +33,17 @@ public @interface RateLimited {
     /** The units that a call costs: a number, or SpEL over the method's parameters. */
     String cost() default "";
 
-    /** The real cost, once the method has returned: SpEL over the parameters and {@code #result}. */
+    /** The real cost, once the work has ended: SpEL over the parameters and {@code #result}. */
     String settle() default "";
+
+    /** How long a call may wait for its turn, such as {@code 2s}, in place of the rule's {@code max-wait}. */
+    String maxWait() default "";
+
+    /**
+     * A method of the same bean that runs in place of a refused call. It has the same parameters, and optionally a last
+     * {@link Decision}.
+     */
+    String fallback() default "";
 
     /** Holds repeated annotations. */
     @Target({ElementType.METHOD, ElementType.TYPE})

@@ -10,8 +10,8 @@ import org.springframework.util.Assert;
 
 /** A decision's values, for an exception that is serialized. */
 record SavedRefusal(
-        boolean isAllowed,
-        boolean isUnavailable,
+        Reason getReason,
+        boolean isApproximate,
         List<SavedQuota> quotas,
         @Nullable Duration retryAfter) implements Decision, Serializable {
     record SavedQuota(
@@ -23,6 +23,18 @@ record SavedRefusal(
             @Nullable Duration window,
             boolean isViolated)
             implements Quota, Serializable {
+
+        static SavedQuota of(Quota quota) {
+            return new SavedQuota(
+                    quota.getRule(),
+                    quota.getPolicy(),
+                    quota.getLimit(),
+                    quota.getRemaining(),
+                    quota.getResetAt(),
+                    quota.getWindow().orElse(null),
+                    quota.isViolated());
+        }
+
         @Override
         public Optional<Duration> getWindow() {
             return Optional.ofNullable(window);
@@ -30,21 +42,23 @@ record SavedRefusal(
     }
 
     static SavedRefusal of(Decision decision) {
-        List<SavedQuota> quotas = decision.getQuotas().stream()
-                .map(quota -> new SavedQuota(
-                        quota.getRule(),
-                        quota.getPolicy(),
-                        quota.getLimit(),
-                        quota.getRemaining(),
-                        quota.getResetAt(),
-                        quota.getWindow().orElse(null),
-                        quota.isViolated()))
-                .toList();
+        List<SavedQuota> quotas =
+                decision.getQuotas().stream().map(SavedQuota::of).toList();
         return new SavedRefusal(
-                decision.isAllowed(),
-                decision.isUnavailable(),
+                decision.getReason(),
+                decision.isApproximate(),
                 quotas,
                 decision.getRetryAfter().orElse(null));
+    }
+
+    @Override
+    public boolean isAllowed() {
+        return getReason == Reason.ALLOWED;
+    }
+
+    @Override
+    public boolean isUnavailable() {
+        return getReason == Reason.UNAVAILABLE;
     }
 
     @Override

@@ -33,12 +33,14 @@ class ArchitectureTest {
         "region,rule time format store background",
         "caller,rule format",
         "rulebook,rule time format store background caller",
-        "engine,rule store background",
+        "engine,rule time format store background",
         "account,rule store engine",
         "origin,rule background caller account",
         "http,rule store caller rulebook engine account",
-        "api,store caller rulebook account origin",
-        "aspect,rule store caller rulebook account origin",
+        "api,rule store caller rulebook engine account origin",
+        "aspect,rule store caller rulebook account origin http",
+        "webflux,rule store caller rulebook account origin http",
+        "gateway,rule rulebook servlet webflux",
         "servlet,rule store background caller rulebook account origin http",
         "actuate,rule format store background caller rulebook engine"
     })
@@ -62,7 +64,7 @@ class ArchitectureTest {
                 .that()
                 .resideInAPackage(INTERNAL + ".")
                 .and()
-                .resideOutsideOfPackage(INTERNAL + "servlet")
+                .resideOutsideOfPackages(INTERNAL + "servlet", INTERNAL + "gateway")
                 .should()
                 .dependOnClassesThat()
                 .resideInAPackage("jakarta.servlet..")
@@ -103,6 +105,12 @@ class ArchitectureTest {
                         "RateLimiter",
                         "Attempt",
                         "Decision",
+                        "Decision$Reason",
+                        "RateLimitEvent",
+                        "RateLimitEvent$Type",
+                        "web.ReactiveKeyResolver",
+                        "web.ReactiveRejectionHandler",
+                        "client.RateLimitExchangeFilter",
                         "Quota",
                         "RateLimitExceededException",
                         "LimitResolver",

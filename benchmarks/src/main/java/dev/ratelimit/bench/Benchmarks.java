@@ -25,6 +25,7 @@ public final class Benchmarks {
             "leased",
             "refused",
             "http",
+            "gateway",
             "memory",
             "growth",
             "algorithms",
@@ -84,6 +85,7 @@ public final class Benchmarks {
                         Ours.of("ratelimit", builder, Contender.API_KEYS::get, false));
             }
             case "http" -> HttpRace.run(url);
+            case "gateway" -> GatewayRace.run(redis);
             case "memory" -> Footprints.redisBytes(redis.cli());
             case "growth" -> growth(redis);
             case "algorithms" -> algorithms(url, servers);

@@ -96,18 +96,14 @@ final class HttpRace {
     }
 
     static double wrk(Node node, int keys, int seconds) {
+        return wrk(node.url("/ping"), keys, seconds);
+    }
+
+    static double wrk(String url, int keys, int seconds) {
         try {
             Path script = Files.writeString(Files.createTempFile("ratelimit", ".lua"), SCRIPT);
             Process wrk = new ProcessBuilder(
-                            "wrk",
-                            "-t1",
-                            "-c64",
-                            "-d" + seconds + "s",
-                            "-s",
-                            script.toString(),
-                            node.url("/ping"),
-                            "--",
-                            "" + keys)
+                            "wrk", "-t1", "-c64", "-d" + seconds + "s", "-s", script.toString(), url, "--", "" + keys)
                     .redirectErrorStream(true)
                     .start();
             String output = new String(wrk.getInputStream().readAllBytes(), StandardCharsets.UTF_8);

@@ -40,7 +40,7 @@ record Round(double perSecond, double p50Micros, double p99Micros, double redisC
                 (scriptCalls(servers) - callsBefore) * 100.0 / decisions);
     }
 
-    private static double cpuSeconds(List<RedisCli> servers) {
+    static double cpuSeconds(List<RedisCli> servers) {
         return servers.stream()
                 .mapToDouble(server -> server.info("used_cpu_sys:") + server.info("used_cpu_user:"))
                 .sum();

@@ -41,7 +41,11 @@ final class ActuatorConfiguration {
     private static final String HEALTH_BEAN = "rateLimitHealthIndicator";
 
     /** The routes of health checks and of the limiter's own endpoint. */
-    record Probes(Supplier<List<Route>> routes) {}
+    record Probes(Supplier<List<Route>> routes) {
+        static List<Route> of(ObjectProvider<Probes> probes) {
+            return probes.stream().flatMap(each -> each.routes().get().stream()).toList();
+        }
+    }
 
     /** As Boot's own condition, which is in another package in each version. */
     static final class IndicatorIsOn implements org.springframework.context.annotation.Condition {
@@ -128,13 +132,8 @@ final class ActuatorConfiguration {
                 BucketAdmin admin,
                 Overrides overrides,
                 Storage storage,
-                ObjectProvider<ClientAddresses> addresses) {
-            CallerNames names = new CallerNames(
-                    callers,
-                    address -> addresses.stream()
-                            .findFirst()
-                            .map(web -> web.keyOf(address))
-                            .orElse(address));
+                ClientAddresses addresses) {
+            CallerNames names = new CallerNames(callers, addresses::keyOf);
             return new RateLimitEndpoint(
                     new Operations(rulebook, budgets, admin, refused, overrides, storage.status(), names));
         }

@@ -7,6 +7,7 @@ import dev.ratelimit.RateLimiter;
 import dev.ratelimit.autoconfigure.RateLimitProperties.StoreChoice;
 import dev.ratelimit.internal.account.Accounts;
 import dev.ratelimit.internal.api.EngineRateLimiter;
+import dev.ratelimit.internal.api.Standings;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
@@ -15,9 +16,13 @@ import dev.ratelimit.internal.background.Callbacks;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.Engine;
+import dev.ratelimit.internal.engine.Events;
+import dev.ratelimit.internal.engine.Notices;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.SlotKeeper;
+import dev.ratelimit.internal.engine.WaitingLines;
 import dev.ratelimit.internal.engine.WaitingRoom;
+import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.origin.AsyncMethods;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.OriginAccessor;
@@ -55,10 +60,12 @@ import org.springframework.boot.ssl.NoSuchSslBundleException;
 import org.springframework.boot.ssl.SslBundle;
 import org.springframework.boot.ssl.SslBundles;
 import org.springframework.context.ApplicationContext;
+import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.context.annotation.Role;
+import org.springframework.context.event.ContextRefreshedEvent;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
@@ -92,6 +99,25 @@ final class EngineConfiguration {
         return new Threads(lifecycle.run(new Timers()), callbacks);
     }
 
+    @Bean(destroyMethod = "")
+    Events rateLimitEvents(ApplicationContext context, LimiterLifecycle lifecycle) {
+        return lifecycle.run(new Events(context::publishEvent));
+    }
+
+    @Bean
+    ApplicationListener<ContextRefreshedEvent> rateLimitEventStarter(Events events, ApplicationContext context) {
+        return refreshed -> {
+            if (refreshed.getApplicationContext().equals(context)) {
+                events.listenersAreReady();
+            }
+        };
+    }
+
+    @Bean
+    ClientAddresses rateLimitClientAddresses(Settings settings) {
+        return new ClientAddresses(settings.trustedProxies(), settings.forwardedHeader(), settings.ipv6Prefix());
+    }
+
     @Bean
     Activity rateLimitActivity() {
         return new Activity();
@@ -110,12 +136,14 @@ final class EngineConfiguration {
             ObjectProvider<Clock> clocks,
             LimiterLifecycle lifecycle,
             Threads threads,
-            Activity activity) {
+            Activity activity,
+            Events events) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
         Function<RedisSettings, RedisBackend> connect = wayToRedis(settings.typed(), environment, beans);
         return connect == null
                 ? Storage.inMemory(clock)
-                : new RedisStorage(settings, lifecycle, threads.timers(), clock).open(connect, activity);
+                : new RedisStorage(settings, lifecycle, threads.timers(), clock)
+                        .open(connect, activity, events::countOutage);
     }
 
     private static @Nullable Function<RedisSettings, RedisBackend> wayToRedis(
@@ -199,11 +227,11 @@ final class EngineConfiguration {
     }
 
     @Bean
-    BudgetSelector rateLimitBudgetSelector(Settings settings, ObjectProvider<LimitResolver> resolver) {
+    BudgetSelector rateLimitBudgetSelector(Settings settings, Storage storage, ObjectProvider<LimitResolver> resolver) {
         // Looked up at the first call, since a resolver may itself depend on limited beans.
         Supplier<Optional<LimitResolver>> once =
                 SingletonSupplier.of(() -> Optional.ofNullable(resolver.getIfAvailable()));
-        return new BudgetSelector(settings.plan(), () -> once.get().orElse(null));
+        return new BudgetSelector(settings.plan(), () -> once.get().orElse(null), storage.intervalClock());
     }
 
     /** Takes the overrides so that they are in force before any claim is made. */
@@ -239,11 +267,20 @@ final class EngineConfiguration {
             Storage storage,
             SlotKeeper slots,
             RefusedCallers refused,
+            Events events,
             LimiterLifecycle lifecycle,
             Threads threads) {
         WaitingRoom waitingRoom = lifecycle.run(new WaitingRoom(settings.maxWaiting(), threads.timers()));
         return new Accounts(
-                new Engine(storage.store(), storage.decideAlone(), waitingRoom, slots, refused), settings.timeout());
+                new Engine(
+                        storage.store(),
+                        storage.decideAlone(),
+                        waitingRoom,
+                        new WaitingLines(waitingRoom, threads.timers()),
+                        slots,
+                        refused,
+                        new Notices(storage.admin(), storage.intervalClock(), events)),
+                settings.timeout());
     }
 
     @Bean
@@ -271,8 +308,21 @@ final class EngineConfiguration {
 
     @Bean
     @ConditionalOnMissingBean
-    RateLimiter rateLimitRateLimiter(Rulebook rulebook, Claims claims, Origins origins, Threads threads) {
-        return new EngineRateLimiter(rulebook, claims, origins, threads.callbacks());
+    RateLimiter rateLimitRateLimiter(
+            Rulebook rulebook,
+            Claims claims,
+            Origins origins,
+            Threads threads,
+            Storage storage,
+            BudgetSelector budgets,
+            ClientAddresses addresses) {
+        return new EngineRateLimiter(
+                rulebook,
+                claims,
+                origins,
+                threads.callbacks(),
+                new Standings(storage.admin(), storage.peekAlone(), budgets),
+                addresses::keyOf);
     }
 
     @Bean

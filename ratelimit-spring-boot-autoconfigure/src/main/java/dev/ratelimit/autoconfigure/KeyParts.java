@@ -5,6 +5,7 @@ import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.web.KeyResolver;
+import dev.ratelimit.web.ReactiveKeyResolver;
 import java.util.List;
 import org.springframework.beans.factory.ListableBeanFactory;
 
@@ -17,13 +18,15 @@ final class KeyParts {
     }
 
     KeyPart parse(String text) {
+        Class<?> resolver =
+                beans.containsBean(WebFluxConfiguration.ORIGINS_BEAN) ? ReactiveKeyResolver.class : KeyResolver.class;
         KeyPart part = KeyPart.parse(text);
         for (KeySource source : part.sources()) {
             if (source.type() == KeySource.Type.BEAN
-                    && !(beans.containsBean(source.name()) && beans.isTypeMatch(source.name(), KeyResolver.class))) {
+                    && !(beans.containsBean(source.name()) && beans.isTypeMatch(source.name(), resolver))) {
                 throw new InvalidSettingException(
-                        Text.quote(text) + " names no KeyResolver bean.",
-                        "Define one, or use one of " + List.of(beans.getBeanNamesForType(KeyResolver.class)) + ".");
+                        Text.quote(text) + " names no " + resolver.getSimpleName() + " bean.",
+                        "Define one, or use one of " + List.of(beans.getBeanNamesForType(resolver)) + ".");
             }
         }
         return part;

@@ -4,6 +4,7 @@ import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.engine.VerdictView;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.ConditionContext;
@@ -20,6 +21,7 @@ import org.springframework.core.type.AnnotatedTypeMetadata;
             "org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration",
             "org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration"
         })
+@Import(GatewayConfiguration.class)
 public final class RateLimitAutoConfiguration {
     private static final String ENABLED = "ratelimit.enabled";
 
@@ -35,9 +37,21 @@ public final class RateLimitAutoConfiguration {
         return new HostCache();
     }
 
+    @Bean
+    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
+    static SilencedWebFilters rateLimitSilencedWebFilters() {
+        return new SilencedWebFilters();
+    }
+
     @Configuration(proxyBeanMethods = false)
     @Conditional(IsOn.class)
-    @Import({EngineConfiguration.class, ServletConfiguration.class, ActuatorConfiguration.class, ProxyRegistrar.class})
+    @Import({
+        EngineConfiguration.class,
+        ServletConfiguration.class,
+        WebFluxConfiguration.class,
+        ActuatorConfiguration.class,
+        ProxyRegistrar.class
+    })
     @ImportRuntimeHints(RateLimitHints.class)
     static final class On {}
 

@@ -16,6 +16,11 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
         hints.reflection()
                 .registerTypeIfPresent(
                         classLoader,
+                        "org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter",
+                        type -> type.withField("scheduler"));
+        hints.reflection()
+                .registerTypeIfPresent(
+                        classLoader,
                         "dev.ratelimit.internal.servlet.Upgrades$TomcatSocket",
                         type -> type.withConstructor(List.of(), ExecutableMode.INVOKE));
         hints.reflection()

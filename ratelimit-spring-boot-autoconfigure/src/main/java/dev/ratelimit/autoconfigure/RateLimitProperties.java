@@ -24,7 +24,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param zone Where fixed windows of a day or a month begin.
  * @param headers Quota header styles: x-ratelimit, draft-10, or none.
  * @param rememberRefusals Whether a repeat of a refused request is refused without asking Redis.
- * @param maxWaiting How many requests may wait for a leaky bucket on one node.
+ * @param maxWaiting How many requests may wait for a turn on one node.
  * @param rules Rules by name.
  */
 @ConfigurationProperties(RateLimitProperties.PREFIX)

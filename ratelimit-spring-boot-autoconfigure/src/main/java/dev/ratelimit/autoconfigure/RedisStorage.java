@@ -31,6 +31,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
+import java.util.function.IntConsumer;
 import java.util.function.IntSupplier;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
@@ -56,13 +57,14 @@ final class RedisStorage {
                 settings.typed().redis().clock() == RateLimitProperties.ClockChoice.APPLICATION ? clock : null;
     }
 
-    Storage open(Function<RedisSettings, RedisBackend> connect, Activity activity) {
+    Storage open(Function<RedisSettings, RedisBackend> connect, Activity activity, IntConsumer outages) {
         List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
         RedisBackend redis = connect(
                         connect,
                         settings.timeout(),
                         "Each rule follows its on-failure policy until it is back.",
-                        nanos -> latencyListeners.forEach(listener -> listener.accept(nanos)))
+                        nanos -> latencyListeners.forEach(listener -> listener.accept(nanos)),
+                        outages)
                 .awaitFirstAttempt();
 
         MicroClock intervalClock = applicationClock == null ? MicroClock.monotonic() : applicationClock;
@@ -97,6 +99,7 @@ final class RedisStorage {
         return new Storage(
                 failover,
                 failover::decideAlone,
+                failover::peekAlone,
                 admin,
                 new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
                 new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),
@@ -109,14 +112,15 @@ final class RedisStorage {
             Function<RedisSettings, RedisBackend> connect,
             Duration timeout,
             String consequence,
-            LongConsumer latencyNanos) {
+            LongConsumer latencyNanos,
+            IntConsumer outages) {
         return lifecycle.run(connect.apply(new RedisSettings(
                 timeout,
                 settings.connectTimeout(),
                 settings.typed().redis().sharded(),
                 new CohortTimeouts(timeout, timers),
                 applicationClock,
-                server -> new LoggingBreaker(server, consequence, timeout, diagnosis),
+                server -> new LoggingBreaker(server, consequence, timeout, diagnosis, outages),
                 latencyNanos,
                 slots::reconnected)));
     }
@@ -129,7 +133,8 @@ final class RedisStorage {
                         () -> RedisBackends.fromUrl(url, null, "the region coordinator", redisSettings)),
                 COORDINATOR_TIMEOUT,
                 "Regional shares don't move until it is back.",
-                nanos -> {});
+                nanos -> {},
+                change -> {});
         RegionStore regionStore = new RedisRegionStore(redis, settings.namespaceTag());
         Rebalancer rebalancer = new Rebalancer(
                 region.shares(),

@@ -3,6 +3,7 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.FailurePolicy;
+import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Scope;
 import java.util.List;
@@ -18,18 +19,21 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param key Whom to count.
  * @param limit Limits that must all hold, such as 100/min.
  * @param algorithm How use is counted.
- * @param maxWait The longest delay under leaky-bucket.
+ * @param maxWait How long a request may wait for its turn.
  * @param plans Limits by plan.
  * @param cost Units per request.
  * @param costs Units per request by HTTP method.
  * @param count Which outcomes stay charged.
  * @param resetOnSuccess Whether a success clears the caller's count.
  * @param ban How long a refused caller stays refused.
- * @param exempt Addresses or CIDR ranges that the rule skips.
+ * @param exempt Addresses, CIDR ranges, role:NAME or authority:NAME that the rule skips.
  * @param mode Whether the rule refuses, only counts, or is skipped.
  * @param onFailure What the rule does while Redis is unavailable.
  * @param lease How long a node may spend a block of tokens on its own.
  * @param scope Whether the limit holds in each region or over all of them.
+ * @param missingKey What becomes of a request whose key has no value.
+ * @param failureStatuses The statuses, or classes such as 4xx, that count takes for a failure.
+ * @param notifyAt Percentages of a limit at which an event is published.
  */
 record RuleProperties(
         @Nullable List<String> match,
@@ -48,4 +52,7 @@ record RuleProperties(
         @DefaultValue("enforce") Mode mode,
         @Nullable FailurePolicy onFailure,
         @Nullable String lease,
-        @DefaultValue("region") Scope scope) {}
+        @DefaultValue("region") Scope scope,
+        @DefaultValue("address") MissingKey missingKey,
+        @Nullable List<String> failureStatuses,
+        @Nullable List<String> notifyAt) {}

@@ -1,9 +1,12 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.http.Networks;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.Exemption;
+import dev.ratelimit.internal.rule.FailureStatuses;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
@@ -22,6 +25,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +38,7 @@ final class RuleReader {
     private static final int MAX_RULES = 10_000;
 
     private static final Pattern NAME = Pattern.compile("[A-Za-z0-9][\\w.-]{0,63}");
+    private static final Pattern PERCENT = Pattern.compile("(100|[1-9]\\d?) ?%");
     private static final int MAX_KEY_PARTS = 8;
     private static final Duration YEAR = Duration.ofDays(366);
     private static final boolean WEB =
@@ -94,11 +99,14 @@ final class RuleReader {
                 duration("ban", typed.ban(), YEAR),
                 exempt.isEmpty()
                         ? null
-                        : Values.read(prefix + "exempt", () -> new Exemption(exempt, Networks.parse(exempt))),
+                        : Values.read(prefix + "exempt", () -> Exemption.parse(exempt, Networks::parse)),
                 typed.mode(),
                 Objects.requireNonNullElse(typed.onFailure(), settings.typed().onFailure()),
                 duration("lease", typed.lease(), Duration.ofMinutes(1)),
-                typed.scope());
+                typed.scope(),
+                typed.missingKey(),
+                failureStatuses(),
+                notifyAt());
         if (rule.match().isEmpty() && !rule.except().isEmpty()) {
             throw Values.invalid(
                     prefix + "except", "There is no match to make an exception from.", "Add match, such as /**.");
@@ -109,6 +117,20 @@ final class RuleReader {
                         rule.limits().stream(), rule.plans().values().stream().flatMap(List::stream))
                 .toList();
         check("lease", () -> rule.checkLeasable(allLimits));
+        if (rule.exemptsLogins() && !Principals.SECURITY) {
+            throw Values.invalid(
+                    prefix + "exempt",
+                    "Roles and authorities come from Spring Security, which is missing.",
+                    "Add it, or exempt by address.");
+        }
+        if (!rule.notifyAt().isEmpty()
+                && (rule.algorithm() == Algorithm.LEAKY_BUCKET
+                        || (!allLimits.isEmpty() && allLimits.stream().allMatch(Limit::isConcurrent)))) {
+            throw Values.invalid(
+                    prefix + "notify-at",
+                    "A leaky bucket or a concurrency limit has no quota to use up.",
+                    "Put it on a rule with a rate under another algorithm.");
+        }
         if (rule.scope() == Scope.GLOBAL) {
             checkDivisible(allLimits);
         }
@@ -166,14 +188,42 @@ final class RuleReader {
 
     private Duration maxWait() {
         String text = Values.optional(typed.maxWait());
-        if (typed.algorithm() == Algorithm.LEAKY_BUCKET) {
-            return duration("max-wait", text == null ? "1s" : text, Duration.ofMinutes(10));
+        return duration(
+                "max-wait",
+                text == null && typed.algorithm() == Algorithm.LEAKY_BUCKET ? "1s" : text,
+                LimitGrammar.MAX_WAIT);
+    }
+
+    private @Nullable FailureStatuses failureStatuses() {
+        List<String> entries = Values.items(typed.failureStatuses());
+        if (entries.isEmpty()) {
+            return null;
         }
-        if (text != null) {
+        if (typed.count() == Count.ALL && !typed.resetOnSuccess()) {
             throw Values.invalid(
-                    prefix + "max-wait", "Only a leaky bucket waits.", "Remove it, or set algorithm: leaky-bucket.");
+                    prefix + "failure-statuses",
+                    "The rule counts every request, however it ends.",
+                    "Set count: failures or count: successes, or remove it.");
         }
-        return Duration.ZERO;
+        return Values.read(prefix + "failure-statuses", () -> FailureStatuses.parse(entries));
+    }
+
+    private List<Integer> notifyAt() {
+        return Values.items(typed.notifyAt()).stream()
+                .map(text -> {
+                    Matcher percent = PERCENT.matcher(text);
+                    // A bare 80 may be meant as 80 units.
+                    if (!percent.matches()) {
+                        throw Values.invalid(
+                                prefix + "notify-at",
+                                Text.quote(text) + " is not a percentage.",
+                                "Write whole ones from 1% to 100%, as in [80%, 100%].");
+                    }
+                    return Integer.valueOf(percent.group(1));
+                })
+                .distinct()
+                .sorted()
+                .toList();
     }
 
     private Duration duration(String setting, @Nullable String typedText, Duration most) {

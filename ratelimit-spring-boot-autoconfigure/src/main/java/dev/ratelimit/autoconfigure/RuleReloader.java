@@ -25,6 +25,12 @@ final class RuleReloader implements GenericApplicationListener {
         this.rules = rules;
     }
 
+    /** Before a gateway reads its routes again, which may name the new rules. */
+    @Override
+    public int getOrder() {
+        return HIGHEST_PRECEDENCE;
+    }
+
     @Override
     public boolean supportsEventType(ResolvableType type) {
         return type.toClass().getName().equals(EVENT);

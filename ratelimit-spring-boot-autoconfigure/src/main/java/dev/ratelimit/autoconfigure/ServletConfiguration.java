@@ -51,15 +51,8 @@ final class ServletConfiguration {
     private static final int DEFAULT_SECURITY_ORDER = -100;
 
     @Bean
-    ClientAddresses rateLimitClientAddresses(Settings settings) {
-        return new ClientAddresses(settings.trustedProxies(), settings.forwardedHeader(), settings.ipv6Prefix());
-    }
-
-    @Bean
     QuotaHeaders rateLimitQuotaHeaders(Settings settings) {
-        return new QuotaHeaders(
-                settings.headers().contains(Settings.CLASSIC_HEADERS),
-                settings.headers().contains(Settings.DRAFT_HEADERS));
+        return settings.quotaHeaders();
     }
 
     @Bean
@@ -88,11 +81,7 @@ final class ServletConfiguration {
         return new RouteRules(
                 rulebook,
                 claims,
-                () -> new HostRouting(
-                        new MvcRoutes(beans).ignoresCase(),
-                        probes.stream()
-                                .flatMap(each -> each.routes().get().stream())
-                                .toList()));
+                () -> new HostRouting(new MvcRoutes(beans).ignoresCase(), ActuatorConfiguration.Probes.of(probes)));
     }
 
     @Bean

@@ -3,6 +3,7 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.Networks;
+import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Text;
 import java.time.DateTimeException;
@@ -117,6 +118,10 @@ record Settings(
             throw Values.invalid("headers", "It has none beside a style.", "Keep one or the other.");
         }
         return styles;
+    }
+
+    QuotaHeaders quotaHeaders() {
+        return new QuotaHeaders(headers.contains(CLASSIC_HEADERS), headers.contains(DRAFT_HEADERS));
     }
 
     /** The hash tag of the keys that a namespace's nodes share. Part of the stored format. */

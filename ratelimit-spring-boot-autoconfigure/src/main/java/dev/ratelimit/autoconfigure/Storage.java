@@ -22,12 +22,14 @@ import java.util.function.LongConsumer;
  * The chain of stores, and what else the limiter keeps in them.
  *
  * @param decideAlone answers without waiting for Redis
+ * @param peekAlone tells what {@code decideAlone} would answer
  * @param intervalClock times leases, remembered refusals and overrides
  * @param latencyListeners are told the round trip of each batch, in nanoseconds
  */
 record Storage(
         Store store,
         Function<List<Claim>, List<Verdict>> decideAlone,
+        Function<Claim, Verdict> peekAlone,
         BucketAdmin admin,
         OverrideStore overrides,
         StoreStatus status,
@@ -37,10 +39,12 @@ record Storage(
     static Storage inMemory(MicroClock clock) {
         MemoryBackend memory = new MemoryBackend(clock, MemoryBackend.DEFAULT_CAPACITY);
         Store store = new BackendStore(memory, Verdict.Source.MEMORY);
+        BucketAdmin admin = new BucketAdmin(memory, Verdict.Source.MEMORY, (caller, buckets) -> {});
         return new Storage(
                 store,
                 claims -> store.acquire(claims).join(),
-                new BucketAdmin(memory, Verdict.Source.MEMORY, (caller, buckets) -> {}),
+                claim -> admin.peek(claim).join(),
+                admin,
                 new MemoryOverrides(clock),
                 StoreStatus.memory(),
                 clock,

@@ -14,7 +14,6 @@ import org.springframework.http.HttpStatus;
 import org.springframework.http.client.ClientHttpRequestExecution;
 import org.springframework.http.client.ClientHttpRequestInterceptor;
 import org.springframework.http.client.ClientHttpResponse;
-import org.springframework.util.Assert;
 
 /**
  * Paces a {@code RestClient} or {@code RestTemplate} under a rule that all nodes share, and retries after a 429.
@@ -24,7 +23,6 @@ import org.springframework.util.Assert;
  * skips those behind it.
  */
 public final class RateLimitInterceptor implements ClientHttpRequestInterceptor {
-    private static final String KEY = "outgoing";
 
     /** Waits, so that tests need not. */
     @FunctionalInterface
@@ -34,14 +32,13 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
 
     private final RateLimiter rateLimiter;
     private final String rule;
-    private final int maxTries;
-    private final Duration maxWait;
+    private final CallBounds bounds;
     private final Clock clock;
     private final Sleeper sleeper;
 
     /** Allows each call 4 tries and 30 seconds of waiting. */
     public RateLimitInterceptor(RateLimiter rateLimiter, String rule) {
-        this(rateLimiter, rule, 4, Duration.ofSeconds(30));
+        this(rateLimiter, rule, CallBounds.DEFAULT.maxTries(), CallBounds.DEFAULT.maxWait());
     }
 
     /**
@@ -62,12 +59,9 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
 
     RateLimitInterceptor(
             RateLimiter rateLimiter, String rule, int maxTries, Duration maxWait, Clock clock, Sleeper sleeper) {
-        Assert.isTrue(maxTries >= 1, () -> "maxTries must be at least 1, but was " + maxTries);
-        Assert.isTrue(!maxWait.isNegative(), () -> "maxWait can't be negative, but was " + maxWait);
         this.rateLimiter = rateLimiter;
         this.rule = rule;
-        this.maxTries = maxTries;
-        this.maxWait = maxWait;
+        this.bounds = new CallBounds(maxTries, maxWait);
         this.clock = clock;
         this.sleeper = sleeper;
     }
@@ -75,17 +69,18 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
     @Override
     public ClientHttpResponse intercept(HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
             throws IOException {
-        Duration waitLeft = maxWait;
+        Duration waitLeft = bounds.maxWait();
         int tries = 0;
         while (true) {
             Instant asked = clock.instant();
-            Decision decision = rateLimiter.tryAcquire(rule, KEY);
-            // A leaky bucket does its waiting inside the call.
+            Decision decision = rateLimiter.tryAcquire(rule, CallBounds.KEY);
+            // A rule with a max-wait does its waiting inside the call.
             waitLeft = waitLeft.minus(Duration.between(asked, clock.instant()));
             Duration pause;
             if (decision.isAllowed()) {
                 ClientHttpResponse response = SlotHoldingResponse.of(decision, request, body, execution);
-                if (!response.getStatusCode().isSameCodeAs(HttpStatus.TOO_MANY_REQUESTS) || ++tries >= maxTries) {
+                if (!response.getStatusCode().isSameCodeAs(HttpStatus.TOO_MANY_REQUESTS)
+                        || ++tries >= bounds.maxTries()) {
                     return response;
                 }
                 pause = RetryPause.after(response.getHeaders(), tries, clock.instant());

@@ -19,7 +19,7 @@ local function ban()
     until_whole = until_whole,
     charge = function(s, m)
       s.ends = now + m.period
-      return 0
+      return 1
     end,
     refund = function(s) s.ends = 0 end,
     dump = function(s) return pack(FORMAT, TAG, s.ends) end,

@@ -81,7 +81,7 @@ local function acquire(from, step_count)
     key, bucket, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
     local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, amount)
     local s = state_of(key, m)
-    local starts_ban = m.algorithm.is_ban and refused_claims[claim] and m.algorithm.until_whole(s, m) == 0
+    local starts_ban = m.algorithm.is_ban and amount > 0 and refused_claims[claim] and m.algorithm.until_whole(s, m) == 0
     if starts_ban then charge(s, m, 1, 0) end
     local fit, wait = check(s, m, amount)
     if fit ~= NOW then
@@ -95,7 +95,7 @@ local function acquire(from, step_count)
     if allowed and not refused_claims[claim] and not m.algorithm.is_ban then
       reply(s, m, key, fit, wait, charge(s, m, amount, slot))
     else
-      reply(s, m, starts_ban and key, fit, wait, 0, 0)
+      reply(s, m, starts_ban and key, fit, wait, starts_ban and 1 or 0, 0)
     end
   end
 end

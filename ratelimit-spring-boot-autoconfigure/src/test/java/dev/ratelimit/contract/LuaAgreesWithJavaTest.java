@@ -89,7 +89,7 @@ class LuaAgreesWithJavaTest {
             boolean shadow = random.nextInt(5) == 0;
             List<Step> steps = new ArrayList<>(List.of(new Step(caller, bucket, 0, shadow, amount, stamp)));
             if (op == Op.ACQUIRE && random.nextBoolean()) {
-                steps.add(new Step(caller, ban, 0, shadow, 1, 0));
+                steps.add(new Step(caller, ban, 0, shadow, random.nextInt(2), 0));
                 steps.add(new Step(caller, other, 1, random.nextBoolean(), 3, 0));
             }
             Command command = new Command(op, steps);

@@ -82,13 +82,7 @@ class ClusterTest {
     void aCallerWhoseKeysLieOnBothSidesOfAMigrationFallsBackQuickly() {
         try (Node node = builder().plain()) {
             node.served(1, "banning", "k");
-            int owner = IntStream.range(0, 3)
-                    .filter(i -> !cluster.master(i)
-                            .cli()
-                            .keys("rl1:{????????????????}*")
-                            .isEmpty())
-                    .findFirst()
-                    .orElseThrow();
+            int owner = masterOfTheCaller();
             String slot = cluster.beginMigration(
                     cluster.master(owner).cli().keys("rl1:{????????????????}*").get(0), owner);
             // The timeout is 20 s.
@@ -110,13 +104,7 @@ class ClusterTest {
     void reshardingUnderLoadLosesNoCount() {
         try (Node node = builder().plain()) {
             node.served(1, "r", "k");
-            int owner = IntStream.range(0, 3)
-                    .filter(i -> !cluster.master(i)
-                            .cli()
-                            .keys("rl1:{????????????????}*")
-                            .isEmpty())
-                    .findFirst()
-                    .orElseThrow();
+            int owner = masterOfTheCaller();
             String key =
                     cluster.master(owner).cli().keys("rl1:{????????????????}*").get(0);
             CompletableFuture<?> moving = CompletableFuture.runAsync(
@@ -130,5 +118,13 @@ class ClusterTest {
                     .isEqualTo(1_000_000 - served);
             assertThat(node.count("ratelimit.fallbacks")).isZero();
         }
+    }
+
+    private int masterOfTheCaller() {
+        return IntStream.range(0, 3)
+                .filter(i ->
+                        !cluster.master(i).cli().keys("rl1:{????????????????}*").isEmpty())
+                .findFirst()
+                .orElseThrow();
     }
 }

@@ -57,7 +57,9 @@ import org.springframework.web.socket.server.support.DefaultHandshakeHandler;
 
 /** What depends on the servlet container, on both. */
 @ParameterizedClass
-@EnumSource(Server.class)
+@EnumSource(
+        value = Server.class,
+        names = {"TOMCAT", "JETTY"})
 class ContainerTest {
     private static final String RULES = """
             all: {match: /**, except: [/own/**, /socket], key: global, limit: 0/day}

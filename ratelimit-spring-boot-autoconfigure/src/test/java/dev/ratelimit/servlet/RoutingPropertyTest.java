@@ -126,7 +126,7 @@ class RoutingPropertyTest {
     }
 
     static Stream<Arguments> hosts() {
-        return Stream.of(Server.values())
+        return Stream.of(Server.TOMCAT, Server.JETTY)
                 .flatMap(server -> Stream.of(
                         Arguments.of(server, "parser", "", ""),
                         Arguments.of(server, "parser-any-case", "/shop", ""),

@@ -29,7 +29,7 @@ public final class DirectRedis {
                         null,
                         new CohortTimeouts(TIMEOUT, TIMERS),
                         clock,
-                        server -> new LoggingBreaker(server, "", TIMEOUT, new Diagnosis()),
+                        server -> new LoggingBreaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
                         nanos -> {},
                         () -> {}));
         redis.start();

@@ -87,6 +87,16 @@ public class Http {
         }
     }
 
+    /** Begins a GET, and leaves it to the test to read the answer or to hang up. */
+    public Socket open(String path, String headerLine) throws IOException {
+        Socket client = new Socket(InetAddress.getLoopbackAddress(), port);
+        client.setSoTimeout(60_000);
+        client.getOutputStream()
+                .write(("GET " + path + " HTTP/1.1\r\nHost: localhost\r\n" + headerLine + "\r\n\r\n")
+                        .getBytes(StandardCharsets.ISO_8859_1));
+        return client;
+    }
+
     public int rawStatus(String requestLine, String... headerLines) {
         return Integer.parseInt(raw(requestLine, headerLines).substring(9, 12));
     }

@@ -140,12 +140,12 @@ public final class NodeBuilder {
 
     /** With a web server and every auto-configuration. Paths with no handler of their own answer "ok". */
     public Node web() {
-        return start(WholeApplication.class, WebApplicationType.SERVLET);
+        return start(WholeApplication.class, server.type());
     }
 
     /** As {@link #web()}, with no handlers but the given ones. */
     public Node bareWeb() {
-        return start(BareApplication.class, WebApplicationType.SERVLET);
+        return start(BareApplication.class, server.type());
     }
 
     /** With no web server, which is much quicker. */
@@ -163,7 +163,10 @@ public final class NodeBuilder {
                         ? ""
                         : "," + SECURITY + "web.servlet.ServletWebSecurityAutoConfiguration," + SECURITY
                                 + "UserDetailsServiceAutoConfiguration," + SECURITY
-                                + "actuate.web.servlet.ManagementWebSecurityAutoConfiguration"));
+                                + "actuate.web.servlet.ManagementWebSecurityAutoConfiguration," + SECURITY
+                                + "web.reactive.ReactiveWebSecurityAutoConfiguration," + SECURITY
+                                + "ReactiveUserDetailsServiceAutoConfiguration," + SECURITY
+                                + "actuate.web.reactive.ReactiveManagementWebSecurityAutoConfiguration"));
         return new Node(new SpringApplicationBuilder(
                         Stream.concat(classes.stream(), Stream.of(application)).toArray(Class<?>[]::new))
                 .web(type)

@@ -1,14 +1,28 @@
 package dev.ratelimit.testing;
 
-/** For tests that must pass on both servlet containers. */
-public enum Server {
-    TOMCAT("org.springframework.boot.jetty.autoconfigure.servlet.JettyServletWebServerAutoConfiguration"),
-    JETTY("org.springframework.boot.tomcat.autoconfigure.servlet.TomcatServletWebServerAutoConfiguration");
+import org.springframework.boot.WebApplicationType;
 
-    /** The auto-configuration of the other one. */
+/** For tests that must pass on several web servers. */
+public enum Server {
+    TOMCAT(Server.JETTY_SERVLET),
+    JETTY(Server.TOMCAT_SERVLET),
+    /** WebFlux. */
+    NETTY("org.springframework.boot.tomcat.autoconfigure.reactive.TomcatReactiveWebServerAutoConfiguration,"
+            + "org.springframework.boot.jetty.autoconfigure.reactive.JettyReactiveWebServerAutoConfiguration");
+
+    private static final String JETTY_SERVLET =
+            "org.springframework.boot.jetty.autoconfigure.servlet.JettyServletWebServerAutoConfiguration";
+    private static final String TOMCAT_SERVLET =
+            "org.springframework.boot.tomcat.autoconfigure.servlet.TomcatServletWebServerAutoConfiguration";
+
+    /** The auto-configurations of the others. */
     final String excluded;
 
     Server(String excluded) {
         this.excluded = excluded;
+    }
+
+    WebApplicationType type() {
+        return this == NETTY ? WebApplicationType.REACTIVE : WebApplicationType.SERVLET;
     }
 }

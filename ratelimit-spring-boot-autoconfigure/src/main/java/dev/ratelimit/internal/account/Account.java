@@ -24,11 +24,12 @@ import org.jspecify.annotations.Nullable;
  * would have begun, and the filter's 1 would have been refunded.
  */
 public final class Account {
-    /** Where rules with a {@code match} are applied. The last is for those that only the dispatch reveals. */
+    /** Where rules with a {@code match} are applied. The third is for those that only the dispatch reveals. */
     public enum Stage {
         BEFORE_SECURITY,
         AFTER_SECURITY,
-        AT_HANDLER
+        AT_HANDLER,
+        ON_GATEWAY_ROUTE
     }
 
     /** Further calls that would end with their request end when they return. */
@@ -41,6 +42,7 @@ public final class Account {
     private final List<Tab> tabs;
     private final List<Object> called;
     private final List<Entry> open;
+    private @Nullable List<Runnable> lastSteps;
     private @Nullable ShownQuotas shown;
     private boolean awaitsEnd;
     private boolean began;
@@ -159,7 +161,7 @@ public final class Account {
             bills.get(i).pay(entry, verdict, shown(), outbox);
         }
         if (entry.isFilter() && !endsWithRequest(entry)) {
-            entry.end(Ending.SUCCEEDED, outbox);
+            entry.end(Outcome.RETURNED, outbox);
         }
     }
 
@@ -182,12 +184,6 @@ public final class Account {
         CompletableFuture<Entry> decided = entry.pending();
         answer.whenComplete((verdicts, failure) -> {
             try {
-                for (Verdict verdict : verdicts) {
-                    // Both come at once, unless Redis was asked first and failed.
-                    if (verdict.source() == Verdict.Source.FALLBACK || verdict.source() == Verdict.Source.REMEMBERED) {
-                        beginRespite();
-                    }
-                }
                 conclude(entry, verdicts, book);
             } catch (RuntimeException e) {
                 // Or the entrance would wait for ever.
@@ -203,7 +199,7 @@ public final class Account {
     }
 
     /** A request that has waited for Redis in vain leaves it alone for a while, so that it waits out one timeout. */
-    private void beginRespite() {
+    void beginRespite() {
         respiteEndsNanos = (System.nanoTime() + respiteNanos) | 1;
     }
 
@@ -230,14 +226,26 @@ public final class Account {
 
     /** Lets a blocking entrance see its amendments land, so that the client's next request finds them on any node. */
     public void await(CompletableFuture<?> amendments) {
-        if (!isInRespite()) {
-            amendments.join();
-        }
+        landing(amendments).join();
+    }
+
+    /** What is worth waiting for: nothing, if the request has waited for Redis in vain already. */
+    public CompletableFuture<?> landing(CompletableFuture<?> amendments) {
+        return isInRespite() ? completedFuture(true) : amendments;
     }
 
     /** Has the request's end be this entry's too. Returns false if no end will be reported. */
     public synchronized boolean endsWithRequest(Entry entry) {
         return awaitsEnd && open.size() < MAX_OPEN_ENTRIES && open.add(entry);
+    }
+
+    /** As {@link #endsWithRequest(Entry)}, with a step to take just before. */
+    public synchronized boolean endsWithRequest(Entry entry, Runnable lastStep) {
+        if (!endsWithRequest(entry)) {
+            return false;
+        }
+        lastSteps = lastSteps == null ? new ArrayList<>(1) : lastSteps;
+        return lastSteps.add(lastStep);
     }
 
     /** The handler's body begins, so what the filters reserved stays paid. */
@@ -277,7 +285,7 @@ public final class Account {
                         .map(Entry.Hold::charge)
                         .filter(charge -> !charge.isGone())
                         .toList();
-                entry.end(Ending.NEVER_BEGAN, outbox);
+                entry.end(Outcome.NEVER_BEGAN, outbox);
                 charges.stream()
                         .filter(Charge::isGone)
                         .map(charge -> charge.verdict().claim())
@@ -286,20 +294,24 @@ public final class Account {
         }
     }
 
-    /**
-     * The request is over. Later calls do nothing.
-     *
-     * @param answeredAsRefused whether its status is a refusal's, as when the application caught one and answered itself
-     */
-    public CompletableFuture<?> ended(boolean failed, boolean answeredAsRefused) {
+    /** The request is over. Later calls do nothing. */
+    public CompletableFuture<?> ended(Outcome outcome) {
+        List<Runnable> steps;
+        synchronized (this) {
+            steps = lastSteps;
+            lastSteps = null;
+        }
+        if (steps != null) {
+            steps.forEach(Runnable::run);
+        }
         return amend(outbox -> {
             if (awaitsEnd) {
-                if (handlerRefused || (sawRefusal && answeredAsRefused)) {
+                // The application may have caught a refusal, and answered it itself.
+                if (handlerRefused || (sawRefusal && outcome.looksRefused())) {
                     refundReserved(outbox);
                 }
                 awaitsEnd = false;
-                open.forEach(entry ->
-                        entry.end(provesNothing && !failed ? Ending.PROVED_NOTHING : Ending.of(failed), outbox));
+                open.forEach(entry -> entry.end(provesNothing ? outcome.provingNothing() : outcome, outbox));
                 open.clear();
             }
         });

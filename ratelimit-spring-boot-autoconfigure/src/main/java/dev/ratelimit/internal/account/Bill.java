@@ -68,6 +68,9 @@ final class Bill {
     /** Takes a share in what the request holds already, and gives what is left to ask the store for, if anything. */
     @Nullable
     Claim plan(Entry entry, @Nullable Tab known, boolean firstCall) {
+        if (claim.missingKey() != null) {
+            return claim;
+        }
         tab = known;
         long owed = cost();
         boolean mustAsk = true;
@@ -99,7 +102,7 @@ final class Bill {
     /** The entry was refused, and lets go of its shares. */
     void withdraw(Entry entry, Outbox outbox) {
         if (shared != null) {
-            shared.leave(Ending.NEVER_BEGAN, outbox);
+            shared.leave(Outcome.NEVER_BEGAN, outbox);
         }
         if (sharedSlot != null) {
             sharedSlot.leave(entry.entrance(), outbox);

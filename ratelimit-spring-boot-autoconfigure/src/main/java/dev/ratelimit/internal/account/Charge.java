@@ -58,7 +58,7 @@ final class Charge {
         return rule().count() != Count.ALL || rule().resetOnSuccess();
     }
 
-    private Rule rule() {
+    Rule rule() {
         return verdict.claim().budget().rule();
     }
 
@@ -67,9 +67,10 @@ final class Charge {
     }
 
     /** The last holder to leave applies {@code count}: the charge stays if any of them ended as the rule counts. */
-    void leave(Ending ending, Outbox outbox) {
-        anySucceeded |= ending == Ending.SUCCEEDED || ending == Ending.PROVED_NOTHING;
-        anyFailed |= ending == Ending.FAILED;
+    void leave(Outcome outcome, Outbox outbox) {
+        Ending ending = outcome.under(rule());
+        anySucceeded |= ending == Ending.SUCCEEDED || ending == Ending.PROVED_NOTHING || ending == Ending.CUT_SHORT;
+        anyFailed |= ending == Ending.FAILED || ending == Ending.CUT_SHORT;
         if (--holders > 0 || gone) {
             return;
         }

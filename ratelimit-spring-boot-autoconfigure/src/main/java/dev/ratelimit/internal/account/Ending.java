@@ -1,15 +1,13 @@
 package dev.ratelimit.internal.account;
 
-/** How a call that was let in ended. */
+/** What a call's outcome means under one rule. */
 enum Ending {
     SUCCEEDED,
     FAILED,
-    /** A success that {@code reset-on-success} does not reward. */
+    /** No failure, but not a success that {@code reset-on-success} rewards either. */
     PROVED_NOTHING,
+    /** Nobody knows how it would have ended, so it stays charged whatever the rule counts. */
+    CUT_SHORT,
     /** It was refused or cancelled before its work began. */
-    NEVER_BEGAN;
-
-    static Ending of(boolean failed) {
-        return failed ? FAILED : SUCCEEDED;
-    }
+    NEVER_BEGAN
 }

@@ -2,8 +2,8 @@ package dev.ratelimit.internal.account;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import dev.ratelimit.internal.engine.Guest;
 import dev.ratelimit.internal.engine.VerdictView;
-import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.List;
@@ -14,7 +14,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One passing of an entrance: the decision on it, and its hold on charges and slots until its work ends. */
-public final class Entry extends VerdictView implements WaitingRoom.Guest {
+public final class Entry extends VerdictView implements Guest {
     /** For a charge that no annotation of this entry may settle. */
     static final int NO_POSITION = -1;
 
@@ -79,6 +79,11 @@ public final class Entry extends VerdictView implements WaitingRoom.Guest {
         }
     }
 
+    @Override
+    public void waitedInVain() {
+        account.beginRespite();
+    }
+
     /** Takes a refusal rather than wait for a turn. */
     public void stopWaiting() {
         impatient = true;
@@ -107,6 +112,13 @@ public final class Entry extends VerdictView implements WaitingRoom.Guest {
         }
     }
 
+    /** Whether it matters which status a failure is answered with. */
+    public boolean readsStatus() {
+        synchronized (account) {
+            return holds.stream().anyMatch(hold -> hold.charge().rule().failureStatuses() != null);
+        }
+    }
+
     /** Whether the annotation at this position made a charge. */
     public boolean paysFor(int position) {
         synchronized (account) {
@@ -128,13 +140,13 @@ public final class Entry extends VerdictView implements WaitingRoom.Guest {
     }
 
     /** Applies {@code count} and {@code reset-on-success}, and frees the slots. Later calls do nothing. */
-    public CompletableFuture<?> ended(boolean failed) {
-        return amend(outbox -> end(Ending.of(failed), outbox));
+    public CompletableFuture<?> ended(Outcome outcome) {
+        return amend(outbox -> end(outcome, outbox));
     }
 
     /** Nobody wants the decision any more, so its work never begins. */
     public CompletableFuture<?> abandoned() {
-        return amend(outbox -> end(Ending.NEVER_BEGAN, outbox));
+        return amend(outbox -> end(Outcome.NEVER_BEGAN, outbox));
     }
 
     @Override
@@ -212,11 +224,11 @@ public final class Entry extends VerdictView implements WaitingRoom.Guest {
                 : Stream.concat(items.stream(), Stream.of(item)).toList();
     }
 
-    void end(Ending ending, Outbox outbox) {
+    void end(Outcome outcome, Outbox outbox) {
         if (!ended) {
             ended = true;
             for (Hold hold : holds) {
-                hold.charge().leave(ending, outbox);
+                hold.charge().leave(outcome, outbox);
             }
             leaveSlots(outbox);
         }

@@ -13,19 +13,15 @@ import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BanBucket;
-import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
-import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.stream.Stream;
@@ -81,7 +77,7 @@ public final class Operations {
     Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {
         ActiveRule active = rulebook.get(rule);
         Caller caller = names.read(callerName, active.rule());
-        Budget own = budgets.ownBudget(active, caller);
+        Budget own = budgets.ownBudget(active, caller, () -> plan);
         Budget budget = own != null ? own : active.budgetOfPlan(plan);
         // Shown as if enforced, since that is what an operator wants to know of a shadow rule.
         Budget enforced = new Budget(active.rule(), budget.limits(), budget.ban(), false, budget.counts());
@@ -167,15 +163,11 @@ public final class Operations {
     Map<String, Object> clear(String rule, String callerName, boolean banOnly, String who) {
         ActiveRule active = rulebook.get(rule);
         Caller caller = names.read(callerName, active.rule());
-        Map<String, Bucket> buckets = new HashMap<>();
-        Stream.concat(
-                        Stream.of(active.budgetOfPlan(null), budgets.ownBudget(active, caller)),
-                        active.rule().plans().keySet().stream().map(active::budgetOfPlan))
-                .filter(Objects::nonNull)
-                .flatMap(budget -> budget.buckets().stream())
-                .filter(bucket -> bucket instanceof BanBucket || (bucket instanceof RateBucket && !banOnly))
-                .forEach(bucket -> buckets.put(bucket.id(), bucket));
-        await(admin.clear(caller.digest(), List.copyOf(buckets.values())));
+        await(admin.clear(
+                caller.digest(),
+                budgets.countsOf(active, caller, null).stream()
+                        .filter(bucket -> bucket instanceof BanBucket || !banOnly)
+                        .toList()));
         log(who, banOnly ? "lifted the ban" : "reset the usage", rule, caller.digest());
         return standing(rule, callerName, null);
     }

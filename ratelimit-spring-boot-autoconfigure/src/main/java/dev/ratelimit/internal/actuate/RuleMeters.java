@@ -13,7 +13,7 @@ import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Predicate;
 
 /**
- * The counters of each rule. A meter takes about a kilobyte and a rule has ten, so only the first rules get theirs at
+ * The counters of each rule. A meter takes about a kilobyte and a rule has a dozen, so only the first rules get theirs at
  * once. Each further counter is registered within a second of its first count.
  */
 final class RuleMeters {
@@ -54,6 +54,14 @@ final class RuleMeters {
                         "outcome",
                         Text.spell(outcome));
             }
+        }
+        if (wanted.test(counts.resolverFailures())) {
+            counter(
+                    "ratelimit.resolver.failures",
+                    "Times that the LimitResolver threw or gave no limit",
+                    counts.resolverFailures(),
+                    "rule",
+                    rule);
         }
         for (Verdict.Source source : Verdict.Source.values()) {
             if (wanted.test(counts.of(source))) {

@@ -39,7 +39,16 @@ final class Views {
         view.put("costs", rule.costs());
         view.put("count", Text.spell(rule.count()));
         view.put("resetOnSuccess", rule.resetOnSuccess());
-        view.put("exempt", rule.exempt() == null ? List.of() : rule.exempt().ranges());
+        view.put("exempt", rule.exempt() == null ? List.of() : rule.exempt().entries());
+        view.put("missingKey", Text.spell(rule.missingKey()));
+        view.put(
+                "failureStatuses",
+                rule.failureStatuses() == null
+                        ? List.of("4xx", "5xx")
+                        : rule.failureStatuses().entries());
+        view.put(
+                "notifyAt",
+                rule.notifyAt().stream().map(percent -> percent + "%").toList());
         view.put("maxWait", rule.maxWait().toString());
         view.put("ban", rule.ban().toString());
         view.put("lease", rule.lease().toString());

@@ -39,7 +39,7 @@ final class Ban implements Usage {
     @Override
     public long charge(long units, long slotId) {
         endsAt = now + length;
-        return 0;
+        return 1;
     }
 
     @Override

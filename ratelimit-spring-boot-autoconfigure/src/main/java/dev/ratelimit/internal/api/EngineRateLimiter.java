@@ -4,17 +4,26 @@ import dev.ratelimit.Attempt;
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.caller.NamedCaller;
+import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
+import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** The entrance for code. */
@@ -26,100 +35,120 @@ public final class EngineRateLimiter implements RateLimiter {
     private final Claims claims;
     private final Origins origins;
     private final Executor callbacks;
+    private final Standings standings;
+    private final UnaryOperator<String> addressKey;
     private final AtomicInteger pending = new AtomicInteger();
 
-    public EngineRateLimiter(Rulebook rulebook, Claims claims, Origins origins, Executor callbacks) {
+    /** {@code addressKey} gives what an address is counted as. */
+    public EngineRateLimiter(
+            Rulebook rulebook,
+            Claims claims,
+            Origins origins,
+            Executor callbacks,
+            Standings standings,
+            UnaryOperator<String> addressKey) {
         this.rulebook = rulebook;
         this.claims = claims;
         this.origins = origins;
         this.callbacks = callbacks;
+        this.standings = standings;
+        this.addressKey = addressKey;
     }
 
     @Override
     public Decision tryAcquire(String rule, @Nullable String key, long cost) {
-        return new EngineAttempt(rule, true, key, Claim.checkCost(cost)).acquire();
+        return acquire(new EngineAttempt(this, rule, Callers.given(key), List.of(), null, Claim.checkCost(cost), null));
     }
 
     @Override
     public Attempt attempt(String rule) {
-        return new EngineAttempt(rule, false, null, 1);
+        return new EngineAttempt(this, rule, null, List.of(), null, 1, null);
     }
 
-    private final class EngineAttempt implements Attempt {
-        private final String rule;
-        private final boolean hasKey;
-        private final @Nullable String key;
-        private final long cost;
+    private CallerContext contextOf(EngineAttempt attempt, ActiveRule rule, Origin origin) {
+        return attempt.caller().isEmpty()
+                ? origin.caller()
+                : new NamedCaller(rule.rule(), attempt.caller(), addressKey);
+    }
 
-        EngineAttempt(String rule, boolean hasKey, @Nullable String key, long cost) {
-            this.rule = rule;
-            this.hasKey = hasKey;
-            this.key = key;
-            this.cost = cost;
-        }
+    private @Nullable Claim claimOf(EngineAttempt attempt, Origin origin) {
+        ActiveRule rule = rulebook.get(attempt.rule());
+        return claims.of(rule, contextOf(attempt, rule, origin), attempt.terms());
+    }
 
-        @Override
-        public Attempt key(@Nullable String given) {
-            return new EngineAttempt(rule, true, given, cost);
-        }
+    Decision acquire(EngineAttempt attempt) {
+        EventLoops.warnIfCurrent("RateLimiter");
+        Origin origin = origins.current();
+        return origin.account().enterAlone(claimOf(attempt, origin), true).await();
+    }
 
-        @Override
-        public Attempt cost(long units) {
-            return new EngineAttempt(rule, hasKey, key, Claim.checkCost(units));
-        }
+    Decision peek(EngineAttempt attempt) {
+        EventLoops.warnIfCurrent("Attempt.peek");
+        return standings.peek(claimOf(attempt, origins.current()));
+    }
 
-        private Entry enter(boolean mayAskRedis) {
-            Origin origin = origins.current();
-            CallerContext context = origin.caller();
-            Claim claim = claims.of(
-                    rulebook.get(rule),
-                    context,
-                    hasKey ? () -> List.of(Callers.given(key, context)) : null,
-                    () -> cost);
-            return origin.account().enterAlone(claim, mayAskRedis);
+    void reset(EngineAttempt attempt) {
+        EventLoops.warnIfCurrent("Attempt.reset");
+        ActiveRule rule = rulebook.get(attempt.rule());
+        CallerContext context = contextOf(attempt, rule, origins.current());
+        Terms terms = attempt.terms();
+        Caller caller = claims.callerOf(rule.rule(), context, terms);
+        if (caller != null) {
+            standings.reset(rule, caller, context, terms.plan());
         }
+    }
 
-        @Override
-        public Decision acquire() {
-            return enter(true).await();
+    CompletableFuture<Decision> acquireAsync(EngineAttempt attempt) {
+        boolean hasRoom = pending.incrementAndGet() <= MAX_PENDING;
+        Origin origin = origins.current();
+        CompletableFuture<Entry> entering;
+        try {
+            entering = EventLoops.read(origin, () -> sourcesOf(attempt), claims.mayBlock(), () -> {
+                Entry entry = origin.account().enterAlone(claimOf(attempt, origin), hasRoom);
+                if (!hasRoom) {
+                    entry.stopWaiting();
+                }
+                return entry;
+            });
+        } catch (RuntimeException e) {
+            entering = CompletableFuture.failedFuture(e);
         }
+        CompletableFuture<Entry> decided = entering.isDone() && !entering.isCompletedExceptionally()
+                ? entering.join().decided()
+                : entering.thenCompose(Entry::decided);
+        if (decided.isDone()) {
+            pending.decrementAndGet();
+            return decided.thenApply(Decision.class::cast);
+        }
+        return deliver(entering, decided);
+    }
 
-        @Override
-        public CompletableFuture<Decision> acquireAsync() {
-            boolean hasRoom = pending.incrementAndGet() <= MAX_PENDING;
-            Entry entry;
-            try {
-                entry = enter(hasRoom);
-            } catch (RuntimeException e) {
-                pending.decrementAndGet();
-                return CompletableFuture.failedFuture(e);
-            }
-            if (!hasRoom) {
-                entry.stopWaiting();
-            }
-            if (entry.decided().isDone()) {
-                pending.decrementAndGet();
-                return entry.decided().thenApply(Decision.class::cast);
-            }
-            return deliver(entry);
+    private Collection<KeySource> sourcesOf(EngineAttempt attempt) {
+        List<KeySource> sources = new ArrayList<>();
+        if (attempt.caller().isEmpty()) {
+            claims.addSources(rulebook.get(attempt.rule()).rule(), attempt.key() == null, sources);
         }
+        return sources;
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
-    private CompletableFuture<Decision> deliver(Entry entry) {
+    private CompletableFuture<Decision> deliver(CompletableFuture<Entry> entering, CompletableFuture<Entry> decided) {
         CompletableFuture<Decision> result = new CompletableFuture<>();
-        result.whenComplete((decision, cancelled) -> entry.stopWaiting());
-        entry.decided()
-                .whenCompleteAsync(
-                        (decided, failure) -> {
-                            pending.decrementAndGet();
-                            if (failure != null) {
-                                result.completeExceptionally(failure);
-                            } else if (!result.complete(entry)) {
-                                entry.abandoned();
-                            }
-                        },
-                        callbacks);
+        result.whenComplete((decision, cancelled) -> {
+            if (!decided.isDone()) {
+                entering.thenAccept(Entry::stopWaiting);
+            }
+        });
+        decided.whenCompleteAsync(
+                (entry, failure) -> {
+                    pending.decrementAndGet();
+                    if (failure != null) {
+                        result.completeExceptionally(failure);
+                    } else if (!result.complete(entry)) {
+                        entry.abandoned();
+                    }
+                },
+                callbacks);
         return result;
     }
 }

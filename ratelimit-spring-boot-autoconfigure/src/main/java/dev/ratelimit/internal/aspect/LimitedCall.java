@@ -1,39 +1,43 @@
 package dev.ratelimit.internal.aspect;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.origin.EventLoops;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.ReactiveAdapterRegistry;
-import org.springframework.http.HttpEntity;
-import org.springframework.http.ResponseEntity;
 import org.springframework.util.ClassUtils;
-import org.springframework.web.context.request.async.DeferredResult;
-import org.springframework.web.context.request.async.WebAsyncTask;
-import org.springframework.web.servlet.mvc.method.annotation.ResponseBodyEmitter;
-import org.springframework.web.servlet.mvc.method.annotation.StreamingResponseBody;
 
-/** Follows an admitted call to where its work really ends: its return, its future, or the end of its request. */
+/** Follows an admitted call to where its work really ends, and settles it there. */
+@SuppressWarnings("FutureReturnValueIgnored") // Amendments don't fail, and only a blocking caller waits for them.
 final class LimitedCall {
-
     private static final Log LOG = LogFactory.getLog(LimitedCall.class);
-    private static final boolean WEB = ClassUtils.isPresent(
-            "org.springframework.web.servlet.DispatcherServlet", LimitedCall.class.getClassLoader());
+    private static final boolean WEB = isPresent("org.springframework.http.ResponseEntity");
+    private static final boolean MVC = isPresent("org.springframework.web.servlet.DispatcherServlet");
 
     private final MethodInvocation invocation;
     private final LimitedMethod method;
     private final Account account;
     private final Entry entry;
     private final Executor callbacks;
+    private final AtomicBoolean settled = new AtomicBoolean();
+    private volatile CompletableFuture<?> amendments = completedFuture(true);
+    private volatile Outcome outcome = Outcome.RETURNED;
+    private volatile boolean endsWithRequest;
 
     LimitedCall(MethodInvocation invocation, LimitedMethod method, Account account, Entry entry, Executor callbacks) {
         this.invocation = invocation;
@@ -43,92 +47,193 @@ final class LimitedCall {
         this.callbacks = callbacks;
     }
 
+    private static boolean isPresent(String className) {
+        return ClassUtils.isPresent(className, LimitedCall.class.getClassLoader());
+    }
+
+    /** Runs the body on this thread. */
     @Nullable
     Object proceed() throws Throwable {
-        Object result;
         try {
-            result = invocation.proceed();
+            return returned(invocation.proceed(), invocation.getMethod().getReturnType());
         } catch (Throwable e) {
-            account.await(entry.ended(true));
+            failed(e);
             throw e;
+        } finally {
+            account.await(amendments);
+        }
+    }
+
+    /** Whether anything depends on how or when the work ends. */
+    boolean hasConsequences() {
+        return method.settles() || entry.awaitsOutcome();
+    }
+
+    /** For a call that has no consequences, and so need not be followed to its end. */
+    void endUnfollowed() {
+        send(entry.ended(outcome));
+    }
+
+    boolean settles() {
+        return method.settles();
+    }
+
+    boolean settlesByResult() {
+        return method.settlesByResult();
+    }
+
+    /** Gives the result, or if its work goes on, a stand-in of the given type that reports the end. */
+    @Nullable
+    Object returned(@Nullable Object result, Class<?> type) {
+        if (!hasConsequences()) {
+            endUnfollowed();
+            return result;
         }
         if (result instanceof CompletionStage<?> stage) {
-            return follow(stage);
+            return follow(stage, type);
         }
-        CompletableFuture<?> settled = settle(result);
-        boolean goesOn = WEB && Web.isAsync(result);
-        boolean endsLater = (goesOn || method.isHandler()) && entry.awaitsOutcome() && account.endsWithRequest(entry);
-        if (!endsLater) {
-            settled = CompletableFuture.allOf(settled, entry.ended(WEB && Web.isFailure(result)));
-        } else if (!goesOn) {
-            // Before the response is written, so that the client's next request finds the slot free.
-            settled = CompletableFuture.allOf(settled, entry.freeSlots());
+        boolean isResponse = WEB && Responses.isOne(result);
+        outcome = isResponse ? Responses.outcomeOf(requireNonNull(result)) : outcome;
+        Object body = isResponse ? Responses.bodyOf(requireNonNull(result)) : result;
+        Object standIn = body == null ? null : following(body);
+        if (standIn == null) {
+            settle(result, false);
+            end();
+            return result;
         }
-        account.await(settled);
+        Object whole = isResponse ? Responses.withBody(requireNonNull(result), standIn) : standIn;
+        if (!endsWithRequest) {
+            // In case nothing ever runs the stand-in.
+            endsWithRequest = entry.awaitsOutcome() && account.endsWithRequest(entry);
+        }
+        if (type.isInstance(whole)) {
+            return whole;
+        }
+        settle(result, false);
+        if (!endsWithRequest) {
+            end();
+        }
         return result;
     }
 
+    /** Null if the value is all that there is to the work. */
+    private @Nullable Object following(Object body) {
+        if (body instanceof Callable<?> task) {
+            return following(task);
+        }
+        Object standIn = MVC ? MvcResults.following(body, this) : null;
+        return standIn != null || !EventLoops.REACTOR ? standIn : LimitedStreams.following(body, this);
+    }
+
+    Callable<@Nullable Object> following(Callable<?> task) {
+        return () -> {
+            try {
+                return returned(task.call(), Object.class);
+            } catch (Throwable e) {
+                failed(e);
+                throw e;
+            } finally {
+                account.await(amendments);
+            }
+        };
+    }
+
     /** The caller gets a future that completes after the slots are freed, where the return type allows. */
-    @SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
-    private Object follow(CompletionStage<?> work) {
-        boolean amends = entry.awaitsOutcome() || method.limits().stream().anyMatch(limit -> limit.settle() != null);
+    private Object follow(CompletionStage<?> work, Class<?> type) {
         CompletableFuture<@Nullable Object> relay = new CompletableFuture<>();
         work.whenComplete((result, failure) -> {
-            CompletableFuture<?> amended = failure != null
-                    ? entry.ended(true)
-                    : CompletableFuture.allOf(settle(result), entry.ended(WEB && Web.isFailure(result)));
-            amended.whenCompleteAsync(
+            Object value = failure == null ? returned(result, Object.class) : null;
+            if (failure instanceof CancellationException) {
+                settle(null, true);
+            }
+            if (failure != null) {
+                failed(failure);
+            }
+            amendments.whenCompleteAsync(
                     (done, ignored) -> {
                         if (failure == null) {
-                            relay.complete(result);
+                            relay.complete(value);
                         } else {
                             relay.completeExceptionally(failure);
                         }
                     },
-                    amended.isDone() ? Runnable::run : callbacks);
+                    amendments.isDone() ? Runnable::run : callbacks);
         });
         relay.whenComplete((result, failure) -> {
             if (relay.isCancelled() && work instanceof Future<?> future) {
                 future.cancel(true);
             }
         });
-        return amends && invocation.getMethod().getReturnType().isInstance(relay) ? relay : work;
+        return type.isInstance(relay) ? relay : work;
     }
 
-    private CompletableFuture<?> settle(@Nullable Object result) {
-        CompletableFuture<?> settled = completedFuture(true);
+    /** For work whose only sign of its end is that of its request. Returns false outside one. */
+    boolean endsWithRequest(Supplier<@Nullable Object> result) {
+        endsWithRequest = account.endsWithRequest(entry, () -> {
+            Object last = result.get();
+            if (!(last instanceof Throwable)) {
+                settle(last, true);
+            }
+        });
+        return endsWithRequest;
+    }
+
+    /** The work gave no result, so its estimate stays. */
+    void failed(Throwable failure) {
+        outcome = Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
+        // Only the response shows what the application's exception handlers make of it.
+        if (entry.readsStatus()) {
+            end();
+        } else {
+            send(entry.ended(outcome));
+        }
+    }
+
+    void streamEnded(@Nullable Object last, @Nullable Throwable failure) {
+        settle(last, true);
+        if (failure == null) {
+            end();
+        } else {
+            failed(failure);
+        }
+    }
+
+    /** The subscriber left. If they had been given anything, the work was no failure. */
+    void cutShort(@Nullable Object last) {
+        settle(last, true);
+        send(entry.ended(last == null ? Outcome.CUT_SHORT : outcome));
+    }
+
+    /** A handler's outcome is its response's. Its slot is freed before that is written, for the client's next request. */
+    private void end() {
+        boolean later =
+                endsWithRequest || (method.isHandler() && entry.countsOutcome() && account.endsWithRequest(entry));
+        send(later ? entry.freeSlots() : entry.ended(outcome));
+    }
+
+    private synchronized void send(CompletableFuture<?> more) {
+        amendments = amendments.isDone() ? more : CompletableFuture.allOf(amendments, more);
+    }
+
+    /** {@code mayLackResult} is for work that may have ended before it gave anything, which is no mistake in the expression. */
+    private void settle(@Nullable Object result, boolean mayLackResult) {
+        if (!method.settles() || !settled.compareAndSet(false, true)) {
+            return;
+        }
         for (int position = 0; position < method.limits().size(); position++) {
             MethodExpression expression = method.limits().get(position).settle();
             try {
                 if (expression != null && entry.paysFor(position)) {
-                    settled = CompletableFuture.allOf(
-                            settled, entry.settle(position, expression.cost(invocation.getArguments(), result)));
+                    send(entry.settle(position, expression.cost(invocation.getArguments(), result)));
                 }
             } catch (IllegalStateException e) {
                 // The work is done, so throwing would only lose its result.
-                LOG.error("The estimate stays charged for " + invocation.getMethod() + ". " + e.getMessage(), e);
+                if (!(mayLackResult
+                        && result == null
+                        && requireNonNull(expression).readsResult())) {
+                    LOG.error("The estimate stays charged for " + invocation.getMethod() + ". " + e.getMessage(), e);
+                }
             }
-        }
-        return settled;
-    }
-
-    /** Loads only if Spring MVC is there. */
-    private static final class Web {
-        private static final ReactiveAdapterRegistry REACTIVE = ReactiveAdapterRegistry.getSharedInstance();
-
-        static boolean isAsync(@Nullable Object result) {
-            Object body = result instanceof HttpEntity<?> entity ? entity.getBody() : result;
-            return body instanceof DeferredResult
-                    || body instanceof Callable
-                    || body instanceof WebAsyncTask
-                    || body instanceof ResponseBodyEmitter
-                    || body instanceof StreamingResponseBody
-                    || (body != null && REACTIVE.getAdapter(body.getClass()) != null);
-        }
-
-        static boolean isFailure(@Nullable Object result) {
-            return result instanceof ResponseEntity<?> response
-                    && response.getStatusCode().isError();
         }
     }
 }

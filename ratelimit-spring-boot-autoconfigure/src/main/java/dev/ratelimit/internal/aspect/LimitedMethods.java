@@ -3,11 +3,13 @@ package dev.ratelimit.internal.aspect;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.RateLimited;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.Rule;
@@ -15,6 +17,7 @@ import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -94,6 +97,11 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         return !of(method, beanType).limits().isEmpty();
     }
 
+    /** Whether the method waits for its decision on the thread that calls it. */
+    public boolean blocks(Method method, Class<?> beanType) {
+        return isLimited(method, beanType) && of(method, beanType).stream() == null;
+    }
+
     LimitedMethod of(Method method, Class<?> beanType) {
         MethodClassKey key = new MethodClassKey(method, beanType);
         LimitedMethod known = cache.get(key);
@@ -125,13 +133,18 @@ public final class LimitedMethods implements SmartInitializingSingleton {
             String rule = annotation.limit().length == 0
                     ? namedRule(annotation, method, constantCost)
                     : inlineRule(annotation, method, ownerOf(merged, beanType), ++inlineRules, constantCost);
+            List<KeySource> sources = new ArrayList<>();
+            String fallback = resolve(annotation.fallback());
             MethodLimit limit = new MethodLimit(
                     rule,
                     Stream.of(annotation.key())
-                            .map(part -> keyValue(resolve(part), parameters))
+                            .map(part -> keyValue(resolve(part), parameters, sources))
                             .toList(),
+                    sources,
                     cost.isEmpty() ? null : price(cost, constantCost, parameters),
-                    settle.isEmpty() ? null : costExpression(settle, parameters, true));
+                    settle.isEmpty() ? null : costExpression(settle, parameters, true),
+                    maxWait(resolve(annotation.maxWait())),
+                    fallback.isEmpty() ? null : Fallback.find(fallback, method, beanType));
             List<?> bucket = List.of(rule, List.of(annotation.key()));
             if (merged.getSource() instanceof Class) {
                 ofClass.put(bucket, limit);
@@ -142,6 +155,21 @@ public final class LimitedMethods implements SmartInitializingSingleton {
             limits.add(limit);
         }
         return limits;
+    }
+
+    private static @Nullable Duration maxWait(String text) {
+        if (text.isEmpty()) {
+            return null;
+        }
+        Duration wait = text.equals("0")
+                ? Duration.ZERO
+                : InvalidSettingException.at("maxWait", () -> LimitGrammar.duration(text));
+        if (wait.compareTo(LimitGrammar.MAX_WAIT) > 0) {
+            throw new InvalidSettingException(
+                    "maxWait: " + Text.quote(text) + " is too long.",
+                    "Use at most " + LimitGrammar.MAX_WAIT.toMinutes() + "m.");
+        }
+        return wait;
     }
 
     private static void checkProxyable(Method method, Class<?> beanType) {
@@ -194,13 +222,17 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         return name;
     }
 
-    private MethodLimit.KeyValue keyValue(String text, Map<String, Integer> parameters) {
+    private MethodLimit.KeyValue keyValue(String text, Map<String, Integer> parameters, List<KeySource> sources) {
         if (text.startsWith("#") || text.startsWith("@")) {
             MethodExpression expression = new MethodExpression(text, parameters, false, beans);
-            return (arguments, context) -> Callers.given(expression.key(arguments), context);
+            return (arguments, context) -> {
+                Caller.Value value = Callers.given(expression.key(arguments));
+                return value.isMissing() ? Caller.Value.missing(text) : value;
+            };
         }
         KeyPart part = keyParts.apply(text);
         rulebook.addKey(part);
+        sources.addAll(part.sources());
         return (arguments, context) -> Callers.valueOf(part, context);
     }
 

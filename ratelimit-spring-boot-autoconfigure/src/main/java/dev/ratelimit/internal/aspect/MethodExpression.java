@@ -31,6 +31,7 @@ final class MethodExpression {
     private final Map<String, Integer> parameters;
     private final Map<String, Integer> used = new HashMap<>();
     private final boolean hasResult;
+    private boolean readsResult;
     private final StandardEvaluationContext template = new StandardEvaluationContext();
 
     MethodExpression(String text, Map<String, Integer> parameters, boolean hasResult, BeanFactory beans) {
@@ -72,6 +73,7 @@ final class MethodExpression {
     private void check(SpelNode node, BeanFactory beans) {
         if (node instanceof VariableReference) {
             String name = node.toStringAST().substring(1);
+            readsResult |= hasResult && name.equals(RESULT);
             Integer position = parameters.get(name);
             if (position != null) {
                 used.put(name, position);
@@ -90,6 +92,10 @@ final class MethodExpression {
         for (int i = 0; i < node.getChildCount(); i++) {
             check(node.getChild(i), beans);
         }
+    }
+
+    boolean readsResult() {
+        return readsResult;
     }
 
     private @Nullable Object evaluate(@Nullable Object[] arguments, @Nullable Object result) {

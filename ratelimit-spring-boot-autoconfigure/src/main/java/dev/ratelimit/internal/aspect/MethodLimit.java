@@ -2,10 +2,13 @@ package dev.ratelimit.internal.aspect;
 
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
+import java.time.Duration;
 import java.util.List;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
@@ -14,13 +17,18 @@ import org.jspecify.annotations.Nullable;
  * One annotation on one method, ready to apply.
  *
  * @param key empty to use the rule's
+ * @param keySources those that {@code key} reads from the request
  * @param cost null to use the rule's
+ * @param maxWait null to use the rule's
  */
 record MethodLimit(
         String rule,
         List<KeyValue> key,
+        List<KeySource> keySources,
         @Nullable ToLongFunction<@Nullable Object[]> cost,
-        @Nullable MethodExpression settle) {
+        @Nullable MethodExpression settle,
+        @Nullable Duration maxWait,
+        @Nullable Fallback fallback) {
 
     /** One part of the key. */
     @FunctionalInterface
@@ -39,15 +47,18 @@ record MethodLimit(
         return claims.of(
                 active,
                 context,
-                key.isEmpty()
-                        ? null
-                        : () -> key.stream()
-                                .map(part -> part.of(arguments, context))
-                                .toList(),
-                !statesCost()
-                        ? null
-                        : () -> stated == null
-                                ? active.rule().costOf(context.method())
-                                : stated.applyAsLong(arguments));
+                new Terms(
+                        key.isEmpty()
+                                ? null
+                                : () -> key.stream()
+                                        .map(part -> part.of(arguments, context))
+                                        .toList(),
+                        !statesCost()
+                                ? null
+                                : () -> stated == null
+                                        ? active.rule().costOf(context.method())
+                                        : stated.applyAsLong(arguments),
+                        null,
+                        maxWait));
     }
 }

@@ -10,6 +10,21 @@ public record Caller(String digest, List<Value> parts) {
 
         /** The source of keys given in code or by SpEL. */
         public static final String GIVEN = "key";
+
+        private static final String MISSING = "missing";
+
+        /** Stands for a part that had no value, until the rule's {@code missing-key} has been applied. */
+        public static Value missing(Object part) {
+            return new Value(MISSING, part.toString());
+        }
+
+        public boolean isMissing() {
+            return source.equals(MISSING);
+        }
+    }
+
+    public List<String> texts() {
+        return parts.stream().map(Value::text).toList();
     }
 
     @Override

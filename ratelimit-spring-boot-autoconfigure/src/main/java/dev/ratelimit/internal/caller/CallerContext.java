@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.caller;
 
 import dev.ratelimit.internal.rule.KeySource;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** What is known about whoever makes a call. The defaults describe a call outside any web request. */
@@ -23,5 +24,10 @@ public interface CallerContext {
 
     default @Nullable String method() {
         return null;
+    }
+
+    /** What Spring Security has granted the login. */
+    default Set<String> authorities() {
+        return Principals.authorities();
     }
 }

@@ -4,6 +4,7 @@ import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -11,11 +12,13 @@ import org.jspecify.annotations.Nullable;
 public record CallerSnapshot(
         Map<String, Supplier<@Nullable String>> valuesByTag,
         @Nullable String address,
-        @Nullable String method) implements CallerContext {
+        @Nullable String method,
+        Set<String> authorities)
+        implements CallerContext {
     public static CallerSnapshot of(CallerContext context, Collection<KeySource> sources) {
         Map<String, Supplier<@Nullable String>> values = new HashMap<>();
         sources.forEach(source -> values.computeIfAbsent(source.tag(), tag -> read(context, source)));
-        return new CallerSnapshot(Map.copyOf(values), context.address(), context.method());
+        return new CallerSnapshot(Map.copyOf(values), context.address(), context.method(), context.authorities());
     }
 
     /** A source that fails now fails only the call that turns out to need it. */

@@ -23,12 +23,15 @@ public final class Callers {
         this.namespace = namespace;
     }
 
-    public Caller of(List<KeyPart> key, CallerContext context) {
+    public static List<Value> valuesOf(List<KeyPart> key, CallerContext context) {
+        if (key.size() == 1) {
+            return List.of(valueOf(key.get(0), context));
+        }
         List<Value> values = new ArrayList<>(key.size());
         for (KeyPart part : key) {
             values.add(valueOf(part, context));
         }
-        return of(values);
+        return values;
     }
 
     public Caller of(List<Value> values) {
@@ -58,7 +61,7 @@ public final class Callers {
 
     public static Value valueOf(KeyPart part, CallerContext context) {
         Value value = firstValue(part, context);
-        return value == null ? fallback(context) : value;
+        return value == null ? Value.missing(part) : value;
     }
 
     public static @Nullable Value firstValue(KeyPart part, CallerContext context) {
@@ -82,12 +85,13 @@ public final class Callers {
                 .toString();
     }
 
-    public static Value given(@Nullable String key, CallerContext context) {
+    public static Value given(@Nullable String key) {
         String text = clean(key);
-        return text == null ? fallback(context) : new Value(Value.GIVEN, text);
+        return text == null ? Value.missing(Value.GIVEN) : new Value(Value.GIVEN, text);
     }
 
-    private static Value fallback(CallerContext context) {
+    /** What a part with no value is counted as. */
+    public static Value fallback(CallerContext context) {
         String address = context.valueOf(KeySource.IP);
         return address == null ? NOBODY : new Value(KeySource.IP.tag(), address);
     }

@@ -1,11 +1,14 @@
 package dev.ratelimit.internal.caller;
 
+import java.security.Principal;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.authentication.AuthenticationTrustResolver;
 import org.springframework.security.authentication.AuthenticationTrustResolverImpl;
 import org.springframework.security.core.Authentication;
+import org.springframework.security.core.authority.AuthorityUtils;
 import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.security.oauth2.core.ClaimAccessor;
 import org.springframework.security.oauth2.core.OAuth2AuthenticatedPrincipal;
@@ -28,9 +31,20 @@ public final class Principals {
     }
 
     static @Nullable String claim(String name) {
-        Object principal = SECURITY ? Security.principal() : null;
-        Map<?, ?> claims = principal instanceof Map<?, ?> map ? map : OAUTH2 ? OAuth2.claims(principal) : Map.of();
-        return Objects.toString(claims.get(name), null);
+        return Objects.toString(claimsOf(SECURITY ? Security.principal() : null).get(name), null);
+    }
+
+    static Set<String> authorities() {
+        return SECURITY ? Security.authorities() : Set.of();
+    }
+
+    public static Login loginOf(Principal principal) {
+        Login known = SECURITY ? Security.loginOf(principal) : null;
+        return known != null ? known : new Login(principal.getName(), claimsOf(principal), Set.of());
+    }
+
+    private static Map<?, ?> claimsOf(@Nullable Object principal) {
+        return principal instanceof Map<?, ?> map ? map : OAUTH2 ? OAuth2.claims(principal) : Map.of();
     }
 
     private static final class Security {
@@ -44,6 +58,23 @@ public final class Principals {
         static @Nullable Object principal() {
             Authentication login = login();
             return login == null ? null : login.getPrincipal();
+        }
+
+        static Set<String> authorities() {
+            Authentication login = login();
+            return login == null ? Set.of() : AuthorityUtils.authorityListToSet(login.getAuthorities());
+        }
+
+        static @Nullable Login loginOf(Principal principal) {
+            if (!(principal instanceof Authentication login)) {
+                return null;
+            }
+            return TRUST.isAuthenticated(login)
+                    ? new Login(
+                            login.getName(),
+                            claimsOf(login.getPrincipal()),
+                            AuthorityUtils.authorityListToSet(login.getAuthorities()))
+                    : Login.NONE;
         }
 
         private static @Nullable Authentication login() {

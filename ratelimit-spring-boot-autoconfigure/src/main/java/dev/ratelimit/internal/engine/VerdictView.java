@@ -44,7 +44,37 @@ public class VerdictView implements Decision {
 
     @Override
     public final boolean isUnavailable() {
-        return !isAllowed() && !isBlockedBy(Verdict.Status.REFUSED) && !isBlockedBy(Verdict.Status.NEVER_FITS);
+        return getReason() == Reason.UNAVAILABLE;
+    }
+
+    /** Of several refusals, the one that lasts longest. */
+    @Override
+    public final Reason getReason() {
+        if (isAllowed()) {
+            return Reason.ALLOWED;
+        }
+        if (isBlockedBy(Verdict.Status.MISSING_KEY)) {
+            return Reason.MISSING_KEY;
+        }
+        if (isBlockedBy(Verdict.Status.NEVER_FITS)) {
+            return Reason.NEVER_FITS;
+        }
+        if (verdicts.stream().anyMatch(verdict -> verdict.blocks() && verdict.ban() != null)) {
+            return Reason.BANNED;
+        }
+        return isBlockedBy(Verdict.Status.REFUSED) ? Reason.LIMIT : Reason.UNAVAILABLE;
+    }
+
+    @Override
+    public final boolean isApproximate() {
+        return verdicts.stream()
+                .anyMatch(verdict -> verdict.source() == Verdict.Source.FALLBACK
+                        && verdict.claim().isEnforced());
+    }
+
+    /** The claims that were refused. */
+    public final List<Claim> blocked() {
+        return verdicts.stream().filter(Verdict::blocks).map(Verdict::claim).toList();
     }
 
     private boolean isBlockedBy(Verdict.Status status) {
@@ -60,7 +90,7 @@ public class VerdictView implements Decision {
 
     @Override
     public final Optional<Duration> getRetryAfter() {
-        if (isAllowed() || isBlockedBy(Verdict.Status.NEVER_FITS)) {
+        if (isAllowed() || isBlockedBy(Verdict.Status.NEVER_FITS) || isBlockedBy(Verdict.Status.MISSING_KEY)) {
             return Optional.empty();
         }
         long micros = isUnavailable()

@@ -13,14 +13,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
-/** Holds a leaky bucket's requests until their turn, on no thread. No caller may take more than half of the places. */
+/** Holds requests until their turn, on no thread. No caller may take more than half of the places. */
 @SuppressWarnings("CollectionUndefinedEquality") // A turn equals only itself.
 public final class WaitingRoom implements Service {
-    /** Whoever waits. Completing the turn with false gives it up. */
-    @FunctionalInterface
-    public interface Guest {
-        void waitsFor(CompletableFuture<Boolean> turn);
-    }
 
     private final int capacity;
     private final Timers timers;
@@ -38,7 +33,8 @@ public final class WaitingRoom implements Service {
         closed = false;
     }
 
-    /** Gives false if there was no place, or the guest left. */
+    /** Gives true when the time is over, and false if there was no place or the guest left. Completing it leaves. */
+    @SuppressWarnings("FutureReturnValueIgnored") // Leaving can't fail.
     CompletableFuture<Boolean> turn(String caller, long delayMicros, Guest guest) {
         CompletableFuture<Boolean> turn = new CompletableFuture<>();
         Future<?> timer;
@@ -52,11 +48,12 @@ public final class WaitingRoom implements Service {
             placesByCaller.merge(caller, 1, Integer::sum);
             timer = timers.scheduler().schedule(() -> turn.complete(true), delayMicros, TimeUnit.MICROSECONDS);
         }
-        guest.waitsFor(turn);
-        return turn.whenComplete((came, failure) -> {
+        turn.whenComplete((came, failure) -> {
             timer.cancel(false);
             leave(caller, turn);
         });
+        guest.waitsFor(turn);
+        return turn;
     }
 
     private synchronized void leave(String caller, CompletableFuture<Boolean> turn) {

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.BackendStore;
 import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.LimitBucket;
@@ -66,6 +67,12 @@ public final class Backstop implements BackendStore.Listener {
         return store.acquire(claims.stream()
                         .map(claim -> nodePart(claim, regionShare))
                         .toList())
+                .join();
+    }
+
+    Verdict peek(Claim claim, BiFunction<String, LimitBucket, LimitBucket> regionShare) {
+        return new BucketAdmin(memory, Verdict.Source.FALLBACK, this::clear)
+                .peek(nodePart(claim, regionShare))
                 .join();
     }
 

@@ -128,7 +128,11 @@ public final class CohortTimeouts implements Timeouts {
             try {
                 timeLimiter
                         .executeCompletionStage(timers.scheduler(), () -> allAnswered)
-                        .exceptionally(timedOut -> timeIsUp(0));
+                        .whenComplete((answered, timedOut) -> {
+                            if (timedOut != null) {
+                                timeIsUp(0);
+                            }
+                        });
             } catch (RejectedExecutionException stopped) {
                 giveUp();
             }
@@ -139,10 +143,10 @@ public final class CohortTimeouts implements Timeouts {
                     .whenComplete((all, failure) -> allAnswered.complete(true));
         }
 
-        private boolean timeIsUp(int extensions) {
+        private void timeIsUp(int extensions) {
             closed = true;
             if (unanswered().isEmpty()) {
-                return true;
+                return;
             }
             long lost = lostBefore.entrySet().stream()
                     .mapToLong(reader -> reader.getKey().read(timeoutNanos) - reader.getValue())
@@ -154,16 +158,15 @@ public final class CohortTimeouts implements Timeouts {
                 left = Math.max(left, timeoutNanos / 10);
             }
             if (left <= 0 || extensions == MAX_EXTENSIONS || timers.scheduler().isShutdown()) {
-                return giveUp();
+                giveUp();
+                return;
             }
             timers.scheduler().schedule(() -> timeIsUp(extensions + 1), left, TimeUnit.NANOSECONDS);
-            return true;
         }
 
-        private boolean giveUp() {
+        private void giveUp() {
             closed = true;
             unanswered().forEach(answer -> answer.cancel(false));
-            return false;
         }
     }
 }

@@ -15,6 +15,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 
 /** Applies each rule's {@code on-failure} policy to the claims that the shared store left unanswered. */
@@ -68,7 +69,19 @@ public final class FailoverStore implements Store {
                 .toList());
     }
 
+    /** The verdict that a claim would get in an outage. */
+    public Verdict peekAlone(Claim claim) {
+        return applyPolicies(
+                        List.of(Verdict.uncounted(claim, Status.UNAVAILABLE)),
+                        local -> List.of(backstop.peek(claim, regionShare)))
+                .get(0);
+    }
+
     private List<Verdict> applyPolicies(List<Verdict> answers) {
+        return applyPolicies(answers, local -> backstop.decide(local, regionShare));
+    }
+
+    private List<Verdict> applyPolicies(List<Verdict> answers, Function<List<Claim>, List<Verdict>> decideLocally) {
         List<Verdict> verdicts = answers.stream().map(knownRefusals).toList();
         List<Claim> localClaims = verdicts.stream()
                 .filter(verdict -> fellTo(FailurePolicy.LOCAL, verdict))
@@ -76,7 +89,7 @@ public final class FailoverStore implements Store {
                 .toList();
         Iterator<Verdict> local = localClaims.isEmpty()
                 ? Collections.emptyIterator()
-                : backstop.decide(localClaims, regionShare).iterator();
+                : decideLocally.apply(localClaims).iterator();
         List<Verdict> decided = new ArrayList<>(verdicts.size());
         for (Verdict verdict : verdicts) {
             Claim claim = verdict.claim();

@@ -43,8 +43,11 @@ final class LastSeen {
         return (int) (((key >>> 32) * sets) >>> 32) * WAYS * FIELDS;
     }
 
-    synchronized void note(String caller, Bucket bucket, Reading reading, long nowMicros) {
-        long key = keyOf(caller, bucket);
+    void note(String caller, Bucket bucket, Reading reading, long nowMicros) {
+        note(keyOf(caller, bucket), reading, nowMicros);
+    }
+
+    private synchronized void note(long key, Reading reading, long nowMicros) {
         int first = firstPlaceOf(key);
         int place = first;
         for (int at = first; at < first + WAYS * FIELDS; at += FIELDS) {

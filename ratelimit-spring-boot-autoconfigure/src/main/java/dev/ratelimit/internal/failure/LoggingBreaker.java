@@ -9,7 +9,7 @@ import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.IntConsumer;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.springframework.core.NestedExceptionUtils;
@@ -28,11 +28,14 @@ public final class LoggingBreaker implements Breaker {
     private final String consequence;
     private final Duration timeout;
     private final CircuitBreaker breaker;
-    private final ReentrantLock transition = new ReentrantLock();
+
     private final Faults faults;
+    private final IntConsumer outages;
     private long lastTimeoutNanos;
 
-    public LoggingBreaker(String server, String consequence, Duration timeout, Faults faults) {
+    /** {@code outages} is told 1 when the breaker opens, and -1 when it closes. */
+    public LoggingBreaker(String server, String consequence, Duration timeout, Faults faults, IntConsumer outages) {
+        this.outages = outages;
         this.faults = faults;
         this.server = server;
         this.consequence = consequence;
@@ -99,12 +102,11 @@ public final class LoggingBreaker implements Breaker {
         LOG.warn("Rate limiting is degraded: " + server + " is unusable, " + Text.quote(reason) + ". " + consequence);
     }
 
-    private void change(Runnable action) {
-        transition.lock();
-        try {
-            action.run();
-        } finally {
-            transition.unlock();
+    private synchronized void change(Runnable action) {
+        boolean wasClosed = isClosed();
+        action.run();
+        if (wasClosed != isClosed()) {
+            outages.accept(wasClosed ? 1 : -1);
         }
     }
 }

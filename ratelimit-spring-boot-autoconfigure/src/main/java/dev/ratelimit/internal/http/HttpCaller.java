@@ -9,8 +9,18 @@ import org.jspecify.annotations.Nullable;
 
 /** The key sources of an HTTP request. Each web stack says how to read the request itself. */
 public abstract class HttpCaller implements CallerContext {
-    /** The handler's pattern, which is null if the request reaches none, and its variables. */
-    public record Handler(@Nullable String pattern, Map<?, ?> variables) {}
+    /**
+     * Where a request goes.
+     *
+     * @param pattern null if it reaches no handler
+     * @param gatewayRoute the route's id, if a gateway takes it
+     */
+    public record Handler(
+            @Nullable String pattern,
+            Map<?, ?> variables,
+            @Nullable String gatewayRoute) {
+        public static final Handler NONE = new Handler(null, Map.of(), null);
+    }
 
     private final ClientAddresses addresses;
 
@@ -24,6 +34,10 @@ public abstract class HttpCaller implements CallerContext {
     protected abstract Peer peer();
 
     protected abstract @Nullable String user();
+
+    protected @Nullable String claim(KeySource source) {
+        return CallerContext.super.valueOf(source);
+    }
 
     protected abstract @Nullable String header(String name);
 
@@ -41,18 +55,24 @@ public abstract class HttpCaller implements CallerContext {
             case HEADER -> header(source.name());
             case PARAM -> parameter(source.name());
             case PATH -> Objects.toString(handler().variables().get(source.name()), null);
-            // Paths that reach no handler are one route, or each made-up path would bring a new allowance.
-            case ROUTE ->
-                methodKey() + " " + Objects.requireNonNullElse(handler().pattern(), "");
+            case ROUTE -> routeKey(handler());
             case METHOD -> methodKey();
             case BEAN -> fromBean(source.name());
-            case CLAIM, GLOBAL -> CallerContext.super.valueOf(source);
+            case CLAIM -> claim(source);
+            case GLOBAL -> null;
         };
     }
 
     @Override
     public final @Nullable String address() {
         return addresses.of(peer());
+    }
+
+    /** Paths that reach no handler are one route, or each made-up path would bring a new allowance. */
+    private String routeKey(Handler handler) {
+        return handler.gatewayRoute() != null
+                ? handler.gatewayRoute()
+                : methodKey() + " " + Objects.requireNonNullElse(handler.pattern(), "");
     }
 
     /** Methods that a client makes up are one, like its paths. */

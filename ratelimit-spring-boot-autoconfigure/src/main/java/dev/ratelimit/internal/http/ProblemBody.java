@@ -2,7 +2,9 @@ package dev.ratelimit.internal.http;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
+import dev.ratelimit.internal.engine.VerdictView;
 import java.nio.charset.StandardCharsets;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.springframework.http.HttpStatus;
 
@@ -10,29 +12,52 @@ import org.springframework.http.HttpStatus;
 public final class ProblemBody {
     public static final String CONTENT_TYPE = "application/problem+json";
 
+    private static final String TYPES = "https://iana.org/assignments/http-problem-types#";
+    private static final Pattern NOT_PLAIN_JSON = Pattern.compile("[\"\\\\\\p{Cc}]");
+
     private ProblemBody() {}
 
-    static int statusOf(Decision decision) {
-        return (decision.isUnavailable() ? HttpStatus.SERVICE_UNAVAILABLE : HttpStatus.TOO_MANY_REQUESTS).value();
+    static HttpStatus statusOf(Decision decision) {
+        return switch (decision.getReason()) {
+            case UNAVAILABLE, OVERLOADED -> HttpStatus.SERVICE_UNAVAILABLE;
+            case MISSING_KEY -> HttpStatus.FORBIDDEN;
+            default -> HttpStatus.TOO_MANY_REQUESTS;
+        };
     }
 
-    public static byte[] of(Decision decision) {
-        boolean unavailable = decision.isUnavailable();
+    private static String detailOf(Decision decision) {
         String retry = decision.getRetryAfter()
                 .map(wait -> " Retry in " + QuotaHeaders.seconds(wait) + " s.")
                 .orElse(" The request costs more than the limit allows, so it can never fit.");
+        return switch (decision.getReason()) {
+            case UNAVAILABLE -> "The rate limit can't be checked." + retry;
+            case OVERLOADED -> "The service is overloaded." + retry;
+            case MISSING_KEY -> "The request has no value for " + missingKeyOf(decision) + ".";
+            default -> "The rate limit is exceeded." + retry;
+        };
+    }
+
+    private static String missingKeyOf(Decision decision) {
+        String part =
+                decision instanceof VerdictView view ? view.blocked().get(0).missingKey() : null;
+        return part == null ? "its key" : NOT_PLAIN_JSON.matcher(part).replaceAll("_");
+    }
+
+    public static byte[] of(Decision decision) {
+        HttpStatus status = statusOf(decision);
+        String type = switch (status) {
+            case SERVICE_UNAVAILABLE -> TYPES + "temporary-reduced-capacity";
+            case TOO_MANY_REQUESTS -> TYPES + "quota-exceeded";
+            default -> "about:blank";
+        };
         String policies = decision.getQuotas().stream()
                 .filter(Quota::isViolated)
                 .map(QuotaHeaders::quoted)
                 .distinct()
                 .collect(Collectors.joining(","));
-        String json = "{\"type\":\"https://iana.org/assignments/http-problem-types#"
-                + (unavailable ? "temporary-reduced-capacity" : "quota-exceeded")
-                + "\",\"title\":\"" + (unavailable ? "Service Unavailable" : "Too Many Requests")
-                + "\",\"status\":" + statusOf(decision)
-                + ",\"detail\":\"" + (unavailable ? "The rate limit can't be checked." : "The rate limit is exceeded.")
-                + retry
-                + "\",\"violated-policies\":[" + policies + "]}";
+        String json =
+                "{\"type\":\"" + type + "\",\"title\":\"" + status.getReasonPhrase() + "\",\"status\":" + status.value()
+                        + ",\"detail\":\"" + detailOf(decision) + "\",\"violated-policies\":[" + policies + "]}";
         return json.getBytes(StandardCharsets.UTF_8);
     }
 }

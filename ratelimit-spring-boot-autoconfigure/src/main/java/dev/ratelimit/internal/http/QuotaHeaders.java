@@ -107,7 +107,7 @@ public final class QuotaHeaders {
         headers.accept(HttpHeaders.CACHE_CONTROL, "no-store");
         decision.getRetryAfter()
                 .ifPresent(wait -> headers.accept(HttpHeaders.RETRY_AFTER, Long.toString(seconds(wait))));
-        return ProblemBody.statusOf(decision);
+        return ProblemBody.statusOf(decision).value();
     }
 
     private static long refusedForMicros(Quota quota) {

@@ -7,11 +7,13 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.function.SingletonSupplier;
@@ -34,6 +36,11 @@ public final class RouteRules {
         @Override
         public @Nullable String method() {
             return caller.method();
+        }
+
+        @Override
+        public Set<String> authorities() {
+            return caller.authorities();
         }
     }
 
@@ -65,14 +72,44 @@ public final class RouteRules {
         return rulebook.keySources().stream().anyMatch(source -> source.type() == KeySource.Type.PARAM);
     }
 
+    /** What must be fetched before the claims of these matches can be made without waiting. */
+    public Collection<KeySource> sourcesOf(Collection<RouteIndex.Match> matches) {
+        List<KeySource> all = new ArrayList<>();
+        for (RouteIndex.Match match : matches) {
+            sourcesOf(match.rule()).stream()
+                    .filter(source -> source.type() != KeySource.Type.PATH || match.variable(source.name()) == null)
+                    .forEach(all::add);
+        }
+        return all;
+    }
+
+    public Collection<KeySource> sourcesOf(Rule rule) {
+        List<KeySource> sources = new ArrayList<>(2);
+        claims.addSources(rule, true, sources);
+        return sources;
+    }
+
+    public boolean mayBlock() {
+        return claims.mayBlock();
+    }
+
+    public static boolean isDue(RouteIndex.Match match, Account.Stage stage) {
+        return stage == Account.Stage.AT_HANDLER
+                || match.rule().needsSecurity() == (stage == Account.Stage.AFTER_SECURITY);
+    }
+
+    /** What the rule that a gateway's route names asks of the caller. */
+    public List<Claim> claims(ActiveRule rule, CallerContext caller) {
+        Claim claim = claims.of(rule, caller, Terms.OF_THE_RULE);
+        return claim == null ? List.of() : List.of(claim);
+    }
+
     /** What the matching rules of one stage ask of the caller. */
     public List<Claim> claims(Collection<RouteIndex.Match> matches, Account.Stage stage, CallerContext caller) {
         List<Claim> owed = new ArrayList<>(2);
         for (RouteIndex.Match match : matches) {
-            boolean due = stage == Account.Stage.AT_HANDLER
-                    || match.rule().needsSecurity() == (stage == Account.Stage.AFTER_SECURITY);
-            ActiveRule rule = due ? rulebook.find(match.rule().name()) : null;
-            Claim claim = rule == null ? null : claims.of(rule, new Matched(caller, match), null, null);
+            ActiveRule rule = isDue(match, stage) ? rulebook.find(match.rule().name()) : null;
+            Claim claim = rule == null ? null : claims.of(rule, new Matched(caller, match), Terms.OF_THE_RULE);
             if (claim != null) {
                 owed.add(claim);
             }

@@ -4,19 +4,36 @@ import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
+import java.io.IOException;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.io.Resource;
 import org.springframework.util.StringUtils;
 
 /** Warns of routes in rules that no request of this application can match, since they would silently limit nobody. */
 public final class UnreachableRoutes {
     private static final Log LOG = LogFactory.getLog(UnreachableRoutes.class);
     private static final int MAX_SHOWN = 20;
+
+    /** What Spring Security's filters answer, with no handler. */
+    public static final List<Route> OF_SPRING_SECURITY = Stream.of(
+                    "/login/**",
+                    "/logout",
+                    "/oauth2/**",
+                    "/saml2/**",
+                    "/ott/**",
+                    "/webauthn/**",
+                    "/connect/**",
+                    "/userinfo",
+                    "/.well-known/**")
+            .map(pattern -> new Route(null, pattern))
+            .toList();
 
     private record Served(Route route, List<String> segments) {}
 
@@ -38,6 +55,18 @@ public final class UnreachableRoutes {
 
     private static List<String> segments(Route route) {
         return List.of(StringUtils.tokenizeToStringArray(route.pattern(), "/"));
+    }
+
+    /** Whether a folder of static files has what the route begins with. */
+    public static boolean holds(Resource folder, Route route) {
+        try {
+            return folder.createRelative(segments(route).stream()
+                            .takeWhile(HandlerPaths::isLiteral)
+                            .collect(Collectors.joining("/")))
+                    .exists();
+        } catch (IOException e) {
+            return false;
+        }
     }
 
     public void warnOf(Collection<Rule> rules) {

@@ -41,7 +41,32 @@ public final class RememberedRefusals implements Store {
         }
     }
 
-    private record Refusal(List<Claim> claims, List<Verdict> verdicts, Verdict own, long atMicros) {}
+    private record Refusal(List<Claim> claims, List<Verdict> verdicts, Verdict own, long atMicros) {
+        static Refusal of(List<Claim> claims, List<Verdict> verdicts, Verdict own, long atMicros) {
+            return new Refusal(
+                    claims.stream().map(Claim::anonymous).toList(),
+                    verdicts.stream().map(Refusal::anonymous).toList(),
+                    anonymous(own),
+                    atMicros);
+        }
+
+        private static Verdict anonymous(Verdict verdict) {
+            return new Verdict(
+                    verdict.claim().anonymous(),
+                    verdict.status(),
+                    verdict.readings(),
+                    verdict.source(),
+                    verdict.charged());
+        }
+
+        boolean isRepeatedBy(List<Claim> others) {
+            boolean same = others.size() == claims.size();
+            for (int i = 0; same && i < claims.size(); i++) {
+                same = claims.get(i).equals(others.get(i).anonymous());
+            }
+            return same;
+        }
+    }
 
     private final Store delegate;
     private final MicroClock clock;
@@ -74,7 +99,7 @@ public final class RememberedRefusals implements Store {
             Claim claim = claims.get(i);
             Refusal known = refusals.getIfPresent(Key.of(claim));
             anyKnown |= known != null;
-            if (known != null && answerRepeats && known.claims().equals(claims)) {
+            if (known != null && answerRepeats && known.isRepeatedBy(claims)) {
                 long age = now - known.atMicros();
                 if (age >= 0 && age < Math.min(FRESH_MICROS, known.own().retryMicros())) {
                     List<Verdict> repeated = new ArrayList<>(claims.size());
@@ -92,7 +117,7 @@ public final class RememberedRefusals implements Store {
     private List<Verdict> remember(List<Claim> claims, List<Verdict> verdicts, long now, boolean anyKnown) {
         for (Verdict verdict : verdicts) {
             if (verdict.blocks() && verdict.status() == Status.REFUSED && hasKnownRetryTime(verdict)) {
-                Refusal refusal = new Refusal(claims, verdicts, verdict, now);
+                Refusal refusal = Refusal.of(claims, verdicts, verdict, now);
                 refusals.put(Key.of(verdict.claim()), refusal);
                 if (verdict.ban() != null) {
                     bans.put(Key.of(verdict.claim()), refusal);

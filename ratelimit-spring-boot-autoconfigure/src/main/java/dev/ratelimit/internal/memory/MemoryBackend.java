@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.memory;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
@@ -21,8 +23,6 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.ReentrantLock;
-import java.util.function.Consumer;
 
 /** Runs commands on state in this JVM. The twin of {@code commands.lua}. */
 public final class MemoryBackend implements Backend {
@@ -38,13 +38,14 @@ public final class MemoryBackend implements Backend {
     private final Cache<String, Usage> usages;
     // Apart, so that no flood of callers can push out a ban.
     private final Cache<String, Usage> bans;
-    private final ReentrantLock[] stripes = new ReentrantLock[Long.SIZE];
+    // Monitors, which spin where a lock would park an event loop.
+    private final Object[] stripes = new Object[Long.SIZE];
 
     public MemoryBackend(MicroClock clock, int capacity) {
         this.clock = clock;
         this.usages = newCache(capacity);
         this.bans = newCache(capacity);
-        Arrays.setAll(stripes, i -> new ReentrantLock());
+        Arrays.setAll(stripes, i -> new Object());
     }
 
     private static Cache<String, Usage> newCache(int capacity) {
@@ -69,31 +70,34 @@ public final class MemoryBackend implements Backend {
         for (Step step : command.steps()) {
             stripeBits |= 1L << stripeOf(step.caller());
         }
-        // Always in ascending order, so that two commands can't deadlock.
-        forEachStripe(stripeBits, ReentrantLock::lock);
-        try {
-            long now = clock.nowMicros();
-            List<Cell> cells = new ArrayList<>(command.steps().size());
-            for (Step step : command.steps()) {
-                cells.add(new Cell(step, now));
+        return completedFuture(runLocked(stripeBits, command));
+    }
+
+    /** Always in ascending order, so that two commands can't deadlock. */
+    private List<Reading> runLocked(long stripeBits, Command command) {
+        if (stripeBits != 0) {
+            synchronized (stripes[Long.numberOfTrailingZeros(stripeBits)]) {
+                return runLocked(stripeBits & (stripeBits - 1), command);
             }
-            if (command.op() == Op.ACQUIRE) {
-                acquire(cells);
-            } else {
-                cells.forEach(cell -> cell.apply(command.op()));
-            }
-            return CompletableFuture.completedFuture(
-                    cells.stream().map(Cell::reading).toList());
-        } finally {
-            forEachStripe(stripeBits, ReentrantLock::unlock);
         }
+        long now = clock.nowMicros();
+        List<Cell> cells = new ArrayList<>(command.steps().size());
+        for (Step step : command.steps()) {
+            cells.add(new Cell(step, now));
+        }
+        if (command.op() == Op.ACQUIRE) {
+            acquire(cells);
+        } else {
+            cells.forEach(cell -> cell.apply(command.op()));
+        }
+        List<Reading> readings = new ArrayList<>(cells.size());
+        cells.forEach(cell -> readings.add(cell.reading()));
+        return readings;
     }
 
     /** Brings a caller's use up to so many units as of an earlier time, unless it is higher already. */
     public void raise(String caller, RateBucket bucket, long units, long atMicros) {
-        ReentrantLock stripe = stripes[stripeOf(caller)];
-        stripe.lock();
-        try {
+        synchronized (stripes[stripeOf(caller)]) {
             long now = clock.nowMicros();
             Usage earlier = Usage.unused(bucket, atMicros);
             earlier.charge(units, 0);
@@ -102,8 +106,6 @@ public final class MemoryBackend implements Backend {
             if (known == null || known.at(bucket, now).remaining() > raised.remaining()) {
                 usages.put(caller + bucket.id(), raised);
             }
-        } finally {
-            stripe.unlock();
         }
     }
 
@@ -111,17 +113,14 @@ public final class MemoryBackend implements Backend {
         return caller.hashCode() & (Long.SIZE - 1);
     }
 
-    private void forEachStripe(long bits, Consumer<ReentrantLock> action) {
-        for (long rest = bits; rest != 0; rest &= rest - 1) {
-            action.accept(stripes[Long.numberOfTrailingZeros(rest)]);
-        }
-    }
-
     private static void acquire(List<Cell> cells) {
         BitSet refusedClaims = new BitSet();
         boolean allowed = true;
         for (Cell cell : cells) {
-            if (cell.isBan() && refusedClaims.get(cell.step.claim()) && cell.usage.untilWhole() == 0) {
+            if (cell.isBan()
+                    && cell.step.amount() > 0
+                    && refusedClaims.get(cell.step.claim())
+                    && cell.usage.untilWhole() == 0) {
                 cell.apply(Op.CHARGE);
             }
             cell.apply(Op.PEEK);

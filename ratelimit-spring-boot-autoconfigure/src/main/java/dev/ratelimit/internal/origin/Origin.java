@@ -1,13 +1,43 @@
 package dev.ratelimit.internal.origin;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.rule.KeySource;
+import java.util.Collection;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** The request, or the lack of one, that work is done for. */
 public interface Origin {
     CallerContext caller();
 
     Account account();
+
+    /**
+     * Fetches the values that take time, without blocking, so that {@link #caller} has them at once. A value that can't
+     * be fetched fails only where it is read.
+     */
+    default CompletableFuture<?> fetch(Supplier<Collection<KeySource>> sources) {
+        return completedFuture(true);
+    }
+
+    /** Whether it is bound to no thread, and needs no copy to go to another. */
+    default boolean isDetached() {
+        return false;
+    }
+
+    /** The event loop that serves the request, if one does. */
+    default @Nullable Executor eventLoop() {
+        return null;
+    }
+
+    /** An annotation is about to throw this. */
+    default void refusing(RateLimitExceededException refusal) {}
 
     /** Shows the account's quotas to the client, if its response can still take them. */
     default void showQuotas() {}

@@ -1,22 +1,12 @@
 package dev.ratelimit.internal.origin;
 
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.origin.Origins.Handover;
 import io.micrometer.context.ContextRegistry;
 import io.micrometer.context.ThreadLocalAccessor;
-import java.util.UUID;
-import org.jspecify.annotations.Nullable;
 
 /** Lets Micrometer's context propagation carry the origin, as it does for task decorators and Reactor. */
-public final class OriginAccessor implements ThreadLocalAccessor<OriginAccessor.Handover>, Service {
-    /**
-     * The library reads a value both to take it along and to put it back later.
-     *
-     * @param carried null on a request's own thread, which must not keep the copy
-     */
-    public record Handover(Origin detached, @Nullable Origin carried) {}
-
-    // Each application context in a JVM has origins of its own.
-    private final String key = "dev.ratelimit.origin." + UUID.randomUUID();
+public final class OriginAccessor implements ThreadLocalAccessor<Handover>, Service {
     private final Origins origins;
 
     public OriginAccessor(Origins origins) {
@@ -30,7 +20,7 @@ public final class OriginAccessor implements ThreadLocalAccessor<OriginAccessor.
 
     @Override
     public String key() {
-        return key;
+        return origins.key();
     }
 
     @Override
@@ -55,6 +45,6 @@ public final class OriginAccessor implements ThreadLocalAccessor<OriginAccessor.
 
     @Override
     public void close() {
-        ContextRegistry.getInstance().removeThreadLocalAccessor(key);
+        ContextRegistry.getInstance().removeThreadLocalAccessor(key());
     }
 }

@@ -6,12 +6,26 @@ import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.CallerSnapshot;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
+import java.util.UUID;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the origin of the current thread's work, and carries it to other threads. Only entrances use this. */
 public final class Origins {
-    private record Detached(CallerContext caller, Supplier<Account> accounts) implements Origin {
+    /**
+     * An origin as a Reactor context or a context snapshot holds it. The latter reads a value both to take it along and to
+     * put it back later.
+     *
+     * @param carried null on a request's own thread, which must not keep the copy
+     */
+    public record Handover(Origin detached, @Nullable Origin carried) {}
+
+    private record Detached(CallerContext caller, Supplier<Account> accounts, boolean isRequest) implements Origin {
+        @Override
+        public boolean isDetached() {
+            return caller instanceof CallerSnapshot;
+        }
+
         @Override
         public Account account() {
             return accounts.get();
@@ -24,12 +38,14 @@ public final class Origins {
     private final Supplier<@Nullable Origin> currentRequest;
     private final Supplier<Collection<KeySource>> keySources;
     private final Detached noRequest;
+    // Each application context in a JVM has origins of its own.
+    private final String key = "dev.ratelimit.origin." + UUID.randomUUID();
 
     public Origins(
             Accounts accounts, Supplier<@Nullable Origin> currentRequest, Supplier<Collection<KeySource>> keySources) {
         this.currentRequest = currentRequest;
         this.keySources = keySources;
-        this.noRequest = new Detached(CallerContext.NO_REQUEST, accounts::ofCall);
+        this.noRequest = new Detached(CallerContext.NO_REQUEST, accounts::ofCall, false);
     }
 
     public Origin current() {
@@ -38,16 +54,26 @@ public final class Origins {
         return origin == null ? noRequest : origin;
     }
 
+    /** The key of the {@link Handover} in a context. */
+    public String key() {
+        return key;
+    }
+
+    public static boolean isRequest(Origin origin) {
+        return !(origin instanceof Detached detached) || detached.isRequest();
+    }
+
     /** The current origin in a form that outlives its request, and that any thread can use. */
     public Origin detach() {
         Origin origin = current();
+        if (origin.isDetached()) {
+            return origin;
+        }
         if (origin instanceof Detached detached) {
-            return detached.caller() instanceof CallerSnapshot
-                    ? origin
-                    : new Detached(snapshot(origin), detached.accounts());
+            return new Detached(snapshot(origin), detached.accounts(), false);
         }
         Account account = origin.account();
-        return new Detached(snapshot(origin), () -> account);
+        return new Detached(snapshot(origin), () -> account, true);
     }
 
     private CallerSnapshot snapshot(Origin origin) {

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.redis;
 
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
+import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.RegionStore;
 import java.time.Duration;
 import java.util.ArrayList;

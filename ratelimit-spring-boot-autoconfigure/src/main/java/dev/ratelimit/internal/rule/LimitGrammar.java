@@ -14,6 +14,8 @@ import java.util.regex.Pattern;
 public final class LimitGrammar {
 
     public static final int MAX_LIMITS = 8;
+    /** The longest {@code max-wait} of a rule or an annotation. */
+    public static final Duration MAX_WAIT = Duration.ofMinutes(10);
 
     private static final int MAX_TEXT_CHARS = 400;
     private static final long MAX_PERIOD_MICROS = 366 * Limit.DAY_MICROS;

@@ -14,6 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param exempt null if nobody is exempt
  * @param ban zero for none
  * @param lease zero for none
+ * @param failureStatuses null for every error status and every exception
+ * @param notifyAt percentages, in ascending order
  */
 public record Rule(
         String name,
@@ -34,7 +36,10 @@ public record Rule(
         Mode mode,
         FailurePolicy onFailure,
         Duration lease,
-        Scope scope) {
+        Scope scope,
+        MissingKey missingKey,
+        @Nullable FailureStatuses failureStatuses,
+        List<Integer> notifyAt) {
 
     public static final String ANONYMOUS_PLAN = "anonymous";
 
@@ -59,7 +64,10 @@ public record Rule(
                 Mode.ENFORCE,
                 onFailure,
                 Duration.ZERO,
-                Scope.REGION);
+                Scope.REGION,
+                MissingKey.ADDRESS,
+                null,
+                List.of());
     }
 
     public long costOf(@Nullable String method) {
@@ -77,7 +85,16 @@ public record Rule(
                 }
             }
         }
-        return !plans.isEmpty();
+        return !plans.isEmpty() || exemptsLogins();
+    }
+
+    public boolean exemptsLogins() {
+        return exempt != null && !exempt.authorities().isEmpty();
+    }
+
+    /** Whether it publishes events that name a caller. */
+    public boolean announcesCallers() {
+        return !notifyAt.isEmpty() || !ban.isZero();
     }
 
     /** Reads limits that are to stand in for this rule's own. */

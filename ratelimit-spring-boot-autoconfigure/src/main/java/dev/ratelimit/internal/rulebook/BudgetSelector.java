@@ -6,30 +6,67 @@ import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.SlotBucket;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.function.SingletonSupplier;
 
 /** Picks a caller's limits: an operator's for them, else the resolver's, else their plan's, else the rule's. */
 public final class BudgetSelector {
 
+    private static final Log LOG = LogFactory.getLog(BudgetSelector.class);
+    private static final long LOG_INTERVAL_MICROS = 60 * Limit.SECOND_MICROS;
+
+    private final MicroClock clock;
+    private final Map<String, Long> loggedAtMicrosByRule = new ConcurrentHashMap<>();
     private final @Nullable KeyPart planSource;
     private final Supplier<@Nullable LimitResolver> resolver;
 
-    public BudgetSelector(@Nullable KeyPart planSource, Supplier<@Nullable LimitResolver> resolver) {
+    public BudgetSelector(@Nullable KeyPart planSource, Supplier<@Nullable LimitResolver> resolver, MicroClock clock) {
+        this.clock = clock;
         this.planSource = planSource;
         this.resolver = resolver;
     }
 
-    Budget select(ActiveRule rule, Caller caller, CallerContext context) {
-        Budget own = ownBudget(rule, caller);
-        return own != null ? own : rule.budgetOfPlan(rule.rule().plans().isEmpty() ? null : planOf(context));
+    boolean hasResolver() {
+        return resolver.get() != null;
+    }
+
+    void addSources(Rule rule, Collection<KeySource> sources) {
+        if (!rule.plans().isEmpty() || hasResolver()) {
+            sources.add(KeySource.USER);
+            sources.addAll(planSource == null ? List.of() : planSource.sources());
+        }
+    }
+
+    Budget select(ActiveRule rule, Caller caller, CallerContext context, @Nullable String statedPlan) {
+        if (rule.rule().plans().isEmpty()) {
+            Budget own = ownBudget(rule, caller, () -> planOf(context, statedPlan));
+            return own != null ? own : rule.budgetOfPlan(null);
+        }
+        Supplier<Optional<String>> plan = SingletonSupplier.of(() -> Optional.ofNullable(planOf(context, statedPlan)));
+        Budget own = ownBudget(rule, caller, () -> plan.get().orElse(null));
+        return own != null ? own : rule.budgetOfPlan(plan.get().orElse(null));
     }
 
     /** The caller's own limits, if they have any. A caller known only by digest can't be put to the resolver. */
-    public @Nullable Budget ownBudget(ActiveRule rule, Caller caller) {
+    public @Nullable Budget ownBudget(ActiveRule rule, Caller caller, Supplier<@Nullable String> plan) {
         String overridden = rule.overrides().callerLimits().get(caller.digest());
         if (overridden != null) {
             return rule.budgetOfLimits(overridden);
@@ -38,16 +75,53 @@ public final class BudgetSelector {
         if (limits == null || caller.parts().isEmpty()) {
             return null;
         }
+        String text = null;
         try {
-            String text = limits.resolve(new Question(rule.rule().name(), caller));
+            text = limits.resolve(new Question(rule.rule().name(), caller, plan));
             return text == null ? null : rule.budgetOfLimits(text);
-        } catch (RuntimeException e) {
-            throw new IllegalStateException(
-                    "The LimitResolver failed for rule '" + rule.rule().name() + "': " + e.getMessage(), e);
+        } catch (Exception e) {
+            report(rule, text, e);
+            return null;
         }
     }
 
-    private @Nullable String planOf(CallerContext context) {
+    /** The caller's counts and ban under every plan, and under limits of their own. */
+    public List<Bucket> countsOf(ActiveRule rule, Caller caller, @Nullable String plan) {
+        Map<String, Bucket> buckets = new HashMap<>();
+        Stream.concat(
+                        Stream.of(rule.budgetOfPlan(null), ownBudget(rule, caller, () -> plan)),
+                        rule.rule().plans().keySet().stream().map(rule::budgetOfPlan))
+                .filter(Objects::nonNull)
+                .flatMap(budget -> budget.buckets().stream())
+                .filter(bucket -> !(bucket instanceof SlotBucket))
+                .forEach(bucket -> buckets.put(bucket.id(), bucket));
+        return List.copyOf(buckets.values());
+    }
+
+    private void report(ActiveRule rule, @Nullable String text, Exception failure) {
+        rule.budgetOfPlan(null).counts().resolverFailures().increment();
+        String name = rule.rule().name();
+        long now = clock.nowMicros();
+        Long last = loggedAtMicrosByRule.get(name);
+        boolean due = last == null
+                ? loggedAtMicrosByRule.putIfAbsent(name, now) == null
+                : now - last >= LOG_INTERVAL_MICROS && loggedAtMicrosByRule.replace(name, last, now);
+        if (due) {
+            LOG.error(
+                    "The LimitResolver "
+                            + (text == null
+                                    ? "threw " + Text.quote(failure.toString())
+                                    : "returned " + Text.quote(text))
+                            + " for rule '" + name
+                            + "', so the caller's plan or the rule's own limit applies. This is logged once a minute.",
+                    failure);
+        }
+    }
+
+    public @Nullable String planOf(CallerContext context, @Nullable String stated) {
+        if (stated != null) {
+            return stated.isEmpty() ? null : stated;
+        }
         Caller.Value plan = planSource == null ? null : Callers.firstValue(planSource, context);
         if (plan != null) {
             return plan.text();
@@ -55,7 +129,13 @@ public final class BudgetSelector {
         return context.valueOf(KeySource.USER) == null ? Rule.ANONYMOUS_PLAN : null;
     }
 
-    private record Question(String rule, Caller caller) implements LimitResolver.Request {
+    private record Question(String rule, Caller caller, Supplier<@Nullable String> plan)
+            implements LimitResolver.Request {
+        @Override
+        public @Nullable String getPlan() {
+            return plan.get();
+        }
+
         @Override
         public String getRule() {
             return rule;
@@ -73,7 +153,7 @@ public final class BudgetSelector {
 
         @Override
         public List<String> getKeyParts() {
-            return caller.parts().stream().map(Caller.Value::text).toList();
+            return caller.texts();
         }
     }
 }

@@ -4,15 +4,22 @@ import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Exemption;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.LongSupplier;
-import java.util.function.Supplier;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
@@ -32,27 +39,38 @@ public final class Claims {
         this.budgets = budgets;
     }
 
-    /**
-     * Null if the rule asks nothing. The key and the cost are worked out only if it applies.
-     *
-     * @param key null for the rule's own
-     * @param statedCost null for the rule's own
-     */
-    public @Nullable Claim of(
-            ActiveRule active,
-            CallerContext context,
-            @Nullable Supplier<List<Caller.Value>> key,
-            @Nullable LongSupplier statedCost) {
+    /** Whether making a claim calls a {@code LimitResolver}, which may block. */
+    public boolean mayBlock() {
+        return budgets.hasResolver();
+    }
+
+    /** Adds the sources that a claim under this rule may read. {@code user} stands for all of the login. */
+    public void addSources(Rule rule, boolean withKey, Collection<KeySource> sources) {
+        if (withKey) {
+            rule.key().forEach(part -> sources.addAll(part.sources()));
+        }
+        if (rule.exemptsLogins()) {
+            sources.add(KeySource.USER);
+        }
+        budgets.addSources(rule, sources);
+    }
+
+    /** Null if the rule asks nothing. */
+    public @Nullable Claim of(ActiveRule active, CallerContext context, Terms terms) {
         activity.note();
         Rule rule = active.rule();
         if (active.mode() == Mode.DISABLED || isExempt(rule, context)) {
             return null;
         }
         try {
-            Caller caller = key == null ? callers.of(rule.key(), context) : callers.of(key.get());
-            Budget budget = budgets.select(active, caller, context);
-            long cost = Claim.checkCost(statedCost == null ? rule.costOf(context.method()) : statedCost.getAsLong());
-            return budget.limits().isEmpty() ? null : new Claim(budget, caller.digest(), cost, statedCost != null);
+            List<Caller.Value> values = valuesOf(rule, context, terms);
+            Caller.Value missing = firstMissing(values);
+            if (missing == null) {
+                return claim(active, callers.of(values), context, terms);
+            }
+            return rule.missingKey() == MissingKey.SKIP
+                    ? null
+                    : new Claim(active.budgetOfPlan(null), "", 0, false, 0, List.of(), missing.text());
         } catch (RuntimeException e) {
             if (active.mode() != Mode.SHADOW) {
                 throw e;
@@ -64,11 +82,66 @@ public final class Claims {
         }
     }
 
+    /** Whom the rule counts this call as, whether or not it applies now. Null if it counts nobody. */
+    public @Nullable Caller callerOf(Rule rule, CallerContext context, Terms terms) {
+        List<Caller.Value> values = valuesOf(rule, context, terms);
+        return firstMissing(values) == null ? callers.of(values) : null;
+    }
+
+    private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, Terms terms) {
+        List<Caller.Value> values = terms.key() == null
+                ? Callers.valuesOf(rule.key(), context)
+                : terms.key().get();
+        return rule.missingKey() != MissingKey.ADDRESS || firstMissing(values) == null
+                ? values
+                : values.stream()
+                        .map(value -> value.isMissing() ? Callers.fallback(context) : value)
+                        .toList();
+    }
+
+    private static Caller.@Nullable Value firstMissing(List<Caller.Value> values) {
+        for (int i = 0; i < values.size(); i++) {
+            if (values.get(i).isMissing()) {
+                return values.get(i);
+            }
+        }
+        return null;
+    }
+
+    private @Nullable Claim claim(ActiveRule active, Caller caller, CallerContext context, Terms terms) {
+        Rule rule = active.rule();
+        Budget budget = budgets.select(active, caller, context, terms.plan());
+        long cost = Claim.checkCost(
+                terms.cost() == null
+                        ? rule.costOf(context.method())
+                        : terms.cost().getAsLong());
+        if (budget.limits().isEmpty()) {
+            return null;
+        }
+        Duration maxWait = Objects.requireNonNullElse(terms.maxWait(), rule.maxWait());
+        long waitMicros = maxWait.isZero() || budget.isShadow() ? 0 : MicroClock.micros(maxWait);
+        if (rule.algorithm() == Algorithm.LEAKY_BUCKET) {
+            budget = terms.maxWait() == null || budget.isShadow() ? budget : budget.delayingAtMost(waitMicros);
+            // The bucket itself gives out the turns of its rates.
+            waitMicros = budget.hasSlots() ? waitMicros : 0;
+        }
+        return new Claim(
+                budget,
+                caller.digest(),
+                cost,
+                terms.cost() != null,
+                waitMicros,
+                rule.announcesCallers() ? caller.texts() : List.of(),
+                null);
+    }
+
     private static boolean isExempt(Rule rule, CallerContext context) {
-        if (rule.exempt() == null) {
+        Exemption exempt = rule.exempt();
+        if (exempt == null) {
             return false;
         }
         String address = context.address();
-        return address != null && rule.exempt().addresses().test(address);
+        return (address != null && exempt.addresses().test(address))
+                || (rule.exemptsLogins() && !Collections.disjoint(exempt.authorities(), context.authorities()));
     }
 }

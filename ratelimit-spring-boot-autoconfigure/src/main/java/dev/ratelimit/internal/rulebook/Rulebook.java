@@ -16,6 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -35,6 +36,7 @@ public final class Rulebook {
     private final List<BiConsumer<String, RuleCounts>> countListeners = new ArrayList<>();
     private final List<Consumer<Map<String, Rule>>> ruleListeners = new ArrayList<>();
     private final Set<KeySource> otherSources = new HashSet<>(List.of(KeySource.IP, KeySource.USER));
+    private final Map<String, ActiveRule> lastInForce = new ConcurrentHashMap<>();
     private volatile Collection<KeySource> keySources = List.of();
     private Map<String, RuleOverrides> overrides = Map.of();
     private volatile Map<String, Rule> configured;
@@ -52,6 +54,12 @@ public final class Rulebook {
             throw unknown(name, active.keySet());
         }
         return rule;
+    }
+
+    /** The rule, or if a reload has removed it, the rule as it last stood. A gateway's old route may still name it. */
+    public ActiveRule lastInForce(String name) {
+        ActiveRule rule = active.getOrDefault(name, lastInForce.get(name));
+        return rule != null ? rule : get(name);
     }
 
     public Collection<ActiveRule> all() {
@@ -144,6 +152,11 @@ public final class Rulebook {
         Map<String, ActiveRule> next = new LinkedHashMap<>();
         Stream.concat(configured.values().stream(), inline.values().stream())
                 .forEach(rule -> next.put(rule.name(), activate(rule)));
+        active.forEach((name, rule) -> {
+            if (!next.containsKey(name)) {
+                lastInForce.put(name, rule);
+            }
+        });
         active = next;
         collectKeySources();
     }

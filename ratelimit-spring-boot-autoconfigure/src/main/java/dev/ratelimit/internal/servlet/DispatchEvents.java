@@ -2,6 +2,7 @@ package dev.ratelimit.internal.servlet;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import jakarta.servlet.DispatcherType;
@@ -11,6 +12,7 @@ import java.util.concurrent.Callable;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
+import org.springframework.http.HttpStatus;
 import org.springframework.web.context.request.NativeWebRequest;
 import org.springframework.web.context.request.RequestAttributes;
 import org.springframework.web.context.request.async.CallableProcessingInterceptor;
@@ -56,7 +58,10 @@ public final class DispatchEvents implements WebMvcConfigurer, HandlerIntercepto
         if (request.getDispatcherType() == DispatcherType.ASYNC) {
             // What was charged on other threads.
             requests.of(request, response).showQuotas();
-        } else if (!(handler instanceof HandlerMethod method && isAnnotated.test(method))) {
+        } else if (handler instanceof HandlerMethod method
+                ? !isAnnotated.test(method)
+                : !HandlerFinder.isBoundForGateway(request)) {
+            // An annotation or a gateway's filter may still refuse.
             requests.exchangeOf(request).account().began();
         }
         return true;
@@ -80,7 +85,7 @@ public final class DispatchEvents implements WebMvcConfigurer, HandlerIntercepto
                 && result instanceof Throwable failure
                 && DisconnectedClientHelper.isClientDisconnectedException(failure)) {
             // If the client hangs up just as a stream begins, Tomcat may report nothing at all.
-            origin.account().await(origin.account().ended(true, false));
+            origin.account().await(origin.account().ended(Outcome.failed(HttpStatus.INTERNAL_SERVER_ERROR.value())));
         }
     }
 }

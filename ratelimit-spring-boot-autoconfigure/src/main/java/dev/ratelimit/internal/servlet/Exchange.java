@@ -1,6 +1,8 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.http.Routing;
 import jakarta.servlet.AsyncEvent;
 import jakarta.servlet.AsyncListener;
 import jakarta.servlet.http.HttpServletRequest;
@@ -13,7 +15,7 @@ final class Exchange {
     private static final String ATTRIBUTE = Exchange.class.getName();
 
     private final Account account;
-    private volatile boolean failed;
+    private volatile int failureStatus;
     private @Nullable Routing routing;
     private @Nullable ReplayedForm form;
 
@@ -31,10 +33,11 @@ final class Exchange {
         return request.getAttribute(ATTRIBUTE) instanceof Exchange exchange ? exchange : null;
     }
 
-    static void markFailed(HttpServletRequest request) {
+    /** {@code status} is what the failure stands for if the response shows no error. */
+    static void markFailed(HttpServletRequest request, HttpStatus status) {
         Exchange exchange = find(request);
         if (exchange != null) {
-            exchange.failed = true;
+            exchange.failureStatus = status.value();
         }
     }
 
@@ -76,13 +79,13 @@ final class Exchange {
 
             @Override
             public void onTimeout(AsyncEvent event) {
-                failed = true;
+                failureStatus = HttpStatus.SERVICE_UNAVAILABLE.value();
             }
 
             @Override
             public void onError(
                     AsyncEvent event) { // Tomcat does not always go on to complete a request whose client has hung up.
-                account.await(account.ended(true, false));
+                account.await(account.ended(Outcome.failed(HttpStatus.INTERNAL_SERVER_ERROR.value())));
             }
 
             @Override
@@ -93,9 +96,6 @@ final class Exchange {
     }
 
     private void end(HttpServletResponse response) {
-        int status = response.getStatus();
-        account.await(account.ended(
-                failed || status >= HttpStatus.BAD_REQUEST.value(),
-                status == HttpStatus.TOO_MANY_REQUESTS.value() || status == HttpStatus.SERVICE_UNAVAILABLE.value()));
+        account.await(account.ended(Outcome.ofRequest(response.getStatus(), failureStatus)));
     }
 }

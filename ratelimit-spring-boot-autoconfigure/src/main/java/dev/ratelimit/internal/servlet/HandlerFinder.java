@@ -17,18 +17,20 @@ import org.springframework.web.cors.CorsConfiguration;
 import org.springframework.web.cors.CorsConfigurationSource;
 import org.springframework.web.servlet.HandlerExecutionChain;
 import org.springframework.web.servlet.HandlerMapping;
+import org.springframework.web.servlet.function.HandlerFunction;
 import org.springframework.web.util.ServletRequestPathUtils;
 
 /** Asks Spring MVC which handler a request would reach, before it has been dispatched. */
 final class HandlerFinder {
 
     private static final Log LOG = LogFactory.getLog(HandlerFinder.class);
-    private static final Found NOTHING = new Found(null, Map.of(), null);
+    private static final Found NOTHING = new Found(HttpCaller.Handler.NONE, null);
+    // Spring Cloud Gateway's names. It sets the first while it tries a route, and again when the route's filters run.
 
-    record Found(
-            @Nullable String pattern,
-            Map<?, ?> variables,
-            @Nullable CorsConfiguration cors) {}
+    private static final String GATEWAY_ROUTE = "GatewayServerMvc.gatewayRouteId";
+    private static final String GATEWAY_ATTRIBUTES = "GatewayServerMvc.gatewayAttributes";
+
+    record Found(HttpCaller.Handler handler, @Nullable CorsConfiguration cors) {}
 
     private final Supplier<List<HandlerMapping>> mappings;
 
@@ -39,10 +41,20 @@ final class HandlerFinder {
 
     /** What the dispatcher has found, or else what it will. */
     HttpCaller.Handler handlerOf(HttpServletRequest request) {
-        Found found = request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE) == null
-                ? find(request)
-                : read(request, null);
-        return new HttpCaller.Handler(found.pattern(), found.variables());
+        boolean known = isBoundForGateway(request)
+                ? gatewayRouteOf(request) != null
+                : request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE) != null;
+        Found found = known ? read(request, null) : find(request);
+        return found.handler();
+    }
+
+    static boolean isBoundForGateway(HttpServletRequest request) {
+        return request.getAttribute(GATEWAY_ATTRIBUTES) != null
+                && request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE) instanceof HandlerFunction;
+    }
+
+    private static @Nullable String gatewayRouteOf(HttpServletRequest request) {
+        return request.getAttribute(GATEWAY_ROUTE) instanceof String id && isBoundForGateway(request) ? id : null;
     }
 
     Found find(HttpServletRequest request) {
@@ -69,10 +81,13 @@ final class HandlerFinder {
 
     private static Found read(HttpServletRequest request, @Nullable CorsConfiguration cors) {
         return new Found(
-                Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null),
-                request.getAttribute(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE) instanceof Map<?, ?> variables
-                        ? variables
-                        : Map.of(),
+                new HttpCaller.Handler(
+                        Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null),
+                        request.getAttribute(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE)
+                                        instanceof Map<?, ?> variables
+                                ? variables
+                                : Map.of(),
+                        gatewayRouteOf(request)),
                 cors);
     }
 
@@ -96,7 +111,10 @@ final class HandlerFinder {
 
         @Override
         public void removeAttribute(String name) {
-            written.put(name, null);
+            // The last route that the gateway tried is the one that matched.
+            if (!name.equals(GATEWAY_ROUTE)) {
+                written.put(name, null);
+            }
         }
     }
 }

@@ -2,14 +2,19 @@ package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.http.Routing;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.util.List;
+import java.util.Objects;
 import org.springframework.core.Ordered;
 import org.springframework.web.servlet.HandlerInterceptor;
+import org.springframework.web.servlet.HandlerMapping;
 import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
@@ -36,7 +41,13 @@ public final class HandlerRules implements WebMvcConfigurer, HandlerInterceptor 
         if (routing == null || dispatch == DispatcherType.INCLUDE || dispatch == DispatcherType.ERROR) {
             return true;
         }
-        Entry entry = matched.enter(Account.Stage.AT_HANDLER, routing.missedAt(request), request, response);
+        List<RouteIndex.Match> missed = routing.missedAt(
+                Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null),
+                request.getMethod(),
+                request.getRequestURI(),
+                () -> RequestPaths.of(request),
+                dispatch != DispatcherType.REQUEST);
+        Entry entry = matched.enter(Account.Stage.AT_HANDLER, missed, request, response);
         return entry == null || entry.isAllowed();
     }
 }

@@ -1,25 +1,28 @@
 package dev.ratelimit.internal.servlet;
 
+import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.store.Claim;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Puts a servlet request to the rules that it has matched. */
-final class MatchedRules {
+public final class MatchedRules {
     private final RouteRules rules;
     private final ServletOrigins origins;
     private final Refusals refusals;
 
-    MatchedRules(RouteRules rules, ServletOrigins origins, Refusals refusals) {
+    public MatchedRules(RouteRules rules, ServletOrigins origins, Refusals refusals) {
         this.rules = rules;
         this.origins = origins;
         this.refusals = refusals;
@@ -48,5 +51,21 @@ final class MatchedRules {
             refusals.write(request, response, entry);
         }
         return entry;
+    }
+
+    /**
+     * Applies the rule that a gateway's route names.
+     *
+     * @throws RateLimitExceededException if it refuses
+     */
+    public void enterRoute(ActiveRule rule, HttpServletRequest request) {
+        Origin origin = Objects.requireNonNullElseGet(origins.current(), () -> origins.of(request, null));
+        Entry entry = origin.account()
+                .enter(Account.Stage.ON_GATEWAY_ROUTE, rules.claims(rule, origin.caller()))
+                .await();
+        if (!entry.isAllowed()) {
+            throw new RateLimitExceededException(entry);
+        }
+        origin.showQuotas();
     }
 }

@@ -1,18 +1,14 @@
 package dev.ratelimit.internal.servlet;
 
-import dev.ratelimit.internal.http.HandlerPaths;
 import dev.ratelimit.internal.http.UnreachableRoutes;
 import dev.ratelimit.internal.rule.Route;
 import jakarta.servlet.ServletContext;
-import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.core.io.Resource;
-import org.springframework.util.StringUtils;
 import org.springframework.web.bind.annotation.RequestMethod;
 import org.springframework.web.servlet.DispatcherServlet;
 import org.springframework.web.servlet.HandlerMapping;
@@ -25,16 +21,6 @@ import org.springframework.web.servlet.resource.ResourceHttpRequestHandler;
 
 /** Reads from Spring MVC and the container what the application serves. */
 public final class MvcRoutes {
-    private static final List<String> SECURITY_FILTERS = List.of(
-            "/login/**",
-            "/logout",
-            "/oauth2/**",
-            "/saml2/**",
-            "/ott/**",
-            "/webauthn/**",
-            "/connect/**",
-            "/userinfo",
-            "/.well-known/**");
 
     private final ListableBeanFactory beans;
 
@@ -76,7 +62,7 @@ public final class MvcRoutes {
                 .forEach(route ->
                         prefixes.forEach(prefix -> served.add(new Route(route.method(), prefix + route.pattern()))));
         if (WebSecurityBridge.PRESENT) {
-            SECURITY_FILTERS.forEach(pattern -> served.add(new Route(null, pattern)));
+            served.addAll(UnreachableRoutes.OF_SPRING_SECURITY);
         }
         boolean hasOpaqueRoutes =
                 mappings(RouterFunctionMapping.class).anyMatch(mapping -> mapping.getRouterFunction() != null);
@@ -90,7 +76,8 @@ public final class MvcRoutes {
                 served,
                 container.getContextPath(),
                 ignoresCase(),
-                route -> hasOpaqueRoutes || folders.stream().anyMatch(folder -> holds(folder, route)));
+                route ->
+                        hasOpaqueRoutes || folders.stream().anyMatch(folder -> UnreachableRoutes.holds(folder, route)));
     }
 
     /** Boot's handler for static files takes every path, and so says nothing. */
@@ -112,16 +99,5 @@ public final class MvcRoutes {
                 .flatMap(pattern -> methods.isEmpty()
                         ? Stream.of(new Route(null, pattern))
                         : methods.stream().map(method -> new Route(method.name(), pattern)));
-    }
-
-    private static boolean holds(Resource folder, Route route) {
-        try {
-            return folder.createRelative(Stream.of(StringUtils.tokenizeToStringArray(route.pattern(), "/"))
-                            .takeWhile(HandlerPaths::isLiteral)
-                            .collect(Collectors.joining("/")))
-                    .exists();
-        } catch (IOException e) {
-            return false;
-        }
     }
 }

@@ -3,9 +3,11 @@ package dev.ratelimit.internal.servlet;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Preflights;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.http.Routing;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
@@ -14,6 +16,7 @@ import java.io.IOException;
 import java.util.Collections;
 import java.util.List;
 import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpStatus;
 import org.springframework.web.cors.CorsUtils;
 import org.springframework.web.filter.OncePerRequestFilter;
 
@@ -83,8 +86,8 @@ public final class RateLimitFilter extends OncePerRequestFilter {
                 chain.doFilter(request, response);
             }
         } catch (Throwable e) {
-            Exchange.markFailed(request);
-            RateLimitExceededException refusal = Refusals.refusalIn(e);
+            Exchange.markFailed(request, HttpStatus.INTERNAL_SERVER_ERROR);
+            RateLimitExceededException refusal = Failures.refusalIn(e);
             if (refusal == null || response.isCommitted()) {
                 throw e;
             }
@@ -104,7 +107,8 @@ public final class RateLimitFilter extends OncePerRequestFilter {
                 }
                 exchange.account().provesNothing();
             }
-            routing = new Routing(rules.index(), request);
+            routing =
+                    new Routing(rules.index(), request.getMethod(), request.getRequestURI(), RequestPaths.of(request));
             exchange.route(routing);
         }
         return routing.matches();
@@ -117,7 +121,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
         chain.doFilter(request, response);
         Object failure = WebSecurityBridge.lastFailure(request);
         if (failure != null && !failure.equals(earlierFailure)) {
-            Exchange.markFailed(request);
+            Exchange.markFailed(request, HttpStatus.UNAUTHORIZED);
         }
     }
 }

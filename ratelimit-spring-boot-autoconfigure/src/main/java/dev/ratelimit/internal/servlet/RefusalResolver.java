@@ -3,13 +3,13 @@ package dev.ratelimit.internal.servlet;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.http.Failures;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.lang.reflect.Method;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
@@ -18,6 +18,7 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationContext;
 import org.springframework.core.Ordered;
+import org.springframework.http.HttpStatus;
 import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.context.request.ServletWebRequest;
 import org.springframework.web.method.ControllerAdviceBean;
@@ -55,10 +56,10 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
     @Override
     public @Nullable ModelAndView resolveException(
             HttpServletRequest request, HttpServletResponse response, @Nullable Object handler, Exception failure) {
-        RateLimitExceededException refusal = Refusals.refusalIn(failure);
+        RateLimitExceededException refusal = Failures.refusalIn(failure);
         if (refusal == null) {
             // An exception is a failure, whatever status a handler turns it into.
-            Exchange.markFailed(request);
+            Exchange.markFailed(request, HttpStatus.OK);
             return null;
         }
         if (response.isCommitted()) {
@@ -104,25 +105,20 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
                 @Nullable HandlerMethod handler, Exception refusal, ServletWebRequest request) {
             Class<?> controller = handler == null ? null : handler.getBeanType();
             if (handler != null) {
-                Method own =
-                        named(byController.computeIfAbsent(handler.getBeanType(), ExceptionHandlerMethodResolver::new));
+                Method own = Failures.handlerOfRefusals(
+                        byController.computeIfAbsent(handler.getBeanType(), ExceptionHandlerMethodResolver::new));
                 if (own != null) {
                     return new ServletInvocableHandlerMethod(handler.getBean(), own, context);
                 }
             }
             for (Map.Entry<ControllerAdviceBean, ExceptionHandlerMethodResolver> advice :
                     original.getExceptionHandlerAdviceCache().entrySet()) {
-                Method method = named(advice.getValue());
+                Method method = Failures.handlerOfRefusals(advice.getValue());
                 if (method != null && advice.getKey().isApplicableToBeanType(controller)) {
                     return new ServletInvocableHandlerMethod(advice.getKey().resolveBean(), method, context);
                 }
             }
             return null;
-        }
-
-        private static @Nullable Method named(ExceptionHandlerMethodResolver methods) {
-            Method method = methods.resolveMethodByExceptionType(RateLimitExceededException.class);
-            return Objects.equals(method, methods.resolveMethodByExceptionType(RuntimeException.class)) ? null : method;
         }
     }
 }

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.http.ProblemBody;
 import dev.ratelimit.internal.http.QuotaHeaders;
@@ -14,14 +13,11 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.util.function.SingletonSupplier;
 
 /** The one writer of refusals. It never calls {@code sendError}, which would pass through a secured error page. */
 public final class Refusals {
-
-    private static final int MAX_CAUSES = 10;
 
     private final QuotaHeaders headers;
     private final ServletOrigins origins;
@@ -42,16 +38,6 @@ public final class Refusals {
         response.setContentType(ProblemBody.CONTENT_TYPE);
         response.setContentLength(problem.length);
         response.getOutputStream().write(problem);
-    }
-
-    static @Nullable RateLimitExceededException refusalIn(Throwable failure) {
-        Throwable cause = failure;
-        for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++, cause = cause.getCause()) {
-            if (cause instanceof RateLimitExceededException refusal) {
-                return refusal;
-            }
-        }
-        return null;
     }
 
     void write(HttpServletRequest request, HttpServletResponse response, Decision decision)

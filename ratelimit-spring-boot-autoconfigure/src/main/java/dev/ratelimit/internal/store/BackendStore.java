@@ -150,8 +150,9 @@ public final class BackendStore implements Store {
                 long slotId = bucket instanceof SlotBucket
                         ? ThreadLocalRandom.current().nextLong(SLOT_ID_BOUND)
                         : 0;
-                steps.add(new Step(
-                        claim.caller(), bucket, i, !claim.isEnforced(), bucket.amountFor(claim.cost()), slotId));
+                long amount =
+                        bucket instanceof BanBucket && claim.maxWaitMicros() > 0 ? 0 : bucket.amountFor(claim.cost());
+                steps.add(new Step(claim.caller(), bucket, i, !claim.isEnforced(), amount, slotId));
             }
         }
         return new Command(Op.ACQUIRE, steps);

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 
-/** Reads and clears a caller's buckets without deciding anything. A future fails if the store doesn't answer. */
+/** Reads, marks and clears a caller's buckets without deciding anything. A future fails if the store doesn't answer. */
 public final class BucketAdmin {
     private final Backend backend;
     private final Verdict.Source source;
@@ -27,6 +27,12 @@ public final class BucketAdmin {
         CompletableFuture<List<Reading>> answer =
                 steps.isEmpty() ? completedFuture(List.of()) : backend.submit(new Command(Command.Op.PEEK, steps));
         return answer.thenApply(readings -> Verdict.of(claim, readings, source, false));
+    }
+
+    /** Takes one unit of a bucket that belongs to no limit. */
+    public CompletableFuture<Reading> mark(String caller, Bucket marker) {
+        return backend.submit(Command.on(Command.Op.ACQUIRE, caller, List.of(marker), 1))
+                .thenApply(readings -> readings.get(0));
     }
 
     public CompletableFuture<?> clear(String caller, List<Bucket> buckets) {

@@ -69,6 +69,22 @@ public final class Budget {
         return new Budget(rule, others, ban, shadow, counts);
     }
 
+    /** The same limits, with another bound on a leaky bucket's delay. A share that moves relies on the rule's bound. */
+    public Budget delayingAtMost(long micros) {
+        return withLimits(limits.stream()
+                .map(bucket -> bucket instanceof RateBucket rate
+                        ? new RateBucket(
+                                rate.id(),
+                                rate.policy(),
+                                rate.kind(),
+                                rate.limit(),
+                                rate.share() == null ? micros : Math.min(micros, rate.maxWaitMicros()),
+                                rate.zone(),
+                                rate.share())
+                        : bucket)
+                .toList());
+    }
+
     /** Whether no amount of waiting would make room for this cost. */
     public boolean neverFits(long cost) {
         return limits.stream()

@@ -1,16 +1,32 @@
 package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A request for units of one budget.
  *
  * @param caller a digest
  * @param stated whether code stated the cost; if not, it is the rule's own
+ * @param maxWaitMicros how long it may stand in line. While it may, a refusal starts no ban.
+ * @param keyParts the caller's own values, if the rule's events need them
+ * @param missingKey the part of the key that had no value, if the rule refuses for that
  */
-public record Claim(Budget budget, String caller, long cost, boolean stated) {
+public record Claim(
+        Budget budget,
+        String caller,
+        long cost,
+        boolean stated,
+        long maxWaitMicros,
+        List<String> keyParts,
+        @Nullable String missingKey) {
     /** Above every limit, and small enough for the stores' arithmetic. */
     public static final long MAX_COST = Limit.MAX_COUNT + 1;
+
+    public Claim(Budget budget, String caller, long cost, boolean stated) {
+        this(budget, caller, cost, stated, 0, List.of(), null);
+    }
 
     public static long checkCost(long cost) {
         if (cost < 0) {
@@ -24,7 +40,19 @@ public record Claim(Budget budget, String caller, long cost, boolean stated) {
     }
 
     public Claim with(Budget other, long units) {
-        return new Claim(other, caller, units, stated);
+        return new Claim(other, caller, units, stated, maxWaitMicros, keyParts, missingKey);
+    }
+
+    /** The same, for a caller who takes the answer as final. */
+    public Claim impatient() {
+        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey);
+    }
+
+    /** The same without the caller's own text, which may be long, for keeping. */
+    public Claim anonymous() {
+        return keyParts.isEmpty()
+                ? this
+                : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey);
     }
 
     /** Whether both count the same caller under the same rule. */

@@ -17,6 +17,8 @@ public final class RuleCounts {
     private final LongAdder[] outcomes = adders(Outcome.values().length);
     private final LongAdder[] sources = adders(Verdict.Source.values().length);
 
+    private final LongAdder resolverFailures = new LongAdder();
+
     private static LongAdder[] adders(int count) {
         return Stream.generate(LongAdder::new).limit(count).toArray(LongAdder[]::new);
     }
@@ -29,11 +31,16 @@ public final class RuleCounts {
         return sources[source.ordinal()];
     }
 
+    public LongAdder resolverFailures() {
+        return resolverFailures;
+    }
+
     public void add(Verdict verdict) {
         Outcome outcome = switch (verdict.status()) {
             case ALLOWED -> Outcome.ALLOWED;
             case UNAVAILABLE -> Outcome.UNAVAILABLE;
-            case REFUSED, NEVER_FITS -> verdict.claim().isEnforced() ? Outcome.REFUSED : Outcome.SHADOW_REFUSED;
+            case REFUSED, NEVER_FITS, MISSING_KEY ->
+                verdict.claim().isEnforced() ? Outcome.REFUSED : Outcome.SHADOW_REFUSED;
         };
         of(outcome).increment();
         of(verdict.source()).increment();

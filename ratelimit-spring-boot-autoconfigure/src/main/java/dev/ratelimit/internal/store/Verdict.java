@@ -16,6 +16,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         ALLOWED,
         REFUSED,
         NEVER_FITS,
+        MISSING_KEY,
         UNAVAILABLE
     }
 
@@ -44,6 +45,11 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         return new Verdict(claim, status, List.of(), Source.FALLBACK, false);
     }
 
+    /** An answer that this node gives without asking a store. */
+    public static Verdict unasked(Claim claim, Status status) {
+        return new Verdict(claim, status, List.of(), Source.MEMORY, false);
+    }
+
     /** Whether this verdict stops the request. */
     public boolean blocks() {
         return status != Status.ALLOWED && claim.isEnforced();
@@ -64,6 +70,12 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
     public @Nullable Reading ban() {
         int at = claim.budget().limits().size();
         return readings.size() > at && readings.get(at).fit() != Reading.Fit.NOW ? readings.get(at) : null;
+    }
+
+    /** Whether this very refusal began the ban. */
+    public boolean startedBan() {
+        Reading ban = ban();
+        return ban != null && ban.stamp() != 0 && source != Source.REMEMBERED;
     }
 
     /** How long a leaky bucket wants the caller to wait for its turn. */

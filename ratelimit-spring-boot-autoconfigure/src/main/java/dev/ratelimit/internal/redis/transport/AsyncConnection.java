@@ -84,8 +84,9 @@ final class AsyncConnection implements Connection {
         }
     }
 
+    /** One thread at a time, so that nothing comes between ASKING and its command, and no event loop parks in Lettuce. */
     @SuppressWarnings("unchecked")
-    private <T> T withCommands(Function<RedisClusterAsyncCommands<byte[], byte[]>, T> action) {
+    private synchronized <T> T withCommands(Function<RedisClusterAsyncCommands<byte[], byte[]>, T> action) {
         RedisCallback<T> callback = connection ->
                 action.apply((RedisClusterAsyncCommands<byte[], byte[]>) connection.getNativeConnection());
         return requireNonNull(template.execute(callback));

@@ -1,32 +1,29 @@
-package dev.ratelimit.internal.servlet;
+package dev.ratelimit.internal.http;
 
-import dev.ratelimit.internal.http.HandlerPaths;
-import dev.ratelimit.internal.http.RouteIndex;
-import jakarta.servlet.DispatcherType;
-import jakarta.servlet.http.HttpServletRequest;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
-import org.springframework.web.servlet.HandlerMapping;
 
 /** The rules that one request has matched, from the filter on to each handler that it is dispatched to. */
-final class Routing {
+public final class Routing {
     private final RouteIndex index;
     private final String method;
     private final String uri;
     private final List<List<PathContainer>> spellings;
     private final List<RouteIndex.Match> matches;
 
-    Routing(RouteIndex index, HttpServletRequest request) {
+    /** {@code spellings} are the ways to read the path, as {@link RouteIndex#matches} takes them. */
+    public Routing(RouteIndex index, String method, String uri, List<List<PathContainer>> spellings) {
         this.index = index;
-        this.method = request.getMethod();
-        this.uri = request.getRequestURI();
-        this.spellings = RequestPaths.of(request);
+        this.method = method;
+        this.uri = uri;
+        this.spellings = spellings;
         this.matches = new ArrayList<>(index.matches(method, spellings, true));
     }
 
-    List<RouteIndex.Match> matches() {
+    public List<RouteIndex.Match> matches() {
         return matches;
     }
 
@@ -34,11 +31,14 @@ final class Routing {
      * The rules that name the request's handler though the filter didn't match them: the application routes more
      * leniently than a pattern reads, or changed the path or the method on the way.
      */
-    List<RouteIndex.Match> missedAt(HttpServletRequest request) {
-        String pattern = Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null);
-        boolean unchanged =
-                request.getRequestURI().equals(uri) && request.getMethod().equals(method);
-        List<List<PathContainer>> now = unchanged ? spellings : RequestPaths.of(request);
+    public List<RouteIndex.Match> missedAt(
+            @Nullable String pattern,
+            String methodNow,
+            String uriNow,
+            Supplier<List<List<PathContainer>>> spellingsNow,
+            boolean forwarded) {
+        boolean unchanged = uriNow.equals(uri) && methodNow.equals(method);
+        List<List<PathContainer>> now = unchanged ? spellings : spellingsNow.get();
         List<PathContainer> forms = now.get(0);
         PathContainer inServlet = forms.get(forms.size() - 1);
         PathContainer spelled = pattern == null || pattern.equals(inServlet.value())
@@ -62,9 +62,9 @@ final class Routing {
                                                 .value()
                                         + spelled.value()),
                                 spelled));
-        boolean forwarded = request.getDispatcherType() != DispatcherType.REQUEST;
+
         // The actuator's handlers don't come by here, so this is no probe.
-        List<RouteIndex.Match> missed = index.matches(request.getMethod(), all, false).stream()
+        List<RouteIndex.Match> missed = index.matches(methodNow, all, false).stream()
                 .filter(match -> matches.stream()
                         .noneMatch(
                                 known -> known.rule().name().equals(match.rule().name())))

@@ -1,4 +1,4 @@
-package dev.ratelimit.servlet;
+package dev.ratelimit.web;
 
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -6,9 +6,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
-import dev.ratelimit.web.KeyResolver;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
@@ -17,14 +18,17 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
 import org.junit.jupiter.params.ParameterizedClass;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.server.WebFilter;
 import org.springframework.web.servlet.ModelAndView;
+import reactor.core.publisher.Mono;
 
+/** The same rules give the same answers on both web stacks and both stores. */
 @ParameterizedClass
-@EnumSource(StoreKind.class)
+@CsvSource({"MEMORY,TOMCAT", "REDIS,TOMCAT", "MEMORY,NETTY", "REDIS,NETTY"})
 class FilterTest {
     private static final String RULES = """
             basic: {match: /basic/**, except: /basic/free, limit: 2/min}
@@ -51,12 +55,17 @@ class FilterTest {
             failures: {match: /failures/**, limit: 2/min, count: failures}
             successes: {match: /successes/**, limit: 2/min, count: successes}
             reset: {match: /reset/**, limit: 2/min, reset-on-success: true}
+            keyed: {match: /keyed, key: "header:K | param:k", limit: 1/min, missing-key: refuse}
+            optional: {match: /optional, key: "header:K", limit: 1/min, missing-key: skip}
+            keyless-shadow: {match: /optional, key: "header:K", limit: 1/min, missing-key: refuse, mode: shadow}
+            only400: {match: /only400/**, limit: 2/min, count: failures, failure-statuses: 400, reset-on-success: true}
+            banning: {match: /banning, limit: 1/s, ban: 1h}
             forward: {match: [/forward, /target], limit: 2/min}
             """;
     private static final TestClock CLOCK = new TestClock();
     private static Node node;
 
-    FilterTest(StoreKind store) {}
+    FilterTest(StoreKind store, Server server) {}
 
     @RestController
     static class Endpoints {
@@ -74,7 +83,10 @@ class FilterTest {
         String broken() {
             throw new IllegalStateException("broken on purpose");
         }
+    }
 
+    @RestController
+    static class Forwarding {
         @GetMapping("/forward")
         ModelAndView forward() {
             return new ModelAndView("forward:/target");
@@ -82,13 +94,32 @@ class FilterTest {
     }
 
     @BeforeParameterizedClassInvocation
-    static void start(StoreKind store) {
-        node = store.withRules(RULES)
+    static void start(StoreKind store, Server server) {
+        NodeBuilder builder = store.withRules(RULES)
                 .clock(CLOCK)
+                .on(server)
                 .with(Endpoints.class)
-                .set("ratelimit.headers=x-ratelimit, draft-10", "ratelimit.plan=header:Plan")
-                .bean("tenant", KeyResolver.class, request -> requireNonNull(request.getHeader("T"), "no tenant"))
-                .web();
+                .set("ratelimit.headers=x-ratelimit, draft-10", "ratelimit.plan=header:Plan");
+        if (server == Server.NETTY) {
+            builder.bean(
+                            "tenant",
+                            ReactiveKeyResolver.class,
+                            exchange ->
+                                    Mono.just(exchange.getRequest().getHeaders().getFirst("T")))
+                    .bean(
+                            "forwarding",
+                            WebFilter.class,
+                            (exchange, chain) -> chain.filter(
+                                    exchange.getRequest().getPath().value().equals("/forward")
+                                            ? exchange.mutate()
+                                                    .request(request -> request.path("/target"))
+                                                    .build()
+                                            : exchange));
+        } else {
+            builder.bean("tenant", KeyResolver.class, request -> requireNonNull(request.getHeader("T"), "no tenant"))
+                    .with(Forwarding.class);
+        }
+        node = builder.web();
     }
 
     @AfterParameterizedClassInvocation
@@ -262,5 +293,36 @@ class FilterTest {
     @Test
     void aForwardedRequestPaysOnce() {
         assertThat(node.statuses(3, "/forward")).containsExactly(200, 200, 429);
+    }
+
+    @Test
+    void aMissingKeyIsRefusedByNameOrSkipped() {
+        Http.Reply refused = node.get("/keyed");
+        assertThat(List.of(refused.status(), refused.header("Retry-After"))).isEqualTo(List.of(403, ""));
+        assertThat(JsonPath.<String>read(refused.body(), "$.detail")).contains("header:k | param:k");
+        assertThat(node.statuses(2, "/keyed", "K", "a")).containsExactly(200, 429);
+        assertThat(node.statuses(3, "/optional")).containsOnly(200);
+        assertThat(node.count("ratelimit.decisions", "rule", "keyless-shadow", "outcome", "shadow-refused"))
+                .isEqualTo(3);
+        assertThat(node.statuses(2, "/optional", "K", "a")).containsExactly(200, 429);
+    }
+
+    @Test
+    void anErrorThatIsNotListedNeitherCountsNorClearsTheCount() {
+        assertThat(statuses(
+                        "/only400/bad",
+                        "/only400/broken",
+                        "/only400/broken",
+                        "/only400/broken",
+                        "/only400/bad",
+                        "/only400/good"))
+                .containsExactly(400, 500, 500, 500, 400, 429);
+    }
+
+    @Test
+    void aBanOutlastsTheLimit() {
+        assertThat(node.statuses(2, "/banning")).containsExactly(200, 429);
+        CLOCK.advance(Duration.ofMinutes(1));
+        assertThat(node.get("/banning").header("Retry-After")).isEqualTo("3540");
     }
 }

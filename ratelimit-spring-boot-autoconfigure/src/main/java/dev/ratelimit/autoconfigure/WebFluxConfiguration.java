@@ -1,0 +1,120 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Accounts;
+import dev.ratelimit.internal.aspect.LimitedMethods;
+import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.http.HostRouting;
+import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.http.UnreachableRoutes;
+import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.webflux.Arrival;
+import dev.ratelimit.internal.webflux.BlockingHandlers;
+import dev.ratelimit.internal.webflux.DispatchAdapter;
+import dev.ratelimit.internal.webflux.RateLimitWebFilter;
+import dev.ratelimit.internal.webflux.ReactiveOrigins;
+import dev.ratelimit.internal.webflux.ReactiveRefusals;
+import dev.ratelimit.internal.webflux.ReactiveRules;
+import dev.ratelimit.internal.webflux.WebFluxRoutes;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.context.ApplicationContext;
+import org.springframework.context.ApplicationListener;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.event.ContextRefreshedEvent;
+import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
+
+/** The WebFlux filters, and what they share with the annotation in a web request. */
+@Configuration(proxyBeanMethods = false)
+@ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
+@ConditionalOnClass(name = "org.springframework.web.reactive.DispatcherHandler")
+final class WebFluxConfiguration {
+    static final String ORIGINS_BEAN = "rateLimitReactiveOrigins";
+
+    @Bean(ORIGINS_BEAN)
+    ReactiveOrigins rateLimitReactiveOrigins(
+            Accounts accounts, ClientAddresses addresses, Settings settings, BeanFactory beans) {
+        return new ReactiveOrigins(accounts, addresses, settings.forwardedHeader(), beans);
+    }
+
+    @Bean
+    HttpHandlerDecoratorFactory rateLimitArrivals(Settings settings) {
+        return Arrival.recorder(settings.forwardedHeader());
+    }
+
+    @Bean
+    RouteRules rateLimitRouteRules(
+            Rulebook rulebook, Claims claims, BeanFactory beans, ObjectProvider<ActuatorConfiguration.Probes> probes) {
+        return new RouteRules(
+                rulebook,
+                claims,
+                () -> new HostRouting(new WebFluxRoutes(beans).ignoresCase(), ActuatorConfiguration.Probes.of(probes)));
+    }
+
+    @Bean
+    ReactiveRefusals rateLimitReactiveRefusals(Settings settings, BeanFactory beans) {
+        return new ReactiveRefusals(settings.quotaHeaders(), beans);
+    }
+
+    @Bean
+    ReactiveRules rateLimitReactiveRules(RouteRules rules, ReactiveOrigins requests, ReactiveRefusals refusals) {
+        return new ReactiveRules(rules, requests, refusals);
+    }
+
+    @Bean
+    @ConditionalOnMissingBean(name = "rateLimitWebFilterBeforeSecurity")
+    RateLimitWebFilter rateLimitWebFilterBeforeSecurity(
+            RouteRules rules, ReactiveOrigins requests, ReactiveRefusals refusals, Origins origins) {
+        return new RateLimitWebFilter(Account.Stage.BEFORE_SECURITY, rules, requests, refusals, origins);
+    }
+
+    @Bean
+    @ConditionalOnMissingBean(name = "rateLimitWebFilterAfterSecurity")
+    RateLimitWebFilter rateLimitWebFilterAfterSecurity(
+            RouteRules rules, ReactiveOrigins requests, ReactiveRefusals refusals, Origins origins) {
+        return new RateLimitWebFilter(Account.Stage.AFTER_SECURITY, rules, requests, refusals, origins);
+    }
+
+    @Bean
+    DispatchAdapter rateLimitDispatchAdapter(
+            ApplicationContext context,
+            ReactiveOrigins requests,
+            ReactiveRules rules,
+            ReactiveRefusals refusals,
+            LimitedMethods methods,
+            Origins origins) {
+        return new DispatchAdapter(
+                context,
+                requests,
+                rules,
+                refusals,
+                handler -> methods.isLimited(handler.getMethod(), handler.getBeanType()),
+                new BlockingHandlers(
+                        context, origins, handler -> methods.blocks(handler.getMethod(), handler.getBeanType())));
+    }
+
+    @Bean
+    ApplicationListener<ContextRefreshedEvent> rateLimitRouteCheck(
+            Rulebook rulebook, RouteRules routes, Claims claims, ApplicationContext context) {
+        return event -> {
+            if (!event.getApplicationContext().equals(context)) {
+                return;
+            }
+            // Both look beans up, which the first request must not do on its event loop.
+            routes.index();
+            claims.mayBlock();
+            // A test slice has no server, and only some of the handlers.
+            if (context.getEnvironment().containsProperty("local.server.port")) {
+                UnreachableRoutes unreachable = new WebFluxRoutes(context)
+                        .unreachable(context.getEnvironment().getProperty("spring.webflux.base-path", ""));
+                rulebook.watchRules(rules -> unreachable.warnOf(rules.values()));
+            }
+        };
+    }
+}

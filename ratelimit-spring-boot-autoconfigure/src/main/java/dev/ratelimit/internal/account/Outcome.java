@@ -1,0 +1,56 @@
+package dev.ratelimit.internal.account;
+
+import dev.ratelimit.internal.rule.FailureStatuses;
+import dev.ratelimit.internal.rule.Rule;
+
+/** How a call that was let in ended. Outside HTTP, a return is a 200 and an exception a 500. */
+public final class Outcome {
+    public static final Outcome RETURNED = answered(200);
+    public static final Outcome CUT_SHORT = new Outcome(0, Ending.CUT_SHORT);
+    static final Outcome NEVER_BEGAN = new Outcome(0, Ending.NEVER_BEGAN);
+
+    private final int status;
+    // For a rule with no failure-statuses.
+    private final Ending usual;
+
+    private Outcome(int status, Ending usual) {
+        this.status = status;
+        this.usual = usual;
+    }
+
+    public static Outcome answered(int status) {
+        return new Outcome(status, status >= 400 ? Ending.FAILED : Ending.SUCCEEDED);
+    }
+
+    /** An exception or a failed login, whatever status it was answered with. */
+    public static Outcome failed(int status) {
+        return new Outcome(status, Ending.FAILED);
+    }
+
+    /**
+     * A request's outcome.
+     *
+     * @param failure the status that an exception or a failed login stands for if the response shows no error, or zero
+     */
+    public static Outcome ofRequest(int status, int failure) {
+        return failure == 0 ? answered(status) : failed(status >= 400 ? status : failure);
+    }
+
+    Outcome provingNothing() {
+        return usual == Ending.SUCCEEDED ? new Outcome(status, Ending.PROVED_NOTHING) : this;
+    }
+
+    /** Whether the status is one that the limiter refuses with. */
+    boolean looksRefused() {
+        return status == 429 || status == 503 || status == 403;
+    }
+
+    Ending under(Rule rule) {
+        FailureStatuses failures = rule.failureStatuses();
+        if (failures == null || status == 0) {
+            return usual;
+        }
+        // An error that is not listed must not clear a guesser's count.
+        return failures.include(status) ? Ending.FAILED : usual == Ending.FAILED ? Ending.PROVED_NOTHING : usual;
+    }
+}

@@ -1,0 +1,98 @@
+package dev.ratelimit.internal.api;
+
+import dev.ratelimit.Attempt;
+import dev.ratelimit.Decision;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rulebook.Terms;
+import dev.ratelimit.internal.store.Claim;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.util.Assert;
+
+/**
+ * What code has said of an attempt so far.
+ *
+ * @param caller each source as it was written, with its value
+ * @param statedPlan empty for a caller who has none
+ */
+record EngineAttempt(
+        EngineRateLimiter limiter,
+        String rule,
+        Caller.@Nullable Value key,
+        List<Caller.Value> caller,
+        @Nullable String statedPlan,
+        long units,
+        @Nullable Duration patience)
+        implements Attempt {
+    // Longer than any period, and small enough for the stores' arithmetic.
+    private static final Duration FOR_EVER = Duration.ofDays(400);
+
+    @Override
+    public Attempt key(@Nullable String given) {
+        Assert.isTrue(caller.isEmpty(), "An attempt takes a key or a caller, not both");
+        return new EngineAttempt(limiter, rule, Callers.given(given), caller, statedPlan, units, patience);
+    }
+
+    @Override
+    public Attempt caller(String source, @Nullable String value) {
+        Assert.isNull(key, "An attempt takes a key or a caller, not both");
+        List<Caller.Value> parts = Stream.concat(
+                        caller.stream(), Stream.of(new Caller.Value(source, Objects.requireNonNullElse(value, ""))))
+                .toList();
+        return new EngineAttempt(
+                limiter, rule, null, parts, Objects.requireNonNullElse(statedPlan, ""), units, patience);
+    }
+
+    @Override
+    public Attempt plan(@Nullable String plan) {
+        return new EngineAttempt(limiter, rule, key, caller, plan == null ? "" : plan.strip(), units, patience);
+    }
+
+    @Override
+    public Attempt cost(long cost) {
+        return new EngineAttempt(limiter, rule, key, caller, statedPlan, Claim.checkCost(cost), patience);
+    }
+
+    @Override
+    public Attempt maxWait(Duration maxWait) {
+        Assert.isTrue(!maxWait.isNegative(), () -> "maxWait can't be negative, but was " + maxWait);
+        return new EngineAttempt(
+                limiter, rule, key, caller, statedPlan, units, maxWait.compareTo(FOR_EVER) > 0 ? FOR_EVER : maxWait);
+    }
+
+    Terms terms() {
+        Caller.Value given = key;
+        return new Terms(given == null ? null : () -> List.of(given), () -> units, statedPlan, patience);
+    }
+
+    @Override
+    public Decision acquire() {
+        return limiter.acquire(this);
+    }
+
+    @Override
+    public CompletableFuture<Decision> acquireAsync() {
+        return limiter.acquireAsync(this);
+    }
+
+    @Override
+    public Decision peek() {
+        return limiter.peek(this);
+    }
+
+    @Override
+    public void reset() {
+        limiter.reset(this);
+    }
+
+    /** The record's own would show the caller. */
+    @Override
+    public String toString() {
+        return "An attempt under " + rule;
+    }
+}

@@ -1,0 +1,156 @@
+package dev.ratelimit.internal.aspect;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.origin.Admissions;
+import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.origin.Origins;
+import java.lang.reflect.Method;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+import org.reactivestreams.Publisher;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.core.KotlinDetector;
+import org.springframework.core.MethodParameter;
+import org.springframework.core.ReactiveAdapter;
+import org.springframework.core.ReactiveAdapterRegistry;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+import reactor.util.context.Context;
+import reactor.util.context.ContextView;
+
+/**
+ * One call of a method whose work begins with a subscription. Each subscription is decided by itself, and only then does
+ * the method's body run. Spring's proxy presents a function that suspends as a publisher too.
+ */
+final class LimitedStreams {
+    private static final ReactiveAdapterRegistry ADAPTERS = ReactiveAdapterRegistry.getSharedInstance();
+
+    private final MethodEntrance entrance;
+    private final Origins origins;
+    private final Executor callbacks;
+    private final LimitedMethod method;
+    private final ProxyMethodInvocation invocation;
+    private final ReactiveAdapter adapter;
+    private final Origin originOfCall;
+
+    LimitedStreams(
+            MethodEntrance entrance,
+            Origins origins,
+            Executor callbacks,
+            LimitedMethod method,
+            ProxyMethodInvocation invocation) {
+        this.entrance = entrance;
+        this.origins = origins;
+        this.callbacks = callbacks;
+        this.method = method;
+        this.invocation = invocation;
+        this.adapter = requireNonNull(method.stream());
+        this.originOfCall = origins.detach();
+    }
+
+    /** Null unless the method's work waits for a subscriber, and can be replaced by a stream of ours. */
+    static @Nullable ReactiveAdapter adapterOfResult(Method method) {
+        Class<?> declared = new MethodParameter(method, -1).getParameterType();
+        if (KotlinDetector.isSuspendingFunction(method)) {
+            return ADAPTERS.getAdapter(
+                    declared.getName().equals("kotlinx.coroutines.flow.Flow") ? Flux.class : Mono.class);
+        }
+        ReactiveAdapter adapter = lazyAdapterOf(declared);
+        return adapter != null && adapter.getReactiveType().equals(declared) ? adapter : null;
+    }
+
+    private static @Nullable ReactiveAdapter lazyAdapterOf(Class<?> type) {
+        ReactiveAdapter adapter = ADAPTERS.getAdapter(type);
+        return adapter != null && adapter.getDescriptor().isDeferred() ? adapter : null;
+    }
+
+    Object deferred() {
+        return adapter.fromPublisher(
+                adapter.isMultiValue()
+                        ? Flux.deferContextual(this::subscribe)
+                        // Unlike from, this lets the work complete rather than cancel it after its value.
+                        : Mono.deferContextual(context -> Mono.fromDirect(subscribe(context))));
+    }
+
+    private Flux<Object> subscribe(ContextView context) {
+        Origin here = origins.current();
+        Origins.Handover handed = context.getOrDefault(origins.key(), null);
+        Origin origin = handed != null && Origins.isRequest(handed.detached())
+                ? handed.detached()
+                : Origins.isRequest(here) ? origins.detach() : originOfCall;
+        Account account = origin.account();
+        // A servlet request's thread waits, so that the body still finds that thread's login and transaction.
+        boolean onRequestThread =
+                Origins.isRequest(here) && !here.isDetached() && here.account().equals(account);
+        Origin running = onRequestThread ? here : origin;
+        Mono<Entry> decided = onRequestThread
+                ? Mono.just(entrance.enter(method, invocation, here, account).await())
+                : Admissions.of(entrance.enterWithoutBlocking(method, invocation, origin, account), origin);
+        return decided.flatMapMany(entry -> run(entry, running, account))
+                .contextWrite(Context.of(origins.key(), new Origins.Handover(origin, origin)));
+    }
+
+    private Publisher<Object> run(Entry entry, Origin origin, Account account) {
+        Fallback fallback = MethodEntrance.admit(method, entry, origin, account);
+        LimitedCall call = new LimitedCall(invocation, method, account, entry, callbacks);
+        Origin before = origins.carry(origin.isDetached() ? origin : null);
+        try {
+            return fallback != null
+                    ? publisherOf(fallback.run(invocation, entry))
+                    : follow(publisherOf(invocation.invocableClone().proceed()), adapter, call);
+        } catch (Throwable e) {
+            if (fallback == null) {
+                call.failed(e);
+            }
+            return Flux.error(e);
+        } finally {
+            origins.carry(before);
+        }
+    }
+
+    /** The fallback of a function that suspends may return a plain value, and so may advice such as a cache. */
+    private static Publisher<Object> publisherOf(@Nullable Object result) {
+        ReactiveAdapter own = result == null ? null : lazyAdapterOf(result.getClass());
+        return own == null ? Mono.justOrEmpty(result) : own.toPublisher(result);
+    }
+
+    /** For a stream that a method returned under another type, as in a response. Null if the result is none. */
+    static @Nullable Object following(Object result, LimitedCall call) {
+        ReactiveAdapter adapter = lazyAdapterOf(result.getClass());
+        return adapter == null ? null : adapter.fromPublisher(follow(adapter.toPublisher(result), adapter, call));
+    }
+
+    /** The call ends before the subscriber hears of it, so that a retry finds its slot free. */
+    private static Publisher<Object> follow(Publisher<Object> work, ReactiveAdapter adapter, LimitedCall call) {
+        if (!call.hasConsequences()) {
+            call.endUnfollowed();
+            return work;
+        }
+        if (!adapter.isMultiValue()) {
+            AtomicBoolean hasValue = new AtomicBoolean();
+            return Mono.from(work)
+                    .map(value -> {
+                        hasValue.set(true);
+                        return requireNonNull(call.returned(value, value.getClass()));
+                    })
+                    .switchIfEmpty(Mono.fromRunnable(() -> call.returned(null, Object.class)))
+                    .doOnError(call::failed)
+                    .doOnCancel(() -> {
+                        if (!hasValue.get()) {
+                            call.cutShort(null);
+                        }
+                    });
+        }
+        AtomicReference<@Nullable Object> last = new AtomicReference<>();
+        return Flux.from(work)
+                .doOnNext(last::lazySet)
+                .doOnComplete(() -> call.streamEnded(last.get(), null))
+                .doOnError(failure -> call.streamEnded(last.get(), failure))
+                .doOnCancel(() -> call.cutShort(last.get()));
+    }
+}

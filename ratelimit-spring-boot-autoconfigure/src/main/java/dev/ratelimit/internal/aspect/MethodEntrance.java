@@ -1,0 +1,83 @@
+package dev.ratelimit.internal.aspect;
+
+import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.Claim;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+
+/** The steps of an annotated call up to its body, whether it waits for them on a thread or in a stream. */
+final class MethodEntrance {
+    private final Rulebook rulebook;
+    private final Claims claims;
+
+    MethodEntrance(Rulebook rulebook, Claims claims) {
+        this.rulebook = rulebook;
+        this.claims = claims;
+    }
+
+    Entry enter(LimitedMethod method, MethodInvocation invocation, Origin origin, Account account) {
+        List<@Nullable Claim> owed = new ArrayList<>(method.limits().size());
+        for (MethodLimit limit : method.limits()) {
+            owed.add(limit.claim(rulebook, claims, invocation.getArguments(), origin.caller()));
+        }
+        return account.enter(method, owed);
+    }
+
+    CompletableFuture<Entry> enterWithoutBlocking(
+            LimitedMethod method, MethodInvocation invocation, Origin origin, Account account) {
+        return EventLoops.read(
+                origin, () -> sourcesOf(method), claims.mayBlock(), () -> enter(method, invocation, origin, account));
+    }
+
+    private Collection<KeySource> sourcesOf(LimitedMethod method) {
+        List<KeySource> sources = new ArrayList<>();
+        for (MethodLimit limit : method.limits()) {
+            sources.addAll(limit.keySources());
+            claims.addSources(rulebook.get(limit.rule()).rule(), limit.key().isEmpty(), sources);
+        }
+        return sources;
+    }
+
+    /**
+     * Reports the decision. Gives null if the body may run, and otherwise the fallback.
+     *
+     * @throws RateLimitExceededException if the call was refused by a rule whose annotation has none
+     */
+    static @Nullable Fallback admit(LimitedMethod method, Entry entry, Origin origin, Account account) {
+        if (entry.isAllowed()) {
+            if (method.isHandler()) {
+                account.began();
+            }
+            origin.showQuotas();
+            return null;
+        }
+        String rule = entry.blocked().get(0).budget().rule().name();
+        Fallback fallback = method.limits().stream()
+                .filter(limit -> limit.rule().equals(rule))
+                .map(MethodLimit::fallback)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+        if (fallback != null) {
+            return fallback;
+        }
+        if (method.isHandler()) {
+            account.handlerRefused();
+        }
+        RateLimitExceededException refusal = new RateLimitExceededException(entry);
+        origin.refusing(refusal);
+        throw refusal;
+    }
+}

@@ -1,0 +1,104 @@
+package dev.ratelimit.internal.aspect;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicReference;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.web.context.request.async.DeferredResult;
+import org.springframework.web.context.request.async.WebAsyncTask;
+import org.springframework.web.servlet.mvc.method.annotation.ResponseBodyEmitter;
+import org.springframework.web.servlet.mvc.method.annotation.SseEmitter;
+import org.springframework.web.servlet.mvc.method.annotation.StreamingResponseBody;
+
+/** Finds the end of the work behind Spring MVC's asynchronous return types. Loads only if Spring MVC is there. */
+final class MvcResults {
+
+    private MvcResults() {}
+
+    /** Gives what to return in the result's place, or null if its work doesn't go on. */
+    static @Nullable Object following(Object result, LimitedCall call) {
+        if (result instanceof StreamingResponseBody body) {
+            return following(body, call);
+        }
+        if (result instanceof WebAsyncTask<?> task) {
+            return !call.settles()
+                    ? task
+                    : intercepted(task, "getCallable", invocation -> call.following(task.getCallable()));
+        }
+        if (result instanceof DeferredResult<?> deferred) {
+            return call.endsWithRequest(deferred::getResult) ? deferred : null;
+        }
+        if (result instanceof ResponseBodyEmitter emitter) {
+            AtomicReference<@Nullable Object> last = new AtomicReference<>();
+            if (call.endsWithRequest(last::get)) {
+                return call.settlesByResult() ? watched(emitter, last) : emitter;
+            }
+        }
+        return null;
+    }
+
+    private static StreamingResponseBody following(StreamingResponseBody body, LimitedCall call) {
+        return out -> {
+            try {
+                body.writeTo(out);
+            } catch (Throwable e) {
+                call.streamEnded(null, e);
+                throw e;
+            }
+            call.streamEnded(null, null);
+        };
+    }
+
+    /**
+     * Spring has no way to see what an emitter sends, so this stands between the emitter and the handler that Spring MVC
+     * gives it. {@code SettleTest} fails if an upgrade changes those two methods.
+     */
+    private static Object watched(ResponseBodyEmitter emitter, AtomicReference<@Nullable Object> last) {
+        return intercepted(emitter, "initialize", initializing -> {
+            ProxyFactory handler = new ProxyFactory(requireNonNull(initializing.getArguments()[0]));
+            handler.setProxyTargetClass(false);
+            handler.addAdvice((MethodInterceptor) sending -> {
+                if (sending.getMethod().getName().equals("send")) {
+                    Optional.ofNullable(dataIn(sending.getArguments()[0], emitter instanceof SseEmitter))
+                            .ifPresent(last::set);
+                }
+                return sending.proceed();
+            });
+            initializing.getArguments()[0] = handler.getProxy(ResponseBodyEmitter.class.getClassLoader());
+            return initializing.proceed();
+        });
+    }
+
+    /** An event comes in pieces, and its data is the piece after {@code data:}. */
+    private static @Nullable Object dataIn(@Nullable Object sent, boolean isEvent) {
+        if (!(sent instanceof Set<?> pieces)
+                || !pieces.stream().allMatch(ResponseBodyEmitter.DataWithMediaType.class::isInstance)) {
+            return sent;
+        }
+        Object data = null;
+        boolean dataIsNext = !isEvent;
+        for (Object each : pieces) {
+            Object piece = ((ResponseBodyEmitter.DataWithMediaType) each).getData();
+            data = dataIsNext ? piece : data;
+            dataIsNext = !isEvent
+                    || (!dataIsNext
+                            && piece instanceof String text
+                            && text.stripTrailing().endsWith("data:"));
+        }
+        return data;
+    }
+
+    private static Object intercepted(Object target, String method, MethodInterceptor interceptor) {
+        ProxyFactory proxy = new ProxyFactory(target);
+        proxy.setProxyTargetClass(true);
+        proxy.addAdvice((MethodInterceptor)
+                invocation -> invocation.getMethod().getName().equals(method)
+                        ? interceptor.invoke(invocation)
+                        : invocation.proceed());
+        return proxy.getProxy(target.getClass().getClassLoader());
+    }
+}

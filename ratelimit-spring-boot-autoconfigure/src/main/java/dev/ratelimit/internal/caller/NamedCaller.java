@@ -1,0 +1,74 @@
+package dev.ratelimit.internal.caller;
+
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/** A caller whom code names by the values that a request of theirs would have. */
+public final class NamedCaller implements CallerContext {
+    private final Map<String, String> valuesByTag = new HashMap<>();
+    private final UnaryOperator<String> addressKey;
+
+    /**
+     * Checks that the sources are one for each part of the key.
+     *
+     * @param addressKey gives what an address is counted as
+     */
+    public NamedCaller(Rule rule, List<Caller.Value> given, UnaryOperator<String> addressKey) {
+        this.addressKey = addressKey;
+        for (Caller.Value value : given) {
+            KeySource source = rule.key().stream()
+                    .flatMap(part -> part.sources().stream())
+                    .filter(own -> own.tag().equals(tagOf(value.source(), rule)))
+                    .findFirst()
+                    .orElseThrow(() -> misfit(rule, Text.quote(value.source()) + " is not in it"));
+            if (valuesByTag.put(source.tag(), value.text()) != null) {
+                throw misfit(rule, Text.quote(value.source()) + " was given twice");
+            }
+        }
+        for (KeyPart part : rule.key()) {
+            if (part.sources().stream()
+                    .noneMatch(own -> own.type() == KeySource.Type.GLOBAL || valuesByTag.containsKey(own.tag()))) {
+                throw misfit(rule, "nothing was given for " + part);
+            }
+        }
+    }
+
+    private static String tagOf(String source, Rule rule) {
+        try {
+            return KeySource.parse(Text.plainSpaces(source)).tag();
+        } catch (InvalidSettingException e) {
+            throw misfit(rule, Text.quote(source) + " is not a key source");
+        }
+    }
+
+    private static IllegalArgumentException misfit(Rule rule, String problem) {
+        return new IllegalArgumentException("The key of rule '" + rule.name() + "' has the parts " + rule.key()
+                + ", and " + problem + ". Call caller(source, value) once for each part.");
+    }
+
+    @Override
+    public @Nullable String valueOf(KeySource source) {
+        String value = valuesByTag.get(source.tag());
+        return value != null && source.type() == KeySource.Type.IP ? addressKey.apply(value.strip()) : value;
+    }
+
+    @Override
+    public @Nullable String address() {
+        return valuesByTag.get(KeySource.IP.tag());
+    }
+
+    /** Whoever is logged in on this thread is someone else. */
+    @Override
+    public Set<String> authorities() {
+        return Set.of();
+    }
+}

@@ -1,0 +1,103 @@
+package dev.ratelimit.internal.engine;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.ratelimit.RateLimitEvent;
+import dev.ratelimit.internal.format.Digests;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.RateBucket;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+
+/**
+ * Finds the events in verdicts: a ban that began, and a threshold that was reached.
+ *
+ * <p>Any node may see a caller pass 80%. Each that does asks the store for a marker, which is a bucket with room for
+ * one unit in the limit's period, and the node that gets the unit publishes the event.
+ */
+public final class Notices {
+    private static final int MAX_KNOWN_MARKERS = 100_000;
+
+    /** A limit of another size has markers of its own, so that a caller who upgrades is warned again. */
+    private record Marker(String caller, String bucketId, long size, int percent) {}
+
+    private final BucketAdmin admin;
+    private final MicroClock clock;
+    private final Consumer<RateLimitEvent> events;
+    // Spares the store a question on each request above a threshold.
+    private final Cache<Marker, Long> quietUntilMicros = Caffeine.newBuilder()
+            .maximumSize(MAX_KNOWN_MARKERS)
+            .executor(Runnable::run)
+            .build();
+
+    public Notices(BucketAdmin admin, MicroClock clock, Consumer<RateLimitEvent> events) {
+        this.admin = admin;
+        this.clock = clock;
+        this.events = events;
+    }
+
+    void read(Verdict verdict) {
+        Claim claim = verdict.claim();
+        if (claim.keyParts().isEmpty()) {
+            return;
+        }
+        boolean banned = verdict.startedBan();
+        // A node's own part of a limit says nothing of the whole, so thresholds wait for Redis.
+        List<Integer> percents = verdict.source() == Verdict.Source.FALLBACK
+                ? List.of()
+                : claim.budget().rule().notifyAt();
+        if (!banned && percents.isEmpty()) {
+            return;
+        }
+        List<LimitQuota> quotas = new ArrayList<>(2);
+        LimitQuota.addAll(verdict, quotas);
+        for (LimitQuota quota : quotas) {
+            Reading reading = quota.reading();
+            for (int percent : percents) {
+                if (quota.bucket() instanceof RateBucket rate
+                        && reading.burst() > 0
+                        && (reading.burst() - reading.remaining()) * 100 >= percent * reading.burst()) {
+                    reached(quota, rate, percent);
+                }
+            }
+        }
+        if (banned) {
+            quotas.stream()
+                    .filter(LimitQuota::violated)
+                    .findFirst()
+                    .ifPresent(quota ->
+                            events.accept(new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota)));
+        }
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // If the store doesn't answer, a later request asks again.
+    private void reached(LimitQuota quota, RateBucket rate, int percent) {
+        Claim claim = quota.claim();
+        Marker marker = new Marker(claim.caller(), rate.id(), rate.limit().burst(), percent);
+        long now = clock.nowMicros();
+        Long quietUntil = quietUntilMicros.getIfPresent(marker);
+        if (quietUntil != null && now < quietUntil) {
+            return;
+        }
+        quietUntilMicros.put(
+                marker, now + Math.min(Limit.SECOND_MICROS, rate.limit().periodMicros()));
+        // Part of the stored format.
+        String id = Digests.of(rate.id() + " " + marker.size() + " " + percent + "%", Digests.BUCKET_CHARS);
+        Bucket.Kind kind = rate.kind() == Bucket.Kind.FIXED_WINDOW ? Bucket.Kind.FIXED_WINDOW : Bucket.Kind.SLIDING_LOG;
+        admin.mark(claim.caller(), new RateBucket(id, "", kind, rate.limit().withSize(1, 1), 0, rate.zone(), null))
+                .thenAccept(reading -> {
+                    quietUntilMicros.put(marker, now + reading.waitMicros());
+                    if (reading.fit() == Reading.Fit.NOW) {
+                        events.accept(
+                                new RateLimitEvent(RateLimitEvent.Type.THRESHOLD, claim.keyParts(), percent, quota));
+                    }
+                });
+    }
+}

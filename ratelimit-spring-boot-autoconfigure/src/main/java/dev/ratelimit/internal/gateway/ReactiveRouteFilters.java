@@ -1,0 +1,68 @@
+package dev.ratelimit.internal.gateway;
+
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.webflux.ReactiveRules;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.cloud.gateway.filter.GatewayFilter;
+import org.springframework.cloud.gateway.filter.factory.AbstractGatewayFilterFactory;
+import org.springframework.cloud.gateway.support.HasRouteId;
+
+/** Makes the filter for the WebFlux gateway. When it refuses a route on a refresh, the gateway keeps the old routes. */
+public final class ReactiveRouteFilters extends AbstractGatewayFilterFactory<ReactiveRouteFilters.Arguments> {
+    private final @Nullable Rulebook rulebook;
+    private final @Nullable ReactiveRules rules;
+
+    /** What the gateway binds a route's arguments to. */
+    public static final class Arguments implements HasRouteId {
+        private @Nullable String rule;
+        private @Nullable String routeId;
+
+        public @Nullable String getRule() {
+            return rule;
+        }
+
+        public void setRule(String rule) {
+            this.rule = rule;
+        }
+
+        @Override
+        public @Nullable String getRouteId() {
+            return routeId;
+        }
+
+        @Override
+        public void setRouteId(String routeId) {
+            this.routeId = routeId;
+        }
+    }
+
+    /** Both are null while rate limiting is switched off. */
+    public ReactiveRouteFilters(@Nullable Rulebook rulebook, @Nullable ReactiveRules rules) {
+        super(Arguments.class);
+        this.rulebook = rulebook;
+        this.rules = rules;
+    }
+
+    @Override
+    public String name() {
+        return RouteRule.FILTER;
+    }
+
+    @Override
+    public List<String> shortcutFieldOrder() {
+        return List.of("rule");
+    }
+
+    @Override
+    public GatewayFilter apply(Arguments arguments) {
+        Rulebook book = rulebook;
+        ReactiveRules entrance = rules;
+        if (book == null || entrance == null) {
+            return (exchange, chain) -> chain.filter(exchange);
+        }
+        String rule = RouteRule.check(arguments.routeId, arguments.rule, book);
+        return (exchange, chain) ->
+                entrance.passOnRoute(book.lastInForce(rule), exchange, () -> chain.filter(exchange));
+    }
+}

@@ -1,0 +1,53 @@
+package dev.ratelimit.internal.http;
+
+import dev.ratelimit.RateLimitExceededException;
+import java.lang.reflect.Method;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.annotation.AnnotatedElementUtils;
+import org.springframework.http.HttpStatus;
+import org.springframework.web.ErrorResponse;
+import org.springframework.web.bind.annotation.ResponseStatus;
+import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
+
+/** Reads exceptions as a web stack does. */
+public final class Failures {
+    private static final int MAX_CAUSES = 10;
+
+    private Failures() {}
+
+    public static @Nullable RateLimitExceededException refusalIn(Throwable failure) {
+        return causes(failure)
+                .filter(RateLimitExceededException.class::isInstance)
+                .map(RateLimitExceededException.class::cast)
+                .findFirst()
+                .orElse(null);
+    }
+
+    /** The status that the exception is answered with if no handler takes it. */
+    public static int statusOf(Throwable failure) {
+        return causes(failure)
+                .<Integer>mapMulti((cause, statuses) -> {
+                    ResponseStatus declared =
+                            AnnotatedElementUtils.findMergedAnnotation(cause.getClass(), ResponseStatus.class);
+                    if (cause instanceof ErrorResponse error) {
+                        statuses.accept(error.getStatusCode().value());
+                    } else if (declared != null) {
+                        statuses.accept(declared.code().value());
+                    }
+                })
+                .findFirst()
+                .orElse(HttpStatus.INTERNAL_SERVER_ERROR.value());
+    }
+
+    private static Stream<Throwable> causes(Throwable failure) {
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(MAX_CAUSES);
+    }
+
+    /** The method that names our exception. One that would take any runtime exception doesn't count. */
+    public static @Nullable Method handlerOfRefusals(ExceptionHandlerMethodResolver methods) {
+        Method method = methods.resolveMethodByExceptionType(RateLimitExceededException.class);
+        return Objects.equals(method, methods.resolveMethodByExceptionType(RuntimeException.class)) ? null : method;
+    }
+}

@@ -1,0 +1,64 @@
+package dev.ratelimit.internal.origin;
+
+import dev.ratelimit.internal.rule.KeySource;
+import java.util.Collection;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.springframework.util.ClassUtils;
+import reactor.core.scheduler.Schedulers;
+
+/** Keeps what may block off Reactor's event loops. Its nested class loads only if Reactor is there. */
+public final class EventLoops {
+    public static final boolean REACTOR =
+            ClassUtils.isPresent("reactor.core.scheduler.Schedulers", EventLoops.class.getClassLoader());
+
+    private static final Log LOG = LogFactory.getLog(EventLoops.class);
+    private static final AtomicBoolean WARNED = new AtomicBoolean();
+
+    private EventLoops() {}
+
+    public static boolean isCurrent() {
+        return REACTOR && Reactor.isNonBlocking();
+    }
+
+    /** For a call that has no way but to block. Refusing it would break programs that get by with it. */
+    public static void warnIfCurrent(Object call) {
+        if (isCurrent() && WARNED.compareAndSet(false, true)) {
+            LOG.warn(
+                    call + " blocks the event loop " + Thread.currentThread().getName()
+                            + " while it waits for the rate limiter. Return a Mono or a Flux, or use acquireAsync. This is logged once.");
+        }
+    }
+
+    /**
+     * Does work that reads the origin's caller, without blocking an event loop.
+     *
+     * @param mayBlock whether the work calls code of the application's that may block
+     */
+    public static <T> CompletableFuture<T> read(
+            Origin origin, Supplier<Collection<KeySource>> sources, boolean mayBlock, Supplier<T> work) {
+        CompletableFuture<?> fetched = origin.fetch(sources);
+        return mayBlock && (!fetched.isDone() || isCurrent())
+                ? fetched.thenApplyAsync(done -> work.get(), Reactor.BLOCKING)
+                : fetched.thenApply(done -> work.get());
+    }
+
+    /** Where work goes on after a wait: on the kind of thread that it is on now. */
+    public static Executor likeCurrent(Origin origin) {
+        return isCurrent() ? Objects.requireNonNullElse(origin.eventLoop(), Reactor.PARALLEL) : Reactor.BLOCKING;
+    }
+
+    private static final class Reactor {
+        static final Executor BLOCKING = task -> Schedulers.boundedElastic().schedule(task);
+        static final Executor PARALLEL = task -> Schedulers.parallel().schedule(task);
+
+        static boolean isNonBlocking() {
+            return Schedulers.isInNonBlockingThread();
+        }
+    }
+}

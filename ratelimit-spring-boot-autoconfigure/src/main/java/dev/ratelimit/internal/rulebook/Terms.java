@@ -1,0 +1,22 @@
+package dev.ratelimit.internal.rulebook;
+
+import dev.ratelimit.internal.caller.Caller;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What an annotation or code states about a call, in place of the rule's settings. Each is null where it states nothing.
+ * The key and the cost are worked out only if the rule applies.
+ *
+ * @param plan empty for a caller who has none
+ */
+public record Terms(
+        @Nullable Supplier<List<Caller.Value>> key,
+        @Nullable LongSupplier cost,
+        @Nullable String plan,
+        @Nullable Duration maxWait) {
+    public static final Terms OF_THE_RULE = new Terms(null, null, null, null);
+}

@@ -1,0 +1,182 @@
+package dev.ratelimit.internal.webflux;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.http.HttpCaller;
+import dev.ratelimit.internal.http.RouteIndex;
+import dev.ratelimit.internal.http.Routing;
+import java.util.List;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.context.ApplicationContext;
+import org.springframework.core.Ordered;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.HttpStatusCode;
+import org.springframework.http.server.reactive.ServerHttpRequest;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.reactive.DispatchExceptionHandler;
+import org.springframework.web.reactive.HandlerAdapter;
+import org.springframework.web.reactive.HandlerResult;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
+
+/**
+ * Stands in front of WebFlux's handler adapters, since WebFlux has no interceptors. It applies the rules that only the
+ * dispatch reveals, tells the account when the handler begins, and answers an annotation's refusal.
+ */
+public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInitializingSingleton {
+    static final String DISPATCHED = DispatchAdapter.class.getName();
+
+    private final ApplicationContext context;
+    private final ReactiveOrigins requests;
+    private final ReactiveRules rules;
+    private final ReactiveRefusals refusals;
+    private final Predicate<HandlerMethod> isAnnotated;
+    private final BlockingHandlers blocking;
+    private final Supplier<List<HandlerAdapter>> adapters;
+    private final RefusalHandlers named;
+
+    public DispatchAdapter(
+            ApplicationContext context,
+            ReactiveOrigins requests,
+            ReactiveRules rules,
+            ReactiveRefusals refusals,
+            Predicate<HandlerMethod> isAnnotated,
+            BlockingHandlers blocking) {
+        this.context = context;
+        this.requests = requests;
+        this.rules = rules;
+        this.refusals = refusals;
+        this.isAnnotated = isAnnotated;
+        this.blocking = blocking;
+        this.adapters = SingletonSupplier.of(this::otherAdapters);
+        this.named = new RefusalHandlers(context);
+    }
+
+    private List<HandlerAdapter> otherAdapters() {
+        return context.getBeanProvider(HandlerAdapter.class)
+                .orderedStream()
+                .filter(adapter -> !(adapter instanceof DispatchAdapter))
+                .toList();
+    }
+
+    @Override
+    public void afterSingletonsInstantiated() {
+        adapters.get().forEach(blocking::prepare);
+    }
+
+    @Override
+    public int getOrder() {
+        return HIGHEST_PRECEDENCE;
+    }
+
+    @Override
+    public boolean supports(Object handler) {
+        return adapterOf(handler) != null;
+    }
+
+    private @Nullable HandlerAdapter adapterOf(Object handler) {
+        for (HandlerAdapter adapter : adapters.get()) {
+            if (adapter.supports(handler)) {
+                return blocking.adapterFor(handler, adapter);
+            }
+        }
+        return null;
+    }
+
+    @Override
+    public Mono<HandlerResult> handle(ServerWebExchange exchange, Object handler) {
+        return Mono.deferContextual(reactorContext -> {
+            exchange.getAttributes().put(DISPATCHED, true);
+            ReactiveOrigin origin = requests.advance(exchange, reactorContext);
+            HttpCaller.Handler found = HandlerLookup.read(exchange);
+            return rules.pass(
+                    Account.Stage.AT_HANDLER,
+                    missed(exchange.getRequest(), handler, found, origin),
+                    exchange,
+                    origin,
+                    counts -> {
+                        // An annotation or a gateway's filter may still refuse.
+                        if (handler instanceof HandlerMethod method
+                                ? !isAnnotated.test(method)
+                                : found.gatewayRoute() == null) {
+                            origin.account().began();
+                        }
+                        return requireNonNull(adapterOf(handler))
+                                .handle(exchange, handler)
+                                .flatMap(result -> follow(result, handler, exchange, origin))
+                                .onErrorResume(failure -> answer(failure, null, handler, exchange, origin));
+                    });
+        });
+    }
+
+    private static List<RouteIndex.Match> missed(
+            ServerHttpRequest request, Object handler, HttpCaller.Handler found, ReactiveOrigin origin) {
+        Routing routing = origin.routing();
+        boolean isActuators = handler instanceof HandlerMethod method
+                && method.getBeanType().getName().startsWith("org.springframework.boot.");
+        return routing == null || isActuators
+                ? List.of()
+                : routing.missedAt(
+                        found.pattern(),
+                        request.getMethod().name(),
+                        request.getPath().value(),
+                        () -> ReactivePaths.of(request),
+                        false);
+    }
+
+    private Mono<HandlerResult> follow(
+            HandlerResult result, Object handler, ServerWebExchange exchange, ReactiveOrigin origin) {
+        boolean threw = handler instanceof HandlerMethod own
+                && result.getHandler() instanceof HandlerMethod answering
+                && !answering.getMethod().equals(own.getMethod());
+        if (!threw) {
+            DispatchExceptionHandler usual = result.getExceptionHandler();
+            return Mono.just(
+                    result.setExceptionHandler((same, failure) -> answer(failure, usual, handler, exchange, origin)));
+        }
+        // WebFlux has put what a plain method threw to the application's exception handlers already.
+        origin.markFailed(HttpStatus.OK.value());
+        RateLimitExceededException refusal = origin.lastRefusal();
+        if (refusal == null || exchange.getResponse().isCommitted()) {
+            return Mono.just(result);
+        }
+        HttpStatusCode chosen = exchange.getResponse().getStatusCode();
+        return answer(
+                refusal,
+                (same, failure) -> {
+                    if (chosen != null && !chosen.isSameCodeAs(HttpStatus.OK)) {
+                        exchange.getResponse().setStatusCode(chosen);
+                    }
+                    return Mono.just(result);
+                },
+                handler,
+                exchange,
+                origin);
+    }
+
+    private Mono<HandlerResult> answer(
+            Throwable failure,
+            @Nullable DispatchExceptionHandler usual,
+            Object handler,
+            ServerWebExchange exchange,
+            ReactiveOrigin origin) {
+        RateLimitExceededException refusal = Failures.refusalIn(failure);
+        if (refusal == null || exchange.getResponse().isCommitted()) {
+            // An exception is a failure, whatever status a handler turns it into.
+            origin.markFailed(HttpStatus.OK.value());
+            return usual == null ? Mono.error(failure) : usual.handleError(exchange, failure);
+        }
+        if (usual != null && named.takes(handler)) {
+            return refusals.prepare(exchange, origin, refusal.getDecision())
+                    .then(Mono.defer(() -> usual.handleError(exchange, refusal)));
+        }
+        return refusals.write(exchange, origin, refusal.getDecision()).then(Mono.empty());
+    }
+}

@@ -1,0 +1,160 @@
+package dev.ratelimit.internal.webflux;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.internal.caller.Login;
+import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.http.HttpCaller;
+import dev.ratelimit.internal.http.Peer;
+import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.web.ReactiveKeyResolver;
+import java.util.Collection;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.util.Assert;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
+import reactor.util.context.ContextView;
+
+/** The key sources of a WebFlux request. Those that take time are fetched once, before a claim reads them. */
+final class ReactiveCaller extends HttpCaller {
+    private final ServerWebExchange exchange;
+    private final ContextView context;
+    private final Arrival arrival;
+    private final HandlerLookup handlers;
+    private final BeanFactory beans;
+    private final Map<String, CompletableFuture<?>> fetched = new ConcurrentHashMap<>(4);
+
+    ReactiveCaller(
+            ServerWebExchange exchange,
+            ContextView context,
+            Arrival arrival,
+            ClientAddresses addresses,
+            HandlerLookup handlers,
+            BeanFactory beans) {
+        super(addresses);
+        this.exchange = exchange;
+        this.context = context;
+        this.arrival = arrival;
+        this.handlers = handlers;
+        this.beans = beans;
+    }
+
+    CompletableFuture<?> fetch(Collection<KeySource> sources) {
+        CompletableFuture<?> all = completedFuture(true);
+        for (KeySource source : sources) {
+            CompletableFuture<?> value = switch (source.type()) {
+                case USER, CLAIM -> login();
+                case PARAM -> field(source.name());
+                case PATH, ROUTE -> destination();
+                case BEAN -> resolved(source.name());
+                case IP, HEADER, METHOD, GLOBAL -> all;
+            };
+            all = value.isDone() ? all : CompletableFuture.allOf(all, value).exceptionally(failsWhereItIsRead -> null);
+        }
+        return all;
+    }
+
+    private CompletableFuture<@Nullable Login> login() {
+        return once("login", () -> ReactiveLogins.of(exchange));
+    }
+
+    private CompletableFuture<@Nullable String> field(String name) {
+        return once("param:" + name, () -> RequestFields.valueOf(exchange, name));
+    }
+
+    private CompletableFuture<HttpCaller.@Nullable Handler> destination() {
+        return once("handler", () -> handlers.handlerOf(exchange));
+    }
+
+    private CompletableFuture<@Nullable String> resolved(String beanName) {
+        return once(
+                "bean:" + beanName,
+                () -> Mono.defer(() -> beans.getBean(beanName, ReactiveKeyResolver.class)
+                                .resolve(exchange))
+                        .subscribeOn(Schedulers.boundedElastic()));
+    }
+
+    @SuppressWarnings("unchecked") // Each name has one type.
+    private <T> CompletableFuture<@Nullable T> once(String name, Supplier<Mono<T>> source) {
+        CompletableFuture<@Nullable T> value = new CompletableFuture<>();
+        CompletableFuture<?> known = fetched.putIfAbsent(name, value);
+        if (known != null) {
+            return (CompletableFuture<@Nullable T>) known;
+        }
+        Mono.defer(source)
+                .contextWrite(context)
+                .subscribe(value::complete, value::completeExceptionally, () -> value.complete(null));
+        return value;
+    }
+
+    private static <T> @Nullable T read(CompletableFuture<@Nullable T> value) {
+        // The value may need this very loop in order to arrive.
+        Assert.state(
+                value.isDone() || !EventLoops.isCurrent(),
+                "A rate limit's key can't be waited for on an event loop. Return a Mono or a Flux, or use acquireAsync.");
+        try {
+            return value.join();
+        } catch (CompletionException e) {
+            throw e.getCause() instanceof RuntimeException cause ? cause : e;
+        }
+    }
+
+    private Login knownLogin() {
+        return Objects.requireNonNullElse(read(login()), Login.NONE);
+    }
+
+    @Override
+    public String method() {
+        return exchange.getRequest().getMethod().name();
+    }
+
+    @Override
+    public Set<String> authorities() {
+        return knownLogin().authorities();
+    }
+
+    @Override
+    protected Peer peer() {
+        return arrival;
+    }
+
+    @Override
+    protected @Nullable String user() {
+        return knownLogin().name();
+    }
+
+    @Override
+    protected @Nullable String claim(KeySource source) {
+        return Objects.toString(knownLogin().claims().get(source.name()), null);
+    }
+
+    @Override
+    protected @Nullable String header(String name) {
+        return exchange.getRequest().getHeaders().getFirst(name);
+    }
+
+    @Override
+    protected @Nullable String parameter(String name) {
+        return read(field(name));
+    }
+
+    @Override
+    protected HttpCaller.Handler handler() {
+        return Objects.requireNonNullElse(read(destination()), HttpCaller.Handler.NONE);
+    }
+
+    @Override
+    protected @Nullable String resolve(String beanName) {
+        return read(resolved(beanName));
+    }
+}

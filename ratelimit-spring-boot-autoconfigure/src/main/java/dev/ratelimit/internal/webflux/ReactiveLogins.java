@@ -1,0 +1,83 @@
+package dev.ratelimit.internal.webflux;
+
+import dev.ratelimit.internal.caller.Login;
+import dev.ratelimit.internal.caller.Principals;
+import java.security.Principal;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpMethod;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.server.reactive.ServerHttpResponse;
+import org.springframework.security.core.context.ReactiveSecurityContextHolder;
+import org.springframework.security.web.server.SecurityWebFilterChain;
+import org.springframework.util.ClassUtils;
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.WebFilter;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+
+/** What the filter needs from Spring Security, which may be absent. */
+final class ReactiveLogins {
+    static final boolean WEB_SECURITY = ClassUtils.isPresent(
+            "org.springframework.security.web.server.SecurityWebFilterChain", ReactiveLogins.class.getClassLoader());
+
+    private static final String LOGIN_IN_SESSION = "SPRING_SECURITY_CONTEXT";
+
+    private ReactiveLogins() {}
+
+    static Mono<Login> of(ServerWebExchange exchange) {
+        Mono<Principal> principal = exchange.getPrincipal();
+        return (Principals.SECURITY ? Security.authentication().switchIfEmpty(principal) : principal)
+                .map(Principals::loginOf);
+    }
+
+    /**
+     * Reactive form login publishes no event, and answers a wrong password with a redirect, as it does a right one. So a
+     * redirect from Spring Security is a failed login unless it brought a new login or a cookie.
+     */
+    static Mono<Void> watch(ServerWebExchange exchange, ReactiveOrigin origin, Supplier<Mono<Void>> chain) {
+        if (!WEB_SECURITY || !exchange.getRequest().getMethod().equals(HttpMethod.POST)) {
+            return chain.get();
+        }
+        return exchange.getSession().flatMap(session -> {
+            Object before = session.getAttribute(LOGIN_IN_SESSION);
+            return chain.get().doOnSuccess(done -> {
+                ServerHttpResponse response = exchange.getResponse();
+                String location = response.getHeaders().getFirst(HttpHeaders.LOCATION);
+                if (location != null
+                        && !origin.hasPassedSecurity()
+                        && isSame(before, session.getAttribute(LOGIN_IN_SESSION))
+                        && (response.getCookies().isEmpty() || location.contains("error"))) {
+                    origin.markFailed(HttpStatus.UNAUTHORIZED.value());
+                }
+            });
+        });
+    }
+
+    @SuppressWarnings("ReferenceEquality") // Logging in again gives an equal context.
+    private static boolean isSame(@Nullable Object before, @Nullable Object after) {
+        return before == after;
+    }
+
+    static Flux<WebFilter> filtersFor(ServerWebExchange exchange, BeanFactory beans) {
+        return WEB_SECURITY ? Chains.filtersFor(exchange, beans) : Flux.empty();
+    }
+
+    private static final class Security {
+        static Mono<Principal> authentication() {
+            return ReactiveSecurityContextHolder.getContext().mapNotNull(context -> context.getAuthentication());
+        }
+    }
+
+    private static final class Chains {
+        static Flux<WebFilter> filtersFor(ServerWebExchange exchange, BeanFactory beans) {
+            return Flux.fromStream(
+                            beans.getBeanProvider(SecurityWebFilterChain.class).orderedStream())
+                    .filterWhen(chain -> chain.matches(exchange))
+                    .next()
+                    .flatMapMany(SecurityWebFilterChain::getWebFilters);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+package dev.ratelimit.internal.webflux;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.Quota;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.http.ProblemBody;
+import dev.ratelimit.internal.http.QuotaHeaders;
+import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.web.ReactiveRejectionHandler;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpStatusCode;
+import org.springframework.http.server.reactive.ServerHttpResponse;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.cors.reactive.CorsWebFilter;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+
+/** The one writer of refusals and quota headers under WebFlux. */
+public final class ReactiveRefusals {
+    private final QuotaHeaders headers;
+    private final BeanFactory beans;
+    private final HandlerLookup handlers;
+    private final Supplier<List<CorsWebFilter>> corsFilters;
+    private final Supplier<ReactiveRejectionHandler> body;
+
+    public ReactiveRefusals(QuotaHeaders headers, BeanFactory beans) {
+        this.headers = headers;
+        this.beans = beans;
+        this.handlers = new HandlerLookup(beans);
+        this.corsFilters = SingletonSupplier.of(
+                () -> beans.getBeanProvider(CorsWebFilter.class).orderedStream().toList());
+        this.body = SingletonSupplier.of(() -> beans.getBeanProvider(ReactiveRejectionHandler.class)
+                .getIfAvailable(() -> ReactiveRefusals::writeProblem));
+    }
+
+    private static Mono<Void> writeProblem(ServerWebExchange exchange, Decision decision) {
+        ServerHttpResponse response = exchange.getResponse();
+        byte[] problem = ProblemBody.of(decision);
+        response.getHeaders().set(HttpHeaders.CONTENT_TYPE, ProblemBody.CONTENT_TYPE);
+        response.getHeaders().setContentLength(problem.length);
+        return response.writeWith(Mono.just(response.bufferFactory().wrap(problem)));
+    }
+
+    /** Called as the response is committed, so it shows all that was charged, and replaces a back end's own headers. */
+    void showQuotas(ServerWebExchange exchange, ReactiveOrigin origin) {
+        List<Quota> quotas =
+                origin.isAnsweredAsRefused() ? List.of() : origin.account().quotas(List.of());
+        HttpHeaders written = exchange.getResponse().getHeaders();
+        headers.write(quotas, written::set);
+        if ((!quotas.isEmpty() || origin.isAnsweredAsRefused())
+                && exchange.getRequest().getHeaders().getOrigin() != null) {
+            written.add(HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS, headers.exposed());
+        }
+    }
+
+    Mono<Void> write(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
+        return prepare(exchange, origin, decision)
+                .then(Mono.defer(() -> body.get().handle(exchange, decision)));
+    }
+
+    /** Tells the account, and sets all but the body. */
+    Mono<Void> prepare(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
+        Account account = origin.account();
+        CompletableFuture<?> refunded = account.landing(account.refused());
+        Mono<?> landed = refunded.isDone()
+                ? Mono.empty()
+                : Mono.fromFuture(refunded.thenRunAsync(() -> {}, EventLoops.likeCurrent(origin)), true);
+        return landed.then(Mono.defer(() -> applyCors(exchange))).then(Mono.fromRunnable(() -> {
+            HttpHeaders written = exchange.getResponse().getHeaders();
+            HeaderLines.removeIf(written, headers::isOutdatedByRefusal);
+            origin.markRefused();
+            exchange.getResponse()
+                    .setStatusCode(HttpStatusCode.valueOf(
+                            headers.refuse(decision, account.quotas(decision.getQuotas()), written::set)));
+        }));
+    }
+
+    /** The refusal may have come before whatever would have added the application's CORS headers. */
+    private Mono<?> applyCors(ServerWebExchange exchange) {
+        HttpHeaders written = exchange.getResponse().getHeaders();
+        if (exchange.getRequest().getHeaders().getOrigin() == null || written.getAccessControlAllowOrigin() != null) {
+            return Mono.empty();
+        }
+        ServerWebExchange headersOnly = exchange.mutate()
+                .response(new HandlerLookup.HeadersOnly(exchange.getResponse(), written))
+                .build();
+        return Flux.fromIterable(corsFilters.get())
+                .concatWith(ReactiveLogins.filtersFor(exchange, beans).ofType(CorsWebFilter.class))
+                .concatMap(filter -> filter.filter(headersOnly, same -> Mono.empty()))
+                .then(handlers.find(headersOnly));
+    }
+}

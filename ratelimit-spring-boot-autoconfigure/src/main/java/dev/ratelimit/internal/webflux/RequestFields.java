@@ -1,0 +1,35 @@
+package dev.ratelimit.internal.webflux;
+
+import dev.ratelimit.internal.http.FormFields;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import org.springframework.http.HttpMethod;
+import org.springframework.http.codec.multipart.FormFieldPart;
+import org.springframework.http.server.reactive.ServerHttpRequest;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
+
+/** Reads a parameter from the query or the form. */
+final class RequestFields {
+
+    private RequestFields() {}
+
+    /**
+     * WebFlux keeps the two apart, and nobody knows which the application reads. So if they disagree there is no value, or
+     * a made-up one in the other place would bring a fresh allowance.
+     */
+    static Mono<String> valueOf(ServerWebExchange exchange, String name) {
+        ServerHttpRequest request = exchange.getRequest();
+        List<String> inQuery = FormFields.of(request.getURI().getRawQuery(), StandardCharsets.UTF_8)
+                .get(name);
+        Mono<String> inForm = !request.getMethod().equals(HttpMethod.POST)
+                ? Mono.empty()
+                : exchange.getFormData()
+                        .mapNotNull(form -> form.getFirst(name))
+                        .switchIfEmpty(exchange.getMultipartData()
+                                .mapNotNull(parts ->
+                                        parts.getFirst(name) instanceof FormFieldPart field ? field.value() : null))
+                        .onErrorComplete();
+        return inQuery == null ? inForm : inForm.defaultIfEmpty(inQuery.get(0)).filter(inQuery.get(0)::equals);
+    }
+}

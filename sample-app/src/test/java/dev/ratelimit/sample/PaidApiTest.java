@@ -1,0 +1,139 @@
+package dev.ratelimit.sample;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.sun.net.httpserver.HttpServer;
+import dev.ratelimit.RateLimiter;
+import dev.ratelimit.client.RateLimitInterceptor;
+import dev.ratelimit.testing.Http;
+import dev.ratelimit.testing.SharedRedis;
+import dev.ratelimit.testing.TestClock;
+import dev.ratelimit.testing.Waits;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Clock;
+import java.time.Duration;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.beans.factory.annotation.Autowired;
+import org.springframework.boot.test.context.SpringBootTest;
+import org.springframework.boot.test.context.TestConfiguration;
+import org.springframework.boot.test.web.server.LocalServerPort;
+import org.springframework.context.annotation.Bean;
+import org.springframework.test.context.DynamicPropertyRegistry;
+import org.springframework.test.context.DynamicPropertySource;
+import org.springframework.web.client.RestClient;
+
+/** The paid API and the partner's recipe, end to end, on real Redis. */
+@SpringBootTest(
+        webEnvironment = SpringBootTest.WebEnvironment.RANDOM_PORT,
+        properties = {
+            "ratelimit.timeout=20s",
+            "ratelimit.redis.clock=application",
+            "ratelimit.namespace=${random.uuid}",
+            "ratelimit.rules.naive.limit=10/s"
+        })
+class PaidApiTest {
+    private static final TestClock CLOCK = new TestClock();
+
+    private final Http http;
+
+    PaidApiTest(@LocalServerPort int port) {
+        this.http = new Http(port);
+    }
+
+    @TestConfiguration
+    static class Time {
+        @Bean
+        Clock clock() {
+            return CLOCK;
+        }
+    }
+
+    @DynamicPropertySource
+    static void redis(DynamicPropertyRegistry properties) {
+        properties.add("spring.data.redis.url", () -> SharedRedis.URL);
+    }
+
+    private String usage(String user) {
+        return http.get("/v1/usage", "X-API-Key", user + "-key").body();
+    }
+
+    private String batch(String user, int tokens) {
+        return http.send("POST", "/v1/batches?tokens=" + tokens, "", "X-API-Key", user + "-key")
+                .body();
+    }
+
+    @Test
+    void anOrganisationsMembersAndItsWorkerSpendOneBudgetAndAreWarned() {
+        assertThat(http.get("/v1/stream?maxTokens=500", "X-API-Key", "ann-key").body())
+                .contains("\"used\":20")
+                .doesNotContain("\"used\":21");
+        Waits.until("the stream is settled", () -> usage("bob").contains("\"limit\":1000,\"remaining\":980"));
+        assertThat(usage("ann")).contains("\"remaining\":980", "\"warnings\":[]");
+
+        assertThat(batch("bob", 780)).isEqualTo("true");
+        Waits.until("they are warned", () -> usage("ann").contains("You have used 80%"));
+        assertThat(batch("ann", 201)).isEqualTo("false");
+        assertThat(http.get("/v1/stream?maxTokens=201", "X-API-Key", "ann-key").status())
+                .isEqualTo(429);
+        assertThat(usage("ann")).contains("\"remaining\":200");
+    }
+
+    @Test
+    void aContractReplacesThePlanUnlessItsRowIsBad() {
+        assertThat(usage("eve")).contains("\"limit\":5000");
+        assertThat(usage("ian")).contains("\"limit\":1000");
+        assertThat(http.get("/v1/stream?maxTokens=5", "X-API-Key", "ian-key").status())
+                .isEqualTo(200);
+    }
+
+    @Test
+    void someoneWithNoOrganisationIsRefused() {
+        assertThat(Stream.of("/v1/stream?maxTokens=5", "/v1/usage")
+                        .map(path -> http.get(path).status()))
+                .containsOnly(403);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"partner,1,10", "naive,10,19"})
+    void thePartnerCountsTenCallsInItsFirstSecondOnlyWithABurstOfOne(
+            String rule, int atOnce, int inOneSecond, @Autowired RateLimiter rateLimiter) throws IOException {
+        AtomicInteger received = new AtomicInteger();
+        HttpServer partner = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
+        partner.createContext("/", exchange -> {
+            received.incrementAndGet();
+            exchange.sendResponseHeaders(204, -1);
+        });
+        partner.start();
+        ExecutorService callers = Executors.newCachedThreadPool();
+        try {
+            RestClient client = RestClient.builder()
+                    .requestInterceptor(new RateLimitInterceptor(rateLimiter, rule))
+                    .build();
+            for (int i = 0; i < 25; i++) {
+                callers.execute(() -> client.get()
+                        .uri("http://127.0.0.1:" + partner.getAddress().getPort())
+                        .retrieve()
+                        .toBodilessEntity());
+            }
+            for (int tenth = 0; tenth < 10; tenth++) {
+                CLOCK.advanceMillis(tenth == 0 ? 0 : 100);
+                int due = atOnce + tenth;
+                Waits.until(due + " calls have come", () -> received.get() >= due);
+            }
+            CLOCK.advanceMillis(99);
+            Waits.sleep(Duration.ofMillis(300));
+            assertThat(received).hasValue(inOneSecond);
+        } finally {
+            callers.shutdownNow();
+            partner.stop(0);
+        }
+    }
+}
