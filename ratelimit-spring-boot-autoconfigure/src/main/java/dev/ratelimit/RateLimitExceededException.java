@@ -33,7 +33,9 @@ public class RateLimitExceededException extends RuntimeException {
         if (decision.getReason() == Decision.Reason.MISSING_KEY) {
             return "The call has no value for its rate limit's key";
         }
-        return "Rate limit exceeded: "
+        return (decision.getReason() == Decision.Reason.OVERLOADED
+                        ? "The service is overloaded: "
+                        : "Rate limit exceeded: ")
                 + decision.getQuotas().stream()
                         .filter(Quota::isViolated)
                         .map(Quota::getPolicy)

@@ -29,6 +29,7 @@ class ArchitectureTest {
         "redis.transport,rule time store background redis.script",
         "redis,rule store background redis.script redis.transport",
         "failure,rule time store background algorithm memory",
+        "adaptive,rule time store",
         "local,rule time store background",
         "region,rule time format store background",
         "caller,rule format",
@@ -42,7 +43,7 @@ class ArchitectureTest {
         "webflux,rule store caller rulebook account origin http",
         "gateway,rule rulebook servlet webflux",
         "servlet,rule store background caller rulebook account origin http",
-        "actuate,rule format store background caller rulebook engine"
+        "actuate,rule format store background caller rulebook engine adaptive"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))

@@ -96,13 +96,15 @@ public final class Benchmarks {
                     Race.run("64 threads, 10,000 keys, 1 ms away", THREADS, KEYS, servers, exact(link.url()));
                 }
             }
+            case "overload" -> Overload.run();
+            case "sharing" -> SharingCost.run(redis);
             case "compare" -> Comparison.run();
             case "rules" -> StartUp.print();
             case "faults" -> FaultTable.print();
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
-                throw new IllegalArgumentException(
-                        "There is no part '" + part + "'. Use compare, faults, picture, or any of " + SPEED);
+                throw new IllegalArgumentException("There is no part '" + part
+                        + "'. Use compare, faults, overload, sharing, picture, or any of " + SPEED);
         }
     }
 

@@ -8,6 +8,7 @@ import dev.ratelimit.internal.actuate.ProbeRoutes;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitHealth;
 import dev.ratelimit.internal.actuate.RateLimitMetrics;
+import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.http.ClientAddresses;
@@ -103,8 +104,8 @@ final class ActuatorConfiguration {
     @ConditionalOnClass(name = "io.micrometer.core.instrument.binder.MeterBinder")
     static final class WithMicrometer {
         @Bean
-        RateLimitMetrics rateLimitMetrics(Rulebook rulebook, Storage storage) {
-            return new RateLimitMetrics(rulebook, storage.status(), storage.latencyListeners()::add);
+        RateLimitMetrics rateLimitMetrics(Rulebook rulebook, AdaptivePools pools, Storage storage) {
+            return new RateLimitMetrics(rulebook, pools, storage.status(), storage.latencyListeners()::add);
         }
     }
 

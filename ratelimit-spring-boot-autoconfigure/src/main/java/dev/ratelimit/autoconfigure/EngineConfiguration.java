@@ -6,6 +6,7 @@ import dev.ratelimit.LimitResolver;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.autoconfigure.RateLimitProperties.StoreChoice;
 import dev.ratelimit.internal.account.Accounts;
+import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.api.Standings;
 import dev.ratelimit.internal.aspect.LimitedMethods;
@@ -118,6 +119,12 @@ final class EngineConfiguration {
         return new ClientAddresses(settings.trustedProxies(), settings.forwardedHeader(), settings.ipv6Prefix());
     }
 
+    /** Latency is real whatever clock the application's limits run on. */
+    @Bean
+    AdaptivePools rateLimitAdaptivePools() {
+        return new AdaptivePools(MicroClock.monotonic());
+    }
+
     @Bean
     Activity rateLimitActivity() {
         return new Activity();
@@ -137,13 +144,15 @@ final class EngineConfiguration {
             LimiterLifecycle lifecycle,
             Threads threads,
             Activity activity,
-            Events events) {
+            Events events,
+            AdaptivePools pools) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
         Function<RedisSettings, RedisBackend> connect = wayToRedis(settings.typed(), environment, beans);
-        return connect == null
-                ? Storage.inMemory(clock)
-                : new RedisStorage(settings, lifecycle, threads.timers(), clock)
-                        .open(connect, activity, events::countOutage);
+        return (connect == null
+                        ? Storage.inMemory(clock)
+                        : new RedisStorage(settings, lifecycle, threads.timers(), clock)
+                                .open(connect, activity, events::countOutage))
+                .behind(pools);
     }
 
     private static @Nullable Function<RedisSettings, RedisBackend> wayToRedis(
@@ -321,7 +330,7 @@ final class EngineConfiguration {
                 claims,
                 origins,
                 threads.callbacks(),
-                new Standings(storage.admin(), storage.peekAlone(), budgets),
+                new Standings(storage.admin(), storage.peek(), budgets),
                 addresses::keyOf);
     }
 

@@ -154,7 +154,8 @@ final class PropertyNames {
                 .orElse(3);
         List<String> rest = words.subList(nameEnd, words.size());
         String setting = String.join("", rest).replaceAll("\\d+$", "");
-        boolean inMap = rest.size() > 1 && List.of("plans", "costs").contains(rest.get(0));
+        boolean inMap = rest.size() > 1
+                && List.of("plans", "costs", "weights", "priorities").contains(rest.get(0));
         if (!inMap
                 && settingsOf(RuleProperties.class).stream()
                         .noneMatch(known -> uniform(known).equals(setting))) {

@@ -99,7 +99,7 @@ final class RedisStorage {
         return new Storage(
                 failover,
                 failover::decideAlone,
-                failover::peekAlone,
+                claim -> admin.peek(claim).exceptionally(unavailable -> failover.peekAlone(claim)),
                 admin,
                 new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
                 new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),

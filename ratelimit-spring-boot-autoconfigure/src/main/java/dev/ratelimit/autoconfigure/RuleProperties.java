@@ -34,6 +34,9 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param missingKey What becomes of a request whose key has no value.
  * @param failureStatuses The statuses, or classes such as 4xx, that count takes for a failure.
  * @param notifyAt Percentages of a limit at which an event is published.
+ * @param priorities What is refused last and first when the limit is not enough.
+ * @param fairBy A key part whose callers share the limit fairly.
+ * @param weights Shares under fair-by, by plan.
  */
 record RuleProperties(
         @Nullable List<String> match,
@@ -55,4 +58,17 @@ record RuleProperties(
         @DefaultValue("region") Scope scope,
         @DefaultValue("address") MissingKey missingKey,
         @Nullable List<String> failureStatuses,
-        @Nullable List<String> notifyAt) {}
+        @Nullable List<String> notifyAt,
+        @Nullable Priorities priorities,
+        @Nullable String fairBy,
+        @Nullable Map<String, String> weights) {
+
+    /**
+     * Each is a list of "[METHOD ]pattern" or "plan:NAME".
+     *
+     * @param critical What is refused last.
+     * @param low What is refused first.
+     */
+    record Priorities(
+            @Nullable List<String> critical, @Nullable List<String> low) {}
+}

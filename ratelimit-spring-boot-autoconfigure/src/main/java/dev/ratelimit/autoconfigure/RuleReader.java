@@ -41,7 +41,7 @@ final class RuleReader {
     private static final Pattern PERCENT = Pattern.compile("(100|[1-9]\\d?) ?%");
     private static final int MAX_KEY_PARTS = 8;
     private static final Duration YEAR = Duration.ofDays(366);
-    private static final boolean WEB =
+    static final boolean WEB =
             ClassUtils.isPresent("org.springframework.web.util.pattern.PathPattern", RuleReader.class.getClassLoader());
 
     private final String name;
@@ -82,13 +82,15 @@ final class RuleReader {
 
     private Rule read(KeyParts keyParts) {
         List<String> exempt = Values.items(typed.exempt());
+        SharingReader sharing = new SharingReader(prefix, typed, this::routes);
+        List<Limit> limits = limits("limit", typed.limit());
         Rule rule = new Rule(
                 name,
                 name,
                 routes("match", typed.match()),
                 routes("except", typed.except()),
-                key(keyParts),
-                limits("limit", typed.limit()),
+                key(keyParts, Rule.isAdaptive(limits) || Values.optional(typed.fairBy()) != null),
+                limits,
                 typed.algorithm(),
                 maxWait(),
                 plans(),
@@ -106,7 +108,9 @@ final class RuleReader {
                 typed.scope(),
                 typed.missingKey(),
                 failureStatuses(),
-                notifyAt());
+                notifyAt(),
+                sharing.read(keyParts, settings.plan() != null));
+        sharing.check(rule);
         if (rule.match().isEmpty() && !rule.except().isEmpty()) {
             throw Values.invalid(
                     prefix + "except", "There is no match to make an exception from.", "Add match, such as /**.");
@@ -165,9 +169,9 @@ final class RuleReader {
         return routes;
     }
 
-    private List<KeyPart> key(KeyParts keyParts) {
+    private List<KeyPart> key(KeyParts keyParts, boolean isShared) {
         if (typed.key() == null) {
-            return KeyPart.DEFAULT_KEY;
+            return isShared ? KeyPart.GLOBAL_KEY : KeyPart.DEFAULT_KEY;
         }
         List<String> parts = Values.items(typed.key());
         if (parts.isEmpty() || parts.size() > MAX_KEY_PARTS) {

@@ -1,5 +1,9 @@
 package dev.ratelimit.autoconfigure;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.internal.adaptive.AdaptivePools;
+import dev.ratelimit.internal.adaptive.AdaptiveStore;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.memory.MemoryOverrides;
 import dev.ratelimit.internal.region.Shares;
@@ -14,6 +18,7 @@ import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
@@ -22,14 +27,14 @@ import java.util.function.LongConsumer;
  * The chain of stores, and what else the limiter keeps in them.
  *
  * @param decideAlone answers without waiting for Redis
- * @param peekAlone tells what {@code decideAlone} would answer
+ * @param peek tells what a claim would be answered, also in an outage
  * @param intervalClock times leases, remembered refusals and overrides
  * @param latencyListeners are told the round trip of each batch, in nanoseconds
  */
 record Storage(
         Store store,
         Function<List<Claim>, List<Verdict>> decideAlone,
-        Function<Claim, Verdict> peekAlone,
+        Function<Claim, CompletableFuture<Verdict>> peek,
         BucketAdmin admin,
         OverrideStore overrides,
         StoreStatus status,
@@ -43,13 +48,28 @@ record Storage(
         return new Storage(
                 store,
                 claims -> store.acquire(claims).join(),
-                claim -> admin.peek(claim).join(),
+                admin::peek,
                 admin,
                 new MemoryOverrides(clock),
                 StoreStatus.memory(),
                 clock,
                 new CopyOnWriteArrayList<>(),
                 new SharedSlots());
+    }
+
+    /** The same, behind the pools of adaptive rules. */
+    Storage behind(AdaptivePools pools) {
+        AdaptiveStore adaptive = new AdaptiveStore(store, pools);
+        return new Storage(
+                adaptive,
+                claims -> adaptive.decideAlone(claims, decideAlone),
+                claim -> claim.budget().isAdaptive() ? completedFuture(adaptive.peek(claim)) : peek.apply(claim),
+                admin,
+                overrides,
+                status,
+                intervalClock,
+                latencyListeners,
+                slots);
     }
 
     /** This region's part of a global limit. */

@@ -3,7 +3,7 @@
 local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
 local NOW, LATER, NEVER, FAILED = 0, 1, 2, 3
 local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'
-local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban }
+local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots }
 
 local commands, stored = ARGV[2], redis.call('MGET', unpack(KEYS))
 local buckets, states, changed, demands, replies, reply_count = {}, {}, {}, {}, {}, 0
@@ -51,7 +51,7 @@ local function state_of(key, m)
 end
 
 local function check(s, m, amount)
-  if m.count == 0 or amount > m.burst then return NEVER, 0 end
+  if (m.count == 0 or amount > m.burst) and not m.algorithm.is_share then return NEVER, 0 end
   local wait = m.algorithm.wait_for(s, m, amount)
   return wait == 0 and NOW or LATER, wait
 end
@@ -81,6 +81,7 @@ local function acquire(from, step_count)
     key, bucket, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
     local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, amount)
     local s = state_of(key, m)
+    if m.algorithm.is_share then m.algorithm.follow(s, m, steps[i - 1][1]) end
     local starts_ban = m.algorithm.is_ban and amount > 0 and refused_claims[claim] and m.algorithm.until_whole(s, m) == 0
     if starts_ban then charge(s, m, 1, 0) end
     local fit, wait = check(s, m, amount)
@@ -95,7 +96,7 @@ local function acquire(from, step_count)
     if allowed and not refused_claims[claim] and not m.algorithm.is_ban then
       reply(s, m, key, fit, wait, charge(s, m, amount, slot))
     else
-      reply(s, m, starts_ban and key, fit, wait, starts_ban and 1 or 0, 0)
+      reply(s, m, (starts_ban or s.news) and key, fit, wait, starts_ban and 1 or 0, 0)
     end
   end
 end

@@ -42,7 +42,16 @@ class ConfigurationErrorsTest {
             r: {limit: 3/min, cost: 4}                        => ratelimit.rules.r.cost: A cost of 4 can never fit
             r: {limit: 3/min, costs: {POST: 1.5}}             => ratelimit.rules.r.costs.POST: '1.5'
             r: {limit: 1/s, ban: 15}                          => ratelimit.rules.r.ban: '15' is not a duration
-            r: {limit: 1/s, max-wait: 1s}                     => Only a leaky bucket waits
+            r: {limit: 1/s, max-wait: 1h}                     => max-wait: '1h' is out of range
+            r: {limit: adaptive, key: ip}                     => so it takes no key
+            r: {limit: adaptive min 9 max 8}                  => a max from there up
+            r: {limit: [adaptive, 5/s]}                       => in a rule of its own
+            r: {limit: adaptive, ban: 1m}                     => ban: It doesn't go with an adaptive limit
+            r: {limit: 9/s, fair-by: ip, weights: {pro: 0}}   => Write one from 1 to 100
+            r: {limit: 9/s, weights: {anonymous: 2}}          => Add fair-by
+            r: {limit: 9/s, key: ip, fair-by: ip}             => Write key: global
+            r: {limit: 9/s, priorities: {low: 'plan:free'}}   => Set ratelimit.plan
+            r: {limit: 9/s, priorities: {high: /a}}           => use one of [critical, low]
             r: {limit: 5001/s, algorithm: sliding-log}        => above 5000
             r: {limit: 1/s burst 5, algorithm: fixed-window}  => has a burst
             r: {limit: 1 concurrent, lease: 1s}               => ratelimit.rules.r.lease

@@ -8,12 +8,16 @@ import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
+import dev.ratelimit.internal.store.FairBucket;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.testing.StoreKind;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -25,7 +29,9 @@ class LuaAgreesWithJavaTest {
     };
 
     @ParameterizedTest
-    @EnumSource(names = "BAN", mode = EnumSource.Mode.EXCLUDE)
+    @EnumSource(
+            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS"},
+            mode = EnumSource.Mode.EXCLUDE)
     void onSeededTimelines(Kind kind) {
         for (int seed = 0; seed < 3; seed++) {
             try (Backends backends = new Backends()) {
@@ -60,6 +66,46 @@ class LuaAgreesWithJavaTest {
                         .toList();
                 assertThat(backends.runAtOnce(StoreKind.REDIS, commands))
                         .containsExactlyInAnyOrderElementsOf(backends.runAtOnce(StoreKind.MEMORY, commands));
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"TOKEN_BUCKET", "FIXED_WINDOW", "LEAKY_BUCKET", "SLOTS"})
+    void onTheSharesOfALimit(Kind kind) {
+        Random random = new Random(1);
+        try (Backends backends = new Backends()) {
+            for (int members : new int[] {1, 3, 8, 2000}) {
+                String caller = UUID.randomUUID().toString();
+                long count = kind == Kind.SLOTS ? 12 : members == 8 ? 50_000_000 : 2000;
+                LimitBucket whole =
+                        (LimitBucket) Backends.bucket(kind, count, count, kind == Kind.SLOTS ? 0 : 1_000_000, 300_000);
+                for (int i = 0; i < (members > 8 ? 800 : 300); i++) {
+                    backends.nowMicros()
+                            .addAndGet(
+                                    members > 8
+                                            ? 50
+                                            : random.nextInt(40) == 0
+                                                    ? random.nextLong(-1000, 90_000_000)
+                                                    : random.nextInt(10_000));
+                    int id = random.nextInt(members);
+                    FairBucket share =
+                            FairBucket.beside(whole, new Member(id * -7919, 1 + id % 4, members == 3 ? 0 : id % 3));
+                    Op op = random.nextInt(4) > 0 ? Op.ACQUIRE : kind == Kind.SLOTS ? Op.RENEW : Op.CHARGE;
+                    op = random.nextInt(6) == 0 ? Op.REFUND : op;
+                    long amount = kind == Kind.SLOTS ? 1 : random.nextLong(members > 8 ? 3 : count / 10);
+                    long slotId = op == Op.ACQUIRE ? i : Math.max(0, i - random.nextInt(20));
+                    // A node that knows nothing of shares charges the limit alone.
+                    Command command = new Command(
+                            op,
+                            Stream.of(whole, share)
+                                    .limit(random.nextInt(30) == 0 ? 1 : 2)
+                                    .map(bucket -> new Step(caller, bucket, 0, false, amount, slotId))
+                                    .toList());
+                    assertThat(backends.run(StoreKind.REDIS, command))
+                            .as("step %d: %s", i, command)
+                            .isEqualTo(backends.run(StoreKind.MEMORY, command));
+                }
             }
         }
     }

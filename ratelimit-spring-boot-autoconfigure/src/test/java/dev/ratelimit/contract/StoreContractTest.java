@@ -282,6 +282,8 @@ class StoreContractTest {
         assertThatThrownBy(() -> nodes.get(0).limiter().tryAcquire("other", "k"))
                 .hasMessageContainingAll("'other'", "[r]");
         resolved.set("lots");
-        assertThatThrownBy(() -> ask(1)).hasMessageContainingAll("LimitResolver", "'lots'");
+        assertThat(ask(1).getQuotas().get(0).getLimit())
+                .as("a resolver's bad text leaves the rule's limit")
+                .isOne();
     }
 }

@@ -80,6 +80,9 @@ public final class Operations {
         Budget own = budgets.ownBudget(active, caller, () -> plan);
         Budget budget = own != null ? own : active.budgetOfPlan(plan);
         // Shown as if enforced, since that is what an operator wants to know of a shadow rule.
+        if (budget.isAdaptive()) {
+            throw new InvalidSettingException("caller: An adaptive rule keeps no count for a caller.", "Leave it out.");
+        }
         Budget enforced = new Budget(active.rule(), budget.limits(), budget.ban(), false, budget.counts());
         return Views.standing(await(admin.peek(new Claim(enforced, caller.digest(), 1, false))));
     }
@@ -102,6 +105,9 @@ public final class Operations {
         Rule configured = rulebook.get(rule).rule();
         if (limit == null && mode == null) {
             throw new InvalidSettingException("There is nothing to override.", "Give limit or mode.");
+        }
+        if (callerName != null && configured.isAdaptive()) {
+            throw new InvalidSettingException("caller: An adaptive rule has one limit for everyone.", "Leave it out.");
         }
         if (callerName != null && mode != null) {
             throw new InvalidSettingException(

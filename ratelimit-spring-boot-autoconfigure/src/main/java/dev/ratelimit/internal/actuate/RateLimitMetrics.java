@@ -1,7 +1,10 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.adaptive.AdaptivePool;
+import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.StoreStatus;
 import io.micrometer.core.instrument.Gauge;
@@ -16,6 +19,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
+import java.util.function.ToIntFunction;
 
 /** The meters. None has a tag for the caller. */
 public final class RateLimitMetrics implements MeterBinder, Service {
@@ -23,12 +27,15 @@ public final class RateLimitMetrics implements MeterBinder, Service {
     private final Periodic registrar = new Periodic("meters", () -> ruleMeters.forEach(RuleMeters::registerCounted));
     private final AtomicBoolean registering = new AtomicBoolean();
     private final Rulebook rulebook;
+    private final AdaptivePools pools;
     private final StoreStatus status;
     private final Consumer<LongConsumer> latencyFeed;
 
     /** {@code latencyFeed} signs a listener up for the round trip of each batch, in nanoseconds. */
-    public RateLimitMetrics(Rulebook rulebook, StoreStatus status, Consumer<LongConsumer> latencyFeed) {
+    public RateLimitMetrics(
+            Rulebook rulebook, AdaptivePools pools, StoreStatus status, Consumer<LongConsumer> latencyFeed) {
         this.rulebook = rulebook;
+        this.pools = pools;
         this.status = status;
         this.latencyFeed = latencyFeed;
     }
@@ -40,6 +47,22 @@ public final class RateLimitMetrics implements MeterBinder, Service {
         rulebook.watchCounts((rule, counts) -> {
             if (meters.add(rule, counts) && registering.compareAndSet(false, true)) {
                 registrar.every(Duration.ofSeconds(1));
+            }
+        });
+        rulebook.watchActive(rule -> {
+            if (rule.isAdaptive()) {
+                poolGauge(
+                        registry,
+                        "ratelimit.adaptive.limit",
+                        "How many calls may run at once on this node",
+                        rule.name(),
+                        AdaptivePool::limit);
+                poolGauge(
+                        registry,
+                        "ratelimit.adaptive.running",
+                        "How many calls are running on this node",
+                        rule.name(),
+                        AdaptivePool::running);
             }
         });
         Timer latency = Timer.builder("ratelimit.redis.latency")
@@ -78,6 +101,18 @@ public final class RateLimitMetrics implements MeterBinder, Service {
     @Override
     public void close() {
         registrar.close();
+    }
+
+    private void poolGauge(
+            MeterRegistry registry, String name, String description, String rule, ToIntFunction<AdaptivePool> value) {
+        Gauge.builder(name, () -> {
+                    ActiveRule active = rulebook.find(rule);
+                    AdaptivePool pool = active == null ? null : pools.find(active.budgetOfPlan(null));
+                    return pool == null ? Double.NaN : value.applyAsInt(pool);
+                })
+                .description(description)
+                .tag("rule", rule)
+                .register(registry);
     }
 
     private static void gauge(MeterRegistry registry, String name, String description, Supplier<Number> value) {

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Sharing;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Overrides;
@@ -16,6 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -49,6 +51,18 @@ final class Views {
         view.put(
                 "notifyAt",
                 rule.notifyAt().stream().map(percent -> percent + "%").toList());
+        Sharing sharing = rule.sharing();
+        if (sharing != null) {
+            view.put("fairBy", Objects.toString(sharing.fairBy(), ""));
+            view.put("weights", new TreeMap<>(sharing.weights()));
+            view.put(
+                    "priorities",
+                    new TreeMap<>(Map.of(
+                            "critical",
+                            sharing.critical().entries(),
+                            "low",
+                            sharing.low().entries())));
+        }
         view.put("maxWait", rule.maxWait().toString());
         view.put("ban", rule.ban().toString());
         view.put("lease", rule.lease().toString());

@@ -86,6 +86,7 @@ public final class SlidingLog implements Usage {
         }
     }
 
+    @Override
     public int size() {
         return entries.size();
     }

@@ -10,7 +10,7 @@ import java.util.List;
 final class Slots implements Usage {
 
     // Nobody knows when work will end, so this is only a hint.
-    private static final long RETRY_MICROS = Limit.SECOND_MICROS;
+    static final long RETRY_MICROS = Limit.SECOND_MICROS;
 
     private record Slot(long id, long expiresAt) {}
 

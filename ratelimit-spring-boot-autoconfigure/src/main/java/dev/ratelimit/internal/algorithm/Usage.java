@@ -2,6 +2,7 @@ package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Reading;
 
 /** One caller's use of one bucket, as of one instant. Times are in microseconds. */
@@ -17,6 +18,8 @@ public interface Usage {
             case LEAKY_BUCKET -> new LeakyBucket(bucket, now);
             case SLOTS -> new Slots(bucket, now);
             case BAN -> new Ban(bucket, now);
+            case FAIR_RATE -> new FairRate((FairBucket) bucket, now);
+            case FAIR_SLOTS -> new FairSlots((FairBucket) bucket, now);
         };
         return empty.at(bucket, now);
     }
@@ -43,6 +46,19 @@ public interface Usage {
     }
 
     default void renew(long slotId) {}
+
+    /** Shows the shares of a limit that limit's own usage, before they are asked. */
+    default void follow(Usage whole) {}
+
+    /** Whether it has learned something that must be kept even if nothing is charged. */
+    default boolean hasNews() {
+        return false;
+    }
+
+    /** How many entries it keeps beside its fixed part. */
+    default int size() {
+        return 0;
+    }
 
     default Reading.Fit fit(Limit limit, long amount) {
         if (limit.count() == 0 || amount > limit.burst()) {

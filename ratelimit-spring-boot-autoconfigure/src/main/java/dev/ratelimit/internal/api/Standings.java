@@ -10,6 +10,7 @@ import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -17,13 +18,13 @@ import org.jspecify.annotations.Nullable;
 /** Shows and clears what a caller has used, without deciding anything. */
 public final class Standings {
     private final BucketAdmin admin;
-    private final Function<Claim, Verdict> peekAlone;
+    private final Function<Claim, CompletableFuture<Verdict>> peek;
     private final BudgetSelector budgets;
 
-    /** {@code peekAlone} answers as {@code on-failure} would. */
-    public Standings(BucketAdmin admin, Function<Claim, Verdict> peekAlone, BudgetSelector budgets) {
+    /** In an outage, {@code peek} answers as {@code on-failure} would. */
+    public Standings(BucketAdmin admin, Function<Claim, CompletableFuture<Verdict>> peek, BudgetSelector budgets) {
         this.admin = admin;
-        this.peekAlone = peekAlone;
+        this.peek = peek;
         this.budgets = budgets;
     }
 
@@ -33,9 +34,7 @@ public final class Standings {
         }
         Verdict verdict = claim.missingKey() != null
                 ? Verdict.unasked(claim, Verdict.Status.MISSING_KEY)
-                : admin.peek(claim)
-                        .exceptionally(unavailable -> peekAlone.apply(claim))
-                        .join();
+                : peek.apply(claim).join();
         return new VerdictView(List.of(verdict));
     }
 

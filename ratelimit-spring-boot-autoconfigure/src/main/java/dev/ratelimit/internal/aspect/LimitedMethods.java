@@ -133,6 +133,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
             String rule = annotation.limit().length == 0
                     ? namedRule(annotation, method, constantCost)
                     : inlineRule(annotation, method, ownerOf(merged, beanType), ++inlineRules, constantCost);
+            checkKeyFits(annotation, rulebook.get(rule).rule());
             List<KeySource> sources = new ArrayList<>();
             String fallback = resolve(annotation.fallback());
             MethodLimit limit = new MethodLimit(
@@ -155,6 +156,18 @@ public final class LimitedMethods implements SmartInitializingSingleton {
             limits.add(limit);
         }
         return limits;
+    }
+
+    private static void checkKeyFits(RateLimited annotation, Rule rule) {
+        if (rule.isAdaptive() && rule.fairBy() == null && annotation.key().length > 0) {
+            throw new InvalidSettingException(
+                    "An adaptive rule has one pool for each node, so it takes no key.",
+                    "Remove the key, or name a rule that has fair-by.");
+        }
+        if (rule.isAdaptive() && !annotation.maxWait().isBlank()) {
+            throw new InvalidSettingException(
+                    "An adaptive rule sheds a call rather than let it wait.", "Remove maxWait.");
+        }
     }
 
     private static @Nullable Duration maxWait(String text) {

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.caller;
 
 import dev.ratelimit.internal.rule.KeySource;
+import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +25,11 @@ public interface CallerContext {
 
     default @Nullable String method() {
         return null;
+    }
+
+    /** The request's path: each way to read it, as its forms with and without a servlet's prefix. */
+    default List<List<String>> paths() {
+        return List.of();
     }
 
     /** What Spring Security has granted the login. */

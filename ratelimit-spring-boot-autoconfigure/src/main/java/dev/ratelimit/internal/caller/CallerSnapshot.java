@@ -3,6 +3,7 @@ package dev.ratelimit.internal.caller;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -13,12 +14,14 @@ public record CallerSnapshot(
         Map<String, Supplier<@Nullable String>> valuesByTag,
         @Nullable String address,
         @Nullable String method,
-        Set<String> authorities)
+        Set<String> authorities,
+        List<List<String>> paths)
         implements CallerContext {
     public static CallerSnapshot of(CallerContext context, Collection<KeySource> sources) {
         Map<String, Supplier<@Nullable String>> values = new HashMap<>();
         sources.forEach(source -> values.computeIfAbsent(source.tag(), tag -> read(context, source)));
-        return new CallerSnapshot(Map.copyOf(values), context.address(), context.method(), context.authorities());
+        return new CallerSnapshot(
+                Map.copyOf(values), context.address(), context.method(), context.authorities(), context.paths());
     }
 
     /** A source that fails now fails only the call that turns out to need it. */

@@ -25,7 +25,7 @@ public final class NamedCaller implements CallerContext {
     public NamedCaller(Rule rule, List<Caller.Value> given, UnaryOperator<String> addressKey) {
         this.addressKey = addressKey;
         for (Caller.Value value : given) {
-            KeySource source = rule.key().stream()
+            KeySource source = rule.allKeyParts().stream()
                     .flatMap(part -> part.sources().stream())
                     .filter(own -> own.tag().equals(tagOf(value.source(), rule)))
                     .findFirst()
@@ -34,7 +34,7 @@ public final class NamedCaller implements CallerContext {
                 throw misfit(rule, Text.quote(value.source()) + " was given twice");
             }
         }
-        for (KeyPart part : rule.key()) {
+        for (KeyPart part : rule.allKeyParts()) {
             if (part.sources().stream()
                     .noneMatch(own -> own.type() == KeySource.Type.GLOBAL || valuesByTag.containsKey(own.tag()))) {
                 throw misfit(rule, "nothing was given for " + part);
@@ -51,7 +51,7 @@ public final class NamedCaller implements CallerContext {
     }
 
     private static IllegalArgumentException misfit(Rule rule, String problem) {
-        return new IllegalArgumentException("The key of rule '" + rule.name() + "' has the parts " + rule.key()
+        return new IllegalArgumentException("The key of rule '" + rule.name() + "' has the parts " + rule.allKeyParts()
                 + ", and " + problem + ". Call caller(source, value) once for each part.");
     }
 

@@ -154,7 +154,7 @@ public final class Engine {
         }
         Verdict delayed = slowest;
         return waitingRoom
-                .turn(delayed.claim().caller(), delayed.delayMicros(), guest)
+                .turn(delayed.claim().asker(), delayed.delayMicros(), guest)
                 .thenCompose(came -> (came ? answer : refuse(verdicts, delayed, mayAskRedis))
                         .whenComplete((last, failure) -> count(last, came)));
     }

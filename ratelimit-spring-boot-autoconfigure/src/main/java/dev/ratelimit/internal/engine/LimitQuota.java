@@ -30,10 +30,13 @@ public record LimitQuota(
     // So far below zero that no refund shows through a ban.
     private static final long BANNED = Long.MIN_VALUE / 2;
 
-    /** One quota for each limit of an enforced verdict. A ban shows as the rule's limits having nothing left. */
+    /** One quota for each limit of an enforced verdict. A ban shows as the rule's limits having nothing left. An
+     * adaptive limit is no promise to the caller, and shows only when it sheds. */
     public static void addAll(Verdict verdict, List<? super LimitQuota> quotas) {
         List<Reading> readings = verdict.readings();
-        if (readings.isEmpty() || !verdict.claim().isEnforced()) {
+        if (readings.isEmpty()
+                || !verdict.claim().isEnforced()
+                || (verdict.claim().budget().isAdaptive() && !verdict.blocks())) {
             return;
         }
         List<LimitBucket> limits = verdict.claim().budget().limits();

@@ -83,7 +83,7 @@ public final class SlotKeeper implements Service {
         held.put(idOf(granted), slot);
         if (slot.isLocal()) {
             anyLocal = true;
-        } else {
+        } else if (!granted.claim().budget().isAdaptive()) {
             shared.count(granted.claim(), 1);
         }
     }
@@ -92,6 +92,9 @@ public final class SlotKeeper implements Service {
         Held slot = granted.holdsSlots() ? held.remove(idOf(granted)) : null;
         if (slot == null) {
             return completedFuture(granted);
+        }
+        if (granted.claim().budget().isAdaptive()) {
+            return store.amend(granted, Amendment.RELEASE_SLOTS);
         }
         if (!slot.isLocal()) {
             shared.count(granted.claim(), -1);
@@ -140,6 +143,9 @@ public final class SlotKeeper implements Service {
     private CompletableFuture<?> renew(Held slot) {
         if (slot.holder.get() == null || !held.containsKey(idOf(slot.verdict))) {
             return release(slot.verdict);
+        }
+        if (slot.verdict.claim().budget().isAdaptive()) {
+            return completedFuture(true);
         }
         CompletableFuture<Verdict> renewed = store.amend(slot.verdict, Amendment.RENEW_SLOTS);
         if (slot.isLocal()) {

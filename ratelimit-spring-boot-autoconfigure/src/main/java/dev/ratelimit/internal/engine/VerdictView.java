@@ -62,7 +62,9 @@ public class VerdictView implements Decision {
         if (verdicts.stream().anyMatch(verdict -> verdict.blocks() && verdict.ban() != null)) {
             return Reason.BANNED;
         }
-        return isBlockedBy(Verdict.Status.REFUSED) ? Reason.LIMIT : Reason.UNAVAILABLE;
+        return isBlockedBy(Verdict.Status.REFUSED)
+                ? Reason.LIMIT
+                : isBlockedBy(Verdict.Status.SHED) ? Reason.OVERLOADED : Reason.UNAVAILABLE;
     }
 
     @Override

@@ -37,7 +37,7 @@ public final class WaitingLines {
 
     private record Key(String rule, String caller) {
         static Key of(Claim claim) {
-            return new Key(claim.budget().rule().id(), claim.caller());
+            return new Key(claim.budget().rule().id(), claim.asker());
         }
     }
 
@@ -183,7 +183,7 @@ public final class WaitingLines {
             long units = Math.min(Claim.MAX_COST, line.units) + claim.cost();
             boolean inTime = line.forecast.microsUntil(units) < waiter.microsLeft(blockedAt);
             if (inTime && waiter.place == null) {
-                taken = room.turn(claim.caller(), waiter.microsLeft(blockedAt), waiter.guest);
+                taken = room.turn(claim.asker(), waiter.microsLeft(blockedAt), waiter.guest);
                 waiter.place = taken;
             }
             if (inTime && !waiter.hasLeft()) {

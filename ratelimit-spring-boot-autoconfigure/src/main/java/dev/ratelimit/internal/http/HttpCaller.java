@@ -3,9 +3,11 @@ package dev.ratelimit.internal.http;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Route;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.server.PathContainer;
 
 /** The key sources of an HTTP request. Each web stack says how to read the request itself. */
 public abstract class HttpCaller implements CallerContext {
@@ -32,6 +34,8 @@ public abstract class HttpCaller implements CallerContext {
     public abstract String method();
 
     protected abstract Peer peer();
+
+    protected abstract List<List<PathContainer>> spellings();
 
     protected abstract @Nullable String user();
 
@@ -66,6 +70,13 @@ public abstract class HttpCaller implements CallerContext {
     @Override
     public final @Nullable String address() {
         return addresses.of(peer());
+    }
+
+    @Override
+    public final List<List<String>> paths() {
+        return spellings().stream()
+                .map(forms -> forms.stream().map(PathContainer::value).toList())
+                .toList();
     }
 
     /** Paths that reach no handler are one route, or each made-up path would bring a new allowance. */

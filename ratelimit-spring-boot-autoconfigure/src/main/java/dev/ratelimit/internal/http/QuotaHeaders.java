@@ -18,6 +18,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpStatus;
 
 /** Writes quotas as headers, in place of any that an earlier stage wrote. */
 public final class QuotaHeaders {
@@ -101,13 +102,14 @@ public final class QuotaHeaders {
 
     /** Writes a refusal's headers, and gives its status. {@code quotas} are those of the whole request. */
     public int refuse(Decision decision, Collection<Quota> quotas, BiConsumer<String, String> headers) {
-        if (!decision.isUnavailable()) {
+        HttpStatus status = ProblemBody.statusOf(decision);
+        if (status != HttpStatus.SERVICE_UNAVAILABLE) {
             write(quotas, headers);
         }
         headers.accept(HttpHeaders.CACHE_CONTROL, "no-store");
         decision.getRetryAfter()
                 .ifPresent(wait -> headers.accept(HttpHeaders.RETRY_AFTER, Long.toString(seconds(wait))));
-        return ProblemBody.statusOf(decision).value();
+        return status.value();
     }
 
     private static long refusedForMicros(Quota quota) {

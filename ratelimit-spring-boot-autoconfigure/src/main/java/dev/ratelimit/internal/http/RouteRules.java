@@ -42,6 +42,11 @@ public final class RouteRules {
         public Set<String> authorities() {
             return caller.authorities();
         }
+
+        @Override
+        public List<List<String>> paths() {
+            return caller.paths();
+        }
     }
 
     private final Rulebook rulebook;

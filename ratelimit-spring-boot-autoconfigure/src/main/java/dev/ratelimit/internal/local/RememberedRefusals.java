@@ -37,7 +37,7 @@ public final class RememberedRefusals implements Store {
 
     private record Key(String rule, String caller) {
         static Key of(Claim claim) {
-            return new Key(claim.budget().rule().id(), claim.caller());
+            return new Key(claim.budget().rule().id(), claim.asker());
         }
     }
 
@@ -191,6 +191,6 @@ public final class RememberedRefusals implements Store {
     public void forget(String caller) {
         Stream.of(refusals, bans)
                 .forEach(cache ->
-                        cache.asMap().keySet().removeIf(key -> key.caller().equals(caller)));
+                        cache.asMap().keySet().removeIf(key -> key.caller().startsWith(caller)));
     }
 }

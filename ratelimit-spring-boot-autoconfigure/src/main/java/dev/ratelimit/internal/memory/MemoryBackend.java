@@ -5,7 +5,6 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
-import dev.ratelimit.internal.algorithm.SlidingLog;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BanBucket;
@@ -30,7 +29,7 @@ public final class MemoryBackend implements Backend {
     /** Buckets in use, summed over callers. When full, Caffeine drops the least used, so an offender stays. */
     public static final int DEFAULT_CAPACITY = 100_000;
 
-    private static final int LOG_ENTRIES_PER_WEIGHT = 8;
+    private static final int ENTRIES_PER_WEIGHT = 8;
     // Expiry runs on real time and only frees memory. The margin lets an injected clock stand still.
     private static final Duration EXPIRY_MARGIN = Duration.ofMinutes(1);
 
@@ -51,8 +50,7 @@ public final class MemoryBackend implements Backend {
     private static Cache<String, Usage> newCache(int capacity) {
         return Caffeine.newBuilder()
                 .maximumWeight(capacity)
-                .weigher((String key, Usage usage) ->
-                        usage instanceof SlidingLog log ? 1 + log.size() / LOG_ENTRIES_PER_WEIGHT : 1)
+                .weigher((String key, Usage usage) -> 1 + usage.size() / ENTRIES_PER_WEIGHT)
                 .expireAfter(Expiry.writing(
                         (String key, Usage usage) -> EXPIRY_MARGIN.plus(usage.untilWhole(), ChronoUnit.MICROS)))
                 .executor(Runnable::run)
@@ -116,7 +114,12 @@ public final class MemoryBackend implements Backend {
     private static void acquire(List<Cell> cells) {
         BitSet refusedClaims = new BitSet();
         boolean allowed = true;
+        Cell previous = null;
         for (Cell cell : cells) {
+            if (previous != null) {
+                cell.usage.follow(previous.usage);
+            }
+            previous = cell;
             if (cell.isBan()
                     && cell.step.amount() > 0
                     && refusedClaims.get(cell.step.claim())
@@ -132,6 +135,8 @@ public final class MemoryBackend implements Backend {
         for (Cell cell : cells) {
             if (allowed && !cell.isBan() && !refusedClaims.get(cell.step.claim())) {
                 cell.apply(Op.CHARGE);
+            } else if (cell.usage.hasNews()) {
+                cell.apply(Op.TOUCH);
             }
         }
     }

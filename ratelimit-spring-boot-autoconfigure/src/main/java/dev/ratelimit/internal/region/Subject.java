@@ -103,7 +103,7 @@ final class Subject {
             case FIXED_WINDOW -> ((RateBucket) bucket).isCalendar() ? period + period / 10 : period;
             case SLIDING_LOG -> period;
             case LEAKY_BUCKET -> bucket.maxWaitMicros();
-            case SLOTS, BAN -> SlotBucket.LIFE_MICROS;
+            case SLOTS, BAN, FAIR_RATE, FAIR_SLOTS -> SlotBucket.LIFE_MICROS;
         };
     }
 

@@ -9,6 +9,8 @@ public record KeyPart(List<KeySource> sources) {
 
     public static final List<KeyPart> DEFAULT_KEY = List.of(new KeyPart(List.of(KeySource.USER, KeySource.IP)));
 
+    public static final List<KeyPart> GLOBAL_KEY = List.of(parse("global"));
+
     public static KeyPart parse(String text) {
         return new KeyPart(Arrays.stream(Text.plainSpaces(text).split("\\|\\|?", -1))
                 .map(KeySource::parse)

@@ -5,8 +5,9 @@ package dev.ratelimit.internal.rule;
  *
  * @param periodMicros zero for a concurrency limit
  * @param months above zero if the period was written in months, which a fixed window takes from the calendar
+ * @param adaptiveMin above zero for an adaptive limit, which moves between this and {@code count}
  */
-public record Limit(long count, long burst, long periodMicros, int months) {
+public record Limit(long count, long burst, long periodMicros, int months, long adaptiveMin) {
 
     public static final long MAX_COUNT = 1_000_000_000_000L;
     /** The largest sliding-log or concurrency limit: both keep an entry per request. */
@@ -15,12 +16,20 @@ public record Limit(long count, long burst, long periodMicros, int months) {
     public static final long SECOND_MICROS = 1_000_000;
     public static final long DAY_MICROS = 86_400 * SECOND_MICROS;
 
+    public Limit(long count, long burst, long periodMicros, int months) {
+        this(count, burst, periodMicros, months, 0);
+    }
+
+    public boolean isAdaptive() {
+        return adaptiveMin > 0;
+    }
+
     public boolean isConcurrent() {
         return periodMicros == 0;
     }
 
     public Limit withSize(long newCount, long newBurst) {
-        return new Limit(newCount, newBurst, periodMicros, months);
+        return new Limit(newCount, newBurst, periodMicros, months, adaptiveMin);
     }
 
     /** The period in its largest whole unit. Part of the stored format: it goes into Redis keys. */
@@ -46,6 +55,9 @@ public record Limit(long count, long burst, long periodMicros, int months) {
 
     @Override
     public String toString() {
+        if (isAdaptive()) {
+            return "adaptive min " + adaptiveMin + " max " + count;
+        }
         return count + (isConcurrent() ? " " : "/") + periodLabel() + (burst == count ? "" : " burst " + burst);
     }
 }

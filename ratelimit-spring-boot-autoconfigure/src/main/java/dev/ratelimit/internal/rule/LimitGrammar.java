@@ -5,8 +5,10 @@ import static dev.ratelimit.internal.rule.Text.quote;
 import java.time.Duration;
 import java.time.format.DateTimeParseException;
 import java.time.temporal.ChronoUnit;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -20,11 +22,15 @@ public final class LimitGrammar {
     private static final int MAX_TEXT_CHARS = 400;
     private static final long MAX_PERIOD_MICROS = 366 * Limit.DAY_MICROS;
     private static final String FORMS =
-            "Write a limit such as 100/min, 5/15m, 100 per minute, 20/s burst 100, 3 concurrent or unlimited.";
+            "Write a limit such as 100/min, 5/15m, 100 per minute, 20/s burst 100, 3 concurrent, adaptive or unlimited.";
     private static final String NOUN = "(?:requests?|reqs?|calls?|tokens?|points?)?";
     private static final Pattern RATE =
             Pattern.compile("(\\d+) ?" + NOUN + " ?(?:/|per) ?(\\d*) ?([a-z]+?)(?: ?burst ?[:=]? ?(\\d+))?");
     private static final Pattern CONCURRENT = Pattern.compile("(\\d+) ?concurrents? ?" + NOUN);
+    private static final Pattern ADAPTIVE = Pattern.compile("adaptive((?:,? ?(?:min|max) ?[:=]? ?\\d+)*)");
+    private static final Pattern BOUND = Pattern.compile("(min|max)\\D*(\\d+)");
+    private static final long DEFAULT_ADAPTIVE_MAX = 1_000;
+    private static final long MAX_ADAPTIVE = 100_000;
     private static final Pattern DURATION = Pattern.compile("(\\d{1,12}) ?([a-z]+)");
     private static final Pattern GROUPED_DIGITS = Pattern.compile("(^|[^/\\d])\\d+ ?, ?0\\d\\d|\\d,\\d\\d\\d(?!\\d)");
     private static final Pattern COMMA = Pattern.compile(",(?! ?burst)");
@@ -36,6 +42,9 @@ public final class LimitGrammar {
         String clean = normalize(text);
         if (clean.equals("unlimited")) {
             return List.of();
+        }
+        if (clean.contains("adaptive")) {
+            return List.of(adaptive(clean, text));
         }
         if (GROUPED_DIGITS.matcher(clean).find()) {
             throw new InvalidSettingException(
@@ -84,6 +93,27 @@ public final class LimitGrammar {
                     quote(text) + " is too long.", "Use at most " + MAX_TEXT_CHARS + " characters.");
         }
         return Text.plainSpaces(text).toLowerCase(Locale.ROOT);
+    }
+
+    private static Limit adaptive(String clean, String text) {
+        Matcher form = ADAPTIVE.matcher(clean);
+        Map<String, Long> bounds = new HashMap<>();
+        if (!form.matches()
+                || !BOUND.matcher(form.group(1))
+                        .results()
+                        .allMatch(bound -> bounds.put(bound.group(1), number(bound.group(2), text)) == null)) {
+            throw new InvalidSettingException(
+                    quote(text) + " is not an adaptive limit.",
+                    "Write adaptive, or adaptive min 4 max 200. Put any other limit in a rule of its own.");
+        }
+        long min = bounds.getOrDefault("min", 1L);
+        long max = bounds.getOrDefault("max", Math.max(min, DEFAULT_ADAPTIVE_MAX));
+        if (min < 1 || min > max || max > MAX_ADAPTIVE) {
+            throw new InvalidSettingException(
+                    quote(text) + " has bounds that no limit can keep.",
+                    "Give a min of at least 1, and a max from there up to " + MAX_ADAPTIVE + ".");
+        }
+        return new Limit(max, max, 0, 0, min);
     }
 
     private static Limit limit(String item, String text) {

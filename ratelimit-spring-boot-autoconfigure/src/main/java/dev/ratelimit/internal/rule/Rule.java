@@ -4,6 +4,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param lease zero for none
  * @param failureStatuses null for every error status and every exception
  * @param notifyAt percentages, in ascending order
+ * @param sharing null if the limit goes to whoever comes first
  */
 public record Rule(
         String name,
@@ -39,7 +41,8 @@ public record Rule(
         Scope scope,
         MissingKey missingKey,
         @Nullable FailureStatuses failureStatuses,
-        List<Integer> notifyAt) {
+        List<Integer> notifyAt,
+        @Nullable Sharing sharing) {
 
     public static final String ANONYMOUS_PLAN = "anonymous";
 
@@ -50,7 +53,7 @@ public record Rule(
                 id,
                 List.of(),
                 List.of(),
-                KeyPart.DEFAULT_KEY,
+                isAdaptive(limits) ? KeyPart.GLOBAL_KEY : KeyPart.DEFAULT_KEY,
                 limits,
                 Algorithm.TOKEN_BUCKET,
                 Duration.ZERO,
@@ -67,7 +70,8 @@ public record Rule(
                 Scope.REGION,
                 MissingKey.ADDRESS,
                 null,
-                List.of());
+                List.of(),
+                null);
     }
 
     public long costOf(@Nullable String method) {
@@ -85,7 +89,36 @@ public record Rule(
                 }
             }
         }
-        return !plans.isEmpty() || exemptsLogins();
+        KeyPart fairBy = fairBy();
+        return readsPlan()
+                || exemptsLogins()
+                || (fairBy != null && fairBy.sources().stream().anyMatch(KeySource::needsSecurity));
+    }
+
+    public @Nullable KeyPart fairBy() {
+        return sharing == null ? null : sharing.fairBy();
+    }
+
+    public boolean readsPlan() {
+        return !plans.isEmpty() || (sharing != null && sharing.readsPlan());
+    }
+
+    public boolean isAdaptive() {
+        return isAdaptive(limits);
+    }
+
+    public static boolean isAdaptive(List<Limit> limits) {
+        return !limits.isEmpty() && limits.get(0).isAdaptive();
+    }
+
+    /** Whether all callers have one budget, so that a key which code gives can only say whose share a call is. */
+    public boolean hasOneBudget() {
+        return isAdaptive() || (fairBy() != null && key.equals(KeyPart.GLOBAL_KEY));
+    }
+
+    /** Its key, and whom it is shared by. */
+    public List<KeyPart> allKeyParts() {
+        return Stream.concat(key.stream(), Stream.ofNullable(fairBy())).toList();
     }
 
     public boolean exemptsLogins() {
@@ -100,6 +133,13 @@ public record Rule(
     /** Reads limits that are to stand in for this rule's own. */
     public List<Limit> readLimits(String text) {
         List<Limit> read = LimitGrammar.limits(text, algorithm);
+        if (!read.isEmpty() && isAdaptive(read) != isAdaptive()) {
+            throw new InvalidSettingException(
+                    Text.quote(text) + " would change whether the rule is adaptive.",
+                    isAdaptive()
+                            ? "To fix the limit, give equal bounds, as in adaptive min 8 max 8."
+                            : "Give a rate or a concurrency limit.");
+        }
         checkLeasable(read);
         return read;
     }

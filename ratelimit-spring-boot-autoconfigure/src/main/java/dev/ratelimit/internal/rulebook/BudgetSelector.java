@@ -11,6 +11,9 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.FairBucket;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Collection;
@@ -49,7 +52,7 @@ public final class BudgetSelector {
     }
 
     void addSources(Rule rule, Collection<KeySource> sources) {
-        if (!rule.plans().isEmpty() || hasResolver()) {
+        if (rule.readsPlan() || hasResolver()) {
             sources.add(KeySource.USER);
             sources.addAll(planSource == null ? List.of() : planSource.sources());
         }
@@ -72,7 +75,7 @@ public final class BudgetSelector {
             return rule.budgetOfLimits(overridden);
         }
         LimitResolver limits = resolver.get();
-        if (limits == null || caller.parts().isEmpty()) {
+        if (limits == null || caller.parts().isEmpty() || rule.rule().isAdaptive()) {
             return null;
         }
         String text = null;
@@ -94,6 +97,10 @@ public final class BudgetSelector {
                 .filter(Objects::nonNull)
                 .flatMap(budget -> budget.buckets().stream())
                 .filter(bucket -> !(bucket instanceof SlotBucket))
+                .flatMap(bucket ->
+                        bucket instanceof LimitBucket limit && rule.rule().sharing() != null
+                                ? Stream.of(limit, FairBucket.beside(limit, Member.ANYONE))
+                                : Stream.of(bucket))
                 .forEach(bucket -> buckets.put(bucket.id(), bucket));
         return List.copyOf(buckets.values());
     }

@@ -6,10 +6,12 @@ import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Exemption;
+import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Sharing;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.time.MicroClock;
@@ -49,6 +51,9 @@ public final class Claims {
         if (withKey) {
             rule.key().forEach(part -> sources.addAll(part.sources()));
         }
+        if (rule.fairBy() != null) {
+            sources.addAll(rule.fairBy().sources());
+        }
         if (rule.exemptsLogins()) {
             sources.add(KeySource.USER);
         }
@@ -64,13 +69,14 @@ public final class Claims {
         }
         try {
             List<Caller.Value> values = valuesOf(rule, context, terms);
-            Caller.Value missing = firstMissing(values);
+            List<Caller.Value> sharer = sharerOf(rule, context, terms);
+            Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
             if (missing == null) {
-                return claim(active, callers.of(values), context, terms);
+                return claim(active, callers.of(values), sharer.isEmpty() ? null : callers.of(sharer), context, terms);
             }
             return rule.missingKey() == MissingKey.SKIP
                     ? null
-                    : new Claim(active.budgetOfPlan(null), "", 0, false, 0, List.of(), missing.text());
+                    : new Claim(active.budgetOfPlan(null), "", 0, false, 0, List.of(), missing.text(), null);
         } catch (RuntimeException e) {
             if (active.mode() != Mode.SHADOW) {
                 throw e;
@@ -89,9 +95,28 @@ public final class Claims {
     }
 
     private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, Terms terms) {
-        List<Caller.Value> values = terms.key() == null
-                ? Callers.valuesOf(rule.key(), context)
-                : terms.key().get();
+        return withAddresses(
+                terms.key() == null || rule.hasOneBudget()
+                        ? Callers.valuesOf(rule.key(), context)
+                        : terms.key().get(),
+                rule,
+                context);
+    }
+
+    /** Empty unless the rule has {@code fair-by}. */
+    private static List<Caller.Value> sharerOf(Rule rule, CallerContext context, Terms terms) {
+        KeyPart fairBy = rule.fairBy();
+        return fairBy == null
+                ? List.of()
+                : withAddresses(
+                        terms.key() != null && rule.hasOneBudget()
+                                ? terms.key().get()
+                                : List.of(Callers.valueOf(fairBy, context)),
+                        rule,
+                        context);
+    }
+
+    private static List<Caller.Value> withAddresses(List<Caller.Value> values, Rule rule, CallerContext context) {
         return rule.missingKey() != MissingKey.ADDRESS || firstMissing(values) == null
                 ? values
                 : values.stream()
@@ -108,7 +133,8 @@ public final class Claims {
         return null;
     }
 
-    private @Nullable Claim claim(ActiveRule active, Caller caller, CallerContext context, Terms terms) {
+    private @Nullable Claim claim(
+            ActiveRule active, Caller caller, @Nullable Caller sharer, CallerContext context, Terms terms) {
         Rule rule = active.rule();
         Budget budget = budgets.select(active, caller, context, terms.plan());
         long cost = Claim.checkCost(
@@ -119,12 +145,13 @@ public final class Claims {
             return null;
         }
         Duration maxWait = Objects.requireNonNullElse(terms.maxWait(), rule.maxWait());
-        long waitMicros = maxWait.isZero() || budget.isShadow() ? 0 : MicroClock.micros(maxWait);
+        long waitMicros = maxWait.isZero() || budget.isShadow() || rule.isAdaptive() ? 0 : MicroClock.micros(maxWait);
         if (rule.algorithm() == Algorithm.LEAKY_BUCKET) {
             budget = terms.maxWait() == null || budget.isShadow() ? budget : budget.delayingAtMost(waitMicros);
             // The bucket itself gives out the turns of its rates.
             waitMicros = budget.hasSlots() ? waitMicros : 0;
         }
+        Sharing sharing = rule.sharing();
         return new Claim(
                 budget,
                 caller.digest(),
@@ -132,7 +159,14 @@ public final class Claims {
                 terms.cost() != null,
                 waitMicros,
                 rule.announcesCallers() ? caller.texts() : List.of(),
-                null);
+                null,
+                sharing == null
+                        ? null
+                        : Members.of(
+                                sharing,
+                                sharer,
+                                context,
+                                sharing.readsPlan() ? budgets.planOf(context, terms.plan()) : null));
     }
 
     private static boolean isExempt(Rule rule, CallerContext context) {

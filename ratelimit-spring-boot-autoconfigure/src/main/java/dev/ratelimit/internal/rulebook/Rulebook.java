@@ -35,6 +35,7 @@ public final class Rulebook {
     private final Map<String, Consumer<Map<String, Rule>>> requirements = new HashMap<>();
     private final List<BiConsumer<String, RuleCounts>> countListeners = new ArrayList<>();
     private final List<Consumer<Map<String, Rule>>> ruleListeners = new ArrayList<>();
+    private final List<Consumer<Rule>> activeListeners = new ArrayList<>();
     private final Set<KeySource> otherSources = new HashSet<>(List.of(KeySource.IP, KeySource.USER));
     private final Map<String, ActiveRule> lastInForce = new ConcurrentHashMap<>();
     private volatile Collection<KeySource> keySources = List.of();
@@ -131,7 +132,7 @@ public final class Rulebook {
         keySources = Stream.concat(
                         otherSources.stream(),
                         configured.values().stream()
-                                .flatMap(rule -> rule.key().stream())
+                                .flatMap(rule -> rule.allKeyParts().stream())
                                 .flatMap(part -> part.sources().stream()))
                 .distinct()
                 .toList();
@@ -146,6 +147,12 @@ public final class Rulebook {
     public synchronized void watchCounts(BiConsumer<String, RuleCounts> listener) {
         counts.forEach(listener);
         countListeners.add(listener);
+    }
+
+    /** Tells the listener of every rule, now and as rules are added or changed. */
+    public synchronized void watchActive(Consumer<Rule> listener) {
+        active.values().forEach(rule -> listener.accept(rule.rule()));
+        activeListeners.add(listener);
     }
 
     private void rebuild() {
@@ -170,6 +177,7 @@ public final class Rulebook {
                 && current.overrides().equals(wanted)) {
             return current;
         }
+        activeListeners.forEach(listener -> listener.accept(rule));
         RuleCounts ruleCounts = counts.computeIfAbsent(rule.name(), name -> {
             RuleCounts fresh = new RuleCounts();
             countListeners.forEach(listener -> listener.accept(name, fresh));

@@ -21,6 +21,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpHeaders;
+import org.springframework.http.server.PathContainer;
 import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.context.request.ServletRequestAttributes;
 import org.springframework.web.util.WebUtils;
@@ -118,6 +119,11 @@ public final class ServletOrigins {
         @Override
         public String method() {
             return request.getMethod();
+        }
+
+        @Override
+        protected List<List<PathContainer>> spellings() {
+            return RequestPaths.of(request);
         }
 
         @Override

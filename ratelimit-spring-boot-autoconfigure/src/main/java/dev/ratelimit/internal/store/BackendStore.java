@@ -63,6 +63,7 @@ public final class BackendStore implements Store {
                         false,
                         amendment.units(),
                         granted.readings().get(i).stamp()));
+                addShare(granted.claim(), steps);
             }
         }
         if (steps.isEmpty()) {
@@ -80,10 +81,43 @@ public final class BackendStore implements Store {
                         : Verdict.uncounted(granted.claim(), Verdict.Status.UNAVAILABLE));
     }
 
+    /** If the claim's limit is shared, its last step is followed by the same on its shares. */
+    private static void addShare(Claim claim, List<Step> steps) {
+        Member member = claim.member();
+        if (member != null) {
+            Step own = steps.get(steps.size() - 1);
+            steps.add(new Step(
+                    own.caller(),
+                    FairBucket.beside((LimitBucket) own.bucket(), member),
+                    own.claim(),
+                    own.shadow(),
+                    own.amount(),
+                    own.stamp()));
+        }
+    }
+
+    /** To everything above this class, a refusal by a limit's shares is that limit's own. */
+    private static List<Reading> withoutShares(List<Step> steps, List<Reading> readings) {
+        List<Reading> folded = new ArrayList<>(readings.size());
+        for (int i = 0; i < steps.size(); i++) {
+            Reading reading = readings.get(i);
+            if (!(steps.get(i).bucket() instanceof FairBucket)) {
+                folded.add(reading);
+            } else if (reading.fit() != Reading.Fit.NOW && readings.get(i - 1).fit() != Reading.Fit.NEVER) {
+                Reading own = readings.get(i - 1);
+                long waitMicros = Math.max(reading.waitMicros(), own.fit() == Reading.Fit.LATER ? own.waitMicros() : 0);
+                folded.set(folded.size() - 1, own.withRemaining(0).withWait(Reading.Fit.LATER, waitMicros));
+            }
+        }
+        return folded;
+    }
+
     private Verdict amended(Verdict granted, List<Step> steps, List<Reading> readings) {
         List<Reading> all = new ArrayList<>(granted.readings());
         for (int i = 0; i < steps.size(); i++) {
-            all.set(steps.get(i).claim(), readings.get(i));
+            if (!(steps.get(i).bucket() instanceof FairBucket)) {
+                all.set(steps.get(i).claim(), readings.get(i));
+            }
         }
         Verdict amended = new Verdict(granted.claim(), granted.status(), all, granted.source(), true);
         if (steps.get(0).bucket() instanceof RateBucket) {
@@ -107,7 +141,9 @@ public final class BackendStore implements Store {
         CompletableFuture<List<Reading>> answer = backend.submit(command);
         boolean sent = !answer.isCompletedExceptionally();
         return answer.handle((readings, failure) -> {
-            List<Verdict> verdicts = verdicts(claims, readings);
+            List<Verdict> verdicts = verdicts(
+                    claims,
+                    readings == null || !anyShared(claims) ? readings : withoutShares(command.steps(), readings));
             for (int i = 0; i < verdicts.size(); i++) {
                 if (readings != null) {
                     listener.answered(verdicts.get(i));
@@ -119,9 +155,18 @@ public final class BackendStore implements Store {
         });
     }
 
+    private static boolean anyShared(List<Claim> claims) {
+        for (int i = 0; i < claims.size(); i++) {
+            if (claims.get(i).member() != null) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     private Verdict asIfGranted(Command command, int claimNumber, Claim claim) {
         List<Reading> stamps = command.steps().stream()
-                .filter(step -> step.claim() == claimNumber)
+                .filter(step -> step.claim() == claimNumber && !(step.bucket() instanceof FairBucket))
                 .map(step -> new Reading(Reading.Fit.NOW, 0, 0, 0, 0, 0, 0, step.stamp()))
                 .toList();
         return Verdict.of(claim, stamps, source, true);
@@ -153,6 +198,7 @@ public final class BackendStore implements Store {
                 long amount =
                         bucket instanceof BanBucket && claim.maxWaitMicros() > 0 ? 0 : bucket.amountFor(claim.cost());
                 steps.add(new Step(claim.caller(), bucket, i, !claim.isEnforced(), amount, slotId));
+                addShare(claim, steps);
             }
         }
         return new Command(Op.ACQUIRE, steps);

@@ -2,8 +2,8 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
 
-/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit or a ban. */
-public sealed interface Bucket permits LimitBucket, BanBucket {
+/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, or the shares of a limit. */
+public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket {
     /** The Lua script lists the kinds in this order, and the names go into bucket ids. */
     enum Kind {
         TOKEN_BUCKET,
@@ -12,7 +12,9 @@ public sealed interface Bucket permits LimitBucket, BanBucket {
         SLIDING_LOG,
         LEAKY_BUCKET,
         SLOTS,
-        BAN
+        BAN,
+        FAIR_RATE,
+        FAIR_SLOTS
     }
 
     /** Derived from the rule, kind and period but not the count, so that an edited count keeps the usage. */

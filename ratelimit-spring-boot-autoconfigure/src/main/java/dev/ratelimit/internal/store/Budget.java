@@ -14,6 +14,7 @@ public final class Budget {
     private final boolean shadow;
     private final RuleCounts counts;
     private final boolean hasSlots;
+    private final boolean adaptive;
     private final Budget withoutSlots;
 
     public Budget(Rule rule, List<LimitBucket> limits, @Nullable BanBucket ban, boolean shadow, RuleCounts counts) {
@@ -27,6 +28,7 @@ public final class Budget {
         List<LimitBucket> rates =
                 limits.stream().filter(RateBucket.class::isInstance).toList();
         this.hasSlots = rates.size() < limits.size();
+        this.adaptive = hasSlots && limits.get(0).limit().isAdaptive();
         this.withoutSlots = hasSlots ? new Budget(rule, rates, ban, shadow, counts) : this;
     }
 
@@ -58,6 +60,11 @@ public final class Budget {
 
     public boolean hasSlots() {
         return hasSlots;
+    }
+
+    /** Whether its one limit is adaptive, so that its slots are this node's own. */
+    public boolean isAdaptive() {
+        return adaptive;
     }
 
     /** For a call that runs in a slot which its request holds already. */

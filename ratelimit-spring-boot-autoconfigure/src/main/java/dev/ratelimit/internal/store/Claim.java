@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param maxWaitMicros how long it may stand in line. While it may, a refusal starts no ban.
  * @param keyParts the caller's own values, if the rule's events need them
  * @param missingKey the part of the key that had no value, if the rule refuses for that
+ * @param member set if the rule has {@code fair-by} or {@code priorities}
  */
 public record Claim(
         Budget budget,
@@ -20,12 +21,13 @@ public record Claim(
         boolean stated,
         long maxWaitMicros,
         List<String> keyParts,
-        @Nullable String missingKey) {
+        @Nullable String missingKey,
+        @Nullable Member member) {
     /** Above every limit, and small enough for the stores' arithmetic. */
     public static final long MAX_COST = Limit.MAX_COUNT + 1;
 
     public Claim(Budget budget, String caller, long cost, boolean stated) {
-        this(budget, caller, cost, stated, 0, List.of(), null);
+        this(budget, caller, cost, stated, 0, List.of(), null, null);
     }
 
     public static long checkCost(long cost) {
@@ -35,24 +37,29 @@ public record Claim(
         return Math.min(cost, MAX_COST);
     }
 
+    /** Tells apart callers who share a budget but not their answers. */
+    public String asker() {
+        return member == null ? caller : caller + member.packed();
+    }
+
     public boolean isEnforced() {
         return !budget.isShadow();
     }
 
     public Claim with(Budget other, long units) {
-        return new Claim(other, caller, units, stated, maxWaitMicros, keyParts, missingKey);
+        return new Claim(other, caller, units, stated, maxWaitMicros, keyParts, missingKey, member);
     }
 
     /** The same, for a caller who takes the answer as final. */
     public Claim impatient() {
-        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey);
+        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member);
     }
 
     /** The same without the caller's own text, which may be long, for keeping. */
     public Claim anonymous() {
         return keyParts.isEmpty()
                 ? this
-                : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey);
+                : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey, member);
     }
 
     /** Whether both count the same caller under the same rule. */

@@ -11,6 +11,7 @@ public final class RuleCounts {
         ALLOWED,
         REFUSED,
         SHADOW_REFUSED,
+        SHED,
         UNAVAILABLE
     }
 
@@ -39,6 +40,7 @@ public final class RuleCounts {
         Outcome outcome = switch (verdict.status()) {
             case ALLOWED -> Outcome.ALLOWED;
             case UNAVAILABLE -> Outcome.UNAVAILABLE;
+            case SHED -> verdict.claim().isEnforced() ? Outcome.SHED : Outcome.SHADOW_REFUSED;
             case REFUSED, NEVER_FITS, MISSING_KEY ->
                 verdict.claim().isEnforced() ? Outcome.REFUSED : Outcome.SHADOW_REFUSED;
         };

@@ -17,6 +17,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         REFUSED,
         NEVER_FITS,
         MISSING_KEY,
+        SHED,
         UNAVAILABLE
     }
 

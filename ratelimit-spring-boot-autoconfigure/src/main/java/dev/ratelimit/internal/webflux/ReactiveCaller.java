@@ -10,6 +10,7 @@ import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.web.ReactiveKeyResolver;
 import java.util.Collection;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -19,6 +20,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.http.server.PathContainer;
 import org.springframework.util.Assert;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
@@ -121,6 +123,11 @@ final class ReactiveCaller extends HttpCaller {
     @Override
     public Set<String> authorities() {
         return knownLogin().authorities();
+    }
+
+    @Override
+    protected List<List<PathContainer>> spellings() {
+        return ReactivePaths.of(exchange.getRequest());
     }
 
     @Override

@@ -4,7 +4,9 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Step;
+import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.StoreUnavailableException;
@@ -99,7 +101,10 @@ final class CommandBatch implements Batch {
                     .putDouble((double) limit.count())
                     .putDouble((double) limit.burst())
                     .putDouble((double) limit.periodMicros())
-                    .putDouble(rate == null ? 0 : (double) rate.maxWaitMicros());
+                    .putDouble((double)
+                            (bucket instanceof FairBucket fair
+                                    ? fair.member().packed()
+                                    : rate == null ? 0 : rate.maxWaitMicros()));
             if (rate != null && rate.isCalendar()) {
                 long now = applicationClock == null ? System.currentTimeMillis() * 1000 : applicationClock.nowMicros();
                 for (int offset = 0; offset <= 2; offset++) {

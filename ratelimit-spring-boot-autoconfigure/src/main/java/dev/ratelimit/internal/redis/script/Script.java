@@ -23,6 +23,9 @@ public record Script(String source, String sha) {
             "leaky-bucket",
             "slots",
             "ban",
+            "rivalry",
+            "fair-rate",
+            "fair-slots",
             "commands");
 
     public static Script of(String... files) {

@@ -1,0 +1,54 @@
+package dev.ratelimit.internal.adaptive;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** The pool of each adaptive rule. A pool outlives changes to its rule, since its calls are still running. */
+public final class AdaptivePools {
+
+    private static final class Configured {
+        private final AdaptivePool pool;
+        private volatile @Nullable Budget budget;
+
+        Configured(AdaptivePool pool) {
+            this.pool = pool;
+        }
+    }
+
+    private final MicroClock clock;
+    private final Map<String, Configured> byRule = new ConcurrentHashMap<>();
+
+    public AdaptivePools(MicroClock clock) {
+        this.clock = clock;
+    }
+
+    /** For a budget that a call was admitted under. */
+    AdaptivePool of(Budget budget) {
+        return requireNonNull(byRule.get(budget.rule().name())).pool;
+    }
+
+    public AdaptivePool configuredFor(Budget budget) {
+        Configured known = byRule.get(budget.rule().name());
+        if (known != null && budget.equals(known.budget)) {
+            return known.pool;
+        }
+        Limit limit = budget.limits().get(0).limit();
+        int min = (int) limit.adaptiveMin();
+        int max = (int) limit.count();
+        known = byRule.computeIfAbsent(budget.rule().name(), name -> new Configured(new AdaptivePool(min, max, clock)));
+        known.pool.configure(min, max, !budget.isShadow());
+        known.budget = budget;
+        return known.pool;
+    }
+
+    /** Null unless the budget is adaptive. */
+    public @Nullable AdaptivePool find(Budget budget) {
+        return budget.isAdaptive() ? configuredFor(budget) : null;
+    }
+}

@@ -1,0 +1,38 @@
+package dev.ratelimit.internal.rule;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a rule's limit is divided when it is not enough for everyone.
+ *
+ * @param fairBy null if callers are not told apart
+ * @param weights by lower-case plan
+ */
+public record Sharing(@Nullable KeyPart fairBy, Map<String, Integer> weights, Priority critical, Priority low) {
+    public static final int MAX_WEIGHT = 100;
+
+    /** Tells whether a method and a path are on one of a priority's routes. */
+    @FunctionalInterface
+    public interface RouteTest {
+        boolean covers(String method, String path);
+    }
+
+    /**
+     * The calls of one priority.
+     *
+     * @param entries as they were written
+     * @param plans in lower case
+     * @param routes null if it names none
+     */
+    public record Priority(
+            List<String> entries,
+            Set<String> plans,
+            @Nullable RouteTest routes) {}
+
+    public boolean readsPlan() {
+        return !weights.isEmpty() || !critical.plans().isEmpty() || !low.plans().isEmpty();
+    }
+}

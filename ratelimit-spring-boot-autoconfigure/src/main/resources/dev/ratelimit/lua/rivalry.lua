@@ -1,0 +1,24 @@
+-- For fair-rate.lua and fair-slots.lua. Their buckets bring the member in place of a longest wait: its id (32 bits),
+-- weight (7) and rank (2). A stored id is one higher, so that zero stands for nobody.
+local function weight_and_rank(member)
+  local rank = member % 4
+  return (member % 512 - rank) / 4, rank
+end
+
+local function asked_by(s, member, memory)
+  local id = (member - member % 512) / 512 + 1
+  if s.last == 0 then
+    s.last, s.news = id, true
+  elseif id ~= s.last and s.rivals_until < now + memory / 2 then
+    s.last, s.rivals_until, s.news = id, now + memory, true
+  end
+end
+
+-- Where an entry of the given size begins with this number, if any does.
+local function find_entry(entries, size, number)
+  local wanted, from = pack('>I6', number), 0
+  repeat
+    from = entries:find(wanted, from + 1, true)
+  until not from or from % size == 1
+  return from
+end
