@@ -61,7 +61,8 @@
         <configuration>
           <java>
             <includes><include>src/**/*.java</include>
-              <include>compatibility/**/src/**/*.java</include></includes>
+              <include>compatibility/**/src/**/*.java</include>
+              <include>peer-starter/src/**/*.java</include></includes>
             <palantirJavaFormat><version>2.103.0</version></palantirJavaFormat>
           </java>
         </configuration>

@@ -21,6 +21,21 @@ groups:
         for: 15m
         annotations:
           summary: "The rule {{ $labels.rule }} refuses over a quarter of its requests. See mostRefused in /actuator/ratelimit."
+      - alert: RateLimitShedding
+        expr: sum by (job, rule) (rate(ratelimit_decisions_total{outcome="shed"}[5m])) / sum by (job, rule) (rate(ratelimit_decisions_total[5m])) > 0.01
+        for: 5m
+        annotations:
+          summary: "The rule {{ $labels.rule }} sheds over 1% of its requests. The service needs more capacity, or has a slow dependency."
+      - alert: RateLimitCapacityFell
+        expr: avg_over_time(ratelimit_adaptive_limit[5m]) < 0.5 * avg_over_time(ratelimit_adaptive_running[1h] offset 5m)
+        for: 5m
+        annotations:
+          summary: "Under {{ $labels.rule }}, {{ $labels.instance }} can work on less than half of what it ran in the last hour."
+      - alert: RateLimitResolverFailing
+        expr: sum by (job, rule) (rate(ratelimit_resolver_failures_total[5m])) > 0
+        for: 5m
+        annotations:
+          summary: "The LimitResolver fails for {{ $labels.rule }}, so some customers get their plan's limits. The log has the text."
       - alert: RateLimitRedisSlow
         expr: rate(ratelimit_redis_latency_seconds_sum[5m]) / rate(ratelimit_redis_latency_seconds_count[5m]) > 0.02
         for: 10m

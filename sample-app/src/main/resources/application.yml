@@ -71,6 +71,11 @@ ratelimit:
       ban: 15m
       on-failure: closed
 
+    overload:
+      match: /slow
+      limit: adaptive
+      fair-by: param:customer
+
     # The page offers every rule under /demo. It names each run, so that each starts with a whole quota.
     token-bucket: {match: /demo/token-bucket, key: "param:run", limit: 10/2s}
     fixed-window: {match: /demo/fixed-window, key: "param:run", limit: 10/2s, algorithm: fixed-window}

@@ -9,7 +9,8 @@ import org.jspecify.annotations.Nullable;
  * With neither a key nor a caller, it counts the current request's caller, under that caller's plan.
  *
  * <pre>{@code
- * Decision decision = rateLimiter.attempt("llm-tokens")
+ * Decision decision = rateLimiter
+ *         .attempt("llm-tokens")
  *         .caller("claim:org", orgId)
  *         .plan("pro")
  *         .cost(500)

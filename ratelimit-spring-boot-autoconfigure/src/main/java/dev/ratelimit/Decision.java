@@ -4,7 +4,17 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 
-/** The answer to one attempt, and the handle on what it was granted. */
+/**
+ * The answer to one attempt, and the handle on what it was granted. Close it when the work ends.
+ *
+ * <pre>{@code
+ * try (Decision decision = rateLimiter.tryAcquire("exports", customerId, estimate)) {
+ *     if (decision.isAllowed()) {
+ *         decision.settle(export(customerId));
+ *     }
+ * }
+ * }</pre>
+ */
 public interface Decision extends AutoCloseable {
 
     /** Why an attempt was answered as it was. */
@@ -58,7 +68,7 @@ public interface Decision extends AutoCloseable {
      */
     void settle(long actualCost);
 
-    /** Frees concurrency slots. Later calls do nothing. */
+    /** Frees concurrency slots. On a busy node it doesn't wait until the other nodes can see that. Later calls do nothing. */
     @Override
     void close();
 }

@@ -4,7 +4,15 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Optional;
 
-/** What one limit had left for a caller when a decision was made. */
+/**
+ * What one limit had left for a caller when a decision was made.
+ *
+ * <pre>{@code
+ * for (Quota quota : rateLimiter.attempt("api").peek().getQuotas()) {
+ *     usage.put(quota.getPolicy(), quota.getRemaining());
+ * }
+ * }</pre>
+ */
 public interface Quota {
 
     /** The name of the rule. */

@@ -6,7 +6,18 @@ import java.io.ObjectOutputStream;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Thrown in place of a call that a rule refused. It has no stack trace, since refusals come in floods. */
+/**
+ * Thrown in place of a call that a rule refused. It has no stack trace, since refusals come in floods.
+ *
+ * <pre>{@code
+ * try {
+ *     return search(query);
+ * } catch (RateLimitExceededException e) {
+ *     retryLater(query, e.getDecision().getRetryAfter());
+ *     return List.of();
+ * }
+ * }</pre>
+ */
 public class RateLimitExceededException extends RuntimeException {
 
     private static final long serialVersionUID = 1L;

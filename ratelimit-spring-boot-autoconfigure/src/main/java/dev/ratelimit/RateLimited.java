@@ -13,6 +13,13 @@ import java.lang.annotation.Target;
  * {@link RateLimitExceededException}, which a web request answers with a 429.
  *
  * <p>The limit is applied by a proxy, so a bean's calls to its own methods are not limited.
+ *
+ * <pre>
+ * &#64;RateLimited(limit = "10/min", key = "ip")
+ * public List&lt;String&gt; search(String query) {
+ *     return index.find(query);
+ * }
+ * </pre>
  */
 @Target({ElementType.METHOD, ElementType.TYPE})
 @Retention(RetentionPolicy.RUNTIME)

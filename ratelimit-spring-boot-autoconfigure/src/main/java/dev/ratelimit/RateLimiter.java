@@ -2,12 +2,22 @@ package dev.ratelimit;
 
 import org.jspecify.annotations.Nullable;
 
-/** Applies a configured rule from code. Safe to share between threads. */
+/**
+ * Applies a configured rule from code. Safe to share between threads.
+ *
+ * <pre>{@code
+ * try (Decision decision = rateLimiter.tryAcquire("exports", customerId, estimate)) {
+ *     if (decision.isAllowed()) {
+ *         decision.settle(export(customerId));
+ *     }
+ * }
+ * }</pre>
+ */
 public interface RateLimiter {
 
     /**
-     * Charges {@code cost} units to {@code key} if every limit of the rule has room. Under {@code leaky-bucket} the
-     * call returns when its turn has come.
+     * Charges {@code cost} units to {@code key} if every limit of the rule has room. If the rule has a {@code max-wait},
+     * the call may wait for its turn.
      *
      * @param rule a name under {@code ratelimit.rules}
      * @param key whom to count; with none, the client's address, or outside a request one shared bucket

@@ -15,24 +15,31 @@ import java.util.Locale;
 import java.util.function.IntFunction;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** The parts of the benchmark, by name. */
 public final class Benchmarks {
     private static final List<String> SPEED = List.of(
             "many",
             "hot",
+            "async",
+            "async-hot",
             "single",
             "leased",
             "refused",
             "http",
+            "webflux",
             "gateway",
             "memory",
             "growth",
             "algorithms",
             "cluster",
             "delay",
-            "rules");
+            "rules",
+            "sharing");
     private static final int THREADS = 64;
+    private static final Driver BLOCKING = Driver.threads(THREADS);
+    private static final Driver ASYNC = Driver.inFlight(512);
     private static final int KEYS = 10_000;
     private static final int MILLION = 1_000_000;
 
@@ -59,13 +66,32 @@ public final class Benchmarks {
         String url = redis.url();
         List<RedisCli> servers = List.of(redis.cli());
         switch (part) {
-            case "many" -> Race.run("64 threads, 10,000 keys", THREADS, KEYS, servers, exact(url));
-            case "hot" -> Race.run("64 threads, one key", THREADS, 1, servers, exact(url));
-            case "single" -> Race.run("One thread", 1, KEYS, servers, exact(url));
+            case "async" ->
+                Charts.bars(
+                        Path.of("docs/speed.svg"),
+                        "Exact decisions a second, with 512 calls in flight on 10,000 keys",
+                        Race.run("512 in flight, 10,000 keys", ASYNC, KEYS, servers, exact(url)));
+            case "async-hot" ->
+                Race.run(
+                        "512 in flight, one key",
+                        ASYNC,
+                        1,
+                        servers,
+                        Ours.on(url, "ratelimit", Ours.ROOMY),
+                        Peers.bucket4jBatching(url),
+                        Peers.redisson(url),
+                        Peers.gateway(url));
+            case "virtual" ->
+                Race.run("512 virtual threads, 10,000 keys", Driver.virtualThreads(512), KEYS, servers, exact(url));
+            case "webflux" -> HttpRace.onWebFlux(url);
+            case "starter" -> HttpRace.ofBucket4jsStarter(redis.port());
+            case "many" -> Race.run("64 threads, 10,000 keys", BLOCKING, KEYS, servers, exact(url));
+            case "hot" -> Race.run("64 threads, one key", BLOCKING, 1, servers, exact(url));
+            case "single" -> Race.run("One thread", Driver.threads(1), KEYS, servers, exact(url));
             case "leased" -> {
                 Race.run(
                         "64 threads, one key, not exact",
-                        THREADS,
+                        BLOCKING,
                         1,
                         servers,
                         Ours.on(url, "ratelimit, leased", "r: {limit: 1000/s burst 100000000000, lease: 1s}"),
@@ -79,7 +105,7 @@ public final class Benchmarks {
                 }
                 Race.run(
                         "64 threads, 100 refused keys",
-                        THREADS,
+                        BLOCKING,
                         100,
                         servers,
                         Ours.of("ratelimit", builder, Contender.API_KEYS::get, false));
@@ -93,7 +119,7 @@ public final class Benchmarks {
             case "delay" -> {
                 try (FaultyLink link = new FaultyLink(redis.port())) {
                     link.delayReplies(Duration.ofMillis(1));
-                    Race.run("64 threads, 10,000 keys, 1 ms away", THREADS, KEYS, servers, exact(link.url()));
+                    Race.run("64 threads, 10,000 keys, 1 ms away", BLOCKING, KEYS, servers, exact(link.url()));
                 }
             }
             case "overload" -> Overload.run();
@@ -104,7 +130,7 @@ public final class Benchmarks {
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
                 throw new IllegalArgumentException("There is no part '" + part
-                        + "'. Use compare, faults, overload, sharing, picture, or any of " + SPEED);
+                        + "'. Use compare, faults, overload, starter, virtual, picture, or any of " + SPEED);
         }
     }
 
@@ -143,7 +169,7 @@ public final class Benchmarks {
             IntFunction<String> few = key -> Contender.apiKey(key % KEYS);
             Race.run(
                     "Growth, 64 threads",
-                    THREADS,
+                    BLOCKING,
                     MILLION,
                     List.of(small.cli(), large.cli()),
                     million,
@@ -157,7 +183,7 @@ public final class Benchmarks {
         RateLimiter limiter = slots.limiter();
         Race.run(
                 "Algorithms, 64 threads, 10,000 keys",
-                THREADS,
+                BLOCKING,
                 KEYS,
                 servers,
                 Ours.on(url, "token-bucket", Ours.ROOMY),
@@ -177,19 +203,23 @@ public final class Benchmarks {
             cluster.replica().kill();
             Race.run(
                     "Cluster, 64 threads, 10,000 keys",
-                    THREADS,
+                    BLOCKING,
                     KEYS,
                     List.of(
                             single.cli(),
                             cluster.master(0).cli(),
                             cluster.master(1).cli(),
                             cluster.master(2).cli()),
-                    Ours.of(
-                            "Three masters",
-                            Node.withRules(Ours.ROOMY).set(cluster.property()),
-                            Contender.API_KEYS::get,
-                            true),
-                    Ours.on(single.url(), "One server", Ours.ROOMY));
+                    Stream.concat(
+                                    Stream.of(
+                                            Ours.of(
+                                                    "Three masters",
+                                                    Node.withRules(Ours.ROOMY).set(cluster.property()),
+                                                    Contender.API_KEYS::get,
+                                                    true),
+                                            Ours.on(single.url(), "One server", Ours.ROOMY)),
+                                    Peers.onCluster(cluster.master(0).url()).stream())
+                            .toArray(Contender[]::new));
         }
     }
 }

@@ -20,7 +20,7 @@ final class Charts {
     private static final int BAR_HEIGHT = 26;
 
     /** Values at even steps of time. */
-    record Line(String title, double[] values) {}
+    record Line(String title, List<Double> values) {}
 
     private Charts() {}
 
@@ -28,7 +28,9 @@ final class Charts {
     static void lines(Path file, int seconds, List<Line> lines) throws IOException {
         StringBuilder shapes = new StringBuilder();
         for (int panel = 0; panel < lines.size(); panel++) {
-            double[] values = lines.get(panel).values();
+            double[] values = lines.get(panel).values().stream()
+                    .mapToDouble(Double::doubleValue)
+                    .toArray();
             double top = Math.ceil(Arrays.stream(values).max().orElse(1) / 50) * 50;
             double base = (panel + 1) * PANEL_HEIGHT - 12;
             shapes.append(text(50, base - 108, "start", lines.get(panel).title()));

@@ -68,7 +68,14 @@ final class Comparison {
     }
 
     private static Process start(String classpath) throws IOException {
-        return new ProcessBuilder(Jvm.java(), "-Xms2g", "-Xmx2g", "-cp", classpath, Workload.class.getName())
+        return new ProcessBuilder(
+                        Jvm.java(),
+                        "-Xms2g",
+                        "-Xmx2g",
+                        "-XX:+AlwaysPreTouch",
+                        "-cp",
+                        classpath,
+                        Workload.class.getName())
                 .redirectErrorStream(true)
                 .start();
     }

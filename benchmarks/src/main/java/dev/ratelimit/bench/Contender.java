@@ -1,6 +1,9 @@
 package dev.ratelimit.bench;
 
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.function.IntFunction;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 
@@ -8,8 +11,19 @@ import java.util.stream.IntStream;
  * One way to decide.
  *
  * @param decide is given a key's number, and returns whether the answer was the expected one
+ * @param decideAsync the same on its asynchronous API
  */
-record Contender(String name, IntPredicate decide, AutoCloseable resources) {
+record Contender(
+        String name, IntPredicate decide, IntFunction<CompletionStage<Boolean>> decideAsync, AutoCloseable resources) {
+
+    Contender(String name, IntPredicate decide, AutoCloseable resources) {
+        this(
+                name,
+                decide,
+                key -> CompletableFuture.failedFuture(new UnsupportedOperationException(name + " only blocks")),
+                resources);
+    }
+
     /** A 40-character API key. */
     static String apiKey(int number) {
         String digits = Integer.toString(number);

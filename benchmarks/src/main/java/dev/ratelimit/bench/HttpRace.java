@@ -1,17 +1,17 @@
 package dev.ratelimit.bench;
 
-import static java.util.Objects.requireNonNull;
-
+import dev.ratelimit.testing.Http;
+import dev.ratelimit.testing.Jvm;
 import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.Server;
+import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -24,7 +24,7 @@ import org.springframework.web.bind.annotation.RestController;
 /** Whole applications under wrk. The baseline has the limiter switched off, so it has no filter at all. */
 final class HttpRace {
     static final String RULE = "r: {match: /ping, key: 'header:X-API-Key', limit: 1000/day burst 1000000000}\n";
-    private static final int WARM_UP_ROUNDS = 6;
+    private static final int WARM_UP_ROUNDS = 8;
     private static final String SCRIPT = """
             local requests, at = {}, 0
             function init(args)
@@ -44,7 +44,7 @@ final class HttpRace {
         }
     }
 
-    private record Entry(String name, Node node, int keys) {}
+    private record Entry(String name, Http node, int keys) {}
 
     private HttpRace() {}
 
@@ -65,37 +65,102 @@ final class HttpRace {
     static void run(String url) throws IOException {
         Node off = start(url, RULE, "ratelimit.enabled=false");
         Node one = start(url, RULE);
+        Node inMemory = start(url, RULE, "ratelimit.store=memory");
         Node many = start(url, RULE + otherRules());
         Node leased = start(url, RULE, "ratelimit.rules.r.lease=1s");
-        List<Entry> entries = List.of(
+        race(
+                "Tomcat",
                 new Entry("Unlimited", off, 10_000),
-                new Entry("10,000 keys", one, 10_000),
-                new Entry("One key", one, 1),
-                new Entry("One key, leased", leased, 1),
-                new Entry("10,000 keys, 200 rules", many, 10_000));
-
-        Map<String, List<Double>> rounds = new LinkedHashMap<>();
-        for (int round = -WARM_UP_ROUNDS; round < Race.ROUNDS; round++) {
-            for (Entry entry : entries) {
-                double perSecond = wrk(entry.node(), entry.keys(), 3);
-                if (round >= 0) {
-                    rounds.computeIfAbsent(entry.name(), name -> new ArrayList<>())
-                            .add(perSecond);
-                }
-            }
-        }
-        double unlimited = Race.median(requireNonNull(rounds.get("Unlimited")), Double::doubleValue);
-        System.out.printf("%n### HTTP, 64 connections%n%n| | Requests/s (range) | Of unlimited |%n|---|--:|--:|%n");
-        rounds.forEach((name, results) -> System.out.printf(
-                "| %s | %s | %.0f%% |%n",
-                name,
-                Race.withRange(results, Double::doubleValue),
-                100 * Race.median(results, Double::doubleValue) / unlimited));
-        Race.profile(() -> IntStream.range(0, 3).forEach(i -> wrk(one, 10_000, 3)));
-        Stream.of(off, one, many, leased).forEach(Ours::close);
+                new Entry("Exact", one, 10_000),
+                new Entry("In memory", inMemory, 10_000),
+                new Entry("Exact, one key", one, 1),
+                new Entry("Leased, one key", leased, 1),
+                new Entry("Exact, 200 rules", many, 10_000));
+        Race.profile(() -> Stream.of(one, inMemory).forEach(node -> wrk(node, 10_000, 4)));
+        Stream.of(off, one, inMemory, many, leased).forEach(Ours::close);
     }
 
-    static double wrk(Node node, int keys, int seconds) {
+    static void onWebFlux(String url) throws IOException {
+        List<Node> nodes = Stream.of("ratelimit.enabled=false", "ratelimit.store=redis", "ratelimit.store=memory")
+                .map(setting -> Node.withRules(RULE)
+                        .redis(url)
+                        .on(Server.NETTY)
+                        .with(Trivial.class)
+                        .set(setting)
+                        .web())
+                .toList();
+        race(
+                "WebFlux",
+                new Entry("Unlimited", nodes.get(0), 10_000),
+                new Entry("Exact", nodes.get(1), 10_000),
+                new Entry("In memory", nodes.get(2), 10_000));
+        Race.profile(() -> wrk(nodes.get(1), 10_000, 6));
+        nodes.forEach(Ours::close);
+    }
+
+    /** That starter needs Boot 3, so it runs in JVMs of its own, from the application that {@code scripts/bench} builds. */
+    static void ofBucket4jsStarter(int redisPort) throws IOException {
+        Path application = Path.of("benchmarks/peer-starter/target");
+        String classpath = application.resolve("classes")
+                + File.pathSeparator
+                + Files.readString(application.resolve("classpath"));
+        List<Process> jvms = new ArrayList<>();
+        try {
+            List<Http> nodes = new ArrayList<>();
+            for (boolean enabled : new boolean[] {false, true}) {
+                Process jvm = new ProcessBuilder(
+                                Jvm.java(),
+                                "-Xms1g",
+                                "-Xmx1g",
+                                "-cp",
+                                classpath,
+                                "com.example.peer.Peer",
+                                "--bucket4j.enabled=" + enabled,
+                                "--redis.port=" + redisPort)
+                        .redirectErrorStream(true)
+                        .start();
+                jvms.add(jvm);
+                nodes.add(new Http(Integer.parseInt(Jvm.answer(jvm))));
+            }
+            Assert.state(
+                    !nodes.get(1)
+                            .get("/ping", "X-API-Key", "a")
+                            .header("X-Rate-Limit-Remaining")
+                            .isEmpty(),
+                    "The starter limits nothing");
+            race(
+                    "bucket4j-spring-boot-starter on Tomcat",
+                    new Entry("Unlimited", nodes.get(0), 10_000),
+                    new Entry("Exact", nodes.get(1), 10_000),
+                    new Entry("Exact, one key", nodes.get(1), 1));
+        } finally {
+            jvms.forEach(Process::destroy);
+        }
+    }
+
+    /** The first entry is the baseline. A share is the median of the rounds' own ratios, which a slow spell moves least. */
+    private static void race(String server, Entry... entries) {
+        List<double[]> rounds = new ArrayList<>();
+        for (int round = -WARM_UP_ROUNDS; round < 2 * Race.ROUNDS + 1; round++) {
+            double[] perSecond = new double[entries.length];
+            for (int i = 0; i < entries.length; i++) {
+                perSecond[i] = wrk(entries[i].node(), entries[i].keys(), round < 0 ? 2 : 1);
+            }
+            if (round >= 0) {
+                rounds.add(perSecond);
+            }
+        }
+        System.out.printf(
+                "%n### %s, 64 connections%n%n| | Requests/s (range) | Of unlimited |%n|---|--:|--:|%n", server);
+        IntStream.range(0, entries.length)
+                .forEach(i -> System.out.printf(
+                        "| %s | %s | %.0f%% |%n",
+                        entries[i].name(),
+                        Race.withRange(rounds, round -> round[i]),
+                        100 * Race.median(rounds, round -> round[i] / round[0])));
+    }
+
+    static double wrk(Http node, int keys, int seconds) {
         return wrk(node.url("/ping"), keys, seconds);
     }
 

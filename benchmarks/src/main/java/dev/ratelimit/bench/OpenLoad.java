@@ -33,7 +33,7 @@ final class OpenLoad {
     /** Its status is zero if no answer came in time. */
     record Answer(int traffic, double atSeconds, double millis, int status) {
         boolean isGood() {
-            return status == 200;
+            return status == 200 && millis <= 1000;
         }
     }
 

@@ -22,7 +22,13 @@ final class Ours {
         Node node = builder.plain();
         RateLimiter limiter = node.limiter();
         return new Contender(
-                name, key -> limiter.tryAcquire("r", keys.apply(key)).isAllowed() == allowed, () -> close(node));
+                name,
+                key -> limiter.tryAcquire("r", keys.apply(key)).isAllowed() == allowed,
+                key -> limiter.attempt("r")
+                        .key(keys.apply(key))
+                        .acquireAsync()
+                        .thenApply(decision -> decision.isAllowed() == allowed),
+                () -> close(node));
     }
 
     static boolean acquireAndClose(RateLimiter limiter, int key) {

@@ -57,7 +57,7 @@ final class Overload {
 
         @Override
         public String toString() {
-            return String.format(Locale.ROOT, "%.0f, %.0f", goodput(), millis(0.99));
+            return goodput() == 0 ? "0" : String.format(Locale.ROOT, "%.0f (%.0f)", goodput(), millis(0.99));
         }
     }
 
@@ -105,7 +105,7 @@ final class Overload {
     static void run() throws IOException {
         // For the compiler.
         flood(ours(ADAPTIVE), SETTLE_SECONDS, new OpenLoad.Traffic("/pool", "a", 3000));
-        compare("/cpu", "CPU-bound", 120, 3, 8);
+        compare("/cpu", "CPU-bound", 100, 3, 8);
         compare("/pool", "Behind a pool", 125, SlowService.CONNECTIONS + 2, 3 * SlowService.CONNECTIONS);
         picture();
     }
@@ -115,7 +115,7 @@ final class Overload {
         Run unloaded = flood(unlimited(), 1, new OpenLoad.Traffic(path, "a", capacity / 10));
         System.out.printf(
                 Locale.ROOT,
-                "%n### %s: goodput a second, and p99 in ms%n%nUnloaded, p50 is %.0f ms and p99 %.0f ms.%n%n| Load | No limiter | Best fixed limit | Gradient2 | Vegas | `adaptive` |%n|---|--:|--:|--:|--:|--:|%n",
+                "%n### %s: goodput a second, with p99 in ms%n%nUnloaded, p50 is %.0f ms and p99 %.0f ms.%n%n| Load | No limiter | Best fixed limit | Gradient2 | Vegas | `adaptive` |%n|---|--:|--:|--:|--:|--:|%n",
                 title,
                 unloaded.millis(0.5),
                 unloaded.millis(0.99));
@@ -166,20 +166,16 @@ final class Overload {
             Map<Integer, List<OpenLoad.Answer>> served = answers.stream()
                     .filter(OpenLoad.Answer::isGood)
                     .collect(Collectors.groupingBy(answer -> (int) answer.atSeconds()));
-            Function<ToDoubleFunction<List<OpenLoad.Answer>>, double[]> bySecond = figure -> IntStream.range(0, 35)
+            Function<ToDoubleFunction<List<OpenLoad.Answer>>, List<Double>> bySecond = figure -> IntStream.range(0, 35)
                     .mapToObj(second -> served.getOrDefault(second, List.of()))
-                    .mapToDouble(figure)
-                    .toArray();
+                    .map(figure::applyAsDouble)
+                    .toList();
             Charts.lines(
                     Path.of("docs/overload.svg"),
                     35,
                     List.of(
                             new Charts.Line(
-                                    "The limit",
-                                    limits.stream()
-                                            .limit(350)
-                                            .mapToDouble(Double::doubleValue)
-                                            .toArray()),
+                                    "The limit", limits.stream().limit(350).toList()),
                             new Charts.Line("Requests served within a second, each second", bySecond.apply(List::size)),
                             new Charts.Line(
                                     "Their mean latency, in ms",

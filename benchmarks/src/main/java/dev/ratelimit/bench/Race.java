@@ -4,6 +4,7 @@ import dev.ratelimit.testing.RedisCli;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.DoubleSummaryStatistics;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -16,17 +17,19 @@ import one.profiler.AsyncProfiler;
 final class Race {
     static final int ROUNDS = Integer.getInteger("rounds", 7);
 
-    private static final int WARM_UP_ROUNDS = 3;
+    private static final boolean PEERS = Boolean.parseBoolean(System.getProperty("peers", "true"));
+    private static final int WARM_UP_ROUNDS = 4;
     private static final Duration LENGTH = Duration.ofMillis(1500);
 
     private Race() {}
 
-    static void run(String title, int threads, int keys, List<RedisCli> servers, Contender... contenders)
-            throws Exception {
+    /** Gives the median decisions a second of each. With {@code -Dpeers=false}, only the first runs. */
+    static Map<String, Double> run(
+            String title, Driver driver, int keys, List<RedisCli> servers, Contender... contenders) throws Exception {
         Map<String, List<Round>> rounds = new LinkedHashMap<>();
         for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
-            for (Contender contender : contenders) {
-                Round result = Round.run(contender, threads, keys, LENGTH, servers);
+            for (Contender contender : Arrays.copyOf(contenders, PEERS ? contenders.length : 1)) {
+                Round result = Round.run(contender, driver, keys, LENGTH, servers);
                 if (round >= 0) {
                     rounds.computeIfAbsent(contender.name(), name -> new ArrayList<>())
                             .add(result);
@@ -34,30 +37,34 @@ final class Race {
             }
         }
         System.out.printf(
-                "%n### %s%n%n| | Decisions/s (range) | p50 µs | p99 µs | Redis CPU µs | Scripts per 100 |%n|---|--:|--:|--:|--:|--:|%n",
+                "%n### %s%n%n| | Decisions/s (range) | p50 µs | p99 µs | Redis CPU µs | Scripts per 100 | Bytes allocated |%n|---|--:|--:|--:|--:|--:|--:|%n",
                 title);
         rounds.forEach((name, results) -> System.out.printf(
                 Locale.ROOT,
-                "| %s | %s | %,.1f | %,.0f | %.2f | %.3f |%n",
+                "| %s | %s | %,.1f | %,.0f | %.2f | %.3f | %,.0f |%n",
                 name,
                 withRange(results, Round::perSecond),
                 median(results, Round::p50Micros),
                 median(results, Round::p99Micros),
                 median(results, Round::redisCpuMicros),
-                median(results, Round::redisCallsPer100)));
-        profile(() -> Round.run(contenders[0], threads, keys, LENGTH.multipliedBy(4), servers));
+                median(results, Round::redisCallsPer100),
+                median(results, Round::allocatedBytes)));
+        profile(() -> Round.run(contenders[0], driver, keys, LENGTH.multipliedBy(4), servers));
         for (Contender contender : contenders) {
             contender.resources().close();
         }
+        Map<String, Double> medians = new LinkedHashMap<>();
+        rounds.forEach((name, results) -> medians.put(name, median(results, Round::perSecond)));
+        return medians;
     }
 
     /** With -Dprofile=FILE, runs the work once more and writes its stacks there. */
     static void profile(Runnable work) throws IOException {
         String file = System.getProperty("profile");
         if (file != null) {
-            AsyncProfiler.getInstance().execute("start,event=itimer,interval=1ms");
+            AsyncProfiler.getInstance().execute("start," + System.getProperty("event", "event=itimer,interval=1ms"));
             work.run();
-            AsyncProfiler.getInstance().execute("stop,collapsed,file=" + file);
+            AsyncProfiler.getInstance().execute("stop,collapsed,total,file=" + file);
         }
     }
 

@@ -1,35 +1,28 @@
 package dev.ratelimit.bench;
 
-import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisCli;
+import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.TimeUnit;
+import javax.management.JMException;
+import javax.management.ObjectName;
 import org.HdrHistogram.Histogram;
-import org.springframework.util.Assert;
 
 /** One contender's figures from one round. */
-record Round(double perSecond, double p50Micros, double p99Micros, double redisCpuMicros, double redisCallsPer100) {
-    static Round run(Contender contender, int threads, int keys, Duration length, List<RedisCli> servers) {
+record Round(
+        double perSecond,
+        double p50Micros,
+        double p99Micros,
+        double redisCpuMicros,
+        double redisCallsPer100,
+        double allocatedBytes) {
+    static Round run(Contender contender, Driver driver, int keys, Duration length, List<RedisCli> servers) {
         double cpuBefore = cpuSeconds(servers);
         long callsBefore = scriptCalls(servers);
+        long bytesBefore = allocatedSoFar();
         long start = System.nanoTime();
-        long end = start + length.toNanos();
-        Histogram all = new Histogram(2);
-        Parallel.map(threads, threads, thread -> {
-                    Histogram nanos = new Histogram(TimeUnit.MINUTES.toNanos(1), 2);
-                    ThreadLocalRandom random = ThreadLocalRandom.current();
-                    for (long before = System.nanoTime(); before < end; ) {
-                        Assert.state(
-                                contender.decide().test(random.nextInt(keys)), "A contender gave the wrong answer");
-                        long after = System.nanoTime();
-                        nanos.recordValue(after - before);
-                        before = after;
-                    }
-                    return nanos;
-                })
-                .forEach(all::add);
+        Histogram all = driver.call(contender, keys, start + length.toNanos());
+        long bytes = allocatedSoFar() - bytesBefore;
         double seconds = (System.nanoTime() - start) / 1e9;
         double decisions = (double) all.getTotalCount();
         return new Round(
@@ -37,7 +30,18 @@ record Round(double perSecond, double p50Micros, double p99Micros, double redisC
                 all.getValueAtPercentile(50) / 1e3,
                 all.getValueAtPercentile(99) / 1e3,
                 (cpuSeconds(servers) - cpuBefore) * 1e6 / decisions,
-                (scriptCalls(servers) - callsBefore) * 100.0 / decisions);
+                (scriptCalls(servers) - callsBefore) * 100.0 / decisions,
+                (double) bytes / decisions);
+    }
+
+    /** By name, since Java 17 has the attribute but not its method. */
+    private static long allocatedSoFar() {
+        try {
+            return (Long) ManagementFactory.getPlatformMBeanServer()
+                    .getAttribute(new ObjectName(ManagementFactory.THREAD_MXBEAN_NAME), "TotalThreadAllocatedBytes");
+        } catch (JMException e) {
+            throw new IllegalStateException(e);
+        }
     }
 
     static double cpuSeconds(List<RedisCli> servers) {

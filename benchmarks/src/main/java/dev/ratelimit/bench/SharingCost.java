@@ -40,7 +40,7 @@ final class SharingCost {
         String rate = "r: {limit: 1000000/s burst 100000000";
         Race.run(
                 "Shares, 64 threads, 100 callers",
-                64,
+                Driver.threads(64),
                 100,
                 List.of(redis.cli()),
                 Ours.on(redis.url(), "One budget, `fair-by`", rate + ", fair-by: user}"),

@@ -108,7 +108,7 @@ public enum Workload {
                             .filter(decide)
                             .count());
         }
-        return () -> Round.run(new Contender(title, decide, node), threads, keys, LENGTH, List.of())
+        return () -> Round.run(new Contender(title, decide, node), Driver.threads(threads), keys, LENGTH, List.of())
                 .perSecond();
     }
 

@@ -119,10 +119,13 @@ final class EngineConfiguration {
         return new ClientAddresses(settings.trustedProxies(), settings.forwardedHeader(), settings.ipv6Prefix());
     }
 
-    /** Latency is real whatever clock the application's limits run on. */
+    /** Latency is real time, unless all limits were put on the application's clock. */
     @Bean
-    AdaptivePools rateLimitAdaptivePools() {
-        return new AdaptivePools(MicroClock.monotonic());
+    AdaptivePools rateLimitAdaptivePools(Settings settings, ObjectProvider<Clock> clocks) {
+        Clock own = settings.typed().redis().clock() == RateLimitProperties.ClockChoice.APPLICATION
+                ? clocks.getIfUnique()
+                : null;
+        return new AdaptivePools(own == null ? MicroClock.monotonic() : MicroClock.of(own));
     }
 
     @Bean
@@ -150,7 +153,7 @@ final class EngineConfiguration {
         Function<RedisSettings, RedisBackend> connect = wayToRedis(settings.typed(), environment, beans);
         return (connect == null
                         ? Storage.inMemory(clock)
-                        : new RedisStorage(settings, lifecycle, threads.timers(), clock)
+                        : new RedisStorage(settings, lifecycle, threads, clock)
                                 .open(connect, activity, events::countOutage))
                 .behind(pools);
     }
@@ -289,7 +292,8 @@ final class EngineConfiguration {
                         slots,
                         refused,
                         new Notices(storage.admin(), storage.intervalClock(), events)),
-                settings.timeout());
+                settings.timeout(),
+                storage.isBusy());
     }
 
     @Bean

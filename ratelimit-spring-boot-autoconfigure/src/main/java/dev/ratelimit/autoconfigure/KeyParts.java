@@ -22,7 +22,9 @@ final class KeyParts {
                 beans.containsBean(WebFluxConfiguration.ORIGINS_BEAN) ? ReactiveKeyResolver.class : KeyResolver.class;
         KeyPart part = KeyPart.parse(text);
         for (KeySource source : part.sources()) {
+            // A worker shares the web nodes' rules, and has no request for a resolver to read.
             if (source.type() == KeySource.Type.BEAN
+                    && RuleReader.WEB
                     && !(beans.containsBean(source.name()) && beans.isTypeMatch(source.name(), resolver))) {
                 throw new InvalidSettingException(
                         Text.quote(text) + " names no " + resolver.getSimpleName() + " bean.",

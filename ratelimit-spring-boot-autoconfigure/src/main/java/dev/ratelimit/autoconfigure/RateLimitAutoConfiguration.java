@@ -14,7 +14,15 @@ import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportRuntimeHints;
 import org.springframework.core.type.AnnotatedTypeMetadata;
 
-/** Sets up rate limiting from the {@code ratelimit} properties. */
+/**
+ * Sets up rate limiting from the {@code ratelimit} properties. Boot finds it by itself, so name it only to add it to a
+ * test slice that leaves it out.
+ *
+ * <pre>
+ * &#64;ImportAutoConfiguration(RateLimitAutoConfiguration.class)
+ * static class WithRateLimits {}
+ * </pre>
+ */
 @AutoConfiguration(
         afterName = {
             "org.springframework.boot.autoconfigure.aop.AopAutoConfiguration",

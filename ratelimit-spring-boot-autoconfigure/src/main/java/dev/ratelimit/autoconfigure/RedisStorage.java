@@ -1,7 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.background.Activity;
-import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
@@ -42,14 +41,14 @@ final class RedisStorage {
 
     private final Settings settings;
     private final LimiterLifecycle lifecycle;
-    private final Timers timers;
+    private final EngineConfiguration.Threads threads;
     private final MicroClock clock;
     private final SharedSlots slots = new SharedSlots();
     private final Diagnosis diagnosis = new Diagnosis();
     private final @Nullable MicroClock applicationClock;
 
-    RedisStorage(Settings settings, LimiterLifecycle lifecycle, Timers timers, MicroClock clock) {
-        this.timers = timers;
+    RedisStorage(Settings settings, LimiterLifecycle lifecycle, EngineConfiguration.Threads threads, MicroClock clock) {
+        this.threads = threads;
         this.settings = settings;
         this.lifecycle = lifecycle;
         this.clock = clock;
@@ -105,7 +104,8 @@ final class RedisStorage {
                 new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),
                 intervalClock,
                 latencyListeners,
-                slots);
+                slots,
+                redis::isBusy);
     }
 
     private RedisBackend connect(
@@ -118,11 +118,12 @@ final class RedisStorage {
                 timeout,
                 settings.connectTimeout(),
                 settings.typed().redis().sharded(),
-                new CohortTimeouts(timeout, timers),
+                new CohortTimeouts(timeout, threads.timers()),
                 applicationClock,
                 server -> new LoggingBreaker(server, consequence, timeout, diagnosis, outages),
                 latencyNanos,
-                slots::reconnected)));
+                slots::reconnected,
+                threads.callbacks()::gather)));
     }
 
     private MovingShares movingShares(

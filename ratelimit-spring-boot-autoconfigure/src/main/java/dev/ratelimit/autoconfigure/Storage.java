@@ -22,6 +22,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
+import java.util.function.Predicate;
 
 /**
  * The chain of stores, and what else the limiter keeps in them.
@@ -30,6 +31,7 @@ import java.util.function.LongConsumer;
  * @param peek tells what a claim would be answered, also in an outage
  * @param intervalClock times leases, remembered refusals and overrides
  * @param latencyListeners are told the round trip of each batch, in nanoseconds
+ * @param isBusy tells whether commands are queued for a caller's server
  */
 record Storage(
         Store store,
@@ -40,7 +42,8 @@ record Storage(
         StoreStatus status,
         MicroClock intervalClock,
         List<LongConsumer> latencyListeners,
-        SharedSlots slots) {
+        SharedSlots slots,
+        Predicate<String> isBusy) {
     static Storage inMemory(MicroClock clock) {
         MemoryBackend memory = new MemoryBackend(clock, MemoryBackend.DEFAULT_CAPACITY);
         Store store = new BackendStore(memory, Verdict.Source.MEMORY);
@@ -54,7 +57,8 @@ record Storage(
                 StoreStatus.memory(),
                 clock,
                 new CopyOnWriteArrayList<>(),
-                new SharedSlots());
+                new SharedSlots(),
+                caller -> false);
     }
 
     /** The same, behind the pools of adaptive rules. */
@@ -69,7 +73,8 @@ record Storage(
                 status,
                 intervalClock,
                 latencyListeners,
-                slots);
+                slots,
+                isBusy);
     }
 
     /** This region's part of a global limit. */

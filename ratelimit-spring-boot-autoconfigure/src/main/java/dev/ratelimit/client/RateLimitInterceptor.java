@@ -21,6 +21,12 @@ import org.springframework.http.client.ClientHttpResponse;
  * <p>A call that can't get its turn within the longest wait throws {@link RateLimitExceededException}. When the tries
  * or the wait run out on the server's 429, that response is returned. Add this interceptor last: on Spring 6 a retry
  * skips those behind it.
+ *
+ * <pre>{@code
+ * RestClient client = RestClient.builder()
+ *         .requestInterceptor(new RateLimitInterceptor(rateLimiter, "partner"))
+ *         .build();
+ * }</pre>
  */
 public final class RateLimitInterceptor implements ClientHttpRequestInterceptor {
 

@@ -3,7 +3,13 @@ package dev.ratelimit.web;
 import jakarta.servlet.http.HttpServletRequest;
 import org.jspecify.annotations.Nullable;
 
-/** Names the caller or the plan of a request. Refer to the bean as {@code bean:NAME}. */
+/**
+ * Names the caller or the plan of a request. Refer to the bean as {@code bean:NAME}.
+ *
+ * <pre>{@code
+ * KeyResolver tenant = request -> tenants.get(request.getServerName());
+ * }</pre>
+ */
 @FunctionalInterface
 public interface KeyResolver {
 

@@ -7,7 +7,7 @@ import reactor.core.publisher.Mono;
  * Names the caller or the plan of a WebFlux request. Refer to the bean as {@code bean:NAME}.
  *
  * <pre>{@code
- * ReactiveKeyResolver tenant = exchange -> exchange.getPrincipal().flatMap(tenants::idOf);
+ * ReactiveKeyResolver tenant = exchange -> exchange.getPrincipal().map(Principal::getName);
  * }</pre>
  */
 @FunctionalInterface

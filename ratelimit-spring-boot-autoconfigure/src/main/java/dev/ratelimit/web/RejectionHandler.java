@@ -5,7 +5,13 @@ import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 
-/** Writes the body of a refusal. Declare one as a bean to replace the problem+json body. */
+/**
+ * Writes the body of a refusal. Declare one as a bean to replace the problem+json body.
+ *
+ * <pre>{@code
+ * RejectionHandler plainText = (request, response, decision) -> response.getWriter().print("Slow down");
+ * }</pre>
+ */
 @FunctionalInterface
 public interface RejectionHandler {
 

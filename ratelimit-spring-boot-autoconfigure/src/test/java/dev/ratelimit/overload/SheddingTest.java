@@ -8,6 +8,7 @@ import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.Server;
+import dev.ratelimit.testing.TestClock;
 import dev.ratelimit.testing.Waits;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.util.ArrayList;
@@ -63,6 +64,7 @@ class SheddingTest {
                 watching: {match: /watched, limit: "Adaptive, max: 1", mode: shadow}
                 """)
                 .on(server)
+                .clock(new TestClock())
                 .with(Endpoints.class)
                 .redis("redis://127.0.0.1:" + RedisProcess.freePort())
                 .set("ratelimit.plan=header:Plan")

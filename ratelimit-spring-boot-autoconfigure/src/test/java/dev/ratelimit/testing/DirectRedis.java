@@ -31,7 +31,8 @@ public final class DirectRedis {
                         clock,
                         server -> new LoggingBreaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
                         nanos -> {},
-                        () -> {}));
+                        () -> {},
+                        Runnable::run));
         redis.start();
         return redis.awaitFirstAttempt();
     }

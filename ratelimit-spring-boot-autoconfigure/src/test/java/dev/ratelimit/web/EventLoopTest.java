@@ -42,7 +42,7 @@ class EventLoopTest {
                 .start();
         try {
             assertThat(Jvm.answer(jvm)).as("a handler that sleeps is caught").contains("sleep");
-            for (String state : List.of("healthy", "frozen", "dead")) {
+            for (String state : List.of("first", "healthy", "frozen", "dead")) {
                 assertThat(Jvm.answer(jvm)).isEqualTo(state + " [200, 429] []");
             }
         } finally {
@@ -74,6 +74,9 @@ class EventLoopTest {
     public static void main(String[] arguments) {
         BlockHound.builder()
                 .loadIntegrations()
+                // BlockHound allows the moment's lock on the way into these queues of the JDK's, but not on the way
+                // out.
+                .allowBlockingCallsInside("java.util.concurrent.ScheduledThreadPoolExecutor$DelayedWorkQueue", "remove")
                 .blockingMethodCallback(method -> BLOCKED.add(method + " "
                         + Stream.of(new Throwable().getStackTrace())
                                 .skip(3)
@@ -102,17 +105,19 @@ class EventLoopTest {
             node.get("/sleep");
             Jvm.tell(BLOCKED);
             BLOCKED.clear();
-            exercise("healthy", node);
+            // Alone at first, since Spring locks while it fills a cache.
+            exercise("first", 1, node);
+            exercise("healthy", 4, node);
             redis.freeze();
-            exercise("frozen", node);
+            exercise("frozen", 4, node);
             redis.thaw();
             Waits.until("Redis is back", () -> !node.isDegraded());
             redis.kill();
-            exercise("dead", node);
+            exercise("dead", 4, node);
         }
     }
 
-    private static void exercise(String state, Node node) {
+    private static void exercise(String state, int threads, Node node) {
         List<String> paths = List.of(
                 "/annotated/plain",
                 "/annotated/future",
@@ -133,7 +138,7 @@ class EventLoopTest {
                 "/actuator/health",
                 "/actuator/ratelimit");
         List<Integer> statuses = Parallel.map(
-                4,
+                threads,
                 6 * paths.size(),
                 i -> node.get(
                                 paths.get(i / 6),

@@ -15,7 +15,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Tag;
@@ -224,5 +226,25 @@ class PageTest {
         } finally {
             REDIS.thaw();
         }
+    }
+
+    @Test
+    void aFloodBringsTheLimitDownAndTheQuietCustomerGetsThrough() throws IOException {
+        open();
+        click("#flood");
+        Waits.until("the limit has come down", () -> text("limit").matches("\\d|[12]\\d"));
+        Function<String, List<Integer>> totals =
+                id -> Stream.of(text(id).split(" of ")).map(Integer::valueOf).toList();
+        Waits.until(
+                "the quiet customer has sent for a while",
+                () -> text("quiet").contains("of") && totals.apply("quiet").get(1) >= 50);
+        click("#flood");
+        browser.executeScript("document.getElementById('limit-plot').scrollIntoView()");
+        Files.write(Path.of("target/overload.png"), browser.getScreenshotAs(OutputType.BYTES));
+
+        assertThat(totals.apply("quiet").get(0))
+                .isGreaterThan(totals.apply("quiet").get(1) * 9 / 10);
+        assertThat(totals.apply("noisy").get(0))
+                .isBetween(1, totals.apply("noisy").get(1) * 2 / 3);
     }
 }

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,6 +37,7 @@ public final class Account {
     private static final int MAX_OPEN_ENTRIES = 10_000;
 
     private final Engine engine;
+    private final Predicate<String> isBusy;
     private final long respiteNanos;
     private final boolean isRequest;
     // Only an entrance's first call opens tabs, so the application's annotations bound both.
@@ -51,8 +53,9 @@ public final class Account {
     private boolean provesNothing;
     private volatile long respiteEndsNanos;
 
-    Account(Engine engine, long respiteNanos, boolean isRequest, boolean awaitsEnd) {
+    Account(Engine engine, Predicate<String> isBusy, long respiteNanos, boolean isRequest, boolean awaitsEnd) {
         this.engine = engine;
+        this.isBusy = isBusy;
         this.respiteNanos = respiteNanos;
         this.isRequest = isRequest;
         this.awaitsEnd = awaitsEnd;
@@ -227,6 +230,10 @@ public final class Account {
     /** Lets a blocking entrance see its amendments land, so that the client's next request finds them on any node. */
     public void await(CompletableFuture<?> amendments) {
         landing(amendments).join();
+    }
+
+    boolean isBusy(Claim claim) {
+        return isBusy.test(claim.caller());
     }
 
     /** What is worth waiting for: nothing, if the request has waited for Redis in vain already. */

@@ -157,7 +157,13 @@ public final class Entry extends VerdictView implements Guest {
     @Override
     public void close() {
         if (!verdicts().isEmpty() && verdicts().get(0).holdsSlots()) {
-            awaitIfBlocking(freeSlots());
+            // On a busy node the release rides with the next batch, ahead of this node's later calls, and nobody waits
+            // for it.
+            boolean rides = account.isBusy(verdicts().get(0).claim());
+            CompletableFuture<?> freed = freeSlots();
+            if (!rides) {
+                awaitIfBlocking(freed);
+            }
         }
     }
 

@@ -84,12 +84,14 @@ public final class AdaptivePool {
         int top = Math.min(limit.max(), 2 * limit.steadyLimit() + HEADROOM + leftToDrain);
         // Where max leaves no room above the limit, it is made below.
         int step = Math.max(1, top / 8);
-        int ceiling = top - step * member.rank();
+        // Under fair-by each priority has two steps, so that its best is still below the worst of the next.
+        int ceiling = top - step * member.rank() * (member.id() == 0 ? 1 : 2);
+        int overShare = member.id() != 0 && demands.size() > 1 ? ceiling - step : ceiling;
         int threshold = switch (standing) {
             case FOREMOST -> Math.min(limit.max(), 2 * top);
             case WITHIN_SHARE -> ceiling;
-            case BEHIND -> Math.min(ceiling - step, base + Math.max(1, base / 4));
-            case OVER_SHARE -> Math.min(member.id() != 0 && demands.size() > 1 ? ceiling - step : ceiling, base);
+            case BEHIND -> Math.min(overShare, base + Math.max(1, base / 4));
+            case OVER_SHARE -> Math.min(overShare, base);
             case OUTRANKED -> Math.min(ceiling, base / 2);
         };
         return Math.max(1, threshold);

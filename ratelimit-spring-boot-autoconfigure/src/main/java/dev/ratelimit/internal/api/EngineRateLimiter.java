@@ -120,7 +120,13 @@ public final class EngineRateLimiter implements RateLimiter {
             pending.decrementAndGet();
             return decided.thenApply(Decision.class::cast);
         }
-        return deliver(entering, decided);
+        ActiveRule rule = rulebook.find(attempt.rule());
+        return deliver(
+                entering,
+                decided,
+                attempt.patience() != null
+                        || rule == null
+                        || !rule.rule().maxWait().isZero());
     }
 
     private Collection<KeySource> sourcesOf(EngineAttempt attempt) {
@@ -132,13 +138,12 @@ public final class EngineRateLimiter implements RateLimiter {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
-    private CompletableFuture<Decision> deliver(CompletableFuture<Entry> entering, CompletableFuture<Entry> decided) {
+    private CompletableFuture<Decision> deliver(
+            CompletableFuture<Entry> entering, CompletableFuture<Entry> decided, boolean mayWait) {
         CompletableFuture<Decision> result = new CompletableFuture<>();
-        result.whenComplete((decision, cancelled) -> {
-            if (!decided.isDone()) {
-                entering.thenAccept(Entry::stopWaiting);
-            }
-        });
+        if (mayWait) {
+            result.whenComplete((decision, cancelled) -> entering.thenAccept(Entry::stopWaiting));
+        }
         decided.whenCompleteAsync(
                 (entry, failure) -> {
                     pending.decrementAndGet();

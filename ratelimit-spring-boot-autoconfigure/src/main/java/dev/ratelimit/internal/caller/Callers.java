@@ -15,12 +15,14 @@ public final class Callers {
     private static final int MAX_RECENT_CHARS = 128;
     private static final Value NOBODY = new Value("none", "");
 
-    private final String namespace;
+    private final String prefix;
     // Spares a hot caller the hash. Races are harmless: a caller is immutable, and is checked before use.
     private final @Nullable Caller[] recent = new Caller[RECENT_SLOTS];
+    // Looked at first, so that a caller who is not hot neither reads nor displaces another.
+    private final int[] recentHashes = new int[RECENT_SLOTS];
 
     public Callers(String namespace) {
-        this.namespace = namespace;
+        this.prefix = namespace.length() + ":" + namespace;
     }
 
     public static List<Value> valuesOf(List<KeyPart> key, CallerContext context) {
@@ -39,7 +41,12 @@ public final class Callers {
         if (values.size() > 1 || first.text().length() > MAX_RECENT_CHARS) {
             return digest(values);
         }
-        int slot = first.text().hashCode() & (RECENT_SLOTS - 1);
+        int hash = first.text().hashCode();
+        int slot = hash & (RECENT_SLOTS - 1);
+        if (recentHashes[slot] != hash) {
+            recentHashes[slot] = hash;
+            return digest(values);
+        }
         Caller known = recent[slot];
         if (known == null || !known.parts().get(0).equals(first)) {
             known = digest(values);
@@ -50,13 +57,18 @@ public final class Callers {
 
     /** Lengths go in front of the texts, so that no value can pose as another part or source. */
     private Caller digest(List<Value> values) {
-        StringBuilder text =
-                new StringBuilder(96).append(namespace.length()).append(':').append(namespace);
-        for (Value value : values) {
-            text.append(value.source().length()).append(':').append(value.source());
-            text.append(value.text().length()).append(':').append(value.text());
+        String text = prefix;
+        for (int i = 0; i < values.size(); i++) {
+            Value value = values.get(i);
+            text = text
+                    + value.source().length()
+                    + ':'
+                    + value.source()
+                    + value.text().length()
+                    + ':'
+                    + value.text();
         }
-        return new Caller(Digests.of(text.toString(), Digests.CALLER_CHARS), List.copyOf(values));
+        return new Caller(Digests.of(text, Digests.CALLER_CHARS), List.copyOf(values));
     }
 
     public static Value valueOf(KeyPart part, CallerContext context) {

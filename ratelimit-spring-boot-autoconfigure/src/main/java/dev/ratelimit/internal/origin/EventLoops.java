@@ -43,9 +43,10 @@ public final class EventLoops {
     public static <T> CompletableFuture<T> read(
             Origin origin, Supplier<Collection<KeySource>> sources, boolean mayBlock, Supplier<T> work) {
         CompletableFuture<?> fetched = origin.fetch(sources);
-        return mayBlock && (!fetched.isDone() || isCurrent())
-                ? fetched.thenApplyAsync(done -> work.get(), Reactor.BLOCKING)
-                : fetched.thenApply(done -> work.get());
+        if (mayBlock && (!fetched.isDone() || isCurrent())) {
+            return fetched.thenApplyAsync(done -> work.get(), Reactor.BLOCKING);
+        }
+        return fetched.thenApply(done -> work.get());
     }
 
     /** Where work goes on after a wait: on the kind of thread that it is on now. */

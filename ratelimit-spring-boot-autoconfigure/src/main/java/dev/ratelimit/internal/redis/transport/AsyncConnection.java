@@ -14,6 +14,7 @@ import io.lettuce.core.protocol.CommandType;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.core.RedisCallback;
@@ -54,6 +55,17 @@ final class AsyncConnection implements Connection {
                                 invocation,
                                 asking)
                         : CompletableFuture.failedFuture(failure));
+    }
+
+    @Override
+    public synchronized <T> T inOneWrite(Supplier<T> calls) {
+        socket.setAutoFlushCommands(false);
+        try {
+            return calls.get();
+        } finally {
+            socket.setAutoFlushCommands(true);
+            socket.flushCommands();
+        }
     }
 
     /** Sends a command whose reply is an array. */

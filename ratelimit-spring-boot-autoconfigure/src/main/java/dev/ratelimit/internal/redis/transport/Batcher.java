@@ -7,8 +7,10 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -30,6 +32,9 @@ final class Batcher {
 
     /** Hears how script calls ended. */
     interface Listener {
+        /** Runs the work that completes the commands of one reply. */
+        void complete(Runnable completions);
+
         void onReply(Batcher from, long roundTripNanos);
 
         void onFailure(Batcher from, List<PendingCommand> commands, Throwable failure);
@@ -72,6 +77,10 @@ final class Batcher {
     void stop() {
         stopped = true;
         drain();
+    }
+
+    boolean isBusy() {
+        return queued.get() > 0;
     }
 
     boolean isStopped() {
@@ -127,9 +136,11 @@ final class Batcher {
         AtomicInteger unanswered = new AtomicInteger(groups.size());
         long sentNanos = System.nanoTime();
         lastSendNanos = sentNanos;
-        for (List<PendingCommand> commands : groups) {
-            Batch script = Batch.of(commands, applicationClock);
-            connection.eval(script.invocation(), commands.get(0).isAsking()).whenComplete((reply, failure) -> {
+        Supplier<List<Call>> calls = () -> groups.stream().map(this::call).toList();
+        for (Call call : groups.size() == 1 ? calls.get() : connection.inOneWrite(calls)) {
+            List<PendingCommand> commands = call.commands();
+            Batch script = call.script();
+            call.reply().whenComplete((reply, failure) -> {
                 long roundTripNanos = System.nanoTime() - sentNanos;
                 boolean last = unanswered.decrementAndGet() == 0;
                 if (failure != null) {
@@ -143,7 +154,7 @@ final class Batcher {
                     drain();
                 }
                 if (failure == null) {
-                    script.complete(reply);
+                    listener.complete(() -> script.complete(reply));
                 }
                 if (failure == null && last) {
                     bestRoundTripNanos = Math.min(bestRoundTripNanos, roundTripNanos);
@@ -151,6 +162,16 @@ final class Batcher {
                 }
             });
         }
+    }
+
+    private record Call(List<PendingCommand> commands, Batch script, CompletableFuture<byte[]> reply) {}
+
+    private Call call(List<PendingCommand> commands) {
+        Batch script = Batch.of(commands, applicationClock);
+        return new Call(
+                commands,
+                script,
+                connection.eval(script.invocation(), commands.get(0).isAsking()));
     }
 
     /** One script can't span shards. */

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.redis.script.Invocation;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.core.RedisTemplate;
@@ -33,5 +34,10 @@ interface Connection extends AutoCloseable {
         template.setExposeConnection(true);
         template.afterPropertiesSet();
         return template;
+    }
+
+    /** Sends the calls that the supplier makes together, where the client can. It must not wait for them. */
+    default <T> T inOneWrite(Supplier<T> calls) {
+        return calls.get();
     }
 }

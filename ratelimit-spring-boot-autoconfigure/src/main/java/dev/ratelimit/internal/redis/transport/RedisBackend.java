@@ -49,6 +49,12 @@ public final class RedisBackend implements Backend, Service {
         return topology.isDegraded();
     }
 
+    /** Whether commands are queued for the caller's server, behind a batch that is on its way. */
+    public boolean isBusy(String caller) {
+        Shard shard = topology.shardOf(caller);
+        return shard != null && shard.isBusy();
+    }
+
     @Override
     public String partitionOf(String caller) {
         return topology.sharding().partitionOf(caller);

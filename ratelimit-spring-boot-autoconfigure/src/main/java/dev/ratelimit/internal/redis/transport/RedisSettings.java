@@ -4,6 +4,7 @@ import dev.ratelimit.internal.store.Breaker;
 import dev.ratelimit.internal.store.Timeouts;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
+import java.util.concurrent.Executor;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
@@ -17,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param breakers makes the breaker for a named server
  * @param latencyNanos is told the round trip of each batch
  * @param onConnected is told each time that a server has become usable
+ * @param completer runs the completions of one reply, on the thread that read it
  */
 public record RedisSettings(
         Duration timeout,
@@ -26,7 +28,8 @@ public record RedisSettings(
         @Nullable MicroClock applicationClock,
         Function<String, Breaker> breakers,
         LongConsumer latencyNanos,
-        Runnable onConnected) {
+        Runnable onConnected,
+        Executor completer) {
 
     private static final Duration MIN_BACKGROUND_TIMEOUT = Duration.ofSeconds(1);
 

@@ -79,6 +79,11 @@ final class Shard implements Batcher.Listener, Service {
         return !breaker.isClosed();
     }
 
+    boolean isBusy() {
+        Batcher current = batcher.get();
+        return current != null && current.isBusy();
+    }
+
     /** Spreads the idle probes, so that a cluster gets no more of them than one server. */
     void isOneOf(int shards) {
         shardCount = shards;
@@ -121,6 +126,11 @@ final class Shard implements Batcher.Listener, Service {
         doubted = true;
         breaker.onTimeout();
         stopIfOpen();
+    }
+
+    @Override
+    public void complete(Runnable completions) {
+        settings.completer().execute(completions);
     }
 
     @Override
