@@ -25,7 +25,7 @@ import java.util.stream.Stream;
 /** Floods a real server behind each kind of limit. Every run starts a new server, cold into the overload. */
 final class Overload {
     private static final int SETTLE_SECONDS = 10;
-    private static final int SECONDS = Integer.getInteger("seconds", 8);
+    private static final int SECONDS = Integer.getInteger("seconds", 6);
     private static final String ADAPTIVE = "r: {match: /**, limit: adaptive}";
 
     private record Run(List<OpenLoad.Answer> answers, double fromSeconds) {

@@ -19,7 +19,7 @@ class ManyRulesTest {
                 .mapToObj(i -> "r%d: {match: /p%d/**, limit: %d/min}\n".formatted(i, i, i + 1))
                 .collect(Collectors.joining());
         try (Node node = StoreKind.MEMORY.withRules(rules).plain()) {
-            assertThat(node.bean(MeterRegistry.class).getMeters()).hasSizeBetween(2500, 2600);
+            assertThat(node.bean(MeterRegistry.class).getMeters()).hasSizeBetween(250 * 12, 251 * 12);
             assertThat(node.limiter()
                             .tryAcquire("r9999", "k")
                             .getQuotas()

@@ -11,6 +11,7 @@ import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -21,6 +22,7 @@ import org.springframework.boot.test.system.OutputCaptureExtension;
 
 /** A fault in the set-up gives one line that names the cause and the fix, shows in health, and stops nothing. */
 @ExtendWith(OutputCaptureExtension.class)
+@Tag("tools")
 class DiagnosisTest {
     private static void assertDiagnosed(NodeBuilder builder, CapturedOutput output, String cause, String fix) {
         try (Node node = builder.web()) {

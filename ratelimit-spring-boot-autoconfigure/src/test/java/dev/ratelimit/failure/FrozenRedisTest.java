@@ -7,12 +7,14 @@ import dev.ratelimit.RateLimiter;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.RedisProcess;
 import java.time.Duration;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
 
 /** Real time is the subject. One timeout and two are far enough apart for a busy machine. */
+@Tag("tools")
 class FrozenRedisTest {
     private static final Duration TIMEOUT = Duration.ofSeconds(3);
     private static final String RULES = """

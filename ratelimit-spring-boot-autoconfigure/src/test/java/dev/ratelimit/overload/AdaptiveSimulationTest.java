@@ -12,6 +12,7 @@ import java.util.function.LongToDoubleFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -21,6 +22,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Each service has workers whose calls take their mean time give or take half. {@code -Dseeds=N} runs the long form. */
 @ParameterizedClass(name = "{0} workers, {1} ms")
 @CsvSource({"2,16", "10,80", "40,40"})
+@Tag("tools")
 class AdaptiveSimulationTest {
     private static final int SEEDS = Integer.getInteger("seeds", 2);
     private static final Member ONE_OFF = new Member(-1, 1, 0);

@@ -11,11 +11,13 @@ import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.web.RejectionHandler;
 import java.util.List;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
+@Tag("tools")
 class DeploymentTest {
     private static final String BY_ADDRESS = "r: {match: /orders/**, key: ip, limit: 1/day}";
     private static final String FORWARDED = "X-Forwarded-For";

@@ -34,10 +34,12 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The real rebalancer and scripts on simulated time: five regions, shifting traffic, late and lost reports. */
+@Tag("tools")
 class RebalancingSimulationTest {
     private static final Duration INTERVAL = Duration.ofSeconds(5);
 
