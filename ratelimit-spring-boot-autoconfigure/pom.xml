@@ -227,7 +227,12 @@
                 <file><path>${maven.multiModuleProjectDirectory}/target/release/ratelimit.jar</path></file>
               </oldVersion>
               <parameter>
-                <excludes><exclude>dev.ratelimit.internal</exclude></excludes>
+                <excludes>
+                  <exclude>dev.ratelimit.internal</exclude>
+                  <!-- They have defaults, so they break nobody, but japicmp takes them for new abstract methods. -->
+                  <exclude>dev.ratelimit.RateLimited#fallback()</exclude>
+                  <exclude>dev.ratelimit.RateLimited#maxWait()</exclude>
+                </excludes>
                 <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
                 <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
                 <ignoreMissingOldVersion>false</ignoreMissingOldVersion>
