@@ -169,7 +169,7 @@ class FairSharesTest {
         double each = (served[0] + served[1]) / 4;
         assertThat(served[1]).as("within two slots of three quarters").isCloseTo(3 * each, Offset.offset(10.0));
         // The heavier flood is often under its share too, and competes for the slots that are kept free.
-assertThat(served[2]).isGreaterThan(0.9 * asked[2]);
+        assertThat(served[2]).isGreaterThan(0.9 * asked[2]);
         assertThat(Arrays.stream(served).sum()).isGreaterThan(0.85 * 200);
     }
 
