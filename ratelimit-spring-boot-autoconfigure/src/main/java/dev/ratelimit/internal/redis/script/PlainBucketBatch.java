@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One call of {@code plain-buckets.lua}. Equal commands travel as one group, so a hot key costs Redis one step. */
 final class PlainBucketBatch implements Batch {
-    private static final int GROUP_BYTES = 35;
+    private static final int RUN_BYTES = 37;
     private static final int MAX_GROUP_MEMBERS = 255;
 
     private record Group(int keyNumber, Command.Step step, List<Member> members) {
@@ -28,8 +28,18 @@ final class PlainBucketBatch implements Batch {
         }
 
         boolean hasRoomFor(Command.Step other) {
-            return members.size() < MAX_GROUP_MEMBERS
-                    && step.amount() == other.amount()
+            return members.size() < MAX_GROUP_MEMBERS && asksTheSame(other);
+        }
+
+        /** Whether this group has the next key, and differs in nothing else. */
+        boolean continues(Group before) {
+            return keyNumber == before.keyNumber + 1
+                    && members.size() == before.members.size()
+                    && asksTheSame(before.step);
+        }
+
+        private boolean asksTheSame(Command.Step other) {
+            return step.amount() == other.amount()
                     && step.bucket().limit().equals(other.bucket().limit());
         }
     }
@@ -83,18 +93,24 @@ final class PlainBucketBatch implements Batch {
 
     @Override
     public Invocation invocation() {
-        byte[] packed = new byte[groups.size() * GROUP_BYTES];
-        ByteBuffer out = ByteBuffer.wrap(packed).order(ByteOrder.LITTLE_ENDIAN);
-        for (Group group : groups) {
-            Limit limit = group.step().bucket().limit();
-            out.putShort((short) group.keyNumber())
-                    .put((byte) group.members().size())
-                    .putDouble((double) group.step().amount())
+        ByteBuffer out = ByteBuffer.allocate(groups.size() * RUN_BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        for (int at = 0; at < groups.size(); at++) {
+            Group first = groups.get(at);
+            while (at + 1 < groups.size() && groups.get(at + 1).continues(groups.get(at))) {
+                at++;
+            }
+            Limit limit = first.step().bucket().limit();
+            out.putShort((short) first.keyNumber())
+                    .putShort((short) groups.get(at).keyNumber())
+                    .put((byte) first.members().size())
+                    .putDouble((double) first.step().amount())
                     .putDouble((double) limit.count())
                     .putDouble((double) limit.burst())
                     .putDouble((double) limit.periodMicros());
         }
-        return new Invocation(Script.PLAIN_BUCKETS, keys, List.of(Invocation.timeArgument(applicationClock), packed));
+        byte[] runs = new byte[out.position()];
+        out.get(0, runs);
+        return new Invocation(Script.PLAIN_BUCKETS, keys, List.of(Invocation.timeArgument(applicationClock), runs));
     }
 
     @Override
@@ -102,12 +118,16 @@ final class PlainBucketBatch implements Batch {
         ByteBuffer in = ByteBuffer.wrap(reply);
         long now = unsigned(in, 7);
         for (Group group : groups) {
-            in.get();
+            long served = group.members().size();
+            // A bucket's tag is never zero.
+            if (in.get() == 0) {
+                served = unsigned(in, 1);
+                in.get();
+            }
             long used = unsigned(in, 6);
             long progress = unsigned(in, 6);
             long at = unsigned(in, 7);
             long busySince = unsigned(in, 7);
-            long served = unsigned(in, 1);
             Bucket bucket = group.step().bucket();
             long amount = group.step().amount();
             for (int i = 0; i < group.members().size(); i++) {

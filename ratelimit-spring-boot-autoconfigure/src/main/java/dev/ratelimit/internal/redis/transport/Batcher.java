@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.redis.script.Batch;
+import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayList;
@@ -27,7 +28,8 @@ final class Batcher {
     private static final int MAX_BATCH_STEPS = 256;
     private static final int MIN_SPLIT_COMMANDS = 16;
     private static final int MAX_IN_FLIGHT = 4;
-    // On a faster link, a second batch in flight only makes both smaller.
+    // On a faster link, a second batch in flight only makes both smaller, unless this many commands wait for it.
+    private static final int BACKLOG_COMMANDS = 128;
     private static final long PIPELINING_ROUND_TRIP_NANOS = 600_000;
 
     /** Hears how script calls ended. */
@@ -46,6 +48,7 @@ final class Batcher {
     private final Listener listener;
     private final Queue<PendingCommand> queue = new ConcurrentLinkedQueue<>();
     private final AtomicInteger queued = new AtomicInteger();
+    private final AtomicInteger openRefunds = new AtomicInteger();
     private final AtomicInteger inFlight = new AtomicInteger();
     private volatile long bestRoundTripNanos = Long.MAX_VALUE;
     private volatile int batchCommands = MAX_BATCH_STEPS;
@@ -63,11 +66,16 @@ final class Batcher {
         return connection;
     }
 
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback takes both outcomes.
     void submit(PendingCommand command) {
         if (queued.incrementAndGet() > QUEUE_CAPACITY) {
             queued.decrementAndGet();
             command.completeExceptionally(new StoreUnavailableException("The queue for Redis is full", null));
             return;
+        }
+        if (command.command().op() == Command.Op.REFUND) {
+            openRefunds.incrementAndGet();
+            command.whenComplete((readings, failure) -> openRefunds.decrementAndGet());
         }
         queue.add(command);
         drain();
@@ -103,6 +111,10 @@ final class Batcher {
     }
 
     private boolean mayOverlap(int sending) {
+        // Two batches can change places on the way, and a claim must not overtake the release that makes room for it.
+        if (sending == 1 && queued.get() >= BACKLOG_COMMANDS && openRefunds.get() == 0) {
+            return true;
+        }
         long roundTrip = bestRoundTripNanos;
         return roundTrip >= PIPELINING_ROUND_TRIP_NANOS
                 && sending < MAX_IN_FLIGHT
