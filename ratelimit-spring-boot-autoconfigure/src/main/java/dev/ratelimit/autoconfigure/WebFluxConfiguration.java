@@ -70,15 +70,23 @@ final class WebFluxConfiguration {
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitWebFilterBeforeSecurity")
     RateLimitWebFilter rateLimitWebFilterBeforeSecurity(
-            RouteRules rules, ReactiveOrigins requests, ReactiveRefusals refusals, Origins origins) {
-        return new RateLimitWebFilter(Account.Stage.BEFORE_SECURITY, rules, requests, refusals, origins);
+            RouteRules rules,
+            ReactiveRules entrance,
+            ReactiveOrigins requests,
+            ReactiveRefusals refusals,
+            Origins origins) {
+        return new RateLimitWebFilter(Account.Stage.BEFORE_SECURITY, rules, entrance, requests, refusals, origins);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitWebFilterAfterSecurity")
     RateLimitWebFilter rateLimitWebFilterAfterSecurity(
-            RouteRules rules, ReactiveOrigins requests, ReactiveRefusals refusals, Origins origins) {
-        return new RateLimitWebFilter(Account.Stage.AFTER_SECURITY, rules, requests, refusals, origins);
+            RouteRules rules,
+            ReactiveRules entrance,
+            ReactiveOrigins requests,
+            ReactiveRefusals refusals,
+            Origins origins) {
+        return new RateLimitWebFilter(Account.Stage.AFTER_SECURITY, rules, entrance, requests, refusals, origins);
     }
 
     @Bean

@@ -15,11 +15,8 @@ local function slots()
   end
 
   local function free(s, _, _, id)
-    local wanted, from = pack('>I6', id), 0
-    repeat
-      from = s.held:find(wanted, from + 1, true)
-    until not from or from % SIZE == 1
-    if from then s.held = s.held:sub(1, from - 1) .. s.held:sub(from + SIZE)  end
+    local from = find_entry(s.held, SIZE, id)
+    if from then s.held = s.held:sub(1, from - 1) .. s.held:sub(from + SIZE) end
   end
 
   return {

@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.Decision;
+import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.RateLimited;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
@@ -27,6 +29,12 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.http.HttpStatus;
+import org.springframework.web.bind.annotation.ExceptionHandler;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.bind.annotation.ResponseStatus;
+import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.reactive.config.CorsRegistry;
 import org.springframework.web.reactive.config.WebFluxConfigurer;
 import org.springframework.web.reactive.function.server.RouterFunction;
@@ -71,6 +79,37 @@ class WebFluxTest {
         }
     }
 
+    static class Quotes {
+        @RateLimited(limit = "0/day")
+        public void fetch() {}
+    }
+
+    @RestController
+    static class Orders {
+        private final Quotes quotes;
+
+        Orders(Quotes quotes) {
+            this.quotes = quotes;
+        }
+
+        @GetMapping("/order")
+        @RateLimited(limit = "100/day")
+        public String order(@RequestParam("catches") boolean catches) {
+            try {
+                quotes.fetch();
+                return "ordered";
+            } catch (RateLimitExceededException e) {
+                throw catches ? new IllegalStateException("no quote") : e;
+            }
+        }
+
+        @ExceptionHandler
+        @ResponseStatus(HttpStatus.CONFLICT)
+        public String anyFailure(RuntimeException failure) {
+            return failure.getMessage();
+        }
+    }
+
     @AutoClose
     private static final Node NODE = StoreKind.REDIS
             .withRules("""
@@ -80,7 +119,7 @@ class WebFluxTest {
             patient: {match: /patient, key: global, limit: 1 concurrent, max-wait: 1m}
             """)
             .on(Server.NETTY)
-            .with(Routes.class)
+            .with(Routes.class, Quotes.class, Orders.class)
             .set("server.forward-headers-strategy=native")
             .bean(
                     "body",
@@ -111,6 +150,13 @@ class WebFluxTest {
         Http.Reply refused = NODE.get("/address", "X-Forwarded-For", "203.0.113.2", "Origin", StackSecurity.ORIGIN);
         assertThat(List.of(refused.status(), refused.header("Access-Control-Allow-Origin")))
                 .isEqualTo(List.of(429, StackSecurity.ORIGIN));
+    }
+
+    @Test
+    void aRefusalThatTheHandlerCaughtDoesNotAnswerForItsLaterException() {
+        assertThat(NODE.get("/order?catches=false").status()).isEqualTo(429);
+        Http.Reply caught = NODE.get("/order?catches=true");
+        assertThat(List.of(caught.status(), caught.body())).isEqualTo(List.of(409, "no quote"));
     }
 
     @Test

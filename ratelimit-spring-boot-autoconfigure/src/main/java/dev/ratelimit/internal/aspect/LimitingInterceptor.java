@@ -45,8 +45,13 @@ public final class LimitingInterceptor implements MethodInterceptor {
         Account account = origin.account();
         Entry entry = entrance.enter(limited, invocation, origin, account).await();
         Fallback fallback = MethodEntrance.admit(limited, entry, origin, account);
-        return fallback != null
-                ? fallback.run(invocation, entry)
-                : new LimitedCall(invocation, limited, account, entry, callbacks).proceed();
+        try {
+            return fallback != null
+                    ? fallback.run(invocation, entry)
+                    : new LimitedCall(invocation, limited, account, entry, callbacks).proceed();
+        } catch (Throwable e) {
+            origin.throwing(e);
+            throw e;
+        }
     }
 }

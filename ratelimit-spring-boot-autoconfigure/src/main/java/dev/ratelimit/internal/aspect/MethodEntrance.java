@@ -77,7 +77,7 @@ final class MethodEntrance {
             account.handlerRefused();
         }
         RateLimitExceededException refusal = new RateLimitExceededException(entry);
-        origin.refusing(refusal);
+        origin.throwing(refusal);
         throw refusal;
     }
 }

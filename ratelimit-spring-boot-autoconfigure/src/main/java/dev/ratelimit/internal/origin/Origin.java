@@ -2,7 +2,6 @@ package dev.ratelimit.internal.origin;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
@@ -36,8 +35,8 @@ public interface Origin {
         return null;
     }
 
-    /** An annotation is about to throw this. */
-    default void refusing(RateLimitExceededException refusal) {}
+    /** An annotated method is about to throw this. */
+    default void throwing(Throwable failure) {}
 
     /** Shows the account's quotas to the client, if its response can still take them. */
     default void showQuotas() {}

@@ -136,7 +136,12 @@ public final class Claims {
     private @Nullable Claim claim(
             ActiveRule active, Caller caller, @Nullable Caller sharer, CallerContext context, Terms terms) {
         Rule rule = active.rule();
-        Budget budget = budgets.select(active, caller, context, terms.plan());
+        Sharing sharing = rule.sharing();
+        // Read once, since it may come from a bean.
+        String plan = sharing != null && sharing.readsPlan()
+                ? Objects.requireNonNullElse(budgets.planOf(context, terms.plan()), "")
+                : terms.plan();
+        Budget budget = budgets.select(active, caller, context, plan);
         long cost = Claim.checkCost(
                 terms.cost() == null
                         ? rule.costOf(context.method())
@@ -151,7 +156,6 @@ public final class Claims {
             // The bucket itself gives out the turns of its rates.
             waitMicros = budget.hasSlots() ? waitMicros : 0;
         }
-        Sharing sharing = rule.sharing();
         return new Claim(
                 budget,
                 caller.digest(),
@@ -160,13 +164,7 @@ public final class Claims {
                 waitMicros,
                 rule.announcesCallers() ? caller.texts() : List.of(),
                 null,
-                sharing == null
-                        ? null
-                        : Members.of(
-                                sharing,
-                                sharer,
-                                context,
-                                sharing.readsPlan() ? budgets.planOf(context, terms.plan()) : null));
+                sharing == null ? null : Members.of(sharing, sharer, context, plan));
     }
 
     private static boolean isExempt(Rule rule, CallerContext context) {

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.webflux;
 
-import static java.util.Objects.requireNonNull;
-
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
@@ -17,7 +16,13 @@ final class HeaderLines {
         if (headers.getFirst(name) == null) {
             return List.of();
         }
-        return requireNonNull(copy(headers).get(name));
+        List<String> lines = new ArrayList<>(1);
+        headers.forEach((each, values) -> {
+            if (each.equalsIgnoreCase(name) && lines.isEmpty()) {
+                lines.addAll(values);
+            }
+        });
+        return lines;
     }
 
     static Map<String, List<String>> copy(HttpHeaders headers) {

@@ -36,12 +36,13 @@ public final class RateLimitWebFilter implements WebFilter, Ordered {
     public RateLimitWebFilter(
             Account.Stage stage,
             RouteRules rules,
+            ReactiveRules entrance,
             ReactiveOrigins requests,
             ReactiveRefusals refusals,
             Origins origins) {
         this.stage = stage;
         this.rules = rules;
-        this.entrance = new ReactiveRules(rules, requests, refusals);
+        this.entrance = entrance;
         this.requests = requests;
         this.refusals = refusals;
         this.originKey = origins.key();

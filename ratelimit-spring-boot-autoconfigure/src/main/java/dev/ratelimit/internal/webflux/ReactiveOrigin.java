@@ -4,6 +4,7 @@ import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Routing;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rule.KeySource;
@@ -59,10 +60,11 @@ final class ReactiveOrigin implements Origin {
     }
 
     @Override
-    public void refusing(RateLimitExceededException refusal) {
-        lastRefusal = refusal;
+    public void throwing(Throwable failure) {
+        lastRefusal = Failures.refusalIn(failure);
     }
 
+    /** Null if an annotated method has caught it since, and thrown something else. */
     @Nullable
     RateLimitExceededException lastRefusal() {
         return lastRefusal;

@@ -21,6 +21,7 @@ public record Script(String source, String sha) {
             "sliding-window",
             "sliding-log",
             "leaky-bucket",
+            "entries",
             "slots",
             "ban",
             "rivalry",
