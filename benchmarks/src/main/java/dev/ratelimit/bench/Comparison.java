@@ -9,6 +9,8 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.springframework.util.StringUtils;
 
 /**
  * This build beside the latest release. Each runs in a JVM of its own, and they take turns in every round. A figure is
@@ -23,7 +25,7 @@ final class Comparison {
     private static final int FIRST_WARM_UP_ROUNDS = 60;
     private static final int HTTP_WARM_UP_ROUNDS = 3;
 
-    private record Pair(double release, double build) {}
+    private record Pair(double release, double build, double redisCpuRatio) {}
 
     private Comparison() {}
 
@@ -49,7 +51,7 @@ final class Comparison {
             }
         }
         System.out.printf(
-                "%n### Against the latest release%n%n| | Release, a second | This build | Ratio | Middle half of the ratios |%n|---|--:|--:|--:|--:|%n");
+                "%n### Against the latest release%n%n| | Release, a second | This build | Ratio | Middle half of the ratios | Ratio of Redis CPU |%n|---|--:|--:|--:|--:|--:|%n");
         rounds.forEach((title, pairs) -> {
             double[] ratios = pairs.stream()
                     .mapToDouble(pair -> pair.build() / pair.release())
@@ -57,13 +59,14 @@ final class Comparison {
                     .toArray();
             System.out.printf(
                     Locale.ROOT,
-                    "| %s | %,.0f | %,.0f | %.2f | %.2f–%.2f |%n",
+                    "| %s | %,.0f | %,.0f | %.2f | %.2f–%.2f | %.2f |%n",
                     title,
                     Race.median(pairs, Pair::release),
                     Race.median(pairs, Pair::build),
                     ratios[ratios.length / 2],
                     ratios[ratios.length / 4],
-                    ratios[ratios.length * 3 / 4]);
+                    ratios[ratios.length * 3 / 4],
+                    Race.median(pairs, Pair::redisCpuRatio));
         });
     }
 
@@ -88,14 +91,16 @@ final class Comparison {
         for (int round = -coldRounds - (workload.isHttp() ? HTTP_WARM_UP_ROUNDS : WARM_UP_ROUNDS);
                 round < (workload.isHttp() ? ROUNDS / 2 : ROUNDS);
                 round++) {
-            double[] perSecond = new double[2];
+            double[][] figures = new double[2][];
             for (int turn = 0; turn < 2; turn++) {
                 // Who goes first alternates.
                 int side = Math.floorMod(round + turn, 2);
-                perSecond[side] = Double.parseDouble(ask(jvms.get(side), Workload.ROUND));
+                figures[side] = Stream.of(StringUtils.tokenizeToStringArray(ask(jvms.get(side), Workload.ROUND), " "))
+                        .mapToDouble(Double::parseDouble)
+                        .toArray();
             }
             if (round >= 0) {
-                pairs.add(new Pair(perSecond[0], perSecond[1]));
+                pairs.add(new Pair(figures[0][0], figures[1][0], figures[1][1] / figures[0][1]));
             }
         }
         for (Process jvm : jvms) {

@@ -79,6 +79,8 @@ final class GatewayRace {
                             .add(new Result(
                                     1e6 / perSecond,
                                     (Round.cpuSeconds(List.of(redis.cli())) - cpuBefore) * 1e6 / perSecond / SECONDS));
+                } else {
+                    Race.letCompilerCatchUp();
                 }
             }
         }

@@ -1,9 +1,13 @@
 package dev.ratelimit.bench;
 
+import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Jvm;
 import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Server;
+import jakarta.servlet.Filter;
+import jakarta.servlet.http.HttpServletResponse;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -24,7 +28,7 @@ import org.springframework.web.bind.annotation.RestController;
 /** Whole applications under wrk. The baseline has the limiter switched off, so it has no filter at all. */
 final class HttpRace {
     static final String RULE = "r: {match: /ping, key: 'header:X-API-Key', limit: 1000/day burst 1000000000}\n";
-    private static final int WARM_UP_ROUNDS = 8;
+    private static final int WARM_UP_ROUNDS = 12;
     private static final String SCRIPT = """
             local requests, at = {}, 0
             function init(args)
@@ -56,18 +60,37 @@ final class HttpRace {
                 .web();
     }
 
+    /** With no limiter, to show what any limiter must cost. */
+    private static Node withFilter(Filter filter) {
+        return new NodeBuilder()
+                .set("ratelimit.enabled=false")
+                .bean("filter", Filter.class, filter)
+                .with(Trivial.class)
+                .web();
+    }
+
     static String otherRules() {
         return IntStream.range(1, 200)
                 .mapToObj(i -> "r" + i + ": {match: /other" + i + "/**, limit: 1/s}\n")
                 .collect(Collectors.joining());
     }
 
-    static void run(String url) throws IOException {
+    static void run(String url) throws Exception {
         Node off = start(url, RULE, "ratelimit.enabled=false");
         Node one = start(url, RULE);
         Node inMemory = start(url, RULE, "ratelimit.store=memory");
         Node many = start(url, RULE + otherRules());
         Node leased = start(url, RULE, "ratelimit.rules.r.lease=1s");
+        Node headersOnly = withFilter((request, response, chain) -> {
+            Stream.of(QuotaHeaders.LIMIT, QuotaHeaders.REMAINING, QuotaHeaders.RESET)
+                    .forEach(name -> ((HttpServletResponse) response).setHeader(name, "1000000000"));
+            chain.doFilter(request, response);
+        });
+        Contender ping = Peers.ping(url);
+        Node pingOnly = withFilter((request, response, chain) -> {
+            Assert.state(ping.decide().test(0), "Redis did not answer");
+            chain.doFilter(request, response);
+        });
         race(
                 "Tomcat",
                 new Entry("Unlimited", off, 10_000),
@@ -75,9 +98,12 @@ final class HttpRace {
                 new Entry("In memory", inMemory, 10_000),
                 new Entry("Exact, one key", one, 1),
                 new Entry("Leased, one key", leased, 1),
-                new Entry("Exact, 200 rules", many, 10_000));
+                new Entry("Exact, 200 rules", many, 10_000),
+                new Entry("A filter that only writes the three headers", headersOnly, 10_000),
+                new Entry("A filter that only waits for a PING", pingOnly, 10_000));
         Race.profile(() -> Stream.of(one, inMemory).forEach(node -> wrk(node, 10_000, 4)));
-        Stream.of(off, one, inMemory, many, leased).forEach(Ours::close);
+        Stream.of(off, one, inMemory, many, leased, headersOnly, pingOnly).forEach(Ours::close);
+        ping.resources().close();
     }
 
     static void onWebFlux(String url) throws IOException {
@@ -144,7 +170,10 @@ final class HttpRace {
         for (int round = -WARM_UP_ROUNDS; round < 2 * Race.ROUNDS + 1; round++) {
             double[] perSecond = new double[entries.length];
             for (int i = 0; i < entries.length; i++) {
-                perSecond[i] = wrk(entries[i].node(), entries[i].keys(), round < 0 ? 2 : 1);
+                perSecond[i] = wrk(entries[i].node(), entries[i].keys(), 1);
+                if (round < 0) {
+                    Race.letCompilerCatchUp();
+                }
             }
             if (round >= 0) {
                 rounds.add(perSecond);

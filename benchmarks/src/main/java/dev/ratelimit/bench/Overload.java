@@ -93,8 +93,9 @@ final class Overload {
 
     private static Run flood(NodeBuilder builder, int settleSeconds, OpenLoad.Traffic... traffic) throws IOException {
         SlowService service = new SlowService();
-        try (Node node = builder.bean("service", SlowService.class, service).bareWeb()) {
+        try (Node node = service.startOn(builder)) {
             node.get("/none");
+            Race.letCompilerCatchUp();
             List<OpenLoad.Answer> answers =
                     OpenLoad.run(node.port(), settleSeconds + SECONDS, List.of(traffic), seconds -> {});
             service.stop();
@@ -150,8 +151,7 @@ final class Overload {
     /** Five times the capacity, while half of the pool's connections are lost for ten seconds. */
     private static void picture() throws IOException {
         SlowService service = new SlowService();
-        try (Node node =
-                ours(ADAPTIVE).bean("service", SlowService.class, service).bareWeb()) {
+        try (Node node = service.startOn(ours(ADAPTIVE))) {
             List<Double> limits = new ArrayList<>();
             List<OpenLoad.Answer> answers =
                     OpenLoad.run(node.port(), 35, List.of(new OpenLoad.Traffic("/pool", "a", 625)), seconds -> {

@@ -1,7 +1,10 @@
 package dev.ratelimit.bench;
 
+import com.sun.management.OperatingSystemMXBean;
 import dev.ratelimit.testing.RedisCli;
+import dev.ratelimit.testing.Waits;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -19,6 +22,7 @@ final class Race {
 
     private static final boolean PEERS = Boolean.parseBoolean(System.getProperty("peers", "true"));
     private static final int WARM_UP_ROUNDS = 4;
+    private static final int MAX_PAUSES = 50;
     private static final Duration LENGTH = Duration.ofMillis(1500);
 
     private Race() {}
@@ -33,6 +37,8 @@ final class Race {
                 if (round >= 0) {
                     rounds.computeIfAbsent(contender.name(), name -> new ArrayList<>())
                             .add(result);
+                } else {
+                    letCompilerCatchUp();
                 }
             }
         }
@@ -56,6 +62,19 @@ final class Race {
         Map<String, Double> medians = new LinkedHashMap<>();
         rounds.forEach((name, results) -> medians.put(name, median(results, Round::perSecond)));
         return medians;
+    }
+
+    /** Under load the compiler gets so little of two cores that it lags for minutes. This waits until the JVM is idle. */
+    static void letCompilerCatchUp() {
+        OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
+        Duration pause = Duration.ofMillis(100);
+        for (int pauses = 0; pauses < MAX_PAUSES; pauses++) {
+            long before = system.getProcessCpuTime();
+            Waits.sleep(pause);
+            if (system.getProcessCpuTime() - before < pause.toNanos() / 3) {
+                return;
+            }
+        }
     }
 
     /** With -Dprofile=FILE, runs the work once more and writes its stacks there. */

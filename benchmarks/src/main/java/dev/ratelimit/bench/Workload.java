@@ -6,6 +6,7 @@ import dev.ratelimit.testing.Jvm;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.RedisCli;
 import dev.ratelimit.testing.RedisCluster;
 import dev.ratelimit.testing.RedisProcess;
 import java.io.BufferedReader;
@@ -13,10 +14,12 @@ import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.function.DoubleSupplier;
 import java.util.function.IntPredicate;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /** Our side of each timed part, as {@link Comparison} runs it. It uses only what the latest release has too. */
@@ -68,7 +71,7 @@ public enum Workload {
     public static void main(String[] arguments) throws Exception {
         BufferedReader orders = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         Deque<AutoCloseable> resources = new ArrayDeque<>();
-        DoubleSupplier round = () -> 0;
+        Supplier<String> round = () -> "";
         Benchmarks.exitOnFailure();
         for (String order; (order = orders.readLine()) != null; ) {
             while (order.equals(END) && !resources.isEmpty()) {
@@ -77,14 +80,25 @@ public enum Workload {
             round = order.equals(ROUND) || order.equals(END)
                     ? round
                     : valueOf(order).prepare(resources);
-            Jvm.tell(order.equals(ROUND) ? round.getAsDouble() : order);
+            Jvm.tell(order.equals(ROUND) ? round.get() : order);
         }
 
         System.exit(0);
     }
 
-    private DoubleSupplier prepare(Deque<AutoCloseable> resources) {
-        NodeBuilder builder = onRedis(Node.withRules(rules), resources);
+    /** A round answers with its calls a second, and Redis's CPU time for each in microseconds. */
+    private Supplier<String> prepare(Deque<AutoCloseable> resources) {
+        List<RedisCli> servers = new ArrayList<>();
+        DoubleSupplier perSecond = prepare(onRedis(Node.withRules(rules), resources, servers), resources);
+        double seconds = isHttp() ? 1 : (double) LENGTH.toMillis() / 1000;
+        return () -> {
+            double cpuBefore = Round.cpuSeconds(servers);
+            double calls = perSecond.getAsDouble();
+            return calls + " " + (Round.cpuSeconds(servers) - cpuBefore) * 1e6 / calls / seconds;
+        };
+    }
+
+    private DoubleSupplier prepare(NodeBuilder builder, Deque<AutoCloseable> resources) {
         Node node = isHttp() ? builder.with(HttpRace.Trivial.class).web() : builder.plain();
         resources.push(() -> Ours.close(node));
         if (isHttp()) {
@@ -112,15 +126,18 @@ public enum Workload {
                 .perSecond();
     }
 
-    private NodeBuilder onRedis(NodeBuilder builder, Deque<AutoCloseable> resources) {
+    private NodeBuilder onRedis(NodeBuilder builder, Deque<AutoCloseable> resources, List<RedisCli> servers) {
         if (this == CLUSTER) {
             RedisCluster cluster = new RedisCluster();
             resources.push(cluster);
             cluster.replica().kill();
+            IntStream.range(0, 3)
+                    .forEach(master -> servers.add(cluster.master(master).cli()));
             return builder.set(cluster.property());
         }
         RedisProcess redis = new RedisProcess().start();
         resources.push(redis);
+        servers.add(redis.cli());
         if (this != DELAY) {
             return builder.redis(redis.url());
         }
