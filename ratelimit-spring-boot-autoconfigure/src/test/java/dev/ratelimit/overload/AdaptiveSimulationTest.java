@@ -6,9 +6,12 @@ import dev.ratelimit.internal.store.Member;
 import java.util.DoubleSummaryStatistics;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Random;
 import java.util.function.DoublePredicate;
+import java.util.function.DoubleToIntFunction;
 import java.util.function.LongFunction;
 import java.util.function.LongToDoubleFunction;
+import java.util.function.ToDoubleBiFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -20,8 +23,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Each service has workers whose calls take their mean time give or take half. {@code -Dseeds=N} runs the long form. */
-@ParameterizedClass(name = "{0} workers, {1} ms")
-@CsvSource({"2,16", "10,80", "40,40"})
+@ParameterizedClass(name = "{0} workers, {1} ms, CPU-bound: {2}")
+@CsvSource({"2,16,false", "10,80,false", "40,40,false", "2,16,true", "8,40,true"})
 @Tag("tools")
 class AdaptiveSimulationTest {
     private static final int SEEDS = Integer.getInteger("seeds", 2);
@@ -30,19 +33,23 @@ class AdaptiveSimulationTest {
     private final int workers;
     private final double millis;
     private final double capacity;
+    private final boolean cpuBound;
 
-    AdaptiveSimulationTest(int workers, double millis) {
+    AdaptiveSimulationTest(int workers, double millis, boolean cpuBound) {
+        this.cpuBound = cpuBound;
         this.workers = workers;
         this.millis = millis;
         this.capacity = workers * 1000 / millis;
     }
 
-    private Simulation service(long seed, int min, int max) {
-        return new Simulation(seed, min, max, at -> workers, (random, at) -> millis * (0.5 + random.nextDouble()));
+    private Simulation service(
+            long seed, DoubleToIntFunction workersAt, ToDoubleBiFunction<Random, Double> workMillis) {
+        Simulation service = new Simulation(seed, 1, 1000, workersAt, workMillis);
+        return cpuBound ? service.takingTurns() : service;
     }
 
     private Simulation adaptive(long seed) {
-        return service(seed, 1, 1000);
+        return service(seed, at -> workers, (random, at) -> millis * (0.5 + random.nextDouble()));
     }
 
     private Simulation.Traffic load(double timesCapacity, @Nullable Member member) {
@@ -54,7 +61,7 @@ class AdaptiveSimulationTest {
         DoubleSummaryStatistics all =
                 LongStream.range(0, SEEDS).mapToDouble(figure).summaryStatistics();
         double worst = lowest ? all.getMin() : all.getMax();
-        System.out.printf("Simulated, %d workers: %s %.4f%n", workers, what, worst);
+        System.out.printf("Simulated, %d %s: %s %.4f%n", workers, cpuBound ? "processors" : "workers", what, worst);
         return worst;
     }
 
@@ -141,7 +148,7 @@ class AdaptiveSimulationTest {
     void aHealthyMixOfQuickAndSlowRoutesIsLeftAloneAlsoAfterAnOverload() {
         double perSecond = workers * 1000 / (0.9 * 5 + 0.1 * 500);
         LongFunction<Simulation> mixed =
-                seed -> new Simulation(seed, 1, 1000, at -> workers, (random, at) -> random.nextInt(10) == 0 ? 500 : 5);
+                seed -> service(seed, at -> workers, (random, at) -> random.nextInt(10) == 0 ? 500 : 5);
         assertThat(worst(
                         "mixed routes, shed",
                         false,
@@ -175,19 +182,17 @@ class AdaptiveSimulationTest {
                 .isBetween(0.85, 1.15);
         assertThat(worst("1.2 times, p99", false, seed -> run.latencyMillis(0.99, 20, 1800) / millis))
                 .isLessThan(5);
-        // So near capacity, a queue this short sometimes runs dry.
+        // So near capacity, a queue this short sometimes runs dry, and sooner if its calls end together.
         assertThat(worst("1.2 times, goodput", true, seed -> run.goodput(20, 1800) / capacity))
-                .isGreaterThan(0.85);
+                .isGreaterThan(cpuBound ? 0.8 : 0.85);
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void whenCapacityHalvesAndReturnsItSettlesWithinFiveSeconds(boolean losesWorkers) {
         DoublePredicate halved = at -> at >= 20 && at < 40;
-        LongFunction<Simulation> runs = seed -> new Simulation(
+        LongFunction<Simulation> runs = seed -> service(
                         seed,
-                        1,
-                        1000,
                         at -> halved.test(at) && losesWorkers ? workers / 2 : workers,
                         (random, at) ->
                                 millis * (0.5 + random.nextDouble()) * (halved.test(at) && !losesWorkers ? 2 : 1))

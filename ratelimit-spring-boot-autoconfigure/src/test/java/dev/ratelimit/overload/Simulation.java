@@ -19,8 +19,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A service behind a pool, on a clock of its own. Arrivals are open-loop: they come at random whatever the answers are.
- * The service has some workers and a queue in front of them, as a connection pool has.
+ * A service on a clock of its own. Arrivals are open-loop: they come at random whatever the answers are. The service has
+ * some workers and a queue in front of them, as a connection pool has, unless its calls take turns.
  */
 final class Simulation {
     static final long SECOND = 1_000_000;
@@ -35,16 +35,19 @@ final class Simulation {
         }
     }
 
+    private record Work(long micros, Runnable done) {}
+
     private record Event(long atMicros, Runnable action) {}
 
     private final Random random;
     private final Queue<Event> events = new PriorityQueue<>(Comparator.comparingLong(Event::atMicros));
-    private final Queue<Runnable> queue = new ArrayDeque<>();
+    private final Queue<Work> queue = new ArrayDeque<>();
     private final List<Call> calls = new ArrayList<>();
     private final NavigableMap<Long, Integer> limits = new TreeMap<>();
     private final AdaptivePool pool;
     private final DoubleToIntFunction workers;
     private final ToDoubleBiFunction<Random, Double> workMillis;
+    private long turnMicros = Long.MAX_VALUE;
     private long now;
     private int busy;
 
@@ -55,6 +58,12 @@ final class Simulation {
         this.pool = new AdaptivePool(min, max, () -> now);
         this.workers = workers;
         this.workMillis = workMillis;
+    }
+
+    /** Its workers are processors, on which all calls advance together, a few milliseconds at a time. */
+    Simulation takingTurns() {
+        turnMicros = 3000;
+        return this;
     }
 
     private double seconds() {
@@ -89,19 +98,26 @@ final class Simulation {
             calls.add(new Call(kind, arrived, -1));
             return;
         }
-        queue.add(() -> events.add(new Event(now + (long) (1000 * workMillis.applyAsDouble(random, seconds())), () -> {
+        queue.add(new Work((long) (1000 * workMillis.applyAsDouble(random, seconds())), () -> {
             calls.add(new Call(kind, arrived, now - arrived));
             pool.release(true);
-            busy--;
-            startWork();
-        })));
+        }));
         startWork();
     }
 
     private void startWork() {
         while (!queue.isEmpty() && busy < workers.applyAsInt(seconds())) {
             busy++;
-            queue.remove().run();
+            Work work = queue.remove();
+            events.add(new Event(now + Math.min(turnMicros, work.micros()), () -> {
+                if (work.micros() > turnMicros) {
+                    queue.add(new Work(work.micros() - turnMicros, work.done()));
+                } else {
+                    work.done().run();
+                }
+                busy--;
+                startWork();
+            }));
         }
     }
 

@@ -24,6 +24,8 @@ public record AdaptiveLimit(
     private static final int ROOMY = 128;
     private static final double GAIN = 1.5;
     private static final double DIP = 0.8;
+    private static final int FIRST_DIP = 3;
+    private static final int HELD_UP = 4;
     // Below this, one call more or less is too large a step to learn from.
     private static final int SMALL_DIP = 5;
     // Below full load, the calls that run at once are mostly far below the limit, even if it is reached now and then.
@@ -109,7 +111,9 @@ public record AdaptiveLimit(
                         ? latency
                         : baselineMicros + (Math.min(latency, 4 * baselineMicros) - baselineMicros) * 0.03;
         boolean queues = latency > 1.2 * baselineMicros;
-        double raised = hasSlack || (!queues && sample.shed() > 0) ? steady * 1.15 : steady;
+        // A small limit that is not full rests on few calls, and may have missed the slow ones.
+        boolean tooTight = sample.shed() > 0 && (!queues || (steady < SMALL_DIP && next.fullness() < FULL));
+        double raised = hasSlack || tooTight ? steady * 1.15 : steady;
         return new AdaptiveLimit(
                 min,
                 max,
@@ -128,11 +132,19 @@ public record AdaptiveLimit(
         double baseline = baselineMicros == 0 ? sample.latencyMicros() : baselineMicros;
         double target = Math.min(2 * steady, targetFor(throughput, baseline));
         // A sudden fall may also mean that each call has become slower, which only a dip can tell.
-        boolean due =
-                baselineMicros == 0 || target < 0.65 * steady || next.sinceDip().covers(Span.BETWEEN_DIPS);
-        return due && mayDip
-                ? dipping(Math.min(DIP * throughput * baseline + 0.3, steady / 2), baseline, throughput, sample)
-                : new AdaptiveLimit(min, max, bounded(target), 0, baseline, throughput, next);
+        boolean due = perMicro == 0 || target < 0.65 * steady || next.sinceDip().covers(Span.BETWEEN_DIPS);
+        if (!due || !mayDip) {
+            return new AdaptiveLimit(min, max, bounded(target), 0, baseline, throughput, next);
+        }
+        AdaptiveLimit dipping =
+                dipping(Math.min(DIP * throughput * baseline + 0.3, steady / 2), baseline, throughput, sample);
+        return perMicro == 0 ? dipping.deepened() : dipping;
+    }
+
+    /** A baseline from before the first overload may hold the start of its queue, and halving would take long to tell. */
+    private AdaptiveLimit deepened() {
+        return new AdaptiveLimit(
+                min, max, steady, Math.max(min, Math.min(dip, FIRST_DIP)), baselineMicros, perMicro, history);
     }
 
     private AdaptiveLimit afterDip(Sample sample) {
@@ -141,16 +153,19 @@ public record AdaptiveLimit(
         // A dip that costs little throughput may not have come below what the service can work on.
         double kept = sample.perMicro() / perMicro;
         double change = latency / baselineMicros;
-        boolean lostNothing = kept >= 0.92 && sample.running() < 0.85 * history.running();
-        if (dip > min && ((lostNothing && (dip >= SMALL_DIP || change > 1.25)) || (kept >= 0.8 && change < 0.7))) {
+        boolean loadFell = sample.running() < 0.85 * history.running();
+        boolean lostNothing = kept >= 0.92 && loadFell;
+        // Calls that are never shed can keep the load up, as when those that queued before the filter come in at once.
+        boolean heldUp = sample.running() > HELD_UP * dip && (kept >= 0.8 || !loadFell);
+        if (dip > min
+                && (heldUp || (lostNothing && (dip >= SMALL_DIP || change > 1.25)) || (kept >= 0.8 && change < 0.7))) {
             return dipping(
                     dip / (lostNothing && change < 0.85 && dip >= 3 * SMALL_DIP ? 4.0 : 2.0),
                     Math.min(latency, baselineMicros),
                     throughput,
                     sample);
         }
-        // Calls that are never shed can keep the load up, and their latency is then no baseline.
-        boolean lowered = sample.running() < 0.85 * history.running() || sample.running() < dip + 0.5;
+        boolean lowered = loadFell || sample.running() < dip + 0.5;
         boolean changed = change > 1.5 || change < 0.7;
         double baseline = latency > baselineMicros && !lowered
                 ? baselineMicros
