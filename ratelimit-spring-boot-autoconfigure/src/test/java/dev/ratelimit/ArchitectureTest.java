@@ -36,7 +36,7 @@ class ArchitectureTest {
         "rulebook,rule time format store background caller",
         "engine,rule time format store background",
         "account,rule store engine",
-        "origin,rule background caller account",
+        "origin,rule store background caller account",
         "http,rule store caller rulebook engine account",
         "api,rule store caller rulebook engine account origin",
         "aspect,rule store caller rulebook account origin http",

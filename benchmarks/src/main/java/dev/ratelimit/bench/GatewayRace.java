@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.springframework.cloud.gateway.filter.ratelimit.KeyResolver;
 import org.springframework.util.Assert;
@@ -18,9 +19,11 @@ import reactor.netty.DisposableServer;
 /** Our filter beside Gateway's own, under wrk. The other two routes are in a gateway that has our limiter switched off. */
 final class GatewayRace {
     private static final String ROUTES = "spring.cloud.gateway.server.webflux.routes";
-    private static final int WARM_UP_ROUNDS = 8;
+    private static final int WARM_UP_ROUNDS = 16;
     private static final int KEYS = 10_000;
-    private static final int SECONDS = 3;
+    // Many short rounds, since a difference between two routes is small beside the changes in a machine's speed.
+    private static final int ROUNDS = 6 * Race.ROUNDS + 1;
+    private static final int SECONDS = 1;
 
     private record Entry(String name, Node node, String path, List<Result> results) {}
 
@@ -70,7 +73,7 @@ final class GatewayRace {
                 new Entry("No limiter", theirs, "/0", new ArrayList<>()),
                 new Entry("`RateLimited`", ours, "/0", new ArrayList<>()),
                 new Entry("`RequestRateLimiter`", theirs, "/1", new ArrayList<>()));
-        for (int round = -WARM_UP_ROUNDS; round < Race.ROUNDS; round++) {
+        for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
             for (Entry entry : entries) {
                 double cpuBefore = Round.cpuSeconds(List.of(redis.cli()));
                 double perSecond = HttpRace.wrk(entry.node().url(entry.path()), KEYS, SECONDS);
@@ -93,7 +96,7 @@ final class GatewayRace {
                                 .remaining()
                                 .matches("\\d+")),
                 "A route is not limited");
-        double unlimited = Race.median(entries.get(0).results(), Result::micros);
+        List<Result> unlimited = entries.get(0).results();
         System.out.printf(
                 "%n### Through Spring Cloud Gateway%n%n| | Requests/s (range) | Added µs | Redis CPU µs |%n|---|--:|--:|--:|%n");
         entries.forEach(entry -> System.out.printf(
@@ -101,9 +104,12 @@ final class GatewayRace {
                 "| %s | %s | %.1f | %.1f |%n",
                 entry.name(),
                 Race.withRange(entry.results(), result -> 1e6 / result.micros()),
-                Race.median(entry.results(), Result::micros) - unlimited,
+                Race.median(
+                        IntStream.range(0, ROUNDS).boxed().toList(),
+                        round -> entry.results().get(round).micros()
+                                - unlimited.get(round).micros()),
                 Race.median(entry.results(), Result::redisCpuMicros)));
-        Race.profile(() -> HttpRace.wrk(ours.url("/0"), KEYS, 3 * SECONDS));
+        Race.profile(() -> HttpRace.wrk(ours.url("/0"), KEYS, 9 * SECONDS));
         Stream.of(ours, theirs).forEach(Ours::close);
         backend.disposeNow();
     }

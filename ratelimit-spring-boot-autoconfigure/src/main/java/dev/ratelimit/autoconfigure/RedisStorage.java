@@ -8,6 +8,7 @@ import dev.ratelimit.internal.failure.FailoverStore;
 import dev.ratelimit.internal.failure.LoggingBreaker;
 import dev.ratelimit.internal.local.LeasingStore;
 import dev.ratelimit.internal.local.RememberedRefusals;
+import dev.ratelimit.internal.origin.LoopBursts;
 import dev.ratelimit.internal.redis.Heartbeat;
 import dev.ratelimit.internal.redis.RedisCoordinator;
 import dev.ratelimit.internal.redis.RedisOverrides;
@@ -123,7 +124,8 @@ final class RedisStorage {
                 server -> new LoggingBreaker(server, consequence, timeout, diagnosis, outages),
                 latencyNanos,
                 slots::reconnected,
-                threads.callbacks()::gather)));
+                threads.callbacks()::gather,
+                new LoopBursts())));
     }
 
     private MovingShares movingShares(

@@ -4,6 +4,7 @@ import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.failure.LoggingBreaker;
+import dev.ratelimit.internal.origin.LoopBursts;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
 import dev.ratelimit.internal.redis.transport.RedisSettings;
@@ -32,7 +33,8 @@ public final class DirectRedis {
                         server -> new LoggingBreaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
                         nanos -> {},
                         () -> {},
-                        Runnable::run));
+                        Runnable::run,
+                        new LoopBursts()));
         redis.start();
         return redis.awaitFirstAttempt();
     }

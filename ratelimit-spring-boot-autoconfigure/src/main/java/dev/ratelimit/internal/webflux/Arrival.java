@@ -2,11 +2,13 @@ package dev.ratelimit.internal.webflux;
 
 import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.Peer;
+import io.netty.channel.EventLoop;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
 import org.springframework.http.server.reactive.ServerHttpRequest;
@@ -54,6 +56,12 @@ public record Arrival(ServerHttpRequest request, String forwardedName, List<Stri
         return NETTY ? Netty.eventLoop(request) : null;
     }
 
+    /** Runs a task after this thread has next read its sockets. Null unless this is the request's event loop. */
+    @Nullable
+    Executor afterReading() {
+        return NETTY ? Netty.afterReading(request) : null;
+    }
+
     /** If the request has become a WebSocket on Netty, gives the future of its closing. */
     @Nullable
     CompletableFuture<?> upgradedUntil() {
@@ -77,6 +85,14 @@ public record Arrival(ServerHttpRequest request, String forwardedName, List<Stri
         static @Nullable Executor eventLoop(ServerHttpRequest request) {
             return nativeOf(request) instanceof reactor.netty.Connection connection
                     ? connection.channel().eventLoop()
+                    : null;
+        }
+
+        /** A task runs at the end of this pass, and one that it schedules at the end of the next. An idle loop doesn't wait. */
+        @SuppressWarnings("FutureReturnValueIgnored") // The task reports to its own callers.
+        static @Nullable Executor afterReading(ServerHttpRequest request) {
+            return eventLoop(request) instanceof EventLoop loop && loop.inEventLoop()
+                    ? task -> loop.execute(() -> loop.schedule(task, 0, TimeUnit.NANOSECONDS))
                     : null;
         }
 

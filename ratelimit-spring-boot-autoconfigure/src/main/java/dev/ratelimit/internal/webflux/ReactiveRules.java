@@ -5,6 +5,7 @@ import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Admissions;
 import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.internal.origin.LoopBursts;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.store.Claim;
@@ -73,7 +74,9 @@ public final class ReactiveRules {
                                 origin,
                                 sources,
                                 rules.mayBlock(),
-                                () -> origin.account().enter(stage, claims.get())),
+                                () -> LoopBursts.gather(
+                                        origin.arrival().afterReading(),
+                                        () -> origin.account().enter(stage, claims.get()))),
                         origin)
                 .flatMap(entry -> entry.isAllowed()
                         ? next.apply(entry.countsOutcome())

@@ -67,7 +67,7 @@ final class Batcher {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The callback takes both outcomes.
-    void submit(PendingCommand command) {
+    void queue(PendingCommand command) {
         if (queued.incrementAndGet() > QUEUE_CAPACITY) {
             queued.decrementAndGet();
             command.completeExceptionally(new StoreUnavailableException("The queue for Redis is full", null));
@@ -78,7 +78,10 @@ final class Batcher {
             command.whenComplete((readings, failure) -> openRefunds.decrementAndGet());
         }
         queue.add(command);
-        drain();
+        // The shard may have let go of this batcher, and then nobody else would.
+        if (stopped) {
+            drain();
+        }
     }
 
     /** Fails what is queued, now and from now on. */
@@ -95,7 +98,8 @@ final class Batcher {
         return stopped;
     }
 
-    private void drain() {
+    /** Sends what is queued, as far as the wire is free. */
+    void drain() {
         while (!queue.isEmpty()) {
             int sending = inFlight.get();
             if (stopped) {

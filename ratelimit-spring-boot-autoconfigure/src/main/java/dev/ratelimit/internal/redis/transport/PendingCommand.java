@@ -46,9 +46,14 @@ final class PendingCommand extends CompletableFuture<List<Reading>> implements B
     }
 
     void sendTo(Shard target, boolean afterAsk) {
+        queueFor(target, afterAsk);
+        target.send();
+    }
+
+    void queueFor(Shard target, boolean afterAsk) {
         shard = target;
         asking = afterAsk;
-        target.submit(this);
+        target.queue(this);
     }
 
     @Override

@@ -66,6 +66,15 @@ public final class RedisBackend implements Backend, Service {
         Shard shard = topology.shardOf(command.caller());
         if (shard == null) {
             pending.completeExceptionally(unowned());
+        } else if (settings.bursts().isGathering() && !shard.isDegraded()) {
+            // The timeout starts afterwards, so that an event loop that stalls doesn't pass for a slow Redis.
+            settings.bursts()
+                    .join(
+                            () -> {
+                                pending.queueFor(shard, false);
+                                settings.timeouts().limit(pending);
+                            },
+                            shard::send);
         } else {
             pending.sendTo(shard, false);
             settings.timeouts().limit(pending);

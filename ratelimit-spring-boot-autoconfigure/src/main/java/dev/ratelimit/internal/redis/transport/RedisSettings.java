@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.store.Breaker;
+import dev.ratelimit.internal.store.Bursts;
 import dev.ratelimit.internal.store.Timeouts;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
@@ -29,7 +30,8 @@ public record RedisSettings(
         Function<String, Breaker> breakers,
         LongConsumer latencyNanos,
         Runnable onConnected,
-        Executor completer) {
+        Executor completer,
+        Bursts bursts) {
 
     private static final Duration MIN_BACKGROUND_TIMEOUT = Duration.ofSeconds(1);
 

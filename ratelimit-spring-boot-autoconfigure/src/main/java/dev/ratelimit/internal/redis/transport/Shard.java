@@ -100,17 +100,27 @@ final class Shard implements Batcher.Listener, Service {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The call carries the outcome.
-    void submit(PendingCommand command) {
+    void queue(PendingCommand command) {
         Batcher current = batcher.get();
         if (current != null && breaker.isClosed()) {
-            current.submit(command);
+            current.queue(command);
         } else if (!firstAttempt.isDone()
                 && breaker.isClosed()
                 && firstAttempt.getNumberOfDependents() < Batcher.QUEUE_CAPACITY) {
             // A server that has just joined the cluster.
-            firstAttempt.thenRun(() -> submit(command));
+            firstAttempt.thenRun(() -> {
+                queue(command);
+                send();
+            });
         } else {
             command.completeExceptionally(degraded());
+        }
+    }
+
+    void send() {
+        Batcher current = batcher.get();
+        if (current != null) {
+            current.drain();
         }
     }
 
