@@ -21,8 +21,9 @@ final class Footprints {
 
     static void redisBytes(RedisCli redis) throws Exception {
         String url = redis.url();
+        // Redisson goes first, since it has stored each key's settings already and each turn ends with a flush.
         List<Contender> contenders =
-                new ArrayList<>(List.of(Peers.bucket4j(url), Peers.redisson(url), Peers.gateway(url)));
+                new ArrayList<>(List.of(Peers.redisson(url), Peers.bucket4j(url), Peers.gateway(url)));
         for (Algorithm algorithm : Algorithm.values()) {
             contenders.add(Ours.on(
                     url, "ratelimit, " + Text.spell(algorithm), "r: {limit: 100/day, algorithm: " + algorithm + "}"));

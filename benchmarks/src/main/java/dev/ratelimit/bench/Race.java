@@ -1,10 +1,8 @@
 package dev.ratelimit.bench;
 
-import com.sun.management.OperatingSystemMXBean;
 import dev.ratelimit.testing.RedisCli;
 import dev.ratelimit.testing.Waits;
 import java.io.IOException;
-import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -14,6 +12,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
+import java.util.stream.Stream;
 import one.profiler.AsyncProfiler;
 
 /** Runs contenders in interleaved rounds, so that a slow spell of the machine hits them all, and prints a table. */
@@ -64,17 +63,25 @@ final class Race {
         return medians;
     }
 
-    /** Under load the compiler gets so little of two cores that it lags for minutes. This waits until the JVM is idle. */
+    /** Under load the compiler gets so little of two cores that it lags for minutes. This waits until every JVM is idle. */
     static void letCompilerCatchUp() {
-        OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
         Duration pause = Duration.ofMillis(100);
         for (int pauses = 0; pauses < MAX_PAUSES; pauses++) {
-            long before = system.getProcessCpuTime();
+            long before = cpuNanos();
             Waits.sleep(pause);
-            if (system.getProcessCpuTime() - before < pause.toNanos() / 3) {
+            if (cpuNanos() - before < pause.toNanos() / 3) {
                 return;
             }
         }
+    }
+
+    private static long cpuNanos() {
+        return Stream.concat(
+                        Stream.of(ProcessHandle.current()),
+                        ProcessHandle.current().children())
+                .flatMap(process -> process.info().totalCpuDuration().stream())
+                .mapToLong(Duration::toNanos)
+                .sum();
     }
 
     /** With -Dprofile=FILE, runs the work once more and writes its stacks there. */
