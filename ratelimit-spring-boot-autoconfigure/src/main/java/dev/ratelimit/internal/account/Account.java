@@ -232,6 +232,10 @@ public final class Account {
         landing(amendments).join();
     }
 
+    boolean isRequest() {
+        return isRequest;
+    }
+
     boolean isBusy(Claim claim) {
         return isBusy.test(claim.caller());
     }

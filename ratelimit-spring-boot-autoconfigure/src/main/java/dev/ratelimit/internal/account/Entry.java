@@ -60,6 +60,9 @@ public final class Entry extends VerdictView implements Guest {
         if (answer == null) {
             return this;
         }
+        if (!account.isRequest()) {
+            Yielding.beforeParking(answer);
+        }
         try {
             return answer.get();
         } catch (InterruptedException e) {
