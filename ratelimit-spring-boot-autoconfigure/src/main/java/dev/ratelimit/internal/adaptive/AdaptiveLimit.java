@@ -26,6 +26,7 @@ public record AdaptiveLimit(
     private static final double DIP = 0.8;
     private static final int FIRST_DIP = 3;
     private static final int HELD_UP = 4;
+    private static final int MANY_RUNNING = 16;
     // Below this, one call more or less is too large a step to learn from.
     private static final int SMALL_DIP = 5;
     // Below full load, the calls that run at once are mostly far below the limit, even if it is reached now and then.
@@ -156,7 +157,9 @@ public record AdaptiveLimit(
         boolean loadFell = sample.running() < 0.85 * history.running();
         boolean lostNothing = kept >= 0.92 && loadFell;
         // Calls that are never shed can keep the load up, as when those that queued before the filter come in at once.
-        boolean heldUp = sample.running() > HELD_UP * dip && (kept >= 0.8 || !loadFell);
+        // Shedding that backlog takes processor time, so with many running a loss of throughput proves nothing.
+        boolean heldUp =
+                sample.running() > HELD_UP * dip && (kept >= 0.8 || !loadFell || sample.running() >= MANY_RUNNING);
         if (dip > min
                 && (heldUp || (lostNothing && (dip >= SMALL_DIP || change > 1.25)) || (kept >= 0.8 && change < 0.7))) {
             return dipping(
