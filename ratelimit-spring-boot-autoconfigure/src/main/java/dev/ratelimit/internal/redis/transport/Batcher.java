@@ -7,6 +7,7 @@ import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -101,22 +102,37 @@ final class Batcher {
     /** Sends what is queued, as far as the wire is free. */
     void drain() {
         while (!queue.isEmpty()) {
-            int sending = inFlight.get();
             if (stopped) {
                 takeBatch()
                         .forEach(command -> command.completeExceptionally(
                                 new StoreUnavailableException("The connection was given up", null)));
-            } else if (sending > 0 && !mayOverlap(sending)) {
+            } else if (!maySend()) {
                 return;
-            } else if (inFlight.compareAndSet(sending, sending + 1)) {
-                send(takeBatch());
+            } else {
+                startBatch().ifPresent(this::send);
             }
         }
     }
 
-    private boolean mayOverlap(int sending) {
+    /** One thread at a time, or two might both find the wire free, and split a release from the claim behind it. */
+    private synchronized Optional<List<PendingCommand>> startBatch() {
+        if (!maySend()) {
+            return Optional.empty();
+        }
+        inFlight.incrementAndGet();
+        return Optional.of(takeBatch());
+    }
+
+    private boolean maySend() {
+        int sending = inFlight.get();
+        if (sending == 0) {
+            return true;
+        }
         // Two batches can change places on the way, and a claim must not overtake the release that makes room for it.
-        if (sending == 1 && queued.get() >= BACKLOG_COMMANDS && openRefunds.get() == 0) {
+        if (openRefunds.get() > 0) {
+            return false;
+        }
+        if (sending == 1 && queued.get() >= BACKLOG_COMMANDS) {
             return true;
         }
         long roundTrip = bestRoundTripNanos;
