@@ -7,6 +7,7 @@ import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.RedisProcess;
+import java.util.Comparator;
 import java.util.List;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -90,6 +91,20 @@ class RedisStateTest {
                 assertThat(node.isDegraded()).isFalse();
             }
             assertThat(node.count("ratelimit.fallbacks")).isOne();
+        }
+    }
+
+    @Test
+    void damagedSharesAreDroppedAndTheLimitStillHolds() {
+        try (Node node = Node.withRules("r: {limit: 10/day, fair-by: user}")
+                .redis(redis.url())
+                .plain()) {
+            node.served(2, "r", "alone");
+            String shares = callerKeys().stream().max(Comparator.naturalOrder()).orElseThrow();
+            // The last byte of the first entry's member, which now has a rank that doesn't exist.
+            redis.cli().run("SETRANGE", shares, 53, "\7");
+            assertThat(node.served(20, "r", "alone")).isEqualTo(8);
+            assertThat(node.count("ratelimit.fallbacks")).isZero();
         }
     }
 }

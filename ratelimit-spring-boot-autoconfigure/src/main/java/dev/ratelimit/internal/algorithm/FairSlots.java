@@ -53,7 +53,7 @@ final class FairSlots implements Usage {
 
     @Override
     public long waitFor(long cost) {
-        return hasRoom() ? 0 : Slots.RETRY_MICROS;
+        return hasRoom() ? 0 : SlotBucket.RETRY_MICROS;
     }
 
     private boolean hasRoom() {

@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.algorithm;
 
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.SlotBucket;
 import java.util.ArrayList;
@@ -8,9 +7,6 @@ import java.util.List;
 
 /** Work in progress, in order of expiry. Each slot has an id, so that it is freed only once. */
 final class Slots implements Usage {
-
-    // Nobody knows when work will end, so this is only a hint.
-    static final long RETRY_MICROS = Limit.SECOND_MICROS;
 
     private record Slot(long id, long expiresAt) {}
 
@@ -33,7 +29,7 @@ final class Slots implements Usage {
 
     @Override
     public long waitFor(long cost) {
-        return cost <= remaining() ? 0 : RETRY_MICROS;
+        return cost <= remaining() ? 0 : SlotBucket.RETRY_MICROS;
     }
 
     @Override

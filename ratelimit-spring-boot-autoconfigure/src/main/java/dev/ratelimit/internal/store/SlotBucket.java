@@ -13,6 +13,9 @@ public record SlotBucket(
     /** A slot lapses this long after its node last renewed it. */
     public static final long LIFE_MICROS = 15 * Limit.SECOND_MICROS;
 
+    /** Nobody knows when work will end, so this is only a hint. */
+    public static final long RETRY_MICROS = Limit.SECOND_MICROS;
+
     @Override
     public Kind kind() {
         return Kind.SLOTS;

@@ -15,10 +15,8 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -40,22 +38,15 @@ final class CommandBatch implements Batch {
         this.applicationClock = applicationClock;
     }
 
-    private record Key(String caller, String id) {}
-
     @Override
     public Invocation invocation() {
         int stepCount = 0;
         for (Member member : members) {
             stepCount += member.command().steps().size();
         }
-        List<byte[]> keys = new ArrayList<>(stepCount);
-        Map<Key, Integer> keyNumbers = new HashMap<>(stepCount * 2);
+        BatchKeys keys = new BatchKeys(stepCount);
         IdentityHashMap<Bucket, Integer> bucketNumbers = new IdentityHashMap<>(4);
         List<Bucket> buckets = new ArrayList<>();
-        Function<Key, Integer> addKey = key -> {
-            keys.add(RedisKeys.of(key.caller(), key.id()));
-            return keys.size();
-        };
         Function<Bucket, Integer> addBucket = bucket -> {
             buckets.add(bucket);
             return buckets.size();
@@ -66,19 +57,11 @@ final class CommandBatch implements Batch {
             out.put(code(command.op())).putShort((short) command.steps().size());
             for (Step step : command.steps()) {
                 LimitBucket.Share share = step.bucket() instanceof LimitBucket limit ? limit.share() : null;
-                out.putShort(keyNumbers
-                                .computeIfAbsent(
-                                        new Key(step.caller(), step.bucket().id()), addKey)
-                                .shortValue())
+                out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
                         .putShort(bucketNumbers
                                 .computeIfAbsent(step.bucket(), addBucket)
                                 .shortValue())
-                        .putShort(
-                                share == null
-                                        ? 0
-                                        : keyNumbers
-                                                .computeIfAbsent(new Key(step.caller(), share.id()), addKey)
-                                                .shortValue())
+                        .putShort(share == null ? 0 : keys.numberOf(step.caller(), share.id()))
                         .putShort((short) step.claim())
                         .put((byte) (step.shadow() ? 1 : 0))
                         .putDouble((double) step.amount())
@@ -87,7 +70,7 @@ final class CommandBatch implements Batch {
         }
         return new Invocation(
                 Script.COMMANDS,
-                keys,
+                keys.spelled(),
                 List.of(Invocation.timeArgument(applicationClock), out.array(), encodeBuckets(buckets)));
     }
 

@@ -65,10 +65,14 @@ final class PlainBucketBatch implements Batch {
 
         return command.op() == Command.Op.ACQUIRE
                 && command.steps().size() == 1
-                && command.steps().get(0).bucket() instanceof RateBucket bucket
-                && bucket.kind() == Bucket.Kind.TOKEN_BUCKET
-                && bucket.share() == null
-                && bucket.limit().count() > 0;
+                && isPlain(command.steps().get(0).bucket());
+    }
+
+    static boolean isPlain(Bucket bucket) {
+        return bucket instanceof RateBucket rate
+                && rate.kind() == Bucket.Kind.TOKEN_BUCKET
+                && rate.share() == null
+                && rate.limit().count() > 0;
     }
 
     private Group groupFor(Command.Step step, List<Group> ofCaller) {

@@ -12,6 +12,9 @@ import org.springframework.data.redis.core.script.RedisScript;
 public record Script(String source, String sha) {
 
     static final Script PLAIN_BUCKETS = of("arithmetic", "expiry", "refill", "plain-buckets");
+    static final Script PLAIN_SLOTS = of("arithmetic", "expiry", "entries", "slots", "plain-slots");
+    static final Script SHARED_BUCKETS =
+            of("arithmetic", "expiry", "refill", "token-bucket", "entries", "rivalry", "fair-rate", "shared-buckets");
     static final Script COMMANDS = of(
             "arithmetic",
             "expiry",

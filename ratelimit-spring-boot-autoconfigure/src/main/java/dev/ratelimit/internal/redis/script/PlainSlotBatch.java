@@ -1,0 +1,60 @@
+package dev.ratelimit.internal.redis.script;
+
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.SlotBucket;
+import dev.ratelimit.internal.time.MicroClock;
+import java.nio.ByteBuffer;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** One call of {@code plain-slots.lua}. */
+@SuppressWarnings("ByteBufferBackingArray") // The buffer is freshly allocated.
+record PlainSlotBatch(
+        List<? extends Member> members, @Nullable MicroClock applicationClock) implements Batch {
+    private static final int COMMAND_BYTES = 19;
+
+    static boolean takes(Command command) {
+        return (command.op() == Command.Op.ACQUIRE || command.op() == Command.Op.REFUND)
+                && command.steps().size() == 1
+                && command.steps().get(0).bucket() instanceof SlotBucket bucket
+                && bucket.share() == null
+                && bucket.limit().count() > 0;
+    }
+
+    @Override
+    public Invocation invocation() {
+        BatchKeys keys = new BatchKeys(members.size());
+        ByteBuffer out = ByteBuffer.allocate(members.size() * COMMAND_BYTES);
+        for (Member member : members) {
+            Command.Step step = member.command().steps().get(0);
+            out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
+                    .put((byte) (member.command().op() == Command.Op.REFUND ? 1 : 0))
+                    .putDouble((double) step.bucket().limit().count())
+                    .putDouble((double) step.stamp());
+        }
+        return new Invocation(
+                Script.PLAIN_SLOTS, keys.spelled(), List.of(Invocation.timeArgument(applicationClock), out.array()));
+    }
+
+    @Override
+    public void complete(byte[] reply) {
+        ByteBuffer in = ByteBuffer.wrap(reply);
+        long now = (long) in.getDouble();
+        for (Member member : members) {
+            Command.Step step = member.command().steps().get(0);
+            long count = step.bucket().limit().count();
+            boolean done = in.get() == 1;
+            long remaining = (long) in.getDouble();
+            member.complete(List.of(new Reading(
+                    done ? Reading.Fit.NOW : Reading.Fit.LATER,
+                    count,
+                    count,
+                    remaining,
+                    remaining == count ? 0 : SlotBucket.RETRY_MICROS,
+                    now + (long) in.getDouble(),
+                    0,
+                    done && member.command().op() == Command.Op.ACQUIRE ? step.stamp() : 0)));
+        }
+    }
+}

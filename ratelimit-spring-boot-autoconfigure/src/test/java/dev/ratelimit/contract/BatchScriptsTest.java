@@ -1,0 +1,123 @@
+package dev.ratelimit.contract;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.internal.redis.script.Batch;
+import dev.ratelimit.internal.redis.script.Invocation;
+import dev.ratelimit.internal.redis.script.Script;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Bucket.Kind;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Command.Op;
+import dev.ratelimit.internal.store.Command.Step;
+import dev.ratelimit.internal.store.FairBucket;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Member;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.testing.SharedRedis;
+import dev.ratelimit.testing.StoreKind;
+import io.lettuce.core.RedisClient;
+import io.lettuce.core.ScriptOutputType;
+import io.lettuce.core.api.StatefulRedisConnection;
+import io.lettuce.core.codec.ByteArrayCodec;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Random;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/** A lean script and the general one take turns on the same keys, and both answer each batch as the Java does. */
+class BatchScriptsTest {
+    private final Random random = new Random(1);
+    private final List<String> callers =
+            Stream.generate(() -> UUID.randomUUID().toString()).limit(3).toList();
+    private long lastSlotId;
+    private int turn;
+
+    @AutoClose
+    private final Backends backends = new Backends();
+
+    @AutoClose
+    private final RedisClient client = RedisClient.create(SharedRedis.URL);
+
+    private static final class Asked extends CompletableFuture<List<Reading>> implements Batch.Member {
+        private final Command command;
+
+        Asked(Command command) {
+            this.command = command;
+        }
+
+        @Override
+        public Command command() {
+            return command;
+        }
+    }
+
+    @Test
+    void onSlots() {
+        play(8_000_000, caller -> {
+            int count = 1 + random.nextInt(12);
+            Bucket slots = Backends.bucket(Kind.SLOTS, count, count, 0, 0);
+            boolean frees = random.nextBoolean();
+            return new Command(
+                    frees ? Op.REFUND : Op.ACQUIRE,
+                    List.of(new Step(caller, slots, 0, false, 1, frees ? recentId() : ++lastSlotId)));
+        });
+    }
+
+    /** Some are never freed, and some twice. */
+    private long recentId() {
+        return Math.max(0, lastSlotId - random.nextInt(6));
+    }
+
+    @Test
+    void onTheSharesOfATokenBucket() {
+        play(400_000, caller -> {
+            LimitBucket whole =
+                    (LimitBucket) Backends.bucket(Kind.TOKEN_BUCKET, 70, turn % 7 == 6 ? 20 : 90, 1_000_000, 0);
+            int id = random.nextInt(7);
+            Bucket shares = FairBucket.beside(whole, new Member(id * -7919, 1 + id % 4, id % 3));
+            long amount = random.nextInt(60) == 0 ? 100 : random.nextInt(9);
+            return Command.on(Op.ACQUIRE, caller, List.of(whole, shares), amount);
+        });
+    }
+
+    private void play(int maxPauseMicros, Function<String, Command> commandOf) {
+        Bucket window = Backends.bucket(Kind.FIXED_WINDOW, 5, 5, 1_000_000, 0);
+        Set<Script> scripts = new HashSet<>();
+        Set<Reading.Fit> fits = new HashSet<>();
+        StatefulRedisConnection<byte[], byte[]> redis = client.connect(ByteArrayCodec.INSTANCE);
+        for (turn = 0; turn < 150; turn++) {
+            backends.nowMicros().addAndGet(random.nextInt(maxPauseMicros));
+            List<Command> commands = new ArrayList<>(random.ints(1 + random.nextInt(40), 0, callers.size())
+                    .mapToObj(callers::get)
+                    .map(commandOf)
+                    .toList());
+            if (random.nextInt(3) == 0) {
+                commands.add(Command.on(Op.ACQUIRE, callers.get(0), List.of(window), 1));
+            }
+            List<Asked> asked = commands.stream().map(Asked::new).toList();
+            Batch batch = Batch.of(asked, backends.nowMicros()::get);
+            Invocation call = batch.invocation();
+            batch.complete(redis.sync()
+                    .eval(
+                            call.script().source(),
+                            ScriptOutputType.VALUE,
+                            call.keys().toArray(byte[][]::new),
+                            call.arguments().toArray(byte[][]::new)));
+
+            List<List<Reading>> expected = backends.runAtOnce(StoreKind.MEMORY, commands);
+            assertThat(asked.stream().map(Asked::join)).as("batch %d", turn).containsExactlyElementsOf(expected);
+            scripts.add(call.script());
+            expected.forEach(readings -> fits.add(readings.get(0).fit()));
+        }
+        assertThat(scripts).hasSize(2);
+        assertThat(fits).contains(Reading.Fit.NOW, Reading.Fit.LATER);
+    }
+}
