@@ -22,10 +22,11 @@ final class SharingCost {
                 .redis(redis.url())
                 .plain()) {
             System.out.printf("%n### An adaptive decision and its release, on one thread%n%n| | ns |%n|---|--:|%n");
-            AdaptivePool pool = new AdaptivePool(1, 1000, MicroClock.monotonic());
+            MicroClock clock = MicroClock.monotonic();
+            AdaptivePool pool = new AdaptivePool(1, 1000, clock);
             time("The pool alone", call -> {
                 pool.tryAcquire(null);
-                pool.release(true);
+                pool.release(clock.nowMicros());
             });
             RateLimiter limiter = node.limiter();
             time(

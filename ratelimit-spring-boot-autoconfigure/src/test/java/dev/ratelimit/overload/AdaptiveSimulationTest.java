@@ -28,6 +28,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("tools")
 class AdaptiveSimulationTest {
     private static final int SEEDS = Integer.getInteger("seeds", 2);
+    private static final double MIXED_MILLIS = 0.9 * 5 + 0.1 * 500;
     private static final Member ONE_OFF = new Member(-1, 1, 0);
 
     private final int workers;
@@ -144,16 +145,31 @@ class AdaptiveSimulationTest {
         assertThat(run.latencyMillis(0.99, 10, 20)).isLessThan(8 * millis);
     }
 
+    private Simulation mixed(long seed) {
+        return service(seed, at -> workers, (random, at) -> random.nextInt(10) == 0 ? 500 : 5);
+    }
+
+    @Test
+    void aMixOfQuickAndSlowRoutesKeepsWorkingUnderOverload() {
+        double perSecond = workers * 1000 / MIXED_MILLIS;
+        assertThat(worst(
+                        "mixed routes at 5 times, goodput",
+                        true,
+                        seed -> mixed(seed)
+                                        .run(120, new Simulation.Traffic(null, at -> 5 * perSecond))
+                                        .goodput(30, 120)
+                                / perSecond))
+                .isGreaterThan(0.7);
+    }
+
     @Test
     void aHealthyMixOfQuickAndSlowRoutesIsLeftAloneAlsoAfterAnOverload() {
-        double perSecond = workers * 1000 / (0.9 * 5 + 0.1 * 500);
-        LongFunction<Simulation> mixed =
-                seed -> service(seed, at -> workers, (random, at) -> random.nextInt(10) == 0 ? 500 : 5);
+        double perSecond = workers * 1000 / MIXED_MILLIS;
         assertThat(worst(
                         "mixed routes, shed",
                         false,
                         seed -> 1
-                                - mixed.apply(seed)
+                                - mixed(seed)
                                         .run(600, new Simulation.Traffic(null, at -> 0.7 * perSecond))
                                         .servedPart(0, 0, 600)))
                 .isLessThan(0.001);
@@ -161,7 +177,7 @@ class AdaptiveSimulationTest {
                         "mixed routes after overload, shed",
                         false,
                         seed -> 1
-                                - mixed.apply(seed)
+                                - mixed(seed)
                                         .run(600, new Simulation.Traffic(null, at -> (at < 30 ? 5 : 0.7) * perSecond))
                                         .servedPart(0, 60, 600)))
                 .isLessThan(0.01);

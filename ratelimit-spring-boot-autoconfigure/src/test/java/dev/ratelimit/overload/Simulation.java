@@ -100,7 +100,7 @@ final class Simulation {
         }
         queue.add(new Work((long) (1000 * workMillis.applyAsDouble(random, seconds())), () -> {
             calls.add(new Call(kind, arrived, now - arrived));
-            pool.release(true);
+            pool.release(arrived);
         }));
         startWork();
     }

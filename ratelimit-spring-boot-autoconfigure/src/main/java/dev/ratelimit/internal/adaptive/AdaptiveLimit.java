@@ -27,6 +27,7 @@ public record AdaptiveLimit(
     private static final int FIRST_DIP = 3;
     private static final int HELD_UP = 4;
     private static final int MANY_RUNNING = 16;
+    private static final double DOUBTED_RISE = 3;
     // Below this, one call more or less is too large a step to learn from.
     private static final int SMALL_DIP = 5;
     // Below full load, the calls that run at once are mostly far below the limit, even if it is reached now and then.
@@ -133,12 +134,14 @@ public record AdaptiveLimit(
         double baseline = baselineMicros == 0 ? sample.latencyMicros() : baselineMicros;
         double target = Math.min(2 * steady, targetFor(throughput, baseline));
         // A sudden fall may also mean that each call has become slower, which only a dip can tell.
-        boolean due = perMicro == 0 || target < 0.65 * steady || next.sinceDip().covers(Span.BETWEEN_DIPS);
+        boolean fell = target < 0.65 * steady;
+        boolean due = perMicro == 0 || fell || next.sinceDip().covers(Span.BETWEEN_DIPS);
         if (!due || !mayDip) {
             return new AdaptiveLimit(min, max, bounded(target), 0, baseline, throughput, next);
         }
-        AdaptiveLimit dipping =
-                dipping(Math.min(DIP * throughput * baseline + 0.3, steady / 2), baseline, throughput, sample);
+        // After a fall it rounds down, since a baseline that was measured during the fall is too high.
+        double depth = DIP * throughput * baseline + (fell ? -0.5 : 0.3);
+        AdaptiveLimit dipping = dipping(Math.min(depth, steady / 2), baseline, throughput, sample);
         return perMicro == 0 ? dipping.deepened() : dipping;
     }
 
@@ -151,11 +154,15 @@ public record AdaptiveLimit(
     private AdaptiveLimit afterDip(Sample sample) {
         double latency = sample.latencyMicros();
         double throughput = Math.max(perMicro, sample.perMicro());
+        // The overload is over, and the few calls of this sample are no reason to cut the limit.
+        if (sample.shed() == 0 && sample.running() < SLACK * dip) {
+            return new AdaptiveLimit(min, max, steady, 0, baselineMicros, perMicro, history);
+        }
         // A dip that costs little throughput may not have come below what the service can work on.
         double kept = sample.perMicro() / perMicro;
         double change = latency / baselineMicros;
         boolean loadFell = sample.running() < 0.85 * history.running();
-        boolean lostNothing = kept >= 0.92 && loadFell;
+        boolean lostNothing = kept >= 0.95 && loadFell;
         // Calls that are never shed can keep the load up, as when those that queued before the filter come in at once.
         // Shedding that backlog takes processor time, so with many running a loss of throughput proves nothing.
         boolean heldUp =
@@ -167,6 +174,11 @@ public record AdaptiveLimit(
                     Math.min(latency, baselineMicros),
                     throughput,
                     sample);
+        }
+        // Either each call has become far slower, or they still queue. Only in a queue does half the load halve the
+        // time.
+        if (change > DOUBTED_RISE && dip >= SMALL_DIP && dip > min) {
+            return dipping(dip / 2.0, latency, sample.perMicro(), sample);
         }
         boolean lowered = loadFell || sample.running() < dip + 0.5;
         boolean changed = change > 1.5 || change < 0.7;

@@ -21,6 +21,7 @@ public final class AdaptivePool {
 
     private final MicroClock clock;
     private final Demands demands = new Demands();
+    private final SlowCalls slowCalls = new SlowCalls();
     private AdaptiveLimit limit;
     private boolean enforced = true;
     private int running;
@@ -97,11 +98,22 @@ public final class AdaptivePool {
         return Math.max(1, threshold);
     }
 
-    /** {@code ran} is false for a call that another rule refused, which says nothing of the service. */
-    public synchronized void release(boolean ran) {
+    /** For a call that was let in at this time, and has run. */
+    public synchronized void release(long startMicros) {
         advance();
+        completed++;
+        slowCalls.add(Math.max(0, nowMicros - startMicros));
+        leave();
+    }
+
+    /** For a call that another rule refused, which says nothing of the service. */
+    public synchronized void withdraw() {
+        advance();
+        leave();
+    }
+
+    private void leave() {
         running--;
-        completed += ran ? 1 : 0;
         if (leftToDrain > 0 && (--leftToDrain == 0 || running < limit.limit())) {
             leftToDrain = 0;
             startSample();
@@ -118,15 +130,17 @@ public final class AdaptivePool {
             limit = limit.next(
                     new Sample(micros, (double) runningMicros / (double) micros, peak, completed, shed), enforced);
             leftToDrain = enforced && limit.limit() < before && running > limit.limit() ? running : 0;
+            slowCalls.remember();
             startSample();
         }
     }
 
-    /** A sample must span at least the time of a call. */
+    /** A sample must span at least the time of a call, and that of the slow ones among them. */
     private boolean isComplete(long micros) {
         return leftToDrain == 0
                 && completed >= (micros < THIN_SAMPLE_MICROS ? FULL_SAMPLE_CALLS : THIN_SAMPLE_CALLS)
-                && runningMicros / completed <= micros;
+                && runningMicros / completed <= micros
+                && slowCalls.spanMicros() <= micros;
     }
 
     private void startSample() {
@@ -135,5 +149,6 @@ public final class AdaptivePool {
         peak = running;
         completed = 0;
         shed = 0;
+        slowCalls.restart();
     }
 }

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** The pool of each adaptive rule. A pool outlives changes to its rule, since its calls are still running. */
@@ -22,10 +23,22 @@ public final class AdaptivePools {
     }
 
     private final MicroClock clock;
+    private final long originMicros;
+    private final AtomicLong lastSlotId = new AtomicLong();
     private final Map<String, Configured> byRule = new ConcurrentHashMap<>();
 
     public AdaptivePools(MicroClock clock) {
         this.clock = clock;
+        this.originMicros = clock.nowMicros();
+    }
+
+    /** Negative, so that it is no other slot's id. It tells when the call began, which saves remembering that. */
+    long newSlotId() {
+        return lastSlotId.accumulateAndGet(originMicros - clock.nowMicros(), (last, now) -> Math.min(last - 1, now));
+    }
+
+    long startMicrosOf(long slotId) {
+        return originMicros - slotId;
     }
 
     /** For a budget that a call was admitted under. */

@@ -12,14 +12,12 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 
 /** Decides the claims of adaptive rules on this node, ahead of the others, so that a call that is shed costs no trip to Redis. */
 public final class AdaptiveStore implements Store {
     private final Store others;
     private final AdaptivePools pools;
-    private final AtomicLong slotIds = new AtomicLong();
 
     public AdaptiveStore(Store others, AdaptivePools pools) {
         this.others = others;
@@ -70,7 +68,7 @@ public final class AdaptiveStore implements Store {
         for (Verdict verdict : verdicts) {
             boolean held = verdict.charged() && verdict.claim().budget().isAdaptive();
             if (held) {
-                pools.of(verdict.claim().budget()).release(false);
+                pools.of(verdict.claim().budget()).withdraw();
             }
             undone.add(held ? verdict.refunded() : verdict);
         }
@@ -79,8 +77,7 @@ public final class AdaptiveStore implements Store {
 
     private Verdict decide(Claim claim) {
         boolean admitted = pools.configuredFor(claim.budget()).tryAcquire(claim.member());
-        // Negative, so that it is no other slot's id.
-        long slotId = admitted || !claim.isEnforced() ? slotIds.decrementAndGet() : 0;
+        long slotId = admitted || !claim.isEnforced() ? pools.newSlotId() : 0;
         return verdict(claim, admitted, slotId);
     }
 
@@ -108,7 +105,8 @@ public final class AdaptiveStore implements Store {
             return others.amend(granted, amendment);
         }
         if (amendment.type() == Amendment.Type.RELEASE_SLOTS) {
-            pools.of(granted.claim().budget()).release(true);
+            pools.of(granted.claim().budget())
+                    .release(pools.startMicrosOf(granted.readings().get(0).stamp()));
         }
         return completedFuture(granted);
     }
