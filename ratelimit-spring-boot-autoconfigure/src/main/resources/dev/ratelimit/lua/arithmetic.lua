@@ -1,5 +1,4 @@
--- The limiting script is joined from clock.lua, this file, expiry.lua, refill.lua, a file for each algorithm, and
--- commands.lua.
+-- Script.java joins each limiting script from this file and those of the algorithms that it needs.
 -- Each algorithm is a function that builds its operations, so a call pays only for those that it uses.
 -- The Java class of the same name explains the arithmetic. Times are whole microseconds.
 local pack, read, floor, min, max = struct.pack, struct.unpack, math.floor, math.min, math.max
