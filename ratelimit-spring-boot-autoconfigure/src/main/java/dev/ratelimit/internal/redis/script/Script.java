@@ -3,6 +3,7 @@ package dev.ratelimit.internal.redis.script;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.springframework.core.io.ClassPathResource;
@@ -31,6 +32,9 @@ public record Script(String source, String sha) {
             "fair-rate",
             "fair-slots",
             "commands");
+
+    /** Those that no probe runs. Each takes the time and a list of commands, which may be empty. */
+    public static final List<Script> UNPROBED = List.of(PLAIN_SLOTS, SHARED_BUCKETS);
 
     public static Script of(String... files) {
         String text = Stream.concat(Stream.of("clock"), Stream.of(files))

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.redis.script.Batch;
 import dev.ratelimit.internal.redis.script.Invocation;
+import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
@@ -25,6 +26,11 @@ final class Probes {
 
     static PendingCommand of(Command.Op op, String tag) {
         return new PendingCommand(Command.on(op, tag, BUCKET, 0));
+    }
+
+    /** Gives the script nothing to do. The probe's key only routes the call. */
+    static Invocation loading(Script script, Invocation probe) {
+        return new Invocation(script, probe.keys(), List.of(probe.arguments().get(0), new byte[0]));
     }
 
     static Invocation acrossSlots(@Nullable MicroClock applicationClock) {

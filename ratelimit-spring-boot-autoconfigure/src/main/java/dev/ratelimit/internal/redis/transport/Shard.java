@@ -5,6 +5,7 @@ import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.redis.script.Batch;
 import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.redis.script.RedisKeys;
+import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.store.Breaker;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.StoreUnavailableException;
@@ -213,11 +214,13 @@ final class Shard implements Batcher.Listener, Service {
         try {
             connection = connector.connect();
             sharding.learnFrom(connection, settings);
-            // The first two calls may load classes, and each loads a script. The last must be as quick as a request
-            // needs.
-            write(connection, Command.Op.TOUCH, false);
-            write(connection, Command.Op.ACQUIRE, false);
-            write(connection, Command.Op.ACQUIRE, true);
+            // These load classes and scripts, so that no request does. The last must be as quick as a request needs.
+            call(connection, probeCall(Command.Op.TOUCH), false);
+            call(connection, probeCall(Command.Op.ACQUIRE), false);
+            for (Script script : Script.UNPROBED) {
+                call(connection, Probes.loading(script, probeCall(Command.Op.ACQUIRE)), false);
+            }
+            call(connection, probeCall(Command.Op.ACQUIRE), true);
             connection = adopt(connection) ? null : connection;
         } catch (RuntimeException e) {
             failed(e);
@@ -248,9 +251,12 @@ final class Shard implements Batcher.Listener, Service {
         }
     }
 
-    private void write(Connection connection, Command.Op op, boolean asARequest) {
-        CompletableFuture<byte[]> reply = connection.eval(
-                Batch.of(List.of(probe(op)), settings.applicationClock()).invocation(), false);
+    private Invocation probeCall(Command.Op op) {
+        return Batch.of(List.of(probe(op)), settings.applicationClock()).invocation();
+    }
+
+    private void call(Connection connection, Invocation invocation, boolean asARequest) {
+        CompletableFuture<byte[]> reply = connection.eval(invocation, false);
         if (asARequest) {
             settings.timeouts().limit(reply);
         }
