@@ -6,7 +6,7 @@ local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'
 local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots }
 
 local commands, stored = ARGV[2], redis.call('MGET', unpack(KEYS))
-local buckets, states, changed, demands, replies, reply_count = {}, {}, {}, {}, {}, 0
+local buckets, states, changed, lives, demands, replies, reply_count = {}, {}, {}, {}, {}, {}, 0
 
 do
   local packed, from, built = ARGV[3], 1, {}
@@ -37,10 +37,11 @@ local function with_share(m, ledger, demand)
   return shared
 end
 
+-- Another limit starts from the last change, or a refusal under a smaller burst would forgive the use above it.
 local function state_of(key, m)
   local s = states[key]
-  if not s then
-    s = m.algorithm.load(stored[key])
+  if not s or s.bucket.count ~= m.count or s.bucket.burst ~= m.burst then
+    s = m.algorithm.load(changed[key] and m.algorithm.dump(changed[key]) or stored[key])
     states[key] = s
   end
   if s.bucket ~= m then
@@ -49,6 +50,8 @@ local function state_of(key, m)
   end
   return s
 end
+
+local function forget(key) states[key], changed[key], stored[key] = nil, nil, false end
 
 local function check(s, m, amount)
   if (m.count == 0 or amount > m.burst) and not m.algorithm.is_share then return NEVER, 0 end
@@ -69,7 +72,7 @@ local function reply(s, m, changed_key, fit, wait, stamp, delay)
     local one_more = remaining > 0 and remaining + 1 or 1
     wait = one_more > burst and 0 or algorithm.wait_for(s, m, one_more)
   end
-  if changed_key then changed[changed_key] = until_whole end
+  if changed_key then changed[changed_key], lives[changed_key] = s, until_whole end
   reply_count = reply_count + 1
   replies[reply_count] = pack(READING, fit, m.count, burst, remaining, wait, now + until_whole, delay, stamp)
 end
@@ -104,7 +107,7 @@ end
 local function apply(op, from)
   local key, bucket, ledger, _, _, amount, stamp = read(STEP, commands, from)
   local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, op == ACQUIRE and amount or 0)
-  if op == CLEAR then states[key], stored[key] = nil, false end
+  if op == CLEAR then forget(key) end
   local s = state_of(key, m)
   if op <= PEEK then
     local fit, wait = check(s, m, amount)
@@ -130,8 +133,8 @@ while from < size do
     -- Only damaged state gets here. It is dropped, and only this command fails.
     for i = 1, step_count do
       local key, bucket = read(STEP, commands, first + (i - 1) * STEP_SIZE)
-      states[key], stored[key], changed[key] = nil, false, 0
-      state_of(key, buckets[bucket])
+      forget(key)
+      changed[key], lives[key] = state_of(key, buckets[bucket]), 0
       replies[replied + i] = pack(READING, FAILED, 0, 0, 0, 0, 0, 0, 0)
     end
     reply_count = replied + step_count
@@ -140,8 +143,6 @@ while from < size do
 end
 
 local call = redis.call
-for key, until_whole in pairs(changed) do
-  call('SET', KEYS[key], states[key].bucket.algorithm.dump(states[key]), 'EX', expiry_after(until_whole))
-end
+for key, s in pairs(changed) do call('SET', KEYS[key], s.bucket.algorithm.dump(s), 'EX', expiry_after(lives[key])) end
 for ledger, asked in pairs(demands) do call('SETRANGE', KEYS[ledger], '0', pack('>I8', asked)) end
 return table.concat(replies)

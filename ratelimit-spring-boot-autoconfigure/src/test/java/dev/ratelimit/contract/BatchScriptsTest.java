@@ -21,8 +21,11 @@ import io.lettuce.core.ScriptOutputType;
 import io.lettuce.core.api.StatefulRedisConnection;
 import io.lettuce.core.codec.ByteArrayCodec;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Random;
 import java.util.Set;
 import java.util.UUID;
@@ -34,6 +37,11 @@ import org.junit.jupiter.api.Test;
 
 /** A lean script and the general one take turns on the same keys, and both answer each batch as the Java does. */
 class BatchScriptsTest {
+    private static final LimitBucket SMALLER_PLAN =
+            (LimitBucket) Backends.bucket(Kind.TOKEN_BUCKET, 10, 20, 1_000_000, 0);
+    private static final LimitBucket LARGER_PLAN =
+            (LimitBucket) Backends.bucket(Kind.TOKEN_BUCKET, 70, 90, 1_000_000, 0);
+
     private final Random random = new Random(1);
     private final List<String> callers =
             Stream.generate(() -> UUID.randomUUID().toString()).limit(3).toList();
@@ -79,13 +87,26 @@ class BatchScriptsTest {
     @Test
     void onTheSharesOfATokenBucket() {
         play(400_000, caller -> {
-            LimitBucket whole =
-                    (LimitBucket) Backends.bucket(Kind.TOKEN_BUCKET, 70, turn % 7 == 6 ? 20 : 90, 1_000_000, 0);
+            LimitBucket whole = mostlyTheLargerPlan();
             int id = random.nextInt(7);
             Bucket shares = FairBucket.beside(whole, new Member(id * -7919, 1 + id % 4, id % 3));
             long amount = random.nextInt(60) == 0 ? 100 : random.nextInt(9);
             return Command.on(Op.ACQUIRE, caller, List.of(whole, shares), amount);
         });
+    }
+
+    @Test
+    void onATokenBucketWhosePlanChangesWithinABatch() {
+        // The lean script serves equal commands together, so in each batch a caller's smaller plan comes first.
+        Map<String, Integer> lastTurns = new HashMap<>();
+        play(400_000, caller -> {
+            boolean isFirst = !Objects.equals(lastTurns.put(caller, turn), turn);
+            return Command.on(Op.ACQUIRE, caller, List.of(isFirst ? SMALLER_PLAN : LARGER_PLAN), 6);
+        });
+    }
+
+    private LimitBucket mostlyTheLargerPlan() {
+        return random.nextInt(7) == 0 ? SMALLER_PLAN : LARGER_PLAN;
     }
 
     private void play(int maxPauseMicros, Function<String, Command> commandOf) {
