@@ -16,11 +16,33 @@ import org.springframework.util.ReflectionUtils;
 /** Finds the {@link RateLimited} annotations that apply to a method of a bean. */
 public final class Annotations {
 
+    // Every method of every bean is asked about at start-up, and nearly all can be ruled out a type at a time.
+    private static final ClassValue<Boolean> IN_HIERARCHY = new ClassValue<>() {
+        @Override
+        protected Boolean computeValue(Class<?> type) {
+            return AnnotationUtils.isCandidateClass(type, RateLimited.class)
+                    && (mayDeclare(type)
+                            || Stream.concat(Stream.ofNullable(type.getSuperclass()), Stream.of(type.getInterfaces()))
+                                    .anyMatch(this::get));
+        }
+    };
+
     private Annotations() {}
+
+    private static boolean mayDeclare(Class<?> type) {
+        try {
+            return Stream.<AnnotatedElement>concat(Stream.of(type), Stream.of(ReflectionUtils.getDeclaredMethods(type)))
+                    .anyMatch(element -> MergedAnnotations.from(element).isPresent(RateLimited.class));
+        } catch (IllegalStateException namesMissingClasses) {
+            return true;
+        }
+    }
 
     /** Those of the type, then those of the method. In a hierarchy the nearest of each wins. */
     public static List<MergedAnnotation<RateLimited>> on(Method method, Class<?> beanType) {
-        if (!AnnotationUtils.isCandidateClass(beanType, RateLimited.class) || ReflectionUtils.isObjectMethod(method)) {
+        if (!AnnotationUtils.isCandidateClass(beanType, RateLimited.class)
+                || ReflectionUtils.isObjectMethod(method)
+                || !(IN_HIERARCHY.get(beanType) || IN_HIERARCHY.get(method.getDeclaringClass()))) {
             return List.of();
         }
         Method specific = AopUtils.getMostSpecificMethod(method, beanType);
