@@ -52,6 +52,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
+          <systemPropertyVariables><fork>${surefire.forkNumber}</fork></systemPropertyVariables>
         </configuration>
       </plugin>
       <plugin>

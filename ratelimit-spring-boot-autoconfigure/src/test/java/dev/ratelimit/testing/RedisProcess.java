@@ -26,9 +26,10 @@ public final class RedisProcess implements AutoCloseable {
 
     private static final Set<Process> RUNNING = ConcurrentHashMap.newKeySet();
     // Below the ports that the system hands out, so that a stopped server finds its port free again. A cluster
-    // member also takes the port 10,000 higher.
-    private static final AtomicInteger NEXT_PORT =
-            new AtomicInteger(11_000 + ThreadLocalRandom.current().nextInt(8_000));
+    // member also takes the port 10,000 higher. The two JVMs of a test run keep to separate ranges.
+    private static final AtomicInteger NEXT_PORT = new AtomicInteger(11_000
+            + Integer.getInteger("fork", 0) % 2 * 4_500
+            + ThreadLocalRandom.current().nextInt(3_000));
 
     static {
         Runtime.getRuntime().addShutdownHook(new Thread(() -> RUNNING.forEach(Process::destroyForcibly)));
