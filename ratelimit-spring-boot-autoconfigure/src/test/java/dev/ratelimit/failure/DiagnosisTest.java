@@ -8,15 +8,21 @@ import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.Waits;
+import io.lettuce.core.resource.NettyCustomizer;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.boot.data.redis.autoconfigure.ClientResourcesBuilderCustomizer;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 
@@ -56,6 +62,36 @@ class DiagnosisTest {
     void aUserThatCannotWork(String acl, String cause, String fix, CapturedOutput output) {
         try (RedisProcess redis = new RedisProcess("user limiter on " + acl).start()) {
             assertDiagnosed(at("redis://limiter:hunter2@" + redis.address()), output, cause, fix);
+        }
+    }
+
+    @Test
+    void aRefusedPasswordWhoseFirstErrorIsLost(CapturedOutput output) {
+        AtomicBoolean isFirst = new AtomicBoolean(true);
+        NettyCustomizer hangsUpOnce = new NettyCustomizer() {
+            @Override
+            public void afterChannelInitialized(Channel channel) {
+                if (isFirst.getAndSet(false)) {
+                    channel.pipeline().addFirst(new ChannelInboundHandlerAdapter() {
+                        @Override
+                        public void channelActive(ChannelHandlerContext context) {
+                            context.close();
+                        }
+                    });
+                }
+            }
+        };
+        try (RedisProcess redis = new RedisProcess("user limiter on >other ~* +@all").start()) {
+            NodeBuilder builder = Node.withRules("r: {match: /a, limit: 2/day}")
+                    .set(
+                            "spring.data.redis.url=redis://limiter:hunter2@" + redis.address(),
+                            "management.health.redis.enabled=false")
+                    .bean(
+                            "resources",
+                            ClientResourcesBuilderCustomizer.class,
+                            resources -> resources.nettyCustomizer(hangsUpOnce));
+            assertDiagnosed(builder, output, "refuses the credentials", "Correct the user name");
+            assertThat(isFirst).isFalse();
         }
     }
 

@@ -21,6 +21,7 @@ import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.RedisPassword;
@@ -37,6 +38,9 @@ final class LettuceDialer implements AutoCloseable {
 
     private static final int REQUEST_QUEUE_CAPACITY = 10_000;
     private static final Duration DEFAULT_CONNECT_TIMEOUT = Duration.ofSeconds(5);
+
+    // Lettuce closes a connection whose handshake failed, and now and then reports that in place of the server's error.
+    private static final String CAUSE_LOST = "Connection closed prematurely";
 
     private final EventLoopGroupProvider ioThreads = new LastingThreads();
     private final ClientResources resources;
@@ -115,7 +119,16 @@ final class LettuceDialer implements AutoCloseable {
                         return shared;
                     }
                 }));
-        return new AsyncConnection(new LettuceConnectionFactory(server, client.build()));
+        Supplier<AsyncConnection> connect =
+                () -> new AsyncConnection(new LettuceConnectionFactory(server, client.build()));
+        try {
+            return connect.get();
+        } catch (RuntimeException e) {
+            if (!Connection.rootMessage(e).equals(CAUSE_LOST)) {
+                throw e;
+            }
+            return connect.get();
+        }
     }
 
     private LettuceClientConfigurationBuilder client() {
