@@ -46,6 +46,7 @@ public final class Account {
     private final List<Entry> open;
     private @Nullable List<Runnable> lastSteps;
     private @Nullable ShownQuotas shown;
+    private final boolean isWatched;
     private boolean awaitsEnd;
     private boolean began;
     private boolean sawRefusal;
@@ -58,6 +59,7 @@ public final class Account {
         this.isBusy = isBusy;
         this.respiteNanos = respiteNanos;
         this.isRequest = isRequest;
+        this.isWatched = awaitsEnd;
         this.awaitsEnd = awaitsEnd;
         this.tabs = isRequest ? new ArrayList<>(2) : List.of();
         this.called = isRequest ? new ArrayList<>(2) : List.of();
@@ -164,7 +166,8 @@ public final class Account {
             bills.get(i).pay(entry, verdict, shown(), outbox);
         }
         if (entry.isFilter() && !endsWithRequest(entry)) {
-            entry.end(Outcome.RETURNED, outbox);
+            // Neither is a success: a watched request has ended before its verdict, and nobody sees another end.
+            entry.end(isWatched ? Outcome.NEVER_BEGAN : Outcome.CUT_SHORT, outbox);
         }
     }
 

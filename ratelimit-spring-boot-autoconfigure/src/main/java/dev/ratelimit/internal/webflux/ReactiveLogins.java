@@ -8,7 +8,6 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpMethod;
-import org.springframework.http.HttpStatus;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.security.core.context.ReactiveSecurityContextHolder;
 import org.springframework.security.web.server.SecurityWebFilterChain;
@@ -43,16 +42,15 @@ final class ReactiveLogins {
         }
         return exchange.getSession().flatMap(session -> {
             Object before = session.getAttribute(LOGIN_IN_SESSION);
-            return chain.get().doOnSuccess(done -> {
+            origin.watchLogin(() -> {
                 ServerHttpResponse response = exchange.getResponse();
                 String location = response.getHeaders().getFirst(HttpHeaders.LOCATION);
-                if (location != null
+                return location != null
                         && !origin.hasPassedSecurity()
                         && isSame(before, session.getAttribute(LOGIN_IN_SESSION))
-                        && (response.getCookies().isEmpty() || location.contains("error"))) {
-                    origin.markFailed(HttpStatus.UNAUTHORIZED.value());
-                }
+                        && (response.getCookies().isEmpty() || location.contains("error"));
             });
+            return chain.get();
         });
     }
 

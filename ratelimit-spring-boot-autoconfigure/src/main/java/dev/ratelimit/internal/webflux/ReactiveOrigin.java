@@ -12,6 +12,7 @@ import java.util.Collection;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
@@ -25,6 +26,7 @@ final class ReactiveOrigin implements Origin {
     private volatile boolean advanced;
     private volatile @Nullable Routing routing;
     private volatile int failureStatus;
+    private volatile BooleanSupplier loginFailed = () -> false;
     private volatile @Nullable RateLimitExceededException lastRefusal;
     private volatile boolean answeredAsRefused;
 
@@ -98,6 +100,11 @@ final class ReactiveOrigin implements Origin {
         failureStatus = status;
     }
 
+    /** It is asked when the request ends, also if its client has hung up. */
+    void watchLogin(BooleanSupplier failed) {
+        loginFailed = failed;
+    }
+
     void markRefused() {
         answeredAsRefused = true;
     }
@@ -110,6 +117,6 @@ final class ReactiveOrigin implements Origin {
         return Outcome.ofRequest(
                 Objects.requireNonNullElse(response.getStatusCode(), HttpStatus.OK)
                         .value(),
-                failureStatus);
+                loginFailed.getAsBoolean() ? HttpStatus.UNAUTHORIZED.value() : failureStatus);
     }
 }
