@@ -73,7 +73,7 @@ class AccountPropertyTest {
 
         boolean began = play.callsOf("handler") == 1;
         assertThat(began).isEqualTo(path.endsWith("plain") || path.endsWith("annotated"));
-        boolean failed = status >= 400 || play.ending == Plays.Ending.HANG_UP;
+        boolean failed = status >= 400;
         long repeats = Math.max(0, play.callsOf("first") - 1) + Math.max(0, play.callsOf("second") - 1);
         long wayIn = began && play.callsOf("priced") == 0 ? 1 : 0;
         String expected = Stream.concat(

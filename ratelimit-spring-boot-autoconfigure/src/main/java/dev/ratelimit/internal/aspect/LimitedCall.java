@@ -180,9 +180,10 @@ final class LimitedCall {
 
     /** The work gave no result, so its estimate stays. */
     void failed(Throwable failure) {
-        outcome = Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
+        boolean hungUp = WEB && Failures.isHangUp(failure, false);
+        outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
         // Only the response shows what the application's exception handlers make of it.
-        if (entry.readsStatus()) {
+        if (hungUp || entry.readsStatus()) {
             end();
         } else {
             send(entry.ended(outcome));

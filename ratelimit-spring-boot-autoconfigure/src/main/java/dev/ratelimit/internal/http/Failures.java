@@ -3,6 +3,7 @@ package dev.ratelimit.internal.http;
 import dev.ratelimit.RateLimitExceededException;
 import java.lang.reflect.Method;
 import java.util.Objects;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.annotation.AnnotatedElementUtils;
@@ -10,12 +11,24 @@ import org.springframework.http.HttpStatus;
 import org.springframework.web.ErrorResponse;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
+import org.springframework.web.util.DisconnectedClientHelper;
 
 /** Reads exceptions as a web stack does. */
 public final class Failures {
     private static final int MAX_CAUSES = 10;
 
+    private static final Set<String> SERVLET_HANG_UPS =
+            Set.of("ClientAbortException", "EofException", "AsyncRequestNotUsableException");
+
     private Failures() {}
+
+    /** Whether the client's leaving caused it. Until an answer is being written, a reset may as well be a back end's. */
+    public static boolean isHangUp(Throwable failure, boolean isAnswering) {
+        return causes(failure)
+                        .anyMatch(cause ->
+                                SERVLET_HANG_UPS.contains(cause.getClass().getSimpleName()))
+                || (isAnswering && DisconnectedClientHelper.isClientDisconnectedException(failure));
+    }
 
     public static @Nullable RateLimitExceededException refusalIn(Throwable failure) {
         return causes(failure)

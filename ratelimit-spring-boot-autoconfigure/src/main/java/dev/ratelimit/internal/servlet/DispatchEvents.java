@@ -2,7 +2,7 @@ package dev.ratelimit.internal.servlet;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import jakarta.servlet.DispatcherType;
@@ -12,7 +12,6 @@ import java.util.concurrent.Callable;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
-import org.springframework.http.HttpStatus;
 import org.springframework.web.context.request.NativeWebRequest;
 import org.springframework.web.context.request.RequestAttributes;
 import org.springframework.web.context.request.async.CallableProcessingInterceptor;
@@ -21,7 +20,6 @@ import org.springframework.web.servlet.HandlerInterceptor;
 import org.springframework.web.servlet.config.annotation.AsyncSupportConfigurer;
 import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
-import org.springframework.web.util.DisconnectedClientHelper;
 
 /** Tells a request's account when Spring MVC begins its handler, and carries its origin into a returned Callable. */
 public final class DispatchEvents implements WebMvcConfigurer, HandlerInterceptor, CallableProcessingInterceptor {
@@ -80,12 +78,13 @@ public final class DispatchEvents implements WebMvcConfigurer, HandlerIntercepto
 
     @Override
     public <T> void postProcess(NativeWebRequest request, Callable<T> task, @Nullable Object result) {
-        Origin origin = origins.carry(null);
-        if (origin != null
-                && result instanceof Throwable failure
-                && DisconnectedClientHelper.isClientDisconnectedException(failure)) {
+        origins.carry(null);
+        if (result instanceof Throwable failure && Failures.isHangUp(failure, false)) {
             // If the client hangs up just as a stream begins, Tomcat may report nothing at all.
-            origin.account().await(origin.account().ended(Outcome.failed(HttpStatus.INTERNAL_SERVER_ERROR.value())));
+            HttpServletResponse response = requireNonNull(request.getNativeResponse(HttpServletResponse.class));
+            Exchange exchange = requests.exchangeOf(requireNonNull(request.getNativeRequest(HttpServletRequest.class)));
+            exchange.hungUp(response);
+            exchange.end(response);
         }
     }
 }

@@ -2,11 +2,13 @@ package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Routing;
 import jakarta.servlet.AsyncEvent;
 import jakarta.servlet.AsyncListener;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
 
@@ -16,6 +18,7 @@ final class Exchange {
 
     private final Account account;
     private volatile int failureStatus;
+    private volatile @Nullable Outcome atHangUp;
     private @Nullable Routing routing;
     private @Nullable ReplayedForm form;
 
@@ -38,6 +41,24 @@ final class Exchange {
         Exchange exchange = find(request);
         if (exchange != null) {
             exchange.failureStatus = status.value();
+        }
+    }
+
+    /** As {@link #markFailed}, unless the client's leaving is all that went wrong. */
+    static void threw(HttpServletRequest request, HttpServletResponse response, Throwable failure, HttpStatus status) {
+        Exchange exchange = find(request);
+        if (exchange != null && Failures.isHangUp(failure, response.isCommitted())) {
+            exchange.hungUp(response);
+        } else {
+            markFailed(request, status);
+        }
+    }
+
+    /** The request counts as it stands now, whatever the container makes of it. */
+    void hungUp(HttpServletResponse response) {
+        if (atHangUp == null) {
+            atHangUp =
+                    response.isCommitted() ? Outcome.ofRequest(response.getStatus(), failureStatus) : Outcome.CUT_SHORT;
         }
     }
 
@@ -85,7 +106,12 @@ final class Exchange {
             @Override
             public void onError(
                     AsyncEvent event) { // Tomcat does not always go on to complete a request whose client has hung up.
-                account.await(account.ended(Outcome.failed(HttpStatus.INTERNAL_SERVER_ERROR.value())));
+                Throwable failure = event.getThrowable();
+                if (failure instanceof IOException || (failure != null && Failures.isHangUp(failure, true))) {
+                    hungUp(response);
+                }
+                failureStatus = HttpStatus.INTERNAL_SERVER_ERROR.value();
+                end(response);
             }
 
             @Override
@@ -95,7 +121,8 @@ final class Exchange {
         });
     }
 
-    private void end(HttpServletResponse response) {
-        account.await(account.ended(Outcome.ofRequest(response.getStatus(), failureStatus)));
+    void end(HttpServletResponse response) {
+        Outcome fixed = atHangUp;
+        account.await(account.ended(fixed != null ? fixed : Outcome.ofRequest(response.getStatus(), failureStatus)));
     }
 }

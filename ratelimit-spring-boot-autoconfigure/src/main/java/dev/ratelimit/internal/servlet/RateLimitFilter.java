@@ -86,7 +86,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
                 chain.doFilter(request, response);
             }
         } catch (Throwable e) {
-            Exchange.markFailed(request, HttpStatus.INTERNAL_SERVER_ERROR);
+            Exchange.threw(request, response, e, HttpStatus.INTERNAL_SERVER_ERROR);
             RateLimitExceededException refusal = Failures.refusalIn(e);
             if (refusal == null || response.isCommitted()) {
                 throw e;

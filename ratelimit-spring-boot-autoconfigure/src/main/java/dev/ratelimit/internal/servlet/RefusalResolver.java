@@ -59,7 +59,7 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         RateLimitExceededException refusal = Failures.refusalIn(failure);
         if (refusal == null) {
             // An exception is a failure, whatever status a handler turns it into.
-            Exchange.markFailed(request, HttpStatus.OK);
+            Exchange.threw(request, response, failure, HttpStatus.OK);
             return null;
         }
         if (response.isCommitted()) {

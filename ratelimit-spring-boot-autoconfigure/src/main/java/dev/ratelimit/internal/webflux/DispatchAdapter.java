@@ -170,7 +170,9 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
         RateLimitExceededException refusal = Failures.refusalIn(failure);
         if (refusal == null || exchange.getResponse().isCommitted()) {
             // An exception is a failure, whatever status a handler turns it into.
-            origin.markFailed(HttpStatus.OK.value());
+            if (!Failures.isHangUp(failure, exchange.getResponse().isCommitted())) {
+                origin.markFailed(HttpStatus.OK.value());
+            }
             return usual == null ? Mono.error(failure) : usual.handleError(exchange, failure);
         }
         if (usual != null && named.takes(handler)) {

@@ -78,7 +78,9 @@ public final class RateLimitWebFilter implements WebFilter, Ordered {
         Account account = origin.account();
         return pass(exchange, chain, origin)
                 .onErrorResume(failure -> {
-                    origin.markFailed(Failures.statusOf(failure));
+                    if (!Failures.isHangUp(failure, response.isCommitted())) {
+                        origin.markFailed(Failures.statusOf(failure));
+                    }
                     RateLimitExceededException refusal = Failures.refusalIn(failure);
                     return refusal == null || response.isCommitted()
                             ? Mono.error(failure)
