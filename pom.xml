@@ -15,6 +15,8 @@
   <description>Distributed rate limiting for Spring Boot.</description>
 
   <modules>
+    <module>ratelimit-core</module>
+    <module>ratelimit-redis</module>
     <module>ratelimit-spring-boot-autoconfigure</module>
     <module>ratelimit-spring-boot-starter-core</module>
     <module>ratelimit-spring-boot-starter</module>

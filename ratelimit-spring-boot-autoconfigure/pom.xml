@@ -8,39 +8,27 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>ratelimit-spring-boot-autoconfigure</artifactId>
-  <description>Distributed rate limiting for Spring Boot: the library and its auto-configuration.</description>
+  <description>The wiring, the actuator and the entrances.</description>
 
   <dependencies>
+    <dependency>
+      <groupId>dev.ratelimit</groupId>
+      <artifactId>ratelimit-core</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.ratelimit</groupId>
+      <artifactId>ratelimit-redis</artifactId>
+      <version>${project.version}</version>
+    </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-autoconfigure</artifactId>
     </dependency>
     <dependency>
-      <groupId>org.jspecify</groupId>
-      <artifactId>jspecify</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>io.github.resilience4j</groupId>
-      <artifactId>resilience4j-timelimiter</artifactId>
-      <version>${resilience4j.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>io.github.resilience4j</groupId>
-      <artifactId>resilience4j-circuitbreaker</artifactId>
-      <version>${resilience4j.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>com.github.ben-manes.caffeine</groupId>
-      <artifactId>caffeine</artifactId>
-    </dependency>
-    <dependency>
       <groupId>com.github.seancfoley</groupId>
       <artifactId>ipaddress</artifactId>
       <version>5.6.2</version>
-    </dependency>
-    <dependency>
-      <groupId>org.springframework.data</groupId>
-      <artifactId>spring-data-redis</artifactId>
     </dependency>
     <dependency>
       <groupId>io.lettuce</groupId>
@@ -223,15 +211,16 @@
             <artifactId>japicmp-maven-plugin</artifactId>
             <version>0.27.0</version>
             <configuration>
-              <oldVersion>
-                <file><path>${maven.multiModuleProjectDirectory}/target/release/ratelimit.jar</path></file>
-              </oldVersion>
+              <oldVersions>
+                <oldVersion><file><path>${maven.multiModuleProjectDirectory}/target/release/ratelimit.jar</path></file></oldVersion>
+              </oldVersions>
+              <newVersions>
+                <newVersion><file><path>${project.build.directory}/${project.build.finalName}.jar</path></file></newVersion>
+                <newVersion><file><path>${maven.multiModuleProjectDirectory}/ratelimit-core/target/ratelimit-core-${project.version}.jar</path></file></newVersion>
+              </newVersions>
               <parameter>
                 <excludes>
                   <exclude>dev.ratelimit.internal</exclude>
-                  <!-- They have defaults, so they break nobody, but japicmp takes them for new abstract methods. -->
-                  <exclude>dev.ratelimit.RateLimited#fallback()</exclude>
-                  <exclude>dev.ratelimit.RateLimited#maxWait()</exclude>
                 </excludes>
                 <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
                 <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>

@@ -14,7 +14,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class ArchitectureTest {
     private static final String INTERNAL = "dev.ratelimit.internal.";
-    private static final JavaClasses CLASSES = new ClassFileImporter().importPath("target/classes");
+    private static final JavaClasses CLASSES = new ClassFileImporter()
+            .importPaths("../ratelimit-core/target/classes", "../ratelimit-redis/target/classes", "target/classes");
 
     @ParameterizedTest
     @CsvSource({

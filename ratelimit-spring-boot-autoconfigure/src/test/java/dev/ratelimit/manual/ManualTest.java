@@ -84,7 +84,8 @@ class ManualTest {
         String compiled =
                 StringUtils.trimAllWhitespace(read(Path.of("src/test/java/dev/ratelimit/manual/Examples.java")));
         for (String folder : List.of("", "web", "client", "autoconfigure")) {
-            for (Path file : files(Path.of("src/main/java/dev/ratelimit", folder), ".java")) {
+            String module = folder.isEmpty() ? "ratelimit-core" : "ratelimit-spring-boot-autoconfigure";
+            for (Path file : files(ROOT.resolve(Path.of(module, "src/main/java/dev/ratelimit", folder)), ".java")) {
                 if (read(file).contains("\npublic ")) {
                     assertThat(found("(?s)<pre>(?:\\{@code)?(.*?)(?:}</pre>|</pre>)", read(file))
                                     .map(text -> HtmlUtils.htmlUnescape(text.replaceAll("(?m)^ \\*|\\s", ""))))

@@ -26,10 +26,11 @@ public final class Jvm {
         Assert.state(Files.exists(jar), jar + " is missing. Run scripts/release-jar.");
         List<String> entries = List.of(classpath().split(File.pathSeparator));
         List<String> others = entries.stream()
-                .filter(entry -> !entry.matches(
-                        ".*ratelimit-spring-boot-autoconfigure(/target/classes|-[\\d.]+(-SNAPSHOT)?\\.jar)"))
+                .filter(
+                        entry -> !entry.matches(
+                                ".*ratelimit-(core|redis|spring-boot-autoconfigure)(/target/classes|-[\\d.]+(-SNAPSHOT)?\\.jar)"))
                 .toList();
-        Assert.state(others.size() == entries.size() - 1, "The starter is not on the classpath once");
+        Assert.state(others.size() == entries.size() - 3, "The starter's three modules are not on the classpath once");
         return jar + File.pathSeparator + String.join(File.pathSeparator, others);
     }
 
