@@ -71,6 +71,11 @@
       <optional>true</optional>
     </dependency>
     <dependency>
+      <groupId>org.jetbrains.kotlinx</groupId>
+      <artifactId>kotlinx-coroutines-reactor</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
       <groupId>org.springframework.cloud</groupId>
       <artifactId>spring-cloud-gateway-server-webflux</artifactId>
       <version>${spring-cloud.version}</version>
@@ -164,6 +169,9 @@
           <classpathDependencyExcludes>
             <exclude>org.springframework.cloud:spring-cloud-gateway-server-webflux</exclude>
             <exclude>org.springframework.cloud:spring-cloud-gateway-server-webmvc</exclude>
+            <!-- The tests show that the library needs no Kotlin. -->
+            <exclude>org.jetbrains.kotlin:*</exclude>
+            <exclude>org.jetbrains.kotlinx:*</exclude>
           </classpathDependencyExcludes>
         </configuration>
       </plugin>

@@ -14,6 +14,7 @@ import kotlinx.coroutines.cancelAndJoin
 import kotlinx.coroutines.delay
 import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.asFlow
+import kotlinx.coroutines.flow.flow
 import kotlinx.coroutines.flow.toList
 import kotlinx.coroutines.launch
 import kotlinx.coroutines.runBlocking
@@ -82,6 +83,13 @@ class Routes(private val model: Model) {
         return model.answer("a")
     }
 
+    @GetMapping("/nested-flow", produces = ["text/event-stream"])
+    @RateLimited(limit = ["100/s"])
+    fun nestedFlow(): Flow<String> = flow {
+        delay(1)
+        emit(model.answer("a"))
+    }
+
     @GetMapping("/flow", produces = ["text/event-stream"])
     @RateLimited(value = "tokens", cost = "50", settle = "#result")
     fun flow(): Flow<Int> = (1..20).asFlow()
@@ -105,6 +113,7 @@ fun main(arguments: Array<String>) = runApplication<Application>(*arguments).use
         expect(listOf(200, 200, 429, 200), listOf("a", "a", "a", "b").map { get(path, "K", path + it).statusCode() })
     }
     expect(listOf("fresh a", "fresh a", "cached a LIMIT", "fresh a"), listOf("a", "a", "a", "b").map { get("/nested", "K", it).body() })
+    expect(listOf(true, true, false, true), listOf("c", "c", "c", "d").map { "fresh a" in get("/nested-flow", "K", it).body() })
     val byAddress = listOf("1", "2", "1").map { get("/address?user=a", "X-Forwarded-For", "203.0.113.$it") }
     expect(listOf(200, 200, 429), byAddress.map { it.statusCode() })
     expect("*", byAddress.last().headers().firstValue("Access-Control-Allow-Origin").orElse(null))
@@ -127,4 +136,5 @@ fun main(arguments: Array<String>) = runApplication<Application>(*arguments).use
         job.cancelAndJoin()
         awaitLeft(limiter.attempt("tokens").key("hang"), 99, 1)
     }
+    checkTransparency(context.getBean(Relay::class.java), context.getBean(Metered::class.java), limiter)
 }

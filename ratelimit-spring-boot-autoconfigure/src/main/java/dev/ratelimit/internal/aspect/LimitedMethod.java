@@ -1,11 +1,14 @@
 package dev.ratelimit.internal.aspect;
 
 import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import java.lang.reflect.Method;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.KotlinDetector;
 import org.springframework.core.ReactiveAdapter;
 import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.util.ClassUtils;
 
 /** An annotated method of one bean class. It is made once, so its identity names the entrance. */
 final class LimitedMethod {
@@ -15,11 +18,34 @@ final class LimitedMethod {
     private final boolean settles;
 
     LimitedMethod(List<MethodLimit> limits, Method method) {
+        if (!limits.isEmpty()) {
+            checkKotlin(method);
+        }
         this.limits = List.copyOf(limits);
         this.stream = limits.isEmpty() || !EventLoops.REACTOR ? null : LimitedStreams.adapterOfResult(method);
         this.settles = limits.stream().anyMatch(limit -> limit.settle() != null);
         this.handler = MergedAnnotations.from(method, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
                 .isPresent("org.springframework.web.bind.annotation.RequestMapping");
+    }
+
+    /** Without these, Spring's proxy can't run a function that suspends, and nothing can follow a Flow. */
+    private static void checkKotlin(Method method) {
+        boolean suspends = KotlinDetector.isSuspendingFunction(method);
+        if ((suspends || isFlow(method.getReturnType()))
+                && !ClassUtils.isPresent("kotlinx.coroutines.reactor.MonoKt", LimitedMethod.class.getClassLoader())) {
+            throw new InvalidSettingException(
+                    "A function that suspends or returns a Flow needs kotlinx-coroutines-reactor.",
+                    "Add the dependency org.jetbrains.kotlinx:kotlinx-coroutines-reactor.");
+        }
+        if (suspends && !KotlinDetector.isKotlinReflectPresent()) {
+            throw new InvalidSettingException(
+                    "A function that suspends needs kotlin-reflect.",
+                    "Add the dependency org.jetbrains.kotlin:kotlin-reflect.");
+        }
+    }
+
+    static boolean isFlow(Class<?> type) {
+        return type.getName().equals("kotlinx.coroutines.flow.Flow");
     }
 
     List<MethodLimit> limits() {

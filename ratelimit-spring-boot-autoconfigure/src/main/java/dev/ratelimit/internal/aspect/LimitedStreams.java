@@ -57,8 +57,8 @@ final class LimitedStreams {
     static @Nullable ReactiveAdapter adapterOfResult(Method method) {
         Class<?> declared = new MethodParameter(method, -1).getParameterType();
         if (KotlinDetector.isSuspendingFunction(method)) {
-            return ADAPTERS.getAdapter(
-                    declared.getName().equals("kotlinx.coroutines.flow.Flow") ? Flux.class : Mono.class);
+            boolean many = LimitedMethod.isFlow(declared) || declared == Flux.class || declared == Publisher.class;
+            return ADAPTERS.getAdapter(many ? Flux.class : Mono.class);
         }
         ReactiveAdapter adapter = lazyAdapterOf(declared);
         return adapter != null && adapter.getReactiveType().equals(declared) ? adapter : null;
@@ -66,7 +66,12 @@ final class LimitedStreams {
 
     private static @Nullable ReactiveAdapter lazyAdapterOf(Class<?> type) {
         ReactiveAdapter adapter = ADAPTERS.getAdapter(type);
-        return adapter != null && adapter.getDescriptor().isDeferred() ? adapter : null;
+        if (adapter == null || !adapter.getDescriptor().isDeferred()) {
+            return null;
+        }
+        return adapter.getReactiveType().getName().startsWith("kotlinx.coroutines.")
+                ? KotlinAdapters.replacing(adapter)
+                : adapter;
     }
 
     Object deferred() {
