@@ -34,11 +34,28 @@
       <groupId>com.giffing.bucket4j.spring.boot.starter</groupId>
       <artifactId>bucket4j-spring-boot-starter</artifactId>
       <version>0.12.10</version>
+      <exclusions>
+        <!-- Bucket4j's newer releases have other artifact names. -->
+        <exclusion>
+          <groupId>com.bucket4j</groupId>
+          <artifactId>bucket4j-core</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>com.bucket4j</groupId>
-      <artifactId>bucket4j-redis</artifactId>
-      <version>8.10.1</version>
+      <artifactId>bucket4j_jdk17-core</artifactId>
+      <version>8.21.0</version>
+    </dependency>
+    <dependency>
+      <groupId>com.bucket4j</groupId>
+      <artifactId>bucket4j_jdk17-redis-common</artifactId>
+      <version>8.19.0</version>
+    </dependency>
+    <dependency>
+      <groupId>com.bucket4j</groupId>
+      <artifactId>bucket4j_jdk17-jedis</artifactId>
+      <version>8.17.0</version>
     </dependency>
     <dependency>
       <groupId>redis.clients</groupId>
