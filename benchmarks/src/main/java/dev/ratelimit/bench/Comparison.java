@@ -2,115 +2,125 @@ package dev.ratelimit.bench;
 
 import dev.ratelimit.testing.Jvm;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.EnumSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.regex.Pattern;
-import java.util.stream.Stream;
+import java.util.Objects;
+import java.util.Set;
 import org.springframework.util.StringUtils;
 
 /**
- * This build beside the latest release. Each runs in a JVM of its own, and they take turns in every round. A figure is
- * the median of the rounds' ratios, over several pairs of JVMs, since two JVMs compile the same code differently.
+ * This build beside earlier ones. Each runs in a JVM of its own, and they take turns in every round. A figure is the
+ * median of the rounds' ratios, over several sets of JVMs, since two JVMs compile the same code differently.
  */
 final class Comparison {
-    private static final Path RELEASE = Path.of("target/release/ratelimit.jar");
     private static final int PAIRS = Integer.getInteger("pairs", 2);
     private static final int ROUNDS = Integer.getInteger("rounds", 25);
     private static final int WARM_UP_ROUNDS = 12;
-    // The compiler shares the cores with 64 threads, and takes this long over a new JVM.
+    // The compiler shares the cores with 64 threads, and takes this long over code that is new to a JVM.
     private static final int FIRST_WARM_UP_ROUNDS = 60;
-    private static final int HTTP_WARM_UP_ROUNDS = 3;
 
-    private record Pair(double release, double build, double redisCpuRatio) {}
+    private record Figures(double perSecond, double redisCpu) {}
+
+    /** One round's figures, of each build that ran. */
+    private record Turns(Map<Build, Figures> figures) {
+        Figures of(Build build) {
+            return Objects.requireNonNull(figures.get(build));
+        }
+    }
 
     private Comparison() {}
 
     static void run() throws IOException {
-        Pattern only = Pattern.compile(System.getProperty("only", ""));
-        Map<String, List<Pair>> rounds = new LinkedHashMap<>();
+        List<Workload> workloads = Options.picked(Workload.values(), Workload::title);
+        List<Build> builds = Build.currentAnd(Build.EARLY, Build.RELEASE);
+        Map<Workload, List<Turns>> rounds = new EnumMap<>(Workload.class);
         for (int pair = 0; pair < PAIRS; pair++) {
-            List<Process> jvms = List.of(start(Jvm.classpathOfRelease(RELEASE)), start(Jvm.classpath()));
+            Map<Build, Process> jvms = new LinkedHashMap<>();
             try {
-                int coldRounds = FIRST_WARM_UP_ROUNDS;
-                boolean http = false;
-                for (Workload workload : Workload.values()) {
-                    if (only.matcher(workload.title()).find()) {
-                        coldRounds = workload.isHttp() && !http ? FIRST_WARM_UP_ROUNDS / 4 : coldRounds;
-                        http = workload.isHttp();
-                        rounds.computeIfAbsent(workload.title(), title -> new ArrayList<>())
-                                .addAll(race(workload, coldRounds, jvms));
-                        coldRounds = 0;
-                    }
+                for (Build build : builds) {
+                    jvms.put(build, build.start(Build.FIXED_HEAP, Workload.class));
+                }
+                Set<Workload.Entrance> warm = EnumSet.noneOf(Workload.Entrance.class);
+                for (Workload workload : workloads) {
+                    Map<Build, Process> able = new LinkedHashMap<>(jvms);
+                    able.keySet().removeIf(build -> workload.isReactive() && !build.isReactive());
+                    rounds.computeIfAbsent(workload, each -> new ArrayList<>())
+                            .addAll(race(workload, warm.add(workload.entrance()), able));
                 }
             } finally {
-                jvms.forEach(Process::destroy);
+                jvms.values().forEach(Process::destroy);
             }
         }
-        System.out.printf(
-                "%n### Against the latest release%n%n| | Release, a second | This build | Ratio | Middle half of the ratios | Ratio of Redis CPU |%n|---|--:|--:|--:|--:|--:|%n");
-        rounds.forEach((title, pairs) -> {
-            double[] ratios = pairs.stream()
-                    .mapToDouble(pair -> pair.build() / pair.release())
-                    .sorted()
-                    .toArray();
-            System.out.printf(
-                    Locale.ROOT,
-                    "| %s | %,.0f | %,.0f | %.2f | %.2f–%.2f | %.2f |%n",
-                    title,
-                    Race.median(pairs, Pair::release),
-                    Race.median(pairs, Pair::build),
-                    ratios[ratios.length / 2],
-                    ratios[ratios.length / 4],
-                    ratios[ratios.length * 3 / 4],
-                    Race.median(pairs, Pair::redisCpuRatio));
-        });
+        print(builds.get(0), builds.subList(1, builds.size()), rounds);
     }
 
-    private static Process start(String classpath) throws IOException {
-        return new ProcessBuilder(
-                        Jvm.java(),
-                        "-Xms2g",
-                        "-Xmx2g",
-                        "-XX:+AlwaysPreTouch",
-                        "-cp",
-                        classpath,
-                        Workload.class.getName())
-                .redirectErrorStream(true)
-                .start();
-    }
-
-    private static List<Pair> race(Workload workload, int coldRounds, List<Process> jvms) throws IOException {
-        List<Pair> pairs = new ArrayList<>();
-        for (Process jvm : jvms) {
+    private static List<Turns> race(Workload workload, boolean cold, Map<Build, Process> jvms) throws IOException {
+        for (Process jvm : jvms.values()) {
             ask(jvm, workload.name());
         }
-        for (int round = -coldRounds - (workload.isHttp() ? HTTP_WARM_UP_ROUNDS : WARM_UP_ROUNDS);
-                round < (workload.isHttp() ? ROUNDS / 2 : ROUNDS);
-                round++) {
-            double[][] figures = new double[2][];
-            for (int turn = 0; turn < 2; turn++) {
-                // Who goes first alternates.
-                int side = Math.floorMod(round + turn, 2);
-                figures[side] = Stream.of(StringUtils.tokenizeToStringArray(ask(jvms.get(side), Workload.ROUND), " "))
-                        .mapToDouble(Double::parseDouble)
-                        .toArray();
+        // A round over HTTP is four times as long.
+        int warmUps = Options.warmUpRounds(
+                (WARM_UP_ROUNDS + (cold ? FIRST_WARM_UP_ROUNDS : 0)) / (workload.isHttp() ? 4 : 1));
+        List<Map.Entry<Build, Process>> sides = List.copyOf(jvms.entrySet());
+        List<Turns> rounds = new ArrayList<>();
+        for (int round = -warmUps; round < (workload.isHttp() ? Math.max(1, ROUNDS / 2) : ROUNDS); round++) {
+            Map<Build, Figures> figures = new LinkedHashMap<>();
+            for (int turn = 0; turn < sides.size(); turn++) {
+                // Who goes first rotates.
+                Map.Entry<Build, Process> side = sides.get(Math.floorMod(round + turn, sides.size()));
+                String[] answer = StringUtils.tokenizeToStringArray(ask(side.getValue(), Workload.ROUND), " ");
+                figures.put(side.getKey(), new Figures(Double.parseDouble(answer[0]), Double.parseDouble(answer[1])));
             }
             if (round >= 0) {
-                pairs.add(new Pair(figures[0][0], figures[1][0], figures[1][1] / figures[0][1]));
+                rounds.add(new Turns(figures));
             }
         }
-        for (Process jvm : jvms) {
+        for (Process jvm : jvms.values()) {
             ask(jvm, Workload.END);
         }
-        return pairs;
+        return rounds;
     }
 
     private static String ask(Process jvm, String order) throws IOException {
         jvm.outputWriter().append(order).append('\n').flush();
         return Jvm.answer(jvm);
+    }
+
+    private static void print(Build current, List<Build> others, Map<Workload, List<Turns>> results) {
+        System.out.printf("%n### Against earlier builds%n%n| | This build, a second |");
+        others.forEach(other -> System.out.printf(" %s | Ratio (middle half) | Ratio of Redis CPU |", other.name()));
+        System.out.printf("%n|---|--:|%s%n", "--:|--:|--:|".repeat(others.size()));
+        results.forEach((workload, rounds) -> {
+            System.out.printf("| %s | %s |", workload.title(), perSecond(rounds, current));
+            others.forEach(other -> System.out.printf(" %s |", cells(workload, rounds, current, other)));
+            System.out.println();
+        });
+    }
+
+    private static String cells(Workload workload, List<Turns> rounds, Build current, Build other) {
+        if (!rounds.get(0).figures().containsKey(other)) {
+            return "– | – | –";
+        }
+        double redisCpu = Race.median(
+                rounds, round -> round.of(current).redisCpu() / round.of(other).redisCpu());
+        return String.join(
+                " | ",
+                perSecond(rounds, other),
+                Race.withMiddleHalf(
+                        rounds,
+                        round -> round.of(current).perSecond() / round.of(other).perSecond()),
+                workload.isInMemory() ? "–" : String.format(Locale.ROOT, "%.2f", redisCpu));
+    }
+
+    private static String perSecond(List<Turns> rounds, Build build) {
+        return String.format(
+                Locale.ROOT,
+                "%,.0f",
+                Race.median(rounds, round -> round.of(build).perSecond()));
     }
 }

@@ -1,6 +1,5 @@
 package dev.ratelimit.bench;
 
-import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Jvm;
 import dev.ratelimit.testing.Node;
@@ -28,7 +27,7 @@ import org.springframework.web.bind.annotation.RestController;
 /** Whole applications under wrk. The baseline has the limiter switched off, so it has no filter at all. */
 final class HttpRace {
     static final String RULE = "r: {match: /ping, key: 'header:X-API-Key', limit: 1000/day burst 1000000000}\n";
-    private static final int WARM_UP_ROUNDS = 12;
+    private static final int WARM_UP_ROUNDS = Options.warmUpRounds(12);
     private static final String SCRIPT = """
             local requests, at = {}, 0
             function init(args)
@@ -48,7 +47,9 @@ final class HttpRace {
         }
     }
 
-    private record Entry(String name, Http node, int keys) {}
+    record Entry(String name, Http node, int keys) {}
+
+    record Served(long requests, double perSecond) {}
 
     private HttpRace() {}
 
@@ -58,6 +59,27 @@ final class HttpRace {
                 .with(Trivial.class)
                 .set(properties)
                 .web();
+    }
+
+    static Node start(Server server, String rules, String... properties) {
+        return Node.withRules(rules)
+                .on(server)
+                .with(Trivial.class)
+                .set(properties)
+                .web();
+    }
+
+    /** Gives the node back, once it is seen to limit the endpoint. */
+    static Node limiting(Node node) {
+        Assert.state(!node.get("/ping", "X-API-Key", "a").remaining().isEmpty(), "The starter limits nothing");
+        return node;
+    }
+
+    static Node waitingFor(Contender ping) {
+        return withFilter((request, response, chain) -> {
+            Assert.state(ping.decide().test(0), "Redis did not answer");
+            chain.doFilter(request, response);
+        });
     }
 
     /** With no limiter, to show what any limiter must cost. */
@@ -82,16 +104,13 @@ final class HttpRace {
         Node many = start(url, RULE + otherRules());
         Node leased = start(url, RULE, "ratelimit.rules.r.lease=1s");
         Node headersOnly = withFilter((request, response, chain) -> {
-            Stream.of(QuotaHeaders.LIMIT, QuotaHeaders.REMAINING, QuotaHeaders.RESET)
+            Stream.of("X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset")
                     .forEach(name -> ((HttpServletResponse) response).setHeader(name, "1000000000"));
             chain.doFilter(request, response);
         });
         Contender ping = Peers.ping(url);
-        Node pingOnly = withFilter((request, response, chain) -> {
-            Assert.state(ping.decide().test(0), "Redis did not answer");
-            chain.doFilter(request, response);
-        });
-        race(
+        Node pingOnly = waitingFor(ping);
+        List<double[]> rounds = race(
                 "Tomcat",
                 new Entry("Unlimited", off, 10_000),
                 new Entry("Exact", one, 10_000),
@@ -101,6 +120,9 @@ final class HttpRace {
                 new Entry("Exact, 200 rules", many, 10_000),
                 new Entry("A filter that only writes the three headers", headersOnly, 10_000),
                 new Entry("A filter that only waits for a PING", pingOnly, 10_000));
+        System.out.printf(
+                "%nExact, against the filter that waits for a PING: %s%n",
+                Race.withMiddleHalf(rounds, round -> round[1] / round[round.length - 1]));
         Race.profile(() -> Stream.of(one, inMemory).forEach(node -> wrk(node, 10_000, 4)));
         Stream.of(off, one, inMemory, many, leased, headersOnly, pingOnly).forEach(Ours::close);
         ping.resources().close();
@@ -165,7 +187,21 @@ final class HttpRace {
     }
 
     /** The first entry is the baseline. A share is the median of the rounds' own ratios, which a slow spell moves least. */
-    private static void race(String server, Entry... entries) {
+    private static List<double[]> race(String server, Entry... entries) {
+        List<double[]> rounds = rounds(entries);
+        System.out.printf(
+                "%n### %s, 64 connections%n%n| | Requests/s (range) | Of unlimited |%n|---|--:|--:|%n", server);
+        IntStream.range(0, entries.length)
+                .forEach(i -> System.out.printf(
+                        "| %s | %s | %.0f%% |%n",
+                        entries[i].name(),
+                        Race.withRange(rounds, round -> round[i]),
+                        100 * Race.median(rounds, round -> round[i] / round[0])));
+        return rounds;
+    }
+
+    /** Gives the requests a second of each entry, for every round. */
+    static List<double[]> rounds(Entry... entries) {
         List<double[]> rounds = new ArrayList<>();
         for (int round = -WARM_UP_ROUNDS; round < 2 * Race.ROUNDS + 1; round++) {
             double[] perSecond = new double[entries.length];
@@ -179,14 +215,7 @@ final class HttpRace {
                 rounds.add(perSecond);
             }
         }
-        System.out.printf(
-                "%n### %s, 64 connections%n%n| | Requests/s (range) | Of unlimited |%n|---|--:|--:|%n", server);
-        IntStream.range(0, entries.length)
-                .forEach(i -> System.out.printf(
-                        "| %s | %s | %.0f%% |%n",
-                        entries[i].name(),
-                        Race.withRange(rounds, round -> round[i]),
-                        100 * Race.median(rounds, round -> round[i] / round[0])));
+        return rounds;
     }
 
     static double wrk(Http node, int keys, int seconds) {
@@ -194,6 +223,10 @@ final class HttpRace {
     }
 
     static double wrk(String url, int keys, int seconds) {
+        return load(url, keys, seconds).perSecond();
+    }
+
+    static Served load(String url, int keys, int seconds) {
         try {
             Path script = Files.writeString(Files.createTempFile("ratelimit", ".lua"), SCRIPT);
             Process wrk = new ProcessBuilder(
@@ -202,9 +235,10 @@ final class HttpRace {
                     .start();
             String output = new String(wrk.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
             Files.delete(script);
-            Matcher rate = Pattern.compile("Requests/sec:\\s+([\\d.]+)").matcher(output);
+            Matcher rate = Pattern.compile("(?s)(\\d+) requests in .*Requests/sec:\\s+([\\d.]+)")
+                    .matcher(output);
             Assert.state(rate.find() && !output.contains("Non-2xx"), output);
-            return Double.parseDouble(rate.group(1));
+            return new Served(Long.parseLong(rate.group(1)), Double.parseDouble(rate.group(2)));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

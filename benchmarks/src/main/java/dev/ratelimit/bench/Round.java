@@ -35,7 +35,7 @@ record Round(
     }
 
     /** By name, since Java 17 has the attribute but not its method. */
-    private static long allocatedSoFar() {
+    static long allocatedSoFar() {
         try {
             return (Long) ManagementFactory.getPlatformMBeanServer()
                     .getAttribute(new ObjectName(ManagementFactory.THREAD_MXBEAN_NAME), "TotalThreadAllocatedBytes");

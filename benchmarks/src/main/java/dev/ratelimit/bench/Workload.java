@@ -9,6 +9,7 @@ import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisCli;
 import dev.ratelimit.testing.RedisCluster;
 import dev.ratelimit.testing.RedisProcess;
+import dev.ratelimit.testing.Server;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
@@ -22,26 +23,46 @@ import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
-/** Our side of each timed part, as {@link Comparison} runs it. It uses only what the latest release has too. */
+/** Our side of each timed part, as {@link Comparison} runs it. It uses only what the earlier builds have too. */
 public enum Workload {
-    MANY("many", Ours.ROOMY, 64, 10_000),
-    HOT("hot", Ours.ROOMY, 64, 1),
-    SINGLE("single", Ours.ROOMY, 1, 10_000),
-    LEASED("leased", "r: {limit: 1000/s burst 100000000000, lease: 1s}", 64, 1),
-    REFUSED("refused", "r: {limit: 1/day}", 64, 100),
-    MILLION("growth: 1,000,000 callers", "r: {limit: 1/day burst 1000000000}", 64, 1_000_000),
-    RULES("growth: 200 rules", Ours.ROOMY + "\n" + HttpRace.otherRules(), 64, 10_000),
-    FIXED_WINDOW("algorithms: fixed-window", "r: {limit: 1000000/min, algorithm: fixed-window}", 64, 10_000),
-    SLIDING_WINDOW("algorithms: sliding-window", "r: {limit: 1000000/min, algorithm: sliding-window}", 64, 10_000),
-    SLIDING_LOG("algorithms: sliding-log", "r: {limit: 5000/min, algorithm: sliding-log}", 64, 10_000),
-    LEAKY_BUCKET("algorithms: leaky-bucket", "r: {limit: 1000000000/s, algorithm: leaky-bucket}", 64, 10_000),
-    CONCURRENT("algorithms: concurrency", "r: {limit: 100 concurrent}", 64, 10_000),
-    CLUSTER("cluster", Ours.ROOMY, 64, 10_000),
-    DELAY("delay", Ours.ROOMY, 64, 10_000),
-    HTTP("http: 10,000 keys", HttpRace.RULE, 0, 10_000),
-    HTTP_HOT("http: one key", HttpRace.RULE, 0, 1),
-    HTTP_LEASED("http: one key, leased", HttpRace.RULE.replace("}", ", lease: 1s}"), 0, 1),
-    HTTP_RULES("http: 200 rules", HttpRace.RULE + HttpRace.otherRules(), 0, 10_000);
+    MANY("many", Ours.ROOMY, Entrance.THREADS, 10_000),
+    HOT("hot", Ours.ROOMY, Entrance.THREADS, 1),
+    SINGLE("single", Ours.ROOMY, Entrance.THREADS, 10_000),
+    MEMORY("in memory", Ours.ROOMY, Entrance.THREADS, 10_000),
+    LEASED("leased", "r: {limit: 1000/s burst 100000000000, lease: 1s}", Entrance.THREADS, 1),
+    REFUSED("refused", "r: {limit: 1/day}", Entrance.THREADS, 100),
+    MILLION("growth: 1,000,000 callers", "r: {limit: 1/day burst 1000000000}", Entrance.THREADS, 1_000_000),
+    RULES("growth: 200 rules", Ours.ROOMY + "\n" + HttpRace.otherRules(), Entrance.THREADS, 10_000),
+    FIXED_WINDOW(
+            "algorithms: fixed-window", "r: {limit: 1000000/min, algorithm: fixed-window}", Entrance.THREADS, 10_000),
+    SLIDING_WINDOW(
+            "algorithms: sliding-window",
+            "r: {limit: 1000000/min, algorithm: sliding-window}",
+            Entrance.THREADS,
+            10_000),
+    SLIDING_LOG("algorithms: sliding-log", "r: {limit: 5000/min, algorithm: sliding-log}", Entrance.THREADS, 10_000),
+    LEAKY_BUCKET(
+            "algorithms: leaky-bucket", "r: {limit: 1000000000/s, algorithm: leaky-bucket}", Entrance.THREADS, 10_000),
+    CONCURRENT("algorithms: concurrency", "r: {limit: 100 concurrent}", Entrance.THREADS, 10_000),
+    CLUSTER("cluster", Ours.ROOMY, Entrance.THREADS, 10_000),
+    DELAY("delay", Ours.ROOMY, Entrance.THREADS, 10_000),
+    ASYNC("async: 10,000 keys", Ours.ROOMY, Entrance.ASYNC, 10_000),
+    ASYNC_HOT("async: one key", Ours.ROOMY, Entrance.ASYNC, 1),
+    HTTP("http: 10,000 keys", HttpRace.RULE, Entrance.TOMCAT, 10_000),
+    HTTP_MEMORY("http: in memory", HttpRace.RULE, Entrance.TOMCAT, 10_000),
+    HTTP_HOT("http: one key", HttpRace.RULE, Entrance.TOMCAT, 1),
+    HTTP_LEASED("http: one key, leased", HttpRace.RULE.replace("}", ", lease: 1s}"), Entrance.TOMCAT, 1),
+    HTTP_RULES("http: 200 rules", HttpRace.RULE + HttpRace.otherRules(), Entrance.TOMCAT, 10_000),
+    WEBFLUX("webflux: 10,000 keys", HttpRace.RULE, Entrance.WEBFLUX, 10_000),
+    WEBFLUX_MEMORY("webflux: in memory", HttpRace.RULE, Entrance.WEBFLUX, 10_000);
+
+    /** How calls reach the limiter. */
+    enum Entrance {
+        THREADS,
+        ASYNC,
+        TOMCAT,
+        WEBFLUX
+    }
 
     static final String ROUND = "round";
     static final String END = "end";
@@ -49,13 +70,13 @@ public enum Workload {
 
     private final String title;
     private final String rules;
-    private final int threads;
+    private final Entrance entrance;
     private final int keys;
 
-    Workload(String title, String rules, int threads, int keys) {
+    Workload(String title, String rules, Entrance entrance, int keys) {
         this.title = title;
         this.rules = rules;
-        this.threads = threads;
+        this.entrance = entrance;
         this.keys = keys;
     }
 
@@ -63,8 +84,20 @@ public enum Workload {
         return title;
     }
 
+    Entrance entrance() {
+        return entrance;
+    }
+
+    boolean isReactive() {
+        return entrance == Entrance.ASYNC || entrance == Entrance.WEBFLUX;
+    }
+
+    boolean isInMemory() {
+        return this == MEMORY || this == HTTP_MEMORY || this == WEBFLUX_MEMORY;
+    }
+
     boolean isHttp() {
-        return threads == 0;
+        return entrance == Entrance.TOMCAT || entrance == Entrance.WEBFLUX;
     }
 
     /** Takes orders from standard input: a workload's name, rounds, and its end. */
@@ -89,7 +122,7 @@ public enum Workload {
     /** A round answers with its calls a second, and Redis's CPU time for each in microseconds. */
     private Supplier<String> prepare(Deque<AutoCloseable> resources) {
         List<RedisCli> servers = new ArrayList<>();
-        DoubleSupplier perSecond = prepare(onRedis(Node.withRules(rules), resources, servers), resources);
+        DoubleSupplier perSecond = prepare(withStore(Node.withRules(rules), resources, servers), resources);
         double seconds = isHttp() ? 1 : (double) LENGTH.toMillis() / 1000;
         return () -> {
             double cpuBefore = Round.cpuSeconds(servers);
@@ -99,11 +132,21 @@ public enum Workload {
     }
 
     private DoubleSupplier prepare(NodeBuilder builder, Deque<AutoCloseable> resources) {
-        Node node = isHttp() ? builder.with(HttpRace.Trivial.class).web() : builder.plain();
+        if (entrance == Entrance.ASYNC) {
+            Contender ours = Ours.of(title, builder, Contender.API_KEYS::get, true);
+            resources.push(ours.resources());
+            return () -> Round.run(ours, Driver.inFlight(512), keys, LENGTH, List.of())
+                    .perSecond();
+        }
+        builder.on(entrance == Entrance.WEBFLUX ? Server.NETTY : Server.TOMCAT);
+        Node node = isHttp()
+                ? HttpRace.limiting(builder.with(HttpRace.Trivial.class).web())
+                : builder.plain();
         resources.push(() -> Ours.close(node));
         if (isHttp()) {
             return () -> HttpRace.wrk(node, keys, 1);
         }
+        int threads = this == SINGLE ? 1 : 64;
         RateLimiter limiter = node.limiter();
         IntPredicate decide = switch (this) {
             case REFUSED ->
@@ -126,7 +169,10 @@ public enum Workload {
                 .perSecond();
     }
 
-    private NodeBuilder onRedis(NodeBuilder builder, Deque<AutoCloseable> resources, List<RedisCli> servers) {
+    private NodeBuilder withStore(NodeBuilder builder, Deque<AutoCloseable> resources, List<RedisCli> servers) {
+        if (isInMemory()) {
+            return builder.set("ratelimit.store=memory");
+        }
         if (this == CLUSTER) {
             RedisCluster cluster = new RedisCluster();
             resources.push(cluster);

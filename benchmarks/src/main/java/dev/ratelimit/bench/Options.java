@@ -1,0 +1,39 @@
+package dev.ratelimit.bench;
+
+import java.util.List;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.springframework.util.Assert;
+
+/** The system properties that several parts share. */
+final class Options {
+    private static final List<String> NAMES = List.of("only", "rounds", "warmups", "rule", "profile", "event");
+
+    private Options() {}
+
+    static int warmUpRounds(int usual) {
+        return Integer.getInteger("warmups", usual);
+    }
+
+    /** The cases in whose titles {@code -Donly} finds a match. */
+    static <T> List<T> picked(T[] cases, Function<T, String> title) {
+        Pattern only = Pattern.compile(System.getProperty("only", ""));
+        List<T> picked = Stream.of(cases)
+                .filter(each -> only.matcher(title.apply(each)).find())
+                .toList();
+        Assert.state(
+                !picked.isEmpty(),
+                () -> "-Donly=" + only + " matches none of "
+                        + Stream.of(cases).map(title).toList());
+        return picked;
+    }
+
+    /** As arguments for another JVM. */
+    static List<String> given() {
+        return NAMES.stream()
+                .filter(name -> System.getProperty(name) != null)
+                .map(name -> "-D" + name + "=" + System.getProperty(name))
+                .toList();
+    }
+}
