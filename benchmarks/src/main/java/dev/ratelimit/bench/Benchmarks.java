@@ -125,12 +125,16 @@ public final class Benchmarks {
             case "overload" -> Overload.run();
             case "sharing" -> SharingCost.run(redis);
             case "compare" -> Comparison.run();
+            case "lines" -> Lines.print(url);
+            case "garbage" -> Garbage.print();
+            case "ratios" -> Ratios.print();
             case "rules" -> StartUp.print();
             case "faults" -> FaultTable.print();
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
                 throw new IllegalArgumentException("There is no part '" + part
-                        + "'. Use compare, faults, overload, starter, virtual, picture, or any of " + SPEED);
+                        + "'. Use compare, faults, garbage, lines, overload, picture, ratios, starter, virtual, or any of "
+                        + SPEED);
         }
     }
 
