@@ -28,7 +28,7 @@ open class Returns {
 /** Runs without the dependency that its first argument names, and checks which beans stop start-up. */
 fun main(arguments: Array<String>) {
     val lacking = arguments.first()
-    val stops = mapOf(Suspends::class.java to true, Streams::class.java to (lacking != "kotlin-reflect"), Returns::class.java to false)
+    val stops = mapOf(Suspends::class.java to true, Streams::class.java to false, Returns::class.java to false)
     val faults = stops.mapNotNull { (bean, stop) ->
         val failure = runCatching {
             SpringApplicationBuilder(Bare::class.java, bean).web(WebApplicationType.NONE).run(*arguments).close()

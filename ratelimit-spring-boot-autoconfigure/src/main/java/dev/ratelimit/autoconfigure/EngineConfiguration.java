@@ -5,12 +5,13 @@ import static java.util.Objects.requireNonNull;
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.autoconfigure.RateLimitProperties.StoreChoice;
-import dev.ratelimit.internal.account.Accounts;
+import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.api.Standings;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
+import dev.ratelimit.internal.aspect.MethodEntrance;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Callbacks;
@@ -21,7 +22,6 @@ import dev.ratelimit.internal.engine.Events;
 import dev.ratelimit.internal.engine.Notices;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.SlotKeeper;
-import dev.ratelimit.internal.engine.WaitingLines;
 import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.origin.AsyncMethods;
@@ -41,6 +41,7 @@ import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Clock;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -57,6 +58,7 @@ import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.LazyInitializationExcludeFilter;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.ssl.NoSuchSslBundleException;
 import org.springframework.boot.ssl.SslBundle;
 import org.springframework.boot.ssl.SslBundles;
@@ -77,6 +79,8 @@ import org.springframework.util.function.SingletonSupplier;
 final class EngineConfiguration {
     private static final Log LOG = LogFactory.getLog(RateLimitAutoConfiguration.class);
 
+    private static final Duration DEFAULT_GRACE = Duration.ofSeconds(30);
+
     /** Gives the web request that the current thread serves, if any. */
     record CurrentRequest(Supplier<@Nullable Origin> supplier) {}
 
@@ -96,8 +100,8 @@ final class EngineConfiguration {
 
     @Bean
     Threads rateLimitThreads(LimiterLifecycle lifecycle) {
-        Callbacks callbacks = lifecycle.run(new Callbacks());
-        return new Threads(lifecycle.run(new Timers()), callbacks);
+        Timers timers = lifecycle.run(new Timers());
+        return new Threads(timers, lifecycle.run(new Callbacks(timers)));
     }
 
     @Bean(destroyMethod = "")
@@ -147,15 +151,12 @@ final class EngineConfiguration {
             LimiterLifecycle lifecycle,
             Threads threads,
             Activity activity,
-            Events events,
-            AdaptivePools pools) {
+            Events events) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
         Function<RedisSettings, RedisBackend> connect = wayToRedis(settings.typed(), environment, beans);
-        return (connect == null
-                        ? Storage.inMemory(clock)
-                        : new RedisStorage(settings, lifecycle, threads, clock)
-                                .open(connect, activity, events::countOutage))
-                .behind(pools);
+        return connect == null
+                ? Storage.inMemory(clock)
+                : new RedisStorage(settings, lifecycle, threads, clock).open(connect, activity, events::countOutage);
     }
 
     private static @Nullable Function<RedisSettings, RedisBackend> wayToRedis(
@@ -208,14 +209,19 @@ final class EngineConfiguration {
 
     @Bean
     Rulebook rateLimitRulebook(
-            Settings settings, Storage storage, ConfigurableEnvironment environment, ListableBeanFactory beans) {
+            Settings settings,
+            Storage storage,
+            AdaptivePools pools,
+            ConfigurableEnvironment environment,
+            ListableBeanFactory beans) {
         Rulebook rulebook = new Rulebook(
                 RuleReader.readAll(environment, settings, new KeyParts(beans)),
                 new Budgets(
                         settings.namespace(),
                         settings.zone(),
                         whole -> storage.regionPart(
-                                requireNonNull(settings.region()).shares(), whole)));
+                                requireNonNull(settings.region()).shares(), whole),
+                        rule -> storage.layersOf(rule, pools)));
         if (settings.plan() != null) {
             rulebook.addKey(settings.plan());
         }
@@ -270,34 +276,35 @@ final class EngineConfiguration {
     @Bean(destroyMethod = "")
     SlotKeeper rateLimitSlotKeeper(Storage storage, LimiterLifecycle lifecycle) {
         return lifecycle.run(new SlotKeeper(
-                storage.store(), storage.slots(), storage.status().degraded()));
+                storage.router(), storage.slots(), storage.status().degraded()));
+    }
+
+    @Bean(destroyMethod = "")
+    WaitingRoom rateLimitWaitingRoom(
+            Settings settings, Threads threads, LimiterLifecycle lifecycle, Environment environment) {
+        WaitingRoom room = lifecycle.run(new WaitingRoom(settings.maxWaiting(), threads.timers()));
+        Duration grace = Binder.get(environment)
+                .bind("spring.lifecycle.timeout-per-shutdown-phase", Duration.class)
+                .orElseGet(() -> DEFAULT_GRACE);
+        // The last fifth is for the work of those whose turn came.
+        lifecycle.whenClosing(() -> room.closeWithin(grace.multipliedBy(4).dividedBy(5)));
+        return room;
     }
 
     @Bean
-    Accounts rateLimitAccounts(
+    Account.Opener rateLimitAccounts(
             Settings settings,
             Storage storage,
+            WaitingRoom room,
             SlotKeeper slots,
             RefusedCallers refused,
-            Events events,
-            LimiterLifecycle lifecycle,
-            Threads threads) {
-        WaitingRoom waitingRoom = lifecycle.run(new WaitingRoom(settings.maxWaiting(), threads.timers()));
-        return new Accounts(
-                new Engine(
-                        storage.store(),
-                        storage.decideAlone(),
-                        waitingRoom,
-                        new WaitingLines(waitingRoom, threads.timers()),
-                        slots,
-                        refused,
-                        new Notices(storage.admin(), storage.intervalClock(), events)),
-                settings.timeout(),
-                storage.isBusy());
+            Events events) {
+        Notices notices = new Notices(storage.admin(), storage.intervalClock(), events);
+        return new Account.Opener(new Engine(storage.router(), room, slots, refused, notices), settings.timeout());
     }
 
     @Bean
-    Origins rateLimitOrigins(Accounts accounts, Rulebook rulebook, ObjectProvider<CurrentRequest> web) {
+    Origins rateLimitOrigins(Account.Opener accounts, Rulebook rulebook, ObjectProvider<CurrentRequest> web) {
         return new Origins(
                 accounts,
                 web.getIfAvailable(() -> new CurrentRequest(() -> null)).supplier(),
@@ -334,7 +341,7 @@ final class EngineConfiguration {
                 claims,
                 origins,
                 threads.callbacks(),
-                new Standings(storage.admin(), storage.peek(), budgets),
+                new Standings(storage.admin(), storage.router(), budgets),
                 addresses::keyOf);
     }
 
@@ -345,13 +352,17 @@ final class EngineConfiguration {
     }
 
     @Bean
+    MethodEntrance rateLimitMethodEntrance(Rulebook rulebook, Claims claims) {
+        return new MethodEntrance(rulebook, claims);
+    }
+
+    @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
     @ConditionalOnMissingBean(name = "rateLimitAspect")
     static RateLimitAspect rateLimitAspect(BeanFactory beans) {
         return new RateLimitAspect(() -> new LimitingInterceptor(
                 beans.getBean(LimitedMethods.class),
-                beans.getBean(Rulebook.class),
-                beans.getBean(Claims.class),
+                beans.getBean(MethodEntrance.class),
                 beans.getBean(Origins.class),
                 beans.getBean(Threads.class).callbacks()));
     }

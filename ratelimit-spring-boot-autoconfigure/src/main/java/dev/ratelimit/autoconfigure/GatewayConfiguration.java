@@ -3,11 +3,8 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.gateway.ReactiveRouteFilters;
 import dev.ratelimit.internal.gateway.ServletRouteCheck;
 import dev.ratelimit.internal.gateway.ServletRouteFilters;
-import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.servlet.MatchedRules;
-import dev.ratelimit.internal.servlet.Refusals;
-import dev.ratelimit.internal.servlet.ServletOrigins;
+import dev.ratelimit.internal.servlet.ServletRules;
 import dev.ratelimit.internal.webflux.ReactiveRules;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -47,9 +44,8 @@ final class GatewayConfiguration {
 
         @Bean
         @Conditional(RateLimitAutoConfiguration.IsOn.class)
-        ServletRouteFilters.Entrance rateLimitRouteEntrance(
-                Rulebook rulebook, RouteRules rules, ServletOrigins origins, Refusals refusals) {
-            return new ServletRouteFilters.Entrance(rulebook, new MatchedRules(rules, origins, refusals));
+        ServletRouteFilters.Entrance rateLimitRouteEntrance(Rulebook rulebook, ServletRules rules) {
+            return new ServletRouteFilters.Entrance(rulebook, rules);
         }
 
         @Bean

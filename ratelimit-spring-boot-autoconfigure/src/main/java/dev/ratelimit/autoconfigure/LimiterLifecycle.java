@@ -2,7 +2,9 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.background.Service;
 import java.util.Deque;
+import java.util.List;
 import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.SmartLifecycle;
@@ -15,6 +17,7 @@ import org.springframework.context.event.ContextClosedEvent;
 final class LimiterLifecycle implements SmartLifecycle, ApplicationListener<ContextClosedEvent>, AutoCloseable {
     private final ApplicationContext context;
     private final Deque<Service> started = new ConcurrentLinkedDeque<>();
+    private final List<Runnable> closingSteps = new CopyOnWriteArrayList<>();
     private volatile boolean running;
     private volatile boolean closing;
 
@@ -28,10 +31,16 @@ final class LimiterLifecycle implements SmartLifecycle, ApplicationListener<Cont
         return service;
     }
 
+    /** The step is taken before the web server drains. */
+    void whenClosing(Runnable step) {
+        closingSteps.add(step);
+    }
+
     @Override
     public void onApplicationEvent(ContextClosedEvent event) {
         if (event.getApplicationContext().equals(context)) {
             closing = true;
+            closingSteps.forEach(Runnable::run);
         }
     }
 

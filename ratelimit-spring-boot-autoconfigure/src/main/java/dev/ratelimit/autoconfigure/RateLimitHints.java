@@ -17,11 +17,16 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
                 .registerTypeIfPresent(
                         classLoader,
                         "org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter",
-                        type -> type.withField("scheduler"));
+                        type -> type.withField("scheduler").withField("blockingMethodPredicate"));
         hints.reflection()
                 .registerTypeIfPresent(
                         classLoader,
-                        "dev.ratelimit.internal.servlet.Upgrades$TomcatSocket",
+                        "reactor.core.publisher.MonoPublishOn$PublishOnSubscriber",
+                        type -> type.withField("value"));
+        hints.reflection()
+                .registerTypeIfPresent(
+                        classLoader,
+                        "dev.ratelimit.internal.servlet.OpenConnections$TomcatSocket",
                         type -> type.withConstructor(List.of(), ExecutableMode.INVOKE));
         hints.reflection()
                 .registerTypeIfPresent(

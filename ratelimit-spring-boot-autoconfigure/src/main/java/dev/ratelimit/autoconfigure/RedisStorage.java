@@ -1,13 +1,11 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.background.Activity;
+import dev.ratelimit.internal.batch.ServerSettings;
 import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
-import dev.ratelimit.internal.failure.FailoverStore;
 import dev.ratelimit.internal.failure.LoggingBreaker;
-import dev.ratelimit.internal.local.LeasingStore;
-import dev.ratelimit.internal.local.RememberedRefusals;
 import dev.ratelimit.internal.origin.LoopBursts;
 import dev.ratelimit.internal.redis.Heartbeat;
 import dev.ratelimit.internal.redis.RedisCoordinator;
@@ -19,11 +17,12 @@ import dev.ratelimit.internal.redis.transport.RedisSettings;
 import dev.ratelimit.internal.region.MovingShares;
 import dev.ratelimit.internal.region.Rebalancer;
 import dev.ratelimit.internal.region.ShareWatcher;
-import dev.ratelimit.internal.store.BackendStore;
+import dev.ratelimit.internal.shared.Leases;
+import dev.ratelimit.internal.shared.RememberedRefusals;
+import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.RegionStore;
 import dev.ratelimit.internal.store.SharedSlots;
-import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
@@ -36,7 +35,7 @@ import java.util.function.IntSupplier;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** Builds the chain of stores over Redis, and starts each part after those that it uses. */
+/** Builds the store over Redis, and starts each part after those that it uses. */
 final class RedisStorage {
     private static final Duration COORDINATOR_TIMEOUT = Duration.ofSeconds(2);
 
@@ -73,40 +72,28 @@ final class RedisStorage {
                 lifecycle.run(new Heartbeat(redis, settings.namespaceTag(), activity::wasBusy, diagnosis));
         Integer fixed = settings.instances();
         IntSupplier instances = fixed == null ? heartbeat::nodes : () -> fixed;
-        Backstop backstop = new Backstop(clock, instances, slots);
-        RememberedRefusals refusals = new RememberedRefusals(
-                new BackendStore(redis, Verdict.Source.REDIS, backstop),
-                intervalClock,
-                settings.typed().rememberRefusals());
-        Store shared = refusals;
-        MovingShares moving = null;
-        RegionSettings region = settings.region();
-        if (region != null && region.coordinator() != null) {
-            ShareWatcher watcher = new ShareWatcher(shared, region.rebalance());
-            moving = movingShares(redis, watcher, region, region.coordinator(), intervalClock);
-            shared = watcher;
-        }
 
-        FailoverStore failover = new FailoverStore(
-                lifecycle.run(new LeasingStore(shared, intervalClock, instances)),
-                backstop,
-                refusals::upheldInOutage,
-                moving == null ? (caller, bucket) -> bucket : moving::lastKnown);
-        BucketAdmin admin = new BucketAdmin(redis, Verdict.Source.REDIS, (caller, buckets) -> {
-            refusals.forget(caller);
-            backstop.clear(caller, buckets);
-        });
+        RegionSettings region = settings.region();
+        ShareWatcher watcher = null;
+        MovingShares moving = null;
+        if (region != null && region.coordinator() != null) {
+            watcher = new ShareWatcher(region.rebalance());
+            moving = movingShares(redis, watcher, region, region.coordinator(), intervalClock);
+        }
+        SharedStore store = new SharedStore(
+                redis,
+                new RememberedRefusals(intervalClock, settings.typed().rememberRefusals()),
+                new Backstop(clock, instances, slots, moving == null ? (caller, bucket) -> bucket : moving::lastKnown),
+                slots);
         return new Storage(
-                failover,
-                failover::decideAlone,
-                claim -> admin.peek(claim).exceptionally(unavailable -> failover.peekAlone(claim)),
-                admin,
+                new BucketAdmin(store, Verdict.Source.REDIS),
+                lifecycle.run(new Leases(store, intervalClock, instances)),
+                watcher,
                 new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
                 new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),
                 intervalClock,
                 latencyListeners,
-                slots,
-                redis::isBusy);
+                slots);
     }
 
     private RedisBackend connect(
@@ -115,17 +102,16 @@ final class RedisStorage {
             String consequence,
             LongConsumer latencyNanos,
             IntConsumer outages) {
-        return lifecycle.run(connect.apply(new RedisSettings(
+        ServerSettings server = new ServerSettings(
                 timeout,
-                settings.connectTimeout(),
-                settings.typed().redis().sharded(),
                 new CohortTimeouts(timeout, threads.timers()),
-                applicationClock,
-                server -> new LoggingBreaker(server, consequence, timeout, diagnosis, outages),
+                name -> new LoggingBreaker(name, consequence, timeout, diagnosis, outages),
                 latencyNanos,
                 slots::reconnected,
                 threads.callbacks()::gather,
-                new LoopBursts())));
+                new LoopBursts());
+        return lifecycle.run(connect.apply(new RedisSettings(
+                server, settings.connectTimeout(), settings.typed().redis().sharded(), applicationClock)));
     }
 
     private MovingShares movingShares(

@@ -1,7 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.account.Accounts;
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HostRouting;
@@ -15,12 +15,13 @@ import dev.ratelimit.internal.servlet.DispatchEvents;
 import dev.ratelimit.internal.servlet.HandlerRules;
 import dev.ratelimit.internal.servlet.MvcRoutes;
 import dev.ratelimit.internal.servlet.OpenApiLimits;
+import dev.ratelimit.internal.servlet.OpenConnections;
 import dev.ratelimit.internal.servlet.PeerValve;
 import dev.ratelimit.internal.servlet.RateLimitFilter;
 import dev.ratelimit.internal.servlet.RefusalResolver;
-import dev.ratelimit.internal.servlet.Refusals;
 import dev.ratelimit.internal.servlet.ServletOrigins;
-import dev.ratelimit.internal.servlet.Upgrades;
+import dev.ratelimit.internal.servlet.ServletRefusals;
+import dev.ratelimit.internal.servlet.ServletRules;
 import dev.ratelimit.internal.servlet.WebSecurityBridge;
 import jakarta.servlet.DispatcherType;
 import org.springframework.beans.factory.BeanFactory;
@@ -57,7 +58,7 @@ final class ServletConfiguration {
 
     @Bean
     ServletOrigins rateLimitServletOrigins(
-            Accounts accounts, ClientAddresses addresses, QuotaHeaders headers, BeanFactory beans) {
+            Account.Opener accounts, ClientAddresses addresses, QuotaHeaders headers, BeanFactory beans) {
         return new ServletOrigins(accounts, addresses, headers, beans);
     }
 
@@ -85,8 +86,13 @@ final class ServletConfiguration {
     }
 
     @Bean
-    HandlerRules rateLimitHandlerRules(RouteRules rules, ServletOrigins origins, Refusals refusals) {
-        return new HandlerRules(rules, origins, refusals);
+    ServletRules rateLimitServletRules(RouteRules rules, ServletOrigins origins) {
+        return new ServletRules(rules, origins, new ServletRefusals(origins));
+    }
+
+    @Bean
+    HandlerRules rateLimitHandlerRules(ServletRules entrance) {
+        return new HandlerRules(entrance);
     }
 
     @Bean
@@ -104,36 +110,27 @@ final class ServletConfiguration {
     }
 
     @Bean(destroyMethod = "")
-    Upgrades rateLimitUpgrades(LimiterLifecycle lifecycle) {
-        return lifecycle.run(new Upgrades());
+    OpenConnections rateLimitOpenConnections(LimiterLifecycle lifecycle) {
+        return lifecycle.run(new OpenConnections());
     }
 
     @Bean
-    Refusals rateLimitRefusals(QuotaHeaders headers, ServletOrigins origins, BeanFactory beans) {
-        return new Refusals(headers, origins, beans);
-    }
-
-    @Bean
-    RefusalResolver rateLimitRefusalResolver(Refusals refusals, ApplicationContext context) {
-        return new RefusalResolver(refusals, context);
+    RefusalResolver rateLimitRefusalResolver(ServletRules entrance, ApplicationContext context) {
+        return new RefusalResolver(entrance.origins(), entrance.refusals(), context);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterBeforeSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterBeforeSecurity(
-            RouteRules rules, ServletOrigins origins, Refusals refusals, Upgrades upgrades, Environment environment) {
-        return register(
-                new RateLimitFilter(Account.Stage.BEFORE_SECURITY, rules, origins, refusals, upgrades),
-                environment,
-                -1);
+            ServletRules entrance, OpenConnections connections, Environment environment) {
+        return register(new RateLimitFilter(Stage.BEFORE_SECURITY, entrance, connections), environment, -1);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterAfterSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterAfterSecurity(
-            RouteRules rules, ServletOrigins origins, Refusals refusals, Upgrades upgrades, Environment environment) {
-        return register(
-                new RateLimitFilter(Account.Stage.AFTER_SECURITY, rules, origins, refusals, upgrades), environment, 1);
+            ServletRules entrance, OpenConnections connections, Environment environment) {
+        return register(new RateLimitFilter(Stage.AFTER_SECURITY, entrance, connections), environment, 1);
     }
 
     private static FilterRegistrationBean<RateLimitFilter> register(

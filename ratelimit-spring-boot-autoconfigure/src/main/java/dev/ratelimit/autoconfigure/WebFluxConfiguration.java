@@ -1,8 +1,9 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.account.Accounts;
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.aspect.LimitedMethods;
+import dev.ratelimit.internal.aspect.MethodEntrance;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.http.RouteRules;
@@ -39,13 +40,13 @@ final class WebFluxConfiguration {
 
     @Bean(ORIGINS_BEAN)
     ReactiveOrigins rateLimitReactiveOrigins(
-            Accounts accounts, ClientAddresses addresses, Settings settings, BeanFactory beans) {
-        return new ReactiveOrigins(accounts, addresses, settings.forwardedHeader(), beans);
+            Account.Opener accounts, ClientAddresses addresses, Settings settings, BeanFactory beans) {
+        return new ReactiveOrigins(accounts, addresses, settings.quotaHeaders(), beans);
     }
 
     @Bean
-    HttpHandlerDecoratorFactory rateLimitArrivals(Settings settings) {
-        return Arrival.recorder(settings.forwardedHeader());
+    HttpHandlerDecoratorFactory rateLimitArrivals(ClientAddresses addresses) {
+        return Arrival.recorder(addresses.headerName());
     }
 
     @Bean
@@ -58,53 +59,37 @@ final class WebFluxConfiguration {
     }
 
     @Bean
-    ReactiveRefusals rateLimitReactiveRefusals(Settings settings, BeanFactory beans) {
-        return new ReactiveRefusals(settings.quotaHeaders(), beans);
-    }
-
-    @Bean
-    ReactiveRules rateLimitReactiveRules(RouteRules rules, ReactiveOrigins requests, ReactiveRefusals refusals) {
-        return new ReactiveRules(rules, requests, refusals);
+    ReactiveRules rateLimitReactiveRules(RouteRules rules, ReactiveOrigins requests) {
+        return new ReactiveRules(rules, requests, new ReactiveRefusals(requests));
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitWebFilterBeforeSecurity")
-    RateLimitWebFilter rateLimitWebFilterBeforeSecurity(
-            RouteRules rules,
-            ReactiveRules entrance,
-            ReactiveOrigins requests,
-            ReactiveRefusals refusals,
-            Origins origins) {
-        return new RateLimitWebFilter(Account.Stage.BEFORE_SECURITY, rules, entrance, requests, refusals, origins);
+    RateLimitWebFilter rateLimitWebFilterBeforeSecurity(ReactiveRules entrance, Origins origins) {
+        return new RateLimitWebFilter(Stage.BEFORE_SECURITY, entrance, origins);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitWebFilterAfterSecurity")
-    RateLimitWebFilter rateLimitWebFilterAfterSecurity(
-            RouteRules rules,
-            ReactiveRules entrance,
-            ReactiveOrigins requests,
-            ReactiveRefusals refusals,
-            Origins origins) {
-        return new RateLimitWebFilter(Account.Stage.AFTER_SECURITY, rules, entrance, requests, refusals, origins);
+    RateLimitWebFilter rateLimitWebFilterAfterSecurity(ReactiveRules entrance, Origins origins) {
+        return new RateLimitWebFilter(Stage.AFTER_SECURITY, entrance, origins);
     }
 
     @Bean
     DispatchAdapter rateLimitDispatchAdapter(
             ApplicationContext context,
-            ReactiveOrigins requests,
             ReactiveRules rules,
-            ReactiveRefusals refusals,
             LimitedMethods methods,
+            MethodEntrance entrance,
             Origins origins) {
-        return new DispatchAdapter(
+        BlockingHandlers blocking = new BlockingHandlers(
                 context,
-                requests,
-                rules,
-                refusals,
-                handler -> methods.isLimited(handler.getMethod(), handler.getBeanType()),
-                new BlockingHandlers(
-                        context, origins, handler -> methods.blocks(handler.getMethod(), handler.getBeanType())));
+                origins,
+                handler -> methods.blocks(handler.getMethod(), handler.getBeanType()),
+                (handler, arguments, origin) -> entrance.enter(
+                        methods.of(handler.getMethod(), handler.getBeanType()), arguments, origin, origin.account()));
+        return new DispatchAdapter(
+                context, rules, handler -> methods.isLimited(handler.getMethod(), handler.getBeanType()), blocking);
     }
 
     @Bean

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Bucket.Kind;
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
@@ -29,7 +30,6 @@ import java.util.Objects;
 import java.util.Random;
 import java.util.Set;
 import java.util.UUID;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -53,19 +53,6 @@ class BatchScriptsTest {
 
     @AutoClose
     private final RedisClient client = RedisClient.create(SharedRedis.URL);
-
-    private static final class Asked extends CompletableFuture<List<Reading>> implements Batch.Member {
-        private final Command command;
-
-        Asked(Command command) {
-            this.command = command;
-        }
-
-        @Override
-        public Command command() {
-            return command;
-        }
-    }
 
     @Test
     void onSlots() {
@@ -123,7 +110,7 @@ class BatchScriptsTest {
             if (random.nextInt(3) == 0) {
                 commands.add(Command.on(Op.ACQUIRE, callers.get(0), List.of(window), 1));
             }
-            List<Asked> asked = commands.stream().map(Asked::new).toList();
+            List<Call> asked = commands.stream().map(Call::new).toList();
             Batch batch = Batch.of(asked, backends.nowMicros()::get);
             Invocation call = batch.invocation();
             batch.complete(redis.sync()
@@ -134,7 +121,7 @@ class BatchScriptsTest {
                             call.arguments().toArray(byte[][]::new)));
 
             List<List<Reading>> expected = backends.runAtOnce(StoreKind.MEMORY, commands);
-            assertThat(asked.stream().map(Asked::join)).as("batch %d", turn).containsExactlyElementsOf(expected);
+            assertThat(asked.stream().map(Call::join)).as("batch %d", turn).containsExactlyElementsOf(expected);
             scripts.add(call.script());
             expected.forEach(readings -> fits.add(readings.get(0).fit()));
         }

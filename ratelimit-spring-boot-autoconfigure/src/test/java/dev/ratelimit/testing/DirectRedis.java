@@ -1,6 +1,7 @@
 package dev.ratelimit.testing;
 
 import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.batch.ServerSettings;
 import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.failure.LoggingBreaker;
@@ -25,16 +26,17 @@ public final class DirectRedis {
                 null,
                 "Redis",
                 new RedisSettings(
-                        TIMEOUT,
+                        new ServerSettings(
+                                TIMEOUT,
+                                new CohortTimeouts(TIMEOUT, TIMERS),
+                                server -> new LoggingBreaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
+                                nanos -> {},
+                                () -> {},
+                                Runnable::run,
+                                new LoopBursts()),
                         null,
                         null,
-                        new CohortTimeouts(TIMEOUT, TIMERS),
-                        clock,
-                        server -> new LoggingBreaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
-                        nanos -> {},
-                        () -> {},
-                        Runnable::run,
-                        new LoopBursts()));
+                        clock));
         redis.start();
         return redis.awaitFirstAttempt();
     }

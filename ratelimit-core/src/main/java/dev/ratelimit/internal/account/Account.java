@@ -6,13 +6,10 @@ import dev.ratelimit.Quota;
 import dev.ratelimit.internal.engine.Engine;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
-import java.util.ArrayList;
-import java.util.Iterator;
+import java.time.Duration;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,47 +20,59 @@ import org.jspecify.annotations.Nullable;
  * entry pays 1, which is only reserved. The handler's shares that charge, and as its body begins the charge stays. The
  * first call of the service shares it too, and the second pays 1 more. Had another rule refused the handler, no work
  * would have begun, and the filter's 1 would have been refunded.
+ *
+ * <p>Most requests pass one entrance and are never refunded. So the account keeps that one entry as it is, and opens
+ * its {@link Books} only when something more happens.
  */
+@SuppressWarnings("FutureReturnValueIgnored") // An entry carries its own outcome.
 public final class Account {
-    /** Where rules with a {@code match} are applied. The third is for those that only the dispatch reveals. */
-    public enum Stage {
-        BEFORE_SECURITY,
-        AFTER_SECURITY,
-        AT_HANDLER,
-        ON_GATEWAY_ROUTE
+    private static final CompletableFuture<?> NOTHING_SENT = completedFuture(true);
+
+    /** Opens accounts. */
+    public record Opener(Engine engine, Duration timeout) {
+        /** {@code isWatched} promises a call of {@link Account#ended}. */
+        public Account ofRequest(boolean isWatched) {
+            return new Account(this, isWatched ? Phase.ARRIVED : Phase.UNWATCHED);
+        }
+
+        public Account ofCall() {
+            return new Account(this, Phase.NO_REQUEST);
+        }
     }
 
-    /** Further calls that would end with their request end when they return. */
-    private static final int MAX_OPEN_ENTRIES = 10_000;
+    // With two timeouts, by then a probe has either opened the breaker or found the store well.
+    private static final Duration PROBE_MARGIN = Duration.ofMillis(500);
 
-    private final Engine engine;
-    private final Predicate<String> isBusy;
-    private final long respiteNanos;
-    private final boolean isRequest;
-    // Only an entrance's first call opens tabs, so the application's annotations bound both.
-    private final List<Tab> tabs;
-    private final List<Object> called;
-    private final List<Entry> open;
-    private @Nullable List<Runnable> lastSteps;
-    private @Nullable ShownQuotas shown;
-    private final boolean isWatched;
-    private boolean awaitsEnd;
-    private boolean began;
-    private boolean sawRefusal;
-    private boolean handlerRefused;
-    private boolean provesNothing;
-    private volatile long respiteEndsNanos;
+    private final Opener opener;
+    // Guarded by this, but for reading the phase.
+    private volatile Phase phase;
+    private @Nullable Entry only;
+    private @Nullable Books books;
+    private volatile long skipsStoreUntilNanos;
 
-    Account(Engine engine, Predicate<String> isBusy, long respiteNanos, boolean isRequest, boolean awaitsEnd) {
-        this.engine = engine;
-        this.isBusy = isBusy;
-        this.respiteNanos = respiteNanos;
-        this.isRequest = isRequest;
-        this.isWatched = awaitsEnd;
-        this.awaitsEnd = awaitsEnd;
-        this.tabs = isRequest ? new ArrayList<>(2) : List.of();
-        this.called = isRequest ? new ArrayList<>(2) : List.of();
-        this.open = awaitsEnd ? new ArrayList<>(2) : List.of();
+    private Account(Opener opener, Phase phase) {
+        this.opener = opener;
+        this.phase = phase;
+    }
+
+    Engine engine() {
+        return opener.engine();
+    }
+
+    Phase phase() {
+        return phase;
+    }
+
+    boolean isRequest() {
+        return phase != Phase.NO_REQUEST;
+    }
+
+    public boolean hasEnded() {
+        return phase == Phase.ENDED || wasCutShort();
+    }
+
+    public boolean wasCutShort() {
+        return phase == Phase.CUT_SHORT;
     }
 
     /**
@@ -71,147 +80,44 @@ public final class Account {
      *
      * @param claims by the position of the annotation, with null where a rule asks nothing
      */
-    public Entry enter(Object entrance, List<? extends @Nullable Claim> claims) {
-        Entry entry = new Entry(this, entrance);
-        decide(entry, Bill.of(claims));
+    @SuppressWarnings({"unchecked", "NullAway"}) // An entry that needs no books has no null among them.
+    public Entry enter(Entrance entrance, List<? extends @Nullable Claim> claims) {
+        Entry entry = new Entry(this, entrance, claims);
+        if (keepsAsOnly(entry)) {
+            engine().decide((List<Claim>) claims, entry);
+        } else {
+            amend(outbox -> books().plan(entry, outbox));
+        }
         return entry;
     }
 
-    /** Code asks for units. It pays whatever the request has paid, and the request's headers don't show it. */
-    public Entry enterAlone(@Nullable Claim claim, boolean mayAskRedis) {
-        Entry entry = new Entry(this, this);
-        ask(entry, claim == null ? List.of() : List.of(claim), mayAskRedis, verdicts -> {});
-        return entry;
+    private synchronized boolean keepsAsOnly(Entry entry) {
+        // A filter names each rule once, but a method may name one twice.
+        boolean keeps = only == null && books == null && (entry.entrance instanceof Stage || entry.claims.size() == 1);
+        for (Claim claim : entry.claims) {
+            keeps &= claim != null && claim.budget().isPlain() && !claim.stated();
+        }
+        only = keeps ? entry : only;
+        return keeps;
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The entry carries the outcome.
-    private void decide(Entry entry, List<Bill> bills) {
-        List<@Nullable Claim> owed = new ArrayList<>(bills.size());
-        CompletableFuture<?> earlier;
-        boolean firstCall;
+    void decided(Entry entry, List<Verdict> verdicts) {
         synchronized (this) {
-            firstCall = isRequest && (entry.isFilter() || !called.contains(entry.entrance()));
-            earlier = firstCall ? undecided(bills) : null;
-            if (earlier == null) {
-                if (firstCall) {
-                    called.add(entry.entrance());
-                }
-                for (Bill bill : bills) {
-                    owed.add(bill.plan(entry, tabFor(bill.claim(), firstCall), firstCall));
-                }
+            entry.record(verdicts);
+            if (books == null && entry.isAllowed()) {
+                entry.state = Entry.State.ADMITTED;
+                return;
             }
         }
-        if (earlier != null) {
-            // Or both would find the rule unpaid.
-            entry.pending();
-            earlier.whenComplete((other, failure) -> decide(entry, bills));
-            return;
+        amend(outbox -> books().book(entry, outbox));
+    }
+
+    /** Call it under the lock. */
+    Books books() {
+        if (books == null) {
+            books = new Books(this, only);
         }
-        List<Claim> claims = new ArrayList<>(owed);
-        claims.removeIf(Objects::isNull);
-        ask(
-                entry,
-                claims,
-                true,
-                verdicts -> amend(outbox -> {
-                    if (entry.isAllowed()) {
-                        pay(entry, bills, owed, verdicts.iterator(), outbox);
-                    } else {
-                        sawRefusal = true;
-                        bills.forEach(bill -> bill.withdraw(entry, outbox));
-                        if (firstCall) {
-                            forgetCall(entry);
-                        }
-                    }
-                }));
-    }
-
-    private @Nullable CompletableFuture<?> undecided(List<Bill> bills) {
-        for (Bill bill : bills) {
-            Tab tab = tabFor(bill.claim(), false);
-            if (tab != null && tab.deciding != null && !tab.deciding.isDone()) {
-                return tab.deciding;
-            }
-        }
-        return null;
-    }
-
-    private @Nullable Tab tabFor(Claim claim, boolean opening) {
-        for (Tab tab : tabs) {
-            if (tab.claim.sharesBucketsWith(claim)) {
-                return tab;
-            }
-        }
-        if (!opening) {
-            return null;
-        }
-        Tab tab = new Tab(claim);
-        tabs.add(tab);
-        return tab;
-    }
-
-    /** A refused call did no work, so the next one is still the first. */
-    private void forgetCall(Entry entry) {
-        called.remove(entry.entrance());
-        tabs.removeIf(tab -> tab.charge == null && tab.slot == null && tab.deciding == entry.pending());
-    }
-
-    private void pay(
-            Entry entry, List<Bill> bills, List<@Nullable Claim> owed, Iterator<Verdict> verdicts, Outbox outbox) {
-        for (int i = 0; i < bills.size(); i++) {
-            Verdict verdict = owed.get(i) == null ? null : verdicts.next();
-            if (verdict != null && isRequest) {
-                shown().add(verdict);
-            }
-            bills.get(i).pay(entry, verdict, shown(), outbox);
-        }
-        if (entry.isFilter() && !endsWithRequest(entry)) {
-            // Neither is a success: a watched request has ended before its verdict, and nobody sees another end.
-            entry.end(isWatched ? Outcome.NEVER_BEGAN : Outcome.CUT_SHORT, outbox);
-        }
-    }
-
-    private ShownQuotas shown() {
-        if (shown == null) {
-            shown = new ShownQuotas();
-        }
-        return shown;
-    }
-
-    @SuppressWarnings("FutureReturnValueIgnored") // The entry carries the outcome.
-    private void ask(Entry entry, List<Claim> claims, boolean mayAskRedis, Consumer<List<Verdict>> book) {
-        CompletableFuture<List<Verdict>> answer = claims.isEmpty()
-                ? completedFuture(List.of())
-                : engine.decide(claims, mayAskRedis && !isInRespite(), entry);
-        if (answer.isDone()) {
-            conclude(entry, answer.join(), book);
-            return;
-        }
-        CompletableFuture<Entry> decided = entry.pending();
-        answer.whenComplete((verdicts, failure) -> {
-            try {
-                conclude(entry, verdicts, book);
-            } catch (RuntimeException e) {
-                // Or the entrance would wait for ever.
-                decided.completeExceptionally(failure == null ? e : failure);
-            }
-        });
-    }
-
-    private static void conclude(Entry entry, List<Verdict> verdicts, Consumer<List<Verdict>> book) {
-        entry.record(verdicts);
-        book.accept(verdicts);
-        entry.announce();
-    }
-
-    /** A request that has waited for Redis in vain leaves it alone for a while, so that it waits out one timeout. */
-    void beginRespite() {
-        respiteEndsNanos = (System.nanoTime() + respiteNanos) | 1;
-    }
-
-    private boolean isInRespite() {
-        long ends = respiteEndsNanos;
-        return ends != 0 && ends - System.nanoTime() > 0;
+        return books;
     }
 
     /** Makes a change under the lock, and sends what follows from it. */
@@ -220,119 +126,98 @@ public final class Account {
         synchronized (this) {
             change.accept(outbox);
         }
-        CompletableFuture<Boolean> sent = outbox.send(engine);
+        CompletableFuture<Boolean> sent = outbox.send(engine());
         return sent.isDone()
                 ? sent
                 : sent.thenAccept(taken -> {
                     if (!taken) {
-                        beginRespite();
+                        waitedInVain();
                     }
                 });
     }
 
-    /** Lets a blocking entrance see its amendments land, so that the client's next request finds them on any node. */
+    /** The request leaves the store alone for a while, so that it waits out one timeout and not one for each call. */
+    void waitedInVain() {
+        skipsStoreUntilNanos = (System.nanoTime() + 2 * opener.timeout().toNanos() + PROBE_MARGIN.toNanos()) | 1;
+    }
+
+    public boolean waitsForStore() {
+        return skipsStoreUntilNanos == 0 || skipsStoreUntilNanos - System.nanoTime() <= 0;
+    }
+
+    /** Lets a blocking entrance see its amendments stored, so that the client's next request finds them on any node. */
     public void await(CompletableFuture<?> amendments) {
-        landing(amendments).join();
-    }
-
-    boolean isRequest() {
-        return isRequest;
-    }
-
-    boolean isBusy(Claim claim) {
-        return isBusy.test(claim.caller());
-    }
-
-    /** What is worth waiting for: nothing, if the request has waited for Redis in vain already. */
-    public CompletableFuture<?> landing(CompletableFuture<?> amendments) {
-        return isInRespite() ? completedFuture(true) : amendments;
-    }
-
-    /** Has the request's end be this entry's too. Returns false if no end will be reported. */
-    public synchronized boolean endsWithRequest(Entry entry) {
-        return awaitsEnd && open.size() < MAX_OPEN_ENTRIES && open.add(entry);
-    }
-
-    /** As {@link #endsWithRequest(Entry)}, with a step to take just before. */
-    public synchronized boolean endsWithRequest(Entry entry, Runnable lastStep) {
-        if (!endsWithRequest(entry)) {
-            return false;
+        if (!amendments.isDone() && waitsForStore()) {
+            amendments.join();
         }
-        lastSteps = lastSteps == null ? new ArrayList<>(1) : lastSteps;
-        return lastSteps.add(lastStep);
     }
 
-    /** The handler's body begins, so what the filters reserved stays paid. */
-    public synchronized void began() {
-        began = true;
+    /**
+     * Has the request's end be this entry's too. Returns false if no end will be reported.
+     *
+     * @param lastStep is taken just before
+     */
+    public synchronized boolean endsWithRequest(Entry entry, @Nullable Runnable lastStep) {
+        return books().endsWithRequest(entry, lastStep);
     }
 
-    /** The request's success proves no login, as when it is a preflight, so it clears no count. */
-    public synchronized void provesNothing() {
-        provesNothing = true;
+    /** Whether a slot ends with the request. */
+    public synchronized boolean holdsSlots() {
+        return books != null && books.openSlots().findAny().isPresent();
     }
 
-    /** The request's connection lives on, so its slots do too. Gives what holds them, or null if it has none. */
-    public synchronized @Nullable Entry upgraded() {
-        Entry connection = new Entry(this, new Object());
-        open.stream()
-                .flatMap(entry -> entry.slots().stream())
-                .filter(slot -> slot.share(connection.entrance()))
-                .forEach(connection::hold);
-        return connection.slots().isEmpty() ? null : connection;
+    /** For work that may outlast the request. Gives what keeps the request's slots until it is freed, if there are any. */
+    public synchronized @Nullable Entry keepSlots() {
+        if (!holdsSlots()) {
+            return null;
+        }
+        Entry work = new Entry(this, new Entrance.Work(), List.of());
+        work.state = Entry.State.ADMITTED;
+        books().openSlots().filter(slot -> slot.share(work.entrance)).forEach(work::hold);
+        return work;
+    }
+
+    synchronized void advance(Phase next) {
+        phase = phase.towards(next);
+    }
+
+    /** The handler's body begins. */
+    public void began() {
+        advance(Phase.BEGAN);
     }
 
     /** The handler's own annotation refused it. */
-    public synchronized void handlerRefused() {
-        handlerRefused = true;
+    public void handlerRefused() {
+        advance(Phase.HANDLER_REFUSED);
     }
 
     /** The request is answered with a refusal. It costs nothing, unless its handler had begun. */
     public CompletableFuture<?> refused() {
-        return amend(this::refundReserved);
-    }
-
-    private void refundReserved(Outbox outbox) {
-        for (Entry entry : open) {
-            if (!began && entry.isFilter()) {
-                List<Charge> charges = entry.holds().stream()
-                        .map(Entry.Hold::charge)
-                        .filter(charge -> !charge.isGone())
-                        .toList();
-                entry.end(Outcome.NEVER_BEGAN, outbox);
-                charges.stream()
-                        .filter(Charge::isGone)
-                        .map(charge -> charge.verdict().claim())
-                        .forEach(claim -> shown().giveBack(claim, claim.cost(), true));
-            }
-        }
+        return amend(outbox -> books().refundReserved(outbox));
     }
 
     /** The request is over. Later calls do nothing. */
     public CompletableFuture<?> ended(Outcome outcome) {
-        List<Runnable> steps;
+        Phase last = outcome.isCutShort() ? Phase.CUT_SHORT : Phase.ENDED;
+        List<Runnable> lastSteps;
         synchronized (this) {
-            steps = lastSteps;
-            lastSteps = null;
-        }
-        if (steps != null) {
-            steps.forEach(Runnable::run);
-        }
-        return amend(outbox -> {
-            if (awaitsEnd) {
-                // The application may have caught a refusal, and answered it itself.
-                if (handlerRefused || (sawRefusal && outcome.looksRefused())) {
-                    refundReserved(outbox);
-                }
-                awaitsEnd = false;
-                open.forEach(entry -> entry.end(provesNothing ? outcome.provingNothing() : outcome, outbox));
-                open.clear();
+            if (books == null) {
+                phase = phase.towards(last);
+                return NOTHING_SENT;
             }
+            lastSteps = books().takeLastSteps();
+        }
+        lastSteps.forEach(Runnable::run);
+        return amend(outbox -> {
+            books().close(outcome, outbox);
+            advance(last);
         });
     }
 
     /** The quotas for the response's headers, with those of the refusal that it answers with, if any. */
     public synchronized List<Quota> quotas(List<Quota> ofRefusal) {
-        return shown().with(ofRefusal);
+        return books != null || !ofRefusal.isEmpty()
+                ? books().shown().with(ofRefusal)
+                : only == null ? List.of() : only.getQuotas();
     }
 }

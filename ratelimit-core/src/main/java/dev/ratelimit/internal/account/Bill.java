@@ -14,14 +14,26 @@ import org.jspecify.annotations.Nullable;
 
 /** What one entry owes under one rule for one caller, given its request's tab. Guarded by the account's lock. */
 final class Bill {
+    /** What it does with its tab's charge. */
+    private enum Role {
+        /** It pays for itself, as a further call does. */
+        APART,
+        /** It pays, and those after it may share that. */
+        OPENS,
+        SHARES,
+        /** Its stated cost takes the place of the rule's own. */
+        REPLACES
+    }
+
     private final Claim claim;
     // By the position of the annotation that stated each.
     private Map<Integer, Long> statedCosts = Map.of();
     private @Nullable Tab tab;
     private @Nullable Charge shared;
     private @Nullable Slot sharedSlot;
-    private boolean replaces;
-    private boolean opensTab;
+    private Role role = Role.APART;
+    private @Nullable Entrance replacedPayer;
+    private @Nullable Claim asked;
 
     private Bill(Claim claim) {
         this.claim = claim;
@@ -68,35 +80,45 @@ final class Bill {
     /** Takes a share in what the request holds already, and gives what is left to ask the store for, if anything. */
     @Nullable
     Claim plan(Entry entry, @Nullable Tab known, boolean firstCall) {
-        if (claim.missingKey() != null) {
-            return claim;
-        }
+        asked = claim.missingKey() != null ? claim : owed(entry, known, firstCall);
+        return asked;
+    }
+
+    boolean isAsked() {
+        return asked != null;
+    }
+
+    private @Nullable Claim owed(Entry entry, @Nullable Tab known, boolean firstCall) {
         tab = known;
-        long owed = cost();
-        boolean mustAsk = true;
+        long units = cost();
         if (known != null) {
             Charge paid = known.standingCharge();
-            opensTab = firstCall && paid == null;
-            known.deciding = opensTab ? entry.pending() : known.deciding;
-            sharedSlot = known.slot != null && known.slot.share(entry.entrance()) ? known.slot : null;
-            replaces = paid != null
+            sharedSlot = known.slot != null && known.slot.share(entry.entrance) ? known.slot : null;
+            if (paid == null && firstCall) {
+                role = Role.OPENS;
+                known.deciding = entry;
+            } else if (paid != null && statedCosts.isEmpty() && firstCall) {
+                role = Role.SHARES;
+                units = 0;
+            } else if (paid != null
                     && !statedCosts.isEmpty()
-                    && known.replaceable
-                    && (known.paidByFilter || paid.isHeld())
-                    && !claim.budget().neverFits(owed);
-            if (paid != null && (replaces || (firstCall && statedCosts.isEmpty()))) {
-                shared = paid;
-                paid.share();
-                known.replaceable &= !replaces;
+                    && known.isReplaceable()
+                    && !claim.budget().neverFits(units)) {
+                role = Role.REPLACES;
+                replacedPayer = known.paidAt;
+                known.paidAt = null;
                 // Only the difference is asked for, so that the units paid are never up for another request to take.
                 // Under a leaky bucket the request has had its turn, and the difference becomes debt.
-                boolean leaky = claim.budget().rule().algorithm() == Algorithm.LEAKY_BUCKET;
-                owed = replaces && !leaky ? Math.max(0, owed - paid.units()) : 0;
-                mustAsk = owed > 0;
+                units = paid.rule().algorithm() == Algorithm.LEAKY_BUCKET ? 0 : Math.max(0, units - paid.units());
+            }
+            if (paid != null && role != Role.APART) {
+                shared = paid;
+                paid.share();
             }
         }
         Budget budget = sharedSlot == null ? claim.budget() : claim.budget().withoutSlots();
-        return budget.hasSlots() || (mustAsk && !budget.limits().isEmpty()) ? claim.with(budget, owed) : null;
+        boolean owesUnits = (shared == null || units > 0) && !budget.limits().isEmpty();
+        return budget.hasSlots() || owesUnits ? claim.with(budget, units) : null;
     }
 
     /** The entry was refused, and lets go of its shares. */
@@ -105,10 +127,10 @@ final class Bill {
             shared.leave(Outcome.NEVER_BEGAN, outbox);
         }
         if (sharedSlot != null) {
-            sharedSlot.leave(entry.entrance(), outbox);
+            sharedSlot.leave(entry.entrance, outbox);
         }
-        if (tab != null) {
-            tab.replaceable |= replaces;
+        if (tab != null && role == Role.REPLACES) {
+            tab.paidAt = replacedPayer;
         }
     }
 
@@ -118,14 +140,14 @@ final class Bill {
      * @param verdict null if the store was not asked
      */
     void pay(Entry entry, @Nullable Verdict verdict, ShownQuotas shown, Outbox outbox) {
-        Slot slot = verdict != null && verdict.holdsSlots() ? new Slot(verdict, entry.entrance()) : sharedSlot;
+        Slot slot = verdict != null && verdict.holdsSlots() ? new Slot(verdict, entry.entrance) : sharedSlot;
         if (slot != null) {
             entry.hold(slot);
         }
         Charge first = shared;
         // A shadow rule's refusal and on-failure: open let a call in uncharged.
         boolean charged = verdict == null || verdict.charged();
-        if (shared != null && replaces && charged) {
+        if (shared != null && role == Role.REPLACES && charged) {
             shown.giveBack(
                     claim,
                     shared.units() + (verdict == null ? 0 : verdict.claim().cost()) - cost(),
@@ -142,10 +164,9 @@ final class Bill {
         }
         if (tab != null) {
             tab.slot = tab.slot != null && tab.slot.isHeld() ? tab.slot : slot;
-            if (opensTab || replaces) {
+            if (role == Role.OPENS || role == Role.REPLACES) {
                 tab.charge = first;
-                tab.replaceable = statedCosts.isEmpty();
-                tab.paidByFilter = entry.isFilter();
+                tab.paidAt = statedCosts.isEmpty() ? entry.entrance : null;
             }
         }
     }

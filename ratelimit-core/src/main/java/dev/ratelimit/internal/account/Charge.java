@@ -3,7 +3,6 @@ package dev.ratelimit.internal.account;
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Verdict;
@@ -16,6 +15,15 @@ import org.jspecify.annotations.Nullable;
  * none of them has begun, and is refunded if none ever does. Guarded by its account's lock.
  */
 final class Charge {
+    private enum State {
+        /** A call holds it. When the last one leaves, it is KEPT or GONE. A stated cost makes it GONE. */
+        HELD,
+        /** It counts. A later call that shares it makes it HELD again. */
+        KEPT,
+        /** It was given back, cleared or replaced, and pays for nothing any more. */
+        GONE
+    }
+
     /** Units go back to the window or log entry that they were taken from, so each grant is kept apart. */
     private record Part(
             CompletableFuture<Verdict> grant,
@@ -26,9 +34,8 @@ final class Charge {
     private @Nullable Part newest;
     private long units;
     private int holders = 1;
-    private boolean anySucceeded;
-    private boolean anyFailed;
-    private boolean gone;
+    private State state = State.HELD;
+    private Ending ending = Ending.NEVER_BEGAN;
 
     /** Begins with one holder, and {@code units} of what the verdict granted. */
     Charge(Verdict verdict, long units) {
@@ -45,47 +52,37 @@ final class Charge {
     }
 
     boolean isHeld() {
-        return holders > 0;
+        return state == State.HELD;
     }
 
-    /** Whether it was given back or replaced, and so pays for nothing any more. */
-    boolean isGone() {
-        return gone;
-    }
-
-    /** Whether the way in which a call ends can change it. */
-    boolean awaitsOutcome() {
-        return rule().count() != Count.ALL || rule().resetOnSuccess();
+    boolean stands() {
+        return state != State.GONE;
     }
 
     Rule rule() {
         return verdict.claim().budget().rule();
     }
 
+    /** Only while it stands. */
     void share() {
         holders++;
+        state = State.HELD;
     }
 
     /** The last holder to leave applies {@code count}: the charge stays if any of them ended as the rule counts. */
     void leave(Outcome outcome, Outbox outbox) {
-        Ending ending = outcome.under(rule());
-        anySucceeded |= ending == Ending.SUCCEEDED || ending == Ending.PROVED_NOTHING || ending == Ending.CUT_SHORT;
-        anyFailed |= ending == Ending.FAILED || ending == Ending.CUT_SHORT;
-        if (--holders > 0 || gone) {
+        ending = ending.and(outcome.under(rule()));
+        if (--holders > 0 || state == State.GONE) {
             return;
         }
-        boolean counts = switch (rule().count()) {
-            case ALL -> anySucceeded || anyFailed;
-            case FAILURES -> anyFailed;
-            case SUCCESSES -> anySucceeded;
-        };
-        if (rule().resetOnSuccess() && anySucceeded && !anyFailed && ending != Ending.PROVED_NOTHING) {
+        if (rule().resetOnSuccess() && ending == Ending.SUCCEEDED) {
             take(units, (grant, taken) -> {});
             outbox.add(engine -> engine.amend(verdict, Amendment.CLEAR));
-            gone = true;
-        } else if (!counts) {
-            resize(0, outbox);
-            gone = true;
+            state = State.GONE;
+        } else if (ending.isCountedUnder(rule().count())) {
+            state = State.KEPT;
+        } else {
+            retire(outbox);
         }
     }
 
@@ -96,12 +93,12 @@ final class Charge {
 
     void retire(Outbox outbox) {
         resize(0, outbox);
-        gone = true;
+        state = State.GONE;
     }
 
     void resize(long wanted, Outbox outbox) {
         long excess = wanted - units;
-        if (gone || excess == 0) {
+        if (state == State.GONE || excess == 0) {
             return;
         }
         if (excess < 0) {

@@ -1,13 +1,31 @@
 package dev.ratelimit.internal.account;
 
+import dev.ratelimit.internal.rule.Count;
+
 /** What a call's outcome means under one rule. */
 enum Ending {
+    /** It was refused or cancelled before its work began. */
+    NEVER_BEGAN,
     SUCCEEDED,
-    FAILED,
     /** No failure, but not a success that {@code reset-on-success} rewards either. */
     PROVED_NOTHING,
+    FAILED,
     /** Nobody knows how it would have ended, so it stays charged whatever the rule counts. */
-    CUT_SHORT,
-    /** It was refused or cancelled before its work began. */
-    NEVER_BEGAN
+    CUT_SHORT;
+
+    /** How two calls that share a charge have ended together. Their order doesn't matter. */
+    Ending and(Ending other) {
+        Ending first = compareTo(other) < 0 ? this : other;
+        Ending last = compareTo(other) < 0 ? other : this;
+        return last == FAILED && first != NEVER_BEGAN && first != FAILED ? CUT_SHORT : last;
+    }
+
+    boolean isCountedUnder(Count count) {
+        return switch (this) {
+            case NEVER_BEGAN -> false;
+            case SUCCEEDED, PROVED_NOTHING -> count != Count.FAILURES;
+            case FAILED -> count != Count.SUCCESSES;
+            case CUT_SHORT -> true;
+        };
+    }
 }

@@ -1,102 +1,62 @@
 package dev.ratelimit.internal.account;
 
-import static java.util.concurrent.CompletableFuture.completedFuture;
-
-import dev.ratelimit.internal.engine.Guest;
-import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
-import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One passing of an entrance: the decision on it, and its hold on charges and slots until its work ends. */
-public final class Entry extends VerdictView implements Guest {
+public final class Entry extends PendingDecision {
     /** For a charge that no annotation of this entry may settle. */
     static final int NO_POSITION = -1;
 
+    enum State {
+        /** Its verdicts lead to ADMITTED or REFUSED, and abandoning it to ABANDONED. */
+        DECIDING,
+        /** Nobody wants the verdicts. They lead to REFUSED, or to ENDED with a refund. */
+        ABANDONED,
+        /** Its work, its request's end or abandoning it leads to ENDED. */
+        ADMITTED,
+        REFUSED,
+        ENDED
+    }
+
     record Hold(Charge charge, int position) {}
 
-    private final Account account;
-    private final Object entrance;
-    // Made only if somebody has to wait, and then before the entry is seen by another thread.
-    private @Nullable CompletableFuture<Entry> decided;
-    // Guarded by the account's lock.
+    public final Entrance entrance;
+    /** By the position of the annotation, with null where a rule asks nothing. */
+    final List<? extends @Nullable Claim> claims;
+
+    // Guarded by the account's lock. An entry that is not in the books has no bills, holds or slots.
+    State state = State.DECIDING;
+    List<Bill> bills = List.of();
     private List<Hold> holds = List.of();
     private List<Slot> slots = List.of();
-    private boolean ended;
-    private boolean blocking;
-    private volatile @Nullable CompletableFuture<Boolean> turn;
-    private volatile boolean impatient;
 
-    Entry(Account account, Object entrance) {
-        super(List.of());
-        this.account = account;
+    Entry(Account account, Entrance entrance, List<? extends @Nullable Claim> claims) {
+        super(account);
         this.entrance = entrance;
-    }
-
-    /** Completes with this entry, possibly on a thread that must not block. */
-    public CompletableFuture<Entry> decided() {
-        return decided == null ? completedFuture(this) : decided;
-    }
-
-    CompletableFuture<Entry> pending() {
-        if (decided == null) {
-            decided = new CompletableFuture<>();
-        }
-        return decided;
-    }
-
-    /**
-     * The one wait of a blocking entrance. An interrupt gives up a turn but not Redis's answer, or setting the flag
-     * would be a way around the limit.
-     */
-    public Entry await() {
-        blocking = true;
-        CompletableFuture<Entry> answer = decided;
-        if (answer == null) {
-            return this;
-        }
-        if (!account.isRequest()) {
-            Yielding.beforeParking(answer);
-        }
-        try {
-            return answer.get();
-        } catch (InterruptedException e) {
-            stopWaiting();
-            Thread.currentThread().interrupt();
-            return answer.join();
-        } catch (ExecutionException e) {
-            throw new IllegalStateException("The rate limiter failed", e.getCause());
-        }
+        this.claims = claims;
     }
 
     @Override
-    public void waitsFor(CompletableFuture<Boolean> coming) {
-        turn = coming;
-        if (impatient) {
-            coming.complete(false);
-        }
+    public void decided(List<Verdict> verdicts) {
+        account.decided(this, verdicts);
+        announce();
     }
 
-    @Override
-    public void waitedInVain() {
-        account.beginRespite();
+    void record(List<Verdict> verdicts) {
+        show(verdicts);
     }
 
-    /** Takes a refusal rather than wait for a turn. */
-    public void stopWaiting() {
-        impatient = true;
-        CompletableFuture<Boolean> coming = turn;
-        if (coming != null) {
-            coming.complete(false);
-        }
+    List<Verdict> recorded() {
+        return verdicts();
     }
 
-    /** Whether anything depends on how or when the work ends. */
+    /** Whether anything depends on how or when the work ends. Ask once it is decided. */
     public boolean awaitsOutcome() {
         synchronized (account) {
             return !slots.isEmpty() || countsOutcome();
@@ -105,83 +65,53 @@ public final class Entry extends VerdictView implements Guest {
 
     /** Whether {@code count} or {@code reset-on-success} applies to it. */
     public boolean countsOutcome() {
-        synchronized (account) {
-            for (Hold hold : holds) {
-                if (hold.charge().awaitsOutcome()) {
-                    return true;
-                }
-            }
-            return false;
-        }
+        return anyHold(hold -> hold.charge().rule().countsOutcome());
     }
 
     /** Whether it matters which status a failure is answered with. */
     public boolean readsStatus() {
-        synchronized (account) {
-            return holds.stream().anyMatch(hold -> hold.charge().rule().failureStatuses() != null);
-        }
+        return anyHold(hold -> hold.charge().rule().failureStatuses() != null);
     }
 
     /** Whether the annotation at this position made a charge. */
     public boolean paysFor(int position) {
-        synchronized (account) {
-            return holds.stream().anyMatch(hold -> hold.position() == position);
-        }
+        return anyHold(hold -> hold.position() == position);
+    }
+
+    /** The list is immutable, and all that these questions are about is in it before the decision is announced. */
+    private boolean anyHold(Predicate<Hold> test) {
+        return !holds.isEmpty() && holds.stream().anyMatch(test);
     }
 
     /** Replaces the cost that the annotation at this position stated. */
     public CompletableFuture<?> settle(int position, long actualCost) {
         long units = Claim.checkCost(actualCost);
-        return amend(outbox -> holds.stream()
+        return account.amend(outbox -> holds.stream()
                 .filter(hold -> hold.position() == position)
                 .forEach(hold -> hold.charge().resize(units, outbox)));
     }
 
     /** The work is over, though its outcome may not be known yet. */
     public CompletableFuture<?> freeSlots() {
-        return amend(this::leaveSlots);
+        return account.amend(this::leaveSlots);
     }
 
     /** Applies {@code count} and {@code reset-on-success}, and frees the slots. Later calls do nothing. */
     public CompletableFuture<?> ended(Outcome outcome) {
-        return amend(outbox -> end(outcome, outbox));
+        // Work often fails only because its client has left, and that must earn no refund.
+        return account.amend(
+                outbox -> end(outcome.isFailure() && account.wasCutShort() ? Outcome.CUT_SHORT : outcome, outbox));
     }
 
-    /** Nobody wants the decision any more, so its work never begins. */
-    public CompletableFuture<?> abandoned() {
-        return amend(outbox -> end(Outcome.NEVER_BEGAN, outbox));
-    }
-
-    @Override
-    public void settle(long actualCost) {
-        awaitIfBlocking(settle(0, actualCost));
-    }
-
-    @Override
-    public void close() {
-        if (!verdicts().isEmpty() && verdicts().get(0).holdsSlots()) {
-            // On a busy node the release rides with the next batch, ahead of this node's later calls, and nobody waits
-            // for it.
-            boolean rides = account.isBusy(verdicts().get(0).claim());
-            CompletableFuture<?> freed = freeSlots();
-            if (!rides) {
-                awaitIfBlocking(freed);
-            }
-        }
-    }
-
-    private void awaitIfBlocking(CompletableFuture<?> amendments) {
-        if (blocking) {
-            account.await(amendments);
-        }
-    }
-
-    Object entrance() {
-        return entrance;
-    }
-
-    boolean isFilter() {
-        return entrance instanceof Account.Stage;
+    /** Nobody wants the decision any more, so its work never begins. It gives up its turn and what it has taken. */
+    @SuppressWarnings("FutureReturnValueIgnored") // Nobody is left to wait for the refund.
+    public void abandon() {
+        account.amend(outbox -> {
+            account.books();
+            state = state == State.DECIDING ? State.ABANDONED : state;
+            end(Outcome.NEVER_BEGAN, outbox);
+        });
+        stopWaiting();
     }
 
     List<Slot> slots() {
@@ -190,33 +120,6 @@ public final class Entry extends VerdictView implements Guest {
 
     List<Hold> holds() {
         return holds;
-    }
-
-    void record(List<Verdict> verdicts) {
-        show(verdicts);
-    }
-
-    void announce() {
-        if (decided != null) {
-            decided.complete(this);
-        }
-    }
-
-    /** Most decisions in code are only read, so their holds are made when they are first changed. */
-    private CompletableFuture<?> amend(Consumer<Outbox> change) {
-        return account.amend(outbox -> {
-            if (entrance instanceof Account
-                    && holds.isEmpty()
-                    && !verdicts().isEmpty()
-                    && verdicts().get(0).charged()) {
-                Verdict verdict = verdicts().get(0);
-                hold(new Charge(verdict, verdict.claim().cost()), 0);
-                if (verdict.holdsSlots()) {
-                    hold(new Slot(verdict, entrance));
-                }
-            }
-            change.accept(outbox);
-        });
     }
 
     void hold(Charge charge, int position) {
@@ -234,19 +137,15 @@ public final class Entry extends VerdictView implements Guest {
     }
 
     void end(Outcome outcome, Outbox outbox) {
-        if (!ended) {
-            ended = true;
-            for (Hold hold : holds) {
-                hold.charge().leave(outcome, outbox);
-            }
+        if (state == State.ADMITTED) {
+            state = State.ENDED;
+            holds.forEach(hold -> hold.charge().leave(outcome, outbox));
             leaveSlots(outbox);
         }
     }
 
     private void leaveSlots(Outbox outbox) {
-        for (Slot slot : slots) {
-            slot.leave(entrance, outbox);
-        }
+        slots.forEach(slot -> slot.leave(entrance, outbox));
         slots = List.of();
     }
 }

@@ -3,31 +3,40 @@ package dev.ratelimit.internal.account;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.engine.Engine;
+import dev.ratelimit.internal.store.Asker;
+import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.Function;
 
 /**
- * Amendments that were decided under an account's lock, to be sent after it. Sending can complete other requests'
- * futures, and so take their locks.
+ * What was decided under an account's lock, to be sent after it. Sending can complete other requests' decisions, and so
+ * take their locks.
  */
 final class Outbox {
     private static final CompletableFuture<Boolean> NOTHING_LOST = completedFuture(true);
 
     private final List<Function<Engine, CompletableFuture<Verdict>>> amendments = new ArrayList<>(0);
+    private final List<Consumer<Engine>> questions = new ArrayList<>(0);
 
     void add(Function<Engine, CompletableFuture<Verdict>> amendment) {
         amendments.add(amendment);
     }
 
-    /** Gives whether the store took them all. */
+    void ask(List<Claim> claims, Asker asker) {
+        questions.add(engine -> engine.decide(claims, asker));
+    }
+
+    /** Gives whether the store took all the amendments. They go first, since they may make room. */
     CompletableFuture<Boolean> send(Engine engine) {
         CompletableFuture<Boolean> all = NOTHING_LOST;
         for (Function<Engine, CompletableFuture<Verdict>> amendment : amendments) {
             all = amendment.apply(engine).thenCombine(all, (amended, others) -> amended.charged() && others);
         }
+        questions.forEach(question -> question.accept(engine));
         return all;
     }
 }

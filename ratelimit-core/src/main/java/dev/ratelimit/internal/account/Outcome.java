@@ -36,7 +36,16 @@ public final class Outcome {
         return failure == 0 ? answered(status) : failed(status >= 400 ? status : failure);
     }
 
-    Outcome provingNothing() {
+    boolean isFailure() {
+        return usual == Ending.FAILED;
+    }
+
+    boolean isCutShort() {
+        return usual == Ending.CUT_SHORT;
+    }
+
+    /** For a success that is no login, as a preflight's is, and so clears no count. */
+    public Outcome provingNothing() {
         return usual == Ending.SUCCEEDED ? new Outcome(status, Ending.PROVED_NOTHING) : this;
     }
 

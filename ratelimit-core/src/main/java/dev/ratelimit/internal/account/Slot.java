@@ -10,23 +10,25 @@ import java.util.List;
  */
 final class Slot {
     private final Verdict verdict;
-    private final List<Object> entrances = new ArrayList<>(2);
+    private final List<Entrance> entrances = new ArrayList<>(2);
 
-    Slot(Verdict verdict, Object entrance) {
+    Slot(Verdict verdict, Entrance entrance) {
         this.verdict = verdict;
         entrances.add(entrance);
     }
 
-    /** Returns false if the slot is free again, or this entrance is in it already. */
-    boolean share(Object entrance) {
-        return !entrances.isEmpty() && !entrances.contains(entrance) && entrances.add(entrance);
+    /** Returns false if the slot is free again, or this method is in it already. */
+    boolean share(Entrance entrance) {
+        return isHeld()
+                && !(entrance instanceof Entrance.Annotated && entrances.contains(entrance))
+                && entrances.add(entrance);
     }
 
     boolean isHeld() {
         return !entrances.isEmpty();
     }
 
-    void leave(Object entrance, Outbox outbox) {
+    void leave(Entrance entrance, Outbox outbox) {
         if (entrances.remove(entrance) && entrances.isEmpty()) {
             outbox.add(engine -> engine.release(verdict));
         }

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.account;
 
 import dev.ratelimit.internal.store.Claim;
-import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** What a request has paid on its way in, under one rule for one caller. Guarded by its account's lock. */
@@ -13,15 +12,12 @@ final class Tab {
 
     @Nullable
     Slot slot;
-
-    /** Whether a stated cost may take the charge's place. It may not once an annotation's work is done. */
-    boolean replaceable;
-
-    boolean paidByFilter;
-
-    /** Open while another thread's call is being decided that may pay this tab. */
+    /** Who paid the rule's own cost, as long as a stated cost may take its place. */
     @Nullable
-    CompletableFuture<?> deciding;
+    Entrance paidAt;
+    /** The call that may pay this tab, while it is being decided. */
+    @Nullable
+    Entry deciding;
 
     Tab(Claim claim) {
         this.claim = claim;
@@ -29,6 +25,11 @@ final class Tab {
 
     @Nullable
     Charge standingCharge() {
-        return charge == null || charge.isGone() ? null : charge;
+        return charge != null && charge.stands() ? charge : null;
+    }
+
+    /** An annotation's charge can't be replaced once its work is done. */
+    boolean isReplaceable() {
+        return paidAt instanceof Stage || (paidAt != null && charge != null && charge.isHeld());
     }
 }

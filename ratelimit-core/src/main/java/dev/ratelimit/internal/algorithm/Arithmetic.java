@@ -7,7 +7,7 @@ public final class Arithmetic {
 
     /** A century in microseconds. Results stop here, so that adding the present time stays below 2^53. */
     public static final long CEILING = 3_155_760_000_000_000L;
-    /** Loan stops here, so that it fits in six bytes. */
+    /** Use stops here, so that it fits in six bytes. */
     public static final long MAX_USED = 100_000_000_000_000L;
 
     private Arithmetic() {}

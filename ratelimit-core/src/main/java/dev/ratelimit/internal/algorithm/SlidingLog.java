@@ -12,7 +12,9 @@ public final class SlidingLog implements Usage {
     private final long count;
     private final long period;
     private final long now;
-    private final List<Entry> entries = new ArrayList<>();
+    // Shared with the usage that this one was made from. Those before the first have lapsed.
+    private List<Entry> entries = new ArrayList<>();
+    private int first;
     private long used;
 
     SlidingLog(Bucket bucket, long now) {
@@ -24,23 +26,23 @@ public final class SlidingLog implements Usage {
     @Override
     public Usage at(Bucket bucket, long time) {
         SlidingLog next = new SlidingLog(bucket, time);
+        next.entries = entries;
+        next.first = first;
         next.used = used;
-        int first = 0;
-        while (first < entries.size() && entries.get(first).at() + period <= time) {
-            next.used -= entries.get(first++).units();
+        while (next.first < entries.size() && entries.get(next.first).at() + period <= time) {
+            next.used -= entries.get(next.first++).units();
         }
-        next.entries.addAll(entries.subList(first, entries.size()));
         return next;
     }
 
     @Override
     public long waitFor(long cost) {
         long excess = used + cost - count;
-        int lapsed = 0;
+        int lapsed = first;
         while (excess > 0) {
             excess -= entries.get(lapsed++).units();
         }
-        return lapsed == 0 ? 0 : entries.get(lapsed - 1).at() + period - now;
+        return lapsed == first ? 0 : entries.get(lapsed - 1).at() + period - now;
     }
 
     @Override
@@ -50,7 +52,7 @@ public final class SlidingLog implements Usage {
 
     @Override
     public long untilWhole() {
-        return entries.isEmpty() ? 0 : entries.get(entries.size() - 1).at() + period - now;
+        return size() == 0 ? 0 : entries.get(entries.size() - 1).at() + period - now;
     }
 
     @Override
@@ -60,8 +62,12 @@ public final class SlidingLog implements Usage {
             return 0;
         }
         used += added;
+        if (first > size() / 4) {
+            entries.subList(0, first).clear();
+            first = 0;
+        }
         int last = entries.size() - 1;
-        if (last >= 0 && entries.get(last).at() >= now) {
+        if (last >= first && entries.get(last).at() >= now) {
             Entry newest = entries.get(last);
             entries.set(last, new Entry(newest.at(), newest.units() + added));
             return newest.at();
@@ -72,7 +78,7 @@ public final class SlidingLog implements Usage {
 
     @Override
     public void refund(long units, long stamp) {
-        for (int i = entries.size() - 1; i >= 0 && entries.get(i).at() >= stamp; i--) {
+        for (int i = entries.size() - 1; i >= first && entries.get(i).at() >= stamp; i--) {
             Entry entry = entries.get(i);
             if (entry.at() == stamp) {
                 used -= Math.min(units, entry.units());
@@ -88,6 +94,6 @@ public final class SlidingLog implements Usage {
 
     @Override
     public int size() {
-        return entries.size();
+        return entries.size() - first;
     }
 }

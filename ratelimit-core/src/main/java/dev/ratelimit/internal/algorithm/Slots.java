@@ -12,7 +12,7 @@ final class Slots implements Usage {
 
     private final long count;
     private final long now;
-    private final List<Slot> slots = new ArrayList<>();
+    private List<Slot> slots = new ArrayList<>();
 
     Slots(Bucket bucket, long now) {
         this.count = bucket.limit().count();
@@ -22,8 +22,11 @@ final class Slots implements Usage {
     @Override
     public Usage at(Bucket bucket, long time) {
         Slots next = new Slots(bucket, time);
-        next.slots.addAll(slots);
-        next.slots.removeIf(slot -> slot.expiresAt() <= time);
+        next.slots = slots;
+        if (!slots.isEmpty() && slots.get(0).expiresAt() <= time) {
+            next.slots = new ArrayList<>(slots);
+            next.slots.removeIf(slot -> slot.expiresAt() <= time);
+        }
         return next;
     }
 

@@ -24,7 +24,8 @@ public interface Usage {
         return empty.at(bucket, now);
     }
 
-    /** A copy brought up to the given time, under the bucket's present limit. This one stays as it is. */
+    /** A copy brought up to the given time, under the bucket's present limit. This one stays as it is
+     * until the copy is changed. They may share their entries, so a changed copy must take its place. */
     Usage at(Bucket bucket, long now);
 
     /** Zero if the cost fits now. The cost is at most the burst. */

@@ -1,88 +1,118 @@
 package dev.ratelimit.internal.background;
 
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
-import java.util.concurrent.ForkJoinPool;
-import java.util.concurrent.ForkJoinWorkerThread;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** Runs the application's callbacks, which may block, away from the threads that read Redis and keep time. */
+/**
+ * Runs the application's callbacks, which may block, away from the threads that read the store and keep time. One thread
+ * takes them in turn, which is fastest. Whenever one has waited for 2 ms, the threads are doubled.
+ */
 public final class Callbacks implements Executor, Service {
     private static final int MAX_THREADS = 256;
+    private static final long PATIENCE_MICROS = 2_000;
 
-    // A fork-join pool, because it adds a thread for each callback that joins another future.
-    private final ForkJoinPool pool = new ForkJoinPool(
-            Math.max(2, Runtime.getRuntime().availableProcessors()),
-            Callbacks::newThread,
-            null,
-            true,
+    private final ThreadPoolExecutor threads = new ThreadPoolExecutor(
             0,
-            MAX_THREADS,
+            Integer.MAX_VALUE,
             1,
-            full -> true,
-            1,
-            TimeUnit.MINUTES);
+            TimeUnit.MINUTES,
+            new SynchronousQueue<>(),
+            Periodic.daemons("callback"),
+            (task, stopped) -> task.run());
+    private final Timers timers;
+    // Each is of a pending decision or a running call, and those are bounded.
+    private final Queue<Runnable> queue = new ConcurrentLinkedQueue<>();
+    private final AtomicInteger workers = new AtomicInteger();
+    private final AtomicInteger gatherers = new AtomicInteger();
+    private final AtomicBoolean watched = new AtomicBoolean();
 
-    private final Queue<Runnable> held = new ConcurrentLinkedQueue<>();
-    private final AtomicInteger holders = new AtomicInteger();
-
-    private static ForkJoinWorkerThread newThread(ForkJoinPool pool) {
-        ForkJoinWorkerThread thread = ForkJoinPool.defaultForkJoinWorkerThreadFactory.newThread(pool);
-        thread.setName("ratelimit-callback-" + thread.getId());
-        thread.setContextClassLoader(Callbacks.class.getClassLoader());
-        return thread;
+    public Callbacks(Timers timers) {
+        this.timers = timers;
     }
 
-    /** Threads are made as they are needed. */
-    @Override
-    public void start() {}
-
-    /** Runs work that gives many callbacks, and hands them over together. One by one, each would wake the pool. */
+    /** Runs work that gives many callbacks, and hands them over together. One by one, each would wake a thread. */
     public void gather(Runnable work) {
-        holders.incrementAndGet();
+        gatherers.incrementAndGet();
         try {
             work.run();
         } finally {
-            holders.decrementAndGet();
+            gatherers.decrementAndGet();
             handOver();
         }
     }
 
     @Override
     public void execute(Runnable callback) {
-        held.add(callback);
-        if (holders.get() == 0) {
+        queue.add(callback);
+        if (gatherers.get() == 0) {
             handOver();
         }
     }
 
-    /** Each is a task of its own, so that one which blocks holds up no other. */
     private void handOver() {
-        if (held.isEmpty()) {
+        if (queue.isEmpty()) {
             return;
         }
-        List<Runnable> callbacks = new ArrayList<>();
-        for (Runnable callback; (callback = held.poll()) != null; ) {
-            callbacks.add(callback);
+        if (workers.compareAndSet(0, 1)) {
+            threads.execute(this::work);
+        } else {
+            watch();
         }
-        submit(callbacks.size() == 1 ? callbacks.get(0) : () -> callbacks.forEach(this::submit));
     }
 
-    private void submit(Runnable callback) {
+    private void work() {
         try {
-            pool.execute(callback);
-        } catch (RejectedExecutionException stopped) {
-            callback.run();
+            for (Runnable callback; (callback = queue.poll()) != null; ) {
+                watch();
+                callback.run();
+                Thread.interrupted();
+            }
+        } finally {
+            workers.decrementAndGet();
+            handOver();
         }
+    }
+
+    /** Puts a marker behind the callbacks that wait, and looks whether it has been reached in time. */
+    @SuppressWarnings("FutureReturnValueIgnored") // Looking can't fail.
+    private void watch() {
+        if (!watched.get() && !queue.isEmpty() && watched.compareAndSet(false, true)) {
+            AtomicBoolean reached = new AtomicBoolean();
+            Runnable marker = () -> reached.set(true);
+            queue.add(marker);
+            try {
+                timers.scheduler()
+                        .schedule(
+                                () -> look(!reached.get() && queue.remove(marker)),
+                                PATIENCE_MICROS,
+                                TimeUnit.MICROSECONDS);
+            } catch (RejectedExecutionException stopped) {
+                watched.set(false);
+            }
+        }
+    }
+
+    private void look(boolean isLate) {
+        int running = workers.get();
+        for (int more = isLate ? Math.min(Math.min(running, MAX_THREADS - running), queue.size()) : 0;
+                more > 0;
+                more--) {
+            workers.incrementAndGet();
+            threads.execute(this::work);
+        }
+        watched.set(false);
+        handOver();
     }
 
     @Override
     public void close() {
-        pool.shutdown();
+        threads.shutdown();
     }
 }

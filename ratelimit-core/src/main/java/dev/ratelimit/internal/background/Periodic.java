@@ -20,6 +20,7 @@ public final class Periodic implements AutoCloseable {
     private final ScheduledExecutorService executor;
     private final Runnable guarded;
     private final AtomicBoolean nudged = new AtomicBoolean();
+    private final AtomicBoolean repeats = new AtomicBoolean();
 
     public Periodic(String name, Runnable task) {
         this.executor = new ScheduledThreadPoolExecutor(1, daemons(name), new ThreadPoolExecutor.DiscardPolicy());
@@ -47,9 +48,12 @@ public final class Periodic implements AutoCloseable {
         };
     }
 
+    /** Later calls do nothing. */
     @SuppressWarnings("FutureReturnValueIgnored") // The task reports its own failures.
     public Periodic every(Duration delay) {
-        executor.scheduleWithFixedDelay(guarded, delay.toNanos(), delay.toNanos(), TimeUnit.NANOSECONDS);
+        if (!repeats.get() && repeats.compareAndSet(false, true)) {
+            executor.scheduleWithFixedDelay(guarded, delay.toNanos(), delay.toNanos(), TimeUnit.NANOSECONDS);
+        }
         return this;
     }
 

@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.background;
 
-/** A part that has threads or connections. Its constructor starts none of them. */
+/** A part that has threads or connections. Its constructor starts none of them, and most wait until they are needed. */
 public interface Service extends AutoCloseable {
-    void start();
+    default void start() {}
 
     @Override
     void close();

@@ -10,7 +10,6 @@ public final class Timers implements Service {
     @Override
     public void start() {
         scheduler.setRemoveOnCancelPolicy(true);
-        scheduler.prestartCoreThread();
     }
 
     /** Rejects tasks once the limiter has stopped. */

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Resolves keys to callers. */
@@ -15,9 +16,11 @@ public final class Callers {
     private static final int MAX_RECENT_CHARS = 128;
     private static final Value NOBODY = new Value("none", "");
 
+    private record Recent(Value value, String digest) {}
+
     private final String prefix;
-    // Spares a hot caller the hash. Races are harmless: a caller is immutable, and is checked before use.
-    private final @Nullable Caller[] recent = new Caller[RECENT_SLOTS];
+    // Spares a hot caller the hash. Races are harmless: an entry is immutable, and is checked before use.
+    private final @Nullable Recent[] recent = new Recent[RECENT_SLOTS];
     // Looked at first, so that a caller who is not hot neither reads nor displaces another.
     private final int[] recentHashes = new int[RECENT_SLOTS];
 
@@ -37,38 +40,33 @@ public final class Callers {
     }
 
     public Caller of(List<Value> values) {
-        Value first = values.get(0);
-        if (values.size() > 1 || first.text().length() > MAX_RECENT_CHARS) {
-            return digest(values);
+        if (values.size() == 1) {
+            return new Caller(digestOf(values.get(0)), List.copyOf(values));
         }
-        int hash = first.text().hashCode();
+        String text = values.stream().map(Callers::spell).collect(Collectors.joining("", prefix, ""));
+        return new Caller(Digests.of(text, Digests.CALLER_CHARS), List.copyOf(values));
+    }
+
+    /** For a key of one part. */
+    public String digestOf(Value value) {
+        int hash = value.text().length() > MAX_RECENT_CHARS ? 0 : value.text().hashCode();
         int slot = hash & (RECENT_SLOTS - 1);
-        if (recentHashes[slot] != hash) {
-            recentHashes[slot] = hash;
-            return digest(values);
+        boolean isHot = hash != 0 && recentHashes[slot] == hash;
+        Recent known = isHot ? recent[slot] : null;
+        if (known != null && known.value().equals(value)) {
+            return known.digest();
         }
-        Caller known = recent[slot];
-        if (known == null || !known.parts().get(0).equals(first)) {
-            known = digest(values);
-            recent[slot] = known;
+        String digest = Digests.of(prefix + spell(value), Digests.CALLER_CHARS);
+        recentHashes[slot] = hash;
+        if (isHot) {
+            recent[slot] = new Recent(value, digest);
         }
-        return known;
+        return digest;
     }
 
     /** Lengths go in front of the texts, so that no value can pose as another part or source. */
-    private Caller digest(List<Value> values) {
-        String text = prefix;
-        for (int i = 0; i < values.size(); i++) {
-            Value value = values.get(i);
-            text = text
-                    + value.source().length()
-                    + ':'
-                    + value.source()
-                    + value.text().length()
-                    + ':'
-                    + value.text();
-        }
-        return new Caller(Digests.of(text, Digests.CALLER_CHARS), List.copyOf(values));
+    private static String spell(Value value) {
+        return value.source().length() + ":" + value.source() + value.text().length() + ":" + value.text();
     }
 
     public static Value valueOf(KeyPart part, CallerContext context) {

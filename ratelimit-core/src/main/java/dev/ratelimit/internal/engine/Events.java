@@ -29,10 +29,6 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
         this.listeners = listeners;
     }
 
-    /** The thread starts with the first event. */
-    @Override
-    public void start() {}
-
     /** The application's listeners are all there now. Earlier events were kept for them. */
     public void listenersAreReady() {
         heard = true;

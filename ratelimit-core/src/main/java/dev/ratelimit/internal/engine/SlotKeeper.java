@@ -8,7 +8,6 @@ import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.SlotBucket;
-import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import java.lang.ref.WeakReference;
 import java.time.Duration;
@@ -51,21 +50,21 @@ public final class SlotKeeper implements Service {
     }
 
     private final Map<Long, Held> held = new ConcurrentHashMap<>();
-    private final Store store;
+    private final Router router;
     private final SharedSlots shared;
     private final BooleanSupplier degraded;
     private final Periodic keeper = new Periodic("slots", this::tick);
     private volatile boolean anyLocal;
     private long renewedNanos = System.nanoTime();
 
-    public SlotKeeper(Store store, SharedSlots shared, BooleanSupplier degraded) {
-        this.store = store;
+    public SlotKeeper(Router router, SharedSlots shared, BooleanSupplier degraded) {
+        this.router = router;
         this.shared = shared;
         this.degraded = degraded;
     }
 
-    @Override
-    public void start() {
+    /** Its thread starts with the first claim to a slot. */
+    void wake() {
         keeper.every(TICK);
     }
 
@@ -79,6 +78,9 @@ public final class SlotKeeper implements Service {
     }
 
     void keep(Verdict granted) {
+        if (!granted.holdsSlots()) {
+            return;
+        }
         Held slot = new Held(granted);
         held.put(idOf(granted), slot);
         if (slot.isLocal()) {
@@ -88,24 +90,31 @@ public final class SlotKeeper implements Service {
         }
     }
 
+    /** For a slot that its layer has taken back. */
+    void forget(Verdict granted) {
+        if (granted.holdsSlots()) {
+            held.remove(idOf(granted));
+        }
+    }
+
     CompletableFuture<Verdict> release(Verdict granted) {
         Held slot = granted.holdsSlots() ? held.remove(idOf(granted)) : null;
         if (slot == null) {
             return completedFuture(granted);
         }
         if (granted.claim().budget().isAdaptive()) {
-            return store.amend(granted, Amendment.RELEASE_SLOTS);
+            return router.amend(granted, Amendment.RELEASE_SLOTS);
         }
         if (!slot.isLocal()) {
             shared.count(granted.claim(), -1);
             return free(granted);
         }
-        CompletableFuture<Verdict> local = store.amend(granted, Amendment.RELEASE_SLOTS);
+        CompletableFuture<Verdict> local = router.amend(granted, Amendment.RELEASE_SLOTS);
         return slot.offeredToRedis ? free(granted.from(Verdict.Source.REDIS)) : local;
     }
 
     private CompletableFuture<Verdict> free(Verdict granted) {
-        return store.amend(granted, Amendment.RELEASE_SLOTS).whenComplete((freed, failure) -> {
+        return router.amend(granted, Amendment.RELEASE_SLOTS).whenComplete((freed, failure) -> {
             if (!freed.charged()) {
                 shared.stray(granted);
             }
@@ -147,10 +156,10 @@ public final class SlotKeeper implements Service {
         if (slot.verdict.claim().budget().isAdaptive()) {
             return completedFuture(true);
         }
-        CompletableFuture<Verdict> renewed = store.amend(slot.verdict, Amendment.RENEW_SLOTS);
+        CompletableFuture<Verdict> renewed = router.amend(slot.verdict, Amendment.RENEW_SLOTS);
         if (slot.isLocal()) {
             slot.offeredToRedis = true;
-            renewed = store.amend(slot.verdict.from(Verdict.Source.REDIS), Amendment.RENEW_SLOTS);
+            renewed = router.amend(slot.verdict.from(Verdict.Source.REDIS), Amendment.RENEW_SLOTS);
         }
         return renewed.thenAccept(taken -> {
             slot.takenInRedis = taken.charged();

@@ -34,12 +34,7 @@ public class VerdictView implements Decision {
 
     @Override
     public final boolean isAllowed() {
-        for (int i = 0; i < verdicts.size(); i++) {
-            if (verdicts.get(i).blocks()) {
-                return false;
-            }
-        }
-        return true;
+        return !Verdict.anyBlocks(verdicts);
     }
 
     @Override

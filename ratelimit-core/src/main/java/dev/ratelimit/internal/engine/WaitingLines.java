@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
@@ -24,14 +25,14 @@ import org.jspecify.annotations.Nullable;
  * Lets refused claims wait for room, on no thread. There is a line for each rule and caller, in order of arrival. Only
  * its head asks the store, when the last verdict says that room has come, so a long line costs no more than a short one.
  */
-public final class WaitingLines {
+final class WaitingLines {
     // A slot that another node frees sends no word. Nor does a refund there, or an operator's change.
     private static final long SLOT_POLL_MICROS = 50_000;
     private static final long MAX_PAUSE_MICROS = Limit.SECOND_MICROS;
 
     /** Asks the store once. A refusal leaves nothing charged. */
     @FunctionalInterface
-    interface Asker {
+    interface Question {
         CompletableFuture<List<Verdict>> ask(List<Claim> claims);
     }
 
@@ -61,17 +62,17 @@ public final class WaitingLines {
         private final long arrivedNanos = System.nanoTime();
         private final CompletableFuture<List<Verdict>> result = new CompletableFuture<>();
         private final List<Claim> claims;
-        private final Guest guest;
         private final Asker asker;
+        private final Question question;
         private @Nullable Line line;
         private int blockedAt;
         private @Nullable CompletableFuture<Boolean> place;
         private boolean asking;
 
-        Waiter(List<Claim> claims, Guest guest, Asker asker) {
+        Waiter(List<Claim> claims, Asker asker, Question question) {
             this.claims = claims;
-            this.guest = guest;
             this.asker = asker;
+            this.question = question;
         }
 
         long cost() {
@@ -93,14 +94,14 @@ public final class WaitingLines {
     // Changed only under this object's lock. Each line has a waiter, so the room bounds them.
     private final Map<Key, Line> lines = new ConcurrentHashMap<>();
 
-    public WaitingLines(WaitingRoom room, Timers timers) {
+    WaitingLines(WaitingRoom room) {
         this.room = room;
-        this.timers = timers;
+        this.timers = room.timers();
     }
 
     /** Gives the verdicts that ended the wait. */
-    CompletableFuture<List<Verdict>> await(List<Claim> claims, Guest guest, Asker asker) {
-        Waiter waiter = new Waiter(claims, guest, asker);
+    CompletableFuture<List<Verdict>> await(List<Claim> claims, Asker asker, Question question) {
+        Waiter waiter = new Waiter(claims, asker, question);
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
             Line line = claim.maxWaitMicros() > 0 ? lines.get(Key.of(claim)) : null;
@@ -126,7 +127,7 @@ public final class WaitingLines {
 
     @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private void ask(Waiter waiter) {
-        waiter.asker.ask(waiter.claims).thenAccept(verdicts -> answered(waiter, verdicts));
+        waiter.question.ask(waiter.claims).thenAccept(verdicts -> answered(waiter, verdicts));
     }
 
     private void answered(Waiter waiter, List<Verdict> verdicts) {
@@ -181,9 +182,10 @@ public final class WaitingLines {
             Line line = lines.getOrDefault(Key.of(claim), new Line(Key.of(claim), forecast));
             line.forecast = isNews ? forecast : line.forecast;
             long units = Math.min(Claim.MAX_COST, line.units) + claim.cost();
-            boolean inTime = line.forecast.microsUntil(units) < waiter.microsLeft(blockedAt);
+            long earliestMicros = line.forecast.microsUntil(units);
+            boolean inTime = earliestMicros < waiter.microsLeft(blockedAt);
             if (inTime && waiter.place == null) {
-                taken = room.turn(claim.asker(), waiter.microsLeft(blockedAt), waiter.guest);
+                taken = room.turn(claim.asker(), earliestMicros, waiter.microsLeft(blockedAt), waiter.asker);
                 waiter.place = taken;
             }
             if (inTime && !waiter.hasLeft()) {
@@ -250,7 +252,9 @@ public final class WaitingLines {
 
     @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private static void askOnceMore(Waiter waiter) {
-        waiter.asker.ask(waiter.claims.stream().map(Claim::impatient).toList()).thenAccept(waiter.result::complete);
+        waiter.question
+                .ask(waiter.claims.stream().map(Claim::impatient).toList())
+                .thenAccept(waiter.result::complete);
     }
 
     private void leave(Waiter waiter, Line line) {

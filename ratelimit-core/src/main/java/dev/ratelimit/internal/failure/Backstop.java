@@ -2,17 +2,15 @@ package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.algorithm.Arithmetic;
 import dev.ratelimit.internal.memory.MemoryBackend;
+import dev.ratelimit.internal.memory.MemoryStore;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.BackendStore;
 import dev.ratelimit.internal.store.Bucket;
-import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.SharedSlots;
-import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayList;
@@ -28,55 +26,48 @@ import java.util.stream.Stream;
  *
  * <p>With two nodes and {@code 100/day}, a caller who was last seen with 20 left gets 10 more from this node.
  */
-public final class Backstop implements BackendStore.Listener {
+public final class Backstop {
     private final MicroClock clock;
-    private final MemoryBackend memory;
-    private final Store store;
+    private final MemoryStore store;
+    private final BiFunction<String, LimitBucket, LimitBucket> regionShare;
     private final LastSeen lastSeen = new LastSeen(MemoryBackend.DEFAULT_CAPACITY);
     private final IntSupplier instances;
     private final SharedSlots slots;
     // A decision must not slip in between the taking of a sighting and its seeding.
     private final Object seeding = new Object();
 
-    public Backstop(MicroClock clock, IntSupplier instances, SharedSlots slots) {
+    /** {@code regionShare} gives a caller's bucket at this region's last known share. */
+    public Backstop(
+            MicroClock clock,
+            IntSupplier instances,
+            SharedSlots slots,
+            BiFunction<String, LimitBucket, LimitBucket> regionShare) {
         this.clock = clock;
-        this.memory = new MemoryBackend(clock, MemoryBackend.DEFAULT_CAPACITY);
-        this.store = new BackendStore(memory, Verdict.Source.FALLBACK);
+        this.store = new MemoryStore(clock, Verdict.Source.FALLBACK);
+        this.regionShare = regionShare;
         this.instances = instances;
         this.slots = slots;
     }
 
-    @Override
-    public void answered(Verdict verdict) {
+    /** Keeps what the shared store has said. */
+    public void note(Verdict verdict) {
         List<LimitBucket> limits = verdict.claim().budget().limits();
-        long now = clock.nowMicros();
         for (int i = 0; i < limits.size(); i++) {
             if (limits.get(i) instanceof RateBucket rate) {
-                lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), now);
+                lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), clock.nowMicros());
             }
         }
     }
 
-    @Override
-    public void mayHaveTakenSlots(Verdict verdict) {
-        slots.stray(verdict);
+    public List<Verdict> decide(List<Claim> claims) {
+        return store.decide(claims.stream().map(this::nodePart).toList());
     }
 
-    /** {@code regionShare} gives a caller's bucket at this region's last known share. */
-    List<Verdict> decide(List<Claim> claims, BiFunction<String, LimitBucket, LimitBucket> regionShare) {
-        return store.acquire(claims.stream()
-                        .map(claim -> nodePart(claim, regionShare))
-                        .toList())
-                .join();
+    public Verdict peek(Claim claim) {
+        return store.peek(nodePart(claim)).join();
     }
 
-    Verdict peek(Claim claim, BiFunction<String, LimitBucket, LimitBucket> regionShare) {
-        return new BucketAdmin(memory, Verdict.Source.FALLBACK, this::clear)
-                .peek(nodePart(claim, regionShare))
-                .join();
-    }
-
-    CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
         return store.amend(granted, amendment);
     }
 
@@ -89,10 +80,10 @@ public final class Backstop implements BackendStore.Listener {
                                 .filter(RateBucket.class::isInstance)
                                 .map(bucket -> pace((RateBucket) bucket, 1)))
                 .toList();
-        memory.submit(Command.on(Command.Op.CLEAR, caller, all, 0)).join();
+        store.backend().submit(Command.on(Command.Op.CLEAR, caller, all, 0)).join();
     }
 
-    private Claim nodePart(Claim claim, BiFunction<String, LimitBucket, LimitBucket> regionShare) {
+    private Claim nodePart(Claim claim) {
         int nodes = instances.getAsInt();
         List<LimitBucket> parts = new ArrayList<>();
         for (LimitBucket whole : claim.budget().limits()) {
@@ -160,7 +151,7 @@ public final class Backstop implements BackendStore.Listener {
                             .quotient()
                     : limit.burst() - Math.floorDiv(seen.remaining(), nodes);
             if (used > 0) {
-                memory.raise(caller, owing(part), used, seen.seenAtMicros());
+                store.backend().raise(caller, owing(part), used, seen.seenAtMicros());
             }
         }
     }

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.failure;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Reading;
 import java.util.Arrays;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * out one who has spent much.
  */
 final class LastSeen {
+    private static final int LOCKS = 64;
     private static final int WAYS = 4;
     private static final int KEY = 0;
     private static final int REMAINING = 1;
@@ -24,6 +26,7 @@ final class LastSeen {
 
     private final long[] table;
     private final int sets;
+    private final Object[] locks = Stream.generate(Object::new).limit(LOCKS).toArray();
 
     LastSeen(int capacity) {
         this.sets = capacity / WAYS;
@@ -44,34 +47,36 @@ final class LastSeen {
     }
 
     void note(String caller, Bucket bucket, Reading reading, long nowMicros) {
-        note(keyOf(caller, bucket), reading, nowMicros);
+        long key = keyOf(caller, bucket);
+        int first = firstPlaceOf(key);
+        synchronized (lockOf(first)) {
+            int place = first;
+            for (int at = first; at < first + WAYS * FIELDS && table[place + KEY] != key; at += FIELDS) {
+                place = table[at + KEY] == key || table[at + WHOLE_AT] < table[place + WHOLE_AT] ? at : place;
+            }
+            table[place + KEY] = key;
+            table[place + REMAINING] = reading.remaining();
+            table[place + SEEN_AT] = nowMicros;
+            table[place + WHOLE_AT] = reading.resetAtMicros();
+        }
     }
 
-    private synchronized void note(long key, Reading reading, long nowMicros) {
-        int first = firstPlaceOf(key);
-        int place = first;
-        for (int at = first; at < first + WAYS * FIELDS; at += FIELDS) {
-            if (table[at + KEY] == key) {
-                place = at;
-                break;
-            }
-            place = table[at + WHOLE_AT] < table[place + WHOLE_AT] ? at : place;
-        }
-        table[place + KEY] = key;
-        table[place + REMAINING] = reading.remaining();
-        table[place + SEEN_AT] = nowMicros;
-        table[place + WHOLE_AT] = reading.resetAtMicros();
+    private Object lockOf(int firstPlace) {
+        return locks[firstPlace / (WAYS * FIELDS) % LOCKS];
     }
 
     /** Gives a sighting once. */
-    synchronized @Nullable Sighting take(String caller, Bucket bucket) {
+    @Nullable
+    Sighting take(String caller, Bucket bucket) {
         long key = keyOf(caller, bucket);
         int first = firstPlaceOf(key);
-        for (int at = first; at < first + WAYS * FIELDS; at += FIELDS) {
-            if (table[at + KEY] == key) {
-                Sighting sighting = new Sighting(table[at + REMAINING], table[at + SEEN_AT], table[at + WHOLE_AT]);
-                Arrays.fill(table, at, at + FIELDS, 0);
-                return sighting;
+        synchronized (lockOf(first)) {
+            for (int at = first; at < first + WAYS * FIELDS; at += FIELDS) {
+                if (table[at + KEY] == key) {
+                    Sighting sighting = new Sighting(table[at + REMAINING], table[at + SEEN_AT], table[at + WHOLE_AT]);
+                    Arrays.fill(table, at, at + FIELDS, 0);
+                    return sighting;
+                }
             }
         }
         return null;

@@ -1,74 +1,103 @@
 package dev.ratelimit.internal.memory;
 
-import static java.util.concurrent.CompletableFuture.completedFuture;
-
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
+import dev.ratelimit.internal.algorithm.Interpreter;
 import dev.ratelimit.internal.algorithm.Usage;
+import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Command.Op;
-import dev.ratelimit.internal.store.Command.Step;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.Reading.Fit;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.BitSet;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
-/** Runs commands on state in this JVM. The twin of {@code commands.lua}. */
+/** Keeps buckets in this JVM. */
 public final class MemoryBackend implements Backend {
-
     /** Buckets in use, summed over callers. When full, Caffeine drops the least used, so an offender stays. */
     public static final int DEFAULT_CAPACITY = 100_000;
 
     private static final int ENTRIES_PER_WEIGHT = 8;
     // Expiry runs on real time and only frees memory. The margin lets an injected clock stand still.
-    private static final Duration EXPIRY_MARGIN = Duration.ofMinutes(1);
+    private static final long EXPIRY_MARGIN_MICROS = 60 * Limit.SECOND_MICROS;
+    // A write to the cache costs more than the rest of a decision. So a bucket is kept longer than it must be.
+    private static final int SPARE_LIFE_PARTS = 4;
+
+    private record Key(String caller, String bucketId) {}
+
+    /** Changed in place, under its caller's lock. */
+    private static final class Stored {
+        private Usage usage;
+        private final int weight;
+        private final long lifeMicros;
+        private final long endsMicros;
+
+        Stored(Usage usage, long neededMicros) {
+            this.usage = usage;
+            this.weight = weightOf(usage);
+            this.lifeMicros = neededMicros + neededMicros / SPARE_LIFE_PARTS;
+            this.endsMicros = System.nanoTime() / 1000 + lifeMicros;
+        }
+    }
 
     private final MicroClock clock;
-    private final Cache<String, Usage> usages;
+    private final Cache<Key, Stored> counts;
     // Apart, so that no flood of callers can push out a ban.
-    private final Cache<String, Usage> bans;
+    private final Cache<Key, Stored> bans;
     // Monitors, which spin where a lock would park an event loop.
     private final Object[] stripes = new Object[Long.SIZE];
 
     public MemoryBackend(MicroClock clock, int capacity) {
         this.clock = clock;
-        this.usages = newCache(capacity);
+        this.counts = newCache(capacity);
         this.bans = newCache(capacity);
         Arrays.setAll(stripes, i -> new Object());
     }
 
-    private static Cache<String, Usage> newCache(int capacity) {
+    private static Cache<Key, Stored> newCache(int capacity) {
         return Caffeine.newBuilder()
                 .maximumWeight(capacity)
-                .weigher((String key, Usage usage) -> 1 + usage.size() / ENTRIES_PER_WEIGHT)
-                .expireAfter(Expiry.writing(
-                        (String key, Usage usage) -> EXPIRY_MARGIN.plus(usage.untilWhole(), ChronoUnit.MICROS)))
+                .weigher((Key key, Stored stored) -> stored.weight)
+                .expireAfter(
+                        Expiry.writing((Key key, Stored stored) -> Duration.of(stored.lifeMicros, ChronoUnit.MICROS)))
                 .executor(Runnable::run)
                 .build();
     }
 
+    private static int weightOf(Usage usage) {
+        return 1 + usage.size() / ENTRIES_PER_WEIGHT;
+    }
+
     public long size() {
-        usages.cleanUp();
-        return usages.estimatedSize();
+        counts.cleanUp();
+        return counts.estimatedSize();
     }
 
     @Override
-    public CompletableFuture<List<Reading>> submit(Command command) {
+    public void submit(Call call) {
+        call.complete(run(call.command()));
+    }
+
+    List<Reading> run(Command command) {
+        if (command.steps().size() == 1) {
+            Command.Step step = command.steps().get(0);
+            synchronized (stripes[stripeOf(step.caller())]) {
+                return Interpreter.run(command.op(), cellOf(step, clock.nowMicros()));
+            }
+        }
         long stripeBits = 0;
-        for (Step step : command.steps()) {
+        for (Command.Step step : command.steps()) {
             stripeBits |= 1L << stripeOf(step.caller());
         }
-        return completedFuture(runLocked(stripeBits, command));
+        return runLocked(stripeBits, command);
     }
 
     /** Always in ascending order, so that two commands can't deadlock. */
@@ -79,18 +108,9 @@ public final class MemoryBackend implements Backend {
             }
         }
         long now = clock.nowMicros();
-        List<Cell> cells = new ArrayList<>(command.steps().size());
-        for (Step step : command.steps()) {
-            cells.add(new Cell(step, now));
-        }
-        if (command.op() == Op.ACQUIRE) {
-            acquire(cells);
-        } else {
-            cells.forEach(cell -> cell.apply(command.op()));
-        }
-        List<Reading> readings = new ArrayList<>(cells.size());
-        cells.forEach(cell -> readings.add(cell.reading()));
-        return readings;
+        List<MemoryCell> cells = new ArrayList<>(command.steps().size());
+        command.steps().forEach(step -> cells.add(cellOf(step, now)));
+        return Interpreter.run(command.op(), cells);
     }
 
     /** Brings a caller's use up to so many units as of an earlier time, unless it is higher already. */
@@ -100,9 +120,9 @@ public final class MemoryBackend implements Backend {
             Usage earlier = Usage.unused(bucket, atMicros);
             earlier.charge(units, 0);
             Usage raised = earlier.at(bucket, now);
-            Usage known = usages.getIfPresent(caller + bucket.id());
-            if (known == null || known.at(bucket, now).remaining() > raised.remaining()) {
-                usages.put(caller + bucket.id(), raised);
+            MemoryCell cell = cellOf(new Command.Step(caller, bucket, 0, false, 0, 0), now);
+            if (cell.stored == null || cell.stored.usage.at(bucket, now).remaining() > raised.remaining()) {
+                cell.save(raised);
             }
         }
     }
@@ -111,79 +131,35 @@ public final class MemoryBackend implements Backend {
         return caller.hashCode() & (Long.SIZE - 1);
     }
 
-    private static void acquire(List<Cell> cells) {
-        BitSet refusedClaims = new BitSet();
-        boolean allowed = true;
-        Cell previous = null;
-        for (Cell cell : cells) {
-            if (previous != null) {
-                cell.usage.follow(previous.usage);
-            }
-            previous = cell;
-            if (cell.isBan()
-                    && cell.step.amount() > 0
-                    && refusedClaims.get(cell.step.claim())
-                    && cell.usage.untilWhole() == 0) {
-                cell.apply(Op.CHARGE);
-            }
-            cell.apply(Op.PEEK);
-            if (cell.fit != Fit.NOW) {
-                refusedClaims.set(cell.step.claim());
-                allowed &= cell.step.shadow();
-            }
-        }
-        for (Cell cell : cells) {
-            if (allowed && !cell.isBan() && !refusedClaims.get(cell.step.claim())) {
-                cell.apply(Op.CHARGE);
-            } else if (cell.usage.hasNews()) {
-                cell.apply(Op.TOUCH);
-            }
-        }
+    private Cache<Key, Stored> cacheOf(Command.Step step) {
+        return step.bucket() instanceof BanBucket ? bans : counts;
     }
 
-    /** One step, and what has been found out about it. */
-    private final class Cell {
-        private final Step step;
-        private final String key;
-        private final long now;
-        private Usage usage;
-        private Fit fit = Fit.NOW;
+    private MemoryCell cellOf(Command.Step step, long now) {
+        return new MemoryCell(
+                step,
+                cacheOf(step).getIfPresent(new Key(step.caller(), step.bucket().id())),
+                now);
+    }
 
-        private long delay;
-        private long stamp;
+    private final class MemoryCell extends Interpreter.Cell {
+        private final @Nullable Stored stored;
 
-        Cell(Step step, long now) {
-            this.step = step;
-            this.key = step.caller() + step.bucket().id();
-            this.now = now;
-            Usage stored = (isBan() ? bans : usages).getIfPresent(key);
-            this.usage = stored == null ? Usage.unused(step.bucket(), now) : stored.at(step.bucket(), now);
+        MemoryCell(Command.Step step, @Nullable Stored stored, long now) {
+            super(step, stored == null ? null : stored.usage, now);
+            this.stored = stored;
         }
 
-        boolean isBan() {
-            return step.bucket() instanceof BanBucket;
-        }
-
-        void apply(Op op) {
-            switch (op) {
-                case PEEK, ACQUIRE -> {
-                    fit = usage.fit(step.bucket().limit(), step.amount());
-                    return;
-                }
-                case CHARGE -> {
-                    delay = usage.delay();
-                    stamp = usage.charge(step.amount(), step.stamp());
-                }
-                case REFUND -> usage.refund(step.amount(), step.stamp());
-                case RENEW -> usage.renew(step.stamp());
-                case CLEAR -> usage = Usage.unused(step.bucket(), now);
-                case TOUCH -> {}
+        @Override
+        protected void save(Usage changed) {
+            long neededMicros = changed.untilWhole() + EXPIRY_MARGIN_MICROS;
+            if (stored != null
+                    && stored.weight == weightOf(changed)
+                    && stored.endsMicros - System.nanoTime() / 1000 > neededMicros) {
+                stored.usage = changed;
+            } else {
+                cacheOf(step).put(new Key(step.caller(), step.bucket().id()), new Stored(changed, neededMicros));
             }
-            (isBan() ? bans : usages).put(key, usage);
-        }
-
-        Reading reading() {
-            return usage.reading(step.bucket().limit(), now, fit, step.amount(), delay, stamp);
         }
     }
 }

@@ -42,6 +42,11 @@ public final class MemoryOverrides implements OverrideStore {
     }
 
     @Override
+    public boolean isShared() {
+        return false;
+    }
+
+    @Override
     public synchronized void remove(List<String> names) {
         names.forEach(stored::remove);
         changed = true;

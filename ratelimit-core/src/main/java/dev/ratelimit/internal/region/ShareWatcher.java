@@ -1,51 +1,39 @@
 package dev.ratelimit.internal.region;
 
-import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Bucket;
-import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** Notes the callers who come near their share. This is all that moving shares add to the request path. */
-public final class ShareWatcher implements Store {
+public final class ShareWatcher implements Layer {
     private static final int NEAR_PERCENT_LEFT = 30;
     private static final int INTERVALS_TO_MOVE = 4;
 
     private record Key(String caller, String ledgerId) {}
 
-    private final Store delegate;
     private final long timeToMoveMicros;
     private final Map<Key, LimitBucket> near = new ConcurrentHashMap<>();
 
-    public ShareWatcher(Store delegate, Duration interval) {
-        this.delegate = delegate;
+    public ShareWatcher(Duration interval) {
+
         this.timeToMoveMicros = MicroClock.micros(interval) * INTERVALS_TO_MOVE;
     }
 
     @Override
-    public CompletableFuture<List<Verdict>> acquire(List<Claim> claims) {
-        return delegate.acquire(claims).thenApply(this::watch);
-    }
-
-    private List<Verdict> watch(List<Verdict> verdicts) {
-        boolean neverFits = false;
-        for (Verdict verdict : verdicts) {
-            neverFits |= verdict.status() == Verdict.Status.NEVER_FITS;
-            List<LimitBucket> limits = verdict.claim().budget().limits();
-            for (int i = 0; i < limits.size() && !verdict.readings().isEmpty(); i++) {
-                note(verdict.claim().caller(), limits.get(i), verdict.readings().get(i));
-            }
+    public Verdict heard(Verdict verdict) {
+        List<LimitBucket> limits = verdict.claim().budget().limits();
+        for (int i = 0; i < limits.size() && !verdict.readings().isEmpty(); i++) {
+            note(verdict.claim().caller(), limits.get(i), verdict.readings().get(i));
         }
-        return neverFits ? verdicts.stream().map(this::withHope).toList() : verdicts;
+        return verdict.status() == Verdict.Status.NEVER_FITS ? withHope(verdict) : verdict;
     }
 
     private void note(String caller, LimitBucket bucket, Reading reading) {
@@ -67,9 +55,7 @@ public final class ShareWatcher implements Store {
 
     /** A cost above the present share, but within the whole limit, may fit once shares have moved. */
     private Verdict withHope(Verdict verdict) {
-        if (verdict.status() != Verdict.Status.NEVER_FITS) {
-            return verdict;
-        }
+
         List<Reading> readings = new ArrayList<>(verdict.readings());
         for (int i = 0; i < verdict.claim().budget().limits().size(); i++) {
             LimitBucket bucket = verdict.claim().budget().limits().get(i);
@@ -91,10 +77,5 @@ public final class ShareWatcher implements Store {
             subjects.add(new Subject(key.caller(), bucket).toString());
         });
         return subjects;
-    }
-
-    @Override
-    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
-        return delegate.amend(granted, amendment);
     }
 }

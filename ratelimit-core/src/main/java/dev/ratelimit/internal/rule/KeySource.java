@@ -60,6 +60,10 @@ public record KeySource(Type type, String name, boolean lower, String tag) {
                         + " or lower(SOURCE).");
     }
 
+    boolean isInTheHead() {
+        return type == Type.IP || type == Type.HEADER || type == Type.METHOD || type == Type.GLOBAL;
+    }
+
     /** Whether the value is known only after Spring Security has run. */
     public boolean needsSecurity() {
         return type == Type.USER || type == Type.CLAIM || type == Type.BEAN;

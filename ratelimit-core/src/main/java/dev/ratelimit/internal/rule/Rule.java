@@ -116,9 +116,35 @@ public record Rule(
         return isAdaptive() || (fairBy() != null && key.equals(KeyPart.GLOBAL_KEY));
     }
 
+    /** Whether its claims differ only in their caller, whose key has one part that can be read twice at no cost. */
+    public boolean asksTheSameOfAll() {
+        return key.size() == 1
+                && key.get(0).sources().stream().noneMatch(source -> source.type() == KeySource.Type.BEAN)
+                && exempt == null
+                && sharing == null
+                && plans.isEmpty()
+                && costs.isEmpty()
+                && maxWait.isZero()
+                && !announcesCallers()
+                && !isAdaptive();
+    }
+
+    /** Whether all that it reads of a request is in the request's head. */
+    public boolean readsOnlyTheHead() {
+        return !needsSecurity()
+                && allKeyParts().stream()
+                        .flatMap(part -> part.sources().stream())
+                        .allMatch(KeySource::isInTheHead);
+    }
+
     /** Its key, and whom it is shared by. */
     public List<KeyPart> allKeyParts() {
         return Stream.concat(key.stream(), Stream.ofNullable(fairBy())).toList();
+    }
+
+    /** Whether the way in which a call ends can change its charge. */
+    public boolean countsOutcome() {
+        return count != Count.ALL || resetOnSuccess;
     }
 
     public boolean exemptsLogins() {
@@ -146,8 +172,7 @@ public record Rule(
 
     public void checkLeasable(List<Limit> candidates) {
         boolean exactOnly = algorithm != Algorithm.TOKEN_BUCKET
-                || count != Count.ALL
-                || resetOnSuccess
+                || countsOutcome()
                 || !ban.isZero()
                 || candidates.stream().anyMatch(Limit::isConcurrent);
         if (exactOnly && !lease.isZero()) {

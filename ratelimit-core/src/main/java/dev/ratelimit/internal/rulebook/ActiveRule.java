@@ -2,6 +2,7 @@ package dev.ratelimit.internal.rulebook;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
@@ -27,6 +28,7 @@ public final class ActiveRule {
     private final Mode mode;
     private final List<Limit> limits;
     private final Budget standard;
+    private final @Nullable KeyPart plainKey;
     private final Map<String, Budget> plans;
     // Made at its first use, since most rules have none and a cache is large.
     private final Supplier<Cache<String, Budget>> custom = SingletonSupplier.of(() -> Caffeine.newBuilder()
@@ -46,6 +48,21 @@ public final class ActiveRule {
                 .collect(Collectors.toUnmodifiableMap(
                         Map.Entry::getKey, plan -> budgets.of(rule, plan.getValue(), mode, counts)));
         overrides.callerLimits().values().forEach(rule::readLimits);
+        boolean plain = mode == Mode.ENFORCE
+                && !limits.isEmpty()
+                && overrides.callerLimits().isEmpty()
+                && rule.asksTheSameOfAll();
+        this.plainKey = plain ? rule.key().get(0) : null;
+    }
+
+    /** Set if a call's claim follows from this one part of a key and its cost alone. */
+    @Nullable
+    KeyPart plainKey() {
+        return plainKey;
+    }
+
+    Budget standard() {
+        return standard;
     }
 
     public Rule rule() {

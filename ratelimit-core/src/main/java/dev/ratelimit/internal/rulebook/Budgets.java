@@ -8,6 +8,7 @@ import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.time.MicroClock;
@@ -16,6 +17,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 
 /** Turns a rule's limits into buckets. */
@@ -24,9 +26,12 @@ public final class Budgets {
     private final String namespace;
     private final ZoneId zone;
     private final UnaryOperator<LimitBucket> regionPart;
+    private final Function<Rule, List<Layer>> layers;
 
     /** {@code regionPart} cuts a global limit down to this region's share. */
-    public Budgets(String namespace, ZoneId zone, UnaryOperator<LimitBucket> regionPart) {
+    public Budgets(
+            String namespace, ZoneId zone, UnaryOperator<LimitBucket> regionPart, Function<Rule, List<Layer>> layers) {
+        this.layers = layers;
         this.namespace = namespace;
         this.zone = zone;
         this.regionPart = regionPart;
@@ -50,7 +55,7 @@ public final class Budgets {
         BanBucket ban = rule.ban().isZero()
                 ? null
                 : new BanBucket(id(rule, Bucket.Kind.BAN, ""), MicroClock.micros(rule.ban()));
-        return new Budget(rule, buckets, ban, mode == Mode.SHADOW, counts);
+        return new Budget(rule, buckets, ban, mode == Mode.SHADOW, counts, layers.apply(rule));
     }
 
     /** Part of the stored format. */

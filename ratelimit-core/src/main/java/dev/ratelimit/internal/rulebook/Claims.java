@@ -61,8 +61,29 @@ public final class Claims {
     }
 
     /** Null if the rule asks nothing. */
+    @SuppressWarnings("ReferenceEquality") // Only speed depends on it.
     public @Nullable Claim of(ActiveRule active, CallerContext context, Terms terms) {
         activity.note();
+        KeyPart key = terms == Terms.OF_THE_RULE && !budgets.hasResolver() ? active.plainKey() : null;
+        Caller.Value value = key == null ? null : Callers.firstValue(key, context);
+        return value == null
+                ? inFull(active, context, terms)
+                : new Claim(
+                        active.standard(),
+                        callers.digestOf(value),
+                        active.rule().cost(),
+                        false);
+    }
+
+    /** For a key that code gives. Null unless that and the cost are all that the rule asks about. */
+    public @Nullable Claim ofKey(ActiveRule active, Caller.Value key, long cost) {
+        activity.note();
+        return active.plainKey() == null || key.isMissing() || budgets.hasResolver()
+                ? null
+                : new Claim(active.standard(), callers.digestOf(key), cost, true);
+    }
+
+    private @Nullable Claim inFull(ActiveRule active, CallerContext context, Terms terms) {
         Rule rule = active.rule();
         if (active.mode() == Mode.DISABLED || isExempt(rule, context)) {
             return null;

@@ -47,7 +47,9 @@ public final class Overrides implements Service {
     public void start() {
         // The first request after a restart must already see them.
         poller.runHere();
-        poller.every(POLL_INTERVAL);
+        if (store.isShared()) {
+            poller.every(POLL_INTERVAL);
+        }
     }
 
     public List<Item> items() {
@@ -78,7 +80,7 @@ public final class Overrides implements Service {
                     "There are " + OverrideStore.CAPACITY + " overrides for callers already.",
                     "Remove some, or keep customers' limits behind a LimitResolver.");
         }
-        poller.runHere();
+        poller.every(POLL_INTERVAL).runHere();
     }
 
     public void remove(String rule, @Nullable String caller) {

@@ -16,7 +16,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -37,43 +36,44 @@ public final class Rulebook {
     private final List<Consumer<Map<String, Rule>>> ruleListeners = new ArrayList<>();
     private final List<Consumer<Rule>> activeListeners = new ArrayList<>();
     private final Set<KeySource> otherSources = new HashSet<>(List.of(KeySource.IP, KeySource.USER));
-    private final Map<String, ActiveRule> lastInForce = new ConcurrentHashMap<>();
     private volatile Collection<KeySource> keySources = List.of();
     private Map<String, RuleOverrides> overrides = Map.of();
-    private volatile Map<String, Rule> configured;
-    private volatile Map<String, ActiveRule> active = Map.of();
+    private volatile Snapshot snapshot = new Snapshot(Map.of(), Map.of(), Map.of());
+
+    /** {@code ever} also has the rules that a reload has removed, as they last stood. */
+    private record Snapshot(
+            Map<String, Rule> configured, Map<String, ActiveRule> active, Map<String, ActiveRule> ever) {}
 
     public Rulebook(Map<String, Rule> configured, Budgets budgets) {
         this.budgets = budgets;
-        this.configured = configured;
-        rebuild();
+        rebuild(configured);
     }
 
     public ActiveRule get(String name) {
-        ActiveRule rule = active.get(name);
+        ActiveRule rule = snapshot.active().get(name);
         if (rule == null) {
-            throw unknown(name, active.keySet());
+            throw unknown(name, snapshot.active().keySet());
         }
         return rule;
     }
 
-    /** The rule, or if a reload has removed it, the rule as it last stood. A gateway's old route may still name it. */
+    /** Also a rule that a reload has removed: a request may have matched it just before, or a gateway's old route name it. */
     public ActiveRule lastInForce(String name) {
-        ActiveRule rule = active.getOrDefault(name, lastInForce.get(name));
+        ActiveRule rule = snapshot.ever().get(name);
         return rule != null ? rule : get(name);
     }
 
     public Collection<ActiveRule> all() {
-        return active.values();
+        return snapshot.active().values();
     }
 
     /** The rules from configuration. The map is replaced, never changed, so its identity tells of a reload. */
     public Map<String, Rule> configured() {
-        return configured;
+        return snapshot.configured();
     }
 
     public @Nullable ActiveRule find(String name) {
-        return active.get(name);
+        return snapshot.active().get(name);
     }
 
     public static InvalidSettingException unknown(String name, Collection<String> known) {
@@ -84,20 +84,19 @@ public final class Rulebook {
 
     /** Checks the configured rules now, and again before each reload. */
     public synchronized void require(String owner, Consumer<Map<String, Rule>> requirement) {
-        requirement.accept(configured);
+        requirement.accept(configured());
         requirements.put(owner, requirement);
     }
 
     public synchronized void reload(Map<String, Rule> rules) {
         requirements.values().forEach(requirement -> requirement.accept(rules));
-        configured = rules;
-        rebuild();
+        rebuild(rules);
         ruleListeners.forEach(listener -> listener.accept(rules));
     }
 
     /** Tells the listener of the configured rules, now and after each reload. */
     public synchronized void watchRules(Consumer<Map<String, Rule>> listener) {
-        listener.accept(configured);
+        listener.accept(configured());
         ruleListeners.add(listener);
     }
 
@@ -106,12 +105,12 @@ public final class Rulebook {
         Rule rule = inline.get(id);
         if (rule == null) {
             String free = name;
-            for (int nth = 2; active.containsKey(free); nth++) {
+            for (int nth = 2; find(free) != null; nth++) {
                 free = name + "-" + nth;
             }
             rule = Rule.inline(free, id, limits, onFailure);
             inline.put(id, rule);
-            rebuild();
+            rebuild(configured());
         }
         return rule.name();
     }
@@ -119,7 +118,7 @@ public final class Rulebook {
     /** Notes a key that no rule holds: an annotation's, or the plan's. */
     public synchronized void addKey(KeyPart part) {
         if (otherSources.addAll(part.sources())) {
-            collectKeySources();
+            collectKeySources(configured());
         }
     }
 
@@ -128,7 +127,7 @@ public final class Rulebook {
         return keySources;
     }
 
-    private void collectKeySources() {
+    private void collectKeySources(Map<String, Rule> configured) {
         keySources = Stream.concat(
                         otherSources.stream(),
                         configured.values().stream()
@@ -140,7 +139,7 @@ public final class Rulebook {
 
     synchronized void override(Map<String, RuleOverrides> byRule) {
         overrides = byRule;
-        rebuild();
+        rebuild(configured());
     }
 
     /** Tells the listener of every rule's counts, now and as rules are added. */
@@ -151,26 +150,23 @@ public final class Rulebook {
 
     /** Tells the listener of every rule, now and as rules are added or changed. */
     public synchronized void watchActive(Consumer<Rule> listener) {
-        active.values().forEach(rule -> listener.accept(rule.rule()));
+        all().forEach(rule -> listener.accept(rule.rule()));
         activeListeners.add(listener);
     }
 
-    private void rebuild() {
-        Map<String, ActiveRule> next = new LinkedHashMap<>();
+    private void rebuild(Map<String, Rule> configured) {
+        Map<String, ActiveRule> active = new LinkedHashMap<>();
         Stream.concat(configured.values().stream(), inline.values().stream())
-                .forEach(rule -> next.put(rule.name(), activate(rule)));
-        active.forEach((name, rule) -> {
-            if (!next.containsKey(name)) {
-                lastInForce.put(name, rule);
-            }
-        });
-        active = next;
-        collectKeySources();
+                .forEach(rule -> active.put(rule.name(), activate(rule)));
+        Map<String, ActiveRule> ever = new HashMap<>(snapshot.ever());
+        ever.putAll(active);
+        collectKeySources(configured);
+        snapshot = new Snapshot(configured, active, ever);
     }
 
     private ActiveRule activate(Rule rule) {
         RuleOverrides wanted = overrides.getOrDefault(rule.name(), RuleOverrides.NONE);
-        ActiveRule current = active.get(rule.name());
+        ActiveRule current = find(rule.name());
         // Leases and remembered refusals hang on a budget's identity, so an unchanged rule keeps its budgets.
         if (current != null
                 && current.rule().equals(rule)

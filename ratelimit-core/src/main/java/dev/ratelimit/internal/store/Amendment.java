@@ -15,6 +15,10 @@ public record Amendment(Type type, long units) {
         CLEAR
     }
 
+    public boolean isOfSlots() {
+        return type == Type.RELEASE_SLOTS || type == Type.RENEW_SLOTS;
+    }
+
     /** Charges more units, or with a negative number gives some back. */
     public static Amendment by(long deltaUnits) {
         return new Amendment(deltaUnits < 0 ? Type.REFUND : Type.DEBT, Math.abs(deltaUnits));

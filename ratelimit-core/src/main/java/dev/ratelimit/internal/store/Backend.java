@@ -3,14 +3,24 @@ package dev.ratelimit.internal.store;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** Holds the state and does the arithmetic: in Java, or in Lua. */
+/** Holds the state and runs commands on it. This is all that a new kind of store has to do. */
 public interface Backend {
+    /** Completes the call with a reading for each step, or fails it, within the timeout. Never blocks. */
+    void submit(Call call);
 
-    /** Gives a reading for each step. Never blocks. Cancelling the future tells the backend that nobody waits. */
-    CompletableFuture<List<Reading>> submit(Command command);
+    default CompletableFuture<List<Reading>> submit(Command command) {
+        Call call = new Call(command);
+        submit(call);
+        return call;
+    }
 
     /** One command may hold only callers of one partition. */
     default String partitionOf(String caller) {
         return "";
+    }
+
+    /** Whether the caller's commands queue behind a batch that is on its way. */
+    default boolean isBusy(String caller) {
+        return false;
     }
 }

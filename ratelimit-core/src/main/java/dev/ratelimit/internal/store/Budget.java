@@ -1,11 +1,12 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The buckets that one set of a rule's limits comes to. Built once and shared, so identity is equality. */
+/** One set of a rule's limits, compiled: its buckets and its layers. Built once and shared, so identity is equality. */
 public final class Budget {
     private final Rule rule;
     private final List<LimitBucket> limits;
@@ -13,11 +14,18 @@ public final class Budget {
     private final List<Bucket> buckets;
     private final boolean shadow;
     private final RuleCounts counts;
+    private final List<Layer> layers;
     private final boolean hasSlots;
-    private final boolean adaptive;
+    private final boolean plain;
     private final Budget withoutSlots;
 
-    public Budget(Rule rule, List<LimitBucket> limits, @Nullable BanBucket ban, boolean shadow, RuleCounts counts) {
+    public Budget(
+            Rule rule,
+            List<LimitBucket> limits,
+            @Nullable BanBucket ban,
+            boolean shadow,
+            RuleCounts counts,
+            List<Layer> layers) {
         this.rule = rule;
         this.limits = List.copyOf(limits);
         this.ban = limits.isEmpty() ? null : ban;
@@ -25,11 +33,12 @@ public final class Budget {
                 .toList();
         this.shadow = shadow;
         this.counts = counts;
+        this.layers = layers;
         List<LimitBucket> rates =
                 limits.stream().filter(RateBucket.class::isInstance).toList();
         this.hasSlots = rates.size() < limits.size();
-        this.adaptive = hasSlots && limits.get(0).limit().isAdaptive();
-        this.withoutSlots = hasSlots ? new Budget(rule, rates, ban, shadow, counts) : this;
+        this.plain = !hasSlots && !rule.countsOutcome() && rule.algorithm() != Algorithm.LEAKY_BUCKET;
+        this.withoutSlots = hasSlots ? withLimits(rates) : this;
     }
 
     public Rule rule() {
@@ -58,13 +67,22 @@ public final class Budget {
         return counts;
     }
 
+    public List<Layer> layers() {
+        return layers;
+    }
+
     public boolean hasSlots() {
         return hasSlots;
     }
 
+    /** Whether a grant is the end of the matter: it has no turn to wait for, no slot, and no outcome to count. */
+    public boolean isPlain() {
+        return plain;
+    }
+
     /** Whether its one limit is adaptive, so that its slots are this node's own. */
     public boolean isAdaptive() {
-        return adaptive;
+        return hasSlots && limits.get(0).limit().isAdaptive();
     }
 
     /** For a call that runs in a slot which its request holds already. */
@@ -73,7 +91,7 @@ public final class Budget {
     }
 
     public Budget withLimits(List<LimitBucket> others) {
-        return new Budget(rule, others, ban, shadow, counts);
+        return new Budget(rule, others, ban, shadow, counts, layers);
     }
 
     /** The same limits, with another bound on a leaky bucket's delay. A share that moves relies on the rule's bound. */

@@ -42,6 +42,19 @@ public record Claim(
         return member == null ? caller : caller + member.packed();
     }
 
+    public boolean mayWait() {
+        return maxWaitMicros > 0;
+    }
+
+    /** Whether one verdict settles it, with nothing to wait for or to follow. */
+    public boolean isPlain() {
+        return budget.isPlain() && maxWaitMicros == 0;
+    }
+
+    public boolean goesStraightToStore() {
+        return missingKey == null && budget.layers().isEmpty();
+    }
+
     public boolean isEnforced() {
         return !budget.isShadow();
     }

@@ -24,6 +24,11 @@ public interface OverrideStore {
 
     void remove(List<String> names);
 
+    /** Whether other nodes can change it. */
+    default boolean isShared() {
+        return true;
+    }
+
     /** All overrides, or null if nothing has changed since the last call. */
     @Nullable
     Map<String, Entry> loadIfChanged();

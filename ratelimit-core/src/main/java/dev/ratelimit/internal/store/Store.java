@@ -1,24 +1,31 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.rule.Rule;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 
 /**
- * Decides claims. Stores wrap one another: failover, then leases and remembered refusals, then Redis.
+ * Decides claims: in memory, or in a backend that all nodes share.
  *
- * <p>No method blocks, and no future fails or stays open for longer than the timeout. An answer that this node has
- * is complete at once. Any other completes on the thread that reads Redis, so what depends on it must not block.
+ * <p>No method blocks, and no future fails or stays open for longer than the timeout. An answer that this node has is
+ * given at once. Any other comes on the thread that reads the backend, so what depends on it must not block.
  */
 public interface Store {
-    /**
-     * Gives a verdict for each claim, in order. Claims that are stored together are charged all or nothing. If some
-     * were charged elsewhere and one blocks, it is for the caller to give those back.
-     */
-    CompletableFuture<List<Verdict>> acquire(List<Claim> claims);
+    /** Gives a verdict for each claim, in order. They are of one partition, and are charged all or nothing. */
+    void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then);
 
     /**
-     * Changes a charged verdict in the store that granted it. The answer is the hold on any units that were added. It
-     * is not {@link Verdict#charged} if the store was unavailable, and the change is then dropped.
+     * Changes a charged verdict where it was granted. The answer is the hold on any units that were added. It is not
+     * {@link Verdict#charged} if the store was unavailable, and the change is then dropped.
      */
     CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment);
+
+    /** The verdict that the claim would get, also in an outage. */
+    CompletableFuture<Verdict> peek(Claim claim);
+
+    Backend backend();
+
+    /** Drops what this node knows of a caller whose buckets were cleared. */
+    default void forget(Rule rule, String caller, List<Bucket> buckets) {}
 }

@@ -56,6 +56,15 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         return status != Status.ALLOWED && claim.isEnforced();
     }
 
+    public static boolean anyBlocks(List<Verdict> verdicts) {
+        for (Verdict verdict : verdicts) {
+            if (verdict.blocks()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     /** Until every bucket that refused has room. */
     public long retryMicros() {
         long longest = 0;

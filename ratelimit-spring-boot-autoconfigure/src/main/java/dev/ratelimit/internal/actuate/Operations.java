@@ -83,7 +83,7 @@ public final class Operations {
         if (budget.isAdaptive()) {
             throw new InvalidSettingException("caller: An adaptive rule keeps no count for a caller.", "Leave it out.");
         }
-        Budget enforced = new Budget(active.rule(), budget.limits(), budget.ban(), false, budget.counts());
+        Budget enforced = new Budget(active.rule(), budget.limits(), budget.ban(), false, budget.counts(), List.of());
         return Views.standing(await(admin.peek(new Claim(enforced, caller.digest(), 1, false))));
     }
 
@@ -169,11 +169,12 @@ public final class Operations {
     Map<String, Object> clear(String rule, String callerName, boolean banOnly, String who) {
         ActiveRule active = rulebook.get(rule);
         Caller caller = names.read(callerName, active.rule());
-        await(admin.clear(
+        admin.clear(
+                active.rule(),
                 caller.digest(),
                 budgets.countsOf(active, caller, null).stream()
                         .filter(bucket -> bucket instanceof BanBucket || !banOnly)
-                        .toList()));
+                        .toList());
         log(who, banOnly ? "lifted the ban" : "reset the usage", rule, caller.digest());
         return standing(rule, callerName, null);
     }

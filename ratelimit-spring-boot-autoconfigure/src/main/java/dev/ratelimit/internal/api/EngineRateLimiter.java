@@ -3,7 +3,7 @@ package dev.ratelimit.internal.api;
 import dev.ratelimit.Attempt;
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
-import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
@@ -73,13 +73,19 @@ public final class EngineRateLimiter implements RateLimiter {
 
     private @Nullable Claim claimOf(EngineAttempt attempt, Origin origin) {
         ActiveRule rule = rulebook.get(attempt.rule());
-        return claims.of(rule, contextOf(attempt, rule, origin), attempt.terms());
+        Claim plain = attempt.key() == null || attempt.patience() != null
+                ? null
+                : claims.ofKey(rule, attempt.key(), attempt.units());
+        return plain != null ? plain : claims.of(rule, contextOf(attempt, rule, origin), attempt.terms());
     }
 
     Decision acquire(EngineAttempt attempt) {
         EventLoops.warnIfCurrent("RateLimiter");
         Origin origin = origins.current();
-        return origin.account().enterAlone(claimOf(attempt, origin), true).await();
+        CodeDecision decision = new CodeDecision(origin.account(), CodeDecision.Patience.BLOCKS);
+        decision.ask(claimOf(attempt, origin));
+        decision.await();
+        return decision;
     }
 
     Decision peek(EngineAttempt attempt) {
@@ -98,35 +104,34 @@ public final class EngineRateLimiter implements RateLimiter {
         }
     }
 
+    @SuppressWarnings("FutureReturnValueIgnored") // The delivery carries both outcomes.
     CompletableFuture<Decision> acquireAsync(EngineAttempt attempt) {
-        boolean hasRoom = pending.incrementAndGet() <= MAX_PENDING;
         Origin origin = origins.current();
-        CompletableFuture<Entry> entering;
+        boolean hasRoom = pending.get() < MAX_PENDING;
+        CodeDecision decision = new CodeDecision(
+                origin.account(), hasRoom ? CodeDecision.Patience.CALLS_BACK : CodeDecision.Patience.NONE);
+        Delivery delivery = new Delivery(decision);
         try {
-            entering = EventLoops.read(origin, () -> sourcesOf(attempt), claims.mayBlock(), () -> {
-                Entry entry = origin.account().enterAlone(claimOf(attempt, origin), hasRoom);
-                if (!hasRoom) {
-                    entry.stopWaiting();
-                }
-                return entry;
-            });
+            Executor reader = EventLoops.readerOf(origin, () -> sourcesOf(attempt), claims.mayBlock());
+            if (reader == null) {
+                decision.ask(claimOf(attempt, origin));
+            } else {
+                CompletableFuture.runAsync(() -> decision.ask(claimOf(attempt, origin)), reader)
+                        .exceptionally(failure -> {
+                            decision.failed(failure);
+                            return null;
+                        });
+            }
         } catch (RuntimeException e) {
-            entering = CompletableFuture.failedFuture(e);
+            return CompletableFuture.failedFuture(e);
         }
-        CompletableFuture<Entry> decided = entering.isDone() && !entering.isCompletedExceptionally()
-                ? entering.join().decided()
-                : entering.thenCompose(Entry::decided);
-        if (decided.isDone()) {
-            pending.decrementAndGet();
-            return decided.thenApply(Decision.class::cast);
+        if (decision.isDecided()) {
+            delivery.deliver();
+        } else {
+            pending.incrementAndGet();
+            decision.whenDecided(() -> callbacks.execute(delivery));
         }
-        ActiveRule rule = rulebook.find(attempt.rule());
-        return deliver(
-                entering,
-                decided,
-                attempt.patience() != null
-                        || rule == null
-                        || !rule.rule().maxWait().isZero());
+        return delivery;
     }
 
     private Collection<KeySource> sourcesOf(EngineAttempt attempt) {
@@ -137,23 +142,48 @@ public final class EngineRateLimiter implements RateLimiter {
         return sources;
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
-    private CompletableFuture<Decision> deliver(
-            CompletableFuture<Entry> entering, CompletableFuture<Entry> decided, boolean mayWait) {
-        CompletableFuture<Decision> result = new CompletableFuture<>();
-        if (mayWait) {
-            result.whenComplete((decision, cancelled) -> entering.thenAccept(Entry::stopWaiting));
+    /** Completing it in any other way, as by cancelling it, gives back what was taken. */
+    private final class Delivery extends CompletableFuture<Decision> implements Runnable {
+        private final CodeDecision decision;
+
+        Delivery(CodeDecision decision) {
+            this.decision = decision;
         }
-        decided.whenCompleteAsync(
-                (entry, failure) -> {
-                    pending.decrementAndGet();
-                    if (failure != null) {
-                        result.completeExceptionally(failure);
-                    } else if (!result.complete(entry)) {
-                        entry.abandoned();
-                    }
-                },
-                callbacks);
-        return result;
+
+        @Override
+        public void run() {
+            pending.decrementAndGet();
+            deliver();
+        }
+
+        void deliver() {
+            Throwable fault = decision.fault();
+            if (fault != null) {
+                super.completeExceptionally(fault);
+            } else if (!super.complete(decision)) {
+                decision.settle(0);
+                decision.close();
+            }
+        }
+
+        @Override
+        public boolean complete(Decision other) {
+            return stopsWaiting(super.complete(other));
+        }
+
+        @Override
+        public boolean completeExceptionally(Throwable failure) {
+            return stopsWaiting(super.completeExceptionally(failure));
+        }
+
+        @Override
+        public boolean cancel(boolean mayInterrupt) {
+            return stopsWaiting(super.cancel(mayInterrupt));
+        }
+
+        private boolean stopsWaiting(boolean completed) {
+            decision.stopWaiting();
+            return completed;
+        }
     }
 }

@@ -104,7 +104,11 @@ final class LimitedCall {
         Object whole = isResponse ? Responses.withBody(requireNonNull(result), standIn) : standIn;
         if (!endsWithRequest) {
             // In case nothing ever runs the stand-in.
-            endsWithRequest = entry.awaitsOutcome() && account.endsWithRequest(entry);
+            endsWithRequest = entry.awaitsOutcome() && account.endsWithRequest(entry, null);
+        }
+        if (!endsWithRequest && (method.isHandler() ? account.hasEnded() : account.wasCutShort())) {
+            // Its client has left meanwhile, so nothing will.
+            cutShort(null);
         }
         if (type.isInstance(whole)) {
             return whole;
@@ -118,11 +122,12 @@ final class LimitedCall {
 
     /** Null if the value is all that there is to the work. */
     private @Nullable Object following(Object body) {
-        if (body instanceof Callable<?> task) {
+        // First, since Reactor makes a stream of one value a Callable too.
+        Object standIn = EventLoops.REACTOR ? LimitedStreams.following(body, this) : null;
+        if (standIn == null && body instanceof Callable<?> task) {
             return following(task);
         }
-        Object standIn = MVC ? MvcResults.following(body, this) : null;
-        return standIn != null || !EventLoops.REACTOR ? standIn : LimitedStreams.following(body, this);
+        return standIn == null && MVC ? MvcResults.following(body, this) : standIn;
     }
 
     Callable<@Nullable Object> following(Callable<?> task) {
@@ -183,7 +188,7 @@ final class LimitedCall {
         boolean hungUp = WEB && Failures.isHangUp(failure, false);
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
         // Only the response shows what the application's exception handlers make of it.
-        if (hungUp || entry.readsStatus()) {
+        if (hungUp || method.isHandler() || entry.readsStatus()) {
             end();
         } else {
             send(entry.ended(outcome));
@@ -202,14 +207,24 @@ final class LimitedCall {
     /** The subscriber left. If they had been given anything, the work was no failure. */
     void cutShort(@Nullable Object last) {
         settle(last, true);
-        send(entry.ended(last == null ? Outcome.CUT_SHORT : outcome));
+        finish(last == null ? Outcome.CUT_SHORT : outcome);
     }
 
     /** A handler's outcome is its response's. Its slot is freed before that is written, for the client's next request. */
     private void end() {
-        boolean later =
-                endsWithRequest || (method.isHandler() && entry.countsOutcome() && account.endsWithRequest(entry));
-        send(later ? entry.freeSlots() : entry.ended(outcome));
+        boolean later = endsWithRequest
+                || (method.isHandler() && entry.countsOutcome() && account.endsWithRequest(entry, null));
+        if (later) {
+            send(entry.freeSlots());
+        } else {
+            finish(outcome);
+        }
+    }
+
+    /** A handler whose request is over has no response that would show its status. */
+    private void finish(Outcome own) {
+        boolean unseen = method.isHandler() && account.hasEnded();
+        send(entry.ended(!unseen ? own : account.wasCutShort() ? Outcome.CUT_SHORT : own.provingNothing()));
     }
 
     private synchronized void send(CompletableFuture<?> more) {

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.aspect;
 
+import dev.ratelimit.internal.account.Entrance;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import java.lang.reflect.Method;
@@ -11,7 +12,7 @@ import org.springframework.core.annotation.MergedAnnotations;
 import org.springframework.util.ClassUtils;
 
 /** An annotated method of one bean class. It is made once, so its identity names the entrance. */
-final class LimitedMethod {
+public final class LimitedMethod implements Entrance.Annotated {
     private final List<MethodLimit> limits;
     private final boolean handler;
     private final @Nullable ReactiveAdapter stream;
@@ -28,13 +29,13 @@ final class LimitedMethod {
                 .isPresent("org.springframework.web.bind.annotation.RequestMapping");
     }
 
-    /** Without these, Spring's proxy can't run a function that suspends, and nothing can follow a Flow. */
+    /** Without these, Spring's proxy can't run a function that suspends. */
     private static void checkKotlin(Method method) {
         boolean suspends = KotlinDetector.isSuspendingFunction(method);
-        if ((suspends || isFlow(method.getReturnType()))
+        if (suspends
                 && !ClassUtils.isPresent("kotlinx.coroutines.reactor.MonoKt", LimitedMethod.class.getClassLoader())) {
             throw new InvalidSettingException(
-                    "A function that suspends or returns a Flow needs kotlinx-coroutines-reactor.",
+                    "A function that suspends needs kotlinx-coroutines-reactor.",
                     "Add the dependency org.jetbrains.kotlinx:kotlinx-coroutines-reactor.");
         }
         if (suspends && !KotlinDetector.isKotlinReflectPresent()) {
@@ -42,10 +43,6 @@ final class LimitedMethod {
                     "A function that suspends needs kotlin-reflect.",
                     "Add the dependency org.jetbrains.kotlin:kotlin-reflect.");
         }
-    }
-
-    static boolean isFlow(Class<?> type) {
-        return type.getName().equals("kotlinx.coroutines.flow.Flow");
     }
 
     List<MethodLimit> limits() {

@@ -102,7 +102,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         return isLimited(method, beanType) && of(method, beanType).stream() == null;
     }
 
-    LimitedMethod of(Method method, Class<?> beanType) {
+    public LimitedMethod of(Method method, Class<?> beanType) {
         MethodClassKey key = new MethodClassKey(method, beanType);
         LimitedMethod known = cache.get(key);
         if (known != null) {

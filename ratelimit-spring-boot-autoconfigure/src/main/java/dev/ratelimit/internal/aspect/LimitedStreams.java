@@ -57,7 +57,9 @@ final class LimitedStreams {
     static @Nullable ReactiveAdapter adapterOfResult(Method method) {
         Class<?> declared = new MethodParameter(method, -1).getParameterType();
         if (KotlinDetector.isSuspendingFunction(method)) {
-            boolean many = LimitedMethod.isFlow(declared) || declared == Flux.class || declared == Publisher.class;
+            boolean many = declared.getName().equals("kotlinx.coroutines.flow.Flow")
+                    || declared == Flux.class
+                    || declared == Publisher.class;
             return ADAPTERS.getAdapter(many ? Flux.class : Mono.class);
         }
         ReactiveAdapter adapter = lazyAdapterOf(declared);
@@ -94,8 +96,12 @@ final class LimitedStreams {
                 Origins.isRequest(here) && !here.isDetached() && here.account().equals(account);
         Origin running = onRequestThread ? here : origin;
         Mono<Entry> decided = onRequestThread
-                ? Mono.just(entrance.enter(method, invocation, here, account).await())
-                : Admissions.of(entrance.enterWithoutBlocking(method, invocation, origin, account), origin);
+                ? Mono.just(entrance.await(method, invocation.getArguments(), here, account))
+                : Admissions.of(
+                        origin,
+                        () -> entrance.sourcesOf(method),
+                        entrance.claims().mayBlock(),
+                        () -> entrance.enter(method, invocation.getArguments(), origin, account));
         return decided.flatMapMany(entry -> run(entry, running, account))
                 .contextWrite(Context.of(origins.key(), new Origins.Handover(origin, origin)));
     }

@@ -5,8 +5,6 @@ import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
-import dev.ratelimit.internal.rulebook.Claims;
-import dev.ratelimit.internal.rulebook.Rulebook;
 import java.lang.reflect.Method;
 import java.util.concurrent.Executor;
 import org.aopalliance.intercept.MethodInterceptor;
@@ -22,10 +20,9 @@ public final class LimitingInterceptor implements MethodInterceptor {
     private final Origins origins;
     private final Executor callbacks;
 
-    public LimitingInterceptor(
-            LimitedMethods methods, Rulebook rulebook, Claims claims, Origins origins, Executor callbacks) {
+    public LimitingInterceptor(LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks) {
         this.methods = methods;
-        this.entrance = new MethodEntrance(rulebook, claims);
+        this.entrance = entrance;
         this.origins = origins;
         this.callbacks = callbacks;
     }
@@ -43,7 +40,7 @@ public final class LimitingInterceptor implements MethodInterceptor {
         EventLoops.warnIfCurrent(method);
         Origin origin = origins.current();
         Account account = origin.account();
-        Entry entry = entrance.enter(limited, invocation, origin, account).await();
+        Entry entry = entrance.await(limited, invocation.getArguments(), origin, account);
         Fallback fallback = MethodEntrance.admit(limited, entry, origin, account);
         try {
             return fallback != null

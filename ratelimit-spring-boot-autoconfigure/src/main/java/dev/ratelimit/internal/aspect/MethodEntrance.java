@@ -3,7 +3,7 @@ package dev.ratelimit.internal.aspect;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
-import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.Claims;
@@ -13,35 +13,28 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.CompletableFuture;
-import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 
 /** The steps of an annotated call up to its body, whether it waits for them on a thread or in a stream. */
-final class MethodEntrance {
-    private final Rulebook rulebook;
-    private final Claims claims;
-
-    MethodEntrance(Rulebook rulebook, Claims claims) {
-        this.rulebook = rulebook;
-        this.claims = claims;
-    }
-
-    Entry enter(LimitedMethod method, MethodInvocation invocation, Origin origin, Account account) {
+public record MethodEntrance(Rulebook rulebook, Claims claims) {
+    public Entry enter(LimitedMethod method, @Nullable Object[] arguments, Origin origin, Account account) {
         List<@Nullable Claim> owed = new ArrayList<>(method.limits().size());
+        CallerContext caller = origin.caller();
         for (MethodLimit limit : method.limits()) {
-            owed.add(limit.claim(rulebook, claims, invocation.getArguments(), origin.caller()));
+            owed.add(limit.claim(rulebook, claims, arguments, caller));
         }
         return account.enter(method, owed);
     }
 
-    CompletableFuture<Entry> enterWithoutBlocking(
-            LimitedMethod method, MethodInvocation invocation, Origin origin, Account account) {
-        return EventLoops.read(
-                origin, () -> sourcesOf(method), claims.mayBlock(), () -> enter(method, invocation, origin, account));
+    /** Waits for the decision on this thread, unless it was made ahead. */
+    Entry await(LimitedMethod method, @Nullable Object[] arguments, Origin origin, Account account) {
+        Entry early = origin.takeEntry(method);
+        Entry entry = early != null ? early : enter(method, arguments, origin, account);
+        entry.await();
+        return entry;
     }
 
-    private Collection<KeySource> sourcesOf(LimitedMethod method) {
+    Collection<KeySource> sourcesOf(LimitedMethod method) {
         List<KeySource> sources = new ArrayList<>();
         for (MethodLimit limit : method.limits()) {
             sources.addAll(limit.keySources());

@@ -47,18 +47,20 @@ record MethodLimit(
         return claims.of(
                 active,
                 context,
-                new Terms(
-                        key.isEmpty()
-                                ? null
-                                : () -> key.stream()
-                                        .map(part -> part.of(arguments, context))
-                                        .toList(),
-                        !statesCost()
-                                ? null
-                                : () -> stated == null
-                                        ? active.rule().costOf(context.method())
-                                        : stated.applyAsLong(arguments),
-                        null,
-                        maxWait));
+                key.isEmpty() && !statesCost() && maxWait == null
+                        ? Terms.OF_THE_RULE
+                        : new Terms(
+                                key.isEmpty()
+                                        ? null
+                                        : () -> key.stream()
+                                                .map(part -> part.of(arguments, context))
+                                                .toList(),
+                                !statesCost()
+                                        ? null
+                                        : () -> stated == null
+                                                ? active.rule().costOf(context.method())
+                                                : stated.applyAsLong(arguments),
+                                null,
+                                maxWait));
     }
 }

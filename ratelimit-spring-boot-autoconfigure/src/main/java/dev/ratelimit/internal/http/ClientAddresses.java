@@ -31,6 +31,10 @@ public final class ClientAddresses {
         this.ipv6Prefix = ipv6Prefix;
     }
 
+    public String headerName() {
+        return header.name();
+    }
+
     /** Null if a trusted proxy's header can't be read. Such a client must not pass for the proxy, which may be exempt. */
     @Nullable
     String of(Peer peer) {

@@ -24,11 +24,7 @@ public abstract class HttpCaller implements CallerContext {
         public static final Handler NONE = new Handler(null, Map.of(), null);
     }
 
-    private final ClientAddresses addresses;
-
-    protected HttpCaller(ClientAddresses addresses) {
-        this.addresses = addresses;
-    }
+    protected abstract ClientAddresses addresses();
 
     @Override
     public abstract String method();
@@ -54,7 +50,7 @@ public abstract class HttpCaller implements CallerContext {
     @Override
     public final @Nullable String valueOf(KeySource source) {
         return switch (source.type()) {
-            case IP -> addresses.keyOf(Objects.requireNonNullElseGet(address(), () -> peer().address()));
+            case IP -> addresses().keyOf(Objects.requireNonNullElseGet(address(), () -> peer().address()));
             case USER -> user();
             case HEADER -> header(source.name());
             case PARAM -> parameter(source.name());
@@ -69,7 +65,7 @@ public abstract class HttpCaller implements CallerContext {
 
     @Override
     public final @Nullable String address() {
-        return addresses.of(peer());
+        return addresses().of(peer());
     }
 
     @Override

@@ -17,7 +17,7 @@ public final class ProblemBody {
 
     private ProblemBody() {}
 
-    static HttpStatus statusOf(Decision decision) {
+    public static HttpStatus statusOf(Decision decision) {
         return switch (decision.getReason()) {
             case UNAVAILABLE, OVERLOADED -> HttpStatus.SERVICE_UNAVAILABLE;
             case MISSING_KEY -> HttpStatus.FORBIDDEN;

@@ -1,12 +1,12 @@
 package dev.ratelimit.internal.http;
 
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
@@ -28,25 +28,37 @@ public final class RouteIndex {
     private static final Pattern LITERAL = Pattern.compile("[^*?{}]+");
 
     /** A rule that applies, and the variables of the pattern that matched. */
-    public record Match(Rule rule, PathPattern pattern, PathContainer path) {
+    public record Match(Target target, PathContainer path) {
+        public Rule rule() {
+            return target.rule();
+        }
+
         @Nullable
         String variable(String name) {
-            PathPattern.PathMatchInfo info = pattern.matchAndExtract(path);
+            PathPattern.PathMatchInfo info = target.match().pattern().matchAndExtract(path);
             return info == null ? null : info.getUriVariables().get(name);
         }
     }
 
-    private record Compiled(Route route, PathPattern pattern) {
+    record Compiled(Route route, PathPattern pattern) {
         boolean matches(String method, PathContainer path) {
             return route.covers(method) && pattern.matches(path);
         }
     }
 
-    private record Entry(int order, Rule rule, Compiled match, List<Compiled> except, boolean skipsProbes) {}
+    /** One pattern of a rule, with what a request would otherwise have to work out. */
+    record Target(
+            int order,
+            Rule rule,
+            Stage stage,
+            boolean readsOnlyTheHead,
+            Compiled match,
+            List<Compiled> except,
+            boolean skipsProbes) {}
 
     private static final class Node {
         private final Map<String, Node> children = new HashMap<>();
-        private final List<Entry> entries = new ArrayList<>();
+        private final List<Target> targets = new ArrayList<>();
     }
 
     private final Map<String, Rule> source;
@@ -71,6 +83,7 @@ public final class RouteIndex {
             if (!except.isEmpty()) {
                 exceptions.put(rule.name(), except);
             }
+            Stage stage = rule.needsSecurity() ? Stage.AFTER_SECURITY : Stage.BEFORE_SECURITY;
             for (Route route : rule.match()) {
                 Node node = root;
                 for (String segment : StringUtils.tokenizeToStringArray(route.pattern(), "/")) {
@@ -82,7 +95,8 @@ public final class RouteIndex {
                 // Guessing passwords at a probe's path must still count.
                 boolean skipsProbes = EVERYTHING.matcher(route.pattern()).matches() && rule.count() != Count.FAILURES;
                 anySkips |= skipsProbes;
-                node.entries.add(new Entry(order, rule, compiler.apply(route), except, skipsProbes));
+                node.targets.add(new Target(
+                        order, rule, stage, rule.readsOnlyTheHead(), compiler.apply(route), except, skipsProbes));
             }
             order++;
         }
@@ -113,27 +127,32 @@ public final class RouteIndex {
      *
      * @param spellings each way to read the request's path, as its forms with and without the servlet's prefix
      */
-    public Collection<Match> matches(String method, List<List<PathContainer>> spellings, boolean mayBeProbe) {
-        Map<Integer, Match> found = new TreeMap<>();
+    public List<Match> matches(String method, List<List<PathContainer>> spellings, boolean mayBeProbe) {
+        List<Match> found = new ArrayList<>(1);
         for (List<PathContainer> forms : spellings) {
             for (PathContainer path : forms) {
-                Node node = root;
                 Iterator<PathContainer.Element> elements = path.elements().iterator();
-                while (node != null) {
-                    for (Entry entry : node.entries) {
-                        if (entry.match().matches(method, path)
-                                && !anyMatches(entry.except(), method, forms)
-                                && !(mayBeProbe && entry.skipsProbes() && anyMatches(probes, method, forms))) {
-                            found.putIfAbsent(
-                                    entry.order(),
-                                    new Match(entry.rule(), entry.match().pattern(), path));
+                for (Node node = root; node != null; node = node.children.isEmpty() ? null : child(node, elements)) {
+                    for (Target target : node.targets) {
+                        if (target.match().matches(method, path) && !isLetOff(target, method, forms, mayBeProbe)) {
+                            found.add(new Match(target, path));
                         }
                     }
-                    node = child(node, elements);
                 }
             }
         }
-        return found.values();
+        return found.size() < 2 ? found : onceEach(found);
+    }
+
+    private boolean isLetOff(Target target, String method, List<PathContainer> forms, boolean mayBeProbe) {
+        return (!target.except().isEmpty() && anyMatches(target.except(), method, forms))
+                || (mayBeProbe && target.skipsProbes() && anyMatches(probes, method, forms));
+    }
+
+    private static List<Match> onceEach(List<Match> found) {
+        Map<Integer, Match> byOrder = new TreeMap<>();
+        found.forEach(match -> byOrder.putIfAbsent(match.target().order(), match));
+        return new ArrayList<>(byOrder.values());
     }
 
     private @Nullable Node child(Node node, Iterator<PathContainer.Element> elements) {
@@ -147,12 +166,7 @@ public final class RouteIndex {
 
     /** Whether a rule may have let the request off as a probe. */
     public boolean isProbe(String method, List<List<PathContainer>> spellings) {
-        for (List<PathContainer> forms : spellings) {
-            if (anySkipsProbes && anyMatches(probes, method, forms)) {
-                return true;
-            }
-        }
-        return false;
+        return anySkipsProbes && spellings.stream().anyMatch(forms -> anyMatches(probes, method, forms));
     }
 
     public boolean excepts(Rule rule, String method, List<List<PathContainer>> spellings) {

@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.http;
 
-import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
@@ -81,9 +80,11 @@ public final class RouteRules {
     public Collection<KeySource> sourcesOf(Collection<RouteIndex.Match> matches) {
         List<KeySource> all = new ArrayList<>();
         for (RouteIndex.Match match : matches) {
-            sourcesOf(match.rule()).stream()
-                    .filter(source -> source.type() != KeySource.Type.PATH || match.variable(source.name()) == null)
-                    .forEach(all::add);
+            if (!match.target().readsOnlyTheHead() || mayBlock()) {
+                sourcesOf(match.rule()).stream()
+                        .filter(source -> source.type() != KeySource.Type.PATH || match.variable(source.name()) == null)
+                        .forEach(all::add);
+            }
         }
         return all;
     }
@@ -98,23 +99,18 @@ public final class RouteRules {
         return claims.mayBlock();
     }
 
-    public static boolean isDue(RouteIndex.Match match, Account.Stage stage) {
-        return stage == Account.Stage.AT_HANDLER
-                || match.rule().needsSecurity() == (stage == Account.Stage.AFTER_SECURITY);
-    }
-
     /** What the rule that a gateway's route names asks of the caller. */
     public List<Claim> claims(ActiveRule rule, CallerContext caller) {
         Claim claim = claims.of(rule, caller, Terms.OF_THE_RULE);
         return claim == null ? List.of() : List.of(claim);
     }
 
-    /** What the matching rules of one stage ask of the caller. */
-    public List<Claim> claims(Collection<RouteIndex.Match> matches, Account.Stage stage, CallerContext caller) {
-        List<Claim> owed = new ArrayList<>(2);
+    /** What the matching rules ask of the caller. */
+    public List<Claim> claims(List<RouteIndex.Match> matches, CallerContext caller) {
+        List<Claim> owed = new ArrayList<>(matches.size());
         for (RouteIndex.Match match : matches) {
-            ActiveRule rule = isDue(match, stage) ? rulebook.find(match.rule().name()) : null;
-            Claim claim = rule == null ? null : claims.of(rule, new Matched(caller, match), Terms.OF_THE_RULE);
+            CallerContext context = match.target().readsOnlyTheHead() ? caller : new Matched(caller, match);
+            Claim claim = claims.of(rulebook.lastInForce(match.rule().name()), context, Terms.OF_THE_RULE);
             if (claim != null) {
                 owed.add(claim);
             }

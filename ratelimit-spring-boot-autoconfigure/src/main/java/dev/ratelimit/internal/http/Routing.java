@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.http;
 
+import dev.ratelimit.internal.account.Stage;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
@@ -12,19 +13,32 @@ public final class Routing {
     private final String method;
     private final String uri;
     private final List<List<PathContainer>> spellings;
+    private final boolean isPreflight;
     private final List<RouteIndex.Match> matches;
 
     /** {@code spellings} are the ways to read the path, as {@link RouteIndex#matches} takes them. */
-    public Routing(RouteIndex index, String method, String uri, List<List<PathContainer>> spellings) {
+    public Routing(
+            RouteIndex index, String method, String uri, List<List<PathContainer>> spellings, boolean isPreflight) {
         this.index = index;
         this.method = method;
         this.uri = uri;
         this.spellings = spellings;
-        this.matches = new ArrayList<>(index.matches(method, spellings, true));
+        this.isPreflight = isPreflight;
+        this.matches = index.matches(method, spellings, true);
     }
 
-    public List<RouteIndex.Match> matches() {
-        return matches;
+    boolean isPreflight() {
+        return isPreflight;
+    }
+
+    /** Those that one of the two filters applies. */
+    List<RouteIndex.Match> due(Stage stage) {
+        if (matches.size() < 2) {
+            return !matches.isEmpty() && matches.get(0).target().stage() == stage ? matches : List.of();
+        }
+        List<RouteIndex.Match> due = new ArrayList<>(matches);
+        due.removeIf(match -> match.target().stage() != stage);
+        return due;
     }
 
     /**
@@ -38,13 +52,20 @@ public final class Routing {
             Supplier<List<List<PathContainer>>> spellingsNow,
             boolean forwarded) {
         boolean unchanged = uriNow.equals(uri) && methodNow.equals(method);
+        boolean isPlain = unchanged && !index.isProbe(method, spellings);
+        if (isPlain
+                && (pattern == null
+                        || (spellings.get(0).size() == 1
+                                && pattern.equals(spellings.get(0).get(0).value())))) {
+            return List.of();
+        }
         List<List<PathContainer>> now = unchanged ? spellings : spellingsNow.get();
         List<PathContainer> forms = now.get(0);
         PathContainer inServlet = forms.get(forms.size() - 1);
         PathContainer spelled = pattern == null || pattern.equals(inServlet.value())
                 ? inServlet
                 : HandlerPaths.spell(pattern, inServlet);
-        if (unchanged && spelled.value().equals(inServlet.value()) && !index.isProbe(method, now)) {
+        if (isPlain && spelled.value().equals(inServlet.value())) {
             return List.of();
         }
         List<List<PathContainer>> all = new ArrayList<>(now);

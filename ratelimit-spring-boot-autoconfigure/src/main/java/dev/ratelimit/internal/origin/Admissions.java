@@ -1,46 +1,62 @@
 package dev.ratelimit.internal.origin;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.rule.KeySource;
+import java.util.Collection;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
 import reactor.core.publisher.Mono;
 
 /** Waits for an entry's decision in Reactor's way. */
 public final class Admissions {
-
     private Admissions() {}
 
     /**
-     * Gives the decided entry, on the kind of thread that calls this and never on the one that reads Redis. A subscriber
-     * who cancels before then gives up their turn, and gets back whatever was taken.
+     * Gives the decided entry, on the kind of thread that calls this and never on the one that reads the store. A
+     * subscriber who cancels before then gives up their turn, and gets back whatever was taken.
+     *
+     * @param mayBlock whether entering calls code of the application's that may block
      */
-    @SuppressWarnings("FutureReturnValueIgnored") // The sink takes both outcomes.
-    public static Mono<Entry> of(CompletableFuture<Entry> entering, Origin origin) {
-        CompletableFuture<Entry> decided = entering.thenCompose(Entry::decided);
-        if (decided.isDone() && !decided.isCompletedExceptionally()) {
-            return Mono.just(decided.join());
+    public static Mono<Entry> of(
+            Origin origin, Supplier<Collection<KeySource>> sources, boolean mayBlock, Supplier<Entry> enter) {
+        Executor reader = EventLoops.readerOf(origin, sources, mayBlock);
+        try {
+            Entry entry = reader == null ? enter.get() : null;
+            if (entry != null && entry.isDecided() && entry.fault() == null) {
+                return Mono.just(entry);
+            }
+            return await(
+                    entry != null
+                            ? completedFuture(entry)
+                            : CompletableFuture.supplyAsync(enter, requireNonNull(reader)),
+                    EventLoops.likeCurrent(origin));
+        } catch (RuntimeException e) {
+            return Mono.error(e);
         }
-        Executor resume = decided.isDone() ? Runnable::run : EventLoops.likeCurrent(origin);
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The sink takes both outcomes.
+    private static Mono<Entry> await(CompletableFuture<Entry> entering, Executor resume) {
         AtomicBoolean taken = new AtomicBoolean();
-        return Mono.<Entry>create(sink -> decided.whenCompleteAsync(
-                        (entry, failure) -> {
-                            if (failure == null) {
-                                sink.success(entry);
-                            } else {
-                                sink.error(
-                                        failure instanceof CompletionException && failure.getCause() != null
-                                                ? failure.getCause()
-                                                : failure);
-                            }
-                        },
-                        resume))
+        return Mono.<Entry>create(sink -> entering.whenComplete((entry, failure) -> {
+                    if (failure != null) {
+                        resume.execute(() -> sink.error(Objects.requireNonNullElse(failure.getCause(), failure)));
+                    } else {
+                        entry.whenDecided(() -> resume.execute(() -> Optional.ofNullable(entry.fault())
+                                .ifPresentOrElse(sink::error, () -> sink.success(entry))));
+                    }
+                }))
                 .filter(entry -> taken.compareAndSet(false, true))
                 .doOnCancel(() -> {
                     if (taken.compareAndSet(false, true)) {
-                        entering.thenAccept(Entry::stopWaiting);
-                        decided.thenAccept(Entry::abandoned);
+                        entering.thenAccept(Entry::abandon);
                     }
                 });
     }

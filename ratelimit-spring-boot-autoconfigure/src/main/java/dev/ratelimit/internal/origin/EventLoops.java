@@ -9,6 +9,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
 import org.springframework.util.ClassUtils;
 import reactor.core.scheduler.Schedulers;
 
@@ -36,17 +37,18 @@ public final class EventLoops {
     }
 
     /**
-     * Does work that reads the origin's caller, without blocking an event loop.
+     * Where to read the origin's caller without blocking an event loop. Null if that is here and now.
      *
-     * @param mayBlock whether the work calls code of the application's that may block
+     * @param mayBlock whether reading calls code of the application's that may block
      */
-    public static <T> CompletableFuture<T> read(
-            Origin origin, Supplier<Collection<KeySource>> sources, boolean mayBlock, Supplier<T> work) {
+    @SuppressWarnings("FutureReturnValueIgnored") // Fetching doesn't fail, and the task reports its own failure.
+    public static @Nullable Executor readerOf(
+            Origin origin, Supplier<Collection<KeySource>> sources, boolean mayBlock) {
         CompletableFuture<?> fetched = origin.fetch(sources);
-        if (mayBlock && (!fetched.isDone() || isCurrent())) {
-            return fetched.thenApplyAsync(done -> work.get(), Reactor.BLOCKING);
+        if (fetched == null) {
+            return mayBlock && isCurrent() ? Reactor.BLOCKING : null;
         }
-        return fetched.thenApply(done -> work.get());
+        return task -> fetched.thenRunAsync(task, mayBlock ? Reactor.BLOCKING : Runnable::run);
     }
 
     /** Where work goes on after a wait: on the kind of thread that it is on now. */

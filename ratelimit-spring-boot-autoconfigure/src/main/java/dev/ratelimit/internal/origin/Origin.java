@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.origin;
 
-import static java.util.concurrent.CompletableFuture.completedFuture;
-
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entrance;
+import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
@@ -19,10 +19,10 @@ public interface Origin {
 
     /**
      * Fetches the values that take time, without blocking, so that {@link #caller} has them at once. A value that can't
-     * be fetched fails only where it is read.
+     * be fetched fails only where it is read. Null if all are at hand.
      */
-    default CompletableFuture<?> fetch(Supplier<Collection<KeySource>> sources) {
-        return completedFuture(true);
+    default @Nullable CompletableFuture<?> fetch(Supplier<Collection<KeySource>> sources) {
+        return null;
     }
 
     /** Whether it is bound to no thread, and needs no copy to go to another. */
@@ -32,6 +32,11 @@ public interface Origin {
 
     /** The event loop that serves the request, if one does. */
     default @Nullable Executor eventLoop() {
+        return null;
+    }
+
+    /** The entry that was made for this call before it was given a thread, if any. It is given once. */
+    default @Nullable Entry takeEntry(Entrance entrance) {
         return null;
     }
 

@@ -1,9 +1,11 @@
 package dev.ratelimit.internal.origin;
 
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.origin.Origins.Handover;
 import io.micrometer.context.ContextRegistry;
 import io.micrometer.context.ThreadLocalAccessor;
+import org.jspecify.annotations.Nullable;
 
 /** Lets Micrometer's context propagation carry the origin, as it does for task decorators and Reactor. */
 public final class OriginAccessor implements ThreadLocalAccessor<Handover>, Service {
@@ -24,8 +26,11 @@ public final class OriginAccessor implements ThreadLocalAccessor<Handover>, Serv
     }
 
     @Override
-    public Handover getValue() {
-        return new Handover(origins.detach(), origins.carried());
+    public @Nullable Handover getValue() {
+        // A value that says nothing would replace the request's own in a context that captures it.
+        boolean isNobody =
+                origins.carried() == null && !Origins.isRequest(origins.current()) && Principals.user() == null;
+        return isNobody ? null : new Handover(origins.detach(), origins.carried());
     }
 
     @Override

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.origin;
 
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.account.Accounts;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.CallerSnapshot;
 import dev.ratelimit.internal.rule.KeySource;
@@ -42,7 +41,9 @@ public final class Origins {
     private final String key = "dev.ratelimit.origin." + UUID.randomUUID();
 
     public Origins(
-            Accounts accounts, Supplier<@Nullable Origin> currentRequest, Supplier<Collection<KeySource>> keySources) {
+            Account.Opener accounts,
+            Supplier<@Nullable Origin> currentRequest,
+            Supplier<Collection<KeySource>> keySources) {
         this.currentRequest = currentRequest;
         this.keySources = keySources;
         this.noRequest = new Detached(CallerContext.NO_REQUEST, accounts::ofCall, false);

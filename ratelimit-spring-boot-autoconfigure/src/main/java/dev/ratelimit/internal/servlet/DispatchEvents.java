@@ -2,6 +2,9 @@ package dev.ratelimit.internal.servlet;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
@@ -21,9 +24,9 @@ import org.springframework.web.servlet.config.annotation.AsyncSupportConfigurer;
 import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
-/** Tells a request's account when Spring MVC begins its handler, and carries its origin into a returned Callable. */
+/** Tells a request's account when Spring MVC begins its handler, and follows a returned Callable to its thread. */
 public final class DispatchEvents implements WebMvcConfigurer, HandlerInterceptor, CallableProcessingInterceptor {
-    private static final String DETACHED = DispatchEvents.class.getName();
+    private static final String TASK = DispatchEvents.class.getName();
 
     private final ServletOrigins requests;
     private final Origins origins;
@@ -55,36 +58,66 @@ public final class DispatchEvents implements WebMvcConfigurer, HandlerIntercepto
     public boolean preHandle(HttpServletRequest request, HttpServletResponse response, Object handler) {
         if (request.getDispatcherType() == DispatcherType.ASYNC) {
             // What was charged on other threads.
-            requests.of(request, response).showQuotas();
+            requests.of(request).advance(request, response).showQuotas();
         } else if (handler instanceof HandlerMethod method
                 ? !isAnnotated.test(method)
                 : !HandlerFinder.isBoundForGateway(request)) {
             // An annotation or a gateway's filter may still refuse.
-            requests.exchangeOf(request).account().began();
+            requests.of(request).account().began();
         }
         return true;
     }
 
-    @Override
-    public <T> void beforeConcurrentHandling(NativeWebRequest request, Callable<T> task) {
-        request.setAttribute(DETACHED, origins.detach(), RequestAttributes.SCOPE_REQUEST);
+    /** All that the task's thread needs, since the container may give the request to another client before it ends. */
+    private record Task(
+            CallerContext caller,
+            ServletOrigin request,
+            HttpServletResponse response,
+            @Nullable Entry slots) implements Origin {
+        @Override
+        public Account account() {
+            return request.account();
+        }
+
+        @Override
+        public boolean isDetached() {
+            return true;
+        }
     }
 
     @Override
+    public <T> void beforeConcurrentHandling(NativeWebRequest request, Callable<T> task) {
+        ServletOrigin origin = requests.of(requireNonNull(request.getNativeRequest(HttpServletRequest.class)));
+        HttpServletResponse response = requireNonNull(request.getNativeResponse(HttpServletResponse.class));
+        request.setAttribute(
+                TASK, new Task(origins.detach().caller(), origin, response, null), RequestAttributes.SCOPE_REQUEST);
+    }
+
+    /** From here on the slots last as long as the task, also past a timeout or a hang-up. */
+    @Override
     public <T> void preProcess(NativeWebRequest request, Callable<T> task) {
-        origins.carry((Origin) requireNonNull(request.getNativeRequest(HttpServletRequest.class))
-                .getAttribute(DETACHED));
+        if (requireNonNull(request.getNativeRequest(HttpServletRequest.class)).getAttribute(TASK)
+                instanceof Task begun) {
+            origins.carry(new Task(
+                    begun.caller(),
+                    begun.request(),
+                    begun.response(),
+                    begun.account().keepSlots()));
+        }
     }
 
     @Override
     public <T> void postProcess(NativeWebRequest request, Callable<T> task, @Nullable Object result) {
-        origins.carry(null);
+        if (!(origins.carry(null) instanceof Task done)) {
+            return;
+        }
         if (result instanceof Throwable failure && Failures.isHangUp(failure, false)) {
             // If the client hangs up just as a stream begins, Tomcat may report nothing at all.
-            HttpServletResponse response = requireNonNull(request.getNativeResponse(HttpServletResponse.class));
-            Exchange exchange = requests.exchangeOf(requireNonNull(request.getNativeRequest(HttpServletRequest.class)));
-            exchange.hungUp(response);
-            exchange.end(response);
+            done.request().hungUp(done.response());
+            done.request().end(done.response());
+        }
+        if (done.slots() != null) {
+            done.account().await(done.slots().freeSlots());
         }
     }
 }

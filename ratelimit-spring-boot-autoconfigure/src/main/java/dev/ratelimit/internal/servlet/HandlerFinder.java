@@ -21,7 +21,7 @@ import org.springframework.web.servlet.function.HandlerFunction;
 import org.springframework.web.util.ServletRequestPathUtils;
 
 /** Asks Spring MVC which handler a request would reach, before it has been dispatched. */
-final class HandlerFinder {
+public final class HandlerFinder {
 
     private static final Log LOG = LogFactory.getLog(HandlerFinder.class);
     private static final Found NOTHING = new Found(HttpCaller.Handler.NONE, null);

@@ -1,9 +1,8 @@
 package dev.ratelimit.internal.servlet;
 
-import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.RouteIndex;
-import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.http.Routing;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.ServletException;
@@ -19,13 +18,7 @@ import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
 /** Applies the rules that name a request's handler, if the request came to it by a path that they didn't match. */
-public final class HandlerRules implements WebMvcConfigurer, HandlerInterceptor {
-    private final MatchedRules matched;
-
-    public HandlerRules(RouteRules rules, ServletOrigins origins, Refusals refusals) {
-        this.matched = new MatchedRules(rules, origins, refusals);
-    }
-
+public record HandlerRules(ServletRules entrance) implements WebMvcConfigurer, HandlerInterceptor {
     @Override
     public void addInterceptors(InterceptorRegistry registry) {
         registry.addInterceptor(this).order(Ordered.HIGHEST_PRECEDENCE);
@@ -34,8 +27,8 @@ public final class HandlerRules implements WebMvcConfigurer, HandlerInterceptor 
     @Override
     public boolean preHandle(HttpServletRequest request, HttpServletResponse response, Object handler)
             throws IOException, ServletException {
-        Exchange exchange = Exchange.find(request);
-        Routing routing = exchange == null ? null : exchange.routing();
+        ServletOrigin origin = entrance.origins().of(request);
+        Routing routing = origin.routing();
         DispatcherType dispatch = request.getDispatcherType();
         // An included fragment or an error page is no request for that handler, and couldn't be refused.
         if (routing == null || dispatch == DispatcherType.INCLUDE || dispatch == DispatcherType.ERROR) {
@@ -45,9 +38,9 @@ public final class HandlerRules implements WebMvcConfigurer, HandlerInterceptor 
                 Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null),
                 request.getMethod(),
                 request.getRequestURI(),
-                () -> RequestPaths.of(request),
+                () -> ServletPaths.of(request),
                 dispatch != DispatcherType.REQUEST);
-        Entry entry = matched.enter(Account.Stage.AT_HANDLER, missed, request, response);
+        Entry entry = missed.isEmpty() ? null : entrance.enter(Stage.AT_HANDLER, missed, origin, request, response);
         return entry == null || entry.isAllowed();
     }
 }

@@ -32,13 +32,30 @@ final class JettyConnections {
         return end == null ? null : end::isOpen;
     }
 
-    /** By reflection, because the request's class is in another package for each version of the servlet API. */
+    /** Tells whether the response can still be written to, which it can't after a failed write. Null on another server. */
+    static @Nullable BooleanSupplier isWritable(HttpServletRequest raw) {
+        Request core = coreOf(raw);
+        Object output = core == null ? null : call(core, "getHttpOutput");
+        return output == null ? null : () -> !Boolean.TRUE.equals(call(output, "isClosed"));
+    }
+
     private static @Nullable EndPoint endOf(HttpServletRequest raw) {
-        Method core = raw.getClass().getName().startsWith("org.eclipse.jetty.")
-                ? ReflectionUtils.findMethod(raw.getClass(), "getRequest")
+        Request core = coreOf(raw);
+        return core == null
+                ? null
+                : core.getConnectionMetaData().getConnection().getEndPoint();
+    }
+
+    private static @Nullable Request coreOf(HttpServletRequest raw) {
+        return raw.getClass().getName().startsWith("org.eclipse.jetty.")
+                        && call(raw, "getRequest") instanceof Request core
+                ? core
                 : null;
-        return core != null && ReflectionUtils.invokeMethod(core, raw) instanceof Request request
-                ? request.getConnectionMetaData().getConnection().getEndPoint()
-                : null;
+    }
+
+    /** By reflection, because these classes are in another package for each version of the servlet API. */
+    private static @Nullable Object call(Object target, String getter) {
+        Method method = ReflectionUtils.findMethod(target.getClass(), getter);
+        return method == null ? null : ReflectionUtils.invokeMethod(method, target);
     }
 }

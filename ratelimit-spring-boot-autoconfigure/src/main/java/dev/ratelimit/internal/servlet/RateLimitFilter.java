@@ -1,11 +1,10 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.RateLimitExceededException;
-import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Preflights;
-import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.http.Routing;
 import jakarta.servlet.FilterChain;
@@ -14,7 +13,7 @@ import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.util.Collections;
-import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.web.cors.CorsUtils;
@@ -22,63 +21,67 @@ import org.springframework.web.filter.OncePerRequestFilter;
 
 /** The entrance for rules with {@code match}. One instance stands on each side of Spring Security. */
 public final class RateLimitFilter extends OncePerRequestFilter {
-    private final Account.Stage stage;
+    private final Stage stage;
+    private final ServletRules entrance;
     private final RouteRules rules;
-    private final MatchedRules matched;
     private final ServletOrigins origins;
-    private final Refusals refusals;
-    private final Upgrades upgrades;
+    private final OpenConnections connections;
 
-    public RateLimitFilter(
-            Account.Stage stage, RouteRules rules, ServletOrigins origins, Refusals refusals, Upgrades upgrades) {
+    public RateLimitFilter(Stage stage, ServletRules entrance, OpenConnections connections) {
         this.stage = stage;
-        this.rules = rules;
-        this.matched = new MatchedRules(rules, origins, refusals);
-        this.origins = origins;
-        this.refusals = refusals;
-        this.upgrades = upgrades;
-    }
-
-    private boolean isFirst() {
-        return stage == Account.Stage.BEFORE_SECURITY;
+        this.entrance = entrance;
+        this.rules = entrance.rules();
+        this.origins = entrance.origins();
+        this.connections = connections;
     }
 
     @Override
     protected String getAlreadyFilteredAttributeName() {
-        return isFirst() ? "ratelimit.before-security.FILTERED" : "ratelimit.after-security.FILTERED";
+        return stage == Stage.BEFORE_SECURITY
+                ? "ratelimit.before-security.FILTERED"
+                : "ratelimit.after-security.FILTERED";
     }
 
     @Override
     protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
-        if (!isFirst()) {
-            filter(origins.exchangeOf(request), request, response, chain);
+        if (stage == Stage.AFTER_SECURITY) {
+            pass(origins.of(request), request, response, chain);
             return;
         }
-        Exchange exchange = origins.open(request);
+        ServletOrigin origin = origins.open(request, true);
         HttpServletRequest passed =
-                ReplayedForm.fits(request) && rules.readsParameters() ? exchange.replayForm(request) : request;
-        Upgrades.Asking upgrade = request.getHeader(HttpHeaders.UPGRADE) == null ? null : new Upgrades.Asking(passed);
+                ReplayedForm.fits(request) && rules.readsParameters() ? origin.replayForm() : request;
+        OpenConnections.Upgrading upgrade =
+                request.getHeader(HttpHeaders.UPGRADE) == null ? null : new OpenConnections.Upgrading(passed);
         try {
-            filter(exchange, upgrade == null ? passed : upgrade, origins.exposing(request, response), chain);
-            if (upgrade != null) {
-                upgrades.keepSlots(upgrade, response, exchange.account());
-            }
+            pass(origin, upgrade == null ? passed : upgrade, origins.exposing(request, response), chain);
         } finally {
-            exchange.endWhenDone(request, response);
+            if (upgrade != null) {
+                connections.keepSlots(upgrade, response, origin.account());
+            }
+            if (request.isAsyncStarted()) {
+                origin.endWith(request.getAsyncContext(), response);
+                connections.endOnHangUp(request, response, origin);
+            } else {
+                origin.end(response);
+            }
         }
     }
 
-    private void filter(Exchange exchange, HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+    private void pass(ServletOrigin origin, HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
         try {
-            Entry entry = matched.enter(stage, matches(exchange, request), request, response);
+            if (origin.routing() == null) {
+                origin.route(routingOf(request));
+            }
+            Entry entry = entrance.enter(stage, origin.due(stage), origin, request, response);
             if (entry != null && !entry.isAllowed()) {
                 return;
             }
-            if (!isFirst() && !DispatchEvents.isBoundForSpringMvc(request)) {
+            if (stage == Stage.AFTER_SECURITY && !DispatchEvents.isBoundForSpringMvc(request)) {
                 // No other servlet tells when its work begins.
-                exchange.account().began();
+                origin.account().began();
             }
             if (entry != null && entry.countsOutcome()) {
                 proceedAndWatchLogin(request, response, chain);
@@ -86,32 +89,32 @@ public final class RateLimitFilter extends OncePerRequestFilter {
                 chain.doFilter(request, response);
             }
         } catch (Throwable e) {
-            Exchange.threw(request, response, e, HttpStatus.INTERNAL_SERVER_ERROR);
+            origin.threw(e, HttpStatus.INTERNAL_SERVER_ERROR, response);
             RateLimitExceededException refusal = Failures.refusalIn(e);
             if (refusal == null || response.isCommitted()) {
                 throw e;
             }
-            refusals.write(request, response, refusal.getDecision());
+            entrance.refusals().write(request, response, refusal.getDecision());
         }
     }
 
-    private List<RouteIndex.Match> matches(Exchange exchange, HttpServletRequest request) {
-        Routing routing = exchange.routing();
-        if (routing == null) {
-            if (CorsUtils.isPreFlightRequest(request)) {
-                boolean hasBody =
-                        request.getContentLengthLong() > 0 || request.getHeader(HttpHeaders.TRANSFER_ENCODING) != null;
-                if (!Preflights.carriesCredentials(
-                        Collections.list(request.getHeaderNames()), request.getQueryString(), hasBody)) {
-                    return List.of();
-                }
-                exchange.account().provesNothing();
-            }
-            routing =
-                    new Routing(rules.index(), request.getMethod(), request.getRequestURI(), RequestPaths.of(request));
-            exchange.route(routing);
-        }
-        return routing.matches();
+    private @Nullable Routing routingOf(HttpServletRequest request) {
+        boolean isPreflight = CorsUtils.isPreFlightRequest(request);
+        return isPreflight && !carriesCredentials(request)
+                ? null
+                : new Routing(
+                        rules.index(),
+                        request.getMethod(),
+                        request.getRequestURI(),
+                        ServletPaths.of(request),
+                        isPreflight);
+    }
+
+    private static boolean carriesCredentials(HttpServletRequest request) {
+        boolean hasBody =
+                request.getContentLengthLong() > 0 || request.getHeader(HttpHeaders.TRANSFER_ENCODING) != null;
+        return Preflights.carriesCredentials(
+                Collections.list(request.getHeaderNames()), request.getQueryString(), hasBody);
     }
 
     private static void proceedAndWatchLogin(
@@ -121,7 +124,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
         chain.doFilter(request, response);
         Object failure = WebSecurityBridge.lastFailure(request);
         if (failure != null && !failure.equals(earlierFailure)) {
-            Exchange.markFailed(request, HttpStatus.UNAUTHORIZED);
+            ServletOrigins.markLoginFailed(request);
         }
     }
 }

@@ -35,10 +35,12 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
 
     private static final Log LOG = LogFactory.getLog(RefusalResolver.class);
 
-    private final Refusals refusals;
+    private final ServletOrigins origins;
+    private final ServletRefusals refusals;
     private final Supplier<Optional<NamedHandlers>> applicationHandlers;
 
-    public RefusalResolver(Refusals refusals, ApplicationContext context) {
+    public RefusalResolver(ServletOrigins origins, ServletRefusals refusals, ApplicationContext context) {
+        this.origins = origins;
         this.refusals = refusals;
         this.applicationHandlers =
                 SingletonSupplier.of(() -> context.getBeanProvider(HandlerExceptionResolverComposite.class).stream()
@@ -59,7 +61,7 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         RateLimitExceededException refusal = Failures.refusalIn(failure);
         if (refusal == null) {
             // An exception is a failure, whatever status a handler turns it into.
-            Exchange.threw(request, response, failure, HttpStatus.OK);
+            origins.of(request).threw(failure, HttpStatus.OK, response);
             return null;
         }
         if (response.isCommitted()) {

@@ -10,7 +10,6 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.context.ApplicationListener;
-import org.springframework.http.HttpStatus;
 import org.springframework.security.authentication.event.AbstractAuthenticationFailureEvent;
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.util.ClassUtils;
@@ -49,7 +48,7 @@ public final class WebSecurityBridge {
         @Override
         public void onApplicationEvent(AbstractAuthenticationFailureEvent event) {
             if (RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes attributes) {
-                Exchange.markFailed(attributes.getRequest(), HttpStatus.UNAUTHORIZED);
+                ServletOrigins.markLoginFailed(attributes.getRequest());
             }
         }
     }

@@ -10,6 +10,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
 import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
@@ -17,31 +18,46 @@ import org.springframework.util.ClassUtils;
 import reactor.netty.http.server.HttpServerRequest;
 
 /**
- * A request as the server handed it over, before Spring's support for forwarded headers rewrote it.
+ * A request as the server handed it over, before Spring's support for forwarded headers rewrote it. Netty tells neither
+ * its peer nor its loop once it has been answered.
  *
  * @param forwarded the lines of the header that proxies name the client in, which that support removes
  */
-public record Arrival(ServerHttpRequest request, String forwardedName, List<String> forwarded) implements Peer {
+public record Arrival(
+        ServerHttpRequest request,
+        @Nullable SocketAddress peer,
+        @Nullable Executor eventLoop,
+        String forwardedName,
+        List<String> forwarded)
+        implements Peer {
     private static final boolean NETTY =
             ClassUtils.isPresent("reactor.netty.http.server.HttpServerRequest", Arrival.class.getClassLoader());
 
-    /** Puts each request's arrival in its Reactor context. */
-    public static HttpHandlerDecoratorFactory recorder(ForwardedHeader header) {
+    /** Puts the arrival of a request that may be rewritten in its Reactor context. */
+    public static HttpHandlerDecoratorFactory recorder(String forwardedName) {
         return handler -> (request, response) -> {
-            Arrival arrival = of(request, header);
+            HttpHeaders headers = request.getHeaders();
+            if (headers.getFirst(forwardedName) == null
+                    && headers.getFirst(ForwardedHeader.DEFAULT) == null
+                    && headers.getFirst("Forwarded") == null) {
+                return handler.handle(request, response);
+            }
+            Arrival arrival = of(request, forwardedName);
             return handler.handle(request, response).contextWrite(context -> context.put(Arrival.class, arrival));
         };
     }
 
-    static Arrival of(ServerHttpRequest request, ForwardedHeader header) {
-        return new Arrival(request, header.name(), HeaderLines.of(request.getHeaders(), header.name()));
+    static Arrival of(ServerHttpRequest request, String forwardedName) {
+        List<String> forwarded = HeaderLines.of(request.getHeaders(), forwardedName);
+        Arrival direct = NETTY ? Netty.arrivalOf(request, forwardedName, forwarded) : null;
+        return direct != null
+                ? direct
+                : new Arrival(request, request.getRemoteAddress(), null, forwardedName, forwarded);
     }
 
     @Override
     public String address() {
-        SocketAddress direct = NETTY ? Netty.remoteAddress(request) : null;
-        return (direct != null ? direct : request.getRemoteAddress()) instanceof InetSocketAddress socket
-                        && socket.getAddress() != null
+        return peer instanceof InetSocketAddress socket && socket.getAddress() != null
                 ? socket.getAddress().getHostAddress()
                 : "unknown";
     }
@@ -51,24 +67,30 @@ public record Arrival(ServerHttpRequest request, String forwardedName, List<Stri
         return name.equalsIgnoreCase(forwardedName) ? forwarded : HeaderLines.of(request.getHeaders(), name);
     }
 
-    @Nullable
-    Executor eventLoop() {
-        return NETTY ? Netty.eventLoop(request) : null;
-    }
-
     /** Runs a task after this thread has next read its sockets. Null unless this is the request's event loop. */
     @Nullable
     Executor afterReading() {
-        return NETTY ? Netty.afterReading(request) : null;
+        return eventLoop == null ? null : Netty.afterReading(eventLoop);
     }
 
     /** If the request has become a WebSocket on Netty, gives the future of its closing. */
     @Nullable
     CompletableFuture<?> upgradedUntil() {
-        return NETTY ? Netty.upgradedUntil(request) : null;
+        return eventLoop == null || request.getHeaders().getUpgrade() == null ? null : Netty.upgradedUntil(request);
     }
 
     private static final class Netty {
+        static @Nullable Arrival arrivalOf(ServerHttpRequest request, String forwardedName, List<String> forwarded) {
+            return nativeOf(request) instanceof HttpServerRequest netty
+                            && netty instanceof reactor.netty.Connection connection
+                    ? new Arrival(
+                            request,
+                            netty.connectionRemoteAddress(),
+                            connection.channel().eventLoop(),
+                            forwardedName,
+                            forwarded)
+                    : null;
+        }
 
         static @Nullable CompletableFuture<?> upgradedUntil(ServerHttpRequest request) {
             return nativeOf(request) instanceof HttpServerRequest netty
@@ -78,20 +100,10 @@ public record Arrival(ServerHttpRequest request, String forwardedName, List<Stri
                     : null;
         }
 
-        static @Nullable SocketAddress remoteAddress(ServerHttpRequest request) {
-            return nativeOf(request) instanceof HttpServerRequest netty ? netty.connectionRemoteAddress() : null;
-        }
-
-        static @Nullable Executor eventLoop(ServerHttpRequest request) {
-            return nativeOf(request) instanceof reactor.netty.Connection connection
-                    ? connection.channel().eventLoop()
-                    : null;
-        }
-
         /** A task runs at the end of this pass, and one that it schedules at the end of the next. An idle loop doesn't wait. */
         @SuppressWarnings("FutureReturnValueIgnored") // The task reports to its own callers.
-        static @Nullable Executor afterReading(ServerHttpRequest request) {
-            return eventLoop(request) instanceof EventLoop loop && loop.inEventLoop()
+        static @Nullable Executor afterReading(Executor eventLoop) {
+            return eventLoop instanceof EventLoop loop && loop.inEventLoop()
                     ? task -> loop.execute(() -> loop.schedule(task, 0, TimeUnit.NANOSECONDS))
                     : null;
         }

@@ -1,10 +1,16 @@
 package dev.ratelimit.internal.webflux;
 
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.context.ApplicationContext;
 import org.springframework.web.method.HandlerMethod;
@@ -12,40 +18,54 @@ import org.springframework.web.reactive.HandlerAdapter;
 import org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter;
 import reactor.core.CoreSubscriber;
 import reactor.core.Disposable;
+import reactor.core.Disposables;
 import reactor.core.Scannable;
 import reactor.core.scheduler.Scheduler;
 import reactor.core.scheduler.Schedulers;
 
 /**
- * An annotated handler that returns a plain value has to wait for its decision on its thread. So it is run off the event
- * loop, by a copy of WebFlux's adapter. The application's own choice of blocking handlers stays as it is.
+ * Runs handlers that return plain values off the event loop, on the application's executor if it has one, by a copy of
+ * WebFlux's adapter. An annotated one is given its thread only once it has been decided, so that no thread waits.
+ *
+ * <p>WebFlux has no hook between reading a handler's arguments and calling it. So this reads private fields of Spring's
+ * and Reactor's, and {@code StacksTest} fails if they change.
  */
 public final class BlockingHandlers {
+    /** Decides the annotations of a handler that is about to be called. */
+    @FunctionalInterface
+    public interface Annotations {
+        Entry enter(HandlerMethod handler, @Nullable Object[] arguments, Origin origin);
+    }
+
+    private record Copy(HandlerAdapter adapter, Predicate<HandlerMethod> blocksAnyway) {}
+
     private final ApplicationContext context;
     private final Origins origins;
-    private final Predicate<HandlerMethod> blocks;
-    private final Map<HandlerAdapter, HandlerAdapter> copies = new ConcurrentHashMap<>();
+    private final Predicate<HandlerMethod> isAnnotated;
+    private final Annotations annotations;
+    private final Map<HandlerAdapter, Copy> copies = new ConcurrentHashMap<>();
 
-    public BlockingHandlers(ApplicationContext context, Origins origins, Predicate<HandlerMethod> blocks) {
+    /** {@code isAnnotated} tells the annotated handlers that return plain values. */
+    public BlockingHandlers(
+            ApplicationContext context,
+            Origins origins,
+            Predicate<HandlerMethod> isAnnotated,
+            Annotations annotations) {
         this.context = context;
         this.origins = origins;
-        this.blocks = blocks;
+        this.isAnnotated = isAnnotated;
+        this.annotations = annotations;
     }
 
     /** Makes the copy ahead of the first request, since that reads classes. */
-    void prepare(HandlerAdapter usual) {
-        if (usual instanceof RequestMappingHandlerAdapter annotated) {
-            copies.put(usual, copyOf(annotated));
+    @SuppressWarnings("unchecked") // That is the field's type.
+    void prepare(HandlerAdapter adapter) {
+        if (!(adapter instanceof RequestMappingHandlerAdapter usual)) {
+            return;
         }
-    }
-
-    HandlerAdapter adapterFor(Object handler, HandlerAdapter usual) {
-        return handler instanceof HandlerMethod method && blocks.test(method)
-                ? copies.getOrDefault(usual, usual)
-                : usual;
-    }
-
-    private HandlerAdapter copyOf(RequestMappingHandlerAdapter usual) {
+        DirectFieldAccessor settings = new DirectFieldAccessor(usual);
+        Scheduler own = (Scheduler) settings.getPropertyValue("scheduler");
+        Object blocks = own == null ? null : settings.getPropertyValue("blockingMethodPredicate");
         RequestMappingHandlerAdapter copy = new RequestMappingHandlerAdapter();
         copy.setMessageReaders(usual.getMessageReaders());
         copy.setWebBindingInitializer(usual.getWebBindingInitializer());
@@ -53,39 +73,115 @@ public final class BlockingHandlers {
         copy.setContentTypeResolver(usual.getContentTypeResolver());
         copy.setReactiveAdapterRegistry(usual.getReactiveAdapterRegistry());
         // The setter takes only an executor, which is not shown whose task it runs.
-        new DirectFieldAccessor(copy).setPropertyValue("scheduler", new Carrying());
-        copy.setBlockingMethodPredicate(blocks);
+        new DirectFieldAccessor(copy).setPropertyValue("scheduler", new Deciding(own));
+        Predicate<HandlerMethod> blocksAnyway = blocks == null ? handler -> false : (Predicate<HandlerMethod>) blocks;
+        copy.setBlockingMethodPredicate(isAnnotated.or(blocksAnyway));
         copy.setApplicationContext(context);
         try {
             copy.afterPropertiesSet();
         } catch (Exception e) {
             throw new IllegalStateException("WebFlux's handler adapter could not be copied", e);
         }
-        return copy;
+        copies.put(usual, new Copy(copy, blocksAnyway));
     }
 
-    /** Reactor's task leads to its subscriber, whose context has the request. {@code StacksTest} fails if that changes. */
-    private final class Carrying implements Scheduler {
+    /** A handler that the application itself runs on a thread is taken only if it has slots to keep. */
+    HandlerAdapter adapterFor(HandlerMethod handler, boolean isLimited, HandlerAdapter usual, ReactiveOrigin origin) {
+        Copy copy = isLimited || origin.account().holdsSlots() ? copies.get(usual) : null;
+        if (copy == null || !(isAnnotated.test(handler) || copy.blocksAnyway().test(handler))) {
+            return usual;
+        }
+        origin.blockingHandler = handler;
+        return copy.adapter();
+    }
 
-        @Override
-        public Disposable schedule(Runnable task) {
-            Origins.Handover handed =
-                    Scannable.from(task).scanUnsafe(Scannable.Attr.ACTUAL) instanceof CoreSubscriber<?> subscriber
-                            ? subscriber.currentContext().getOrDefault(origins.key(), null)
-                            : null;
-            return Schedulers.boundedElastic().schedule(() -> {
-                Origin before = origins.carry(handed == null ? null : handed.detached());
-                try {
-                    task.run();
-                } finally {
-                    origins.carry(before);
-                }
-            });
+    /** Reactor's task holds the handler's arguments, and leads to its subscriber, whose context has the request. */
+    private final class Deciding implements Scheduler {
+        private final @Nullable Scheduler own;
+
+        Deciding(@Nullable Scheduler own) {
+            this.own = own;
+        }
+
+        private Scheduler threads() {
+            return own == null ? Schedulers.boundedElastic() : own;
         }
 
         @Override
         public Scheduler.Worker createWorker() {
-            return Schedulers.boundedElastic().createWorker();
+            return threads().createWorker();
+        }
+
+        @Override
+        public Disposable schedule(Runnable task) {
+            if (!(Scannable.from(task).scanUnsafe(Scannable.Attr.ACTUAL) instanceof CoreSubscriber<?> subscriber
+                    && subscriber.currentContext().getOrDefault(origins.key(), null) instanceof Origins.Handover handed
+                    && handed.detached() instanceof ReactiveOrigin origin)) {
+                return threads().schedule(task);
+            }
+            Disposable.Composite steps = Disposables.composite();
+            // On a thread too, since a key's expression may block.
+            steps.add(threads().schedule(() -> {
+                Entry entry = carrying(origin, () -> enter(task, origin));
+                origin.offer(entry);
+                Disposable unclaimed = () -> Optional.ofNullable(entry)
+                        .map(made -> origin.takeEntry(made.entrance))
+                        .ifPresent(Entry::abandon);
+                if (!steps.add(unclaimed)) {
+                    unclaimed.dispose();
+                } else if (entry == null || entry.isDecided()) {
+                    run(task, origin, unclaimed);
+                } else {
+                    entry.whenDecided(() -> {
+                        try {
+                            steps.add(threads().schedule(() -> run(task, origin, unclaimed)));
+                        } catch (RejectedExecutionException full) {
+                            unclaimed.dispose();
+                            EventLoops.likeCurrent(origin).execute(() -> subscriber.onError(full));
+                        }
+                    });
+                }
+            }));
+            return steps;
+        }
+
+        private @Nullable Entry enter(Runnable task, ReactiveOrigin origin) {
+            HandlerMethod handler = origin.blockingHandler;
+            try {
+                return handler != null
+                                && isAnnotated.test(handler)
+                                && new DirectFieldAccessor(task).getPropertyValue("value") instanceof Object[] arguments
+                        ? annotations.enter(handler, arguments, origin)
+                        : null;
+            } catch (RuntimeException thrownAgainByTheCall) {
+                return null;
+            }
+        }
+
+        private void run(Runnable task, ReactiveOrigin origin, Disposable unclaimed) {
+            origin.blockingWork = origin.account().keepSlots();
+            try {
+                carrying(origin, () -> {
+                    // If its client has just left, its slots are gone.
+                    if (!origin.account().hasEnded()) {
+                        task.run();
+                    }
+                    return null;
+                });
+            } finally {
+                // Advice in front of ours may have refused the call.
+                unclaimed.dispose();
+                origin.endBlockingWork();
+            }
+        }
+
+        private @Nullable Entry carrying(Origin origin, Supplier<@Nullable Entry> work) {
+            Origin before = origins.carry(origin);
+            try {
+                return work.get();
+            } finally {
+                origins.carry(before);
+            }
         }
     }
 }

@@ -2,8 +2,9 @@ package dev.ratelimit.internal.webflux;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
-import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.RouteIndex;
@@ -34,7 +35,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
     static final String DISPATCHED = DispatchAdapter.class.getName();
 
     private final ApplicationContext context;
-    private final ReactiveOrigins requests;
+
     private final ReactiveRules rules;
     private final ReactiveRefusals refusals;
     private final Predicate<HandlerMethod> isAnnotated;
@@ -44,15 +45,13 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
 
     public DispatchAdapter(
             ApplicationContext context,
-            ReactiveOrigins requests,
             ReactiveRules rules,
-            ReactiveRefusals refusals,
             Predicate<HandlerMethod> isAnnotated,
             BlockingHandlers blocking) {
         this.context = context;
-        this.requests = requests;
+
         this.rules = rules;
-        this.refusals = refusals;
+        this.refusals = rules.refusals();
         this.isAnnotated = isAnnotated;
         this.blocking = blocking;
         this.adapters = SingletonSupplier.of(this::otherAdapters);
@@ -84,7 +83,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
     private @Nullable HandlerAdapter adapterOf(Object handler) {
         for (HandlerAdapter adapter : adapters.get()) {
             if (adapter.supports(handler)) {
-                return blocking.adapterFor(handler, adapter);
+                return adapter;
             }
         }
         return null;
@@ -94,26 +93,42 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
     public Mono<HandlerResult> handle(ServerWebExchange exchange, Object handler) {
         return Mono.deferContextual(reactorContext -> {
             exchange.getAttributes().put(DISPATCHED, true);
-            ReactiveOrigin origin = requests.advance(exchange, reactorContext);
+            ReactiveOrigin origin = rules.origins().advance(Stage.AT_HANDLER, exchange, reactorContext);
             HttpCaller.Handler found = HandlerLookup.read(exchange);
-            return rules.pass(
-                    Account.Stage.AT_HANDLER,
-                    missed(exchange.getRequest(), handler, found, origin),
-                    exchange,
-                    origin,
-                    counts -> {
-                        // An annotation or a gateway's filter may still refuse.
-                        if (handler instanceof HandlerMethod method
-                                ? !isAnnotated.test(method)
-                                : found.gatewayRoute() == null) {
-                            origin.account().began();
-                        }
-                        return requireNonNull(adapterOf(handler))
-                                .handle(exchange, handler)
-                                .flatMap(result -> follow(result, handler, exchange, origin))
-                                .onErrorResume(failure -> answer(failure, null, handler, exchange, origin));
-                    });
+            List<RouteIndex.Match> missed = missed(exchange.getRequest(), handler, found, origin);
+            return missed.isEmpty()
+                    ? dispatch(exchange, handler, found, origin)
+                    : rules.pass(
+                            Stage.AT_HANDLER,
+                            missed,
+                            exchange,
+                            origin,
+                            entry -> dispatch(exchange, handler, found, origin));
         });
+    }
+
+    private Mono<HandlerResult> dispatch(
+            ServerWebExchange exchange, Object handler, HttpCaller.Handler found, ReactiveOrigin origin) {
+        HandlerAdapter adapter = requireNonNull(adapterOf(handler));
+        boolean mayYetRefuse = found.gatewayRoute() != null;
+        if (handler instanceof HandlerMethod method) {
+            mayYetRefuse = isAnnotated.test(method);
+            adapter = blocking.adapterFor(method, mayYetRefuse, adapter, origin);
+        }
+        if (!mayYetRefuse) {
+            origin.account().began();
+        }
+        Mono<HandlerResult> handled = adapter.handle(exchange, handler)
+                .flatMap(result -> follow(result, handler, exchange, origin))
+                .onErrorResume(failure -> answer(failure, null, handler, exchange, origin));
+        return found.gatewayRoute() == null || handler instanceof HandlerMethod
+                ? handled
+                : handled.switchIfEmpty(Mono.defer(() -> {
+                    Decision refusal = origin.routeRefusal;
+                    return refusal == null || exchange.getResponse().isCommitted()
+                            ? Mono.empty()
+                            : refusals.write(exchange, origin, refusal).then(Mono.empty());
+                }));
     }
 
     private static List<RouteIndex.Match> missed(
@@ -133,6 +148,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
 
     private Mono<HandlerResult> follow(
             HandlerResult result, Object handler, ServerWebExchange exchange, ReactiveOrigin origin) {
+        origin.endBlockingWork();
         boolean threw = handler instanceof HandlerMethod own
                 && result.getHandler() instanceof HandlerMethod answering
                 && !answering.getMethod().equals(own.getMethod());
@@ -143,7 +159,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
         }
         // WebFlux has put what a plain method threw to the application's exception handlers already.
         origin.markFailed(HttpStatus.OK.value());
-        RateLimitExceededException refusal = origin.lastRefusal();
+        RateLimitExceededException refusal = origin.lastRefusal;
         if (refusal == null || exchange.getResponse().isCommitted()) {
             return Mono.just(result);
         }
@@ -167,12 +183,11 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
             Object handler,
             ServerWebExchange exchange,
             ReactiveOrigin origin) {
+        origin.endBlockingWork();
         RateLimitExceededException refusal = Failures.refusalIn(failure);
         if (refusal == null || exchange.getResponse().isCommitted()) {
             // An exception is a failure, whatever status a handler turns it into.
-            if (!Failures.isHangUp(failure, exchange.getResponse().isCommitted())) {
-                origin.markFailed(HttpStatus.OK.value());
-            }
+            origin.threw(failure, HttpStatus.OK.value());
             return usual == null ? Mono.error(failure) : usual.handleError(exchange, failure);
         }
         if (usual != null && named.takes(handler)) {

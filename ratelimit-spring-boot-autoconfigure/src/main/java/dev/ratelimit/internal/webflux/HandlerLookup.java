@@ -22,7 +22,7 @@ import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
 /** Asks WebFlux which handler a request would reach, before it has been dispatched. */
-final class HandlerLookup {
+public final class HandlerLookup {
     private static final boolean GATEWAY =
             ClassUtils.isPresent("org.springframework.cloud.gateway.route.Route", HandlerLookup.class.getClassLoader());
 

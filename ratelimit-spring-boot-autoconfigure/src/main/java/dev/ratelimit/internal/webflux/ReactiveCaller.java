@@ -19,7 +19,6 @@ import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.server.PathContainer;
 import org.springframework.util.Assert;
 import org.springframework.web.server.ServerWebExchange;
@@ -32,25 +31,18 @@ final class ReactiveCaller extends HttpCaller {
     private final ServerWebExchange exchange;
     private final ContextView context;
     private final Arrival arrival;
-    private final HandlerLookup handlers;
-    private final BeanFactory beans;
+    private final ReactiveOrigins origins;
     private final Map<String, CompletableFuture<?>> fetched = new ConcurrentHashMap<>(4);
 
-    ReactiveCaller(
-            ServerWebExchange exchange,
-            ContextView context,
-            Arrival arrival,
-            ClientAddresses addresses,
-            HandlerLookup handlers,
-            BeanFactory beans) {
-        super(addresses);
+    ReactiveCaller(ServerWebExchange exchange, ContextView context, Arrival arrival, ReactiveOrigins origins) {
         this.exchange = exchange;
         this.context = context;
         this.arrival = arrival;
-        this.handlers = handlers;
-        this.beans = beans;
+        this.origins = origins;
     }
 
+    /** Null if all are at hand. */
+    @Nullable
     CompletableFuture<?> fetch(Collection<KeySource> sources) {
         CompletableFuture<?> all = completedFuture(true);
         for (KeySource source : sources) {
@@ -63,7 +55,7 @@ final class ReactiveCaller extends HttpCaller {
             };
             all = value.isDone() ? all : CompletableFuture.allOf(all, value).exceptionally(failsWhereItIsRead -> null);
         }
-        return all;
+        return all.isDone() ? null : all;
     }
 
     private CompletableFuture<@Nullable Login> login() {
@@ -75,13 +67,14 @@ final class ReactiveCaller extends HttpCaller {
     }
 
     private CompletableFuture<HttpCaller.@Nullable Handler> destination() {
-        return once("handler", () -> handlers.handlerOf(exchange));
+        return once("handler", () -> origins.handlers().handlerOf(exchange));
     }
 
     private CompletableFuture<@Nullable String> resolved(String beanName) {
         return once(
                 "bean:" + beanName,
-                () -> Mono.defer(() -> beans.getBean(beanName, ReactiveKeyResolver.class)
+                () -> Mono.defer(() -> origins.beans()
+                                .getBean(beanName, ReactiveKeyResolver.class)
                                 .resolve(exchange))
                         .subscribeOn(Schedulers.boundedElastic()));
     }
@@ -128,6 +121,11 @@ final class ReactiveCaller extends HttpCaller {
     @Override
     protected List<List<PathContainer>> spellings() {
         return ReactivePaths.of(exchange.getRequest());
+    }
+
+    @Override
+    protected ClientAddresses addresses() {
+        return origins.addresses();
     }
 
     @Override

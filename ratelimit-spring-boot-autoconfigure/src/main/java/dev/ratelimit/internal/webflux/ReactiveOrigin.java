@@ -1,54 +1,103 @@
 package dev.ratelimit.internal.webflux;
 
+import dev.ratelimit.Decision;
+import dev.ratelimit.Quota;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entrance;
+import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.Outcome;
-import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
-import dev.ratelimit.internal.http.Routing;
-import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.http.HttpOrigin;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.server.reactive.ServerHttpResponse;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
+import reactor.util.context.ContextView;
 
 /** What the limiter keeps about one WebFlux request. */
-final class ReactiveOrigin implements Origin {
-    private final Account account;
-    private final Arrival arrival;
-    private volatile ReactiveCaller caller;
-    private volatile boolean advanced;
-    private volatile @Nullable Routing routing;
-    private volatile int failureStatus;
-    private volatile BooleanSupplier loginFailed = () -> false;
-    private volatile @Nullable RateLimitExceededException lastRefusal;
-    private volatile boolean answeredAsRefused;
+@SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for what a finished request gives back.
+final class ReactiveOrigin extends HttpOrigin {
+    private enum Shown {
+        NOTHING,
+        /** As the response is committed, so that they show all that was charged, and replace a back end's own. */
+        QUOTAS,
+        /** It has written its own. */
+        REFUSAL
+    }
 
-    ReactiveOrigin(Account account, Arrival arrival, ReactiveCaller caller) {
-        this.account = account;
+    private final ReactiveOrigins origins;
+    private final ServerHttpResponse response;
+    private final Arrival arrival;
+    // Guarded by this. The exchange and the context are as the code that runs now sees them.
+    private ServerWebExchange exchange;
+    private ContextView context;
+    private @Nullable ReactiveCaller caller;
+    private Shown shown = Shown.NOTHING;
+    private Stage stage = Stage.BEFORE_SECURITY;
+    private @Nullable Entry early;
+    private volatile @Nullable BooleanSupplier loginFailed;
+
+    /** Null if an annotated method has caught it since, and thrown something else. */
+    volatile @Nullable RateLimitExceededException lastRefusal;
+    /** A gateway route's refusal. It is written only when the route is done, since a filter may try again. */
+    volatile @Nullable Decision routeRefusal;
+    /** The handler that is to run on a thread of its own, and then what keeps the request's slots for it. */
+    volatile @Nullable HandlerMethod blockingHandler;
+
+    volatile @Nullable Entry blockingWork;
+
+    ReactiveOrigin(
+            ReactiveOrigins origins,
+            Account account,
+            Arrival arrival,
+            ServerWebExchange exchange,
+            ContextView context) {
+        super(account);
+        this.origins = origins;
+        this.response = exchange.getResponse();
         this.arrival = arrival;
-        this.caller = caller;
+        this.exchange = exchange;
+        this.context = context;
+    }
+
+    /** The request has come further, where it may have a login, another path or a handler. */
+    synchronized ReactiveOrigin advance(Stage reached, ServerWebExchange further, ContextView itsContext) {
+        stage = reached;
+        exchange = further;
+        context = itsContext;
+        caller = null;
+        return this;
+    }
+
+    synchronized boolean hasPassedSecurity() {
+        return stage != Stage.BEFORE_SECURITY;
     }
 
     @Override
-    public CallerContext caller() {
+    public synchronized ReactiveCaller caller() {
+        if (caller == null) {
+            caller = new ReactiveCaller(exchange, context, arrival, origins);
+        }
         return caller;
     }
 
     @Override
-    public Account account() {
-        return account;
-    }
-
-    @Override
-    public CompletableFuture<?> fetch(Supplier<Collection<KeySource>> sources) {
-        return caller.fetch(sources.get());
+    public @Nullable CompletableFuture<?> fetch(Supplier<Collection<KeySource>> sources) {
+        Collection<KeySource> wanted = sources.get();
+        return wanted.isEmpty() ? null : caller().fetch(wanted);
     }
 
     @Override
@@ -61,43 +110,61 @@ final class ReactiveOrigin implements Origin {
         return arrival.eventLoop();
     }
 
+    Arrival arrival() {
+        return arrival;
+    }
+
     @Override
     public void throwing(Throwable failure) {
         lastRefusal = Failures.refusalIn(failure);
     }
 
-    /** Null if an annotated method has caught it since, and thrown something else. */
-    @Nullable
-    RateLimitExceededException lastRefusal() {
-        return lastRefusal;
+    synchronized void offer(@Nullable Entry entry) {
+        early = entry;
     }
 
-    Arrival arrival() {
-        return arrival;
+    @Override
+    public synchronized @Nullable Entry takeEntry(Entrance entrance) {
+        Entry entry = early != null && early.entrance.equals(entrance) ? early : null;
+        early = entry == null ? early : null;
+        return entry;
     }
 
-    void advance(ReactiveCaller further) {
-        caller = further;
-        advanced = true;
+    /** The blocking handler has returned. Its slots are freed before its answer is written, for the client's next request. */
+    void endBlockingWork() {
+        Entry work = blockingWork;
+        if (work != null) {
+            work.freeSlots();
+        }
     }
 
-    boolean hasPassedSecurity() {
-        return advanced;
+    @Override
+    public void showQuotas() {
+        show(Shown.QUOTAS);
     }
 
-    /** Null for a request that no rule with a {@code match} counts. */
-    @Nullable
-    Routing routing() {
-        return routing;
+    void markRefused() {
+        show(Shown.REFUSAL);
     }
 
-    void route(Routing matched) {
-        routing = matched;
+    private synchronized void show(Shown next) {
+        if (shown == Shown.NOTHING) {
+            response.beforeCommit(this::writeHeaders);
+        }
+        shown = shown == Shown.REFUSAL ? shown : next;
     }
 
-    /** {@code status} is what the failure stands for if the response shows no error. */
-    void markFailed(int status) {
-        failureStatus = status;
+    private synchronized Mono<Void> writeHeaders() {
+        List<Quota> quotas = shown == Shown.REFUSAL ? List.of() : account().quotas(List.of());
+        origins.headers().write(quotas, response.getHeaders()::set);
+        if ((!quotas.isEmpty() || shown == Shown.REFUSAL)
+                && arrival.request().getHeaders().getOrigin() != null) {
+            response.getHeaders()
+                    .add(
+                            HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS,
+                            origins.headers().exposed());
+        }
+        return Mono.empty();
     }
 
     /** It is asked when the request ends, also if its client has hung up. */
@@ -105,18 +172,32 @@ final class ReactiveOrigin implements Origin {
         loginFailed = failed;
     }
 
-    void markRefused() {
-        answeredAsRefused = true;
+    /** As {@link #markFailed}, unless the client's leaving is all that went wrong. */
+    void threw(Throwable failure, int status) {
+        if (!Failures.isHangUp(failure, response.isCommitted())) {
+            markFailed(status);
+        }
     }
 
-    boolean isAnsweredAsRefused() {
-        return answeredAsRefused;
+    void hungUp() {
+        account().ended(response.isCommitted() ? outcome() : Outcome.CUT_SHORT);
     }
 
-    Outcome outcome(ServerHttpResponse response) {
-        return Outcome.ofRequest(
-                Objects.requireNonNullElse(response.getStatusCode(), HttpStatus.OK)
-                        .value(),
-                loginFailed.getAsBoolean() ? HttpStatus.UNAUTHORIZED.value() : failureStatus);
+    void end() {
+        CompletableFuture<?> closed = arrival.upgradedUntil();
+        Entry connection = closed == null ? null : account().keepSlots();
+        if (closed != null && connection != null) {
+            closed.whenComplete((done, failure) -> connection.freeSlots());
+        }
+        account().ended(outcome());
+    }
+
+    private Outcome outcome() {
+        BooleanSupplier failed = loginFailed;
+        if (failed != null && failed.getAsBoolean()) {
+            markFailed(HttpStatus.UNAUTHORIZED.value());
+        }
+        return outcomeOf(Objects.requireNonNullElse(response.getStatusCode(), HttpStatus.OK)
+                .value());
     }
 }

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.webflux;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.Quota;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.http.ProblemBody;
 import dev.ratelimit.internal.http.QuotaHeaders;
@@ -20,7 +19,7 @@ import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
-/** The one writer of refusals and quota headers under WebFlux. */
+/** The one writer of refusals under WebFlux. */
 public final class ReactiveRefusals {
     private final QuotaHeaders headers;
     private final BeanFactory beans;
@@ -28,10 +27,10 @@ public final class ReactiveRefusals {
     private final Supplier<List<CorsWebFilter>> corsFilters;
     private final Supplier<ReactiveRejectionHandler> body;
 
-    public ReactiveRefusals(QuotaHeaders headers, BeanFactory beans) {
-        this.headers = headers;
-        this.beans = beans;
-        this.handlers = new HandlerLookup(beans);
+    public ReactiveRefusals(ReactiveOrigins origins) {
+        this.headers = origins.headers();
+        this.beans = origins.beans();
+        this.handlers = origins.handlers();
         this.corsFilters = SingletonSupplier.of(
                 () -> beans.getBeanProvider(CorsWebFilter.class).orderedStream().toList());
         this.body = SingletonSupplier.of(() -> beans.getBeanProvider(ReactiveRejectionHandler.class)
@@ -46,18 +45,6 @@ public final class ReactiveRefusals {
         return response.writeWith(Mono.just(response.bufferFactory().wrap(problem)));
     }
 
-    /** Called as the response is committed, so it shows all that was charged, and replaces a back end's own headers. */
-    void showQuotas(ServerWebExchange exchange, ReactiveOrigin origin) {
-        List<Quota> quotas =
-                origin.isAnsweredAsRefused() ? List.of() : origin.account().quotas(List.of());
-        HttpHeaders written = exchange.getResponse().getHeaders();
-        headers.write(quotas, written::set);
-        if ((!quotas.isEmpty() || origin.isAnsweredAsRefused())
-                && exchange.getRequest().getHeaders().getOrigin() != null) {
-            written.add(HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS, headers.exposed());
-        }
-    }
-
     Mono<Void> write(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
         return prepare(exchange, origin, decision)
                 .then(Mono.defer(() -> body.get().handle(exchange, decision)));
@@ -66,11 +53,11 @@ public final class ReactiveRefusals {
     /** Tells the account, and sets all but the body. */
     Mono<Void> prepare(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
         Account account = origin.account();
-        CompletableFuture<?> refunded = account.landing(account.refused());
-        Mono<?> landed = refunded.isDone()
+        CompletableFuture<?> refunded = account.refused();
+        Mono<?> stored = refunded.isDone() || !account.waitsForStore()
                 ? Mono.empty()
                 : Mono.fromFuture(refunded.thenRunAsync(() -> {}, EventLoops.likeCurrent(origin)), true);
-        return landed.then(Mono.defer(() -> applyCors(exchange))).then(Mono.fromRunnable(() -> {
+        return stored.then(Mono.defer(() -> applyCors(exchange))).then(Mono.fromRunnable(() -> {
             HttpHeaders written = exchange.getResponse().getHeaders();
             HeaderLines.removeIf(written, headers::isOutdatedByRefusal);
             origin.markRefused();

@@ -1,85 +1,71 @@
 package dev.ratelimit.internal.webflux;
 
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.http.ProblemBody;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Admissions;
-import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.LoopBursts;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.store.Claim;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.springframework.http.HttpStatus;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
 /** Puts a WebFlux request to the rules that it has matched, or that its gateway route names. */
-public final class ReactiveRules {
-    private final RouteRules rules;
-    private final ReactiveOrigins origins;
-    private final ReactiveRefusals refusals;
-
-    public ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveRefusals refusals) {
-        this.rules = rules;
-        this.origins = origins;
-        this.refusals = refusals;
-    }
-
-    /** Goes on to {@code next} if the rules of this stage allow it, telling it whether they count the outcome. */
+public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveRefusals refusals) {
+    /** Goes on to {@code next} if the rules allow it, and otherwise writes the refusal. */
     <T> Mono<T> pass(
-            Account.Stage stage,
-            List<RouteIndex.Match> matches,
+            Stage stage,
+            List<RouteIndex.Match> due,
             ServerWebExchange exchange,
             ReactiveOrigin origin,
-            Function<Boolean, Mono<T>> next) {
-        List<RouteIndex.Match> due = new ArrayList<>(matches);
-        due.removeIf(match -> !RouteRules.isDue(match, stage));
-        return due.isEmpty()
-                ? next.apply(false)
-                : enter(
-                        stage,
-                        () -> rules.sourcesOf(due),
-                        () -> rules.claims(due, stage, origin.caller()),
-                        exchange,
-                        origin,
-                        next);
+            Function<Entry, Mono<T>> next) {
+        return enter(stage, () -> rules.sourcesOf(due), () -> rules.claims(due, origin.caller()), origin)
+                .flatMap(entry -> {
+                    origin.showQuotas();
+                    return entry.isAllowed()
+                            ? next.apply(entry)
+                            : refusals.write(exchange, origin, entry).then(Mono.empty());
+                });
     }
 
     public Mono<Void> passOnRoute(ActiveRule rule, ServerWebExchange exchange, Supplier<Mono<Void>> next) {
         return Mono.deferContextual(context -> {
-            ReactiveOrigin origin = origins.advance(exchange, context);
+            ReactiveOrigin origin = origins.advance(Stage.ON_GATEWAY_ROUTE, exchange, context);
             return enter(
-                    Account.Stage.ON_GATEWAY_ROUTE,
-                    () -> rules.sourcesOf(rule.rule()),
-                    () -> rules.claims(rule, origin.caller()),
-                    exchange,
-                    origin,
-                    counts -> next.get());
+                            Stage.ON_GATEWAY_ROUTE,
+                            () -> rules.sourcesOf(rule.rule()),
+                            () -> rules.claims(rule, origin.caller()),
+                            origin)
+                    .flatMap(entry -> {
+                        origin.showQuotas();
+                        if (!entry.isAllowed() || origin.routeRefusal != null) {
+                            exchange.getResponse()
+                                    .setStatusCode(entry.isAllowed() ? HttpStatus.OK : ProblemBody.statusOf(entry));
+                        }
+                        origin.routeRefusal = entry.isAllowed() ? null : entry;
+                        return entry.isAllowed() ? next.get() : Mono.empty();
+                    });
         });
     }
 
-    private <T> Mono<T> enter(
-            Account.Stage stage,
-            Supplier<Collection<KeySource>> sources,
-            Supplier<List<Claim>> claims,
-            ServerWebExchange exchange,
-            ReactiveOrigin origin,
-            Function<Boolean, Mono<T>> next) {
+    private Mono<Entry> enter(
+            Stage stage, Supplier<Collection<KeySource>> sources, Supplier<List<Claim>> claims, ReactiveOrigin origin) {
+        Account account = origin.account();
+        // Its client may leave while a key is being fetched.
+        Supplier<Entry> entering = () -> account.enter(stage, account.hasEnded() ? List.of() : claims.get());
         return Admissions.of(
-                        EventLoops.read(
-                                origin,
-                                sources,
-                                rules.mayBlock(),
-                                () -> LoopBursts.gather(
-                                        origin.arrival().afterReading(),
-                                        () -> origin.account().enter(stage, claims.get()))),
-                        origin)
-                .flatMap(entry -> entry.isAllowed()
-                        ? next.apply(entry.countsOutcome())
-                        : refusals.write(exchange, origin, entry).then(Mono.empty()));
+                origin,
+                sources,
+                rules.mayBlock(),
+                () -> LoopBursts.gather(origin.arrival().afterReading(), entering));
     }
 }

@@ -7,11 +7,11 @@ import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.store.BackendStore;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Commands;
 import dev.ratelimit.internal.store.Coordinator;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
@@ -133,7 +133,7 @@ class RebalancingSimulationTest {
             this.bucket = shares.movingBucket(whole);
             this.redis =
                     DirectRedis.connect(SharedRedis.URL + "/" + (1 + regions.size()), () -> nowMicros + skewMicros);
-            this.watcher = new ShareWatcher(new BackendStore(redis, Verdict.Source.REDIS), INTERVAL);
+            this.watcher = new ShareWatcher(INTERVAL);
             this.rebalancer = new Rebalancer(
                     shares, ZoneOffset.UTC, INTERVAL, redis, new RedisRegionStore(redis, "simulation"), this);
         }
@@ -149,12 +149,15 @@ class RebalancingSimulationTest {
                     List.of(bucket),
                     null,
                     false,
-                    new RuleCounts());
+                    new RuleCounts(),
+                    List.of());
             long served = 0;
             for (long cost = busy ? 512 : random.nextInt(3); cost > 0; cost /= 2) {
-                served += watcher.acquire(List.of(new Claim(budget, caller, cost, false)))
-                                .join()
-                                .get(0)
+                List<Claim> claims = List.of(new Claim(budget, caller, cost, false));
+                List<Reading> readings =
+                        redis.submit(Commands.acquiring(claims)).join();
+                served += watcher.heard(Commands.verdicts(claims, readings, Verdict.Source.REDIS)
+                                        .get(0))
                                 .charged()
                         ? cost
                         : 0;

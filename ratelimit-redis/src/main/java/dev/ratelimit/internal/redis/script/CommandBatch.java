@@ -2,14 +2,13 @@ package dev.ratelimit.internal.redis.script;
 
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Step;
 import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.LimitBucket;
-import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.StoreUnavailableException;
 import dev.ratelimit.internal.time.MicroClock;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -30,19 +29,19 @@ final class CommandBatch implements Batch {
     private static final int READING_BYTES = 57;
     private static final Reading.Fit[] FITS = Reading.Fit.values();
 
-    private final List<? extends Member> members;
+    private final List<Call> calls;
     private final @Nullable MicroClock applicationClock;
 
-    CommandBatch(List<? extends Member> members, @Nullable MicroClock applicationClock) {
-        this.members = members;
+    CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) {
+        this.calls = calls;
         this.applicationClock = applicationClock;
     }
 
     @Override
     public Invocation invocation() {
         int stepCount = 0;
-        for (Member member : members) {
-            stepCount += member.command().steps().size();
+        for (Call call : calls) {
+            stepCount += call.command().steps().size();
         }
         BatchKeys keys = new BatchKeys(stepCount);
         IdentityHashMap<Bucket, Integer> bucketNumbers = new IdentityHashMap<>(4);
@@ -51,9 +50,9 @@ final class CommandBatch implements Batch {
             buckets.add(bucket);
             return buckets.size();
         };
-        ByteBuffer out = buffer(members.size() * COMMAND_BYTES + stepCount * STEP_BYTES);
-        for (Member member : members) {
-            Command command = member.command();
+        ByteBuffer out = buffer(calls.size() * COMMAND_BYTES + stepCount * STEP_BYTES);
+        for (Call call : calls) {
+            Command command = call.command();
             out.put(code(command.op())).putShort((short) command.steps().size());
             for (Step step : command.steps()) {
                 LimitBucket.Share share = step.bucket() instanceof LimitBucket limit ? limit.share() : null;
@@ -101,11 +100,11 @@ final class CommandBatch implements Batch {
     @Override
     public void complete(byte[] reply) {
         ByteBuffer in = ByteBuffer.wrap(reply).order(ByteOrder.LITTLE_ENDIAN);
-        for (Member member : members) {
-            int stepCount = member.command().steps().size();
+        for (Call call : calls) {
+            int stepCount = call.command().steps().size();
             if (in.get(in.position()) >= FITS.length) {
                 in.position(in.position() + stepCount * READING_BYTES);
-                member.completeExceptionally(new StoreUnavailableException("A key held damaged state", null));
+                call.fail("A key held damaged state");
                 continue;
             }
             List<Reading> readings = new ArrayList<>(stepCount);
@@ -113,7 +112,7 @@ final class CommandBatch implements Batch {
                 readings.add(new Reading(
                         FITS[in.get()], whole(in), whole(in), whole(in), whole(in), whole(in), whole(in), whole(in)));
             }
-            member.complete(readings);
+            call.complete(readings);
         }
     }
 

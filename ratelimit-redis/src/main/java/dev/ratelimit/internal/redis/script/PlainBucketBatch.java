@@ -4,8 +4,8 @@ import dev.ratelimit.internal.algorithm.TokenBucket;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.time.MicroClock;
@@ -20,22 +20,20 @@ import org.jspecify.annotations.Nullable;
 /** One call of {@code plain-buckets.lua}. Equal commands travel as one group, so a hot key costs Redis one step. */
 final class PlainBucketBatch implements Batch {
     private static final int RUN_BYTES = 37;
-    private static final int MAX_GROUP_MEMBERS = 255;
+    private static final int MAX_GROUP_CALLS = 255;
 
-    private record Group(int keyNumber, Command.Step step, List<Member> members) {
+    private record Group(int keyNumber, Command.Step step, List<Call> calls) {
         boolean hasKeyOf(Command.Step other) {
             return step.bucket().id().equals(other.bucket().id());
         }
 
         boolean hasRoomFor(Command.Step other) {
-            return members.size() < MAX_GROUP_MEMBERS && asksTheSame(other);
+            return calls.size() < MAX_GROUP_CALLS && asksTheSame(other);
         }
 
         /** Whether this group has the next key, and differs in nothing else. */
         boolean continues(Group before) {
-            return keyNumber == before.keyNumber + 1
-                    && members.size() == before.members.size()
-                    && asksTheSame(before.step);
+            return keyNumber == before.keyNumber + 1 && calls.size() == before.calls.size() && asksTheSame(before.step);
         }
 
         private boolean asksTheSame(Command.Step other) {
@@ -48,16 +46,16 @@ final class PlainBucketBatch implements Batch {
     private final List<byte[]> keys;
     private final @Nullable MicroClock applicationClock;
 
-    PlainBucketBatch(List<? extends Member> members, @Nullable MicroClock applicationClock) {
+    PlainBucketBatch(List<Call> calls, @Nullable MicroClock applicationClock) {
         this.applicationClock = applicationClock;
-        this.groups = new ArrayList<>(members.size());
-        this.keys = new ArrayList<>(members.size());
-        Map<String, List<Group>> byCaller = new HashMap<>(members.size() * 2);
-        for (Member member : members) {
-            Command.Step step = member.command().steps().get(0);
+        this.groups = new ArrayList<>(calls.size());
+        this.keys = new ArrayList<>(calls.size());
+        Map<String, List<Group>> byCaller = new HashMap<>(calls.size() * 2);
+        for (Call call : calls) {
+            Command.Step step = call.command().steps().get(0);
             groupFor(step, byCaller.computeIfAbsent(step.caller(), caller -> new ArrayList<>(1)))
-                    .members()
-                    .add(member);
+                    .calls()
+                    .add(call);
         }
     }
 
@@ -106,7 +104,7 @@ final class PlainBucketBatch implements Batch {
             Limit limit = first.step().bucket().limit();
             out.putShort((short) first.keyNumber())
                     .putShort((short) groups.get(at).keyNumber())
-                    .put((byte) first.members().size())
+                    .put((byte) first.calls().size())
                     .putDouble((double) first.step().amount())
                     .putDouble((double) limit.count())
                     .putDouble((double) limit.burst())
@@ -122,7 +120,7 @@ final class PlainBucketBatch implements Batch {
         ByteBuffer in = ByteBuffer.wrap(reply);
         long now = unsigned(in, 7);
         for (Group group : groups) {
-            long served = group.members().size();
+            long served = group.calls().size();
             // A bucket's tag is never zero.
             if (in.get() == 0) {
                 served = unsigned(in, 1);
@@ -134,14 +132,14 @@ final class PlainBucketBatch implements Batch {
             long busySince = unsigned(in, 7);
             Bucket bucket = group.step().bucket();
             long amount = group.step().amount();
-            for (int i = 0; i < group.members().size(); i++) {
-                // The reply is the state after the whole group. Each member sees it as it was after its own turn.
+            for (int i = 0; i < group.calls().size(); i++) {
+                // The reply is the state after the whole group. Each call sees it as it was after its own turn.
                 Usage usage =
                         TokenBucket.reported(bucket, now, used - amount * Math.max(0, served - 1 - i), progress, at);
                 Reading.Fit fit = i < served
                         ? Reading.Fit.NOW
                         : amount > bucket.limit().burst() ? Reading.Fit.NEVER : Reading.Fit.LATER;
-                group.members()
+                group.calls()
                         .get(i)
                         .complete(List.of(
                                 usage.reading(bucket.limit(), now, fit, amount, 0, i < served ? busySince : 0)));

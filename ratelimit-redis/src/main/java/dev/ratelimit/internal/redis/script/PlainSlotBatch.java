@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.redis.script;
 
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
@@ -10,8 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One call of {@code plain-slots.lua}. */
 @SuppressWarnings("ByteBufferBackingArray") // The buffer is freshly allocated.
-record PlainSlotBatch(
-        List<? extends Member> members, @Nullable MicroClock applicationClock) implements Batch {
+record PlainSlotBatch(List<Call> calls, @Nullable MicroClock applicationClock) implements Batch {
     private static final int COMMAND_BYTES = 19;
 
     static boolean takes(Command command) {
@@ -24,12 +24,12 @@ record PlainSlotBatch(
 
     @Override
     public Invocation invocation() {
-        BatchKeys keys = new BatchKeys(members.size());
-        ByteBuffer out = ByteBuffer.allocate(members.size() * COMMAND_BYTES);
-        for (Member member : members) {
-            Command.Step step = member.command().steps().get(0);
+        BatchKeys keys = new BatchKeys(calls.size());
+        ByteBuffer out = ByteBuffer.allocate(calls.size() * COMMAND_BYTES);
+        for (Call call : calls) {
+            Command.Step step = call.command().steps().get(0);
             out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
-                    .put((byte) (member.command().op() == Command.Op.REFUND ? 1 : 0))
+                    .put((byte) (call.command().op() == Command.Op.REFUND ? 1 : 0))
                     .putDouble((double) step.bucket().limit().count())
                     .putDouble((double) step.stamp());
         }
@@ -41,12 +41,12 @@ record PlainSlotBatch(
     public void complete(byte[] reply) {
         ByteBuffer in = ByteBuffer.wrap(reply);
         long now = (long) in.getDouble();
-        for (Member member : members) {
-            Command.Step step = member.command().steps().get(0);
+        for (Call call : calls) {
+            Command.Step step = call.command().steps().get(0);
             long count = step.bucket().limit().count();
             boolean done = in.get() == 1;
             long remaining = (long) in.getDouble();
-            member.complete(List.of(new Reading(
+            call.complete(List.of(new Reading(
                     done ? Reading.Fit.NOW : Reading.Fit.LATER,
                     count,
                     count,
@@ -54,7 +54,7 @@ record PlainSlotBatch(
                     remaining == count ? 0 : SlotBucket.RETRY_MICROS,
                     now + (long) in.getDouble(),
                     0,
-                    done && member.command().op() == Command.Op.ACQUIRE ? step.stamp() : 0)));
+                    done && call.command().op() == Command.Op.ACQUIRE ? step.stamp() : 0)));
         }
     }
 }

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.redis.script;
 import dev.ratelimit.internal.algorithm.TokenBucket;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Reading;
@@ -14,8 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One call of {@code shared-buckets.lua}. */
 @SuppressWarnings("ByteBufferBackingArray") // The buffer is freshly allocated.
-record SharedBucketBatch(
-        List<? extends Member> members, @Nullable MicroClock applicationClock) implements Batch {
+record SharedBucketBatch(List<Call> calls, @Nullable MicroClock applicationClock) implements Batch {
     private static final int COMMAND_BYTES = 42;
 
     static boolean takes(Command command) {
@@ -28,10 +28,10 @@ record SharedBucketBatch(
     @Override
     public Invocation invocation() {
         BatchKeys keys = new BatchKeys(2);
-        ByteBuffer out = ByteBuffer.allocate(members.size() * COMMAND_BYTES);
-        for (Member member : members) {
-            Command.Step step = member.command().steps().get(0);
-            FairBucket shares = (FairBucket) member.command().steps().get(1).bucket();
+        ByteBuffer out = ByteBuffer.allocate(calls.size() * COMMAND_BYTES);
+        for (Call call : calls) {
+            Command.Step step = call.command().steps().get(0);
+            FairBucket shares = (FairBucket) call.command().steps().get(1).bucket();
             Limit limit = step.bucket().limit();
             out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
                     .putDouble((double) step.amount())
@@ -49,8 +49,8 @@ record SharedBucketBatch(
     public void complete(byte[] reply) {
         ByteBuffer in = ByteBuffer.wrap(reply);
         long now = (long) in.getDouble();
-        for (Member member : members) {
-            Command.Step step = member.command().steps().get(0);
+        for (Call call : calls) {
+            Command.Step step = call.command().steps().get(0);
             Limit limit = step.bucket().limit();
             boolean served = in.get() == 1;
             Usage usage = TokenBucket.reported(
@@ -59,7 +59,7 @@ record SharedBucketBatch(
             long waitMicros = (long) in.getDouble();
             long lifeMicros = (long) in.getDouble();
             Fit fit = served ? Fit.NOW : usage.fit(limit, step.amount());
-            member.complete(List.of(
+            call.complete(List.of(
                     usage.reading(limit, now, fit, step.amount(), 0, served ? busySince : 0),
                     new Reading(
                             waitMicros == 0 ? Fit.NOW : Fit.LATER,

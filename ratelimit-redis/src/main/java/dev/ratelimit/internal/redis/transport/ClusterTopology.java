@@ -3,6 +3,7 @@ package dev.ratelimit.internal.redis.transport;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.redis.script.RedisKeys;
 import dev.ratelimit.internal.store.Breaker;
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -65,7 +66,7 @@ final class ClusterTopology implements Topology {
         this.settings = settings;
         this.seeds = cluster.getClusterNodes().stream().map(Address::of).collect(Collectors.toSet());
         this.directory = new Directory(seeds, address -> dialer.dial(address, cluster));
-        this.discovery = settings.breakers().apply("Redis Cluster " + seeds);
+        this.discovery = settings.server().breakers().apply("Redis Cluster " + seeds);
         this.refresher = new Periodic("topology", this::refreshIfDue);
     }
 
@@ -201,13 +202,13 @@ final class ClusterTopology implements Topology {
     }
 
     /** A redirected script has not run, so sending it again can't charge twice. */
-    private boolean redirect(List<PendingCommand> commands, String error, Address from) {
+    private boolean redirect(List<Call> commands, String error, Address from) {
         Matcher redirection = REDIRECTION.matcher(error);
         if (redirection.matches() && redirection.group(3).equals(UNKNOWN_HOST)) {
             // Only the table of slots can say where that is.
             outdated = true;
             refresher.nudge();
-            retrySoon(commands, settings.timeout().toNanos());
+            retrySoon(commands, settings.server().timeout().toNanos());
             return true;
         }
         if (redirection.matches()) {
@@ -218,25 +219,25 @@ final class ClusterTopology implements Topology {
                 owners.set(slot, target);
                 outdated = true;
             }
-            commands.forEach(command -> command.sendTo(target, ask));
+            commands.forEach(command -> Detour.send(command, target, ask));
             return true;
         }
         if (error.startsWith("TRYAGAIN")) {
             boolean together = commands.size() > 1;
-            commands.forEach(PendingCommand::keepAlone);
-            retrySoon(commands, together ? settings.timeout().toNanos() : MAX_TRYAGAIN_NANOS);
+            commands.forEach(Detour::keepAlone);
+            retrySoon(commands, together ? settings.server().timeout().toNanos() : MAX_TRYAGAIN_NANOS);
             return true;
         }
         return false;
     }
 
-    private void retrySoon(List<PendingCommand> commands, long maxAgeNanos) {
+    private void retrySoon(List<Call> commands, long maxAgeNanos) {
         AFTER_A_PAUSE.execute(() -> commands.forEach(command -> {
             Shard owner = shardOf(command.command().caller());
-            if (owner == null || command.ageNanos() > maxAgeNanos) {
-                command.completeExceptionally(new StoreUnavailableException("The slot is moving", null));
+            if (owner == null || System.nanoTime() - Detour.of(command).sinceNanos() > maxAgeNanos) {
+                command.fail("The slot is moving");
             } else {
-                command.sendTo(owner, false);
+                Detour.send(command, owner, false);
             }
         }));
     }

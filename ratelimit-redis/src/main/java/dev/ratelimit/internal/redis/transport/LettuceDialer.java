@@ -75,7 +75,7 @@ final class LettuceDialer implements AutoCloseable {
 
             @Override
             public void afterChannelInitialized(Channel channel) {
-                settings.timeouts().readsOn(channel.eventLoop());
+                settings.server().timeouts().readsOn(channel.eventLoop());
                 if (behindProxy) {
                     channel.pipeline().addLast(new WithoutClientCommands());
                 }

@@ -5,8 +5,7 @@ import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.redis.script.RedisKeys;
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.store.Backend;
-import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
@@ -49,7 +48,7 @@ public final class RedisBackend implements Backend, Service {
         return topology.isDegraded();
     }
 
-    /** Whether commands are queued for the caller's server, behind a batch that is on its way. */
+    @Override
     public boolean isBusy(String caller) {
         Shard shard = topology.shardOf(caller);
         return shard != null && shard.isBusy();
@@ -61,25 +60,13 @@ public final class RedisBackend implements Backend, Service {
     }
 
     @Override
-    public CompletableFuture<List<Reading>> submit(Command command) {
-        PendingCommand pending = new PendingCommand(command);
-        Shard shard = topology.shardOf(command.caller());
-        if (shard == null) {
-            pending.completeExceptionally(unowned());
-        } else if (settings.bursts().isGathering() && !shard.isDegraded()) {
-            // The timeout starts afterwards, so that an event loop that stalls doesn't pass for a slow Redis.
-            settings.bursts()
-                    .join(
-                            () -> {
-                                pending.queueFor(shard, false);
-                                settings.timeouts().limit(pending);
-                            },
-                            shard::send);
+    public void submit(Call call) {
+        Shard shard = topology.shardOf(call.command().caller());
+        if (shard != null) {
+            shard.submit(call);
         } else {
-            pending.sendTo(shard, false);
-            settings.timeouts().limit(pending);
+            call.completeExceptionally(unowned());
         }
-        return pending;
     }
 
     /** Runs a background script on keys that share one tag. The time goes first in ARGV. */

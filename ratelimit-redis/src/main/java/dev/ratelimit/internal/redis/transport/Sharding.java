@@ -1,6 +1,11 @@
 package dev.ratelimit.internal.redis.transport;
 
+import dev.ratelimit.internal.batch.Server;
+import dev.ratelimit.internal.redis.script.Batch;
+import dev.ratelimit.internal.store.Call;
+import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Whether each script call must keep to one hash tag. A server that hides its shards says so with CROSSSLOT. */
@@ -32,9 +37,12 @@ final class Sharding {
         if (!mayLearn || sharded) {
             return false;
         }
+        List<Call> acrossSlots =
+                List.of(Server.probe(Command.Op.ACQUIRE, "probe0"), Server.probe(Command.Op.ACQUIRE, "probe1"));
         try {
             Futures.get(
-                    connection.eval(Probes.acrossSlots(settings.applicationClock()), false),
+                    connection.eval(
+                            Batch.of(acrossSlots, settings.applicationClock()).invocation(), false),
                     settings.backgroundTimeout());
             return false;
         } catch (StoreUnavailableException e) {

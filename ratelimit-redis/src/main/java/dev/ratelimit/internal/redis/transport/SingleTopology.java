@@ -1,6 +1,6 @@
 package dev.ratelimit.internal.redis.transport;
 
-import dev.ratelimit.internal.store.StoreUnavailableException;
+import dev.ratelimit.internal.store.Call;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
@@ -16,16 +16,16 @@ final class SingleTopology implements Topology {
     }
 
     /** For a server that was sharded while it ran. A script that spanned slots has not run, so its commands go again. */
-    private boolean splitUp(List<PendingCommand> commands, String error) {
+    private boolean splitUp(List<Call> commands, String error) {
         if (!sharding.learnFrom(error)) {
             return false;
         }
-        for (PendingCommand command : commands) {
-            if (command.isAlone()) {
-                command.completeExceptionally(new StoreUnavailableException(error, null));
+        for (Call command : commands) {
+            if (Detour.of(command).alone()) {
+                command.fail(error);
             } else {
-                command.keepAlone();
-                command.sendTo(shard, false);
+                Detour.keepAlone(command);
+                shard.send(command);
             }
         }
         return true;

@@ -1,4 +1,4 @@
-package dev.ratelimit.internal.local;
+package dev.ratelimit.internal.shared;
 
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;

@@ -1,4 +1,4 @@
-package dev.ratelimit.internal.local;
+package dev.ratelimit.internal.shared;
 
 import dev.ratelimit.internal.store.Verdict;
 import java.util.concurrent.atomic.AtomicLong;

@@ -8,9 +8,9 @@ import org.springframework.util.StringUtils;
 import org.springframework.web.util.UriUtils;
 
 /** The ways in which a request's path may be read by whatever serves it. */
-final class RequestPaths {
+final class ServletPaths {
 
-    private RequestPaths() {}
+    private ServletPaths() {}
 
     /** Spring MVC routes on the path as sent, and the container on its normal form. A rule must hold for both. */
     static List<List<PathContainer>> of(HttpServletRequest request) {

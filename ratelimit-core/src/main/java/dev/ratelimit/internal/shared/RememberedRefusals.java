@@ -1,17 +1,15 @@
-package dev.ratelimit.internal.local;
-
-import static java.util.concurrent.CompletableFuture.completedFuture;
+package dev.ratelimit.internal.shared;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
-import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.store.Verdict.Source;
 import dev.ratelimit.internal.store.Verdict.Status;
@@ -21,16 +19,15 @@ import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Refuses a repeat of a refused request without asking Redis, until its retry time or for one second. Only an exact
  * repeat matches, so a cheaper request or another plan is always asked about. While Redis is unavailable a known
  * refusal holds for its whole length.
  */
-public final class RememberedRefusals implements Store {
+public final class RememberedRefusals {
 
     private static final int CAPACITY = 100_000;
     private static final long FRESH_MICROS = Limit.SECOND_MICROS;
@@ -68,7 +65,6 @@ public final class RememberedRefusals implements Store {
         }
     }
 
-    private final Store delegate;
     private final MicroClock clock;
     private final boolean answerRepeats;
     private final Cache<Key, Refusal> refusals = newCache();
@@ -84,51 +80,50 @@ public final class RememberedRefusals implements Store {
                 .build();
     }
 
-    public RememberedRefusals(Store delegate, MicroClock clock, boolean answerRepeats) {
-        this.delegate = delegate;
+    public RememberedRefusals(MicroClock clock, boolean answerRepeats) {
+
         this.clock = clock;
         this.answerRepeats = answerRepeats;
     }
 
-    @Override
-    public CompletableFuture<List<Verdict>> acquire(List<Claim> claims) {
-        // Read before asking, so that a refusal is never remembered past its true retry time.
-        long now = clock.nowMicros();
-        boolean anyKnown = false;
-        for (int i = 0; i < claims.size() && refusals.estimatedSize() > 0; i++) {
-            Claim claim = claims.get(i);
-            Refusal known = refusals.getIfPresent(Key.of(claim));
-            anyKnown |= known != null;
-            if (known != null && answerRepeats && known.isRepeatedBy(claims)) {
-                long age = now - known.atMicros();
-                if (age >= 0 && age < Math.min(FRESH_MICROS, known.own().retryMicros())) {
-                    List<Verdict> repeated = new ArrayList<>(claims.size());
-                    for (Verdict verdict : known.verdicts()) {
-                        repeated.add(aged(verdict, age));
-                    }
-                    return completedFuture(repeated);
-                }
-            }
-        }
-        boolean mayBeOutdated = anyKnown;
-        return delegate.acquire(claims).thenApply(verdicts -> remember(claims, verdicts, now, mayBeOutdated));
+    long nowMicros() {
+        return clock.nowMicros();
     }
 
-    private List<Verdict> remember(List<Claim> claims, List<Verdict> verdicts, long now, boolean anyKnown) {
-        for (Verdict verdict : verdicts) {
-            if (verdict.blocks() && verdict.status() == Status.REFUSED && hasKnownRetryTime(verdict)) {
-                Refusal refusal = Refusal.of(claims, verdicts, verdict, now);
-                refusals.put(Key.of(verdict.claim()), refusal);
-                if (verdict.ban() != null) {
-                    bans.put(Key.of(verdict.claim()), refusal);
-                }
-            } else if (verdict.status() == Status.ALLOWED
-                    && (anyKnown || verdict.claim().budget().ban() != null)) {
-                refusals.invalidate(Key.of(verdict.claim()));
-                bans.invalidate(Key.of(verdict.claim()));
+    /** Null unless the store has just refused these very claims. */
+    @Nullable
+    List<Verdict> repeatedBy(List<Claim> claims, long nowMicros) {
+        for (int i = 0; answerRepeats && i < claims.size() && refusals.estimatedSize() > 0; i++) {
+            Refusal known = refusals.getIfPresent(Key.of(claims.get(i)));
+            long age = known == null ? -1 : nowMicros - known.atMicros();
+            if (known != null
+                    && age >= 0
+                    && age < Math.min(FRESH_MICROS, known.own().retryMicros())
+                    && known.isRepeatedBy(claims)) {
+                List<Verdict> repeated = new ArrayList<>(claims.size());
+                known.verdicts().forEach(verdict -> repeated.add(aged(verdict, age)));
+                return repeated;
             }
         }
-        return verdicts;
+        return null;
+    }
+
+    /** Hears one of the verdicts that the store gave on the claims. */
+    void note(Verdict verdict, List<Claim> claims, List<Verdict> verdicts, long askedMicros) {
+        if (verdict.status() == Status.REFUSED && verdict.blocks() && hasKnownRetryTime(verdict)) {
+            Refusal refusal = Refusal.of(claims, verdicts, verdict, askedMicros);
+            refusals.put(Key.of(verdict.claim()), refusal);
+            if (verdict.ban() != null) {
+                bans.put(Key.of(verdict.claim()), refusal);
+            }
+        } else if (verdict.status() == Status.ALLOWED && refusals.estimatedSize() + bans.estimatedSize() > 0) {
+            forget(Key.of(verdict.claim()));
+        }
+    }
+
+    private void forget(Key key) {
+        refusals.invalidate(key);
+        bans.invalidate(key);
     }
 
     /** A slot may come free at any moment. */
@@ -140,10 +135,10 @@ public final class RememberedRefusals implements Store {
                         && !(buckets.get(i) instanceof SlotBucket));
     }
 
-    /** For a claim that Redis left unanswered, the refusal that is known to hold still, if there is one. */
-    public Verdict upheldInOutage(Verdict verdict) {
-        Claim claim = verdict.claim();
-        Refusal known = verdict.status() == Status.UNAVAILABLE && claim.isEnforced()
+    /** For a claim that the store left unanswered: the refusal that is known to hold still, or else that it is unavailable. */
+    Verdict upheldInOutage(Claim claim) {
+        Verdict verdict = Verdict.uncounted(claim, Status.UNAVAILABLE);
+        Refusal known = claim.isEnforced()
                 ? Optional.ofNullable(refusals.getIfPresent(Key.of(claim)))
                         .orElseGet(() -> bans.getIfPresent(Key.of(claim)))
                 : null;
@@ -170,27 +165,19 @@ public final class RememberedRefusals implements Store {
         return Verdict.of(verdict.claim(), readings, Source.REMEMBERED, false);
     }
 
-    @Override
-    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
-        if (amendment.type() != Amendment.Type.REFUND && amendment.type() != Amendment.Type.CLEAR) {
-            return delegate.amend(granted, amendment);
+    /** No refund lifts a ban, and it must hold if the store fails next. */
+    void amended(Claim claim, Amendment amendment) {
+        if (amendment.type() != Amendment.Type.DEBT) {
+            refusals.asMap()
+                    .computeIfPresent(Key.of(claim), (key, known) -> known.own().ban() == null ? null : known);
         }
-        // Now for the claim that follows without waiting, and again for a refusal that was on its way.
-        forgetUnlessBanned(granted.claim());
-        return delegate.amend(granted, amendment)
-                .whenComplete((amended, failure) -> forgetUnlessBanned(granted.claim()));
     }
 
-    /** No refund lifts a ban, and it must hold if Redis fails next. */
-    private void forgetUnlessBanned(Claim claim) {
-        refusals.asMap()
-                .computeIfPresent(Key.of(claim), (key, known) -> known.own().ban() == null ? null : known);
-    }
-
-    /** For a caller whose buckets were cleared. */
-    public void forget(String caller) {
-        Stream.of(refusals, bans)
-                .forEach(cache ->
-                        cache.asMap().keySet().removeIf(key -> key.caller().startsWith(caller)));
+    /** For a caller whose buckets were cleared. Under a shared limit each member has a refusal of their own. */
+    void forget(Rule rule, String caller) {
+        forget(new Key(rule.id(), caller));
+        if (rule.sharing() != null) {
+            refusals.asMap().keySet().removeIf(key -> key.caller().startsWith(caller));
+        }
     }
 }

@@ -1,4 +1,4 @@
-package dev.ratelimit.internal.redis.transport;
+package dev.ratelimit.internal.batch;
 
 import dev.ratelimit.internal.background.Periodic;
 import java.util.concurrent.SynchronousQueue;

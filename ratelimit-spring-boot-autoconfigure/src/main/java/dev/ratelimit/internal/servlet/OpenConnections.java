@@ -14,30 +14,24 @@ import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import org.apache.tomcat.util.net.SocketWrapperBase;
 import org.apache.tomcat.websocket.server.WsHttpUpgradeHandler;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps the slots of upgraded connections, such as WebSockets. No servlet API tells when one closes, so it polls. */
-public final class Upgrades implements Service {
+/** Keeps slots for as long as a connection is open. No servlet API tells when one closes, so it polls. */
+public final class OpenConnections implements Service {
     private static final Duration POLL_INTERVAL = Duration.ofMillis(100);
 
-    // Each holds a slot, so the limits bound them.
-    private final Map<Entry, BooleanSupplier> open = new ConcurrentHashMap<>();
-    private final Periodic poller = new Periodic("upgrades", this::freeClosed);
-    private final AtomicBoolean polling = new AtomicBoolean();
-
-    /** Most applications upgrade nothing, so polling begins with the first connection. */
-    @Override
-    public void start() {}
+    // What to do when each is closed. Each holds a slot, so the limits bound them.
+    private final Map<Runnable, BooleanSupplier> open = new ConcurrentHashMap<>();
+    private final Periodic poller = new Periodic("connections", this::poll);
 
     /** A request that asks for an upgrade, and notes Tomcat's handler for it. */
-    static final class Asking extends HttpServletRequestWrapper {
+    static final class Upgrading extends HttpServletRequestWrapper {
         private @Nullable BooleanSupplier isOpen;
 
-        Asking(HttpServletRequest request) {
+        Upgrading(HttpServletRequest request) {
             super(request);
             this.isOpen = JettyConnections.PRESENT ? JettyConnections.isOpen(ServletPeers.unwrap(request)) : null;
         }
@@ -74,25 +68,41 @@ public final class Upgrades implements Service {
         }
     }
 
-    void keepSlots(Asking request, HttpServletResponse response, Account account) {
+    /** For an upgraded connection, such as a WebSocket. */
+    @SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for it.
+    void keepSlots(Upgrading request, HttpServletResponse response, Account account) {
         BooleanSupplier isOpen = request.isOpen;
         Entry connection = isOpen != null && response.getStatus() == HttpServletResponse.SC_SWITCHING_PROTOCOLS
-                ? account.upgraded()
+                ? account.keepSlots()
                 : null;
         if (connection != null && isOpen != null) {
-            open.put(connection, isOpen);
-            if (polling.compareAndSet(false, true)) {
-                poller.every(POLL_INTERVAL);
-            }
+            watch(isOpen, connection::freeSlots);
         }
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for it.
-    private void freeClosed() {
-        open.forEach((connection, isOpen) -> {
+    /** Jetty tells an asynchronous request nothing when a write finds its client gone. */
+    void endOnHangUp(HttpServletRequest request, HttpServletResponse response, ServletOrigin origin) {
+        BooleanSupplier isOpen = JettyConnections.PRESENT && origin.account().holdsSlots()
+                ? JettyConnections.isWritable(ServletPeers.unwrap(request))
+                : null;
+        if (isOpen != null) {
+            watch(() -> !origin.account().hasEnded() && (isOpen.getAsBoolean() || !response.isCommitted()), () -> {
+                origin.hungUp(response);
+                origin.end(response);
+            });
+        }
+    }
+
+    private void watch(BooleanSupplier isOpen, Runnable whenClosed) {
+        open.put(whenClosed, isOpen);
+        poller.every(POLL_INTERVAL);
+    }
+
+    private void poll() {
+        open.forEach((whenClosed, isOpen) -> {
             if (!isOpen.getAsBoolean()) {
-                open.remove(connection);
-                connection.freeSlots();
+                open.remove(whenClosed);
+                whenClosed.run();
             }
         });
     }

@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.RateLimitExceededException;
-import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Origin;
@@ -16,35 +16,25 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Puts a servlet request to the rules that it has matched. */
-public final class MatchedRules {
-    private final RouteRules rules;
-    private final ServletOrigins origins;
-    private final Refusals refusals;
-
-    public MatchedRules(RouteRules rules, ServletOrigins origins, Refusals refusals) {
-        this.rules = rules;
-        this.origins = origins;
-        this.refusals = refusals;
-    }
-
-    /** Gives null if no rule of this stage asks anything. A refusal has been written when it returns. */
+/** Puts a servlet request to the rules that it has matched, or that its gateway route names. */
+public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefusals refusals) {
+    /** Gives null if no rule asks anything. A refusal has been written when it returns. */
     @Nullable
     Entry enter(
-            Account.Stage stage,
-            List<RouteIndex.Match> matches,
+            Stage stage,
+            List<RouteIndex.Match> due,
+            ServletOrigin origin,
             HttpServletRequest request,
             HttpServletResponse response)
             throws IOException, ServletException {
-        if (matches.isEmpty()) {
-            return null;
-        }
-        Origin origin = origins.of(request, response);
-        List<Claim> claims = rules.claims(matches, stage, origin.caller());
+        List<Claim> claims = due.isEmpty()
+                ? List.of()
+                : rules.claims(due, origin.advance(request, response).caller());
         if (claims.isEmpty()) {
             return null;
         }
-        Entry entry = origin.account().enter(stage, claims).await();
+        Entry entry = origin.account().enter(stage, claims);
+        entry.await();
         if (entry.isAllowed()) {
             origin.showQuotas();
         } else {
@@ -59,10 +49,10 @@ public final class MatchedRules {
      * @throws RateLimitExceededException if it refuses
      */
     public void enterRoute(ActiveRule rule, HttpServletRequest request) {
-        Origin origin = Objects.requireNonNullElseGet(origins.current(), () -> origins.of(request, null));
-        Entry entry = origin.account()
-                .enter(Account.Stage.ON_GATEWAY_ROUTE, rules.claims(rule, origin.caller()))
-                .await();
+        Origin origin = Objects.requireNonNullElseGet(
+                origins.current(), () -> origins.of(request).advance(request, null));
+        Entry entry = origin.account().enter(Stage.ON_GATEWAY_ROUTE, rules.claims(rule, origin.caller()));
+        entry.await();
         if (!entry.isAllowed()) {
             throw new RateLimitExceededException(entry);
         }

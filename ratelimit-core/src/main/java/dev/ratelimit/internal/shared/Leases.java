@@ -1,6 +1,4 @@
-package dev.ratelimit.internal.local;
-
-import static java.util.concurrent.CompletableFuture.completedFuture;
+package dev.ratelimit.internal.shared;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
@@ -9,14 +7,12 @@ import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -26,7 +22,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Serves hot callers of rules with a {@code lease} from blocks of tokens that are paid for ahead. */
-public final class LeasingStore implements Store, Service {
+public final class Leases implements Layer, Service {
 
     private static final int CAPACITY = 10_000;
 
@@ -45,9 +41,7 @@ public final class LeasingStore implements Store, Service {
         }
     }
 
-    private record Taken(Block block, Verdict verdict) {}
-
-    private final Store delegate;
+    private final SharedStore store;
     private final MicroClock clock;
     private final IntSupplier instances;
     private final Cache<Key, Lease> callers =
@@ -58,71 +52,16 @@ public final class LeasingStore implements Store, Service {
     private final Periodic sweeper;
     private volatile boolean closed;
 
-    public LeasingStore(Store delegate, MicroClock clock, IntSupplier instances) {
-        this.delegate = delegate;
+    public Leases(SharedStore store, MicroClock clock, IntSupplier instances) {
+        this.store = store;
         this.clock = clock;
         this.instances = instances;
         this.sweeper = new Periodic("lease-sweep", this::sweep);
     }
 
     @Override
-    public void start() {
-        sweeper.every(SWEEP_INTERVAL);
-    }
-
-    @Override
-    public CompletableFuture<List<Verdict>> acquire(List<Claim> claims) {
-        if (claims.size() == 1 && isLeased(claims.get(0))) {
-            Taken taken = take(claims.get(0));
-            return taken == null ? askShared(claims) : completedFuture(List.of(taken.verdict()));
-        }
-        for (int i = 0; i < claims.size(); i++) {
-            if (isLeased(claims.get(i))) {
-                return acquireMixed(claims);
-            }
-        }
-        return delegate.acquire(claims);
-    }
-
-    private CompletableFuture<List<Verdict>> acquireMixed(List<Claim> claims) {
-        Map<Claim, Taken> local = new HashMap<>();
-        List<Claim> rest = new ArrayList<>();
-        for (Claim claim : claims) {
-            Taken taken = take(claim);
-            if (taken == null) {
-                rest.add(claim);
-            } else {
-                local.put(claim, taken);
-            }
-        }
-        CompletableFuture<List<Verdict>> answer = rest.isEmpty() ? completedFuture(List.of()) : askShared(rest);
-        return answer.thenApply(shared -> merge(claims, local, shared));
-    }
-
-    private static List<Verdict> merge(List<Claim> claims, Map<Claim, Taken> local, List<Verdict> shared) {
-        boolean refused =
-                shared.stream().anyMatch(verdict -> verdict.blocks() && verdict.status() != Verdict.Status.UNAVAILABLE);
-        Iterator<Verdict> next = shared.iterator();
-        List<Verdict> verdicts = new ArrayList<>(claims.size());
-        for (Claim claim : claims) {
-            Taken taken = local.get(claim);
-            if (taken == null) {
-                verdicts.add(next.next());
-            } else if (refused && taken.block().putBack(claim.cost())) {
-                verdicts.add(leased(claim, taken.block(), taken.block().left(), false));
-            } else {
-                verdicts.add(taken.verdict());
-            }
-        }
-        return verdicts;
-    }
-
-    private static boolean isLeased(Claim claim) {
-        return !claim.budget().rule().lease().isZero();
-    }
-
-    private @Nullable Taken take(Claim claim) {
-        Lease lease = isLeased(claim) ? holding.get(new Key(claim.budget(), claim.caller())) : null;
+    public @Nullable Verdict answer(Claim claim) {
+        Lease lease = holding.get(new Key(claim.budget(), claim.caller()));
         if (lease == null) {
             return null;
         }
@@ -135,44 +74,45 @@ public final class LeasingStore implements Store, Service {
                     lease.noteSpent(block.size(), now);
                     refillSoon(claim, lease);
                 }
-                return new Taken(block, leased(claim, block, left, true));
+                return leased(claim, block, left);
             }
         }
         return null;
     }
 
-    /** Remaining is what Redis had left when the block was bought, plus what the block has left. */
-    private static Verdict leased(Claim claim, Block block, long left, boolean charged) {
+    /** It has its block's stamps, so the store takes amendments. It has what the store had left then, and the block's rest. */
+    private static Verdict leased(Claim claim, Block block, long left) {
         List<Reading> paid = block.paid().readings();
         List<Reading> readings = paid.size() == 1
                 ? List.of(paid.get(0).withRemaining(paid.get(0).remaining() + left))
                 : paid.stream()
                         .map(reading -> reading.withRemaining(reading.remaining() + left))
                         .toList();
-        return new Verdict(claim, Verdict.Status.ALLOWED, readings, Verdict.Source.LEASE, charged);
+        return new Verdict(claim, Verdict.Status.ALLOWED, readings, Verdict.Source.LEASE, true);
     }
 
-    private CompletableFuture<List<Verdict>> askShared(List<Claim> claims) {
-        return delegate.acquire(claims).thenApply(this::noteDemand);
+    @Override
+    public boolean takeBack(Verdict granted) {
+        Claim claim = granted.claim();
+        Lease lease =
+                granted.source() == Verdict.Source.LEASE ? holding.get(new Key(claim.budget(), claim.caller())) : null;
+        return lease != null && lease.blocks().stream().anyMatch(block -> block.putBack(claim.cost()));
     }
 
-    private List<Verdict> noteDemand(List<Verdict> verdicts) {
-        for (Verdict verdict : verdicts) {
-            Claim claim = verdict.claim();
-            if (isLeased(claim) && verdict.charged()) {
-                long now = clock.nowMicros();
-                Lease lease = callers.get(
-                        new Key(claim.budget(), claim.caller()),
-                        key -> holding.getOrDefault(
-                                key,
-                                new Lease(
-                                        MicroClock.micros(claim.budget().rule().lease()), now)));
-                lease.noteSpent(claim.cost(), now);
-                lease.noteRemaining(verdict);
-                refillSoon(claim, lease);
-            }
+    @Override
+    public Verdict heard(Verdict verdict) {
+        Claim claim = verdict.claim();
+        if (verdict.charged()) {
+            long now = clock.nowMicros();
+            long lengthMicros = MicroClock.micros(claim.budget().rule().lease());
+            Lease lease = callers.get(
+                    new Key(claim.budget(), claim.caller()),
+                    key -> holding.getOrDefault(key, new Lease(lengthMicros, now)));
+            lease.noteSpent(claim.cost(), now);
+            lease.noteRemaining(verdict);
+            refillSoon(claim, lease);
         }
-        return verdicts;
+        return verdict;
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // No request waits for a block.
@@ -194,8 +134,11 @@ public final class LeasingStore implements Store, Service {
         if (size == 0 || stocked || closed || (holding.size() >= CAPACITY && !holding.containsKey(key))) {
             return returned;
         }
-        return delegate.acquire(List.of(claim.with(claim.budget(), size))).thenAccept(verdicts -> {
-            Verdict paid = verdicts.get(0);
+        sweeper.every(SWEEP_INTERVAL);
+        return store.buy(claim.with(claim.budget(), size)).thenAccept(paid -> {
+            claim.budget().layers().stream()
+                    .filter(layer -> !layer.equals(this))
+                    .forEach(layer -> layer.heard(paid));
             lease.noteRemaining(paid);
             if (paid.charged()) {
                 holding.compute(key, (same, held) -> {
@@ -222,17 +165,11 @@ public final class LeasingStore implements Store, Service {
             if (done.test(block) && lease.blocks().remove(block)) {
                 long left = block.close();
                 if (left > 0) {
-                    refunds.add(delegate.amend(block.paid(), Amendment.by(-left)));
+                    refunds.add(store.amend(block.paid(), Amendment.by(-left)));
                 }
             }
         }
         return CompletableFuture.allOf(refunds.toArray(CompletableFuture<?>[]::new));
-    }
-
-    /** A leased verdict carries its block's stamps, so Redis takes the amendment as it would any other. */
-    @Override
-    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
-        return delegate.amend(granted, amendment);
     }
 
     @Override

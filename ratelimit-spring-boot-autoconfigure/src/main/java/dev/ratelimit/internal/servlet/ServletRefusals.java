@@ -17,19 +17,20 @@ import org.springframework.beans.factory.BeanFactory;
 import org.springframework.util.function.SingletonSupplier;
 
 /** The one writer of refusals. It never calls {@code sendError}, which would pass through a secured error page. */
-public final class Refusals {
+public final class ServletRefusals {
 
     private final QuotaHeaders headers;
     private final ServletOrigins origins;
     private final RefusalCors cors;
     private final Supplier<RejectionHandler> body;
 
-    public Refusals(QuotaHeaders headers, ServletOrigins origins, BeanFactory beans) {
-        this.headers = headers;
+    public ServletRefusals(ServletOrigins origins) {
+        BeanFactory beans = origins.beans();
+        this.headers = origins.headers();
         this.origins = origins;
-        this.cors = new RefusalCors(beans, new HandlerFinder(beans));
-        this.body = SingletonSupplier.of(
-                () -> beans.getBeanProvider(RejectionHandler.class).getIfAvailable(() -> Refusals::writeProblem));
+        this.cors = new RefusalCors(beans, origins.handlers());
+        this.body = SingletonSupplier.of(() ->
+                beans.getBeanProvider(RejectionHandler.class).getIfAvailable(() -> ServletRefusals::writeProblem));
     }
 
     private static void writeProblem(HttpServletRequest request, HttpServletResponse response, Decision decision)
@@ -49,7 +50,7 @@ public final class Refusals {
     /** Tells the account, and sets all but the body. */
     void prepare(HttpServletRequest request, HttpServletResponse response, Decision decision)
             throws IOException, ServletException {
-        Account account = origins.exchangeOf(request).account();
+        Account account = origins.of(request).account();
         account.await(account.refused());
         clear(response);
         cors.apply(request, response);

@@ -1,0 +1,79 @@
+package dev.ratelimit.internal.account;
+
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Verdict;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** A decision that code asked for. It pays whatever its request has paid, and the request's headers don't show it. */
+@SuppressWarnings("FutureReturnValueIgnored") // Amendments don't fail, and only a blocking caller waits for them.
+public final class CodeDecision extends PendingDecision {
+    /** How its caller waits. */
+    public enum Patience {
+        /** On its thread, also for what it settles and closes. */
+        BLOCKS,
+        CALLS_BACK,
+        /** Neither for the store nor for a turn. */
+        NONE
+    }
+
+    private final Patience patience;
+    // Most decisions are only read, so it is made when it is first changed. Guarded by the account's lock.
+    private @Nullable Charge charge;
+
+    public CodeDecision(Account account, Patience patience) {
+        super(account);
+        this.patience = patience;
+    }
+
+    /** Null for a call that no limit applies to. */
+    public void ask(@Nullable Claim claim) {
+        if (patience == Patience.NONE) {
+            stopWaiting();
+        }
+        account.engine().decide(claim == null ? List.of() : List.of(claim), this);
+    }
+
+    @Override
+    public boolean waitsForStore() {
+        return patience != Patience.NONE && super.waitsForStore();
+    }
+
+    @Override
+    public void decided(List<Verdict> verdicts) {
+        show(verdicts);
+        announce();
+    }
+
+    @Override
+    public void settle(long actualCost) {
+        long units = Claim.checkCost(actualCost);
+        if (!verdicts().isEmpty() && verdicts().get(0).charged()) {
+            Verdict verdict = verdicts().get(0);
+            awaitIfBlocking(account.amend(outbox -> {
+                charge = charge == null ? new Charge(verdict, verdict.claim().cost()) : charge;
+                charge.resize(units, outbox);
+            }));
+        }
+    }
+
+    @Override
+    public void close() {
+        if (!verdicts().isEmpty() && verdicts().get(0).holdsSlots()) {
+            Verdict verdict = verdicts().get(0);
+            // On a busy node the release rides with the next batch, ahead of this node's later calls, and nobody waits.
+            boolean rides = account.engine().isBusy(verdict.claim());
+            CompletableFuture<?> freed = account.amend(outbox -> outbox.add(engine -> engine.release(verdict)));
+            if (!rides) {
+                awaitIfBlocking(freed);
+            }
+        }
+    }
+
+    private void awaitIfBlocking(CompletableFuture<?> amendments) {
+        if (patience == Patience.BLOCKS) {
+            account.await(amendments);
+        }
+    }
+}

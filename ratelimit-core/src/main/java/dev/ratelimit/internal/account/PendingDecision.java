@@ -1,0 +1,138 @@
+package dev.ratelimit.internal.account;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.internal.engine.VerdictView;
+import dev.ratelimit.internal.store.Asker;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
+import org.jspecify.annotations.Nullable;
+
+/** A decision that may not have come yet, and the ways to wait for it. It has one listener at most. */
+public abstract class PendingDecision extends VerdictView implements Asker {
+    private static final Runnable DECIDED = () -> {};
+    private static final CompletableFuture<Boolean> NO_TURN = completedFuture(false);
+    private static final AtomicReferenceFieldUpdater<PendingDecision, @Nullable Runnable> LISTENER =
+            AtomicReferenceFieldUpdater.newUpdater(PendingDecision.class, Runnable.class, "listener");
+    private static final int MAX_YIELDS = 4;
+    // Beside threads that compute, each yield gives away a whole time slice.
+    private static final long MAX_YIELD_NANOS = 1_000_000;
+
+    final Account account;
+    private volatile @Nullable Runnable listener;
+    private @Nullable Throwable fault;
+    // Guarded by this.
+    private @Nullable CompletableFuture<Boolean> turn;
+
+    PendingDecision(Account account) {
+        super(List.of());
+        this.account = account;
+    }
+
+    @SuppressWarnings("ReferenceEquality") // It is a marker.
+    public final boolean isDecided() {
+        return listener == DECIDED;
+    }
+
+    /** Runs the listener now, or on a thread that must not block. */
+    public final void whenDecided(Runnable next) {
+        if (!LISTENER.compareAndSet(this, null, next)) {
+            next.run();
+        }
+    }
+
+    final void announce() {
+        Runnable next = LISTENER.getAndSet(this, DECIDED);
+        if (next != null) {
+            next.run();
+        }
+    }
+
+    @Override
+    public final void failed(Throwable cause) {
+        fault = cause;
+        announce();
+    }
+
+    /** Set if it ended without verdicts. */
+    public final @Nullable Throwable fault() {
+        return fault;
+    }
+
+    /**
+     * The one wait of a blocking entrance. An interrupt gives up a turn but not the store's answer, or setting the flag
+     * would be a way around the limit.
+     */
+    public final void await() {
+        if (!isDecided()) {
+            park();
+        }
+        if (fault != null) {
+            throw new IllegalStateException("The rate limiter failed", fault);
+        }
+    }
+
+    private void park() {
+        CompletableFuture<Boolean> decided = new CompletableFuture<>();
+        whenDecided(() -> decided.complete(true));
+        if (!account.isRequest()) {
+            yieldFor(decided);
+        }
+        try {
+            decided.get();
+        } catch (InterruptedException | ExecutionException interrupted) {
+            stopWaiting();
+            Thread.currentThread().interrupt();
+            decided.join();
+        }
+    }
+
+    /**
+     * Parking and waking a thread costs more than a decision. When many threads decide in a loop, the answer has often come
+     * by the time that each has had a turn. It is not for a request's thread: a web server loses more than it gains.
+     */
+    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on it.
+    private static void yieldFor(Future<?> answer) {
+        long start = System.nanoTime();
+        for (int i = 0; i < MAX_YIELDS && !answer.isDone() && System.nanoTime() - start < MAX_YIELD_NANOS; i++) {
+            Thread.yield();
+        }
+    }
+
+    @Override
+    public boolean waitsForStore() {
+        return account.waitsForStore();
+    }
+
+    @Override
+    public final void waitedInVain() {
+        account.waitedInVain();
+    }
+
+    @Override
+    @SuppressWarnings("ReferenceEquality") // It is a marker.
+    public final void waitsFor(CompletableFuture<Boolean> coming) {
+        synchronized (this) {
+            if (turn != NO_TURN) {
+                turn = coming;
+                return;
+            }
+        }
+        coming.complete(false);
+    }
+
+    /** Takes a refusal rather than wait for a turn. */
+    public final void stopWaiting() {
+        CompletableFuture<Boolean> coming;
+        synchronized (this) {
+            coming = turn;
+            turn = NO_TURN;
+        }
+        if (coming != null) {
+            coming.complete(false);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+package dev.ratelimit.internal.algorithm;
+
+import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Reading;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Runs a command on state that a backend has locked for it. The twin of {@code commands.lua}. */
+public final class Interpreter {
+    /** One step, its state, and what has been found out about it. A backend says how the state is kept. */
+    public abstract static class Cell {
+        protected final Command.Step step;
+        protected final long now;
+        private Usage usage;
+        private Reading.Fit fit = Reading.Fit.NOW;
+        private long delay;
+        private long stamp;
+
+        protected Cell(Command.Step step, @Nullable Usage stored, long now) {
+            this.step = step;
+            this.now = now;
+            this.usage = stored == null ? Usage.unused(step.bucket(), now) : stored.at(step.bucket(), now);
+        }
+
+        protected abstract void save(Usage changed);
+
+        private boolean fits() {
+            fit = usage.fit(step.bucket().limit(), step.amount());
+            return fit == Reading.Fit.NOW;
+        }
+
+        private void charge() {
+            delay = usage.delay();
+            stamp = usage.charge(step.amount(), step.stamp());
+            save(usage);
+        }
+
+        private void apply(Command.Op op) {
+            switch (op) {
+                case PEEK -> fits();
+                case ACQUIRE -> {
+                    if (fits() && !isBan()) {
+                        charge();
+                    }
+                }
+                case CHARGE -> charge();
+                case REFUND, RENEW, CLEAR, TOUCH -> amend(op);
+            }
+        }
+
+        private void amend(Command.Op op) {
+            switch (op) {
+                case REFUND -> usage.refund(step.amount(), step.stamp());
+                case RENEW -> usage.renew(step.stamp());
+                case CLEAR -> usage = Usage.unused(step.bucket(), now);
+                default -> {}
+            }
+            save(usage);
+        }
+
+        private boolean isBan() {
+            return step.bucket() instanceof BanBucket;
+        }
+
+        private Reading reading() {
+            return usage.reading(step.bucket().limit(), now, fit, step.amount(), delay, stamp);
+        }
+    }
+
+    private Interpreter() {}
+
+    /** For a command of one step, which stands or falls alone. */
+    public static List<Reading> run(Command.Op op, Cell cell) {
+        cell.apply(op);
+        return List.of(cell.reading());
+    }
+
+    /** Takes a cell for each of the command's steps. */
+    public static List<Reading> run(Command.Op op, List<? extends Cell> cells) {
+        if (op == Command.Op.ACQUIRE) {
+            acquire(cells);
+        } else {
+            cells.forEach((Cell cell) -> cell.apply(op));
+        }
+        List<Reading> readings = new ArrayList<>(cells.size());
+        cells.forEach((Cell cell) -> readings.add(cell.reading()));
+        return readings;
+    }
+
+    private static void acquire(List<? extends Cell> cells) {
+        BitSet refusedClaims = new BitSet();
+        boolean allowed = true;
+        Cell previous = null;
+        for (Cell cell : cells) {
+            if (previous != null) {
+                cell.usage.follow(previous.usage);
+            }
+            previous = cell;
+            if (cell.isBan()
+                    && cell.step.amount() > 0
+                    && refusedClaims.get(cell.step.claim())
+                    && cell.usage.untilWhole() == 0) {
+                cell.charge();
+            }
+            if (!cell.fits()) {
+                refusedClaims.set(cell.step.claim());
+                allowed &= cell.step.shadow();
+            }
+        }
+        for (Cell cell : cells) {
+            if (allowed && !cell.isBan() && !refusedClaims.get(cell.step.claim())) {
+                cell.charge();
+            } else if (cell.usage.hasNews()) {
+                cell.save(cell.usage);
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+package dev.ratelimit.internal.batch;
+
+import dev.ratelimit.internal.store.Call;
+import dev.ratelimit.internal.store.Command;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * Batches the calls of one link, with no thread and no timer. A caller queues its call and, if the wire is free, sends
+ * the queue itself; each reply sends whatever has queued since. So a lone call waits for nothing.
+ */
+final class Batcher<L extends Link> {
+    // Room for every pending decision, and as many amendments.
+    static final int QUEUE_CAPACITY = 200_000;
+    // A step may name two keys, and Lua's unpack fails at 8,000.
+    private static final int MAX_BATCH_STEPS = 256;
+    private static final int MIN_SPLIT_CALLS = 16;
+    private static final int MAX_IN_FLIGHT = 4;
+    // On a faster link, a second batch in flight only makes both smaller, unless this many calls wait for it.
+    private static final int BACKLOG_CALLS = 128;
+    private static final long PIPELINING_ROUND_TRIP_NANOS = 600_000;
+
+    private final L link;
+    private final Server<L> server;
+    private final Queue<Call> queue = new ConcurrentLinkedQueue<>();
+    private final AtomicInteger queued = new AtomicInteger();
+    private final AtomicInteger openRefunds = new AtomicInteger();
+    private final AtomicInteger inFlight = new AtomicInteger();
+    private volatile long bestRoundTripNanos = Long.MAX_VALUE;
+    private volatile int batchCalls = MAX_BATCH_STEPS;
+    private volatile long lastSendNanos;
+    private volatile boolean stopped;
+
+    Batcher(L link, Server<L> server) {
+        this.link = link;
+        this.server = server;
+    }
+
+    L link() {
+        return link;
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback takes both outcomes.
+    void queue(Call call) {
+        if (call.command().op() == Command.Op.REFUND) {
+            openRefunds.incrementAndGet();
+            call.whenComplete((readings, failure) -> openRefunds.decrementAndGet());
+        }
+        queued.incrementAndGet();
+        queue.add(call);
+        // The server may have let go of this batcher, and then nobody else would.
+        if (stopped) {
+            stop();
+        }
+    }
+
+    /** Fails what is queued, now and from now on. */
+    void stop() {
+        stopped = true;
+        for (Call call; (call = queue.poll()) != null; queued.decrementAndGet()) {
+            call.fail("The connection was given up");
+        }
+    }
+
+    int queued() {
+        return queued.get();
+    }
+
+    boolean isStopped() {
+        return stopped;
+    }
+
+    /** Sends what is queued, as far as the wire is free. */
+    void drain() {
+        while (maySend()) {
+            List<Call> batch = startBatch();
+            if (!batch.isEmpty()) {
+                send(batch);
+            }
+        }
+    }
+
+    private boolean maySend() {
+        int sending = inFlight.get();
+        return (sending == 0 || maySendBeside(sending)) && !stopped && !queue.isEmpty();
+    }
+
+    private boolean maySendBeside(int sending) {
+        // Two batches can change places on the way, and a claim must not overtake the release that makes room for it.
+        if (openRefunds.get() > 0) {
+            return false;
+        }
+        long roundTrip = bestRoundTripNanos;
+        return (sending == 1 && queued.get() >= BACKLOG_CALLS)
+                || (roundTrip >= PIPELINING_ROUND_TRIP_NANOS
+                        && sending < MAX_IN_FLIGHT
+                        && System.nanoTime() - lastSendNanos >= roundTrip / MAX_IN_FLIGHT);
+    }
+
+    /** One thread at a time, or two might both find the wire free, and split a release from the claim behind it. */
+    private synchronized List<Call> startBatch() {
+        List<Call> batch = new ArrayList<>();
+        int most = maySend() ? batchCalls : 0;
+        int taken = 0;
+        Call call;
+        for (int steps = 0; steps < MAX_BATCH_STEPS && batch.size() < most && (call = queue.poll()) != null; taken++) {
+            // A call that its caller gave up on was decided without the store, and must not be charged here too.
+            if (!call.isDone()) {
+                batch.add(call);
+                steps += call.command().steps().size();
+            }
+        }
+        queued.addAndGet(-taken);
+        inFlight.addAndGet(batch.isEmpty() ? 0 : 1);
+        return batch;
+    }
+
+    private void send(List<Call> batch) {
+        long sentNanos = lastSendNanos = System.nanoTime();
+        List<Link.Part<?>> parts = link.send(batch);
+        AtomicInteger unanswered = new AtomicInteger(parts.size());
+        parts.forEach(part -> await(part, unanswered, batch.size(), sentNanos));
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback takes both outcomes.
+    private <R> void await(Link.Part<R> part, AtomicInteger unanswered, int sentCalls, long sentNanos) {
+        part.reply().whenComplete((reply, failure) -> {
+            long roundTripNanos = System.nanoTime() - sentNanos;
+            if (failure != null) {
+                // First, so that a broken connection is given up before more is sent on it.
+                server.onFailure(this, part.calls(), failure);
+            }
+            boolean last = unanswered.decrementAndGet() == 0;
+            if (last) {
+                // Half of the callers now waiting, so that the server works on one half while the other is woken.
+                batchCalls = Math.max(MIN_SPLIT_CALLS, (sentCalls + queued.get() + 1) / 2);
+                inFlight.decrementAndGet();
+                drain();
+            }
+            if (failure == null) {
+                server.settings().completer().execute(() -> part.reader().accept(reply));
+                if (last) {
+                    bestRoundTripNanos = Math.min(bestRoundTripNanos, roundTripNanos);
+                    server.onReply(this, roundTripNanos);
+                }
+            }
+        });
+    }
+}

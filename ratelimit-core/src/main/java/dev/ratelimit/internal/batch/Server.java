@@ -1,0 +1,267 @@
+package dev.ratelimit.internal.batch;
+
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Breaker;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Call;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.time.Duration;
+import java.time.ZoneOffset;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One server of a shared store, with its batches and its breaker. A background thread connects, probes and reconnects;
+ * requests never do. A store says only how to connect, and how to run a batch.
+ */
+public abstract class Server<L extends Link> implements Service {
+    private static final Duration TICK = Duration.ofMillis(125);
+    // Metered services bill each command. The heartbeat and a closed socket tell of most faults much sooner.
+    private static final long IDLE_PROBE_NANOS = TimeUnit.SECONDS.toNanos(8);
+    private static final Limit BOUNDLESS = new Limit(Limit.MAX_COUNT, Limit.MAX_COUNT, Limit.SECOND_MICROS, 0);
+
+    private final ServerSettings settings;
+    private final Breaker breaker;
+    private final Redialer redialer = new Redialer(this::dial);
+    private final Periodic keeper = new Periodic("probe", this::keep);
+    private final Runnable onTimeout = this::onTimeout;
+    private final CompletableFuture<@Nullable Void> firstAttempt = new CompletableFuture<>();
+    private final AtomicReference<@Nullable Batcher<L>> batcher = new AtomicReference<>();
+    private volatile int serverCount = 1;
+    private volatile long heardNanos;
+    private volatile boolean doubted;
+    private volatile boolean closed;
+
+    protected Server(String name, ServerSettings settings) {
+        this.settings = settings;
+        this.breaker = settings.breakers().apply(name);
+    }
+
+    /** Gives a link that has answered a probe, or throws. Called off the request path, so it may block. */
+    protected abstract L connect();
+
+    /** A caller whose buckets this server holds. */
+    protected abstract String probeCaller();
+
+    /** Takes over calls that have not run and belong elsewhere. Returns false if the failure is of another kind. */
+    protected abstract boolean redirect(List<Call> calls, Throwable failure);
+
+    /** A call that tests a server. It writes, since a replica or a server out of memory answers reads well. */
+    public static Call probe(Command.Op op, String caller) {
+        Bucket bucket = LimitBucket.of("", "probe", Bucket.Kind.TOKEN_BUCKET, BOUNDLESS, 0, ZoneOffset.UTC);
+        return new Call(Command.on(op, caller, List.of(bucket), 0));
+    }
+
+    @Override
+    public final void start() {
+        keeper.every(TICK).nudge();
+    }
+
+    final ServerSettings settings() {
+        return settings;
+    }
+
+    /** Completes once the first attempt to connect has ended, either way. */
+    public final CompletableFuture<?> firstAttempt() {
+        return firstAttempt;
+    }
+
+    public final boolean isDegraded() {
+        return !breaker.isClosed();
+    }
+
+    public final boolean isBusy() {
+        Batcher<L> current = batcher.get();
+        return current != null && current.queued() > 0;
+    }
+
+    /** Spreads the idle probes, so that a cluster gets no more of them than one server. */
+    public final void isOneOf(int servers) {
+        serverCount = servers;
+    }
+
+    /** Has the server probed at the next tick. */
+    public final void doubt() {
+        doubted = true;
+    }
+
+    /** For background work, outside the batches. Null while the server is unusable. */
+    protected final @Nullable L link() {
+        Batcher<L> current = batcher.get();
+        return current == null || isDegraded() ? null : current.link();
+    }
+
+    /** As {@link Backend#submit}. */
+    public final void submit(Call call) {
+        if (settings.bursts().isGathering() && !isDegraded()) {
+            // The timeout starts afterwards, so that an event loop that stalls doesn't pass for a slow server.
+            Runnable queueing = () -> {
+                queue(call);
+                settings.timeouts().limit(call);
+            };
+            settings.bursts().join(queueing, this::drain);
+        } else {
+            send(call);
+            settings.timeouts().limit(call);
+        }
+    }
+
+    /** For a call that is being timed already. */
+    public final void send(Call call) {
+        queue(call);
+        drain();
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The call carries the outcome.
+    private void queue(Call call) {
+        Batcher<L> current = batcher.get();
+        if (current != null && breaker.isClosed() && current.queued() < Batcher.QUEUE_CAPACITY) {
+            call.taken(onTimeout);
+            current.queue(call);
+        } else if (!firstAttempt.isDone()
+                && breaker.isClosed()
+                && firstAttempt.getNumberOfDependents() < Batcher.QUEUE_CAPACITY) {
+            // A server that has just joined a cluster.
+            call.taken(onTimeout);
+            firstAttempt.thenRun(() -> send(call));
+        } else {
+            call.fail("The server is unavailable, or its queue is full");
+        }
+    }
+
+    private void drain() {
+        Batcher<L> current = batcher.get();
+        if (current != null) {
+            current.drain();
+        }
+    }
+
+    private void onTimeout() {
+        doubted = true;
+        breaker.onTimeout();
+        stopIfOpen();
+    }
+
+    final void onReply(Batcher<L> from, long roundTripNanos) {
+        if (roundTripNanos <= settings.timeout().toNanos() && from == batcher.get()) {
+            heardNanos = System.nanoTime();
+            breaker.onSuccess();
+        }
+        settings.latencyNanos().accept(roundTripNanos);
+    }
+
+    final void onFailure(Batcher<L> from, List<Call> calls, Throwable failure) {
+        if (redirect(calls, failure)) {
+            breaker.onSuccess();
+            return;
+        }
+        if (from == batcher.get()) {
+            breaker.trip(failure);
+            stopIfOpen();
+        }
+        calls.forEach(call -> call.completeExceptionally(failure));
+    }
+
+    private void stopIfOpen() {
+        Batcher<L> current = batcher.get();
+        if (current != null && !breaker.isClosed()) {
+            current.stop();
+            keeper.nudge();
+        }
+    }
+
+    private void keep() {
+        Batcher<L> current = settledBatcher();
+        if (current != null && breaker.isClosed() && !current.isStopped()) {
+            String fault = current.link().fault();
+            if (fault == null) {
+                probeIfDue();
+                return;
+            }
+            breaker.trip(new StoreUnavailableException(fault, null));
+        }
+        // Always a new connection: the old one may lead to a demoted server, or have lost a reply.
+        disconnect(current);
+        if (batcher.get() == null) {
+            redialer.tryIfDue(!firstAttempt.isDone() && breaker.isClosed());
+        }
+    }
+
+    /** Not one that is half adopted, whose breaker is still open. */
+    private synchronized @Nullable Batcher<L> settledBatcher() {
+        return batcher.get();
+    }
+
+    /** So that health is known on an idle node too. */
+    private void probeIfDue() {
+        if (doubted || System.nanoTime() - heardNanos > IDLE_PROBE_NANOS * serverCount) {
+            doubted = false;
+            Call probe = probe(Command.Op.ACQUIRE, probeCaller());
+            submit(probe);
+            probe.exceptionally(failure -> List.of()).join();
+        }
+    }
+
+    private void dial() {
+        try {
+            L link = connect();
+            if (!adopt(link)) {
+                link.close();
+            }
+        } catch (RuntimeException e) {
+            failed(e);
+        } finally {
+            firstAttempt.complete(null);
+        }
+    }
+
+    /** Returns false if another attempt has won. */
+    private synchronized boolean adopt(L link) {
+        if (closed || batcher.get() != null) {
+            return false;
+        }
+        heardNanos = System.nanoTime();
+        doubted = false;
+        batcher.set(new Batcher<>(link, this));
+        breaker.close();
+        settings.onConnected().run();
+        return true;
+    }
+
+    private synchronized void failed(RuntimeException failure) {
+        if (!closed && batcher.get() == null) {
+            breaker.trip(failure);
+        }
+    }
+
+    private void disconnect(@Nullable Batcher<L> old) {
+        if (old != null && batcher.compareAndSet(old, null)) {
+            old.stop();
+            old.link().close();
+        }
+    }
+
+    /** For a server that has left its cluster: its callers are served elsewhere now. */
+    public final void retire() {
+        close();
+        breaker.close();
+    }
+
+    @Override
+    public final void close() {
+        synchronized (this) {
+            closed = true;
+        }
+        keeper.close();
+        redialer.close();
+        disconnect(batcher.get());
+        firstAttempt.complete(null);
+    }
+}

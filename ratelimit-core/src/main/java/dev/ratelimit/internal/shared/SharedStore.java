@@ -1,0 +1,125 @@
+package dev.ratelimit.internal.shared;
+
+import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.Failover;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.store.Amendment;
+import dev.ratelimit.internal.store.Asker;
+import dev.ratelimit.internal.store.Backend;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Call;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Commands;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.SharedSlots;
+import dev.ratelimit.internal.store.Store;
+import dev.ratelimit.internal.store.Verdict;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when that doesn't answer. */
+public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop backstop, SharedSlots slots)
+        implements Store {
+    @Override
+    public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
+        // Read before asking, so that a refusal is never remembered past its true retry time.
+        long nowMicros = refusals.nowMicros();
+        List<Verdict> repeated = refusals.repeatedBy(claims, nowMicros);
+        if (repeated == null && asker.waitsForStore()) {
+            backend.submit(new Acquisition(claims, asker, then, nowMicros));
+        } else {
+            then.accept(repeated != null ? repeated : Failover.decide(unanswered(claims), backstop::decide));
+        }
+    }
+
+    private List<Verdict> unanswered(List<Claim> claims) {
+        return claims.stream().map(refusals::upheldInOutage).toList();
+    }
+
+    private final class Acquisition extends Call {
+        private final List<Claim> claims;
+        private final Asker asker;
+        private final Consumer<List<Verdict>> then;
+        private final long askedMicros;
+
+        Acquisition(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then, long askedMicros) {
+            super(Commands.acquiring(claims));
+            this.claims = claims;
+            this.asker = asker;
+            this.then = then;
+            this.askedMicros = askedMicros;
+        }
+
+        @Override
+        protected void ended(@Nullable List<Reading> readings) {
+            try {
+                then.accept(readings == null ? withoutAnswer() : answered(readings));
+            } catch (RuntimeException e) {
+                asker.failed(e);
+            }
+        }
+
+        private List<Verdict> answered(List<Reading> readings) {
+            List<Verdict> verdicts = Commands.verdicts(claims, readings, Verdict.Source.REDIS);
+            for (Verdict verdict : verdicts) {
+                backstop.note(verdict);
+                refusals.note(verdict, claims, verdicts, askedMicros);
+            }
+            return verdicts;
+        }
+
+        private List<Verdict> withoutAnswer() {
+            if (wasTaken()) {
+                asker.waitedInVain();
+                Commands.asIfGranted(claims, command(), Verdict.Source.REDIS).stream()
+                        .filter(Verdict::holdsSlots)
+                        .forEach(slots::stray);
+            }
+            return Failover.decide(unanswered(claims), backstop::decide);
+        }
+    }
+
+    /** For a lease's block, which only the backend can grant. It fails if that doesn't answer. */
+    CompletableFuture<Verdict> buy(Claim claim) {
+        return backend.submit(Commands.acquiring(List.of(claim))).thenApply(readings -> {
+            Verdict paid = Verdict.of(claim, readings, Verdict.Source.REDIS, true);
+            backstop.note(paid);
+            return paid;
+        });
+    }
+
+    @Override
+    public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+        if (granted.source() == Verdict.Source.FALLBACK) {
+            return backstop.amend(granted, amendment);
+        }
+        if (amendment.isOfSlots()) {
+            return Commands.amend(backend, granted, amendment);
+        }
+        // Now for the claim that follows without waiting, and again for a refusal that was on its way.
+        refusals.amended(granted.claim(), amendment);
+        return Commands.amend(backend, granted, amendment).thenApply(amended -> {
+            refusals.amended(granted.claim(), amendment);
+            if (amended.charged()) {
+                backstop.note(amended);
+            }
+            return amended;
+        });
+    }
+
+    @Override
+    public CompletableFuture<Verdict> peek(Claim claim) {
+        return Commands.peek(backend, claim, Verdict.Source.REDIS)
+                .exceptionally(unavailable -> Failover.decide(
+                                unanswered(List.of(claim)), local -> List.of(backstop.peek(claim)))
+                        .get(0));
+    }
+
+    @Override
+    public void forget(Rule rule, String caller, List<Bucket> buckets) {
+        refusals.forget(rule, caller);
+        backstop.clear(caller, buckets);
+    }
+}

@@ -1,0 +1,128 @@
+package dev.ratelimit.internal.store;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ThreadLocalRandom;
+
+/** Turns claims into commands, and the readings that answer those into verdicts. */
+public final class Commands {
+    private static final long SLOT_ID_BOUND = 1L << 48;
+
+    private Commands() {}
+
+    public static Command acquiring(List<Claim> claims) {
+        List<Command.Step> steps = new ArrayList<>(claims.size());
+        for (int i = 0; i < claims.size(); i++) {
+            Claim claim = claims.get(i);
+            for (Bucket bucket : claim.budget().buckets()) {
+                long slotId = bucket instanceof SlotBucket
+                        ? ThreadLocalRandom.current().nextLong(SLOT_ID_BOUND)
+                        : 0;
+                long amount = bucket instanceof BanBucket && claim.mayWait() ? 0 : bucket.amountFor(claim.cost());
+                add(new Command.Step(claim.caller(), bucket, i, !claim.isEnforced(), amount, slotId), claim, steps);
+            }
+        }
+        return new Command(Command.Op.ACQUIRE, steps);
+    }
+
+    /** If the claim's limit is shared, the step is followed by the same on its shares. */
+    private static void add(Command.Step step, Claim claim, List<Command.Step> steps) {
+        steps.add(step);
+        if (claim.member() != null) {
+            Bucket shares = FairBucket.beside((LimitBucket) step.bucket(), claim.member());
+            steps.add(
+                    new Command.Step(step.caller(), shares, step.claim(), step.shadow(), step.amount(), step.stamp()));
+        }
+    }
+
+    public static List<Verdict> verdicts(List<Claim> claims, List<Reading> readings, Verdict.Source source) {
+        if (claims.size() == 1) {
+            return List.of(verdict(claims.get(0), readings, source));
+        }
+        List<Verdict> verdicts = new ArrayList<>(claims.size());
+        int from = 0;
+        for (Claim claim : claims) {
+            int to = from + claim.budget().buckets().size() * (claim.member() == null ? 1 : 2);
+            verdicts.add(verdict(claim, readings.subList(from, to), source));
+            from = to;
+        }
+        if (Verdict.anyBlocks(verdicts)) {
+            verdicts.replaceAll(verdict -> Verdict.of(verdict.claim(), verdict.readings(), source, false));
+        }
+        return verdicts;
+    }
+
+    private static Verdict verdict(Claim claim, List<Reading> readings, Verdict.Source source) {
+        return Verdict.of(claim, claim.member() == null ? readings : withoutShares(readings), source, true);
+    }
+
+    /** To everything above this class, a refusal by a limit's shares is that limit's own. */
+    private static List<Reading> withoutShares(List<Reading> pairs) {
+        List<Reading> folded = new ArrayList<>(pairs.size() / 2);
+        for (int i = 0; i < pairs.size(); i += 2) {
+            Reading own = pairs.get(i);
+            Reading share = pairs.get(i + 1);
+            long waitMicros = Math.max(share.waitMicros(), own.fit() == Reading.Fit.LATER ? own.waitMicros() : 0);
+            boolean stands = share.fit() == Reading.Fit.NOW || own.fit() == Reading.Fit.NEVER;
+            folded.add(stands ? own : own.withRemaining(0).withWait(Reading.Fit.LATER, waitMicros));
+        }
+        return folded;
+    }
+
+    /** The verdicts that would hold the slots of an acquisition, had it been granted. */
+    public static List<Verdict> asIfGranted(List<Claim> claims, Command acquisition, Verdict.Source source) {
+        List<Reading> stamps = acquisition.steps().stream()
+                .map(step -> new Reading(Reading.Fit.NOW, 0, 0, 0, 0, 0, 0, step.stamp()))
+                .toList();
+        return verdicts(claims, stamps, source);
+    }
+
+    /** As {@link Store#amend}. */
+    public static CompletableFuture<Verdict> amend(Backend backend, Verdict granted, Amendment amendment) {
+        Claim claim = granted.claim();
+        List<LimitBucket> limits = claim.budget().limits();
+        List<Command.Step> steps = new ArrayList<>(limits.size());
+        for (int i = 0; i < limits.size(); i++) {
+            if (limits.get(i) instanceof SlotBucket == amendment.isOfSlots()) {
+                long stamp = granted.readings().get(i).stamp();
+                add(new Command.Step(claim.caller(), limits.get(i), i, false, amendment.units(), stamp), claim, steps);
+            }
+        }
+        if (steps.isEmpty()) {
+            return completedFuture(granted);
+        }
+        Command.Op op = switch (amendment.type()) {
+            case REFUND, RELEASE_SLOTS -> Command.Op.REFUND;
+            case DEBT -> Command.Op.CHARGE;
+            case RENEW_SLOTS -> Command.Op.RENEW;
+            case CLEAR -> Command.Op.CLEAR;
+        };
+        return backend.submit(new Command(op, steps))
+                .handle((readings, failure) -> failure == null
+                        ? amended(granted, steps, readings)
+                        : Verdict.uncounted(claim, Verdict.Status.UNAVAILABLE));
+    }
+
+    private static Verdict amended(Verdict granted, List<Command.Step> steps, List<Reading> readings) {
+        List<Reading> all = new ArrayList<>(granted.readings());
+        for (int i = 0; i < steps.size(); i++) {
+            if (!(steps.get(i).bucket() instanceof FairBucket)) {
+                all.set(steps.get(i).claim(), readings.get(i));
+            }
+        }
+        return new Verdict(granted.claim(), granted.status(), all, granted.source(), true);
+    }
+
+    /** The verdict that the claim would get. It fails if the backend doesn't answer. */
+    public static CompletableFuture<Verdict> peek(Backend backend, Claim claim, Verdict.Source source) {
+        List<Command.Step> steps = claim.budget().buckets().stream()
+                .map(bucket -> new Command.Step(claim.caller(), bucket, 0, false, bucket.amountFor(claim.cost()), 0))
+                .toList();
+        CompletableFuture<List<Reading>> answer =
+                steps.isEmpty() ? completedFuture(List.of()) : backend.submit(new Command(Command.Op.PEEK, steps));
+        return answer.thenApply(readings -> Verdict.of(claim, readings, source, false));
+    }
+}

@@ -1,0 +1,58 @@
+package dev.ratelimit.internal.redis.transport;
+
+import dev.ratelimit.internal.batch.Link;
+import dev.ratelimit.internal.redis.script.Batch;
+import dev.ratelimit.internal.store.Call;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.Collection;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Runs batches as script calls on one connection. */
+record ScriptLink(
+        Connection connection,
+        Connector connector,
+        Sharding sharding,
+        @Nullable MicroClock applicationClock) implements Link {
+    @Override
+    public List<Link.Part<?>> send(List<Call> batch) {
+        Object group = groupOf(batch.get(0));
+        for (Call call : batch) {
+            if (!groupOf(call).equals(group)) {
+                Collection<List<Call>> groups = batch.stream()
+                        .collect(Collectors.groupingBy(this::groupOf))
+                        .values();
+                return connection.inOneWrite(
+                        () -> groups.stream().<Link.Part<?>>map(this::eval).toList());
+            }
+        }
+        return List.of(eval(batch));
+    }
+
+    /** One script can't span shards. */
+    private Object groupOf(Call call) {
+        String partition = sharding.partitionOf(call.command().caller());
+        return !(call.detour() instanceof Detour detour)
+                ? partition
+                : detour.alone() ? call : detour.asking() ? List.of(partition) : partition;
+    }
+
+    private Link.Part<byte[]> eval(List<Call> calls) {
+        Batch script = Batch.of(calls, applicationClock);
+        boolean asking = calls.get(0).detour() instanceof Detour detour && detour.asking();
+        return new Link.Part<>(calls, connection.eval(script.invocation(), asking), script::complete);
+    }
+
+    @Override
+    public @Nullable String fault() {
+        return connector.hasMoved(connection)
+                ? "the master has changed"
+                : connection.isOpen() ? null : "the connection was closed";
+    }
+
+    @Override
+    public void close() {
+        connection.close();
+    }
+}

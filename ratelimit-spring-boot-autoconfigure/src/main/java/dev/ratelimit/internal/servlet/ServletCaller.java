@@ -1,0 +1,88 @@
+package dev.ratelimit.internal.servlet;
+
+import dev.ratelimit.internal.caller.Principals;
+import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.http.FormFields;
+import dev.ratelimit.internal.http.HttpCaller;
+import dev.ratelimit.internal.http.Peer;
+import dev.ratelimit.web.KeyResolver;
+import jakarta.servlet.http.HttpServletRequest;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.security.Principal;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.server.PathContainer;
+import org.springframework.web.util.WebUtils;
+
+/** The key sources of a servlet request. */
+final class ServletCaller extends HttpCaller {
+    private final HttpServletRequest request;
+    private final @Nullable ReplayedForm form;
+    private final ServletOrigins origins;
+
+    ServletCaller(HttpServletRequest request, @Nullable ReplayedForm form, ServletOrigins origins) {
+        this.request = request;
+        this.form = form;
+        this.origins = origins;
+    }
+
+    @Override
+    public String method() {
+        return request.getMethod();
+    }
+
+    @Override
+    protected List<List<PathContainer>> spellings() {
+        return ServletPaths.of(request);
+    }
+
+    @Override
+    protected ClientAddresses addresses() {
+        return origins.addresses();
+    }
+
+    @Override
+    protected Peer peer() {
+        return ServletPeers.of(request);
+    }
+
+    @Override
+    protected @Nullable String user() {
+        String user = Principals.user();
+        Principal principal = user == null ? request.getUserPrincipal() : null;
+        return principal == null ? user : principal.getName();
+    }
+
+    @Override
+    protected @Nullable String header(String name) {
+        return request.getHeader(name);
+    }
+
+    @Override
+    protected @Nullable String parameter(String name) {
+        try {
+            if (form != null) {
+                form.buffer();
+            }
+            // Before Spring MVC has it, the current request is the one that the container gave.
+            return (form == null || WebUtils.getNativeRequest(request, ReplayedForm.class) != null ? request : form)
+                    .getParameter(name);
+        } catch (IOException | RuntimeException malformed) {
+            // The container refuses all parameters over one bad one, but only to a handler that asks for any.
+            List<String> values = FormFields.of(request.getQueryString(), StandardCharsets.UTF_8)
+                    .get(name);
+            return values != null ? values.get(0) : form == null ? null : form.field(name);
+        }
+    }
+
+    @Override
+    protected HttpCaller.Handler handler() {
+        return origins.handlers().handlerOf(request);
+    }
+
+    @Override
+    protected @Nullable String resolve(String beanName) {
+        return origins.beans().getBean(beanName, KeyResolver.class).resolve(request);
+    }
+}

@@ -1,0 +1,115 @@
+package dev.ratelimit.internal.servlet;
+
+import dev.ratelimit.Quota;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.http.HttpOrigin;
+import jakarta.servlet.AsyncContext;
+import jakarta.servlet.AsyncEvent;
+import jakarta.servlet.AsyncListener;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpStatus;
+
+/** What the limiter keeps about one servlet request, across its stages and dispatches. */
+final class ServletOrigin extends HttpOrigin {
+    private final ServletOrigins origins;
+    // As the code that runs now sees them.
+    private HttpServletRequest request;
+    private @Nullable HttpServletResponse response;
+    private @Nullable ReplayedForm form;
+    private volatile @Nullable Outcome atHangUp;
+
+    ServletOrigin(ServletOrigins origins, Account account, HttpServletRequest request) {
+        super(account);
+        this.origins = origins;
+        this.request = request;
+    }
+
+    /** The request has come further, where it may have a login, another path or a handler. */
+    ServletOrigin advance(HttpServletRequest further, @Nullable HttpServletResponse itsResponse) {
+        request = further;
+        response = itsResponse == null ? response : itsResponse;
+        return this;
+    }
+
+    @Override
+    public CallerContext caller() {
+        return new ServletCaller(request, form, origins);
+    }
+
+    @Override
+    public void showQuotas() {
+        List<Quota> quotas = account().quotas(List.of());
+        HttpServletResponse written = response;
+        if (!quotas.isEmpty() && written != null && !written.isCommitted()) {
+            origins.headers().write(quotas, written::setHeader);
+            origins.expose(request, written);
+        }
+    }
+
+    ReplayedForm replayForm() {
+        form = new ReplayedForm(request);
+        return form;
+    }
+
+    /** As {@link #markFailed}, unless the client's leaving is all that went wrong. */
+    void threw(Throwable failure, HttpStatus status, HttpServletResponse written) {
+        if (Failures.isHangUp(failure, written.isCommitted())) {
+            hungUp(written);
+        } else {
+            markFailed(status.value());
+        }
+    }
+
+    /** The request counts as it stands now, whatever the container makes of it. */
+    void hungUp(HttpServletResponse written) {
+        // Once it has ended, the response may be another request's.
+        if (atHangUp == null && !account().hasEnded()) {
+            atHangUp = written.isCommitted() ? outcomeOf(written.getStatus()) : Outcome.CUT_SHORT;
+        }
+    }
+
+    void end(HttpServletResponse written) {
+        Outcome fixed = atHangUp;
+        if (!account().hasEnded()) {
+            account().await(account().ended(fixed != null ? fixed : outcomeOf(written.getStatus())));
+        }
+    }
+
+    /** Reports the request's end when it completes. */
+    void endWith(AsyncContext async, HttpServletResponse written) {
+        async.addListener(new AsyncListener() {
+            @Override
+            public void onComplete(AsyncEvent event) {
+                end(written);
+            }
+
+            @Override
+            public void onTimeout(AsyncEvent event) {
+                markFailed(HttpStatus.SERVICE_UNAVAILABLE.value());
+            }
+
+            /** Tomcat does not always go on to complete a request whose client has hung up. */
+            @Override
+            public void onError(AsyncEvent event) {
+                Throwable failure = event.getThrowable();
+                if (failure instanceof IOException || (failure != null && Failures.isHangUp(failure, true))) {
+                    hungUp(written);
+                }
+                markFailed(HttpStatus.INTERNAL_SERVER_ERROR.value());
+                end(written);
+            }
+
+            @Override
+            public void onStartAsync(AsyncEvent event) {
+                event.getAsyncContext().addListener(this);
+            }
+        });
+    }
+}
