@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.Socket;
+import java.net.SocketException;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
@@ -95,6 +96,27 @@ public class Http {
                 .write(("GET " + path + " HTTP/1.1\r\nHost: localhost\r\n" + headerLine + "\r\n\r\n")
                         .getBytes(StandardCharsets.ISO_8859_1));
         return client;
+    }
+
+    /** Waits for the status of a request that {@link #open} began. Zero if the connection ends without one. */
+    public static int statusOn(Socket client) {
+        try {
+            String start = new String(client.getInputStream().readNBytes(12), StandardCharsets.ISO_8859_1);
+            return start.length() < 12 ? 0 : Integer.parseInt(start.substring(9));
+        } catch (SocketException reset) {
+            return 0;
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    /** Resets the connection, so that the server's next write fails. */
+    public static void hangUp(Socket client) {
+        try (client) {
+            client.setSoLinger(true, 0);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     public int rawStatus(String requestLine, String... headerLines) {

@@ -11,6 +11,8 @@ import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -22,6 +24,7 @@ import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.env.MapPropertySource;
 import org.springframework.util.Assert;
+import org.springframework.util.ClassUtils;
 
 /** A gateway of either flavour, in front of a back end that counts. It checks itself, and ends. */
 @SpringBootApplication
@@ -43,6 +46,9 @@ public class Gateway {
         try {
             limitsAndRefreshes(arguments);
             refusesAnUnknownRule();
+            if (ClassUtils.isPresent("org.springframework.web.reactive.DispatcherHandler", null)) {
+                Retries.check(arguments);
+            }
             try (ConfigurableApplicationContext off =
                     SpringApplication.run(Gateway.class, "--ratelimit.enabled=false")) {
                 expect("200  200  200 ", answers(off, 3, "/search/a", "a"));
@@ -80,7 +86,7 @@ public class Gateway {
         }
     }
 
-    private static long left(Attempt attempt) {
+    static long left(Attempt attempt) {
         return attempt.peek().getQuotas().get(0).getRemaining();
     }
 
@@ -92,19 +98,23 @@ public class Gateway {
 
     /** The status and the remaining quota of each. */
     private static String answers(ConfigurableApplicationContext context, int times, String path, String key) {
-        HttpRequest request = HttpRequest.newBuilder(URI.create(
-                        "http://127.0.0.1:" + context.getEnvironment().getProperty("local.server.port") + path))
-                .header("X-API-Key", key)
-                .build();
-        return Stream.generate(() -> CLIENT.sendAsync(request, HttpResponse.BodyHandlers.discarding())
-                        .join())
+        return Stream.generate(() -> send(context, path, key).join())
                 .limit(times)
                 .map(response -> response.statusCode() + " "
                         + String.join("|", response.headers().allValues("X-RateLimit-Remaining")))
                 .collect(Collectors.joining(" "));
     }
 
-    private static void expect(Object expected, Object actual) {
+    static CompletableFuture<HttpResponse<String>> send(
+            ConfigurableApplicationContext context, String path, String key) {
+        HttpRequest request = HttpRequest.newBuilder(URI.create(
+                        "http://127.0.0.1:" + context.getEnvironment().getProperty("local.server.port") + path))
+                .header("X-API-Key", key)
+                .build();
+        return CLIENT.sendAsync(request, HttpResponse.BodyHandlers.ofString()).orTimeout(60, TimeUnit.SECONDS);
+    }
+
+    static void expect(Object expected, Object actual) {
         Assert.state(expected.equals(actual), "Expected " + expected + ", but got " + actual);
     }
 }
