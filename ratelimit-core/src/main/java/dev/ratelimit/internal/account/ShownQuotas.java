@@ -16,9 +16,7 @@ final class ShownQuotas {
     private final List<Refund> refunds = new ArrayList<>(0);
 
     void add(Verdict verdict) {
-        List<Quota> met = new ArrayList<>(2);
-        LimitQuota.addAll(verdict, met);
-        met.forEach(quota -> merge(quota, quotas));
+        LimitQuota.of(List.of(verdict)).forEach(quota -> merge(quota, quotas));
     }
 
     /** {@code refused} is for a refund that also frees the slot, and that the refusal's own quotas don't show yet. */
@@ -38,8 +36,11 @@ final class ShownQuotas {
     }
 
     private static Quota plus(Quota quota, Claim claim, long units, long slots) {
-        return quota instanceof LimitQuota limit && limit.claim().sharesBucketsWith(claim)
-                ? limit.plus(limit.bucket() instanceof SlotBucket ? slots : units)
+        return quota instanceof LimitQuota limit && limit.verdict().claim().sharesBucketsWith(claim)
+                ? new LimitQuota(
+                        limit.verdict(),
+                        limit.limit(),
+                        limit.givenBack() + (limit.bucket() instanceof SlotBucket ? slots : units))
                 : quota;
     }
 

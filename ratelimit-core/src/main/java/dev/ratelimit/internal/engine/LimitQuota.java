@@ -1,102 +1,102 @@
 package dev.ratelimit.internal.engine;
 
 import dev.ratelimit.Quota;
-import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
 /**
- * A quota, with what the draft headers need besides.
+ * One limit of a verdict as a quota, with what the draft headers need besides. A ban shows as the rule's limits having
+ * nothing left.
  *
- * @param remaining below zero when in debt
- * @param waitMicros until more quota comes
+ * @param limit its place in the budget
+ * @param givenBack the units that have come back since
  */
-public record LimitQuota(
-        Claim claim,
-        LimitBucket bucket,
-        Reading reading,
-        long remaining,
-        long resetAtMicros,
-        long waitMicros,
-        boolean violated)
-        implements Quota {
-
-    // So far below zero that no refund shows through a ban.
-    private static final long BANNED = Long.MIN_VALUE / 2;
-
-    /** One quota for each limit of an enforced verdict. A ban shows as the rule's limits having nothing left. An
-     * adaptive limit is no promise to the caller, and shows only when it sheds. */
-    public static void addAll(Verdict verdict, List<? super LimitQuota> quotas) {
-        List<Reading> readings = verdict.readings();
-        if (readings.isEmpty()
-                || !verdict.claim().isEnforced()
-                || (verdict.claim().budget().isAdaptive() && !verdict.blocks())) {
-            return;
+public record LimitQuota(Verdict verdict, int limit, long givenBack) implements Quota {
+    /** One for each limit of each enforced verdict. An adaptive limit is no promise, and shows only when it sheds. */
+    public static List<Quota> of(List<Verdict> verdicts) {
+        List<Quota> quotas = new ArrayList<>(2);
+        for (Verdict verdict : verdicts) {
+            Budget budget = verdict.claim().budget();
+            boolean shows =
+                    !verdict.readings().isEmpty() && !budget.isShadow() && (verdict.blocks() || !budget.isAdaptive());
+            for (int i = 0; shows && i < budget.limits().size(); i++) {
+                quotas.add(new LimitQuota(verdict, i, 0));
+            }
         }
-        List<LimitBucket> limits = verdict.claim().budget().limits();
-        Reading ban = verdict.ban();
-        boolean onlyBanned = ban != null
-                && readings.subList(0, limits.size()).stream().allMatch(reading -> reading.fit() == Reading.Fit.NOW);
-        for (int i = 0; i < limits.size(); i++) {
-            Reading reading = readings.get(i);
-            Reading longer = ban != null && ban.waitMicros() > reading.waitMicros() ? ban : reading;
-            quotas.add(new LimitQuota(
-                    verdict.claim(),
-                    limits.get(i),
-                    reading,
-                    ban != null ? BANNED : reading.remaining(),
-                    Math.max(reading.resetAtMicros(), ban == null ? 0 : ban.resetAtMicros()),
-                    onlyBanned ? verdict.retryMicros() : longer.waitMicros(),
-                    onlyBanned || reading.fit() != Reading.Fit.NOW));
-        }
+        return quotas;
     }
 
-    /** As it stands once so many units have come back. */
-    public LimitQuota plus(long units) {
-        return new LimitQuota(claim, bucket, reading, remaining + units, resetAtMicros, waitMicros, violated);
+    public LimitBucket bucket() {
+        return verdict.claim().budget().limits().get(limit);
+    }
+
+    public Reading reading() {
+        return verdict.readings().get(limit);
+    }
+
+    private boolean isOnlyBanned() {
+        return verdict.ban() != null
+                && verdict.readings().stream()
+                                .filter(reading -> reading.fit() != Reading.Fit.NOW)
+                                .count()
+                        == 1;
+    }
+
+    /** Until more quota comes. */
+    public long waitMicros() {
+        Reading ban = verdict.ban();
+        return isOnlyBanned()
+                ? verdict.retryMicros()
+                : Math.max(reading().waitMicros(), ban == null ? 0 : ban.waitMicros());
     }
 
     @Override
     public String getRule() {
-        return claim.budget().rule().name();
+        return verdict.claim().budget().rule().name();
     }
 
     @Override
     public String getPolicy() {
-        return bucket.policy();
+        return bucket().policy();
     }
 
     @Override
     public long getLimit() {
-        return reading.burst();
+        return reading().burst();
     }
 
     @Override
     public long getRemaining() {
-        return Math.max(0, Math.min(reading.burst(), remaining));
+        return verdict.ban() != null
+                ? 0
+                : Math.max(0, Math.min(getLimit(), reading().remaining() + givenBack));
     }
 
     @Override
     public Instant getResetAt() {
-        return Instant.EPOCH.plus(resetAtMicros, ChronoUnit.MICROS);
+        Reading ban = verdict.ban();
+        return Instant.EPOCH.plus(
+                Math.max(reading().resetAtMicros(), ban == null ? 0 : ban.resetAtMicros()), ChronoUnit.MICROS);
     }
 
     @Override
     public Optional<Duration> getWindow() {
-        return bucket.limit().isConcurrent()
+        return bucket().limit().isConcurrent()
                 ? Optional.empty()
-                : Optional.of(Duration.of(bucket.limit().periodMicros(), ChronoUnit.MICROS));
+                : Optional.of(Duration.of(bucket().limit().periodMicros(), ChronoUnit.MICROS));
     }
 
     @Override
     public boolean isViolated() {
-        return violated;
+        return reading().fit() != Reading.Fit.NOW || isOnlyBanned();
     }
 
     @Override

@@ -12,7 +12,6 @@ import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 
@@ -56,8 +55,9 @@ public final class Notices {
         if (!banned && percents.isEmpty()) {
             return;
         }
-        List<LimitQuota> quotas = new ArrayList<>(2);
-        LimitQuota.addAll(verdict, quotas);
+        List<LimitQuota> quotas = LimitQuota.of(List.of(verdict)).stream()
+                .map(LimitQuota.class::cast)
+                .toList();
         for (LimitQuota quota : quotas) {
             Reading reading = quota.reading();
             for (int percent : percents) {
@@ -70,7 +70,7 @@ public final class Notices {
         }
         if (banned) {
             quotas.stream()
-                    .filter(LimitQuota::violated)
+                    .filter(LimitQuota::isViolated)
                     .findFirst()
                     .ifPresent(quota ->
                             events.accept(new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota)));
@@ -79,7 +79,7 @@ public final class Notices {
 
     @SuppressWarnings("FutureReturnValueIgnored") // If the store doesn't answer, a later request asks again.
     private void reached(LimitQuota quota, RateBucket rate, int percent) {
-        Claim claim = quota.claim();
+        Claim claim = quota.verdict().claim();
         Marker marker = new Marker(claim.caller(), rate.id(), rate.limit().burst(), percent);
         long now = clock.nowMicros();
         Long quietUntil = quietUntilMicros.getIfPresent(marker);

@@ -7,7 +7,6 @@ import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -80,9 +79,7 @@ public class VerdictView implements Decision {
 
     @Override
     public final List<Quota> getQuotas() {
-        List<Quota> quotas = new ArrayList<>(2);
-        verdicts.forEach(verdict -> LimitQuota.addAll(verdict, quotas));
-        return Collections.unmodifiableList(quotas);
+        return Collections.unmodifiableList(LimitQuota.of(verdicts));
     }
 
     @Override

@@ -9,164 +9,122 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.atomic.AtomicReferenceArray;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
  * Gives up on commands under Resilience4j's TimeLimiter.
  *
- * <p>A timer for each command would cost more than the command. So those of a few milliseconds form a cohort, which is
- * timed from its first member: no command waits longer than the timeout, and none is given less than 15/16 of it.
+ * <p>A timer for each command would cost more than the command. So those of a few milliseconds form a cohort, and the
+ * TimeLimiter is started for the few that are then unanswered: no command waits longer than the timeout, and none is
+ * given less than 15/16 of it.
  *
  * <p>When the time is up, what this JVM lost of it is added again. So a reply that came during a pause is read first.
  */
+@SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
 public final class CohortTimeouts implements Timeouts {
-    private static final int MAX_COHORT_MEMBERS = 512;
     private static final long MAX_COHORT_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
-
     private static final long MAX_TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
     // So that a reader that is stuck for good can't hold a request for good.
     private static final int MAX_EXTENSIONS = 10;
 
-    private final long timeoutNanos;
-    private final Map<ScheduledExecutorService, LostTime> readers = new ConcurrentHashMap<>();
-    private final TimeLimiter timeLimiter;
-    private final Timers timers;
+    private final ScheduledExecutorService timer;
     private final long cohortNanos;
-    private final AtomicReference<@Nullable Cohort> closing = new AtomicReference<>();
-    private final AtomicReference<@Nullable Cohort> newest = new AtomicReference<>();
+    // What is left of the timeout when a cohort closes.
+    private final long limitNanos;
+    private final TimeLimiter timeLimiter;
+    private final Map<ScheduledExecutorService, LostTime> readers = new ConcurrentHashMap<>();
+    private final Queue<CompletableFuture<?>> newest = new ConcurrentLinkedQueue<>();
+    private final AtomicBoolean isOpen = new AtomicBoolean();
 
     public CohortTimeouts(Duration timeout, Timers timers) {
-        this.timeoutNanos = timeout.toNanos();
-        this.timers = timers;
+        this.timer = timers.scheduler();
+        this.cohortNanos = Math.min(MAX_COHORT_NANOS, timeout.toNanos() / 16);
+        this.limitNanos = timeout.toNanos() - cohortNanos;
         this.timeLimiter = TimeLimiter.of(
-                "ratelimit", TimeLimiterConfig.custom().timeoutDuration(timeout).build());
-        this.cohortNanos = Math.min(MAX_COHORT_NANOS, timeoutNanos / 16);
-        readsOn(timers.scheduler());
+                "ratelimit",
+                TimeLimiterConfig.custom()
+                        .timeoutDuration(Duration.ofNanos(limitNanos))
+                        .build());
+        readsOn(timer);
     }
 
     @Override
     public void readsOn(ScheduledExecutorService reader) {
         readers.computeIfAbsent(
-                reader,
-                thread -> new LostTime(thread, Math.min(MAX_TICK_NANOS, Math.max(1_000_000, timeoutNanos / 10))));
+                reader, thread -> new LostTime(thread, Math.min(MAX_TICK_NANOS, Math.max(1_000_000, limitNanos / 10))));
     }
 
     @Override
     public void limit(CompletableFuture<?> answer) {
-        while (!answer.isDone() && !join(answer)) {
-            Thread.onSpinWait();
+        newest.add(answer);
+        if (!isOpen.get() && isOpen.compareAndSet(false, true)) {
+            try {
+                timer.schedule(this::closeCohort, cohortNanos, TimeUnit.NANOSECONDS);
+            } catch (RejectedExecutionException stopped) {
+                closeCohort();
+            }
         }
     }
 
-    /** Returns false if another thread closed the cohort meanwhile. */
-    private boolean join(CompletableFuture<?> answer) {
-        Cohort cohort = newest.get();
-        long now = System.nanoTime();
-        if (cohort != null && !cohort.closed && now - cohort.openedNanos < cohortNanos && cohort.add(answer)) {
-            return !cohort.closed;
+    private void closeCohort() {
+        isOpen.set(false);
+        List<CompletableFuture<?>> unanswered = new ArrayList<>();
+        for (CompletableFuture<?> answer; (answer = newest.poll()) != null; ) {
+            if (!answer.isDone()) {
+                unanswered.add(answer);
+            }
         }
-        Cohort next = new Cohort(now, answer);
-        if (!newest.compareAndSet(cohort, next)) {
-            return false;
+        if (!unanswered.isEmpty()) {
+            new Cohort(unanswered).time();
         }
-        next.time();
-        if (cohort != null) {
-            cohort.closed = true;
-            // One cohort later, so that its members have nearly always been answered.
-            Optional.ofNullable(closing.getAndSet(cohort)).ifPresent(Cohort::endWhenAnswered);
-        }
-        return true;
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
     private final class Cohort {
-        private final long openedNanos;
-        // An array, which is several times quicker to look through than a linked queue.
-        private final AtomicReferenceArray<@Nullable CompletableFuture<?>> answers =
-                new AtomicReferenceArray<>(MAX_COHORT_MEMBERS);
-        private final AtomicInteger members = new AtomicInteger();
-        private final CompletableFuture<Boolean> allAnswered = new CompletableFuture<>();
+        private final List<CompletableFuture<?>> answers;
+        private final long closedNanos = System.nanoTime();
         private final Map<LostTime, Long> lostBefore = new HashMap<>();
-        private volatile boolean closed;
 
-        Cohort(long openedNanos, CompletableFuture<?> first) {
-            this.openedNanos = openedNanos;
-            add(first);
-        }
-
-        /** Returns false if the cohort is full. */
-        boolean add(CompletableFuture<?> answer) {
-            int place = members.getAndIncrement();
-            if (place < MAX_COHORT_MEMBERS) {
-                answers.set(place, answer);
-            }
-            return place < MAX_COHORT_MEMBERS;
-        }
-
-        private List<CompletableFuture<?>> unanswered() {
-            List<CompletableFuture<?>> open = new ArrayList<>();
-            for (int place = 0, count = Math.min(members.get(), MAX_COHORT_MEMBERS); place < count; place++) {
-                CompletableFuture<?> answer = answers.get(place);
-                if (answer != null && !answer.isDone()) {
-                    open.add(answer);
-                }
-            }
-            return open;
+        Cohort(List<CompletableFuture<?>> answers) {
+            this.answers = answers;
         }
 
         void time() {
-            readers.values().forEach(reader -> lostBefore.put(reader, reader.read(timeoutNanos)));
+            readers.values().forEach(reader -> lostBefore.put(reader, reader.read(limitNanos)));
             try {
                 timeLimiter
-                        .executeCompletionStage(timers.scheduler(), () -> allAnswered)
-                        .whenComplete((answered, timedOut) -> {
-                            if (timedOut != null) {
-                                timeIsUp(0);
-                            }
-                        });
+                        .executeCompletionStage(
+                                timer, () -> CompletableFuture.allOf(answers.toArray(CompletableFuture<?>[]::new)))
+                        .whenComplete((answered, failure) -> timeIsUp(0));
             } catch (RejectedExecutionException stopped) {
-                giveUp();
+                timeIsUp(MAX_EXTENSIONS);
             }
-        }
-
-        void endWhenAnswered() {
-            CompletableFuture.allOf(unanswered().toArray(CompletableFuture<?>[]::new))
-                    .whenComplete((all, failure) -> allAnswered.complete(true));
         }
 
         private void timeIsUp(int extensions) {
-            closed = true;
-            if (unanswered().isEmpty()) {
+            if (answers.stream().allMatch(CompletableFuture::isDone)) {
                 return;
             }
             long lost = lostBefore.entrySet().stream()
-                    .mapToLong(reader -> reader.getKey().read(timeoutNanos) - reader.getValue())
+                    .mapToLong(reader -> reader.getKey().read(limitNanos) - reader.getValue())
                     .max()
                     .orElse(0);
-            long left = openedNanos + timeoutNanos + lost - System.nanoTime();
+            long left = closedNanos + limitNanos + lost - System.nanoTime();
             // A pause may have begun just as the time ran out, or just after a tick.
             if (lost > 0 && extensions == 0) {
-                left = Math.max(left, timeoutNanos / 10);
+                left = Math.max(left, limitNanos / 10);
             }
-            if (left <= 0 || extensions == MAX_EXTENSIONS || timers.scheduler().isShutdown()) {
-                giveUp();
-                return;
+            if (left <= 0 || extensions == MAX_EXTENSIONS || timer.isShutdown()) {
+                answers.forEach(answer -> answer.cancel(false));
+            } else {
+                timer.schedule(() -> timeIsUp(extensions + 1), left, TimeUnit.NANOSECONDS);
             }
-            timers.scheduler().schedule(() -> timeIsUp(extensions + 1), left, TimeUnit.NANOSECONDS);
-        }
-
-        private void giveUp() {
-            closed = true;
-            unanswered().forEach(answer -> answer.cancel(false));
         }
     }
 }

@@ -113,7 +113,7 @@ public final class QuotaHeaders {
     }
 
     private static long refusedForMicros(Quota quota) {
-        if (quota instanceof LimitQuota limit && limit.violated()) {
+        if (quota instanceof LimitQuota limit && limit.isViolated()) {
             return limit.reading().fit() == Reading.Fit.NEVER ? Long.MAX_VALUE : limit.waitMicros();
         }
         return 0;
