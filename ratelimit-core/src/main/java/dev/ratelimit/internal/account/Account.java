@@ -1,9 +1,8 @@
 package dev.ratelimit.internal.account;
 
-import static java.util.concurrent.CompletableFuture.completedFuture;
-
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.engine.Engine;
+import dev.ratelimit.internal.engine.LimitQuota;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
@@ -26,7 +25,6 @@ import org.jspecify.annotations.Nullable;
  */
 @SuppressWarnings("FutureReturnValueIgnored") // An entry carries its own outcome.
 public final class Account {
-    private static final CompletableFuture<?> NOTHING_SENT = completedFuture(true);
 
     /** Opens accounts. */
     public record Opener(Engine engine, Duration timeout) {
@@ -44,8 +42,8 @@ public final class Account {
     private static final Duration PROBE_MARGIN = Duration.ofMillis(500);
 
     private final Opener opener;
-    // Guarded by this, but for reading the phase.
-    private volatile Phase phase;
+    // Guarded by this. Whether it is a request never changes.
+    private Phase phase;
     private @Nullable Entry only;
     private @Nullable Books books;
     private volatile long skipsStoreUntilNanos;
@@ -67,11 +65,11 @@ public final class Account {
         return phase != Phase.NO_REQUEST;
     }
 
-    public boolean hasEnded() {
+    public synchronized boolean hasEnded() {
         return phase == Phase.ENDED || wasCutShort();
     }
 
-    public boolean wasCutShort() {
+    public synchronized boolean wasCutShort() {
         return phase == Phase.CUT_SHORT;
     }
 
@@ -84,7 +82,7 @@ public final class Account {
     public Entry enter(Entrance entrance, List<? extends @Nullable Claim> claims) {
         Entry entry = new Entry(this, entrance, claims);
         if (keepsAsOnly(entry)) {
-            engine().decide((List<Claim>) claims, entry);
+            opener.engine().decide((List<Claim>) claims, entry);
         } else {
             amend(outbox -> books().plan(entry, outbox));
         }
@@ -103,7 +101,7 @@ public final class Account {
 
     void decided(Entry entry, List<Verdict> verdicts) {
         synchronized (this) {
-            entry.record(verdicts);
+            entry.show(verdicts);
             if (books == null && entry.isAllowed()) {
                 entry.state = Entry.State.ADMITTED;
                 return;
@@ -182,8 +180,8 @@ public final class Account {
     }
 
     /** The handler's body begins. */
-    public void began() {
-        advance(Phase.BEGAN);
+    public synchronized void began() {
+        phase = phase.towards(Phase.BEGAN);
     }
 
     /** The handler's own annotation refused it. */
@@ -196,28 +194,30 @@ public final class Account {
         return amend(outbox -> books().refundReserved(outbox));
     }
 
+    /** As {@link #ended} for a request that was answered, if its outcome can't matter. Otherwise it returns false. */
+    public synchronized boolean endedPlainly() {
+        phase = books == null ? phase.towards(Phase.ENDED) : phase;
+        return books == null;
+    }
+
     /** The request is over. Later calls do nothing. */
     public CompletableFuture<?> ended(Outcome outcome) {
-        Phase last = outcome.isCutShort() ? Phase.CUT_SHORT : Phase.ENDED;
         List<Runnable> lastSteps;
         synchronized (this) {
-            if (books == null) {
-                phase = phase.towards(last);
-                return NOTHING_SENT;
-            }
             lastSteps = books().takeLastSteps();
         }
         lastSteps.forEach(Runnable::run);
         return amend(outbox -> {
             books().close(outcome, outbox);
-            advance(last);
+            advance(outcome.isCutShort() ? Phase.CUT_SHORT : Phase.ENDED);
         });
     }
 
     /** The quotas for the response's headers, with those of the refusal that it answers with, if any. */
     public synchronized List<Quota> quotas(List<Quota> ofRefusal) {
-        return books != null || !ofRefusal.isEmpty()
-                ? books().shown().with(ofRefusal)
-                : only == null ? List.of() : only.getQuotas();
+        if (books == null && ofRefusal.isEmpty()) {
+            return only == null ? List.of() : LimitQuota.of(only.verdicts());
+        }
+        return books().shown().with(ofRefusal);
     }
 }

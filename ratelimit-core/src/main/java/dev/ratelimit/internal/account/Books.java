@@ -112,7 +112,7 @@ final class Books {
     private void admit(Entry entry, Outbox outbox) {
         boolean abandoned = entry.state == Entry.State.ABANDONED;
         entry.state = Entry.State.ADMITTED;
-        Iterator<Verdict> verdicts = entry.recorded().iterator();
+        Iterator<Verdict> verdicts = entry.verdicts().iterator();
         for (Bill bill : entry.bills) {
             Verdict verdict = bill.isAsked() ? verdicts.next() : null;
             if (verdict != null && account.isRequest()) {

@@ -48,14 +48,6 @@ public final class Entry extends PendingDecision {
         announce();
     }
 
-    void record(List<Verdict> verdicts) {
-        show(verdicts);
-    }
-
-    List<Verdict> recorded() {
-        return verdicts();
-    }
-
     /** Whether anything depends on how or when the work ends. Ask once it is decided. */
     public boolean awaitsOutcome() {
         synchronized (account) {

@@ -4,7 +4,6 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.store.Asker;
-import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
@@ -28,7 +27,7 @@ public abstract class PendingDecision extends VerdictView implements Asker {
     private @Nullable CompletableFuture<Boolean> turn;
 
     PendingDecision(Account account) {
-        super(List.of());
+
         this.account = account;
     }
 

@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.background;
 
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
@@ -9,6 +11,8 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Runs the application's callbacks, which may block, away from the threads that read the store and keep time. One thread
@@ -17,6 +21,13 @@ import java.util.concurrent.atomic.AtomicInteger;
 public final class Callbacks implements Executor, Service {
     private static final int MAX_THREADS = 256;
     private static final long PATIENCE_MICROS = 2_000;
+
+    /** Callbacks that were handed over together. Any thread may take the next. */
+    private record Bundle(List<Runnable> callbacks, AtomicInteger taken) {
+        boolean hasMore() {
+            return taken.get() < callbacks.size();
+        }
+    }
 
     private final ThreadPoolExecutor threads = new ThreadPoolExecutor(
             0,
@@ -27,11 +38,13 @@ public final class Callbacks implements Executor, Service {
             Periodic.daemons("callback"),
             (task, stopped) -> task.run());
     private final Timers timers;
-    // Each is of a pending decision or a running call, and those are bounded.
-    private final Queue<Runnable> queue = new ConcurrentLinkedQueue<>();
+    // Each callback is of a pending decision or a running call, and those are bounded.
+    private final Queue<Bundle> queue = new ConcurrentLinkedQueue<>();
     private final AtomicInteger workers = new AtomicInteger();
-    private final AtomicInteger gatherers = new AtomicInteger();
     private final AtomicBoolean watched = new AtomicBoolean();
+    private final AtomicReference<@Nullable Thread> gatherer = new AtomicReference<>();
+    // Only the gatherer uses it.
+    private final List<Runnable> gathered = new ArrayList<>();
 
     public Callbacks(Timers timers) {
         this.timers = timers;
@@ -39,76 +52,82 @@ public final class Callbacks implements Executor, Service {
 
     /** Runs work that gives many callbacks, and hands them over together. One by one, each would wake a thread. */
     public void gather(Runnable work) {
-        gatherers.incrementAndGet();
+        boolean gathers = gatherer.compareAndSet(null, Thread.currentThread());
         try {
             work.run();
         } finally {
-            gatherers.decrementAndGet();
-            handOver();
+            if (gathers) {
+                List<Runnable> callbacks = List.copyOf(gathered);
+                gathered.clear();
+                gatherer.set(null);
+                handOver(callbacks);
+            }
         }
     }
 
     @Override
     public void execute(Runnable callback) {
-        queue.add(callback);
-        if (gatherers.get() == 0) {
-            handOver();
+        if (Thread.currentThread().equals(gatherer.get())) {
+            gathered.add(callback);
+        } else {
+            handOver(List.of(callback));
         }
     }
 
-    private void handOver() {
-        if (queue.isEmpty()) {
-            return;
+    private void handOver(List<Runnable> callbacks) {
+        if (!callbacks.isEmpty()) {
+            queue.add(new Bundle(callbacks, new AtomicInteger()));
+            attend();
         }
-        if (workers.compareAndSet(0, 1)) {
+    }
+
+    /** Sees to it that what waits has a thread, and is watched if it may have to wait behind a callback. */
+    @SuppressWarnings("FutureReturnValueIgnored") // Looking can't fail.
+    private void attend() {
+        Bundle oldest = queue.peek();
+        boolean starts = oldest != null && workers.compareAndSet(0, 1);
+        if (oldest != null
+                && !(starts && oldest.callbacks().size() == 1 && queue.size() == 1)
+                && watched.compareAndSet(false, true)) {
+            List<Bundle> waiting = List.copyOf(queue);
+            try {
+                timers.scheduler().schedule(() -> look(waiting), PATIENCE_MICROS, TimeUnit.MICROSECONDS);
+            } catch (RejectedExecutionException stopped) {
+                watched.set(false);
+            }
+        }
+        if (starts) {
             threads.execute(this::work);
-        } else {
-            watch();
         }
     }
 
     private void work() {
         try {
-            for (Runnable callback; (callback = queue.poll()) != null; ) {
-                watch();
-                callback.run();
-                Thread.interrupted();
+            for (Bundle bundle; (bundle = queue.peek()) != null; ) {
+                int next = bundle.taken().getAndIncrement();
+                if (next >= bundle.callbacks().size() - 1) {
+                    queue.remove(bundle);
+                }
+                if (next < bundle.callbacks().size()) {
+                    bundle.callbacks().get(next).run();
+                    Thread.interrupted();
+                }
             }
         } finally {
             workers.decrementAndGet();
-            handOver();
+            attend();
         }
     }
 
-    /** Puts a marker behind the callbacks that wait, and looks whether it has been reached in time. */
-    @SuppressWarnings("FutureReturnValueIgnored") // Looking can't fail.
-    private void watch() {
-        if (!watched.get() && !queue.isEmpty() && watched.compareAndSet(false, true)) {
-            AtomicBoolean reached = new AtomicBoolean();
-            Runnable marker = () -> reached.set(true);
-            queue.add(marker);
-            try {
-                timers.scheduler()
-                        .schedule(
-                                () -> look(!reached.get() && queue.remove(marker)),
-                                PATIENCE_MICROS,
-                                TimeUnit.MICROSECONDS);
-            } catch (RejectedExecutionException stopped) {
-                watched.set(false);
+    private void look(List<Bundle> waiting) {
+        if (waiting.stream().anyMatch(Bundle::hasMore)) {
+            for (int more = Math.min(workers.get(), MAX_THREADS - workers.get()); more > 0; more--) {
+                workers.incrementAndGet();
+                threads.execute(this::work);
             }
         }
-    }
-
-    private void look(boolean isLate) {
-        int running = workers.get();
-        for (int more = isLate ? Math.min(Math.min(running, MAX_THREADS - running), queue.size()) : 0;
-                more > 0;
-                more--) {
-            workers.incrementAndGet();
-            threads.execute(this::work);
-        }
         watched.set(false);
-        handOver();
+        attend();
     }
 
     @Override

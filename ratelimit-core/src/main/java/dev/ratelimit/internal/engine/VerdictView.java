@@ -16,18 +16,20 @@ public class VerdictView implements Decision {
     /** For a call that no limit applies to. */
     public static final Decision FREE = new VerdictView(List.of());
 
-    private List<Verdict> verdicts;
+    private List<Verdict> verdicts = List.of();
+
+    protected VerdictView() {}
 
     public VerdictView(List<Verdict> verdicts) {
         this.verdicts = verdicts;
     }
 
     /** Called at most once, before the view is handed out. */
-    protected final void show(List<Verdict> decided) {
+    public final void show(List<Verdict> decided) {
         verdicts = decided;
     }
 
-    protected final List<Verdict> verdicts() {
+    public final List<Verdict> verdicts() {
         return verdicts;
     }
 

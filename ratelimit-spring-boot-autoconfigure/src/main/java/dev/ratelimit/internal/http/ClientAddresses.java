@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.http;
 
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.ratelimit.internal.rule.Text;
 import inet.ipaddr.IPAddress;
 import java.util.List;
@@ -24,6 +26,10 @@ public final class ClientAddresses {
     private final ForwardedHeader header;
     private final int ipv6Prefix;
     private final AtomicBoolean warned = new AtomicBoolean();
+    private final LoadingCache<String, String> keys = Caffeine.newBuilder()
+            .maximumSize(Networks.CACHE_CAPACITY)
+            .executor(Runnable::run)
+            .build(this::readKey);
 
     public ClientAddresses(Networks trustedProxies, ForwardedHeader header, int ipv6Prefix) {
         this.trustedProxies = trustedProxies;
@@ -78,6 +84,10 @@ public final class ClientAddresses {
 
     /** What an address is counted as: one spelling of it, or for IPv6 its network. Other text counts as itself. */
     public String keyOf(String text) {
+        return text.length() > Networks.MAX_ADDRESS_CHARS ? text : keys.get(text);
+    }
+
+    private String readKey(String text) {
         IPAddress parsed = Networks.address(text);
         if (parsed == null) {
             return text;

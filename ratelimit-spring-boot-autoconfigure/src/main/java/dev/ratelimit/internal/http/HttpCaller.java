@@ -10,45 +10,49 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
 
 /** The key sources of an HTTP request. Each web stack says how to read the request itself. */
-public abstract class HttpCaller implements CallerContext {
+public interface HttpCaller extends CallerContext {
     /**
      * Where a request goes.
      *
      * @param pattern null if it reaches no handler
      * @param gatewayRoute the route's id, if a gateway takes it
      */
-    public record Handler(
+    record Handler(
             @Nullable String pattern,
             Map<?, ?> variables,
             @Nullable String gatewayRoute) {
         public static final Handler NONE = new Handler(null, Map.of(), null);
     }
 
-    protected abstract ClientAddresses addresses();
+    ClientAddresses addresses();
 
     @Override
-    public abstract String method();
+    String method();
 
-    protected abstract Peer peer();
+    Peer peer();
 
-    protected abstract List<List<PathContainer>> spellings();
+    List<List<PathContainer>> spellings();
 
-    protected abstract @Nullable String user();
+    @Nullable
+    String user();
 
-    protected @Nullable String claim(KeySource source) {
+    default @Nullable String claim(KeySource source) {
         return CallerContext.super.valueOf(source);
     }
 
-    protected abstract @Nullable String header(String name);
+    @Nullable
+    String header(String name);
 
-    protected abstract @Nullable String parameter(String name);
+    @Nullable
+    String parameter(String name);
 
-    protected abstract Handler handler();
+    Handler handler();
 
-    protected abstract @Nullable String resolve(String beanName);
+    @Nullable
+    String resolve(String beanName);
 
     @Override
-    public final @Nullable String valueOf(KeySource source) {
+    default @Nullable String valueOf(KeySource source) {
         return switch (source.type()) {
             case IP -> addresses().keyOf(Objects.requireNonNullElseGet(address(), () -> peer().address()));
             case USER -> user();
@@ -64,12 +68,12 @@ public abstract class HttpCaller implements CallerContext {
     }
 
     @Override
-    public final @Nullable String address() {
+    default @Nullable String address() {
         return addresses().of(peer());
     }
 
     @Override
-    public final List<List<String>> paths() {
+    default List<List<String>> paths() {
         return spellings().stream()
                 .map(forms -> forms.stream().map(PathContainer::value).toList())
                 .toList();

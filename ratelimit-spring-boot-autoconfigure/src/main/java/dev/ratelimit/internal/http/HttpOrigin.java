@@ -5,12 +5,16 @@ import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.origin.Origin;
 import java.util.List;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.server.PathContainer;
 
 /** What the limiter keeps about one HTTP request, on either web stack. */
 public abstract class HttpOrigin implements Origin {
-    private final Account account;
-    private volatile @Nullable Routing routing;
+    protected final Account account;
+    // Null for a request that no rule with a match counts.
+    private @Nullable Routing routing;
+    private boolean isPreflight;
     private volatile int failureStatus;
 
     protected HttpOrigin(Account account) {
@@ -22,18 +26,41 @@ public abstract class HttpOrigin implements Origin {
         return account;
     }
 
-    /** Null for a request that no rule with a {@code match} counts. */
-    public final @Nullable Routing routing() {
-        return routing;
-    }
-
-    public final void route(@Nullable Routing matched) {
+    public final void route(Routing matched, boolean preflight) {
         routing = matched;
+        isPreflight = preflight;
     }
 
+    /** The rules that one of the two filters applies. */
     public final List<RouteIndex.Match> due(Stage stage) {
-        Routing matched = routing;
-        return matched == null ? List.of() : matched.due(stage);
+        return routing == null
+                ? List.of()
+                : stage == Stage.BEFORE_SECURITY ? routing.beforeSecurity() : routing.afterSecurity();
+    }
+
+    /** Whether the request has come to the handler that its path names, so that no other rule can apply. */
+    public final boolean isPlainAt(@Nullable Object pattern, String method, String uri) {
+        return routing == null
+                || (routing.isOf(method, uri)
+                        && pattern != null
+                        && pattern.toString().equals(routing.plainPath()));
+    }
+
+    /** As {@link Routing#missedAt}. Each rule is given once. */
+    public final List<RouteIndex.Match> missedAt(
+            @Nullable String pattern,
+            String method,
+            String uri,
+            Supplier<List<List<PathContainer>>> spellings,
+            boolean forwarded) {
+        if (routing == null) {
+            return List.of();
+        }
+        boolean unchanged = routing.isOf(method, uri);
+        List<RouteIndex.Match> missed = routing.missedAt(
+                pattern, method, unchanged ? routing.spellings() : spellings.get(), unchanged, forwarded);
+        routing = missed.isEmpty() ? routing : routing.with(missed);
+        return missed;
     }
 
     /** {@code status} is what the failure stands for if the response shows no error. */
@@ -43,7 +70,6 @@ public abstract class HttpOrigin implements Origin {
 
     protected final Outcome outcomeOf(int status) {
         Outcome outcome = Outcome.ofRequest(status, failureStatus);
-        Routing matched = routing;
-        return matched != null && matched.isPreflight() ? outcome.provingNothing() : outcome;
+        return isPreflight ? outcome.provingNothing() : outcome;
     }
 }

@@ -16,8 +16,8 @@ import org.jspecify.annotations.Nullable;
 /** Addresses and CIDR ranges. Nothing here asks DNS. */
 public record Networks(List<IPAddress> ranges) implements Predicate<String> {
 
-    private static final int MAX_ADDRESS_CHARS = 64;
-    private static final int CACHE_CAPACITY = 20_000;
+    static final int MAX_ADDRESS_CHARS = 64;
+    static final int CACHE_CAPACITY = 20_000;
     private static final Pattern ADDRESS_CHARS = Pattern.compile("[0-9a-fA-F.:]+(/\\d{1,3})?");
     private static final IPAddressStringParameters STRICT = new IPAddressStringParameters.Builder()
             .allowEmpty(false)

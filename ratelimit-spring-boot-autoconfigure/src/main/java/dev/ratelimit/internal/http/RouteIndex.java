@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.http;
 
-import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Route;
@@ -50,7 +49,7 @@ public final class RouteIndex {
     record Target(
             int order,
             Rule rule,
-            Stage stage,
+            boolean needsSecurity,
             boolean readsOnlyTheHead,
             Compiled match,
             List<Compiled> except,
@@ -83,7 +82,6 @@ public final class RouteIndex {
             if (!except.isEmpty()) {
                 exceptions.put(rule.name(), except);
             }
-            Stage stage = rule.needsSecurity() ? Stage.AFTER_SECURITY : Stage.BEFORE_SECURITY;
             for (Route route : rule.match()) {
                 Node node = root;
                 for (String segment : StringUtils.tokenizeToStringArray(route.pattern(), "/")) {
@@ -96,7 +94,13 @@ public final class RouteIndex {
                 boolean skipsProbes = EVERYTHING.matcher(route.pattern()).matches() && rule.count() != Count.FAILURES;
                 anySkips |= skipsProbes;
                 node.targets.add(new Target(
-                        order, rule, stage, rule.readsOnlyTheHead(), compiler.apply(route), except, skipsProbes));
+                        order,
+                        rule,
+                        rule.needsSecurity(),
+                        rule.readsOnlyTheHead(),
+                        compiler.apply(route),
+                        except,
+                        skipsProbes));
             }
             order++;
         }

@@ -18,9 +18,9 @@ import org.springframework.core.Ordered;
 import org.springframework.web.context.request.NativeWebRequest;
 import org.springframework.web.context.request.RequestAttributes;
 import org.springframework.web.context.request.async.CallableProcessingInterceptor;
+import org.springframework.web.context.request.async.WebAsyncUtils;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.servlet.HandlerInterceptor;
-import org.springframework.web.servlet.config.annotation.AsyncSupportConfigurer;
 import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
@@ -50,12 +50,9 @@ public final class DispatchEvents implements WebMvcConfigurer, HandlerIntercepto
     }
 
     @Override
-    public void configureAsyncSupport(AsyncSupportConfigurer configurer) {
-        configurer.registerCallableInterceptors(this);
-    }
-
-    @Override
     public boolean preHandle(HttpServletRequest request, HttpServletResponse response, Object handler) {
+        // Registered here, since Spring would spell out a key for it on every request.
+        WebAsyncUtils.getAsyncManager(request).registerCallableInterceptor(TASK, this);
         if (request.getDispatcherType() == DispatcherType.ASYNC) {
             // What was charged on other threads.
             requests.of(request).advance(request, response).showQuotas();

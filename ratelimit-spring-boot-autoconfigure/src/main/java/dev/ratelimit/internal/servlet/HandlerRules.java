@@ -3,7 +3,6 @@ package dev.ratelimit.internal.servlet;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.RouteIndex;
-import dev.ratelimit.internal.http.Routing;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
@@ -28,19 +27,22 @@ public record HandlerRules(ServletRules entrance) implements WebMvcConfigurer, H
     public boolean preHandle(HttpServletRequest request, HttpServletResponse response, Object handler)
             throws IOException, ServletException {
         ServletOrigin origin = entrance.origins().of(request);
-        Routing routing = origin.routing();
-        DispatcherType dispatch = request.getDispatcherType();
-        // An included fragment or an error page is no request for that handler, and couldn't be refused.
-        if (routing == null || dispatch == DispatcherType.INCLUDE || dispatch == DispatcherType.ERROR) {
+        Object pattern = request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE);
+        if (origin.isPlainAt(pattern, request.getMethod(), request.getRequestURI())) {
             return true;
         }
-        List<RouteIndex.Match> missed = routing.missedAt(
-                Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null),
+        DispatcherType dispatch = request.getDispatcherType();
+        // An included fragment or an error page is no request for that handler, and couldn't be refused.
+        if (dispatch == DispatcherType.INCLUDE || dispatch == DispatcherType.ERROR) {
+            return true;
+        }
+        List<RouteIndex.Match> missed = origin.missedAt(
+                Objects.toString(pattern, null),
                 request.getMethod(),
                 request.getRequestURI(),
                 () -> ServletPaths.of(request),
                 dispatch != DispatcherType.REQUEST);
-        Entry entry = missed.isEmpty() ? null : entrance.enter(Stage.AT_HANDLER, missed, origin, request, response);
+        Entry entry = entrance.enter(Stage.AT_HANDLER, missed, origin, request, response);
         return entry == null || entry.isAllowed();
     }
 }

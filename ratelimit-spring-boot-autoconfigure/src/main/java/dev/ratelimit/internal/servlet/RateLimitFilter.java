@@ -6,14 +6,12 @@ import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Preflights;
 import dev.ratelimit.internal.http.RouteRules;
-import dev.ratelimit.internal.http.Routing;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.util.Collections;
-import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.web.cors.CorsUtils;
@@ -26,6 +24,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
     private final RouteRules rules;
     private final ServletOrigins origins;
     private final OpenConnections connections;
+    private final ServletPaths paths = new ServletPaths();
 
     public RateLimitFilter(Stage stage, ServletRules entrance, OpenConnections connections) {
         this.stage = stage;
@@ -45,8 +44,9 @@ public final class RateLimitFilter extends OncePerRequestFilter {
     @Override
     protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
-        if (stage == Stage.AFTER_SECURITY) {
-            pass(origins.of(request), request, response, chain);
+        ServletOrigin opened = stage == Stage.AFTER_SECURITY ? ServletOrigins.find(request) : null;
+        if (opened != null) {
+            pass(opened, request, response, chain);
             return;
         }
         ServletOrigin origin = origins.open(request, true);
@@ -55,6 +55,10 @@ public final class RateLimitFilter extends OncePerRequestFilter {
         OpenConnections.Upgrading upgrade =
                 request.getHeader(HttpHeaders.UPGRADE) == null ? null : new OpenConnections.Upgrading(passed);
         try {
+            boolean isPreflight = CorsUtils.isPreFlightRequest(request);
+            if (!isPreflight || carriesCredentials(request)) {
+                origin.route(paths.routingOf(request, rules.index()), isPreflight);
+            }
             pass(origin, upgrade == null ? passed : upgrade, origins.exposing(request, response), chain);
         } finally {
             if (upgrade != null) {
@@ -72,9 +76,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
     private void pass(ServletOrigin origin, HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
         try {
-            if (origin.routing() == null) {
-                origin.route(routingOf(request));
-            }
+
             Entry entry = entrance.enter(stage, origin.due(stage), origin, request, response);
             if (entry != null && !entry.isAllowed()) {
                 return;
@@ -96,18 +98,6 @@ public final class RateLimitFilter extends OncePerRequestFilter {
             }
             entrance.refusals().write(request, response, refusal.getDecision());
         }
-    }
-
-    private @Nullable Routing routingOf(HttpServletRequest request) {
-        boolean isPreflight = CorsUtils.isPreFlightRequest(request);
-        return isPreflight && !carriesCredentials(request)
-                ? null
-                : new Routing(
-                        rules.index(),
-                        request.getMethod(),
-                        request.getRequestURI(),
-                        ServletPaths.of(request),
-                        isPreflight);
     }
 
     private static boolean carriesCredentials(HttpServletRequest request) {

@@ -16,51 +16,42 @@ import org.springframework.http.server.PathContainer;
 import org.springframework.web.util.WebUtils;
 
 /** The key sources of a servlet request. */
-final class ServletCaller extends HttpCaller {
-    private final HttpServletRequest request;
-    private final @Nullable ReplayedForm form;
-    private final ServletOrigins origins;
-
-    ServletCaller(HttpServletRequest request, @Nullable ReplayedForm form, ServletOrigins origins) {
-        this.request = request;
-        this.form = form;
-        this.origins = origins;
-    }
-
+record ServletCaller(HttpServletRequest request, @Nullable ReplayedForm form, ServletOrigins origins)
+        implements HttpCaller {
     @Override
     public String method() {
         return request.getMethod();
     }
 
     @Override
-    protected List<List<PathContainer>> spellings() {
+    public List<List<PathContainer>> spellings() {
         return ServletPaths.of(request);
     }
 
     @Override
-    protected ClientAddresses addresses() {
+    public ClientAddresses addresses() {
         return origins.addresses();
     }
 
     @Override
-    protected Peer peer() {
+    public Peer peer() {
         return ServletPeers.of(request);
     }
 
     @Override
-    protected @Nullable String user() {
+    public @Nullable String user() {
         String user = Principals.user();
         Principal principal = user == null ? request.getUserPrincipal() : null;
         return principal == null ? user : principal.getName();
     }
 
     @Override
-    protected @Nullable String header(String name) {
+    public @Nullable String header(String name) {
         return request.getHeader(name);
     }
 
     @Override
-    protected @Nullable String parameter(String name) {
+    public @Nullable String parameter(String name) {
         try {
             if (form != null) {
                 form.buffer();
@@ -77,12 +68,12 @@ final class ServletCaller extends HttpCaller {
     }
 
     @Override
-    protected HttpCaller.Handler handler() {
+    public HttpCaller.Handler handler() {
         return origins.handlers().handlerOf(request);
     }
 
     @Override
-    protected @Nullable String resolve(String beanName) {
+    public @Nullable String resolve(String beanName) {
         return origins.beans().getBean(beanName, KeyResolver.class).resolve(request);
     }
 }

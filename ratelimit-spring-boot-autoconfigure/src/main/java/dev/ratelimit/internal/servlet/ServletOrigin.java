@@ -45,7 +45,7 @@ final class ServletOrigin extends HttpOrigin {
 
     @Override
     public void showQuotas() {
-        List<Quota> quotas = account().quotas(List.of());
+        List<Quota> quotas = account.quotas(List.of());
         HttpServletResponse written = response;
         if (!quotas.isEmpty() && written != null && !written.isCommitted()) {
             origins.headers().write(quotas, written::setHeader);
@@ -70,15 +70,15 @@ final class ServletOrigin extends HttpOrigin {
     /** The request counts as it stands now, whatever the container makes of it. */
     void hungUp(HttpServletResponse written) {
         // Once it has ended, the response may be another request's.
-        if (atHangUp == null && !account().hasEnded()) {
+        if (atHangUp == null && !account.hasEnded()) {
             atHangUp = written.isCommitted() ? outcomeOf(written.getStatus()) : Outcome.CUT_SHORT;
         }
     }
 
     void end(HttpServletResponse written) {
-        Outcome fixed = atHangUp;
-        if (!account().hasEnded()) {
-            account().await(account().ended(fixed != null ? fixed : outcomeOf(written.getStatus())));
+        if ((atHangUp != null || !account.endedPlainly()) && !account.hasEnded()) {
+            Outcome fixed = atHangUp;
+            account.await(account.ended(fixed != null ? fixed : outcomeOf(written.getStatus())));
         }
     }
 

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.origin.Origin;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpHeaders;
@@ -47,13 +48,16 @@ public record ServletOrigins(
     }
 
     ServletOrigin of(HttpServletRequest request) {
-        return request.getAttribute(ATTRIBUTE) instanceof ServletOrigin origin ? origin : open(request, false);
+        ServletOrigin origin = find(request);
+        return origin != null ? origin : open(request, false);
+    }
+
+    static @Nullable ServletOrigin find(HttpServletRequest request) {
+        return request.getAttribute(ATTRIBUTE) instanceof ServletOrigin origin ? origin : null;
     }
 
     static void markLoginFailed(HttpServletRequest request) {
-        if (request.getAttribute(ATTRIBUTE) instanceof ServletOrigin origin) {
-            origin.markFailed(HttpStatus.UNAUTHORIZED.value());
-        }
+        Optional.ofNullable(find(request)).ifPresent(origin -> origin.markFailed(HttpStatus.UNAUTHORIZED.value()));
     }
 
     /** The response that the rest of the chain writes to. */

@@ -8,7 +8,6 @@ import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.RouteIndex;
-import dev.ratelimit.internal.http.Routing;
 import java.util.List;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -33,6 +32,8 @@ import reactor.core.publisher.Mono;
  */
 public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInitializingSingleton {
     static final String DISPATCHED = DispatchAdapter.class.getName();
+
+    private static final String ACTUATOR_PACKAGES = "org.springframework.boot.";
 
     private final ApplicationContext context;
 
@@ -133,17 +134,13 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
 
     private static List<RouteIndex.Match> missed(
             ServerHttpRequest request, Object handler, HttpCaller.Handler found, ReactiveOrigin origin) {
-        Routing routing = origin.routing();
-        boolean isActuators = handler instanceof HandlerMethod method
-                && method.getBeanType().getName().startsWith("org.springframework.boot.");
-        return routing == null || isActuators
+        String method = request.getMethod().name();
+        String uri = request.getPath().value();
+        return origin.isPlainAt(found.pattern(), method, uri)
+                        || (handler instanceof HandlerMethod own
+                                && own.getBeanType().getName().startsWith(ACTUATOR_PACKAGES))
                 ? List.of()
-                : routing.missedAt(
-                        found.pattern(),
-                        request.getMethod().name(),
-                        request.getPath().value(),
-                        () -> ReactivePaths.of(request),
-                        false);
+                : origin.missedAt(found.pattern(), method, uri, () -> ReactivePaths.of(request), false);
     }
 
     private Mono<HandlerResult> follow(

@@ -9,7 +9,6 @@ import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.http.Routing;
 import dev.ratelimit.internal.origin.Origins;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.server.reactive.ServerHttpRequest;
@@ -53,18 +52,25 @@ public final class RateLimitWebFilter implements WebFilter, Ordered {
                 ? new ReplayedFormExchange(given)
                 : given;
         ReactiveOrigin origin = entrance.origins().open(exchange, context, true);
-        origin.route(routingOf(exchange.getRequest()));
-        return pass(exchange, chain, origin)
-                .onErrorResume(failure -> {
-                    origin.threw(failure, Failures.statusOf(failure));
-                    RateLimitExceededException refusal = Failures.refusalIn(failure);
-                    return refusal == null || exchange.getResponse().isCommitted()
-                            ? Mono.error(failure)
-                            : entrance.refusals().write(exchange, origin, refusal.getDecision());
-                })
-                .doOnTerminate(origin::end)
-                .doOnCancel(origin::hungUp)
-                .contextWrite(downstream -> downstream.put(originKey, new Origins.Handover(origin, origin)));
+        ServerHttpRequest request = exchange.getRequest();
+        boolean isPreflight = CorsUtils.isPreFlightRequest(request);
+        if (!isPreflight || carriesCredentials(request)) {
+            origin.route(
+                    Routing.of(
+                            rules.index(),
+                            request.getMethod().name(),
+                            request.getPath().value(),
+                            ReactivePaths.of(request)),
+                    isPreflight);
+        }
+        Mono<Void> answered = pass(exchange, chain, origin).onErrorResume(failure -> {
+            origin.threw(failure, Failures.statusOf(failure));
+            RateLimitExceededException refusal = Failures.refusalIn(failure);
+            return refusal == null || exchange.getResponse().isCommitted()
+                    ? Mono.error(failure)
+                    : entrance.refusals().write(exchange, origin, refusal.getDecision());
+        });
+        return WatchedRequest.of(answered, origin, originKey);
     }
 
     private Mono<Void> pass(ServerWebExchange exchange, WebFilterChain chain, ReactiveOrigin origin) {
@@ -79,18 +85,6 @@ public final class RateLimitWebFilter implements WebFilter, Ordered {
                         entry -> stage == Stage.BEFORE_SECURITY && entry.countsOutcome()
                                 ? ReactiveLogins.watch(exchange, origin, () -> chain.filter(exchange))
                                 : chain.filter(exchange));
-    }
-
-    private @Nullable Routing routingOf(ServerHttpRequest request) {
-        boolean isPreflight = CorsUtils.isPreFlightRequest(request);
-        return isPreflight && !carriesCredentials(request)
-                ? null
-                : new Routing(
-                        rules.index(),
-                        request.getMethod().name(),
-                        request.getPath().value(),
-                        ReactivePaths.of(request),
-                        isPreflight);
     }
 
     private static boolean carriesCredentials(ServerHttpRequest request) {

@@ -16,7 +16,6 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
@@ -27,20 +26,13 @@ import reactor.core.scheduler.Schedulers;
 import reactor.util.context.ContextView;
 
 /** The key sources of a WebFlux request. Those that take time are fetched once, before a claim reads them. */
-final class ReactiveCaller extends HttpCaller {
-    private final ServerWebExchange exchange;
-    private final ContextView context;
-    private final Arrival arrival;
-    private final ReactiveOrigins origins;
-    private final Map<String, CompletableFuture<?>> fetched = new ConcurrentHashMap<>(4);
-
-    ReactiveCaller(ServerWebExchange exchange, ContextView context, Arrival arrival, ReactiveOrigins origins) {
-        this.exchange = exchange;
-        this.context = context;
-        this.arrival = arrival;
-        this.origins = origins;
-    }
-
+record ReactiveCaller(
+        ServerWebExchange exchange,
+        ContextView context,
+        Arrival arrival,
+        ReactiveOrigins origins,
+        Map<String, CompletableFuture<?>> fetched)
+        implements HttpCaller {
     /** Null if all are at hand. */
     @Nullable
     CompletableFuture<?> fetch(Collection<KeySource> sources) {
@@ -119,47 +111,47 @@ final class ReactiveCaller extends HttpCaller {
     }
 
     @Override
-    protected List<List<PathContainer>> spellings() {
+    public List<List<PathContainer>> spellings() {
         return ReactivePaths.of(exchange.getRequest());
     }
 
     @Override
-    protected ClientAddresses addresses() {
+    public ClientAddresses addresses() {
         return origins.addresses();
     }
 
     @Override
-    protected Peer peer() {
+    public Peer peer() {
         return arrival;
     }
 
     @Override
-    protected @Nullable String user() {
+    public @Nullable String user() {
         return knownLogin().name();
     }
 
     @Override
-    protected @Nullable String claim(KeySource source) {
+    public @Nullable String claim(KeySource source) {
         return Objects.toString(knownLogin().claims().get(source.name()), null);
     }
 
     @Override
-    protected @Nullable String header(String name) {
+    public @Nullable String header(String name) {
         return exchange.getRequest().getHeaders().getFirst(name);
     }
 
     @Override
-    protected @Nullable String parameter(String name) {
+    public @Nullable String parameter(String name) {
         return read(field(name));
     }
 
     @Override
-    protected HttpCaller.Handler handler() {
+    public HttpCaller.Handler handler() {
         return Objects.requireNonNullElse(read(destination()), HttpCaller.Handler.NONE);
     }
 
     @Override
-    protected @Nullable String resolve(String beanName) {
+    public @Nullable String resolve(String beanName) {
         return read(resolved(beanName));
     }
 }

@@ -15,6 +15,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
@@ -89,7 +90,7 @@ final class ReactiveOrigin extends HttpOrigin {
     @Override
     public synchronized ReactiveCaller caller() {
         if (caller == null) {
-            caller = new ReactiveCaller(exchange, context, arrival, origins);
+            caller = new ReactiveCaller(exchange, context, arrival, origins, new ConcurrentHashMap<>(4));
         }
         return caller;
     }
@@ -155,7 +156,7 @@ final class ReactiveOrigin extends HttpOrigin {
     }
 
     private synchronized Mono<Void> writeHeaders() {
-        List<Quota> quotas = shown == Shown.REFUSAL ? List.of() : account().quotas(List.of());
+        List<Quota> quotas = shown == Shown.REFUSAL ? List.of() : account.quotas(List.of());
         origins.headers().write(quotas, response.getHeaders()::set);
         if ((!quotas.isEmpty() || shown == Shown.REFUSAL)
                 && arrival.request().getHeaders().getOrigin() != null) {
@@ -180,16 +181,21 @@ final class ReactiveOrigin extends HttpOrigin {
     }
 
     void hungUp() {
-        account().ended(response.isCommitted() ? outcome() : Outcome.CUT_SHORT);
+        if (!account.hasEnded()) {
+            account.ended(response.isCommitted() ? outcome() : Outcome.CUT_SHORT);
+        }
     }
 
     void end() {
+        if (account.endedPlainly()) {
+            return;
+        }
         CompletableFuture<?> closed = arrival.upgradedUntil();
-        Entry connection = closed == null ? null : account().keepSlots();
+        Entry connection = closed == null ? null : account.keepSlots();
         if (closed != null && connection != null) {
             closed.whenComplete((done, failure) -> connection.freeSlots());
         }
-        account().ended(outcome());
+        account.ended(outcome());
     }
 
     private Outcome outcome() {

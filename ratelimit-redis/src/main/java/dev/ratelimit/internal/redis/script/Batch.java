@@ -12,7 +12,7 @@ public interface Batch {
     /** With no clock, the script reads the server's. */
     static Batch of(List<Call> calls, @Nullable MicroClock applicationClock) {
         if (all(calls, PlainBucketBatch::takes)) {
-            return new PlainBucketBatch(calls, applicationClock);
+            return PlainBucketBatch.of(calls, applicationClock);
         }
         if (all(calls, PlainSlotBatch::takes)) {
             return new PlainSlotBatch(calls, applicationClock);

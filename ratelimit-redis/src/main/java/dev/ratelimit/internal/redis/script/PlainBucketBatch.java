@@ -12,17 +12,19 @@ import dev.ratelimit.internal.time.MicroClock;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** One call of {@code plain-buckets.lua}. Equal commands travel as one group, so a hot key costs Redis one step. */
-final class PlainBucketBatch implements Batch {
+record PlainBucketBatch(
+        List<Group> groups, List<byte[]> keys, @Nullable MicroClock applicationClock) implements Batch {
     private static final int RUN_BYTES = 37;
     private static final int MAX_GROUP_CALLS = 255;
 
-    private record Group(int keyNumber, Command.Step step, List<Call> calls) {
+    record Group(int keyNumber, Command.Step step, List<Call> calls) {
         boolean hasKeyOf(Command.Step other) {
             return step.bucket().id().equals(other.bucket().id());
         }
@@ -42,21 +44,24 @@ final class PlainBucketBatch implements Batch {
         }
     }
 
-    private final List<Group> groups;
-    private final List<byte[]> keys;
-    private final @Nullable MicroClock applicationClock;
-
-    PlainBucketBatch(List<Call> calls, @Nullable MicroClock applicationClock) {
-        this.applicationClock = applicationClock;
-        this.groups = new ArrayList<>(calls.size());
-        this.keys = new ArrayList<>(calls.size());
+    static PlainBucketBatch of(List<Call> calls, @Nullable MicroClock applicationClock) {
+        Command.Step first = calls.get(0).command().steps().get(0);
+        if (calls.size() == 1) {
+            return new PlainBucketBatch(List.of(new Group(1, first, calls)), List.of(keyOf(first)), applicationClock);
+        }
+        PlainBucketBatch batch = new PlainBucketBatch(new ArrayList<>(), new ArrayList<>(), applicationClock);
         Map<String, List<Group>> byCaller = new HashMap<>(calls.size() * 2);
         for (Call call : calls) {
             Command.Step step = call.command().steps().get(0);
-            groupFor(step, byCaller.computeIfAbsent(step.caller(), caller -> new ArrayList<>(1)))
+            batch.groupFor(step, byCaller.computeIfAbsent(step.caller(), caller -> new ArrayList<>(1)))
                     .calls()
                     .add(call);
         }
+        return batch;
+    }
+
+    private static byte[] keyOf(Command.Step step) {
+        return RedisKeys.of(step.caller(), step.bucket().id());
     }
 
     static boolean takes(Command command) {
@@ -84,7 +89,7 @@ final class PlainBucketBatch implements Batch {
             }
         }
         if (keyNumber == 0) {
-            keys.add(RedisKeys.of(step.caller(), step.bucket().id()));
+            keys.add(keyOf(step));
             keyNumber = keys.size();
         }
         Group group = new Group(keyNumber, step, new ArrayList<>(1));
@@ -94,6 +99,7 @@ final class PlainBucketBatch implements Batch {
     }
 
     @Override
+    @SuppressWarnings("ByteBufferBackingArray") // The buffer is freshly allocated.
     public Invocation invocation() {
         ByteBuffer out = ByteBuffer.allocate(groups.size() * RUN_BYTES).order(ByteOrder.LITTLE_ENDIAN);
         for (int at = 0; at < groups.size(); at++) {
@@ -110,8 +116,7 @@ final class PlainBucketBatch implements Batch {
                     .putDouble((double) limit.burst())
                     .putDouble((double) limit.periodMicros());
         }
-        byte[] runs = new byte[out.position()];
-        out.get(0, runs);
+        byte[] runs = Arrays.copyOf(out.array(), out.position());
         return new Invocation(Script.PLAIN_BUCKETS, keys, List.of(Invocation.timeArgument(applicationClock), runs));
     }
 

@@ -17,9 +17,8 @@ record ScriptLink(
         @Nullable MicroClock applicationClock) implements Link {
     @Override
     public List<Link.Part<?>> send(List<Call> batch) {
-        Object group = groupOf(batch.get(0));
-        for (Call call : batch) {
-            if (!groupOf(call).equals(group)) {
+        for (int i = 1; i < batch.size(); i++) {
+            if (!groupOf(batch.get(i)).equals(groupOf(batch.get(i - 1)))) {
                 Collection<List<Call>> groups = batch.stream()
                         .collect(Collectors.groupingBy(this::groupOf))
                         .values();
