@@ -10,18 +10,10 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.springframework.util.StringUtils;
 
-public final class RedisCoordinator implements Coordinator {
+public record RedisCoordinator(RedisBackend redis, String namespaceTag) implements Coordinator {
     private static final Script READ = Script.of("reports-read");
     private static final Script POST = Script.of("reports-post");
     private static final List<String> KEY = List.of("reports");
-
-    private final RedisBackend redis;
-    private final String namespaceTag;
-
-    public RedisCoordinator(RedisBackend redis, String namespaceTag) {
-        this.redis = redis;
-        this.namespaceTag = namespaceTag;
-    }
 
     @Override
     public Map<String, Posting> read() {

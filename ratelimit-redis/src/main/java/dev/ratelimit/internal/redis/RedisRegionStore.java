@@ -13,20 +13,12 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.data.domain.Page;
 
 /** A ledger lies beside its caller's counts, so that the limiting script reads both in one call. */
-public final class RedisRegionStore implements RegionStore {
+public record RedisRegionStore(RedisBackend redis, String namespaceTag) implements RegionStore {
     private static final Script READ = Script.of("ledger-read");
     private static final Script WRITE = Script.of("ledger-write");
     private static final Script NOMINATE = Script.of("region-nominate");
     private static final Script TURN = Script.of("region-turn");
     private static final Script SUMMARY = Script.of("region-summary");
-
-    private final RedisBackend redis;
-    private final String namespaceTag;
-
-    public RedisRegionStore(RedisBackend redis, String namespaceTag) {
-        this.redis = redis;
-        this.namespaceTag = namespaceTag;
-    }
 
     @Override
     public CompletableFuture<Page> read(String caller, String id) {

@@ -21,21 +21,13 @@ import org.jspecify.annotations.Nullable;
 
 /** One call of {@code commands.lua}. */
 @SuppressWarnings("ByteBufferBackingArray") // Every buffer here is freshly allocated.
-final class CommandBatch implements Batch {
+record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) implements Batch {
 
     private static final int COMMAND_BYTES = 3;
     private static final int STEP_BYTES = 25;
     private static final int BUCKET_BYTES = 58;
     private static final int READING_BYTES = 57;
     private static final Reading.Fit[] FITS = Reading.Fit.values();
-
-    private final List<Call> calls;
-    private final @Nullable MicroClock applicationClock;
-
-    CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) {
-        this.calls = calls;
-        this.applicationClock = applicationClock;
-    }
 
     @Override
     public Invocation invocation() {

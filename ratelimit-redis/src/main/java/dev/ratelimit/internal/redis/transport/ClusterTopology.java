@@ -40,7 +40,8 @@ final class ClusterTopology implements Topology {
             CompletableFuture.delayedExecutor(2, TimeUnit.MILLISECONDS, Runnable::run);
     private static final Pattern REDIRECTION = Pattern.compile("(MOVED|ASK) (\\d+) (.*):(\\d+)");
 
-    private record Range(int first, int last, Address master, List<Address> members) {}
+    /** The master is the first member. */
+    private record Range(int first, int last, List<Address> members) {}
 
     private final LettuceDialer dialer;
     private final RedisClusterConfiguration cluster;
@@ -130,13 +131,7 @@ final class ClusterTopology implements Topology {
                     .toList();
             // Its slots have no server to ask, and their callers go to their policy.
             if (!members.get(0).host().equals(UNKNOWN_HOST)) {
-                ranges.add(new Range(
-                        ((Number) range.get(0)).intValue(),
-                        ((Number) range.get(1)).intValue(),
-                        members.get(0),
-                        members.stream()
-                                .filter(member -> !member.host().equals(UNKNOWN_HOST))
-                                .toList()));
+                ranges.add(new Range(((Number) range.get(0)).intValue(), ((Number) range.get(1)).intValue(), members));
             }
         }
         return ranges;
@@ -164,7 +159,7 @@ final class ClusterTopology implements Topology {
         Set<Shard> owning = new HashSet<>();
         Set<Address> known = new HashSet<>(seeds);
         for (Range range : ranges) {
-            Shard shard = shardAt(range.master(), range.last());
+            Shard shard = shardAt(range.members().get(0), range.last());
             shard.probeAt(range.last());
             owning.add(shard);
             known.addAll(range.members());
@@ -174,6 +169,7 @@ final class ClusterTopology implements Topology {
         }
         masters = List.copyOf(owning);
         owning.forEach(shard -> shard.isOneOf(owning.size()));
+        known.removeIf(member -> member.host().equals(UNKNOWN_HOST));
         directory.update(known);
         lastNeededNanos.forEach((address, neededNanos) -> {
             if (System.nanoTime() - neededNanos > LINGER_NANOS && lastNeededNanos.remove(address, neededNanos)) {
@@ -185,13 +181,13 @@ final class ClusterTopology implements Topology {
     private Shard shardAt(Address address, int slot) {
         lastNeededNanos.put(address, System.nanoTime());
         Shard shard = shards.computeIfAbsent(address, key -> {
-            Shard found = new Shard(
-                    "Redis shard " + address,
-                    () -> dialer.dial(address, cluster),
-                    settings,
-                    sharding,
-                    (commands, error) -> redirect(commands, error, address),
-                    slot);
+            Shard found =
+                    new Shard("Redis shard " + address, () -> dialer.dial(address, cluster), settings, sharding, slot) {
+                        @Override
+                        boolean takeOver(List<Call> calls, String error) {
+                            return follow(calls, error, address);
+                        }
+                    };
             found.start();
             return found;
         });
@@ -202,7 +198,7 @@ final class ClusterTopology implements Topology {
     }
 
     /** A redirected script has not run, so sending it again can't charge twice. */
-    private boolean redirect(List<Call> commands, String error, Address from) {
+    private boolean follow(List<Call> commands, String error, Address from) {
         Matcher redirection = REDIRECTION.matcher(error);
         if (redirection.matches() && redirection.group(3).equals(UNKNOWN_HOST)) {
             // Only the table of slots can say where that is.

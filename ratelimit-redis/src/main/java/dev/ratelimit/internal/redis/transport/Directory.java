@@ -47,7 +47,7 @@ final class Directory implements AutoCloseable {
                     open = dial.apply(current());
                     connection = open;
                 }
-                return reader.apply(Futures.get(open.query(command, arguments), ANSWER_TIMEOUT));
+                return reader.apply(Connection.await(open.query(command, arguments), ANSWER_TIMEOUT));
             } catch (RuntimeException e) {
                 failure = e;
                 moveOn();

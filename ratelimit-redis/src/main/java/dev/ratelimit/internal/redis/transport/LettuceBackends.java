@@ -80,15 +80,12 @@ final class LettuceBackends {
         }
         if (server instanceof RedisSentinelConfiguration group) {
             SentinelConnector connector = new SentinelConnector(dialer, group);
-            return new RedisBackend(
-                    new SingleTopology(name, connector, settings, new Sharding(settings.sharded())), settings, () -> {
-                        connector.close();
-                        dialer.close();
-                    });
+            return new RedisBackend(new SingleTopology(name, connector, settings, settings.sharded()), settings, () -> {
+                connector.close();
+                dialer.close();
+            });
         }
-        return new RedisBackend(
-                new SingleTopology(name, () -> dialer.dial(server), settings, new Sharding(settings.sharded())),
-                settings,
-                dialer::close);
+        Topology single = new SingleTopology(name, () -> dialer.dial(server), settings, settings.sharded());
+        return new RedisBackend(single, settings, dialer::close);
     }
 }

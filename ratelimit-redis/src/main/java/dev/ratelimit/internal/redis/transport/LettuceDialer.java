@@ -5,17 +5,24 @@ import io.lettuce.core.ClientOptions;
 import io.lettuce.core.RedisCredentialsProvider;
 import io.lettuce.core.SocketOptions;
 import io.lettuce.core.TimeoutOptions;
+import io.lettuce.core.protocol.CommandType;
 import io.lettuce.core.protocol.ProtocolVersion;
+import io.lettuce.core.protocol.RedisCommand;
 import io.lettuce.core.resource.ClientResources;
 import io.lettuce.core.resource.DefaultEventLoopGroupProvider;
 import io.lettuce.core.resource.EventLoopGroupProvider;
 import io.lettuce.core.resource.NettyCustomizer;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelOutboundHandlerAdapter;
+import io.netty.channel.ChannelPromise;
 import io.netty.util.concurrent.EventExecutorGroup;
 import io.netty.util.concurrent.ImmediateEventExecutor;
 import io.netty.util.concurrent.Promise;
 import java.time.Duration;
+import java.util.Collection;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
@@ -185,6 +192,23 @@ final class LettuceDialer implements AutoCloseable {
         @Override
         public Promise<Boolean> release(EventExecutorGroup group, long quietPeriod, long timeout, TimeUnit unit) {
             return ImmediateEventExecutor.INSTANCE.<Boolean>newPromise().setSuccess(true);
+        }
+    }
+
+    /** Drops the CLIENT commands of Lettuce's handshake, which no setting turns off and on which twemproxy hangs up. */
+    private static final class WithoutClientCommands extends ChannelOutboundHandlerAdapter {
+        @Override
+        @SuppressWarnings("FutureReturnValueIgnored") // The promise carries the outcome.
+        public void write(ChannelHandlerContext context, Object message, ChannelPromise promise) {
+            Collection<?> commands = message instanceof Collection<?> several ? several : List.of(message);
+            if (commands.stream()
+                    .allMatch(each -> each instanceof RedisCommand<?, ?, ?> command
+                            && command.getType().equals(CommandType.CLIENT))) {
+                commands.forEach(command -> ((RedisCommand<?, ?, ?>) command).complete());
+                promise.setSuccess();
+            } else {
+                context.write(message, promise);
+            }
         }
     }
 }

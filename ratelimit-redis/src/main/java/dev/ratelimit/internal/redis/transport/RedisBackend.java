@@ -70,7 +70,7 @@ public final class RedisBackend implements Backend, Service {
     }
 
     /** Runs a background script on keys that share one tag. The time goes first in ARGV. */
-    private CompletableFuture<byte[]> eval(Script script, String tag, List<String> keyNames, List<?> arguments) {
+    public CompletableFuture<String> evalAsync(Script script, String tag, List<String> keyNames, List<?> arguments) {
         Shard shard = topology.shardOf(tag);
         if (shard == null) {
             return CompletableFuture.failedFuture(unowned());
@@ -78,17 +78,15 @@ public final class RedisBackend implements Backend, Service {
         List<byte[]> values = new ArrayList<>();
         values.add(Invocation.timeArgument(settings.applicationClock()));
         arguments.forEach(argument -> values.add(Invocation.text(argument)));
-        return shard.eval(new Invocation(
-                script, keyNames.stream().map(name -> RedisKeys.of(tag, name)).toList(), values));
-    }
-
-    public CompletableFuture<String> evalAsync(Script script, String tag, List<String> keyNames, List<?> arguments) {
-        return eval(script, tag, keyNames, arguments).thenApply(reply -> new String(reply, StandardCharsets.UTF_8));
+        List<byte[]> keys =
+                keyNames.stream().map(name -> RedisKeys.of(tag, name)).toList();
+        return shard.eval(new Invocation(script, keys, values))
+                .thenApply(reply -> new String(reply, StandardCharsets.UTF_8));
     }
 
     public String evalText(Script script, String tag, List<String> keyNames, List<?> arguments) {
         try {
-            return Futures.get(evalAsync(script, tag, keyNames, arguments), settings.backgroundTimeout());
+            return Connection.await(evalAsync(script, tag, keyNames, arguments), settings.backgroundTimeout());
         } catch (StoreUnavailableException e) {
             Optional.ofNullable(topology.shardOf(tag)).ifPresent(Shard::doubt);
             throw e;

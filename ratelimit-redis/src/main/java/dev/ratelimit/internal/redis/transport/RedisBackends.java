@@ -36,10 +36,7 @@ public final class RedisBackends {
         boolean cluster =
                 clusterAware != null && Boolean.TRUE.equals(ReflectionUtils.invokeMethod(clusterAware, factory));
         Connector connector = () -> new BlockingConnection(factory, executor);
-        return new RedisBackend(
-                new SingleTopology(
-                        "Redis", connector, settings, new Sharding(cluster ? Boolean.TRUE : settings.sharded())),
-                settings,
-                executor::shutdownNow);
+        Topology single = new SingleTopology("Redis", connector, settings, cluster ? Boolean.TRUE : settings.sharded());
+        return new RedisBackend(single, settings, executor::shutdownNow);
     }
 }

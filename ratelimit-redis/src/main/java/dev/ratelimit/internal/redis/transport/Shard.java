@@ -12,33 +12,22 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /** One Redis server. */
-final class Shard extends Server<ScriptLink> {
-    /** Takes over calls that a cluster member sent elsewhere. */
-    @FunctionalInterface
-    interface Redirector {
-        /** Returns false if the error is no redirection. */
-        boolean redirect(List<Call> calls, String error);
-    }
+abstract class Shard extends Server<ScriptLink> {
 
     private final Connector connector;
     private final RedisSettings settings;
     private final Sharding sharding;
-    private final Redirector redirector;
+
     private volatile int probeSlot;
     private volatile String probeTag = "probe";
 
-    Shard(
-            String name,
-            Connector connector,
-            RedisSettings settings,
-            Sharding sharding,
-            Redirector redirector,
-            int probeSlot) {
+    Shard(String name, Connector connector, RedisSettings settings, Sharding sharding, int probeSlot) {
+
         super(name, settings.server());
         this.connector = connector;
         this.settings = settings;
         this.sharding = sharding;
-        this.redirector = redirector;
+
         this.probeSlot = probeSlot;
     }
 
@@ -57,7 +46,14 @@ final class Shard extends Server<ScriptLink> {
 
     @Override
     protected boolean redirect(List<Call> calls, Throwable failure) {
-        return redirector.redirect(calls, Connection.rootMessage(failure));
+        return takeOver(calls, Connection.rootMessage(failure));
+    }
+
+    /** Sends on the calls that the server turned away with this error. Returns false if it is of another kind. */
+    abstract boolean takeOver(List<Call> calls, String error);
+
+    public Sharding sharding() {
+        return sharding;
     }
 
     @Override
@@ -71,11 +67,8 @@ final class Shard extends Server<ScriptLink> {
             call(connection, probe, false);
             for (Script script : Script.UNPROBED) {
                 // It has nothing to do. The probe's key only routes the call.
-                call(
-                        connection,
-                        new Invocation(
-                                script, probe.keys(), List.of(probe.arguments().get(0), new byte[0])),
-                        false);
+                List<byte[]> nothing = List.of(probe.arguments().get(0), new byte[0]);
+                call(connection, new Invocation(script, probe.keys(), nothing), false);
             }
             call(connection, probeCall(Command.Op.ACQUIRE), true);
             return new ScriptLink(connection, connector, sharding, settings.applicationClock());
@@ -96,7 +89,7 @@ final class Shard extends Server<ScriptLink> {
             settings.server().timeouts().limit(reply);
         }
         try {
-            Futures.get(reply, settings.backgroundTimeout().multipliedBy(asARequest ? 2 : 1));
+            Connection.await(reply, settings.backgroundTimeout().multipliedBy(asARequest ? 2 : 1));
         } catch (StoreUnavailableException e) {
             if (!redirect(List.of(), e)) {
                 throw e;

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.batch.Server;
 import dev.ratelimit.internal.redis.script.Batch;
+import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.StoreUnavailableException;
@@ -39,11 +40,9 @@ final class Sharding {
         }
         List<Call> acrossSlots =
                 List.of(Server.probe(Command.Op.ACQUIRE, "probe0"), Server.probe(Command.Op.ACQUIRE, "probe1"));
+        Invocation probe = Batch.of(acrossSlots, settings.applicationClock()).invocation();
         try {
-            Futures.get(
-                    connection.eval(
-                            Batch.of(acrossSlots, settings.applicationClock()).invocation(), false),
-                    settings.backgroundTimeout());
+            Connection.await(connection.eval(probe, false), settings.backgroundTimeout());
             return false;
         } catch (StoreUnavailableException e) {
             if (!learnFrom(Connection.rootMessage(e))) {

@@ -19,7 +19,7 @@ final class UrlTopology implements Topology {
         this.dialer = dialer;
         this.server = server;
         this.settings = settings;
-        this.single = new SingleTopology(name, this::connect, settings, new Sharding(settings.sharded()));
+        this.single = new SingleTopology(name, this::connect, settings, settings.sharded());
         this.current = single;
     }
 
@@ -38,7 +38,7 @@ final class UrlTopology implements Topology {
     }
 
     private boolean hasOtherMembers(AsyncConnection connection) {
-        List<Object> slots = Futures.get(
+        List<Object> slots = Connection.await(
                 connection.query("CLUSTER", "SLOTS").exceptionally(refused -> List.of()), settings.backgroundTimeout());
         return slots.stream()
                         .flatMap(range -> ((List<?>) range).stream().skip(2))
@@ -58,7 +58,7 @@ final class UrlTopology implements Topology {
         cluster.setPassword(server.getPassword());
         current = new ClusterTopology(dialer, cluster, settings);
         current.start();
-        single.shardOf("").retire();
+        single.retire();
     }
 
     @Override
