@@ -88,10 +88,9 @@ public record AdaptiveLimit(
         boolean strained = baselineMicros > 0
                 && sample.latencyMicros() > STRAINED_LATENCY * baselineMicros
                 && sample.running() >= STRAINED_RUNNING;
+        double weight = Math.min(1, (sample.completed() + sample.shed()) / FULLNESS_CALLS);
         History next = new History(
-                history.fullness()
-                        + (fullness - history.fullness())
-                                * Math.min(1, (sample.completed() + sample.shed()) / FULLNESS_CALLS),
+                history.fullness() + (fullness - history.fullness()) * weight,
                 sample.running(),
                 history.sinceDip().plus(sample),
                 strained ? history.strained().plus(sample) : Span.NONE);
@@ -116,16 +115,9 @@ public record AdaptiveLimit(
         // A small limit that is not full rests on few calls, and may have missed the slow ones.
         boolean tooTight = sample.shed() > 0 && (!queues || (steady < SMALL_DIP && next.fullness() < FULL));
         double raised = hasSlack || tooTight ? steady * 1.15 : steady;
-        return new AdaptiveLimit(
-                min,
-                max,
-                bounded(Math.max(
-                        steady,
-                        Math.min(raised, queues && sample.shed() == 0 ? ROOMY : Math.max(ROOMY, 3.0 * sample.peak())))),
-                0,
-                baseline,
-                perMicro,
-                next);
+        double ceiling = queues && sample.shed() == 0 ? ROOMY : Math.max(ROOMY, 3.0 * sample.peak());
+        double target = Math.max(steady, Math.min(raised, ceiling));
+        return new AdaptiveLimit(min, max, bounded(target), 0, baseline, perMicro, next);
     }
 
     private AdaptiveLimit overloaded(Sample sample, History next, boolean mayDip) {
@@ -169,11 +161,8 @@ public record AdaptiveLimit(
                 sample.running() > HELD_UP * dip && (kept >= 0.8 || !loadFell || sample.running() >= MANY_RUNNING);
         if (dip > min
                 && (heldUp || (lostNothing && (dip >= SMALL_DIP || change > 1.25)) || (kept >= 0.8 && change < 0.7))) {
-            return dipping(
-                    dip / (lostNothing && change < 0.85 && dip >= 3 * SMALL_DIP ? 4.0 : 2.0),
-                    Math.min(latency, baselineMicros),
-                    throughput,
-                    sample);
+            double divisor = lostNothing && change < 0.85 && dip >= 3 * SMALL_DIP ? 4.0 : 2.0;
+            return dipping(dip / divisor, Math.min(latency, baselineMicros), throughput, sample);
         }
         // Either each call has become far slower, or they still queue. Only in a queue does half the load halve the
         // time.
@@ -194,14 +183,9 @@ public record AdaptiveLimit(
     }
 
     private AdaptiveLimit dipping(double to, double baseline, double throughput, Sample sample) {
-        return new AdaptiveLimit(
-                min,
-                max,
-                bounded(Math.min(steady, 2 * to)),
-                (int) Math.round(bounded(to)),
-                baseline,
-                throughput,
-                new History(Math.max(FULL, history.fullness()), sample.running(), Span.NONE, Span.NONE));
+        History next = new History(Math.max(FULL, history.fullness()), sample.running(), Span.NONE, Span.NONE);
+        int depth = (int) Math.round(bounded(to));
+        return new AdaptiveLimit(min, max, bounded(Math.min(steady, 2 * to)), depth, baseline, throughput, next);
     }
 
     private double bounded(double limit) {

@@ -92,11 +92,9 @@ public final class Backstop {
                     part(region.limit().count(), nodes), part(region.limit().burst(), nodes));
             if (part instanceof RateBucket rate) {
                 seed(claim.caller(), rate, nodes);
-                parts.addAll(
-                        claim.cost() > rate.limit().burst()
-                                        && claim.cost() <= region.limit().burst()
-                                ? widened(rate, claim.cost())
-                                : List.of(owing(rate)));
+                boolean needsRoom = claim.cost() > rate.limit().burst()
+                        && claim.cost() <= region.limit().burst();
+                parts.addAll(needsRoom ? widened(rate, claim.cost()) : List.of(owing(rate)));
             } else {
                 long free = Math.max(0, part.limit().count() - slots.heldFor(claim));
                 parts.add(part.withSize(free, free));
@@ -125,14 +123,9 @@ public final class Backstop {
     }
 
     private static RateBucket pace(RateBucket rate, long cost) {
+        Limit limit = rate.limit().withSize(rate.limit().count(), cost);
         return owing(new RateBucket(
-                rate.id() + "/pace",
-                rate.policy(),
-                Bucket.Kind.TOKEN_BUCKET,
-                rate.limit().withSize(rate.limit().count(), cost),
-                0,
-                rate.zone(),
-                null));
+                rate.id() + "/pace", rate.policy(), Bucket.Kind.TOKEN_BUCKET, limit, 0, rate.zone(), null));
     }
 
     private void seed(String caller, RateBucket part, int nodes) {
@@ -143,11 +136,9 @@ public final class Backstop {
             }
             Limit limit = part.limit();
             // A leaky bucket's state is how long its queue is.
+            long queuedMicros = Math.max(0, seen.wholeAtMicros() - seen.seenAtMicros());
             long used = part.kind() == Bucket.Kind.LEAKY_BUCKET
-                    ? Arithmetic.mulDiv(
-                                    Math.max(0, seen.wholeAtMicros() - seen.seenAtMicros()),
-                                    limit.count(),
-                                    limit.periodMicros())
+                    ? Arithmetic.mulDiv(queuedMicros, limit.count(), limit.periodMicros())
                             .quotient()
                     : limit.burst() - Math.floorDiv(seen.remaining(), nodes);
             if (used > 0) {

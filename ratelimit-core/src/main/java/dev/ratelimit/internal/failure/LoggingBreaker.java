@@ -56,57 +56,46 @@ public final class LoggingBreaker implements Breaker {
     }
 
     @Override
-    public void onTimeout() {
-        change(() -> {
-            long now = System.nanoTime();
-            // All who waited on one slow batch give up together, and count as one.
-            if (isClosed() && now - lastTimeoutNanos >= timeout.toNanos() / 2) {
-                lastTimeoutNanos = now;
-                breaker.onError(0, TimeUnit.NANOSECONDS, new TimeoutException());
-                if (!isClosed()) {
-                    report("no answer within " + timeout.toMillis() + " ms");
-                }
-            }
-        });
-    }
-
-    @Override
-    public void trip(Throwable cause) {
-        change(() -> {
-            // Also while open: a server that was down may come back with another password.
-            boolean diagnosed = faults.report(
-                    server, cause, "Rate limiting is degraded: " + server + " is unusable. " + consequence);
-            if (isClosed()) {
-                breaker.transitionToOpenState();
-                if (!diagnosed) {
-                    Throwable root = NestedExceptionUtils.getMostSpecificCause(cause);
-                    report(Objects.requireNonNullElse(
-                            root.getMessage(), root.getClass().getSimpleName()));
-                }
-            }
-        });
-    }
-
-    @Override
-    public void close() {
-        change(() -> {
+    public synchronized void onTimeout() {
+        long now = System.nanoTime();
+        // All who waited on one slow batch give up together, and count as one.
+        if (isClosed() && now - lastTimeoutNanos >= timeout.toNanos() / 2) {
+            lastTimeoutNanos = now;
+            breaker.onError(0, TimeUnit.NANOSECONDS, new TimeoutException());
             if (!isClosed()) {
-                breaker.transitionToClosedState();
-                faults.resolved(server);
-                LOG.info("Rate limiting has recovered from the loss of " + server);
+                report("no answer within " + timeout.toMillis() + " ms");
+                outages.accept(1);
             }
-        });
+        }
+    }
+
+    @Override
+    public synchronized void trip(Throwable cause) {
+        // Also while open: a server that was down may come back with another password.
+        boolean diagnosed =
+                faults.report(server, cause, "Rate limiting is degraded: " + server + " is unusable. " + consequence);
+        if (isClosed()) {
+            breaker.transitionToOpenState();
+            if (!diagnosed) {
+                Throwable root = NestedExceptionUtils.getMostSpecificCause(cause);
+                report(Objects.requireNonNullElse(
+                        root.getMessage(), root.getClass().getSimpleName()));
+            }
+            outages.accept(1);
+        }
+    }
+
+    @Override
+    public synchronized void close() {
+        if (!isClosed()) {
+            breaker.transitionToClosedState();
+            faults.resolved(server);
+            LOG.info("Rate limiting has recovered from the loss of " + server);
+            outages.accept(-1);
+        }
     }
 
     private void report(String reason) {
         LOG.warn("Rate limiting is degraded: " + server + " is unusable, " + Text.quote(reason) + ". " + consequence);
-    }
-
-    private synchronized void change(Runnable action) {
-        boolean wasClosed = isClosed();
-        action.run();
-        if (wasClosed != isClosed()) {
-            outages.accept(wasClosed ? 1 : -1);
-        }
     }
 }

@@ -60,13 +60,11 @@ public final class MemoryOverrides implements OverrideStore {
         changed = false;
         long now = clock.nowMicros();
         Map<String, Entry> entries = new HashMap<>();
-        stored.forEach((name, entry) -> entries.put(
-                name,
-                new Entry(
-                        entry.value(),
-                        entry.endsAtMicros() == Long.MAX_VALUE
-                                ? null
-                                : Duration.of(entry.endsAtMicros() - now, ChronoUnit.MICROS))));
+        stored.forEach((name, entry) -> {
+            boolean stands = entry.endsAtMicros() == Long.MAX_VALUE;
+            Duration left = stands ? null : Duration.of(entry.endsAtMicros() - now, ChronoUnit.MICROS);
+            entries.put(name, new Entry(entry.value(), left));
+        });
         return entries;
     }
 }

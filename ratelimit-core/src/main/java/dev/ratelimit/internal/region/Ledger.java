@@ -94,14 +94,9 @@ final class Ledger {
             long amount = Math.min(target.getValue(), offer.held() + added);
             // Times serve as versions, so that they go on growing after a ledger has expired.
             long version = Math.max(offer.version() + 1, now);
-            offers.put(
-                    target.getKey(),
-                    new Loan(
-                            amount,
-                            offer.held() + added,
-                            version,
-                            amount > offer.amount() ? version : offer.raisedVersion(),
-                            amount > 0 ? Math.max(offer.untilMicros(), now + termMicros) : offer.untilMicros()));
+            long raised = amount > offer.amount() ? version : offer.raisedVersion();
+            long until = amount > 0 ? Math.max(offer.untilMicros(), now + termMicros) : offer.untilMicros();
+            offers.put(target.getKey(), new Loan(amount, offer.held() + added, version, raised, until));
         }
         offers.values().removeIf(offer -> offer.held() == 0);
     }
@@ -111,10 +106,8 @@ final class Ledger {
     }
 
     private long own() {
-        return subject.fixed()
-                - Math.max(
-                        held(offers),
-                        targets.values().stream().mapToLong(Long::longValue).sum());
+        long aimedAt = targets.values().stream().mapToLong(Long::longValue).sum();
+        return subject.fixed() - Math.max(held(offers), aimedAt);
     }
 
     private Stream<Loan> usableLoans() {
@@ -130,6 +123,12 @@ final class Ledger {
                 subject.limitAt(own()),
                 subject.limitAt(share()),
                 usableLoans().mapToLong(Loan::untilMicros).min().orElse(0));
+    }
+
+    /** The same, with the end of the loans counted from the reading of the ledger. */
+    RegionStore.Terms termsFromNow() {
+        RegionStore.Terms terms = terms();
+        return new RegionStore.Terms(terms.own(), terms.lent(), terms.loansEndMicros() - now);
     }
 
     /** Once the ledger is gone the fixed share applies, so it must outlive all that it records. */

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.region;
 
+import java.util.Arrays;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.TreeMap;
@@ -32,14 +33,9 @@ record Loan(long amount, long held, long version, long raisedVersion, long until
         Map<String, Loan> loans = new TreeMap<>();
         for (String item : StringUtils.tokenizeToStringArray(text, ",")) {
             String[] words = item.split(" ", -1);
-            loans.put(
-                    words[0],
-                    new Loan(
-                            Long.parseLong(words[1]),
-                            Long.parseLong(words[2]),
-                            Long.parseLong(words[3]),
-                            Long.parseLong(words[4]),
-                            Long.parseLong(words[5])));
+            long[] numbers =
+                    Arrays.stream(words, 1, 6).mapToLong(Long::parseLong).toArray();
+            loans.put(words[0], new Loan(numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]));
         }
         return loans;
     }

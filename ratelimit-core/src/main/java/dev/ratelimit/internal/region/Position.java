@@ -14,14 +14,11 @@ record Position(boolean open, long want, Map<String, Loan> offers, Map<String, L
     /** Reads the lines of a report, by subject. */
     static Map<String, Position> parseAll(Stream<String> lines) {
         Map<String, Position> positions = new LinkedHashMap<>();
-        lines.map(line -> line.split(";", -1))
-                .forEach(columns -> positions.put(
-                        columns[0],
-                        new Position(
-                                columns[1].equals("open"),
-                                Long.parseLong(columns[2]),
-                                Loan.parse(columns[3]),
-                                Loan.parse(columns[4]))));
+        lines.map(line -> line.split(";", -1)).forEach(columns -> {
+            boolean open = columns[1].equals("open");
+            long want = Long.parseLong(columns[2]);
+            positions.put(columns[0], new Position(open, want, Loan.parse(columns[3]), Loan.parse(columns[4])));
+        });
         return positions;
     }
 

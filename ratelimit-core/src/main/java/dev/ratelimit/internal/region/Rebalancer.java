@@ -23,7 +23,8 @@ import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 
 /** One round: reads the reports, steps each tracked ledger, and reports. It keeps nothing, so any node may run it. */
-public final class Rebalancer {
+public record Rebalancer(
+        Shares shares, ZoneId zone, Duration interval, Backend backend, RegionStore store, Coordinator coordinator) {
     /** The subjects that one region may have tracked on its own account. */
     public static final int MAX_TRACKED = 1_000;
 
@@ -40,28 +41,6 @@ public final class Rebalancer {
 
     private record Outcome(Position position, RegionStore.Terms terms) {}
 
-    private final Shares shares;
-    private final ZoneId zone;
-    private final Duration interval;
-    private final Backend backend;
-    private final RegionStore store;
-    private final Coordinator coordinator;
-
-    public Rebalancer(
-            Shares shares,
-            ZoneId zone,
-            Duration interval,
-            Backend backend,
-            RegionStore store,
-            Coordinator coordinator) {
-        this.shares = shares;
-        this.zone = zone;
-        this.interval = interval;
-        this.backend = backend;
-        this.store = store;
-        this.coordinator = coordinator;
-    }
-
     Summary round(Set<String> nominated) {
         Map<String, Report> reports = new TreeMap<>();
         Map<String, String> disagreeing = new TreeMap<>();
@@ -69,10 +48,9 @@ public final class Rebalancer {
             boolean fresh = posting.age().compareTo(interval.multipliedBy(FRESH_INTERVALS)) <= 0;
             String weights = posting.text().lines().findFirst().orElse("");
             if (weights.equals(shares.toString())) {
-                reports.put(
-                        region,
-                        new Report(
-                                fresh, Position.parseAll(posting.text().lines().skip(1))));
+                Map<String, Position> positions =
+                        Position.parseAll(posting.text().lines().skip(1));
+                reports.put(region, new Report(fresh, positions));
             } else if (fresh) {
                 disagreeing.put(region, weights);
             }
@@ -113,10 +91,9 @@ public final class Rebalancer {
         for (int from = 0; from < subjects.size(); from += STEPS_AT_ONCE) {
             Map<String, CompletableFuture<Outcome>> steps = new LinkedHashMap<>();
             for (String subject : subjects.subList(from, Math.min(subjects.size(), from + STEPS_AT_ONCE))) {
-                steps.put(
-                        subject,
-                        step(Subject.parse(subject, shares, zone), nominated.contains(subject), reports)
-                                .orTimeout(STEP_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS));
+                CompletableFuture<Outcome> step =
+                        step(Subject.parse(subject, shares, zone), nominated.contains(subject), reports);
+                steps.put(subject, step.orTimeout(STEP_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS));
             }
             steps.forEach((subject, step) -> {
                 try {
@@ -133,12 +110,8 @@ public final class Rebalancer {
         return store.read(subject.caller(), subject.ledgerId())
                 .thenCompose(page -> touch(subject).thenCompose(before -> {
                     Ledger ledger = new Ledger(subject, page, MicroClock.micros(interval) * TERM_INTERVALS);
-                    long want = Demand.want(
-                            subject,
-                            nearShare,
-                            before.count(),
-                            subject.spent(before, page.nowMicros()),
-                            ledger.demandPerPeriod());
+                    long spent = subject.spent(before, page.nowMicros());
+                    long want = Demand.want(subject, nearShare, before.count(), spent, ledger.demandPerPeriod());
                     Map<String, Long> wants = hear(ledger, subject, reports);
                     wants.put(shares.home(), want);
                     ledger.aim(Demand.amountsToLend(subject, shares, wants));
@@ -147,13 +120,7 @@ public final class Rebalancer {
                                 ledger.commit(subject.spent(after, page.nowMicros()));
                                 return write(subject, ledger, version);
                             }))
-                            .thenApply(version -> {
-                                RegionStore.Terms terms = ledger.terms();
-                                return new Outcome(
-                                        ledger.position(want),
-                                        new RegionStore.Terms(
-                                                terms.own(), terms.lent(), terms.loansEndMicros() - page.nowMicros()));
-                            });
+                            .thenApply(version -> new Outcome(ledger.position(want), ledger.termsFromNow()));
                 }));
     }
 
@@ -161,13 +128,11 @@ public final class Rebalancer {
     private Map<String, Long> hear(Ledger ledger, Subject subject, Map<String, Report> reports) {
         Map<String, Long> wants = new HashMap<>();
         String name = subject.toString();
+        String home = shares.home();
         reports.forEach((region, report) -> {
             Position theirs = report.positions().get(name);
-            if (theirs != null && !region.equals(shares.home())) {
-                ledger.hear(
-                        region,
-                        theirs.offers().get(shares.home()),
-                        theirs.loans().get(shares.home()));
+            if (theirs != null && !region.equals(home)) {
+                ledger.hear(region, theirs.offers().get(home), theirs.loans().get(home));
                 if (report.fresh()) {
                     wants.put(region, theirs.want());
                 }

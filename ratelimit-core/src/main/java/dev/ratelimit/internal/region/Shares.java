@@ -8,28 +8,18 @@ import dev.ratelimit.internal.store.LimitBucket;
 import java.math.BigInteger;
 import java.util.Map;
 import java.util.Set;
-import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** The regions' weights, and the fixed shares that follow from them. */
-public final class Shares {
+public record Shares(String home, Map<String, BigInteger> weights) {
     public static final int MAX_REGIONS = 16;
 
-    private final String home;
-    private final SortedMap<String, BigInteger> weights = new TreeMap<>();
-    private final BigInteger total;
-
     /** Weights are reduced to lowest terms, so that 1:1 and 50:50 agree. */
-    public Shares(String home, Map<String, BigInteger> weights) {
+    public Shares {
         BigInteger divisor = weights.values().stream().reduce(BigInteger.ZERO, BigInteger::gcd);
-        weights.forEach((region, weight) -> this.weights.put(region, weight.divide(divisor)));
-        this.home = home;
-        this.total = this.weights.values().stream().reduce(BigInteger.ZERO, BigInteger::add);
-    }
-
-    public String home() {
-        return home;
+        weights = new TreeMap<>(weights);
+        weights.replaceAll((region, weight) -> weight.divide(divisor));
     }
 
     public Set<String> regions() {
@@ -42,6 +32,7 @@ public final class Shares {
 
     /** The units that rounding leaves over go to the largest remainders, and among equals by name. */
     private long part(long whole, String region) {
+        BigInteger total = weights.values().stream().reduce(BigInteger.ZERO, BigInteger::add);
         Map<String, BigInteger[]> divisions = new TreeMap<>();
         weights.forEach((name, weight) ->
                 divisions.put(name, weight.multiply(BigInteger.valueOf(whole)).divideAndRemainder(total)));

@@ -11,20 +11,9 @@ import dev.ratelimit.internal.store.SlotBucket;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.time.ZoneId;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /** One caller under one global limit. Its text says all that another region needs in order to take part. */
-final class Subject {
-    private final String caller;
-    private final LimitBucket bucket;
-    private final LimitBucket.Share share;
-
-    Subject(String caller, LimitBucket bucket) {
-        this.caller = caller;
-        this.bucket = bucket;
-        this.share = requireNonNull(bucket.share());
-    }
+record Subject(String caller, LimitBucket bucket) {
 
     static Subject parse(String text, Shares shares, ZoneId zone) {
         String[] words = text.split(" ", -1);
@@ -39,20 +28,12 @@ final class Subject {
                         words[1], "", Bucket.Kind.valueOf(words[2]), whole, Long.parseLong(words[7]), zone)));
     }
 
-    String caller() {
-        return caller;
-    }
-
-    LimitBucket bucket() {
-        return bucket;
-    }
-
     String ledgerId() {
-        return share.id();
+        return requireNonNull(bucket.share()).id();
     }
 
     Limit whole() {
-        return share.whole();
+        return requireNonNull(bucket.share()).whole();
     }
 
     long fixed() {
@@ -72,25 +53,16 @@ final class Subject {
 
     /** The smallest share that covers what the caller has spent here. */
     long spent(Reading reading, long nowMicros) {
+        long queuedMicros = reading.resetAtMicros() - nowMicros;
         long units = bucket.kind() == Bucket.Kind.LEAKY_BUCKET
-                ? scale(
-                        reading.resetAtMicros() - nowMicros,
-                        reading.count(),
-                        whole().periodMicros(),
-                        RoundingMode.FLOOR)
+                ? scale(queuedMicros, reading.count(), whole().periodMicros(), RoundingMode.FLOOR)
                 : reading.burst() - reading.remaining();
         return units <= 0 ? 0 : shareToHold(units);
     }
 
     private long shareToHold(long units) {
-        return Math.max(
-                0,
-                fixed()
-                        + scale(
-                                units - bucket.limit().burst(),
-                                whole().count(),
-                                whole().burst(),
-                                RoundingMode.CEILING));
+        long overBurst = units - bucket.limit().burst();
+        return Math.max(0, fixed() + scale(overBurst, whole().count(), whole().burst(), RoundingMode.CEILING));
     }
 
     /** How long a unit can go on counting after it was spent. */
@@ -119,16 +91,8 @@ final class Subject {
     /** Part of the stored format. */
     @Override
     public String toString() {
-        return Stream.of(
-                        caller,
-                        bucket.id(),
-                        bucket.kind(),
-                        whole().count(),
-                        whole().burst(),
-                        whole().periodMicros(),
-                        whole().months(),
-                        bucket.maxWaitMicros())
-                .map(Object::toString)
-                .collect(Collectors.joining(" "));
+        Limit whole = whole();
+        return caller + " " + bucket.id() + " " + bucket.kind() + " " + whole.count() + " " + whole.burst() + " "
+                + whole.periodMicros() + " " + whole.months() + " " + bucket.maxWaitMicros();
     }
 }

@@ -82,17 +82,7 @@ public record Rule(
     }
 
     public boolean needsSecurity() {
-        for (KeyPart part : key) {
-            for (KeySource source : part.sources()) {
-                if (source.needsSecurity()) {
-                    return true;
-                }
-            }
-        }
-        KeyPart fairBy = fairBy();
-        return readsPlan()
-                || exemptsLogins()
-                || (fairBy != null && fairBy.sources().stream().anyMatch(KeySource::needsSecurity));
+        return readsPlan() || exemptsLogins() || allSources().anyMatch(KeySource::needsSecurity);
     }
 
     public @Nullable KeyPart fairBy() {
@@ -131,10 +121,11 @@ public record Rule(
 
     /** Whether all that it reads of a request is in the request's head. */
     public boolean readsOnlyTheHead() {
-        return !needsSecurity()
-                && allKeyParts().stream()
-                        .flatMap(part -> part.sources().stream())
-                        .allMatch(KeySource::isInTheHead);
+        return !needsSecurity() && allSources().allMatch(KeySource::isInTheHead);
+    }
+
+    private Stream<KeySource> allSources() {
+        return allKeyParts().stream().flatMap(part -> part.sources().stream());
     }
 
     /** Its key, and whom it is shared by. */

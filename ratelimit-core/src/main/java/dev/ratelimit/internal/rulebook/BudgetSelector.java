@@ -114,12 +114,9 @@ public final class BudgetSelector {
                 ? loggedAtMicrosByRule.putIfAbsent(name, now) == null
                 : now - last >= LOG_INTERVAL_MICROS && loggedAtMicrosByRule.replace(name, last, now);
         if (due) {
+            String what = text == null ? "threw " + Text.quote(failure.toString()) : "returned " + Text.quote(text);
             LOG.error(
-                    "The LimitResolver "
-                            + (text == null
-                                    ? "threw " + Text.quote(failure.toString())
-                                    : "returned " + Text.quote(text))
-                            + " for rule '" + name
+                    "The LimitResolver " + what + " for rule '" + name
                             + "', so the caller's plan or the rule's own limit applies. This is logged once a minute.",
                     failure);
         }

@@ -20,22 +20,13 @@ import java.util.Map;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 
-/** Turns a rule's limits into buckets. */
-public final class Budgets {
-
-    private final String namespace;
-    private final ZoneId zone;
-    private final UnaryOperator<LimitBucket> regionPart;
-    private final Function<Rule, List<Layer>> layers;
-
-    /** {@code regionPart} cuts a global limit down to this region's share. */
-    public Budgets(
-            String namespace, ZoneId zone, UnaryOperator<LimitBucket> regionPart, Function<Rule, List<Layer>> layers) {
-        this.layers = layers;
-        this.namespace = namespace;
-        this.zone = zone;
-        this.regionPart = regionPart;
-    }
+/**
+ * Turns a rule's limits into buckets.
+ *
+ * @param regionPart cuts a global limit down to this region's share
+ */
+public record Budgets(
+        String namespace, ZoneId zone, UnaryOperator<LimitBucket> regionPart, Function<Rule, List<Layer>> layers) {
 
     /** A budget with no buckets is unlimited. */
     public Budget of(Rule rule, List<Limit> limits, Mode mode, RuleCounts counts) {
