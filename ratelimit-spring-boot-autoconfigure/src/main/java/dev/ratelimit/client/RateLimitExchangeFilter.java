@@ -6,7 +6,7 @@ import dev.ratelimit.RateLimiter;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.atomic.AtomicBoolean;
-import org.springframework.http.HttpStatus;
+import org.springframework.http.HttpHeaders;
 import org.springframework.web.reactive.function.client.ClientRequest;
 import org.springframework.web.reactive.function.client.ClientResponse;
 import org.springframework.web.reactive.function.client.ExchangeFilterFunction;
@@ -26,13 +26,11 @@ import reactor.core.publisher.Mono;
  * }</pre>
  */
 public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
-    private final RateLimiter rateLimiter;
-    private final String rule;
-    private final CallBounds bounds;
+    private final Pacing pacing;
 
     /** Allows each call 4 tries and 30 seconds of waiting. */
     public RateLimitExchangeFilter(RateLimiter rateLimiter, String rule) {
-        this(rateLimiter, rule, CallBounds.DEFAULT.maxTries(), CallBounds.DEFAULT.maxWait());
+        this(rateLimiter, rule, Pacing.DEFAULT_TRIES, Pacing.DEFAULT_WAIT);
     }
 
     /**
@@ -42,20 +40,18 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
      * @param maxWait how long it may wait in all, for its turns and between its tries
      */
     public RateLimitExchangeFilter(RateLimiter rateLimiter, String rule, int maxTries, Duration maxWait) {
-        this.rateLimiter = rateLimiter;
-        this.rule = rule;
-        this.bounds = new CallBounds(maxTries, maxWait);
+        this.pacing = new Pacing(rateLimiter, rule, maxTries, maxWait);
     }
 
     @Override
     public Mono<ClientResponse> filter(ClientRequest request, ExchangeFunction next) {
-        return send(request, next, 1, bounds.maxWait());
+        return send(Mono.defer(() -> next.exchange(request)), 1, pacing.maxWait());
     }
 
-    private Mono<ClientResponse> send(ClientRequest request, ExchangeFunction next, int nthTry, Duration mayWait) {
-        return Mono.fromFuture(() -> rateLimiter
-                        .attempt(rule)
-                        .key(CallBounds.KEY)
+    private Mono<ClientResponse> send(Mono<ClientResponse> call, int nthTry, Duration mayWait) {
+        return Mono.fromFuture(() -> pacing.limiter()
+                        .attempt(pacing.rule())
+                        .key(Pacing.KEY)
                         .maxWait(mayWait)
                         .acquireAsync())
                 .doOnDiscard(Decision.class, Decision::close)
@@ -64,22 +60,21 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
                     Decision decision = timed.getT2();
                     Duration left = mayWait.minusMillis(Math.min(timed.getT1(), mayWait.toMillis()));
                     if (decision.isAllowed()) {
-                        return exchange(request, next, decision)
-                                .flatMap(response -> retryIfRefused(response, request, next, nthTry, left));
+                        return exchange(call, decision)
+                                .flatMap(response -> retryIfRefused(response, call, nthTry, left));
                     }
                     // There was no place to wait in, or Redis is away.
                     return decision.getRetryAfter()
                             .filter(pause -> pause.compareTo(left) <= 0)
-                            .map(pause -> sendAfter(pause, request, next, nthTry, left))
+                            .map(pause -> sendAfter(pause, call, nthTry, left))
                             .orElseGet(() -> Mono.error(new RateLimitExceededException(decision)));
                 });
     }
 
     /** The call keeps its concurrency slots until its body has been read or released. */
-    private static Mono<ClientResponse> exchange(ClientRequest request, ExchangeFunction next, Decision decision) {
+    private static Mono<ClientResponse> exchange(Mono<ClientResponse> call, Decision decision) {
         AtomicBoolean answered = new AtomicBoolean();
-        return Mono.defer(() -> next.exchange(request))
-                .map(response -> {
+        return call.map(response -> {
                     answered.set(true);
                     return response.mutate()
                             .body(body -> body.doOnTerminate(decision::close).doOnCancel(decision::close))
@@ -94,18 +89,15 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
     }
 
     private Mono<ClientResponse> retryIfRefused(
-            ClientResponse response, ClientRequest request, ExchangeFunction next, int nthTry, Duration left) {
-        if (!response.statusCode().isSameCodeAs(HttpStatus.TOO_MANY_REQUESTS) || nthTry >= bounds.maxTries()) {
-            return Mono.just(response);
-        }
-        Duration pause = RetryPause.after(response.headers().asHttpHeaders(), nthTry, Instant.now());
-        return pause.compareTo(left) > 0
+            ClientResponse response, Mono<ClientResponse> call, int nthTry, Duration left) {
+        HttpHeaders headers = response.headers().asHttpHeaders();
+        Duration pause = pacing.retryPause(response.statusCode(), headers, nthTry, left, Instant.now());
+        return pause == null
                 ? Mono.just(response)
-                : response.releaseBody().then(sendAfter(pause, request, next, nthTry + 1, left));
+                : response.releaseBody().then(sendAfter(pause, call, nthTry + 1, left));
     }
 
-    private Mono<ClientResponse> sendAfter(
-            Duration pause, ClientRequest request, ExchangeFunction next, int nthTry, Duration left) {
-        return Mono.delay(pause).then(send(request, next, nthTry, left.minus(pause)));
+    private Mono<ClientResponse> sendAfter(Duration pause, Mono<ClientResponse> call, int nthTry, Duration left) {
+        return Mono.delay(pause).then(send(call, nthTry, left.minus(pause)));
     }
 }

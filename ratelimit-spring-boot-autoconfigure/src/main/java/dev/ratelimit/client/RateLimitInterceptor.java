@@ -1,5 +1,7 @@
 package dev.ratelimit.client;
 
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.RateLimiter;
@@ -8,9 +10,7 @@ import java.io.InterruptedIOException;
 import java.time.Clock;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.concurrent.TimeUnit;
 import org.springframework.http.HttpRequest;
-import org.springframework.http.HttpStatus;
 import org.springframework.http.client.ClientHttpRequestExecution;
 import org.springframework.http.client.ClientHttpRequestInterceptor;
 import org.springframework.http.client.ClientHttpResponse;
@@ -36,15 +36,13 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         void sleep(Duration duration) throws InterruptedException;
     }
 
-    private final RateLimiter rateLimiter;
-    private final String rule;
-    private final CallBounds bounds;
+    private final Pacing pacing;
     private final Clock clock;
     private final Sleeper sleeper;
 
     /** Allows each call 4 tries and 30 seconds of waiting. */
     public RateLimitInterceptor(RateLimiter rateLimiter, String rule) {
-        this(rateLimiter, rule, CallBounds.DEFAULT.maxTries(), CallBounds.DEFAULT.maxWait());
+        this(rateLimiter, rule, Pacing.DEFAULT_TRIES, Pacing.DEFAULT_WAIT);
     }
 
     /**
@@ -54,20 +52,12 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
      * @param maxWait how long it may wait in all, for its turns and between its tries
      */
     public RateLimitInterceptor(RateLimiter rateLimiter, String rule, int maxTries, Duration maxWait) {
-        this(
-                rateLimiter,
-                rule,
-                maxTries,
-                maxWait,
-                Clock.systemUTC(),
-                duration -> TimeUnit.NANOSECONDS.sleep(duration.toNanos()));
+        this(rateLimiter, rule, maxTries, maxWait, Clock.systemUTC(), pause -> NANOSECONDS.sleep(pause.toNanos()));
     }
 
     RateLimitInterceptor(
             RateLimiter rateLimiter, String rule, int maxTries, Duration maxWait, Clock clock, Sleeper sleeper) {
-        this.rateLimiter = rateLimiter;
-        this.rule = rule;
-        this.bounds = new CallBounds(maxTries, maxWait);
+        this.pacing = new Pacing(rateLimiter, rule, maxTries, maxWait);
         this.clock = clock;
         this.sleeper = sleeper;
     }
@@ -75,22 +65,20 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
     @Override
     public ClientHttpResponse intercept(HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
             throws IOException {
-        Duration waitLeft = bounds.maxWait();
+        Duration waitLeft = pacing.maxWait();
         int tries = 0;
         while (true) {
             Instant asked = clock.instant();
-            Decision decision = rateLimiter.tryAcquire(rule, CallBounds.KEY);
+            Decision decision = pacing.limiter().tryAcquire(pacing.rule(), Pacing.KEY);
             // A rule with a max-wait does its waiting inside the call.
             waitLeft = waitLeft.minus(Duration.between(asked, clock.instant()));
             Duration pause;
             if (decision.isAllowed()) {
                 ClientHttpResponse response = SlotHoldingResponse.of(decision, request, body, execution);
-                if (!response.getStatusCode().isSameCodeAs(HttpStatus.TOO_MANY_REQUESTS)
-                        || ++tries >= bounds.maxTries()) {
-                    return response;
-                }
-                pause = RetryPause.after(response.getHeaders(), tries, clock.instant());
-                if (pause.compareTo(waitLeft) > 0) {
+                tries++;
+                pause = pacing.retryPause(
+                        response.getStatusCode(), response.getHeaders(), tries, waitLeft, clock.instant());
+                if (pause == null) {
                     return response;
                 }
                 response.close();
@@ -110,7 +98,7 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
             sleeper.sleep(pause);
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
-            throw new InterruptedIOException("Interrupted while waiting under the rule '" + rule + "'");
+            throw new InterruptedIOException("Interrupted while waiting under the rule '" + pacing.rule() + "'");
         }
     }
 }

@@ -10,14 +10,7 @@ import org.springframework.http.client.ClientHttpRequestExecution;
 import org.springframework.http.client.ClientHttpResponse;
 
 /** Keeps a call's concurrency slots until its body has been read and the response is closed. */
-final class SlotHoldingResponse implements ClientHttpResponse {
-    private final ClientHttpResponse response;
-    private final Decision decision;
-
-    private SlotHoldingResponse(ClientHttpResponse response, Decision decision) {
-        this.response = response;
-        this.decision = decision;
-    }
+record SlotHoldingResponse(ClientHttpResponse response, Decision decision) implements ClientHttpResponse {
 
     static ClientHttpResponse of(
             Decision decision, HttpRequest request, byte[] body, ClientHttpRequestExecution execution)

@@ -1,21 +1,45 @@
 package dev.ratelimit.client;
 
+import dev.ratelimit.RateLimiter;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Objects;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.HttpStatusCode;
+import org.springframework.util.Assert;
 
-/** How long to wait after a server's 429. */
-final class RetryPause {
+/** The rule that outgoing calls are sent under, how often each may be sent, and how long it may wait in all. */
+record Pacing(RateLimiter limiter, String rule, int maxTries, Duration maxWait) {
+    static final int DEFAULT_TRIES = 4;
+    static final Duration DEFAULT_WAIT = Duration.ofSeconds(30);
+
+    /** Both kinds of client count against this one bucket of their rule. */
+    static final String KEY = "outgoing";
+
     private static final Pattern SECONDS = Pattern.compile("\\d+");
     private static final long FIRST_BACKOFF_MILLIS = 500;
     private static final int MAX_DOUBLINGS = 6;
 
-    private RetryPause() {}
+    Pacing {
+        Assert.isTrue(maxTries >= 1, () -> "maxTries must be at least 1, but was " + maxTries);
+        Assert.isTrue(!maxWait.isNegative(), () -> "maxWait can't be negative, but was " + maxWait);
+    }
 
-    static Duration after(HttpHeaders headers, int tries, Instant now) {
+    /** How long to wait before the next try. Null unless the answer is a 429, and tries and time are left. */
+    @Nullable
+    Duration retryPause(HttpStatusCode status, HttpHeaders headers, int tries, Duration left, Instant now) {
+        if (!status.isSameCodeAs(HttpStatus.TOO_MANY_REQUESTS) || tries >= maxTries) {
+            return null;
+        }
+        Duration pause = pauseAfter(headers, tries, now);
+        return pause.compareTo(left) > 0 ? null : pause;
+    }
+
+    private static Duration pauseAfter(HttpHeaders headers, int tries, Instant now) {
         String retryAfter = Objects.requireNonNullElse(headers.getFirst(HttpHeaders.RETRY_AFTER), "")
                 .strip();
         if (SECONDS.matcher(retryAfter).matches()) {
