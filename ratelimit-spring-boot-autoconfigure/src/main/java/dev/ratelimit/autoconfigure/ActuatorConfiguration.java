@@ -10,14 +10,10 @@ import dev.ratelimit.internal.actuate.RateLimitHealth;
 import dev.ratelimit.internal.actuate.RateLimitMetrics;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.caller.Callers;
-import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.rulebook.BudgetSelector;
-import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.store.BucketAdmin;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Supplier;
@@ -33,6 +29,7 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.ConditionContext;
 import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotatedTypeMetadata;
 
@@ -61,12 +58,8 @@ final class ActuatorConfiguration {
 
     @Bean
     RateLimitHealth rateLimitHealthState(Storage storage, Settings settings) {
-        String status = settings.typed()
-                .health()
-                .degradedStatus()
-                .strip()
-                .toUpperCase(Locale.ROOT)
-                .replace('-', '_');
+        String typed = settings.typed().health().degradedStatus();
+        String status = typed.strip().toUpperCase(Locale.ROOT).replace('-', '_');
         if (!status.matches("[A-Z_]{1,40}")) {
             throw Values.invalid(
                     "health.degraded-status",
@@ -112,11 +105,8 @@ final class ActuatorConfiguration {
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(
             name = "org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint")
+    @Import({KnownFields.class, Operations.class})
     static final class WithEndpoints {
-        @Bean
-        KnownFields rateLimitKnownFields() {
-            return new KnownFields();
-        }
 
         @Bean
         Probes rateLimitProbes(BeanFactory beans, Environment environment) {
@@ -124,19 +114,14 @@ final class ActuatorConfiguration {
         }
 
         @Bean
+        CallerNames rateLimitCallerNames(Callers callers, ClientAddresses addresses) {
+            return new CallerNames(callers, addresses::keyOf);
+        }
+
+        @Bean
         @ConditionalOnAvailableEndpoint
-        RateLimitEndpoint rateLimitEndpoint(
-                Rulebook rulebook,
-                BudgetSelector budgets,
-                Callers callers,
-                RefusedCallers refused,
-                BucketAdmin admin,
-                Overrides overrides,
-                Storage storage,
-                ClientAddresses addresses) {
-            CallerNames names = new CallerNames(callers, addresses::keyOf);
-            return new RateLimitEndpoint(
-                    new Operations(rulebook, budgets, admin, refused, overrides, storage.status(), names));
+        RateLimitEndpoint rateLimitEndpoint(Operations operations) {
+            return new RateLimitEndpoint(operations);
         }
     }
 }

@@ -50,7 +50,6 @@ import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
-import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
@@ -66,6 +65,7 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.context.annotation.Role;
 import org.springframework.context.event.ContextRefreshedEvent;
@@ -76,6 +76,7 @@ import org.springframework.util.function.SingletonSupplier;
 
 /** The stores, the engine, the API and the annotation. */
 @Configuration(proxyBeanMethods = false)
+@Import({LimiterLifecycle.class, KeyParts.class, Activity.class, RefusedCallers.class, MethodEntrance.class})
 final class EngineConfiguration {
     private static final Log LOG = LogFactory.getLog(RateLimitAutoConfiguration.class);
 
@@ -91,11 +92,6 @@ final class EngineConfiguration {
     @Bean
     static LazyInitializationExcludeFilter rateLimitEagerBeans() {
         return LazyInitializationExcludeFilter.forBeanTypes(LimitedMethods.class, Claims.class);
-    }
-
-    @Bean
-    LimiterLifecycle rateLimitLifecycle(ApplicationContext context) {
-        return new LimiterLifecycle(context);
     }
 
     @Bean
@@ -126,20 +122,13 @@ final class EngineConfiguration {
     /** Latency is real time, unless all limits were put on the application's clock. */
     @Bean
     AdaptivePools rateLimitAdaptivePools(Settings settings, ObjectProvider<Clock> clocks) {
-        Clock own = settings.typed().redis().clock() == RateLimitProperties.ClockChoice.APPLICATION
-                ? clocks.getIfUnique()
-                : null;
+        Clock own = settings.typed().redis().usesApplicationClock() ? clocks.getIfUnique() : null;
         return new AdaptivePools(own == null ? MicroClock.monotonic() : MicroClock.of(own));
     }
 
     @Bean
-    Activity rateLimitActivity() {
-        return new Activity();
-    }
-
-    @Bean
-    Settings rateLimitSettings(ConfigurableEnvironment environment, ListableBeanFactory beans) {
-        return Settings.read(environment, new KeyParts(beans));
+    Settings rateLimitSettings(ConfigurableEnvironment environment, KeyParts keyParts) {
+        return Settings.read(environment, keyParts);
     }
 
     @Bean
@@ -213,9 +202,9 @@ final class EngineConfiguration {
             Storage storage,
             AdaptivePools pools,
             ConfigurableEnvironment environment,
-            ListableBeanFactory beans) {
+            KeyParts keyParts) {
         Rulebook rulebook = new Rulebook(
-                RuleReader.readAll(environment, settings, new KeyParts(beans)),
+                RuleReader.readAll(environment, settings, keyParts),
                 new Budgets(
                         settings.namespace(),
                         settings.zone(),
@@ -230,8 +219,8 @@ final class EngineConfiguration {
 
     @Bean
     RuleReloader rateLimitRuleReloader(
-            Rulebook rulebook, Settings settings, ConfigurableEnvironment environment, ListableBeanFactory beans) {
-        return new RuleReloader(rulebook, () -> RuleReader.readAll(environment, settings, new KeyParts(beans)));
+            Rulebook rulebook, Settings settings, ConfigurableEnvironment environment, KeyParts keyParts) {
+        return new RuleReloader(rulebook, () -> RuleReader.readAll(environment, settings, keyParts));
     }
 
     @Bean(destroyMethod = "")
@@ -268,11 +257,6 @@ final class EngineConfiguration {
         return storage.status();
     }
 
-    @Bean
-    RefusedCallers rateLimitRefusedCallers() {
-        return new RefusedCallers();
-    }
-
     @Bean(destroyMethod = "")
     SlotKeeper rateLimitSlotKeeper(Storage storage, LimiterLifecycle lifecycle) {
         return lifecycle.run(new SlotKeeper(
@@ -305,10 +289,8 @@ final class EngineConfiguration {
 
     @Bean
     Origins rateLimitOrigins(Account.Opener accounts, Rulebook rulebook, ObjectProvider<CurrentRequest> web) {
-        return new Origins(
-                accounts,
-                web.getIfAvailable(() -> new CurrentRequest(() -> null)).supplier(),
-                rulebook::keySources);
+        CurrentRequest current = web.getIfAvailable(() -> new CurrentRequest(() -> null));
+        return new Origins(accounts, current.supplier(), rulebook::keySources);
     }
 
     @Bean
@@ -336,24 +318,14 @@ final class EngineConfiguration {
             Storage storage,
             BudgetSelector budgets,
             ClientAddresses addresses) {
-        return new EngineRateLimiter(
-                rulebook,
-                claims,
-                origins,
-                threads.callbacks(),
-                new Standings(storage.admin(), storage.router(), budgets),
-                addresses::keyOf);
+        Standings standings = new Standings(storage.admin(), storage.router(), budgets);
+        return new EngineRateLimiter(rulebook, claims, origins, threads.callbacks(), standings, addresses::keyOf);
     }
 
     @Bean
     LimitedMethods rateLimitLimitedMethods(
-            Rulebook rulebook, Settings settings, ConfigurableListableBeanFactory beans) {
-        return new LimitedMethods(rulebook, beans, settings.typed().onFailure(), new KeyParts(beans)::parse);
-    }
-
-    @Bean
-    MethodEntrance rateLimitMethodEntrance(Rulebook rulebook, Claims claims) {
-        return new MethodEntrance(rulebook, claims);
+            Rulebook rulebook, Settings settings, ConfigurableListableBeanFactory beans, KeyParts keyParts) {
+        return new LimitedMethods(rulebook, beans, settings.typed().onFailure(), keyParts::parse);
     }
 
     @Bean

@@ -10,12 +10,7 @@ import java.util.List;
 import org.springframework.beans.factory.ListableBeanFactory;
 
 /** Parses key parts, and checks that the beans they name exist. */
-final class KeyParts {
-    private final ListableBeanFactory beans;
-
-    KeyParts(ListableBeanFactory beans) {
-        this.beans = beans;
-    }
+record KeyParts(ListableBeanFactory beans) {
 
     KeyPart parse(String text) {
         Class<?> resolver =

@@ -2,6 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -19,6 +20,7 @@ import org.springframework.boot.context.properties.source.ConfigurationPropertyN
 import org.springframework.core.ResolvableType;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.EnumerablePropertySource;
+import org.springframework.core.env.PropertySource;
 import org.springframework.core.env.SystemEnvironmentPropertySource;
 import org.springframework.util.StringUtils;
 
@@ -36,21 +38,16 @@ final class PropertyNames {
     /** The names of the rules, as they were written. */
     static Collection<String> check(ConfigurableEnvironment environment) {
         PropertyNames names = new PropertyNames();
-        List<EnumerablePropertySource<?>> sources = environment.getPropertySources().stream()
-                .<EnumerablePropertySource<?>>mapMulti((source, sink) -> {
-                    if (source instanceof EnumerablePropertySource<?> listable) {
-                        sink.accept(listable);
-                    }
-                })
-                .toList();
+        List<String> variables = new ArrayList<>();
         // Files first: a variable can't spell a dash, so it is read against the names that they gave.
-        sources.stream()
-                .filter(source -> !(source instanceof SystemEnvironmentPropertySource))
-                .forEach(names::checkFile);
-        sources.stream()
-                .filter(SystemEnvironmentPropertySource.class::isInstance)
-                .flatMap(source -> Stream.of(source.getPropertyNames()))
-                .forEach(names::checkVariable);
+        for (PropertySource<?> source : environment.getPropertySources()) {
+            if (source instanceof SystemEnvironmentPropertySource system) {
+                variables.addAll(List.of(system.getPropertyNames()));
+            } else if (source instanceof EnumerablePropertySource<?> file) {
+                names.checkFile(file);
+            }
+        }
+        variables.forEach(names::checkVariable);
         return names.ruleNames.values();
     }
 
@@ -76,11 +73,8 @@ final class PropertyNames {
                         Text.quote(property) + " has characters that Spring would drop from the name.",
                         "Keep to letters, digits and dashes, or write that part as \"[name]\".");
             }
-            checkPath(
-                    property,
-                    String.valueOf(source.getProperty(property)),
-                    path,
-                    ResolvableType.forClass(RateLimitProperties.class));
+            String value = String.valueOf(source.getProperty(property));
+            checkPath(property, value, path, ResolvableType.forClass(RateLimitProperties.class));
             if (path.size() > 1 && uniform(path.get(0)).equals(RULES)) {
                 String rule = path.get(1);
                 String other = spellings.putIfAbsent(uniform(rule), rule);
@@ -115,13 +109,7 @@ final class PropertyNames {
                 ? type.getGeneric(1)
                 : kind == List.class && path.get(0).matches("\\d+") ? type.getGeneric(0) : null;
         if (kind.isRecord()) {
-            next = SETTINGS.computeIfAbsent(
-                            kind,
-                            group -> Stream.of(group.getRecordComponents())
-                                    .collect(Collectors.toMap(
-                                            setting -> uniform(setting.getName()),
-                                            setting -> ResolvableType.forType(setting.getGenericType()))))
-                    .get(uniform(path.get(0)));
+            next = SETTINGS.computeIfAbsent(kind, PropertyNames::typesOf).get(uniform(path.get(0)));
         }
         if (next == null) {
             throw new InvalidSettingException(
@@ -132,6 +120,13 @@ final class PropertyNames {
                                     + " takes plain values. In YAML, write header:NAME with no space after the colon.");
         }
         checkPath(property, value, path.subList(1, path.size()), next);
+    }
+
+    private static Map<String, ResolvableType> typesOf(Class<?> group) {
+        return Stream.of(group.getRecordComponents())
+                .collect(Collectors.toMap(
+                        setting -> uniform(setting.getName()),
+                        setting -> ResolvableType.forType(setting.getGenericType())));
     }
 
     private static List<String> settingsOf(Class<?> group) {

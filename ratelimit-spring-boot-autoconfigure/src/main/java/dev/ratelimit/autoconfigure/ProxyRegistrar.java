@@ -7,12 +7,7 @@ import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotationMetadata;
 
 /** Makes sure that the annotation takes effect even where Boot's AOP support is off, as in a test slice. */
-final class ProxyRegistrar implements ImportBeanDefinitionRegistrar {
-    private final Environment environment;
-
-    ProxyRegistrar(Environment environment) {
-        this.environment = environment;
-    }
+record ProxyRegistrar(Environment environment) implements ImportBeanDefinitionRegistrar {
 
     @Override
     public void registerBeanDefinitions(AnnotationMetadata metadata, BeanDefinitionRegistry registry) {

@@ -4,7 +4,6 @@ import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.engine.VerdictView;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.ConditionContext;
@@ -29,27 +28,11 @@ import org.springframework.core.type.AnnotatedTypeMetadata;
             "org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration",
             "org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration"
         })
-@Import(GatewayConfiguration.class)
+@Import({GatewayConfiguration.class, BootRedisHealth.class, HostCache.class, SilencedWebFilters.class})
 public final class RateLimitAutoConfiguration {
     private static final String ENABLED = "ratelimit.enabled";
 
     RateLimitAutoConfiguration() {}
-
-    @Bean
-    static BootRedisHealth rateLimitBootRedisHealth() {
-        return new BootRedisHealth();
-    }
-
-    @Bean
-    static HostCache rateLimitHostCache() {
-        return new HostCache();
-    }
-
-    @Bean
-    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
-    static SilencedWebFilters rateLimitSilencedWebFilters() {
-        return new SilencedWebFilters();
-    }
 
     @Configuration(proxyBeanMethods = false)
     @Conditional(IsOn.class)

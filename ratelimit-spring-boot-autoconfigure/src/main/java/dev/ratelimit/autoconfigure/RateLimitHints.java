@@ -3,6 +3,7 @@ package dev.ratelimit.autoconfigure;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aot.hint.ExecutableMode;
+import org.springframework.aot.hint.ReflectionHints;
 import org.springframework.aot.hint.RuntimeHints;
 import org.springframework.aot.hint.RuntimeHintsRegistrar;
 import org.springframework.boot.context.properties.bind.BindableRuntimeHintsRegistrar;
@@ -13,28 +14,24 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
         hints.resources().registerPattern("dev/ratelimit/lua/*.lua");
         BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class, RuleProperties.class)
                 .registerHints(hints, classLoader);
-        hints.reflection()
-                .registerTypeIfPresent(
-                        classLoader,
-                        "org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter",
-                        type -> type.withField("scheduler").withField("blockingMethodPredicate"));
-        hints.reflection()
-                .registerTypeIfPresent(
-                        classLoader,
-                        "reactor.core.publisher.MonoPublishOn$PublishOnSubscriber",
-                        type -> type.withField("value"));
-        hints.reflection()
-                .registerTypeIfPresent(
-                        classLoader,
-                        "dev.ratelimit.internal.servlet.OpenConnections$TomcatSocket",
-                        type -> type.withConstructor(List.of(), ExecutableMode.INVOKE));
-        hints.reflection()
-                .registerTypeIfPresent(
-                        classLoader,
-                        "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory",
-                        type -> type.withField("configuration"));
-        hints.reflection()
-                .registerTypeIfPresent(
-                        classLoader, "org.apache.catalina.core.StandardPipeline", type -> type.withField("first"));
+        ReflectionHints reflection = hints.reflection();
+        reflection.registerTypeIfPresent(
+                classLoader,
+                "org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter",
+                type -> type.withField("scheduler").withField("blockingMethodPredicate"));
+        reflection.registerTypeIfPresent(
+                classLoader,
+                "reactor.core.publisher.MonoPublishOn$PublishOnSubscriber",
+                type -> type.withField("value"));
+        reflection.registerTypeIfPresent(
+                classLoader,
+                "dev.ratelimit.internal.servlet.OpenConnections$TomcatSocket",
+                type -> type.withConstructor(List.of(), ExecutableMode.INVOKE));
+        reflection.registerTypeIfPresent(
+                classLoader,
+                "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory",
+                type -> type.withField("configuration"));
+        reflection.registerTypeIfPresent(
+                classLoader, "org.apache.catalina.core.StandardPipeline", type -> type.withField("first"));
     }
 }

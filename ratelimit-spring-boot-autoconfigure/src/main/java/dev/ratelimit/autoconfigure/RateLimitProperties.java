@@ -74,7 +74,11 @@ record RateLimitProperties(
             @DefaultValue("server") ClockChoice clock,
             @Nullable Boolean sharded,
             @Nullable String connectTimeout,
-            @DefaultValue Ssl ssl) {}
+            @DefaultValue Ssl ssl) {
+        boolean usesApplicationClock() {
+            return clock == ClockChoice.APPLICATION;
+        }
+    }
 
     /**
      * TLS for the limiter's own Redis.

@@ -52,18 +52,14 @@ final class RedisStorage {
         this.settings = settings;
         this.lifecycle = lifecycle;
         this.clock = clock;
-        this.applicationClock =
-                settings.typed().redis().clock() == RateLimitProperties.ClockChoice.APPLICATION ? clock : null;
+        this.applicationClock = settings.typed().redis().usesApplicationClock() ? clock : null;
     }
 
     Storage open(Function<RedisSettings, RedisBackend> connect, Activity activity, IntConsumer outages) {
         List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
-        RedisBackend redis = connect(
-                        connect,
-                        settings.timeout(),
-                        "Each rule follows its on-failure policy until it is back.",
-                        nanos -> latencyListeners.forEach(listener -> listener.accept(nanos)),
-                        outages)
+        LongConsumer latency = nanos -> latencyListeners.forEach(listener -> listener.accept(nanos));
+        String consequence = "Each rule follows its on-failure policy until it is back.";
+        RedisBackend redis = connect(connect, settings.timeout(), consequence, latency, outages)
                 .awaitFirstAttempt();
 
         MicroClock intervalClock = applicationClock == null ? MicroClock.monotonic() : applicationClock;
@@ -116,22 +112,14 @@ final class RedisStorage {
 
     private MovingShares movingShares(
             RedisBackend redis, ShareWatcher watcher, RegionSettings region, String url, MicroClock intervalClock) {
-        RedisBackend coordinator = connect(
-                redisSettings -> Values.read(
-                        "region.coordinator",
-                        () -> RedisBackends.fromUrl(url, null, "the region coordinator", redisSettings)),
-                COORDINATOR_TIMEOUT,
-                "Regional shares don't move until it is back.",
-                nanos -> {},
-                change -> {});
+        Function<RedisSettings, RedisBackend> connect = own -> Values.read(
+                "region.coordinator", () -> RedisBackends.fromUrl(url, null, "the region coordinator", own));
+        String consequence = "Regional shares don't move until it is back.";
+        RedisBackend remote = connect(connect, COORDINATOR_TIMEOUT, consequence, nanos -> {}, change -> {});
+        RedisCoordinator coordinator = new RedisCoordinator(remote, settings.namespaceTag());
         RegionStore regionStore = new RedisRegionStore(redis, settings.namespaceTag());
-        Rebalancer rebalancer = new Rebalancer(
-                region.shares(),
-                settings.zone(),
-                region.rebalance(),
-                redis,
-                regionStore,
-                new RedisCoordinator(coordinator, settings.namespaceTag()));
+        Rebalancer rebalancer =
+                new Rebalancer(region.shares(), settings.zone(), region.rebalance(), redis, regionStore, coordinator);
         return lifecycle.run(new MovingShares(rebalancer, watcher, regionStore, region.rebalance(), intervalClock));
     }
 }

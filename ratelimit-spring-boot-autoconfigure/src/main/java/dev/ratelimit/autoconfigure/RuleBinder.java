@@ -48,11 +48,9 @@ final class RuleBinder {
                 for (String property : listable.getPropertyNames()) {
                     ConfigurationPropertyName name = ConfigurationPropertyName.adapt(property, '.');
                     if (RULES.isAncestorOf(name)) {
-                        byRule.computeIfAbsent(
-                                        PropertyNames.uniform(
-                                                name.getElement(2, ConfigurationPropertyName.Form.ORIGINAL)),
-                                        rule -> new ArrayList<>())
-                                .add(property);
+                        String rule =
+                                PropertyNames.uniform(name.getElement(2, ConfigurationPropertyName.Form.ORIGINAL));
+                        byRule.computeIfAbsent(rule, first -> new ArrayList<>()).add(property);
                     }
                 }
                 sources.add(rules -> {

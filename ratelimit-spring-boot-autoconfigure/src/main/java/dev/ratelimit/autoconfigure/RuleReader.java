@@ -25,6 +25,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -34,7 +35,7 @@ import org.springframework.util.ClassUtils;
 import org.springframework.util.StringUtils;
 
 /** Turns one rule's properties into a rule, or says what is wrong with them. */
-final class RuleReader {
+record RuleReader(String name, String prefix, RuleProperties typed, Settings settings) {
     private static final int MAX_RULES = 10_000;
 
     private static final Pattern NAME = Pattern.compile("[A-Za-z0-9][\\w.-]{0,63}");
@@ -43,18 +44,6 @@ final class RuleReader {
     private static final Duration YEAR = Duration.ofDays(366);
     static final boolean WEB =
             ClassUtils.isPresent("org.springframework.web.util.pattern.PathPattern", RuleReader.class.getClassLoader());
-
-    private final String name;
-    private final String prefix;
-    private final RuleProperties typed;
-    private final Settings settings;
-
-    private RuleReader(String name, RuleProperties typed, Settings settings) {
-        this.name = name;
-        this.prefix = "rules." + name + ".";
-        this.typed = typed;
-        this.settings = settings;
-    }
 
     static Map<String, Rule> readAll(ConfigurableEnvironment environment, Settings settings, KeyParts keyParts) {
         Collection<String> names = PropertyNames.check(environment);
@@ -71,11 +60,11 @@ final class RuleReader {
                         Text.quote(name) + " is not a rule's name.",
                         "Use up to 64 letters, digits, dashes and underscores.");
             }
+            String prefix = "rules." + name + ".";
             if (typed == null || Values.items(typed.limit()).isEmpty()) {
-                throw Values.invalid(
-                        "rules." + name + ".limit", "It is missing.", "Give a limit such as 100/min, or unlimited.");
+                throw Values.invalid(prefix + "limit", "It is missing.", "Give a limit such as 100/min, or unlimited.");
             }
-            rules.put(name, new RuleReader(name, typed, settings).read(keyParts));
+            rules.put(name, new RuleReader(name, prefix, typed, settings).read(keyParts));
         }
         return rules;
     }
@@ -192,10 +181,8 @@ final class RuleReader {
 
     private Duration maxWait() {
         String text = Values.optional(typed.maxWait());
-        return duration(
-                "max-wait",
-                text == null && typed.algorithm() == Algorithm.LEAKY_BUCKET ? "1s" : text,
-                LimitGrammar.MAX_WAIT);
+        String byDefault = typed.algorithm() == Algorithm.LEAKY_BUCKET ? "1s" : null;
+        return duration("max-wait", text == null ? byDefault : text, LimitGrammar.MAX_WAIT);
     }
 
     private @Nullable FailureStatuses failureStatuses() {
@@ -213,21 +200,19 @@ final class RuleReader {
     }
 
     private List<Integer> notifyAt() {
-        return Values.items(typed.notifyAt()).stream()
-                .map(text -> {
-                    Matcher percent = PERCENT.matcher(text);
-                    // A bare 80 may be meant as 80 units.
-                    if (!percent.matches()) {
-                        throw Values.invalid(
-                                prefix + "notify-at",
-                                Text.quote(text) + " is not a percentage.",
-                                "Write whole ones from 1% to 100%, as in [80%, 100%].");
-                    }
-                    return Integer.valueOf(percent.group(1));
-                })
-                .distinct()
-                .sorted()
-                .toList();
+        Set<Integer> percents = new TreeSet<>();
+        for (String text : Values.items(typed.notifyAt())) {
+            Matcher percent = PERCENT.matcher(text);
+            // A bare 80 may be meant as 80 units.
+            if (!percent.matches()) {
+                throw Values.invalid(
+                        prefix + "notify-at",
+                        Text.quote(text) + " is not a percentage.",
+                        "Write whole ones from 1% to 100%, as in [80%, 100%].");
+            }
+            percents.add(Integer.valueOf(percent.group(1)));
+        }
+        return List.copyOf(percents);
     }
 
     private Duration duration(String setting, @Nullable String typedText, Duration most) {

@@ -13,17 +13,9 @@ import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.ResolvableType;
 
 /** Reads the rules again on a Spring Cloud refresh. The event is known by name, so Spring Cloud may be absent. */
-final class RuleReloader implements GenericApplicationListener {
+record RuleReloader(Rulebook rulebook, Supplier<Map<String, Rule>> rules) implements GenericApplicationListener {
     private static final Log LOG = LogFactory.getLog(RuleReloader.class);
     private static final String EVENT = "org.springframework.cloud.context.environment.EnvironmentChangeEvent";
-
-    private final Rulebook rulebook;
-    private final Supplier<Map<String, Rule>> rules;
-
-    RuleReloader(Rulebook rulebook, Supplier<Map<String, Rule>> rules) {
-        this.rulebook = rulebook;
-        this.rules = rules;
-    }
 
     /** Before a gateway reads its routes again, which may name the new rules. */
     @Override

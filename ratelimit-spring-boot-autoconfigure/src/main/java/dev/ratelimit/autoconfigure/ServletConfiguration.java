@@ -38,8 +38,10 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.context.event.ContextRefreshedEvent;
 import org.springframework.core.Ordered;
+import org.springframework.core.annotation.Order;
 import org.springframework.core.env.Environment;
 import org.springframework.web.context.WebApplicationContext;
 
@@ -47,6 +49,7 @@ import org.springframework.web.context.WebApplicationContext;
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
 @ConditionalOnClass(name = "org.springframework.web.servlet.DispatcherServlet")
+@Import({ServletRefusals.class, ServletRules.class, HandlerRules.class, RefusalResolver.class})
 final class ServletConfiguration {
     /** Boot's constant for it has moved between versions. */
     private static final int DEFAULT_SECURITY_ORDER = -100;
@@ -86,16 +89,6 @@ final class ServletConfiguration {
     }
 
     @Bean
-    ServletRules rateLimitServletRules(RouteRules rules, ServletOrigins origins) {
-        return new ServletRules(rules, origins, new ServletRefusals(origins));
-    }
-
-    @Bean
-    HandlerRules rateLimitHandlerRules(ServletRules entrance) {
-        return new HandlerRules(entrance);
-    }
-
-    @Bean
     ApplicationListener<ContextRefreshedEvent> rateLimitRouteCheck(Rulebook rulebook, ApplicationContext context) {
         return event -> {
             // A test slice has a mock container, and only some of the handlers.
@@ -112,11 +105,6 @@ final class ServletConfiguration {
     @Bean(destroyMethod = "")
     OpenConnections rateLimitOpenConnections(LimiterLifecycle lifecycle) {
         return lifecycle.run(new OpenConnections());
-    }
-
-    @Bean
-    RefusalResolver rateLimitRefusalResolver(ServletRules entrance, ApplicationContext context) {
-        return new RefusalResolver(entrance.origins(), entrance.refusals(), context);
     }
 
     @Bean
@@ -147,33 +135,18 @@ final class ServletConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(name = {"org.apache.catalina.Valve", "org.springframework.boot.web.server.WebServerFactory"})
-    static final class OnTomcat {
-        @Bean
-        PeerRecording rateLimitPeerRecording() {
-            return new PeerRecording();
-        }
-    }
-
-    static final class PeerRecording implements WebServerFactoryCustomizer<WebServerFactory>, Ordered {
+    @Order(Ordered.HIGHEST_PRECEDENCE)
+    static final class OnTomcat implements WebServerFactoryCustomizer<WebServerFactory> {
         @Override
         public void customize(WebServerFactory factory) {
             PeerValve.addTo(factory);
-        }
-
-        @Override
-        public int getOrder() {
-            return HIGHEST_PRECEDENCE;
         }
     }
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(name = "org.springframework.security.authentication.event.AbstractAuthenticationFailureEvent")
-    static final class WithSecurity {
-        @Bean
-        WebSecurityBridge.FailedLogins rateLimitFailedLogins() {
-            return new WebSecurityBridge.FailedLogins();
-        }
-    }
+    @Import(WebSecurityBridge.FailedLogins.class)
+    static final class WithSecurity {}
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(name = "org.springdoc.core.customizers.GlobalOperationCustomizer")

@@ -64,11 +64,11 @@ record Settings(
         String instances = Values.optional(typed.instances());
         String connectTimeout = Values.optional(typed.redis().connectTimeout());
         String plan = Values.optional(typed.plan());
+        String application = environment.getProperty("spring.application.name", "application");
+        String header = Objects.requireNonNullElse(Values.optional(typed.forwardedHeader()), ForwardedHeader.DEFAULT);
         return new Settings(
                 typed,
-                Objects.requireNonNullElse(
-                        Values.optional(typed.namespace()),
-                        environment.getProperty("spring.application.name", "application")),
+                Objects.requireNonNullElse(Values.optional(typed.namespace()), application),
                 Values.duration("timeout", typed.timeout(), Duration.ofMillis(1), Duration.ofMinutes(1)),
                 connectTimeout == null
                         ? Binder.get(environment)
@@ -78,10 +78,7 @@ record Settings(
                                 "redis.connect-timeout", connectTimeout, Duration.ofMillis(1), Duration.ofMinutes(1)),
                 instances == null ? null : (int) Values.whole("instances", instances, 1, 100_000),
                 Values.read("trusted-proxies", () -> Networks.parse(Values.items(typed.trustedProxies()))),
-                Values.read(
-                        "forwarded-header",
-                        () -> ForwardedHeader.parse(Objects.requireNonNullElse(
-                                Values.optional(typed.forwardedHeader()), ForwardedHeader.DEFAULT))),
+                Values.read("forwarded-header", () -> ForwardedHeader.parse(header)),
                 (int) Values.whole("ipv6-prefix", typed.ipv6Prefix(), 1, 128),
                 plan == null ? null : Values.read("plan", () -> keyParts.parse(plan)),
                 zone(typed.zone()),

@@ -23,20 +23,13 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Reads a rule's {@code priorities}, {@code fair-by} and {@code weights}, and checks them and an adaptive limit against the rest. */
-final class SharingReader {
+/**
+ * Reads a rule's {@code priorities}, {@code fair-by} and {@code weights}, and checks them and an adaptive limit against the rest.
+ *
+ * @param routes reads the routes of the setting that it is given
+ */
+record SharingReader(String prefix, RuleProperties typed, BiFunction<String, List<String>, List<Route>> routes) {
     private static final Pattern PLAN = Pattern.compile("(?i)plan ?: ?(.+)");
-
-    private final String prefix;
-    private final RuleProperties typed;
-    private final BiFunction<String, List<String>, List<Route>> routes;
-
-    /** {@code routes} reads the routes of the setting that it is given. */
-    SharingReader(String prefix, RuleProperties typed, BiFunction<String, List<String>, List<Route>> routes) {
-        this.prefix = prefix;
-        this.typed = typed;
-        this.routes = routes;
-    }
 
     @Nullable
     Sharing read(KeyParts keyParts, boolean plansAreKnown) {
@@ -44,23 +37,19 @@ final class SharingReader {
         RuleProperties.Priorities priorities =
                 Objects.requireNonNullElse(typed.priorities(), new RuleProperties.Priorities(null, null));
         Map<String, Integer> weights = new HashMap<>();
-        Values.entries(typed.weights())
-                .forEach((plan, weight) -> weights.putIfAbsent(plan.toLowerCase(Locale.ROOT), (int)
-                        Values.whole(prefix + "weights." + plan, weight, 1, Sharing.MAX_WEIGHT)));
-        Sharing sharing = new Sharing(
-                fairBy == null ? null : Values.read(prefix + "fair-by", () -> keyParts.parse(fairBy)),
-                Map.copyOf(weights),
-                priority("critical", priorities.critical()),
-                priority("low", priorities.low()));
+        Values.entries(typed.weights()).forEach((plan, text) -> {
+            long weight = Values.whole(prefix + "weights." + plan, text, 1, Sharing.MAX_WEIGHT);
+            weights.putIfAbsent(plan.toLowerCase(Locale.ROOT), (int) weight);
+        });
+        KeyPart sharer = fairBy == null ? null : Values.read(prefix + "fair-by", () -> keyParts.parse(fairBy));
+        Sharing.Priority critical = priority("critical", priorities.critical());
+        Sharing.Priority low = priority("low", priorities.low());
         refuseIf(
                 fairBy == null && !weights.isEmpty(),
                 "weights",
                 "Nothing says who has the shares.",
                 "Add fair-by, such as claim:org.");
-        boolean namesPlans = Stream.of(
-                        weights.keySet(),
-                        sharing.critical().plans(),
-                        sharing.low().plans())
+        boolean namesPlans = Stream.of(weights.keySet(), critical.plans(), low.plans())
                 .flatMap(Set::stream)
                 .anyMatch(plan -> !plan.equals(Rule.ANONYMOUS_PLAN));
         refuseIf(
@@ -68,15 +57,13 @@ final class SharingReader {
                 weights.isEmpty() ? "priorities" : "weights",
                 "Nothing says which plan a caller has.",
                 "Set ratelimit.plan, such as claim:plan or bean:NAME.");
-        List<String> both = sharing.low().entries().stream()
-                .filter(sharing.critical().entries()::contains)
-                .toList();
+        List<String> both =
+                low.entries().stream().filter(critical.entries()::contains).toList();
         refuseIf(!both.isEmpty(), "priorities", both + " is both critical and low.", "Keep it in one of them.");
-        return fairBy == null
-                        && sharing.critical().entries().isEmpty()
-                        && sharing.low().entries().isEmpty()
-                ? null
-                : sharing;
+        boolean isShared = fairBy != null
+                || !critical.entries().isEmpty()
+                || !low.entries().isEmpty();
+        return isShared ? new Sharing(sharer, Map.copyOf(weights), critical, low) : null;
     }
 
     private Sharing.Priority priority(String name, @Nullable List<String> items) {

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.core.env.Environment;
 import org.springframework.util.ClassUtils;
 
@@ -12,6 +13,7 @@ import org.springframework.util.ClassUtils;
  * The starter for Spring MVC turns a WebFlux application into a servlet one. Its {@code WebFilter}s then never run, and
  * one of them may be what checks the login.
  */
+@ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
 final class SilencedWebFilters implements BeanFactoryPostProcessor {
     private static final String CHOICE = "spring.main.web-application-type";
     private static final List<String> TYPES = List.of(

@@ -28,6 +28,7 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.context.event.ContextRefreshedEvent;
 import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
 
@@ -35,6 +36,7 @@ import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
 @ConditionalOnClass(name = "org.springframework.web.reactive.DispatcherHandler")
+@Import({ReactiveRefusals.class, ReactiveRules.class})
 final class WebFluxConfiguration {
     static final String ORIGINS_BEAN = "rateLimitReactiveOrigins";
 
@@ -56,11 +58,6 @@ final class WebFluxConfiguration {
                 rulebook,
                 claims,
                 () -> new HostRouting(new WebFluxRoutes(beans).ignoresCase(), ActuatorConfiguration.Probes.of(probes)));
-    }
-
-    @Bean
-    ReactiveRules rateLimitReactiveRules(RouteRules rules, ReactiveOrigins requests) {
-        return new ReactiveRules(rules, requests, new ReactiveRefusals(requests));
     }
 
     @Bean

@@ -12,21 +12,13 @@ import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 
 /** Reads how an operator names a caller: {@code user=alice}, {@code param:name=bob&ip=::1} or {@code digest=...}. */
-public final class CallerNames {
+public record CallerNames(Callers callers, UnaryOperator<String> addressKey) {
     private static final int MAX_CHARS = 8_192;
     private static final String DIGEST_PREFIX = "digest=";
     private static final Pattern DIGEST = Pattern.compile("[\\w-]{" + Digests.CALLER_CHARS + "}");
     // Only in front of another source, so that a value may hold an ampersand.
     private static final Pattern BETWEEN_PARTS = Pattern.compile(
             "(?i)&(?=\\s*(?:global\\b|(?:key|ip|user|route|method|(?:lower\\(|header:|param:|path:|claim:|bean:)[^=&]+)\\s*=))");
-
-    private final Callers callers;
-    private final UnaryOperator<String> addressKey;
-
-    public CallerNames(Callers callers, UnaryOperator<String> addressKey) {
-        this.callers = callers;
-        this.addressKey = addressKey;
-    }
 
     Caller read(String text, Rule rule) {
         return InvalidSettingException.at("caller", () -> {

@@ -13,6 +13,7 @@ import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
@@ -22,7 +23,6 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.stream.Stream;
 import org.apache.commons.logging.Log;
@@ -30,34 +30,16 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /** What an operator can see and change. Each change is logged, with the caller as a digest. */
-public final class Operations {
+public record Operations(
+        Rulebook rulebook,
+        BudgetSelector budgets,
+        BucketAdmin admin,
+        RefusedCallers refused,
+        Overrides overrides,
+        StoreStatus status,
+        CallerNames names) {
     private static final Log LOG = LogFactory.getLog(Operations.class);
     private static final int MOST_REFUSED = 20;
-
-    private final Rulebook rulebook;
-    private final BudgetSelector budgets;
-    private final BucketAdmin admin;
-    private final RefusedCallers refused;
-    private final Overrides overrides;
-    private final StoreStatus status;
-    private final CallerNames names;
-
-    public Operations(
-            Rulebook rulebook,
-            BudgetSelector budgets,
-            BucketAdmin admin,
-            RefusedCallers refused,
-            Overrides overrides,
-            StoreStatus status,
-            CallerNames names) {
-        this.rulebook = rulebook;
-        this.budgets = budgets;
-        this.admin = admin;
-        this.refused = refused;
-        this.overrides = overrides;
-        this.status = status;
-        this.names = names;
-    }
 
     Map<String, Object> overview() {
         Map<String, Object> rules = new LinkedHashMap<>();
@@ -84,12 +66,9 @@ public final class Operations {
             throw new InvalidSettingException("caller: An adaptive rule keeps no count for a caller.", "Leave it out.");
         }
         Budget enforced = new Budget(active.rule(), budget.limits(), budget.ban(), false, budget.counts(), List.of());
-        return Views.standing(await(admin.peek(new Claim(enforced, caller.digest(), 1, false))));
-    }
-
-    private static <T> T await(CompletableFuture<T> answer) {
         try {
-            return answer.join();
+            return Views.standing(
+                    admin.peek(new Claim(enforced, caller.digest(), 1, false)).join());
         } catch (CompletionException e) {
             throw new StoreUnavailableException("Redis is unavailable", e);
         }
@@ -123,13 +102,10 @@ public final class Operations {
         Duration lifetime =
                 expiresIn == null ? null : InvalidSettingException.at("expiresIn", () -> lifetime(expiresIn));
         overrides.put(rule, caller, limits, newMode, lifetime);
-        log(
-                who,
-                "overrode" + (limits == null ? "" : " limit=" + limits)
-                        + (newMode == null ? "" : " mode=" + Text.spell(newMode))
-                        + (lifetime == null ? " until removed" : " for " + lifetime),
-                rule,
-                caller);
+        String change = "overrode" + (limits == null ? "" : " limit=" + limits)
+                + (newMode == null ? "" : " mode=" + Text.spell(newMode))
+                + (lifetime == null ? " until removed" : " for " + lifetime);
+        log(who, change, rule, caller);
         return rule(rule);
     }
 
@@ -169,12 +145,10 @@ public final class Operations {
     Map<String, Object> clear(String rule, String callerName, boolean banOnly, String who) {
         ActiveRule active = rulebook.get(rule);
         Caller caller = names.read(callerName, active.rule());
-        admin.clear(
-                active.rule(),
-                caller.digest(),
-                budgets.countsOf(active, caller, null).stream()
-                        .filter(bucket -> bucket instanceof BanBucket || !banOnly)
-                        .toList());
+        List<Bucket> buckets = budgets.countsOf(active, caller, null).stream()
+                .filter(bucket -> bucket instanceof BanBucket || !banOnly)
+                .toList();
+        admin.clear(active.rule(), caller.digest(), buckets);
         log(who, banOnly ? "lifted the ban" : "reset the usage", rule, caller.digest());
         return standing(rule, callerName, null);
     }

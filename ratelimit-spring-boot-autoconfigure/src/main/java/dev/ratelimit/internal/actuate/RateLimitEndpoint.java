@@ -20,12 +20,7 @@ import org.springframework.lang.Nullable;
 /** {@code /actuator/ratelimit}. Errors are written here, because Boot hides an exception's message by default. */
 @WebEndpoint(id = "ratelimit", defaultAccess = Access.READ_ONLY)
 @SuppressWarnings("deprecation") // Boot 3 takes a parameter as optional only with Spring's own Nullable.
-public final class RateLimitEndpoint {
-    private final Operations operations;
-
-    public RateLimitEndpoint(Operations operations) {
-        this.operations = operations;
-    }
+public record RateLimitEndpoint(Operations operations) {
 
     @ReadOperation
     public Map<String, Object> overview() {

@@ -24,6 +24,7 @@ import java.util.function.ToIntFunction;
 /** The meters. None has a tag for the caller. */
 public final class RateLimitMetrics implements MeterBinder, Service {
     private final List<RuleMeters> ruleMeters = new CopyOnWriteArrayList<>();
+    // Its thread is needed only with many rules.
     private final Periodic registrar = new Periodic("meters", () -> ruleMeters.forEach(RuleMeters::registerCounted));
     private final AtomicBoolean registering = new AtomicBoolean();
     private final Rulebook rulebook;
@@ -51,71 +52,48 @@ public final class RateLimitMetrics implements MeterBinder, Service {
         });
         rulebook.watchActive(rule -> {
             if (rule.isAdaptive()) {
-                poolGauge(
-                        registry,
-                        "ratelimit.adaptive.limit",
-                        "How many calls may run at once on this node",
-                        rule.name(),
-                        AdaptivePool::limit);
-                poolGauge(
-                        registry,
-                        "ratelimit.adaptive.running",
-                        "How many calls are running on this node",
-                        rule.name(),
-                        AdaptivePool::running);
+                poolGauge("ratelimit.adaptive.limit", rule.name(), AdaptivePool::limit)
+                        .description("How many calls may run at once on this node")
+                        .register(registry);
+                poolGauge("ratelimit.adaptive.running", rule.name(), AdaptivePool::running)
+                        .description("How many calls are running on this node")
+                        .register(registry);
             }
         });
         Timer latency = Timer.builder("ratelimit.redis.latency")
                 .description("The round trip of one batch to Redis")
                 .register(registry);
         latencyFeed.accept(nanos -> latency.record(nanos, TimeUnit.NANOSECONDS));
-        gauge(
-                registry,
-                "ratelimit.degraded",
-                "1 while Redis or a shard of it is unusable",
-                () -> status.degraded().getAsBoolean() ? 1 : 0);
-        gauge(
-                registry,
-                "ratelimit.instances",
-                "The nodes that a fallback limit is divided by",
-                status.instances()::getAsInt);
+        Gauge.builder("ratelimit.degraded", () -> status.degraded().getAsBoolean() ? 1 : 0)
+                .description("1 while Redis or a shard of it is unusable")
+                .register(registry);
+        Gauge.builder("ratelimit.instances", status.instances()::getAsInt)
+                .description("The nodes that a fallback limit is divided by")
+                .register(registry);
         StoreStatus.Region region = status.region();
         if (region != null) {
-            gauge(
-                    registry,
-                    "ratelimit.shares.stale",
-                    "1 while the coordinator or a region is not heard from",
-                    () -> region.isStale() ? 1 : 0);
-            gauge(
-                    registry,
-                    "ratelimit.shares.disagreeing",
-                    "The regions that have other shares",
-                    () -> region.disagreeing().size());
+            Gauge.builder("ratelimit.shares.stale", () -> region.isStale() ? 1 : 0)
+                    .description("1 while the coordinator or a region is not heard from")
+                    .register(registry);
+            Gauge.builder(
+                            "ratelimit.shares.disagreeing",
+                            () -> region.disagreeing().size())
+                    .description("The regions that have other shares")
+                    .register(registry);
         }
     }
-
-    /** The thread is needed only with many rules. */
-    @Override
-    public void start() {}
 
     @Override
     public void close() {
         registrar.close();
     }
 
-    private void poolGauge(
-            MeterRegistry registry, String name, String description, String rule, ToIntFunction<AdaptivePool> value) {
-        Gauge.builder(name, () -> {
-                    ActiveRule active = rulebook.find(rule);
-                    AdaptivePool pool = active == null ? null : pools.find(active.budgetOfPlan(null));
-                    return pool == null ? Double.NaN : value.applyAsInt(pool);
-                })
-                .description(description)
-                .tag("rule", rule)
-                .register(registry);
-    }
-
-    private static void gauge(MeterRegistry registry, String name, String description, Supplier<Number> value) {
-        Gauge.builder(name, value).description(description).register(registry);
+    private Gauge.Builder<?> poolGauge(String name, String rule, ToIntFunction<AdaptivePool> value) {
+        Supplier<Number> reading = () -> {
+            ActiveRule active = rulebook.find(rule);
+            AdaptivePool pool = active == null ? null : pools.find(active.budgetOfPlan(null));
+            return pool == null ? Double.NaN : value.applyAsInt(pool);
+        };
+        return Gauge.builder(name, reading).tag("rule", rule);
     }
 }

@@ -5,6 +5,7 @@ import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.store.Verdict;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.Tags;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -43,44 +44,33 @@ final class RuleMeters {
     }
 
     private void register(String rule, RuleCounts counts, Predicate<LongAdder> wanted) {
+        Tags ofRule = Tags.of("rule", rule);
         for (RuleCounts.Outcome outcome : RuleCounts.Outcome.values()) {
             if (wanted.test(counts.of(outcome))) {
-                counter(
-                        "ratelimit.decisions",
-                        "Decisions by outcome",
-                        counts.of(outcome),
-                        "rule",
-                        rule,
-                        "outcome",
-                        Text.spell(outcome));
+                Tags tags = ofRule.and("outcome", Text.spell(outcome));
+                counter("ratelimit.decisions", "Decisions by outcome", counts.of(outcome), tags);
             }
         }
-        if (wanted.test(counts.resolverFailures())) {
+        LongAdder failures = counts.resolverFailures();
+        if (wanted.test(failures)) {
             counter(
                     "ratelimit.resolver.failures",
                     "Times that the LimitResolver threw or gave no limit",
-                    counts.resolverFailures(),
-                    "rule",
-                    rule);
+                    failures,
+                    ofRule);
         }
         for (Verdict.Source source : Verdict.Source.values()) {
             if (wanted.test(counts.of(source))) {
-                counter(
-                        "ratelimit.sources",
-                        "Decisions by where they were made",
-                        counts.of(source),
-                        "rule",
-                        rule,
-                        "source",
-                        Text.spell(source));
+                Tags tags = ofRule.and("source", Text.spell(source));
+                counter("ratelimit.sources", "Decisions by where they were made", counts.of(source), tags);
                 if (source == Verdict.Source.FALLBACK) {
-                    counter("ratelimit.fallbacks", "Decisions that on-failure made", counts.of(source), "rule", rule);
+                    counter("ratelimit.fallbacks", "Decisions that on-failure made", counts.of(source), ofRule);
                 }
             }
         }
     }
 
-    private void counter(String name, String description, LongAdder count, String... tags) {
+    private void counter(String name, String description, LongAdder count, Tags tags) {
         FunctionCounter.builder(name, count, LongAdder::sum)
                 .description(description)
                 .tags(tags)

@@ -4,6 +4,7 @@ import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.VerdictView;
+import dev.ratelimit.internal.rule.FailureStatuses;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Sharing;
@@ -43,11 +44,8 @@ final class Views {
         view.put("resetOnSuccess", rule.resetOnSuccess());
         view.put("exempt", rule.exempt() == null ? List.of() : rule.exempt().entries());
         view.put("missingKey", Text.spell(rule.missingKey()));
-        view.put(
-                "failureStatuses",
-                rule.failureStatuses() == null
-                        ? List.of("4xx", "5xx")
-                        : rule.failureStatuses().entries());
+        FailureStatuses statuses = rule.failureStatuses();
+        view.put("failureStatuses", statuses == null ? List.of("4xx", "5xx") : statuses.entries());
         view.put(
                 "notifyAt",
                 rule.notifyAt().stream().map(percent -> percent + "%").toList());
@@ -55,13 +53,10 @@ final class Views {
         if (sharing != null) {
             view.put("fairBy", Objects.toString(sharing.fairBy(), ""));
             view.put("weights", new TreeMap<>(sharing.weights()));
-            view.put(
-                    "priorities",
-                    new TreeMap<>(Map.of(
-                            "critical",
-                            sharing.critical().entries(),
-                            "low",
-                            sharing.low().entries())));
+            Map<String, Object> priorities = new LinkedHashMap<>();
+            priorities.put("critical", sharing.critical().entries());
+            priorities.put("low", sharing.low().entries());
+            view.put("priorities", priorities);
         }
         view.put("maxWait", rule.maxWait().toString());
         view.put("ban", rule.ban().toString());
@@ -83,11 +78,7 @@ final class Views {
         if (item.caller() != null) {
             view.put("caller", "digest=" + item.caller());
         }
-        view.put(
-                "expiresIn",
-                timeLeft == null
-                        ? "never"
-                        : timeLeft.truncatedTo(ChronoUnit.MILLIS).toString());
+        view.put("expiresIn", timeLeft == null ? "never" : String.valueOf(timeLeft.truncatedTo(ChronoUnit.MILLIS)));
         return view;
     }
 
@@ -103,25 +94,20 @@ final class Views {
     }
 
     private static Map<String, Object> quota(Quota quota) {
-        return new TreeMap<>(Map.of(
-                "policy",
-                quota.getPolicy(),
-                "limit",
-                quota.getLimit(),
-                "remaining",
-                quota.getRemaining(),
-                "resetAt",
-                quota.getResetAt().toString()));
+        Map<String, Object> view = new TreeMap<>();
+        view.put("policy", quota.getPolicy());
+        view.put("limit", quota.getLimit());
+        view.put("remaining", quota.getRemaining());
+        view.put("resetAt", quota.getResetAt().toString());
+        return view;
     }
 
     static Map<String, Object> offender(Map.Entry<RefusedCallers.Offender, Long> entry) {
-        return new TreeMap<>(Map.of(
-                "rule",
-                entry.getKey().rule(),
-                "caller",
-                "digest=" + entry.getKey().caller(),
-                "refusals",
-                entry.getValue()));
+        Map<String, Object> view = new TreeMap<>();
+        view.put("rule", entry.getKey().rule());
+        view.put("caller", "digest=" + entry.getKey().caller());
+        view.put("refusals", entry.getValue());
+        return view;
     }
 
     static List<String> limits(List<Limit> limits) {

@@ -74,12 +74,8 @@ final class LimitedCall {
         send(entry.ended(outcome));
     }
 
-    boolean settles() {
-        return method.settles();
-    }
-
-    boolean settlesByResult() {
-        return method.settlesByResult();
+    LimitedMethod method() {
+        return method;
     }
 
     /** Gives the result, or if its work goes on, a stand-in of the given type that reports the end. */

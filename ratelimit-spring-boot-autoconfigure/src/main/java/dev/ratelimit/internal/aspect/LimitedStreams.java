@@ -8,7 +8,6 @@ import dev.ratelimit.internal.origin.Admissions;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import java.lang.reflect.Method;
-import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
@@ -27,31 +26,9 @@ import reactor.util.context.ContextView;
  * One call of a method whose work begins with a subscription. Each subscription is decided by itself, and only then does
  * the method's body run. Spring's proxy presents a function that suspends as a publisher too.
  */
-final class LimitedStreams {
+record LimitedStreams(
+        LimitingInterceptor interceptor, LimitedMethod method, ProxyMethodInvocation invocation, Origin originOfCall) {
     private static final ReactiveAdapterRegistry ADAPTERS = ReactiveAdapterRegistry.getSharedInstance();
-
-    private final MethodEntrance entrance;
-    private final Origins origins;
-    private final Executor callbacks;
-    private final LimitedMethod method;
-    private final ProxyMethodInvocation invocation;
-    private final ReactiveAdapter adapter;
-    private final Origin originOfCall;
-
-    LimitedStreams(
-            MethodEntrance entrance,
-            Origins origins,
-            Executor callbacks,
-            LimitedMethod method,
-            ProxyMethodInvocation invocation) {
-        this.entrance = entrance;
-        this.origins = origins;
-        this.callbacks = callbacks;
-        this.method = method;
-        this.invocation = invocation;
-        this.adapter = requireNonNull(method.stream());
-        this.originOfCall = origins.detach();
-    }
 
     /** Null unless the method's work waits for a subscriber, and can be replaced by a stream of ours. */
     static @Nullable ReactiveAdapter adapterOfResult(Method method) {
@@ -77,6 +54,7 @@ final class LimitedStreams {
     }
 
     Object deferred() {
+        ReactiveAdapter adapter = requireNonNull(method.stream());
         return adapter.fromPublisher(
                 adapter.isMultiValue()
                         ? Flux.deferContextual(this::subscribe)
@@ -85,6 +63,8 @@ final class LimitedStreams {
     }
 
     private Flux<Object> subscribe(ContextView context) {
+        Origins origins = interceptor.origins();
+        MethodEntrance entrance = interceptor.entrance();
         Origin here = origins.current();
         Origins.Handover handed = context.getOrDefault(origins.key(), null);
         Origin origin = handed != null && Origins.isRequest(handed.detached())
@@ -108,19 +88,19 @@ final class LimitedStreams {
 
     private Publisher<Object> run(Entry entry, Origin origin, Account account) {
         Fallback fallback = MethodEntrance.admit(method, entry, origin, account);
-        LimitedCall call = new LimitedCall(invocation, method, account, entry, callbacks);
-        Origin before = origins.carry(origin.isDetached() ? origin : null);
+        LimitedCall call = new LimitedCall(invocation, method, account, entry, interceptor.callbacks());
+        Origin before = interceptor.origins().carry(origin.isDetached() ? origin : null);
         try {
             return fallback != null
                     ? publisherOf(fallback.run(invocation, entry))
-                    : follow(publisherOf(invocation.invocableClone().proceed()), adapter, call);
+                    : follow(publisherOf(invocation.invocableClone().proceed()), requireNonNull(method.stream()), call);
         } catch (Throwable e) {
             if (fallback == null) {
                 call.failed(e);
             }
             return Flux.error(e);
         } finally {
-            origins.carry(before);
+            interceptor.origins().carry(before);
         }
     }
 

@@ -14,18 +14,8 @@ import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.support.AopUtils;
 
 /** The annotation's entrance. */
-public final class LimitingInterceptor implements MethodInterceptor {
-    private final LimitedMethods methods;
-    private final MethodEntrance entrance;
-    private final Origins origins;
-    private final Executor callbacks;
-
-    public LimitingInterceptor(LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks) {
-        this.methods = methods;
-        this.entrance = entrance;
-        this.origins = origins;
-        this.callbacks = callbacks;
-    }
+public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks)
+        implements MethodInterceptor {
 
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
@@ -34,8 +24,7 @@ public final class LimitingInterceptor implements MethodInterceptor {
         LimitedMethod limited =
                 methods.of(method, target == null ? method.getDeclaringClass() : AopUtils.getTargetClass(target));
         if (limited.stream() != null) {
-            return new LimitedStreams(entrance, origins, callbacks, limited, (ProxyMethodInvocation) invocation)
-                    .deferred();
+            return new LimitedStreams(this, limited, (ProxyMethodInvocation) invocation, origins.detach()).deferred();
         }
         EventLoops.warnIfCurrent(method);
         Origin origin = origins.current();

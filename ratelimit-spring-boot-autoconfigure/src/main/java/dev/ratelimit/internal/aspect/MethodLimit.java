@@ -10,6 +10,8 @@ import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -43,24 +45,15 @@ record MethodLimit(
     @Nullable
     Claim claim(Rulebook rulebook, Claims claims, @Nullable Object[] arguments, CallerContext context) {
         ActiveRule active = rulebook.get(rule);
+        if (key.isEmpty() && !statesCost() && maxWait == null) {
+            return claims.of(active, context, Terms.OF_THE_RULE);
+        }
         ToLongFunction<@Nullable Object[]> stated = cost;
+        Supplier<List<Caller.Value>> values =
+                () -> key.stream().map(part -> part.of(arguments, context)).toList();
+        LongSupplier price =
+                () -> stated == null ? active.rule().costOf(context.method()) : stated.applyAsLong(arguments);
         return claims.of(
-                active,
-                context,
-                key.isEmpty() && !statesCost() && maxWait == null
-                        ? Terms.OF_THE_RULE
-                        : new Terms(
-                                key.isEmpty()
-                                        ? null
-                                        : () -> key.stream()
-                                                .map(part -> part.of(arguments, context))
-                                                .toList(),
-                                !statesCost()
-                                        ? null
-                                        : () -> stated == null
-                                                ? active.rule().costOf(context.method())
-                                                : stated.applyAsLong(arguments),
-                                null,
-                                maxWait));
+                active, context, new Terms(key.isEmpty() ? null : values, statesCost() ? price : null, null, maxWait));
     }
 }

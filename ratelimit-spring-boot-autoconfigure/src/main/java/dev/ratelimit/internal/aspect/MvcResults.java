@@ -25,7 +25,7 @@ final class MvcResults {
             return following(body, call);
         }
         if (result instanceof WebAsyncTask<?> task) {
-            return !call.settles()
+            return !call.method().settles()
                     ? task
                     : intercepted(task, "getCallable", invocation -> call.following(task.getCallable()));
         }
@@ -35,7 +35,7 @@ final class MvcResults {
         if (result instanceof ResponseBodyEmitter emitter) {
             AtomicReference<@Nullable Object> last = new AtomicReference<>();
             if (call.endsWithRequest(last::get)) {
-                return call.settlesByResult() ? watched(emitter, last) : emitter;
+                return call.method().settlesByResult() ? watched(emitter, last) : emitter;
             }
         }
         return null;

@@ -40,18 +40,17 @@ public final class Failures {
 
     /** The status that the exception is answered with if no handler takes it. */
     public static int statusOf(Throwable failure) {
-        return causes(failure)
-                .<Integer>mapMulti((cause, statuses) -> {
-                    ResponseStatus declared =
-                            AnnotatedElementUtils.findMergedAnnotation(cause.getClass(), ResponseStatus.class);
-                    if (cause instanceof ErrorResponse error) {
-                        statuses.accept(error.getStatusCode().value());
-                    } else if (declared != null) {
-                        statuses.accept(declared.code().value());
-                    }
-                })
-                .findFirst()
-                .orElse(HttpStatus.INTERNAL_SERVER_ERROR.value());
+        for (Throwable cause : causes(failure).toList()) {
+            if (cause instanceof ErrorResponse error) {
+                return error.getStatusCode().value();
+            }
+            ResponseStatus declared =
+                    AnnotatedElementUtils.findMergedAnnotation(cause.getClass(), ResponseStatus.class);
+            if (declared != null) {
+                return declared.code().value();
+            }
+        }
+        return HttpStatus.INTERNAL_SERVER_ERROR.value();
     }
 
     private static Stream<Throwable> causes(Throwable failure) {

@@ -7,7 +7,6 @@ import dev.ratelimit.internal.rule.Text;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.List;
-import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.commons.logging.Log;
@@ -16,8 +15,18 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.Resource;
 import org.springframework.util.StringUtils;
 
-/** Warns of routes in rules that no request of this application can match, since they would silently limit nobody. */
-public final class UnreachableRoutes {
+/**
+ * Warns of routes in rules that no request of this application can match, since they would silently limit nobody.
+ *
+ * @param folders those of static files
+ * @param hasOpaqueRoutes whether something that lists no patterns may serve any route
+ */
+public record UnreachableRoutes(
+        List<Route> handlers,
+        List<Resource> folders,
+        boolean hasOpaqueRoutes,
+        String contextPath,
+        boolean ignoresCase) {
     private static final Log LOG = LogFactory.getLog(UnreachableRoutes.class);
     private static final int MAX_SHOWN = 20;
 
@@ -37,28 +46,12 @@ public final class UnreachableRoutes {
 
     private record Served(Route route, List<String> segments) {}
 
-    private final List<Served> served;
-    private final String contextPath;
-    private final boolean ignoresCase;
-    private final Predicate<Route> servedOtherwise;
-
-    /** {@code servedOtherwise} speaks for what has no list of patterns, such as static files. */
-    public UnreachableRoutes(
-            List<Route> handlers, String contextPath, boolean ignoresCase, Predicate<Route> servedOtherwise) {
-        this.served = handlers.stream()
-                .map(route -> new Served(route, segments(route)))
-                .toList();
-        this.contextPath = contextPath;
-        this.ignoresCase = ignoresCase;
-        this.servedOtherwise = servedOtherwise;
-    }
-
     private static List<String> segments(Route route) {
         return List.of(StringUtils.tokenizeToStringArray(route.pattern(), "/"));
     }
 
     /** Whether a folder of static files has what the route begins with. */
-    public static boolean holds(Resource folder, Route route) {
+    private static boolean holds(Resource folder, Route route) {
         try {
             return folder.createRelative(segments(route).stream()
                             .takeWhile(HandlerPaths::isLiteral)
@@ -70,19 +63,22 @@ public final class UnreachableRoutes {
     }
 
     public void warnOf(Collection<Rule> rules) {
+        List<Served> served = handlers.stream()
+                .map(route -> new Served(route, segments(route)))
+                .toList();
         rules.stream()
-                .flatMap(rule -> rule.match().stream().flatMap(route -> Stream.ofNullable(complaint(rule, route))))
+                .flatMap(rule ->
+                        rule.match().stream().flatMap(route -> Stream.ofNullable(complaint(rule, route, served))))
                 .limit(MAX_SHOWN)
                 .forEach(LOG::warn);
     }
 
-    private @Nullable String complaint(Rule rule, Route route) {
+    private @Nullable String complaint(Rule rule, Route route, List<Served> served) {
         String start = "ratelimit.rules." + rule.name() + ".match: " + Text.quote(route.toString());
         String pattern = route.pattern();
         boolean prefixed = !contextPath.isEmpty() && (pattern + "/").startsWith(contextPath + "/");
         // A catch-all handler would hide the mistake, so only one that spells the prefix out counts.
-        if (prefixed
-                && served.stream().noneMatch(each -> (each.route().pattern() + "/").startsWith(contextPath + "/"))) {
+        if (prefixed && handlers.stream().noneMatch(each -> (each.pattern() + "/").startsWith(contextPath + "/"))) {
             Route inside = new Route(
                     route.method(),
                     pattern.length() == contextPath.length() ? "/" : pattern.substring(contextPath.length()));
@@ -100,7 +96,8 @@ public final class UnreachableRoutes {
                         .anyMatch(handler -> handler.method() == null
                                 || route.covers(handler.method())
                                 || (route.method() != null && handler.covers(route.method())))
-                || servedOtherwise.test(route)) {
+                || hasOpaqueRoutes
+                || folders.stream().anyMatch(folder -> holds(folder, route))) {
             return null;
         }
         if (!onPath.isEmpty()) {

@@ -44,8 +44,7 @@ public final class HandlerFinder {
         boolean known = isBoundForGateway(request)
                 ? gatewayRouteOf(request) != null
                 : request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE) != null;
-        Found found = known ? read(request, null) : find(request);
-        return found.handler();
+        return known ? read(request) : find(request).handler();
     }
 
     static boolean isBoundForGateway(HttpServletRequest request) {
@@ -64,13 +63,12 @@ public final class HandlerFinder {
             for (HandlerMapping mapping : mappings.get()) {
                 HandlerExecutionChain chain = mapping.getHandler(scratch);
                 if (chain != null) {
-                    return read(
-                            scratch,
-                            chain.getInterceptorList().stream()
-                                    .filter(CorsConfigurationSource.class::isInstance)
-                                    .findFirst()
-                                    .map(source -> ((CorsConfigurationSource) source).getCorsConfiguration(scratch))
-                                    .orElse(null));
+                    CorsConfiguration cors = chain.getInterceptorList().stream()
+                            .filter(CorsConfigurationSource.class::isInstance)
+                            .findFirst()
+                            .map(source -> ((CorsConfigurationSource) source).getCorsConfiguration(scratch))
+                            .orElse(null);
+                    return new Found(read(scratch), cors);
                 }
             }
         } catch (Exception e) {
@@ -79,16 +77,12 @@ public final class HandlerFinder {
         return NOTHING;
     }
 
-    private static Found read(HttpServletRequest request, @Nullable CorsConfiguration cors) {
-        return new Found(
-                new HttpCaller.Handler(
-                        Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null),
-                        request.getAttribute(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE)
-                                        instanceof Map<?, ?> variables
-                                ? variables
-                                : Map.of(),
-                        gatewayRouteOf(request)),
-                cors);
+    private static HttpCaller.Handler read(HttpServletRequest request) {
+        Object variables = request.getAttribute(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE);
+        return new HttpCaller.Handler(
+                Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null),
+                variables instanceof Map<?, ?> byName ? byName : Map.of(),
+                gatewayRouteOf(request));
     }
 
     /** Keeps what a look-up writes away from the real request. */

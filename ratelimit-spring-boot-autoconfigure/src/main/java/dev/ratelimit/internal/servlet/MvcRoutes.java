@@ -3,6 +3,7 @@ package dev.ratelimit.internal.servlet;
 import dev.ratelimit.internal.http.UnreachableRoutes;
 import dev.ratelimit.internal.rule.Route;
 import jakarta.servlet.ServletContext;
+import jakarta.servlet.ServletRegistration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -20,13 +21,7 @@ import org.springframework.web.servlet.mvc.method.RequestMappingInfoHandlerMappi
 import org.springframework.web.servlet.resource.ResourceHttpRequestHandler;
 
 /** Reads from Spring MVC and the container what the application serves. */
-public final class MvcRoutes {
-
-    private final ListableBeanFactory beans;
-
-    public MvcRoutes(ListableBeanFactory beans) {
-        this.beans = beans;
-    }
+public record MvcRoutes(ListableBeanFactory beans) {
 
     private <T> Stream<T> mappings(Class<T> type) {
         return beans.getBeanProvider(HandlerMapping.class).stream()
@@ -45,52 +40,41 @@ public final class MvcRoutes {
     public UnreachableRoutes unreachableIn(ServletContext container) {
         List<Route> served = new ArrayList<>();
         List<String> prefixes = new ArrayList<>(List.of(""));
-        container
-                .getServletRegistrations()
-                .values()
-                .forEach(servlet -> servlet.getMappings().stream()
-                        .filter(mapping -> !mapping.equals("/"))
-                        .forEach(mapping -> {
-                            if (DispatcherServlet.class.getName().equals(servlet.getClassName())) {
-                                prefixes.add(mapping.replace("/*", ""));
-                            } else {
-                                served.add(new Route(
-                                        null, mapping.startsWith("*") ? "/**" : mapping.replace("/*", "/**")));
-                            }
-                        }));
-        handlerRoutes()
-                .forEach(route ->
-                        prefixes.forEach(prefix -> served.add(new Route(route.method(), prefix + route.pattern()))));
+        for (ServletRegistration servlet : container.getServletRegistrations().values()) {
+            for (String mapping : servlet.getMappings()) {
+                if (mapping.equals("/")) {
+                    continue;
+                }
+                if (DispatcherServlet.class.getName().equals(servlet.getClassName())) {
+                    prefixes.add(mapping.replace("/*", ""));
+                } else {
+                    served.add(new Route(null, mapping.startsWith("*") ? "/**" : mapping.replace("/*", "/**")));
+                }
+            }
+        }
+        List<Route> handlers = new ArrayList<>();
+        List<Resource> folders = new ArrayList<>();
+        mappings(RequestMappingInfoHandlerMapping.class)
+                .flatMap(mapping -> mapping.getHandlerMethods().keySet().stream())
+                .flatMap(MvcRoutes::routesOf)
+                .forEach(handlers::add);
+        mappings(AbstractUrlHandlerMapping.class)
+                .forEach(mapping -> mapping.getHandlerMap().forEach((pattern, handler) -> {
+                    // Boot's handler for static files takes every path, and so says nothing.
+                    if (pattern.equals("/**") && handler instanceof ResourceHttpRequestHandler files) {
+                        folders.addAll(files.getLocations());
+                    } else {
+                        handlers.add(new Route(null, pattern));
+                    }
+                }));
+        handlers.forEach(route ->
+                prefixes.forEach(prefix -> served.add(new Route(route.method(), prefix + route.pattern()))));
         if (WebSecurityBridge.PRESENT) {
             served.addAll(UnreachableRoutes.OF_SPRING_SECURITY);
         }
         boolean hasOpaqueRoutes =
                 mappings(RouterFunctionMapping.class).anyMatch(mapping -> mapping.getRouterFunction() != null);
-        List<Resource> folders = mappings(AbstractUrlHandlerMapping.class)
-                .flatMap(mapping -> Stream.ofNullable(mapping.getHandlerMap().get("/**")))
-                .flatMap(handler -> handler instanceof ResourceHttpRequestHandler files
-                        ? files.getLocations().stream()
-                        : Stream.empty())
-                .toList();
-        return new UnreachableRoutes(
-                served,
-                container.getContextPath(),
-                ignoresCase(),
-                route ->
-                        hasOpaqueRoutes || folders.stream().anyMatch(folder -> UnreachableRoutes.holds(folder, route)));
-    }
-
-    /** Boot's handler for static files takes every path, and so says nothing. */
-    private Stream<Route> handlerRoutes() {
-        return Stream.concat(
-                mappings(RequestMappingInfoHandlerMapping.class)
-                        .flatMap(mapping -> mapping.getHandlerMethods().keySet().stream())
-                        .flatMap(MvcRoutes::routesOf),
-                mappings(AbstractUrlHandlerMapping.class)
-                        .flatMap(mapping -> mapping.getHandlerMap().entrySet().stream())
-                        .filter(entry -> !(entry.getKey().equals("/**")
-                                && entry.getValue() instanceof ResourceHttpRequestHandler))
-                        .map(entry -> new Route(null, entry.getKey())));
+        return new UnreachableRoutes(served, folders, hasOpaqueRoutes, container.getContextPath(), ignoresCase());
     }
 
     private static Stream<Route> routesOf(RequestMappingInfo info) {

@@ -29,7 +29,12 @@ import org.springframework.http.server.PathContainer;
 import org.springframework.web.method.HandlerMethod;
 
 /** Adds the 429 and the quota headers to limited operations in springdoc's document. */
-public final class OpenApiLimits implements GlobalOperationCustomizer, GlobalOpenApiCustomizer {
+public record OpenApiLimits(
+        Rulebook rulebook,
+        RouteRules routes,
+        QuotaHeaders headers,
+        Function<HandlerMethod, List<String>> annotatedRules)
+        implements GlobalOperationCustomizer, GlobalOpenApiCustomizer {
     private static final Map<String, String> MEANINGS = Map.of(
             QuotaHeaders.LIMIT, "The size of the limit with the least left",
             QuotaHeaders.REMAINING, "What that limit has left",
@@ -37,22 +42,6 @@ public final class OpenApiLimits implements GlobalOperationCustomizer, GlobalOpe
             QuotaHeaders.DRAFT, "What each limit has left",
             QuotaHeaders.DRAFT_POLICY, "Each limit",
             HttpHeaders.RETRY_AFTER, "Seconds until the request would be served");
-
-    private final Rulebook rulebook;
-    private final RouteRules routes;
-    private final QuotaHeaders headers;
-    private final Function<HandlerMethod, List<String>> annotatedRules;
-
-    public OpenApiLimits(
-            Rulebook rulebook,
-            RouteRules routes,
-            QuotaHeaders headers,
-            Function<HandlerMethod, List<String>> annotatedRules) {
-        this.rulebook = rulebook;
-        this.routes = routes;
-        this.headers = headers;
-        this.annotatedRules = annotatedRules;
-    }
 
     @Override
     public Operation customize(Operation operation, HandlerMethod handler) {
@@ -67,13 +56,13 @@ public final class OpenApiLimits implements GlobalOperationCustomizer, GlobalOpe
         }
         RouteIndex index = routes.index();
         document.getPaths()
-                .forEach((path, item) -> item.readOperationsMap()
-                        .forEach((method, operation) -> describe(
-                                operation,
-                                index
-                                        .matches(method.name(), List.of(List.of(PathContainer.parsePath(path))), true)
-                                        .stream()
-                                        .map(match -> match.rule().name()))));
+                .forEach((path, item) -> item.readOperationsMap().forEach((method, operation) -> {
+                    List<RouteIndex.Match> matches =
+                            index.matches(method.name(), List.of(List.of(PathContainer.parsePath(path))), true);
+                    describe(
+                            operation,
+                            matches.stream().map(match -> match.rule().name()));
+                }));
     }
 
     private void describe(Operation operation, Stream<String> rules) {

@@ -33,7 +33,7 @@ final class RefusalCors {
                         .map(bean -> bean.getFilter()),
                 beans.getBeanProvider(CorsFilter.class).stream())));
         this.securityFilters = WebSecurityBridge.PRESENT
-                ? WebSecurityBridge.filtersFor(beans).andThen(RefusalCors::corsOnly)
+                ? WebSecurityBridge.Chains.filtersFor(beans).andThen(RefusalCors::corsOnly)
                 : request -> List.of();
     }
 

@@ -28,10 +28,6 @@ public final class WebSecurityBridge {
 
     private WebSecurityBridge() {}
 
-    static Function<HttpServletRequest, Stream<Filter>> filtersFor(BeanFactory beans) {
-        return new Chains(beans);
-    }
-
     /** Differs after a login has failed, even if the application publishes no authentication events. */
     static @Nullable Object lastFailure(HttpServletRequest request) {
         Object failure = request.getAttribute(LAST_FAILURE);
@@ -53,18 +49,14 @@ public final class WebSecurityBridge {
         }
     }
 
-    private static final class Chains implements Function<HttpServletRequest, Stream<Filter>> {
-        private final Supplier<List<SecurityFilterChain>> chains;
-
-        Chains(BeanFactory beans) {
-            this.chains = SingletonSupplier.of(() -> beans.getBeanProvider(SecurityFilterChain.class)
-                    .orderedStream()
-                    .toList());
-        }
-
-        @Override
-        public Stream<Filter> apply(HttpServletRequest request) {
-            return chains.get().stream()
+    /** Loads only if the module is there. */
+    static final class Chains {
+        static Function<HttpServletRequest, Stream<Filter>> filtersFor(BeanFactory beans) {
+            Supplier<List<SecurityFilterChain>> chains =
+                    SingletonSupplier.of(() -> beans.getBeanProvider(SecurityFilterChain.class)
+                            .orderedStream()
+                            .toList());
+            return request -> chains.get().stream()
                     .filter(chain -> chain.matches(request))
                     .limit(1)
                     .flatMap(chain -> chain.getFilters().stream());

@@ -4,7 +4,6 @@ import dev.ratelimit.internal.caller.Login;
 import dev.ratelimit.internal.caller.Principals;
 import java.security.Principal;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpMethod;
@@ -36,6 +35,7 @@ final class ReactiveLogins {
      * Reactive form login publishes no event, and answers a wrong password with a redirect, as it does a right one. So a
      * redirect from Spring Security is a failed login unless it brought a new login or a cookie.
      */
+    @SuppressWarnings("ReferenceEquality") // Logging in again gives an equal context.
     static Mono<Void> watch(ServerWebExchange exchange, ReactiveOrigin origin, Supplier<Mono<Void>> chain) {
         if (!WEB_SECURITY || !exchange.getRequest().getMethod().equals(HttpMethod.POST)) {
             return chain.get();
@@ -47,16 +47,11 @@ final class ReactiveLogins {
                 String location = response.getHeaders().getFirst(HttpHeaders.LOCATION);
                 return location != null
                         && !origin.hasPassedSecurity()
-                        && isSame(before, session.getAttribute(LOGIN_IN_SESSION))
+                        && before == session.getAttribute(LOGIN_IN_SESSION)
                         && (response.getCookies().isEmpty() || location.contains("error"));
             });
             return chain.get();
         });
-    }
-
-    @SuppressWarnings("ReferenceEquality") // Logging in again gives an equal context.
-    private static boolean isSame(@Nullable Object before, @Nullable Object after) {
-        return before == after;
     }
 
     static Flux<WebFilter> filtersFor(ServerWebExchange exchange, BeanFactory beans) {

@@ -66,11 +66,6 @@ public final class WebFluxRoutes {
                         : !(mapping instanceof RequestMappingInfoHandlerMapping
                                 || mapping instanceof AbstractUrlHandlerMapping
                                 || mapping.getClass().getSimpleName().startsWith("Empty")));
-        return new UnreachableRoutes(
-                served,
-                basePath,
-                ignoresCase(),
-                route ->
-                        hasOpaqueRoutes || folders.stream().anyMatch(folder -> UnreachableRoutes.holds(folder, route)));
+        return new UnreachableRoutes(served, folders, hasOpaqueRoutes, basePath, ignoresCase());
     }
 }
