@@ -107,7 +107,6 @@ final class ActuatorConfiguration {
             name = "org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint")
     @Import({KnownFields.class, Operations.class})
     static final class WithEndpoints {
-
         @Bean
         Probes rateLimitProbes(BeanFactory beans, Environment environment) {
             return new Probes(() -> ProbeRoutes.of(beans, environment));

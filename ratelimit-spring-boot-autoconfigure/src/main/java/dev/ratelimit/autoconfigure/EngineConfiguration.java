@@ -50,6 +50,7 @@ import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
@@ -76,7 +77,7 @@ import org.springframework.util.function.SingletonSupplier;
 
 /** The stores, the engine, the API and the annotation. */
 @Configuration(proxyBeanMethods = false)
-@Import({LimiterLifecycle.class, KeyParts.class, Activity.class, RefusedCallers.class, MethodEntrance.class})
+@Import({LimiterLifecycle.class, Activity.class, RefusedCallers.class, MethodEntrance.class})
 final class EngineConfiguration {
     private static final Log LOG = LogFactory.getLog(RateLimitAutoConfiguration.class);
 
@@ -127,8 +128,8 @@ final class EngineConfiguration {
     }
 
     @Bean
-    Settings rateLimitSettings(ConfigurableEnvironment environment, KeyParts keyParts) {
-        return Settings.read(environment, keyParts);
+    Settings rateLimitSettings(ConfigurableEnvironment environment, ListableBeanFactory beans) {
+        return Settings.read(environment, new KeyParts(beans));
     }
 
     @Bean
@@ -198,19 +199,13 @@ final class EngineConfiguration {
 
     @Bean
     Rulebook rateLimitRulebook(
-            Settings settings,
-            Storage storage,
-            AdaptivePools pools,
-            ConfigurableEnvironment environment,
-            KeyParts keyParts) {
-        Rulebook rulebook = new Rulebook(
-                RuleReader.readAll(environment, settings, keyParts),
-                new Budgets(
-                        settings.namespace(),
-                        settings.zone(),
-                        whole -> storage.regionPart(
-                                requireNonNull(settings.region()).shares(), whole),
-                        rule -> storage.layersOf(rule, pools)));
+            Settings settings, Storage storage, AdaptivePools pools, ConfigurableEnvironment environment) {
+        Budgets budgets = new Budgets(
+                settings.namespace(),
+                settings.zone(),
+                whole -> storage.regionPart(requireNonNull(settings.region()), whole),
+                rule -> storage.layersOf(rule, pools));
+        Rulebook rulebook = new Rulebook(RuleReader.readAll(environment, settings), budgets);
         if (settings.plan() != null) {
             rulebook.addKey(settings.plan());
         }
@@ -218,9 +213,8 @@ final class EngineConfiguration {
     }
 
     @Bean
-    RuleReloader rateLimitRuleReloader(
-            Rulebook rulebook, Settings settings, ConfigurableEnvironment environment, KeyParts keyParts) {
-        return new RuleReloader(rulebook, () -> RuleReader.readAll(environment, settings, keyParts));
+    RuleReloader rateLimitRuleReloader(Rulebook rulebook, Settings settings, ConfigurableEnvironment environment) {
+        return new RuleReloader(rulebook, () -> RuleReader.readAll(environment, settings));
     }
 
     @Bean(destroyMethod = "")
@@ -324,8 +318,8 @@ final class EngineConfiguration {
 
     @Bean
     LimitedMethods rateLimitLimitedMethods(
-            Rulebook rulebook, Settings settings, ConfigurableListableBeanFactory beans, KeyParts keyParts) {
-        return new LimitedMethods(rulebook, beans, settings.typed().onFailure(), keyParts::parse);
+            Rulebook rulebook, Settings settings, ConfigurableListableBeanFactory beans) {
+        return new LimitedMethods(rulebook, beans, settings.typed().onFailure(), settings.keyParts()::parse);
     }
 
     @Bean

@@ -66,13 +66,9 @@ final class HostRepositories implements ApplicationContextInitializer<Configurab
     }
 
     private static boolean hasAnotherModule(ClassLoader loader) {
-        try {
-            return Collections.list(loader.getResources(SpringFactoriesLoader.FACTORIES_RESOURCE_LOCATION)).stream()
-                    .map(HostRepositories::moduleIn)
-                    .anyMatch(module -> !module.isEmpty() && !isRedis(module));
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
+        return loader.resources(SpringFactoriesLoader.FACTORIES_RESOURCE_LOCATION)
+                .map(HostRepositories::moduleIn)
+                .anyMatch(module -> !module.isEmpty() && !isRedis(module));
     }
 
     private static String moduleIn(URL factories) {

@@ -11,7 +11,6 @@ import org.springframework.beans.factory.ListableBeanFactory;
 
 /** Parses key parts, and checks that the beans they name exist. */
 record KeyParts(ListableBeanFactory beans) {
-
     KeyPart parse(String text) {
         Class<?> resolver =
                 beans.containsBean(WebFluxConfiguration.ORIGINS_BEAN) ? ReactiveKeyResolver.class : KeyResolver.class;

@@ -8,7 +8,6 @@ import org.springframework.core.type.AnnotationMetadata;
 
 /** Makes sure that the annotation takes effect even where Boot's AOP support is off, as in a test slice. */
 record ProxyRegistrar(Environment environment) implements ImportBeanDefinitionRegistrar {
-
     @Override
     public void registerBeanDefinitions(AnnotationMetadata metadata, BeanDefinitionRegistry registry) {
         if (!registry.containsBeanDefinition(AopConfigUtils.AUTO_PROXY_CREATOR_BEAN_NAME)) {

@@ -45,7 +45,7 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
     static final boolean WEB =
             ClassUtils.isPresent("org.springframework.web.util.pattern.PathPattern", RuleReader.class.getClassLoader());
 
-    static Map<String, Rule> readAll(ConfigurableEnvironment environment, Settings settings, KeyParts keyParts) {
+    static Map<String, Rule> readAll(ConfigurableEnvironment environment, Settings settings) {
         Collection<String> names = PropertyNames.check(environment);
         if (names.size() > MAX_RULES) {
             throw Values.invalid("rules", "There are " + names.size() + " rules.", "Use at most " + MAX_RULES + ".");
@@ -64,12 +64,12 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
             if (typed == null || Values.items(typed.limit()).isEmpty()) {
                 throw Values.invalid(prefix + "limit", "It is missing.", "Give a limit such as 100/min, or unlimited.");
             }
-            rules.put(name, new RuleReader(name, prefix, typed, settings).read(keyParts));
+            rules.put(name, new RuleReader(name, prefix, typed, settings).read());
         }
         return rules;
     }
 
-    private Rule read(KeyParts keyParts) {
+    private Rule read() {
         List<String> exempt = Values.items(typed.exempt());
         SharingReader sharing = new SharingReader(prefix, typed, this::routes);
         List<Limit> limits = limits("limit", typed.limit());
@@ -78,7 +78,7 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                 name,
                 routes("match", typed.match()),
                 routes("except", typed.except()),
-                key(keyParts, Rule.isAdaptive(limits) || Values.optional(typed.fairBy()) != null),
+                key(Rule.isAdaptive(limits) || Values.optional(typed.fairBy()) != null),
                 limits,
                 typed.algorithm(),
                 maxWait(),
@@ -98,7 +98,7 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                 typed.missingKey(),
                 failureStatuses(),
                 notifyAt(),
-                sharing.read(keyParts, settings.plan() != null));
+                sharing.read(settings.keyParts(), settings.plan() != null));
         sharing.check(rule);
         if (rule.match().isEmpty() && !rule.except().isEmpty()) {
             throw Values.invalid(
@@ -158,7 +158,7 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
         return routes;
     }
 
-    private List<KeyPart> key(KeyParts keyParts, boolean isShared) {
+    private List<KeyPart> key(boolean isShared) {
         if (typed.key() == null) {
             return isShared ? KeyPart.GLOBAL_KEY : KeyPart.DEFAULT_KEY;
         }
@@ -171,7 +171,8 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                             + ", such as header:X-API-Key. YAML reads # as a comment; SpEL belongs in @RateLimited.");
         }
         return Values.read(
-                prefix + "key", () -> parts.stream().map(keyParts::parse).toList());
+                prefix + "key",
+                () -> parts.stream().map(settings.keyParts()::parse).toList());
     }
 
     private List<Limit> limits(String setting, @Nullable List<String> items) {

@@ -30,6 +30,7 @@ import org.springframework.core.env.Environment;
  */
 record Settings(
         RateLimitProperties typed,
+        KeyParts keyParts,
         String namespace,
         Duration timeout,
         @Nullable Duration connectTimeout,
@@ -68,6 +69,7 @@ record Settings(
         String header = Objects.requireNonNullElse(Values.optional(typed.forwardedHeader()), ForwardedHeader.DEFAULT);
         return new Settings(
                 typed,
+                keyParts,
                 Objects.requireNonNullElse(Values.optional(typed.namespace()), application),
                 Values.duration("timeout", typed.timeout(), Duration.ofMillis(1), Duration.ofMinutes(1)),
                 connectTimeout == null

@@ -5,7 +5,6 @@ import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.engine.Router;
 import dev.ratelimit.internal.memory.MemoryOverrides;
 import dev.ratelimit.internal.memory.MemoryStore;
-import dev.ratelimit.internal.region.Shares;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.store.BucketAdmin;
@@ -42,15 +41,10 @@ record Storage(
 
     static Storage inMemory(MicroClock clock) {
         BucketAdmin admin = new BucketAdmin(new MemoryStore(clock, Verdict.Source.MEMORY), Verdict.Source.MEMORY);
+        StoreStatus status = new StoreStatus("memory", () -> false, () -> 1, () -> null, null);
+        OverrideStore overrides = new MemoryOverrides(clock);
         return new Storage(
-                admin,
-                null,
-                null,
-                new MemoryOverrides(clock),
-                StoreStatus.memory(),
-                clock,
-                new CopyOnWriteArrayList<>(),
-                new SharedSlots());
+                admin, null, null, overrides, status, clock, new CopyOnWriteArrayList<>(), new SharedSlots());
     }
 
     Router router() {
@@ -68,7 +62,9 @@ record Storage(
     }
 
     /** This region's part of a global limit. */
-    LimitBucket regionPart(Shares shares, LimitBucket whole) {
-        return status.region() == null ? shares.fixedBucket(whole) : shares.movingBucket(whole);
+    LimitBucket regionPart(RegionSettings region, LimitBucket whole) {
+        return status.region() == null
+                ? region.shares().fixedBucket(whole)
+                : region.shares().movingBucket(whole);
     }
 }

@@ -11,7 +11,6 @@ import org.springframework.http.client.ClientHttpResponse;
 
 /** Keeps a call's concurrency slots until its body has been read and the response is closed. */
 record SlotHoldingResponse(ClientHttpResponse response, Decision decision) implements ClientHttpResponse {
-
     static ClientHttpResponse of(
             Decision decision, HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
             throws IOException {

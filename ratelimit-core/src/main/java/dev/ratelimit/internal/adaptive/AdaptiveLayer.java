@@ -20,12 +20,8 @@ public record AdaptiveLayer(AdaptivePools pools) implements Layer {
         long max = claim.budget().limits().get(0).limit().count();
         Reading reading = new Reading(
                 admitted ? Reading.Fit.NOW : Reading.Fit.LATER, max, max, 0, Limit.SECOND_MICROS, 0, 0, slotId);
-        return new Verdict(
-                claim,
-                admitted ? Verdict.Status.ALLOWED : Verdict.Status.SHED,
-                List.of(reading),
-                Verdict.Source.MEMORY,
-                slotId != 0);
+        Verdict.Status status = admitted ? Verdict.Status.ALLOWED : Verdict.Status.SHED;
+        return new Verdict(claim, status, List.of(reading), Verdict.Source.MEMORY, slotId != 0);
     }
 
     /** Whether the pool is below its limit. */

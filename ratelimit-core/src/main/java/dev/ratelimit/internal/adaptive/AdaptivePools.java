@@ -12,15 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The pool of each adaptive rule. A pool outlives changes to its rule, since its calls are still running. */
 public final class AdaptivePools {
-
-    private static final class Configured {
-        private final AdaptivePool pool;
-        private volatile @Nullable Budget budget;
-
-        Configured(AdaptivePool pool) {
-            this.pool = pool;
-        }
-    }
+    private record Configured(AdaptivePool pool, @Nullable Budget budget) {}
 
     private final MicroClock clock;
     private final long originMicros;
@@ -54,9 +46,10 @@ public final class AdaptivePools {
         Limit limit = budget.limits().get(0).limit();
         int min = (int) limit.adaptiveMin();
         int max = (int) limit.count();
-        known = byRule.computeIfAbsent(budget.rule().name(), name -> new Configured(new AdaptivePool(min, max, clock)));
+        String rule = budget.rule().name();
+        known = byRule.computeIfAbsent(rule, name -> new Configured(new AdaptivePool(min, max, clock), null));
         known.pool.configure(min, max, !budget.isShadow());
-        known.budget = budget;
+        byRule.put(rule, new Configured(known.pool, budget));
         return known.pool;
     }
 

@@ -89,11 +89,8 @@ record Forecast(Verdict verdict, long atNanos) {
                         .thenComparingLong(i -> -readings.get(i).remaining()))
                 .orElseThrow();
         long waitMicros = microsUntil(units, tightest);
-        readings.set(
-                tightest,
-                readings.get(tightest)
-                        .withRemaining(0)
-                        .withWait(Reading.Fit.LATER, waitMicros > 0 ? waitMicros : Limit.SECOND_MICROS));
+        Reading spent = readings.get(tightest).withRemaining(0);
+        readings.set(tightest, spent.withWait(Reading.Fit.LATER, waitMicros > 0 ? waitMicros : Limit.SECOND_MICROS));
         return Verdict.of(verdict.claim(), readings, verdict.source(), false);
     }
 }

@@ -280,11 +280,8 @@ final class WaitingLines {
         long pauseMicros = Math.max(
                 forecast.microsUntil(line.waiters.first().cost()),
                 forecast.lacksSlots() ? SLOT_POLL_MICROS - ageMicros : 0);
-        line.timer = timers.scheduler()
-                .schedule(
-                        () -> advance(line),
-                        line.nudged ? 0 : Math.min(pauseMicros, MAX_PAUSE_MICROS - ageMicros),
-                        TimeUnit.MICROSECONDS);
+        long delayMicros = line.nudged ? 0 : Math.min(pauseMicros, MAX_PAUSE_MICROS - ageMicros);
+        line.timer = timers.scheduler().schedule(() -> advance(line), delayMicros, TimeUnit.MICROSECONDS);
     }
 
     /** The head asks, and with it as many as the last verdict had room for. */

@@ -18,7 +18,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
 import java.util.function.IntSupplier;
-import java.util.stream.Stream;
 
 /**
  * Enforces this node's part of each limit in memory, for {@code on-failure: local}. It starts from what the node last
@@ -73,13 +72,13 @@ public final class Backstop {
 
     /** For an operator's reset. */
     public void clear(String caller, List<Bucket> buckets) {
-        buckets.forEach(bucket -> lastSeen.take(caller, bucket));
-        List<Bucket> all = Stream.concat(
-                        buckets.stream(),
-                        buckets.stream()
-                                .filter(RateBucket.class::isInstance)
-                                .map(bucket -> pace((RateBucket) bucket, 1)))
-                .toList();
+        List<Bucket> all = new ArrayList<>(buckets);
+        for (Bucket bucket : buckets) {
+            lastSeen.take(caller, bucket);
+            if (bucket instanceof RateBucket rate) {
+                all.add(pace(rate, 1));
+            }
+        }
         store.backend().submit(Command.on(Command.Op.CLEAR, caller, all, 0)).join();
     }
 

@@ -28,11 +28,8 @@ public final class MemoryOverrides implements OverrideStore {
     public synchronized boolean put(Map<String, String> values, @Nullable Duration lifetime) {
         long now = clock.nowMicros();
         stored.values().removeIf(entry -> entry.endsAtMicros() <= now);
-        if (Stream.concat(stored.keySet().stream(), values.keySet().stream())
-                        .distinct()
-                        .filter(OverrideStore::isForCaller)
-                        .count()
-                > CAPACITY) {
+        Stream<String> names = Stream.concat(stored.keySet().stream(), values.keySet().stream());
+        if (names.distinct().filter(OverrideStore::isForCaller).count() > CAPACITY) {
             return false;
         }
         long endsAt = lifetime == null ? Long.MAX_VALUE : now + MicroClock.micros(lifetime);

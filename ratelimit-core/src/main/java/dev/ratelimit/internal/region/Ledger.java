@@ -37,13 +37,11 @@ final class Ledger {
         this.termMicros = termMicros;
         this.asked = page.asked();
         String[] body = (page.version() == 0 ? "0;0;;" : page.body()).split(";", -1);
+        long units = Math.max(0, asked - Long.parseLong(body[0]));
+        long micros = Math.max(1, now - Long.parseLong(body[1]));
         this.demandPerPeriod = page.version() == 0
                 ? OptionalLong.empty()
-                : OptionalLong.of(Subject.scale(
-                        Math.max(0, asked - Long.parseLong(body[0])),
-                        subject.whole().periodMicros(),
-                        Math.max(1, now - Long.parseLong(body[1])),
-                        RoundingMode.CEILING));
+                : OptionalLong.of(Subject.scale(units, subject.whole().periodMicros(), micros, RoundingMode.CEILING));
         this.offers = Loan.parse(body[2]);
         this.loans = Loan.parse(body[3]);
         offers.values().removeIf(offer -> now >= forgottenAt(offer) + MAX_SKEW_MICROS);

@@ -29,8 +29,8 @@ public final class MovingShares implements StoreStatus.Region, Service {
     private final RegionStore store;
     private final Duration interval;
     private final MicroClock clock;
-    private final Periodic nominations;
-    private final Periodic rounds;
+    private final Periodic nominations = new Periodic("nominate", this::nominate);
+    private final Periodic rounds = new Periodic("rebalance", this::takePart);
     private volatile @Nullable Known known;
 
     public MovingShares(
@@ -40,8 +40,6 @@ public final class MovingShares implements StoreStatus.Region, Service {
         this.watcher = watcher;
         this.store = store;
         this.interval = interval;
-        this.nominations = new Periodic("nominate", () -> nominate(watcher.drain()));
-        this.rounds = new Periodic("rebalance", this::takePart);
     }
 
     @Override
@@ -56,7 +54,8 @@ public final class MovingShares implements StoreStatus.Region, Service {
         readSummary();
     }
 
-    private void nominate(List<String> subjects) {
+    private void nominate() {
+        List<String> subjects = watcher.drain();
         if (!subjects.isEmpty()) {
             store.nominate(subjects, interval.multipliedBy(NOMINATION_LIFE_INTERVALS), Rebalancer.MAX_TRACKED);
         }

@@ -14,7 +14,6 @@ import java.time.ZoneId;
 
 /** One caller under one global limit. Its text says all that another region needs in order to take part. */
 record Subject(String caller, LimitBucket bucket) {
-
     static Subject parse(String text, Shares shares, ZoneId zone) {
         String[] words = text.split(" ", -1);
         Limit whole = new Limit(

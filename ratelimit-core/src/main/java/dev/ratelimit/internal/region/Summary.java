@@ -25,13 +25,11 @@ record Summary(List<String> silent, Map<String, String> disagreeing, Map<String,
             switch (columns[0]) {
                 case "silent" -> silent.add(columns[1]);
                 case "disagreeing" -> disagreeing.put(columns[1], columns[2]);
-                case "share" ->
-                    terms.put(
-                            columns[1],
-                            new RegionStore.Terms(
-                                    size(columns[2], columns[3]),
-                                    size(columns[4], columns[5]),
-                                    Long.parseLong(columns[6])));
+                case "share" -> {
+                    Limit own = size(columns[2], columns[3]);
+                    Limit lent = size(columns[4], columns[5]);
+                    terms.put(columns[1], new RegionStore.Terms(own, lent, Long.parseLong(columns[6])));
+                }
                 default -> {}
             }
         });

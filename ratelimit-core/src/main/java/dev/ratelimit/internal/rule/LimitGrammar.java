@@ -76,13 +76,9 @@ public final class LimitGrammar {
                 return iso;
             }
         } catch (DateTimeParseException e) {
-            throw unreadableDuration(text);
+            // It gets the same complaint as one that is out of range.
         }
-        throw unreadableDuration(text);
-    }
-
-    private static InvalidSettingException unreadableDuration(String text) {
-        return new InvalidSettingException(
+        throw new InvalidSettingException(
                 quote(text) + " is not a duration of up to 366 days.",
                 "Write a whole number with a unit, such as 100ms, 5s or 15m.");
     }

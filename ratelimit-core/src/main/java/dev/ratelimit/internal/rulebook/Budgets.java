@@ -27,7 +27,6 @@ import java.util.function.UnaryOperator;
  */
 public record Budgets(
         String namespace, ZoneId zone, UnaryOperator<LimitBucket> regionPart, Function<Rule, List<Layer>> layers) {
-
     /** A budget with no buckets is unlimited. */
     public Budget of(Rule rule, List<Limit> limits, Mode mode, RuleCounts counts) {
         List<LimitBucket> buckets = new ArrayList<>();

@@ -22,10 +22,8 @@ final class Members {
                 ? 0
                 : has(sharing.low(), planName, context, false) ? aboveNormal + 1 : aboveNormal;
         // The hash of a string is specified, so all nodes agree on it.
-        return new Member(
-                caller == null ? 0 : caller.digest().hashCode(),
-                sharing.weights().getOrDefault(planName, 1),
-                rank);
+        int id = caller == null ? 0 : caller.digest().hashCode();
+        return new Member(id, sharing.weights().getOrDefault(planName, 1), rank);
     }
 
     /** A path with two readings, such as {@code /checkout/../reports}, must not win a better priority by one of them. */

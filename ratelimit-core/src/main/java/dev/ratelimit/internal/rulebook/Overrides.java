@@ -33,14 +33,13 @@ public final class Overrides implements Service {
     private final OverrideStore store;
     private final Rulebook rulebook;
     private final MicroClock clock;
-    private final Periodic poller;
+    private final Periodic poller = new Periodic("overrides", this::poll);
     private volatile List<Item> items = List.of();
 
     public Overrides(OverrideStore store, Rulebook rulebook, MicroClock clock) {
         this.store = store;
         this.rulebook = rulebook;
         this.clock = clock;
-        this.poller = new Periodic("overrides", this::poll);
     }
 
     @Override
@@ -84,10 +83,8 @@ public final class Overrides implements Service {
     }
 
     public void remove(String rule, @Nullable String caller) {
-        store.remove(
-                caller == null
-                        ? List.of(name(LIMIT, rule, null), name(MODE, rule, null))
-                        : List.of(name(LIMIT, rule, caller)));
+        String limit = name(LIMIT, rule, caller);
+        store.remove(caller == null ? List.of(limit, name(MODE, rule, null)) : List.of(limit));
         poller.runHere();
     }
 

@@ -33,10 +33,6 @@ public record StoreStatus(
         Map<String, String> disagreeing();
     }
 
-    public static StoreStatus memory() {
-        return new StoreStatus("memory", () -> false, () -> 1, () -> null, null);
-    }
-
     public Map<String, Object> details() {
         Map<String, Object> details = new LinkedHashMap<>();
         details.put("store", store);

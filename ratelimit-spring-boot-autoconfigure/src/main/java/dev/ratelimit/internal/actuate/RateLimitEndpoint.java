@@ -21,7 +21,6 @@ import org.springframework.lang.Nullable;
 @WebEndpoint(id = "ratelimit", defaultAccess = Access.READ_ONLY)
 @SuppressWarnings("deprecation") // Boot 3 takes a parameter as optional only with Spring's own Nullable.
 public record RateLimitEndpoint(Operations operations) {
-
     @ReadOperation
     public Map<String, Object> overview() {
         return operations.overview();

@@ -3,7 +3,6 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.adaptive.AdaptivePool;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.background.Periodic;
-import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.StoreStatus;
@@ -15,18 +14,16 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
 
 /** The meters. None has a tag for the caller. */
-public final class RateLimitMetrics implements MeterBinder, Service {
+public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
     private final List<RuleMeters> ruleMeters = new CopyOnWriteArrayList<>();
     // Its thread is needed only with many rules.
     private final Periodic registrar = new Periodic("meters", () -> ruleMeters.forEach(RuleMeters::registerCounted));
-    private final AtomicBoolean registering = new AtomicBoolean();
     private final Rulebook rulebook;
     private final AdaptivePools pools;
     private final StoreStatus status;
@@ -46,7 +43,7 @@ public final class RateLimitMetrics implements MeterBinder, Service {
         RuleMeters meters = new RuleMeters(registry);
         ruleMeters.add(meters);
         rulebook.watchCounts((rule, counts) -> {
-            if (meters.add(rule, counts) && registering.compareAndSet(false, true)) {
+            if (meters.add(rule, counts)) {
                 registrar.every(Duration.ofSeconds(1));
             }
         });

@@ -34,13 +34,11 @@ final class KotlinAdapters {
     }
 
     private static Flow<Object> collect(Publisher<?> call) {
-        return FlowKt.flattenConcat(ReactiveFlowKt.asFlow(Flux.<Flow<?>>create(collector ->
-                collector.onCancel(Flux.from(call)
-                        .subscribe(
-                                null,
-                                collector::error,
-                                collector::complete,
-                                Context.of(collector.contextView()).put(COLLECTOR, collector))))));
+        Flux<Flow<?>> flows = Flux.create(collector -> {
+            Context context = Context.of(collector.contextView()).put(COLLECTOR, collector);
+            collector.onCancel(Flux.from(call).subscribe(null, collector::error, collector::complete, context));
+        });
+        return FlowKt.flattenConcat(ReactiveFlowKt.asFlow(flows));
     }
 
     /** There is no collector if Spring's proxy makes the Flow, as it does for a function that suspends. */

@@ -16,7 +16,6 @@ import org.springframework.aop.support.AopUtils;
 /** The annotation's entrance. */
 public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks)
         implements MethodInterceptor {
-
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
         Method method = invocation.getMethod();

@@ -10,6 +10,8 @@ import java.util.Objects;
 import java.util.StringTokenizer;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpStatusCode;
+import org.springframework.web.server.ResponseStatusException;
 
 /** Reads a query or a form. A field that is malformed is left out, and takes no other with it. */
 public final class FormFields {
@@ -20,6 +22,11 @@ public final class FormFields {
     private static final Pattern BROKEN_ESCAPE = Pattern.compile("%(?!\\p{XDigit}{2})");
 
     private FormFields() {}
+
+    public static ResponseStatusException tooLong() {
+        return new ResponseStatusException(
+                HttpStatusCode.valueOf(413), "The form is over " + MAX_FORM_BYTES + " bytes");
+    }
 
     public static Map<String, List<String>> of(@Nullable String text, Charset charset) {
         Map<String, List<String>> fields = new LinkedHashMap<>();

@@ -16,14 +16,12 @@ import org.springframework.util.function.SingletonSupplier;
  * Carries the origin into {@code @Async} methods, whichever executor runs them. It stands on both sides of Spring's
  * advice: the two sides see the same invocation, on the calling thread and on the executor's.
  */
-public final class AsyncMethods implements BeanPostProcessor {
+public record AsyncMethods(Supplier<Origins> origins) implements BeanPostProcessor {
     private static final String ATTRIBUTE = Origin.class.getName();
 
-    private final Supplier<Origins> origins;
-
     /** The origins are looked up at the first call, because post-processors are created before ordinary beans. */
-    public AsyncMethods(Supplier<Origins> origins) {
-        this.origins = SingletonSupplier.of(origins);
+    public AsyncMethods {
+        origins = SingletonSupplier.of(origins);
     }
 
     @Override

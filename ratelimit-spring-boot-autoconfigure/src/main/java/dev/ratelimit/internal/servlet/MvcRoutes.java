@@ -22,7 +22,6 @@ import org.springframework.web.servlet.resource.ResourceHttpRequestHandler;
 
 /** Reads from Spring MVC and the container what the application serves. */
 public record MvcRoutes(ListableBeanFactory beans) {
-
     private <T> Stream<T> mappings(Class<T> type) {
         return beans.getBeanProvider(HandlerMapping.class).stream()
                 .filter(type::isInstance)

@@ -35,13 +35,11 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
 
     private static final Log LOG = LogFactory.getLog(RefusalResolver.class);
 
-    private final ServletOrigins origins;
-    private final ServletRefusals refusals;
+    private final ServletRules entrance;
     private final Supplier<Optional<NamedHandlers>> applicationHandlers;
 
-    public RefusalResolver(ServletOrigins origins, ServletRefusals refusals, ApplicationContext context) {
-        this.origins = origins;
-        this.refusals = refusals;
+    public RefusalResolver(ServletRules entrance, ApplicationContext context) {
+        this.entrance = entrance;
         this.applicationHandlers =
                 SingletonSupplier.of(() -> context.getBeanProvider(HandlerExceptionResolverComposite.class).stream()
                         .flatMap(composite -> composite.getExceptionResolvers().stream())
@@ -61,14 +59,14 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         RateLimitExceededException refusal = Failures.refusalIn(failure);
         if (refusal == null) {
             // An exception is a failure, whatever status a handler turns it into.
-            origins.of(request).threw(failure, HttpStatus.OK, response);
+            entrance.origins().of(request).threw(failure, HttpStatus.OK, response);
             return null;
         }
         if (response.isCommitted()) {
             return null;
         }
         try {
-            refusals.prepare(request, response, refusal.getDecision());
+            entrance.refusals().prepare(request, response, refusal.getDecision());
             ModelAndView handled = applicationHandlers
                     .get()
                     .map(named -> named.resolveException(request, response, handler, refusal))
@@ -76,7 +74,7 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
             if (handled != null) {
                 return handled;
             }
-            refusals.write(request, response, refusal.getDecision());
+            entrance.refusals().write(request, response, refusal.getDecision());
         } catch (IOException | ServletException e) {
             LOG.debug("A refusal could not be written", e);
         }

@@ -20,10 +20,8 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.http.HttpStatusCode;
 import org.springframework.http.MediaType;
 import org.springframework.util.StringUtils;
-import org.springframework.web.server.ResponseStatusException;
 
 /**
  * A form POST that a key may be read from. A container gives either the fields or the bytes, and this gives both. It
@@ -75,8 +73,7 @@ final class ReplayedForm extends HttpServletRequestWrapper {
     @Override
     public Map<String, String[]> getParameterMap() {
         if (isTooLong()) {
-            throw new ResponseStatusException(
-                    HttpStatusCode.valueOf(413), "The form is over " + FormFields.MAX_FORM_BYTES + " bytes");
+            throw FormFields.tooLong();
         }
         // The query's, or all of them if an earlier filter had the container read the form.
         Map<String, String[]> all = new LinkedHashMap<>(super.getParameterMap());

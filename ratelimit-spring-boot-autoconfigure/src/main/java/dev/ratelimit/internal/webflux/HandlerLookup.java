@@ -69,12 +69,8 @@ public final class HandlerLookup {
     static HttpCaller.Handler read(ServerWebExchange exchange) {
         HttpCaller.Handler ofGateway = GATEWAY ? Gateway.routeOf(exchange) : null;
         Object pattern = exchange.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE);
-        return ofGateway != null
-                ? ofGateway
-                : new HttpCaller.Handler(
-                        Objects.toString(pattern, null),
-                        exchange.getAttributeOrDefault(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE, Map.of()),
-                        null);
+        Map<?, ?> variables = exchange.getAttributeOrDefault(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE, Map.of());
+        return ofGateway != null ? ofGateway : new HttpCaller.Handler(Objects.toString(pattern, null), variables, null);
     }
 
     /** A CORS processor answers a foreign origin with a 403 of its own, which must not reach the client from here. */

@@ -21,16 +21,13 @@ import reactor.core.publisher.Mono;
 
 /** The one writer of refusals under WebFlux. */
 public final class ReactiveRefusals {
-    private final QuotaHeaders headers;
-    private final BeanFactory beans;
-    private final HandlerLookup handlers;
+    private final ReactiveOrigins origins;
     private final Supplier<List<CorsWebFilter>> corsFilters;
     private final Supplier<ReactiveRejectionHandler> body;
 
     public ReactiveRefusals(ReactiveOrigins origins) {
-        this.headers = origins.headers();
-        this.beans = origins.beans();
-        this.handlers = origins.handlers();
+        BeanFactory beans = origins.beans();
+        this.origins = origins;
         this.corsFilters = SingletonSupplier.of(
                 () -> beans.getBeanProvider(CorsWebFilter.class).orderedStream().toList());
         this.body = SingletonSupplier.of(() -> beans.getBeanProvider(ReactiveRejectionHandler.class)
@@ -53,6 +50,7 @@ public final class ReactiveRefusals {
     /** Tells the account, and sets all but the body. */
     Mono<Void> prepare(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
         Account account = origin.account();
+        QuotaHeaders headers = origins.headers();
         CompletableFuture<?> refunded = account.refused();
         Mono<?> stored = refunded.isDone() || !account.waitsForStore()
                 ? Mono.empty()
@@ -61,9 +59,8 @@ public final class ReactiveRefusals {
             HttpHeaders written = exchange.getResponse().getHeaders();
             HeaderLines.removeIf(written, headers::isOutdatedByRefusal);
             origin.markRefused();
-            exchange.getResponse()
-                    .setStatusCode(HttpStatusCode.valueOf(
-                            headers.refuse(decision, account.quotas(decision.getQuotas()), written::set)));
+            int status = headers.refuse(decision, account.quotas(decision.getQuotas()), written::set);
+            exchange.getResponse().setStatusCode(HttpStatusCode.valueOf(status));
         }));
     }
 
@@ -77,8 +74,8 @@ public final class ReactiveRefusals {
                 .response(new HandlerLookup.HeadersOnly(exchange.getResponse(), written))
                 .build();
         return Flux.fromIterable(corsFilters.get())
-                .concatWith(ReactiveLogins.filtersFor(exchange, beans).ofType(CorsWebFilter.class))
+                .concatWith(ReactiveLogins.filtersFor(exchange, origins.beans()).ofType(CorsWebFilter.class))
                 .concatMap(filter -> filter.filter(headersOnly, same -> Mono.empty()))
-                .then(handlers.find(headersOnly));
+                .then(origins.handlers().find(headersOnly));
     }
 }

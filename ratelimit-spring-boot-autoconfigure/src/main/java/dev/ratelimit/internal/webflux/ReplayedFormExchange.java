@@ -8,14 +8,12 @@ import org.springframework.core.io.buffer.DataBufferLimitException;
 import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpMethod;
-import org.springframework.http.HttpStatusCode;
 import org.springframework.http.MediaType;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
 import org.springframework.util.CollectionUtils;
 import org.springframework.util.MultiValueMap;
 import org.springframework.util.StringUtils;
-import org.springframework.web.server.ResponseStatusException;
 import org.springframework.web.server.ServerWebExchange;
 import org.springframework.web.server.ServerWebExchangeDecorator;
 import reactor.core.publisher.Flux;
@@ -31,11 +29,7 @@ final class ReplayedFormExchange extends ServerWebExchangeDecorator {
         super(exchange);
         this.bytes = Mono.defer(() -> DataBufferUtils.join(exchange.getRequest().getBody(), FormFields.MAX_FORM_BYTES))
                 .map(ReplayedFormExchange::drain)
-                .onErrorMap(
-                        DataBufferLimitException.class,
-                        tooLong -> new ResponseStatusException(
-                                HttpStatusCode.valueOf(413),
-                                "The form is over " + FormFields.MAX_FORM_BYTES + " bytes"))
+                .onErrorMap(DataBufferLimitException.class, exceeded -> FormFields.tooLong())
                 .cache();
         this.request = new ServerHttpRequestDecorator(exchange.getRequest()) {
             @Override

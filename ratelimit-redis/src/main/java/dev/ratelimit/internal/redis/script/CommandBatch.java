@@ -22,7 +22,6 @@ import org.jspecify.annotations.Nullable;
 /** One call of {@code commands.lua}. */
 @SuppressWarnings("ByteBufferBackingArray") // Every buffer here is freshly allocated.
 record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) implements Batch {
-
     private static final int COMMAND_BYTES = 3;
     private static final int STEP_BYTES = 25;
     private static final int BUCKET_BYTES = 58;
@@ -38,6 +37,7 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) imp
         BatchKeys keys = new BatchKeys(stepCount);
         IdentityHashMap<Bucket, Integer> bucketNumbers = new IdentityHashMap<>(4);
         List<Bucket> buckets = new ArrayList<>();
+
         Function<Bucket, Integer> addBucket = bucket -> {
             buckets.add(bucket);
             return buckets.size();
@@ -48,10 +48,9 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) imp
             out.put(code(command.op())).putShort((short) command.steps().size());
             for (Step step : command.steps()) {
                 LimitBucket.Share share = step.bucket() instanceof LimitBucket limit ? limit.share() : null;
+                int bucketNumber = bucketNumbers.computeIfAbsent(step.bucket(), addBucket);
                 out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
-                        .putShort(bucketNumbers
-                                .computeIfAbsent(step.bucket(), addBucket)
-                                .shortValue())
+                        .putShort((short) bucketNumber)
                         .putShort(share == null ? 0 : keys.numberOf(step.caller(), share.id()))
                         .putShort((short) step.claim())
                         .put((byte) (step.shadow() ? 1 : 0))
@@ -70,15 +69,14 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) imp
         for (Bucket bucket : buckets) {
             Limit limit = bucket.limit();
             RateBucket rate = bucket instanceof RateBucket is ? is : null;
+            long waitMicros = rate == null ? 0 : rate.maxWaitMicros();
             out.put((byte) (code(bucket.kind()) + 1))
                     .put((byte) (rate != null && rate.isCalendar() ? 1 : 0))
                     .putDouble((double) limit.count())
                     .putDouble((double) limit.burst())
                     .putDouble((double) limit.periodMicros())
                     .putDouble((double)
-                            (bucket instanceof FairBucket fair
-                                    ? fair.member().packed()
-                                    : rate == null ? 0 : rate.maxWaitMicros()));
+                            (bucket instanceof FairBucket fair ? fair.member().packed() : waitMicros));
             if (rate != null && rate.isCalendar()) {
                 long now = applicationClock == null ? System.currentTimeMillis() * 1000 : applicationClock.nowMicros();
                 for (int offset = 0; offset <= 2; offset++) {

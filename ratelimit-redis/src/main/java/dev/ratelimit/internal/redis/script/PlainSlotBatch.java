@@ -46,15 +46,11 @@ record PlainSlotBatch(List<Call> calls, @Nullable MicroClock applicationClock) i
             long count = step.bucket().limit().count();
             boolean done = in.get() == 1;
             long remaining = (long) in.getDouble();
-            call.complete(List.of(new Reading(
-                    done ? Reading.Fit.NOW : Reading.Fit.LATER,
-                    count,
-                    count,
-                    remaining,
-                    remaining == count ? 0 : SlotBucket.RETRY_MICROS,
-                    now + (long) in.getDouble(),
-                    0,
-                    done && call.command().op() == Command.Op.ACQUIRE ? step.stamp() : 0)));
+            long resetAt = now + (long) in.getDouble();
+            Reading.Fit fit = done ? Reading.Fit.NOW : Reading.Fit.LATER;
+            long waitMicros = remaining == count ? 0 : SlotBucket.RETRY_MICROS;
+            long stamp = done && call.command().op() == Command.Op.ACQUIRE ? step.stamp() : 0;
+            call.complete(List.of(new Reading(fit, count, count, remaining, waitMicros, resetAt, 0, stamp)));
         }
     }
 }

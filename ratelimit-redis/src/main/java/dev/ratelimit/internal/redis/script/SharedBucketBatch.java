@@ -57,19 +57,12 @@ record SharedBucketBatch(List<Call> calls, @Nullable MicroClock applicationClock
                     step.bucket(), now, (long) in.getDouble(), (long) in.getDouble(), (long) in.getDouble());
             long busySince = (long) in.getDouble();
             long waitMicros = (long) in.getDouble();
-            long lifeMicros = (long) in.getDouble();
+            long resetAt = now + (long) in.getDouble();
             Fit fit = served ? Fit.NOW : usage.fit(limit, step.amount());
+            Fit fairFit = waitMicros == 0 ? Fit.NOW : Fit.LATER;
             call.complete(List.of(
                     usage.reading(limit, now, fit, step.amount(), 0, served ? busySince : 0),
-                    new Reading(
-                            waitMicros == 0 ? Fit.NOW : Fit.LATER,
-                            limit.count(),
-                            limit.burst(),
-                            limit.burst(),
-                            waitMicros,
-                            now + lifeMicros,
-                            0,
-                            0)));
+                    new Reading(fairFit, limit.count(), limit.burst(), limit.burst(), waitMicros, resetAt, 0, 0)));
         }
     }
 }

@@ -6,12 +6,14 @@ import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.RedisScriptingCommands;
@@ -35,25 +37,19 @@ final class BlockingConnection implements Connection {
     }
 
     static ExecutorService newExecutor() {
-        return new ThreadPoolExecutor(
-                THREADS,
-                THREADS,
-                0,
-                TimeUnit.SECONDS,
-                new ArrayBlockingQueue<>(QUEUE_CAPACITY),
-                Periodic.daemons("redis"));
+        BlockingQueue<Runnable> queue = new ArrayBlockingQueue<>(QUEUE_CAPACITY);
+        return new ThreadPoolExecutor(THREADS, THREADS, 0, TimeUnit.SECONDS, queue, Periodic.daemons("redis"));
     }
 
     @Override
     public CompletableFuture<byte[]> eval(Invocation invocation, boolean asking) {
         RedisCallback<byte[]> callback = connection -> run(connection.scriptingCommands(), invocation);
+        Supplier<byte[]> call = () -> {
+            checkOpen();
+            return requireNonNull(template.execute(callback));
+        };
         try {
-            return CompletableFuture.supplyAsync(
-                    () -> {
-                        checkOpen();
-                        return requireNonNull(template.execute(callback));
-                    },
-                    executor);
+            return CompletableFuture.supplyAsync(call, executor);
         } catch (RejectedExecutionException e) {
             return CompletableFuture.failedFuture(e);
         }

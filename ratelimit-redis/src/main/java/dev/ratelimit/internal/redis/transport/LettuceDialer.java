@@ -140,13 +140,11 @@ final class LettuceDialer implements AutoCloseable {
 
     private LettuceClientConfigurationBuilder client() {
         ClientOptions theirs = app.getClientOptions().orElseGet(ClientOptions::create);
+        ProtocolVersion protocol = theirs.getConfiguredProtocolVersion();
         ClientOptions options = ClientOptions.builder()
                 .sslOptions(theirs.getSslOptions())
                 // A proxy may hang up on HELLO.
-                .protocolVersion(
-                        behindProxy && theirs.getConfiguredProtocolVersion() == null
-                                ? ProtocolVersion.RESP2
-                                : theirs.getConfiguredProtocolVersion())
+                .protocolVersion(behindProxy && protocol == null ? ProtocolVersion.RESP2 : protocol)
                 .pingBeforeActivateConnection(theirs.isPingBeforeActivateConnection())
                 .reauthenticateBehavior(theirs.getReauthenticateBehaviour())
                 // With reconnection on, Lettuce sends again a command whose reply was lost.

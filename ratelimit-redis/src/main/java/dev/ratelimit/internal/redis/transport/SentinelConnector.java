@@ -7,10 +7,10 @@ import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.WeakHashMap;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import org.springframework.data.redis.connection.RedisSentinelConfiguration;
 
@@ -25,7 +25,6 @@ final class SentinelConnector implements Connector, AutoCloseable {
     private final RedisSentinelConfiguration group;
     private final Directory sentinels;
     private final Periodic poller = new Periodic("sentinel", this::lookUp);
-    private final AtomicBoolean polling = new AtomicBoolean();
     private final Map<Connection, Address> masters = Collections.synchronizedMap(new WeakHashMap<>());
     private volatile @Nullable Address named;
 
@@ -43,9 +42,7 @@ final class SentinelConnector implements Connector, AutoCloseable {
     public Connection connect() {
         Address last = named;
         Address master = last == null ? lookUp() : last;
-        if (polling.compareAndSet(false, true)) {
-            poller.every(POLL_INTERVAL);
-        }
+        poller.every(POLL_INTERVAL);
         try {
             AsyncConnection connection = dialer.dial(master, group);
             masters.put(connection, master);
@@ -67,18 +64,16 @@ final class SentinelConnector implements Connector, AutoCloseable {
             sentinels.moveOn();
         }
         String name = requireNonNull(requireNonNull(group.getMaster()).getName());
-        Address master = sentinels.ask(
-                reply -> {
-                    if (reply.size() < 2) {
-                        throw new StoreUnavailableException("Sentinel knows no master named " + Text.quote(name), null);
-                    }
-                    return new Address(Directory.text(reply.get(0)), Integer.parseInt(Directory.text(reply.get(1))));
-                },
-                "SENTINEL",
-                "get-master-addr-by-name",
-                name);
+        Address master = sentinels.ask(reply -> masterIn(reply, name), "SENTINEL", "get-master-addr-by-name", name);
         named = master;
         return master;
+    }
+
+    private static Address masterIn(List<Object> reply, String name) {
+        if (reply.size() < 2) {
+            throw new StoreUnavailableException("Sentinel knows no master named " + Text.quote(name), null);
+        }
+        return new Address(Directory.text(reply.get(0)), Integer.parseInt(Directory.text(reply.get(1))));
     }
 
     @Override

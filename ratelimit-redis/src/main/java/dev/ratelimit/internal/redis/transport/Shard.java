@@ -13,21 +13,17 @@ import java.util.concurrent.CompletableFuture;
 
 /** One Redis server. */
 abstract class Shard extends Server<ScriptLink> {
-
     private final Connector connector;
     private final RedisSettings settings;
     private final Sharding sharding;
-
     private volatile int probeSlot;
     private volatile String probeTag = "probe";
 
     Shard(String name, Connector connector, RedisSettings settings, Sharding sharding, int probeSlot) {
-
         super(name, settings.server());
         this.connector = connector;
         this.settings = settings;
         this.sharding = sharding;
-
         this.probeSlot = probeSlot;
     }
 
