@@ -66,6 +66,7 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.context.annotation.Role;
 import org.springframework.context.event.ContextRefreshedEvent;
@@ -76,6 +77,7 @@ import org.springframework.util.function.SingletonSupplier;
 
 /** The stores, the engine, the API and the annotation. */
 @Configuration(proxyBeanMethods = false)
+@Import({LimiterLifecycle.class, Activity.class, RefusedCallers.class, MethodEntrance.class})
 final class EngineConfiguration {
     private static final Log LOG = LogFactory.getLog(RateLimitAutoConfiguration.class);
 
@@ -91,11 +93,6 @@ final class EngineConfiguration {
     @Bean
     static LazyInitializationExcludeFilter rateLimitEagerBeans() {
         return LazyInitializationExcludeFilter.forBeanTypes(LimitedMethods.class, Claims.class);
-    }
-
-    @Bean
-    LimiterLifecycle rateLimitLifecycle(ApplicationContext context) {
-        return new LimiterLifecycle(context);
     }
 
     @Bean
@@ -126,15 +123,8 @@ final class EngineConfiguration {
     /** Latency is real time, unless all limits were put on the application's clock. */
     @Bean
     AdaptivePools rateLimitAdaptivePools(Settings settings, ObjectProvider<Clock> clocks) {
-        Clock own = settings.typed().redis().clock() == RateLimitProperties.ClockChoice.APPLICATION
-                ? clocks.getIfUnique()
-                : null;
+        Clock own = settings.typed().redis().usesApplicationClock() ? clocks.getIfUnique() : null;
         return new AdaptivePools(own == null ? MicroClock.monotonic() : MicroClock.of(own));
-    }
-
-    @Bean
-    Activity rateLimitActivity() {
-        return new Activity();
     }
 
     @Bean
@@ -209,19 +199,13 @@ final class EngineConfiguration {
 
     @Bean
     Rulebook rateLimitRulebook(
-            Settings settings,
-            Storage storage,
-            AdaptivePools pools,
-            ConfigurableEnvironment environment,
-            ListableBeanFactory beans) {
-        Rulebook rulebook = new Rulebook(
-                RuleReader.readAll(environment, settings, new KeyParts(beans)),
-                new Budgets(
-                        settings.namespace(),
-                        settings.zone(),
-                        whole -> storage.regionPart(
-                                requireNonNull(settings.region()).shares(), whole),
-                        rule -> storage.layersOf(rule, pools)));
+            Settings settings, Storage storage, AdaptivePools pools, ConfigurableEnvironment environment) {
+        Budgets budgets = new Budgets(
+                settings.namespace(),
+                settings.zone(),
+                whole -> storage.regionPart(requireNonNull(settings.region()), whole),
+                rule -> storage.layersOf(rule, pools));
+        Rulebook rulebook = new Rulebook(RuleReader.readAll(environment, settings), budgets);
         if (settings.plan() != null) {
             rulebook.addKey(settings.plan());
         }
@@ -229,9 +213,8 @@ final class EngineConfiguration {
     }
 
     @Bean
-    RuleReloader rateLimitRuleReloader(
-            Rulebook rulebook, Settings settings, ConfigurableEnvironment environment, ListableBeanFactory beans) {
-        return new RuleReloader(rulebook, () -> RuleReader.readAll(environment, settings, new KeyParts(beans)));
+    RuleReloader rateLimitRuleReloader(Rulebook rulebook, Settings settings, ConfigurableEnvironment environment) {
+        return new RuleReloader(rulebook, () -> RuleReader.readAll(environment, settings));
     }
 
     @Bean(destroyMethod = "")
@@ -268,11 +251,6 @@ final class EngineConfiguration {
         return storage.status();
     }
 
-    @Bean
-    RefusedCallers rateLimitRefusedCallers() {
-        return new RefusedCallers();
-    }
-
     @Bean(destroyMethod = "")
     SlotKeeper rateLimitSlotKeeper(Storage storage, LimiterLifecycle lifecycle) {
         return lifecycle.run(new SlotKeeper(
@@ -305,10 +283,8 @@ final class EngineConfiguration {
 
     @Bean
     Origins rateLimitOrigins(Account.Opener accounts, Rulebook rulebook, ObjectProvider<CurrentRequest> web) {
-        return new Origins(
-                accounts,
-                web.getIfAvailable(() -> new CurrentRequest(() -> null)).supplier(),
-                rulebook::keySources);
+        CurrentRequest current = web.getIfAvailable(() -> new CurrentRequest(() -> null));
+        return new Origins(accounts, current.supplier(), rulebook::keySources);
     }
 
     @Bean
@@ -336,24 +312,14 @@ final class EngineConfiguration {
             Storage storage,
             BudgetSelector budgets,
             ClientAddresses addresses) {
-        return new EngineRateLimiter(
-                rulebook,
-                claims,
-                origins,
-                threads.callbacks(),
-                new Standings(storage.admin(), storage.router(), budgets),
-                addresses::keyOf);
+        Standings standings = new Standings(storage.admin(), storage.router(), budgets);
+        return new EngineRateLimiter(rulebook, claims, origins, threads.callbacks(), standings, addresses::keyOf);
     }
 
     @Bean
     LimitedMethods rateLimitLimitedMethods(
             Rulebook rulebook, Settings settings, ConfigurableListableBeanFactory beans) {
-        return new LimitedMethods(rulebook, beans, settings.typed().onFailure(), new KeyParts(beans)::parse);
-    }
-
-    @Bean
-    MethodEntrance rateLimitMethodEntrance(Rulebook rulebook, Claims claims) {
-        return new MethodEntrance(rulebook, claims);
+        return new LimitedMethods(rulebook, beans, settings.typed().onFailure(), settings.keyParts()::parse);
     }
 
     @Bean

@@ -28,11 +28,8 @@ public final class MemoryOverrides implements OverrideStore {
     public synchronized boolean put(Map<String, String> values, @Nullable Duration lifetime) {
         long now = clock.nowMicros();
         stored.values().removeIf(entry -> entry.endsAtMicros() <= now);
-        if (Stream.concat(stored.keySet().stream(), values.keySet().stream())
-                        .distinct()
-                        .filter(OverrideStore::isForCaller)
-                        .count()
-                > CAPACITY) {
+        Stream<String> names = Stream.concat(stored.keySet().stream(), values.keySet().stream());
+        if (names.distinct().filter(OverrideStore::isForCaller).count() > CAPACITY) {
             return false;
         }
         long endsAt = lifetime == null ? Long.MAX_VALUE : now + MicroClock.micros(lifetime);
@@ -60,13 +57,11 @@ public final class MemoryOverrides implements OverrideStore {
         changed = false;
         long now = clock.nowMicros();
         Map<String, Entry> entries = new HashMap<>();
-        stored.forEach((name, entry) -> entries.put(
-                name,
-                new Entry(
-                        entry.value(),
-                        entry.endsAtMicros() == Long.MAX_VALUE
-                                ? null
-                                : Duration.of(entry.endsAtMicros() - now, ChronoUnit.MICROS))));
+        stored.forEach((name, entry) -> {
+            boolean stands = entry.endsAtMicros() == Long.MAX_VALUE;
+            Duration left = stands ? null : Duration.of(entry.endsAtMicros() - now, ChronoUnit.MICROS);
+            entries.put(name, new Entry(entry.value(), left));
+        });
         return entries;
     }
 }
