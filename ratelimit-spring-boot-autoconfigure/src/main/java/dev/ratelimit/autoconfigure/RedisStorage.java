@@ -79,7 +79,12 @@ final class RedisStorage {
         SharedStore store = new SharedStore(
                 redis,
                 new RememberedRefusals(intervalClock, settings.typed().rememberRefusals()),
-                new Backstop(clock, instances, slots, moving == null ? (caller, bucket) -> bucket : moving::lastKnown),
+                new Backstop(
+                        clock,
+                        intervalClock,
+                        instances,
+                        slots,
+                        moving == null ? (caller, bucket) -> bucket : moving::lastKnown),
                 slots);
         return new Storage(
                 new BucketAdmin(store, Verdict.Source.REDIS),

@@ -12,11 +12,11 @@ import org.jspecify.annotations.Nullable;
 /** Resolves keys to callers. */
 public final class Callers {
 
-    private static final int RECENT_SLOTS = 1024;
+    private static final int RECENT_SLOTS = 32_768;
     private static final int MAX_RECENT_CHARS = 128;
     private static final Value NOBODY = new Value("none", "");
 
-    private record Recent(Value value, String digest) {}
+    private record Recent(String source, String text, String digest) {}
 
     private final String prefix;
     // Spares a hot caller the hash. Races are harmless: an entry is immutable, and is checked before use.
@@ -53,13 +53,13 @@ public final class Callers {
         int slot = hash & (RECENT_SLOTS - 1);
         boolean isHot = hash != 0 && recentHashes[slot] == hash;
         Recent known = isHot ? recent[slot] : null;
-        if (known != null && known.value().equals(value)) {
+        if (known != null && known.text().equals(value.text()) && known.source().equals(value.source())) {
             return known.digest();
         }
         String digest = Digests.of(prefix + spell(value), Digests.CALLER_CHARS);
         recentHashes[slot] = hash;
         if (isHot) {
-            recent[slot] = new Recent(value, digest);
+            recent[slot] = new Recent(value.source(), value.text(), digest);
         }
         return digest;
     }

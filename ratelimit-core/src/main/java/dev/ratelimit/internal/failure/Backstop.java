@@ -27,6 +27,7 @@ import java.util.function.IntSupplier;
  */
 public final class Backstop {
     private final MicroClock clock;
+    private final MicroClock intervalClock;
     private final MemoryStore store;
     private final BiFunction<String, LimitBucket, LimitBucket> regionShare;
     private final LastSeen lastSeen = new LastSeen(MemoryBackend.DEFAULT_CAPACITY);
@@ -38,22 +39,24 @@ public final class Backstop {
     /** {@code regionShare} gives a caller's bucket at this region's last known share. */
     public Backstop(
             MicroClock clock,
+            MicroClock intervalClock,
             IntSupplier instances,
             SharedSlots slots,
             BiFunction<String, LimitBucket, LimitBucket> regionShare) {
         this.clock = clock;
+        this.intervalClock = intervalClock;
         this.store = new MemoryStore(clock, Verdict.Source.FALLBACK);
         this.regionShare = regionShare;
         this.instances = instances;
         this.slots = slots;
     }
 
-    /** Keeps what the shared store has said. */
-    public void note(Verdict verdict) {
+    /** Keeps what the shared store has said. The time is the interval clock's, which the caller has read already. */
+    public void note(Verdict verdict, long atMicros) {
         List<LimitBucket> limits = verdict.claim().budget().limits();
         for (int i = 0; i < limits.size(); i++) {
             if (limits.get(i) instanceof RateBucket rate) {
-                lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), clock.nowMicros());
+                lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), atMicros);
             }
         }
     }
@@ -133,15 +136,16 @@ public final class Backstop {
             if (seen == null) {
                 return;
             }
+            long seenAtMicros = seen.seenAtMicros() - intervalClock.nowMicros() + clock.nowMicros();
             Limit limit = part.limit();
             // A leaky bucket's state is how long its queue is.
-            long queuedMicros = Math.max(0, seen.wholeAtMicros() - seen.seenAtMicros());
+            long queuedMicros = Math.max(0, seen.wholeAtMicros() - seenAtMicros);
             long used = part.kind() == Bucket.Kind.LEAKY_BUCKET
                     ? Arithmetic.mulDiv(queuedMicros, limit.count(), limit.periodMicros())
                             .quotient()
                     : limit.burst() - Math.floorDiv(seen.remaining(), nodes);
             if (used > 0) {
-                store.backend().raise(caller, owing(part), used, seen.seenAtMicros());
+                store.backend().raise(caller, owing(part), used, seenAtMicros);
             }
         }
     }

@@ -64,7 +64,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
         private List<Verdict> answered(List<Reading> readings) {
             List<Verdict> verdicts = Commands.verdicts(claims, readings, Verdict.Source.REDIS);
             for (Verdict verdict : verdicts) {
-                backstop.note(verdict);
+                backstop.note(verdict, askedMicros);
                 refusals.note(verdict, claims, verdicts, askedMicros);
             }
             return verdicts;
@@ -85,7 +85,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
     CompletableFuture<Verdict> buy(Claim claim) {
         return backend.submit(Commands.acquiring(List.of(claim))).thenApply(readings -> {
             Verdict paid = Verdict.of(claim, readings, Verdict.Source.REDIS, true);
-            backstop.note(paid);
+            backstop.note(paid, refusals.nowMicros());
             return paid;
         });
     }
@@ -103,7 +103,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
         return Commands.amend(backend, granted, amendment).thenApply(amended -> {
             refusals.amended(granted.claim(), amendment);
             if (amended.charged()) {
-                backstop.note(amended);
+                backstop.note(amended, refusals.nowMicros());
             }
             return amended;
         });
