@@ -8,7 +8,6 @@ import dev.ratelimit.autoconfigure.RateLimitProperties.StoreChoice;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.api.EngineRateLimiter;
-import dev.ratelimit.internal.api.Standings;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.MethodEntrance;
@@ -22,6 +21,7 @@ import dev.ratelimit.internal.engine.Events;
 import dev.ratelimit.internal.engine.Notices;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.SlotKeeper;
+import dev.ratelimit.internal.engine.WaitingLines;
 import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.origin.AsyncMethods;
@@ -278,7 +278,8 @@ final class EngineConfiguration {
             RefusedCallers refused,
             Events events) {
         Notices notices = new Notices(storage.admin(), storage.intervalClock(), events);
-        return new Account.Opener(new Engine(storage.router(), room, slots, refused, notices), settings.timeout());
+        Engine engine = new Engine(storage.router(), room, new WaitingLines(room), slots, refused, notices);
+        return new Account.Opener(engine, settings.timeout());
     }
 
     @Bean
@@ -309,11 +310,9 @@ final class EngineConfiguration {
             Claims claims,
             Origins origins,
             Threads threads,
-            Storage storage,
-            BudgetSelector budgets,
-            ClientAddresses addresses) {
-        Standings standings = new Standings(storage.admin(), storage.router(), budgets);
-        return new EngineRateLimiter(rulebook, claims, origins, threads.callbacks(), standings, addresses::keyOf);
+            BucketAdmin admin,
+            ClientAddresses ips) {
+        return new EngineRateLimiter(rulebook, claims, origins, threads.callbacks(), admin, ips::keyOf);
     }
 
     @Bean

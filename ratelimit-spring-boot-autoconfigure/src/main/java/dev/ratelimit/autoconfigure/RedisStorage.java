@@ -3,9 +3,9 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.batch.ServerSettings;
 import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.Breaker;
 import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
-import dev.ratelimit.internal.failure.LoggingBreaker;
 import dev.ratelimit.internal.origin.LoopBursts;
 import dev.ratelimit.internal.redis.Heartbeat;
 import dev.ratelimit.internal.redis.RedisCoordinator;
@@ -106,7 +106,7 @@ final class RedisStorage {
         ServerSettings server = new ServerSettings(
                 timeout,
                 new CohortTimeouts(timeout, threads.timers()),
-                name -> new LoggingBreaker(name, consequence, timeout, diagnosis, outages),
+                name -> new Breaker(name, consequence, timeout, diagnosis, outages),
                 latencyNanos,
                 slots::reconnected,
                 threads.callbacks()::gather,

@@ -1,6 +1,5 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.adaptive.AdaptiveLayer;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.engine.Router;
 import dev.ratelimit.internal.memory.MemoryOverrides;
@@ -54,7 +53,7 @@ record Storage(
     /** Only those that the rule uses. */
     List<Layer> layersOf(Rule rule, AdaptivePools pools) {
         return rule.isAdaptive()
-                ? List.of(new AdaptiveLayer(pools))
+                ? List.of(pools)
                 : Stream.concat(
                                 Stream.ofNullable(rule.scope() == Scope.GLOBAL ? shareWatcher : null),
                                 Stream.ofNullable(rule.lease().isZero() ? null : leases))

@@ -2,9 +2,9 @@ package dev.ratelimit.testing;
 
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.batch.ServerSettings;
+import dev.ratelimit.internal.failure.Breaker;
 import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
-import dev.ratelimit.internal.failure.LoggingBreaker;
 import dev.ratelimit.internal.origin.LoopBursts;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
@@ -29,7 +29,7 @@ public final class DirectRedis {
                         new ServerSettings(
                                 TIMEOUT,
                                 new CohortTimeouts(TIMEOUT, TIMERS),
-                                server -> new LoggingBreaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
+                                server -> new Breaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
                                 nanos -> {},
                                 () -> {},
                                 Runnable::run,

@@ -3,7 +3,7 @@ package dev.ratelimit.internal.account;
 import dev.ratelimit.internal.rule.Count;
 
 /** What a call's outcome means under one rule. */
-enum Ending {
+public enum Ending {
     /** It was refused or cancelled before its work began. */
     NEVER_BEGAN,
     SUCCEEDED,

@@ -3,20 +3,15 @@ package dev.ratelimit.internal.account;
 import dev.ratelimit.internal.rule.FailureStatuses;
 import dev.ratelimit.internal.rule.Rule;
 
-/** How a call that was let in ended. Outside HTTP, a return is a 200 and an exception a 500. */
-public final class Outcome {
+/**
+ * How a call that was let in ended. Outside HTTP, a return is a 200 and an exception a 500.
+ *
+ * @param usual what it means to a rule with no {@code failure-statuses}
+ */
+public record Outcome(int status, Ending usual) {
     public static final Outcome RETURNED = answered(200);
     public static final Outcome CUT_SHORT = new Outcome(0, Ending.CUT_SHORT);
     static final Outcome NEVER_BEGAN = new Outcome(0, Ending.NEVER_BEGAN);
-
-    private final int status;
-    // For a rule with no failure-statuses.
-    private final Ending usual;
-
-    private Outcome(int status, Ending usual) {
-        this.status = status;
-        this.usual = usual;
-    }
 
     public static Outcome answered(int status) {
         return new Outcome(status, status >= 400 ? Ending.FAILED : Ending.SUCCEEDED);

@@ -2,8 +2,8 @@ package dev.ratelimit.internal.batch;
 
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.failure.Breaker;
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.Breaker;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;

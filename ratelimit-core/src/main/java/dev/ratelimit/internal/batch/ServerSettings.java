@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.batch;
 
-import dev.ratelimit.internal.store.Breaker;
+import dev.ratelimit.internal.failure.Breaker;
+import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.store.Bursts;
-import dev.ratelimit.internal.store.Timeouts;
 import java.time.Duration;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
@@ -18,7 +18,7 @@ import java.util.function.LongConsumer;
  */
 public record ServerSettings(
         Duration timeout,
-        Timeouts timeouts,
+        CohortTimeouts timeouts,
         Function<String, Breaker> breakers,
         LongConsumer latencyNanos,
         Runnable onConnected,

@@ -5,6 +5,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
@@ -13,23 +14,13 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** The one decision loop: asks the router, waits for a turn, counts, and undoes a decision that was granted in part. */
-public final class Engine {
-    private final Router router;
-    private final WaitingRoom waitingRoom;
-    private final WaitingLines lines;
-    private final SlotKeeper slots;
-    private final RefusedCallers refused;
-    private final Notices notices;
-
-    public Engine(Router router, WaitingRoom waitingRoom, SlotKeeper slots, RefusedCallers refused, Notices notices) {
-        this.router = router;
-        this.waitingRoom = waitingRoom;
-        this.lines = new WaitingLines(waitingRoom);
-        this.slots = slots;
-        this.refused = refused;
-        this.notices = notices;
-    }
-
+public record Engine(
+        Router router,
+        WaitingRoom waitingRoom,
+        WaitingLines lines,
+        SlotKeeper slots,
+        RefusedCallers refused,
+        Notices notices) {
     /** Tells the asker a verdict for each claim, in order. If one blocks, none is left charged. Never blocks. */
     public void decide(List<Claim> claims, Asker asker) {
         if (claims.size() == 1 && claims.get(0).isPlain()) {
@@ -145,7 +136,7 @@ public final class Engine {
 
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
         return router.amend(granted, amendment).whenComplete((amended, failure) -> {
-            if (amendment.type() == Amendment.Type.DEBT) {
+            if (amendment.op() == Command.Op.CHARGE) {
                 notices.read(amended);
             } else {
                 lines.nudge(granted.claim());

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * Lets refused claims wait for room, on no thread. There is a line for each rule and caller, in order of arrival. Only
  * its head asks the store, when the last verdict says that room has come, so a long line costs no more than a short one.
  */
-final class WaitingLines {
+public final class WaitingLines {
     // A slot that another node frees sends no word. Nor does a refund there, or an operator's change.
     private static final long SLOT_POLL_MICROS = 50_000;
     private static final long MAX_PAUSE_MICROS = Limit.SECOND_MICROS;
@@ -94,7 +94,7 @@ final class WaitingLines {
     // Changed only under this object's lock. Each line has a waiter, so the room bounds them.
     private final Map<Key, Line> lines = new ConcurrentHashMap<>();
 
-    WaitingLines(WaitingRoom room) {
+    public WaitingLines(WaitingRoom room) {
         this.room = room;
         this.timers = room.timers();
     }
@@ -105,7 +105,7 @@ final class WaitingLines {
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
             Line line = claim.maxWaitMicros() > 0 ? lines.get(Key.of(claim)) : null;
-            if (line != null && !claim.budget().neverFits(claim.cost())) {
+            if (line != null && !claim.neverFits()) {
                 join(waiter, i, line.forecast, false);
                 return waiter.result;
             }

@@ -10,6 +10,7 @@ import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
+import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
@@ -71,6 +72,19 @@ public final class Backstop {
 
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
         return store.amend(granted, amendment);
+    }
+
+    /** What doesn't fit this node's part at all may well fit once the store is back, so the caller is told to retry. */
+    public static Verdict withTrueFit(Verdict local, Claim whole) {
+        if (local.status() != Verdict.Status.NEVER_FITS || whole.neverFits()) {
+            return local;
+        }
+        List<Reading> readings = local.readings().stream()
+                .map(reading -> reading.fit() == Reading.Fit.NEVER
+                        ? reading.withWait(Reading.Fit.LATER, Limit.SECOND_MICROS)
+                        : reading)
+                .toList();
+        return Verdict.of(local.claim(), readings, local.source(), false);
     }
 
     /** For an operator's reset. */

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.background.Timers;
-import dev.ratelimit.internal.store.Timeouts;
 import io.github.resilience4j.timelimiter.TimeLimiter;
 import io.github.resilience4j.timelimiter.TimeLimiterConfig;
 import java.time.Duration;
@@ -28,7 +27,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
  * <p>When the time is up, what this JVM lost of it is added again. So a reply that came during a pause is read first.
  */
 @SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
-public final class CohortTimeouts implements Timeouts {
+public final class CohortTimeouts {
     private static final long MAX_COHORT_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
     private static final long MAX_TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
     // So that a reader that is stuck for good can't hold a request for good.
@@ -55,13 +54,13 @@ public final class CohortTimeouts implements Timeouts {
         readsOn(timer);
     }
 
-    @Override
+    /** Names a thread that reads the store's replies. Time in which it can't run is not held against the store. */
     public void readsOn(ScheduledExecutorService reader) {
         readers.computeIfAbsent(
                 reader, thread -> new LostTime(thread, Math.min(MAX_TICK_NANOS, Math.max(1_000_000, limitNanos / 10))));
     }
 
-    @Override
+    /** Cancels the future if the store has had its time and not answered. */
     public void limit(CompletableFuture<?> answer) {
         newest.add(answer);
         if (!isOpen.get() && isOpen.compareAndSet(false, true)) {

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.store.Faults;
 import java.security.cert.CertificateException;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -14,7 +13,7 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /** Names the faults that won't pass by themselves, with their fix. Each is logged once, and shown in health until it is over. */
-public final class Diagnosis implements Faults {
+public final class Diagnosis {
     private static final Log LOG = LogFactory.getLog(Diagnosis.class);
     private static final int MAX_CAUSES = 10;
     private static final long REPEAT_NANOS = TimeUnit.MINUTES.toNanos(10);
@@ -52,7 +51,7 @@ public final class Diagnosis implements Faults {
         return problems.values().stream().findFirst().orElse(null);
     }
 
-    @Override
+    /** Returns true if the failure is of such a kind, and so has been logged. */
     public boolean report(String subject, Throwable failure, String consequence) {
         Throwable cause = failure;
         for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++, cause = cause.getCause()) {
@@ -72,7 +71,6 @@ public final class Diagnosis implements Faults {
         return false;
     }
 
-    @Override
     public void resolved(String subject) {
         problems.remove(subject);
     }

@@ -72,7 +72,7 @@ public final class BudgetSelector {
     public @Nullable Budget ownBudget(ActiveRule rule, Caller caller, Supplier<@Nullable String> plan) {
         String overridden = rule.overrides().callerLimits().get(caller.digest());
         if (overridden != null) {
-            return rule.budgetOfLimits(overridden);
+            return rule.custom().apply(overridden);
         }
         LimitResolver limits = resolver.get();
         if (limits == null || caller.parts().isEmpty() || rule.rule().isAdaptive()) {
@@ -81,7 +81,7 @@ public final class BudgetSelector {
         String text = null;
         try {
             text = limits.resolve(new Question(rule.rule().name(), caller, plan));
-            return text == null ? null : rule.budgetOfLimits(text);
+            return text == null ? null : rule.custom().apply(text);
         } catch (Exception e) {
             report(rule, text, e);
             return null;

@@ -45,7 +45,7 @@ public record Budgets(
         BanBucket ban = rule.ban().isZero()
                 ? null
                 : new BanBucket(id(rule, Bucket.Kind.BAN, ""), MicroClock.micros(rule.ban()));
-        return new Budget(rule, buckets, ban, mode == Mode.SHADOW, counts, layers.apply(rule));
+        return Budget.of(rule, buckets, ban, mode == Mode.SHADOW, counts, layers.apply(rule));
     }
 
     /** Part of the stored format. */

@@ -12,6 +12,7 @@ import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Sharing;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.time.MicroClock;
@@ -113,6 +114,11 @@ public final class Claims {
     public @Nullable Caller callerOf(Rule rule, CallerContext context, Terms terms) {
         List<Caller.Value> values = valuesOf(rule, context, terms);
         return firstMissing(values) == null ? callers.of(values) : null;
+    }
+
+    /** All that a reset of this caller clears. */
+    public List<Bucket> countsOf(ActiveRule rule, Caller caller, CallerContext context, Terms terms) {
+        return budgets.countsOf(rule, caller, budgets.planOf(context, terms.plan()));
     }
 
     private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, Terms terms) {

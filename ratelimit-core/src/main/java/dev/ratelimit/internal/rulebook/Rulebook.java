@@ -180,11 +180,11 @@ public final class Rulebook {
             return fresh;
         });
         try {
-            return new ActiveRule(rule, wanted, budgets, ruleCounts);
+            return ActiveRule.of(rule, wanted, budgets, ruleCounts);
         } catch (InvalidSettingException e) {
             LOG.warn("The limit overrides of rule '" + rule.name() + "' no longer fit it, and are ignored: "
                     + e.getMessage());
-            return new ActiveRule(rule, new RuleOverrides(null, wanted.mode(), Map.of()), budgets, ruleCounts);
+            return ActiveRule.of(rule, new RuleOverrides(null, wanted.mode(), Map.of()), budgets, ruleCounts);
         }
     }
 }

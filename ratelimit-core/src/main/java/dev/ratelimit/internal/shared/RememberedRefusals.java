@@ -8,6 +8,7 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.store.Verdict;
@@ -167,7 +168,7 @@ public final class RememberedRefusals {
 
     /** No refund lifts a ban, and it must hold if the store fails next. */
     void amended(Claim claim, Amendment amendment) {
-        if (amendment.type() != Amendment.Type.DEBT) {
+        if (amendment.op() != Command.Op.CHARGE) {
             refusals.asMap()
                     .computeIfPresent(Key.of(claim), (key, known) -> known.own().ban() == null ? null : known);
         }

@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.shared;
 
 import dev.ratelimit.internal.failure.Backstop;
-import dev.ratelimit.internal.failure.Failover;
+import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Asker;
@@ -14,9 +14,13 @@ import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
+import java.util.Collections;
+import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when that doesn't answer. */
@@ -30,12 +34,36 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
         if (repeated == null && asker.waitsForStore()) {
             backend.submit(new Acquisition(claims, asker, then, nowMicros));
         } else {
-            then.accept(repeated != null ? repeated : Failover.decide(unanswered(claims), backstop::decide));
+            then.accept(repeated != null ? repeated : failOver(claims, backstop::decide));
         }
     }
 
-    private List<Verdict> unanswered(List<Claim> claims) {
-        return claims.stream().map(refusals::upheldInOutage).toList();
+    /** Applies each rule's policy to claims that got no answer, unless a refusal is known to hold still. */
+    private List<Verdict> failOver(List<Claim> claims, Function<List<Claim>, List<Verdict>> decideLocally) {
+        List<Verdict> verdicts = claims.stream().map(refusals::upheldInOutage).collect(Collectors.toList());
+        List<Claim> local = verdicts.stream()
+                .filter(verdict -> fellTo(FailurePolicy.LOCAL, verdict))
+                .map(Verdict::claim)
+                .toList();
+        Iterator<Verdict> decided = local.isEmpty()
+                ? Collections.emptyIterator()
+                : decideLocally.apply(local).iterator();
+        verdicts.replaceAll(verdict -> fellTo(FailurePolicy.LOCAL, verdict)
+                ? Backstop.withTrueFit(decided.next(), verdict.claim())
+                : fellTo(FailurePolicy.OPEN, verdict)
+                        ? Verdict.uncounted(verdict.claim(), Verdict.Status.ALLOWED)
+                        : verdict);
+        return verdicts;
+    }
+
+    /** A cost that could never fit needs no store to refuse, whatever the policy. */
+    private static boolean fellTo(FailurePolicy policy, Verdict verdict) {
+        Claim claim = verdict.claim();
+        return verdict.status() == Verdict.Status.UNAVAILABLE
+                && policy
+                        == (claim.neverFits()
+                                ? FailurePolicy.LOCAL
+                                : claim.budget().rule().onFailure());
     }
 
     private final class Acquisition extends Call {
@@ -77,7 +105,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
                         .filter(Verdict::holdsSlots)
                         .forEach(slots::stray);
             }
-            return Failover.decide(unanswered(claims), backstop::decide);
+            return failOver(claims, backstop::decide);
         }
     }
 
@@ -112,8 +140,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
     @Override
     public CompletableFuture<Verdict> peek(Claim claim) {
         return Commands.peek(backend, claim, Verdict.Source.REDIS)
-                .exceptionally(unavailable -> Failover.decide(
-                                unanswered(List.of(claim)), local -> List.of(backstop.peek(claim)))
+                .exceptionally(unavailable -> failOver(List.of(claim), local -> List.of(backstop.peek(claim)))
                         .get(0));
     }
 

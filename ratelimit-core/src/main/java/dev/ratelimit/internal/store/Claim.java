@@ -42,6 +42,10 @@ public record Claim(
         return member == null ? caller : caller + member.packed();
     }
 
+    public boolean neverFits() {
+        return budget.neverFits(cost);
+    }
+
     public boolean mayWait() {
         return maxWaitMicros > 0;
     }

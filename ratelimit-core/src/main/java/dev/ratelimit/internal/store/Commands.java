@@ -94,13 +94,7 @@ public final class Commands {
         if (steps.isEmpty()) {
             return completedFuture(granted);
         }
-        Command.Op op = switch (amendment.type()) {
-            case REFUND, RELEASE_SLOTS -> Command.Op.REFUND;
-            case DEBT -> Command.Op.CHARGE;
-            case RENEW_SLOTS -> Command.Op.RENEW;
-            case CLEAR -> Command.Op.CLEAR;
-        };
-        return backend.submit(new Command(op, steps))
+        return backend.submit(new Command(amendment.op(), steps))
                 .handle((readings, failure) -> failure == null
                         ? amended(granted, steps, readings)
                         : Verdict.uncounted(claim, Verdict.Status.UNAVAILABLE));

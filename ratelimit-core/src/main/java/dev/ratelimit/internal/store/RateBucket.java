@@ -26,6 +26,12 @@ public record RateBucket(
         return new RateBucket(id, policy, kind, part, maxWaitMicros, zone, newShare);
     }
 
+    /** A share that moves relies on the rule's bound. */
+    RateBucket delayingAtMost(long micros) {
+        return new RateBucket(
+                id, policy, kind, limit, share == null ? micros : Math.min(micros, maxWaitMicros), zone, share);
+    }
+
     /** Whether windows follow the calendar, and so may differ in length. */
     public boolean isCalendar() {
         return kind == Kind.FIXED_WINDOW && limit.periodMicros() % Limit.DAY_MICROS == 0;

@@ -2,10 +2,10 @@ package dev.ratelimit.internal.redis;
 
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.store.Faults;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -38,7 +38,7 @@ public final class Heartbeat implements Service {
     private final RedisBackend redis;
     private final String namespaceTag;
     private final BooleanSupplier wasBusy;
-    private final Faults faults;
+    private final Diagnosis faults;
     private final String nodeId = UUID.randomUUID().toString();
     private final Deque<Integer> recent = new ArrayDeque<>();
     private final Periodic ticks = new Periodic("heartbeat", this::beatIfDue);
@@ -48,7 +48,7 @@ public final class Heartbeat implements Service {
     private boolean askedOfEviction;
 
     /** {@code wasBusy} tells whether a rule has been applied since it was last asked. */
-    public Heartbeat(RedisBackend redis, String namespaceTag, BooleanSupplier wasBusy, Faults faults) {
+    public Heartbeat(RedisBackend redis, String namespaceTag, BooleanSupplier wasBusy, Diagnosis faults) {
         this.redis = redis;
         this.namespaceTag = namespaceTag;
         this.wasBusy = wasBusy;

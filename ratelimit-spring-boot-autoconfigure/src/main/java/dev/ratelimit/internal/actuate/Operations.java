@@ -65,7 +65,7 @@ public record Operations(
         if (budget.isAdaptive()) {
             throw new InvalidSettingException("caller: An adaptive rule keeps no count for a caller.", "Leave it out.");
         }
-        Budget enforced = new Budget(active.rule(), budget.limits(), budget.ban(), false, budget.counts(), List.of());
+        Budget enforced = Budget.of(active.rule(), budget.limits(), budget.ban(), false, budget.counts(), List.of());
         try {
             return Views.standing(
                     admin.peek(new Claim(enforced, caller.digest(), 1, false)).join());

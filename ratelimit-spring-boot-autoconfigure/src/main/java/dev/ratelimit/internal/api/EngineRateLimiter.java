@@ -8,6 +8,8 @@ import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.caller.NamedCaller;
+import dev.ratelimit.internal.engine.Router;
+import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
@@ -16,7 +18,9 @@ import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.rulebook.Terms;
+import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -35,7 +39,7 @@ public final class EngineRateLimiter implements RateLimiter {
     private final Claims claims;
     private final Origins origins;
     private final Executor callbacks;
-    private final Standings standings;
+    private final BucketAdmin admin;
     private final UnaryOperator<String> addressKey;
     private final AtomicInteger pending = new AtomicInteger();
 
@@ -45,13 +49,13 @@ public final class EngineRateLimiter implements RateLimiter {
             Claims claims,
             Origins origins,
             Executor callbacks,
-            Standings standings,
+            BucketAdmin admin,
             UnaryOperator<String> addressKey) {
         this.rulebook = rulebook;
         this.claims = claims;
         this.origins = origins;
         this.callbacks = callbacks;
-        this.standings = standings;
+        this.admin = admin;
         this.addressKey = addressKey;
     }
 
@@ -90,7 +94,10 @@ public final class EngineRateLimiter implements RateLimiter {
 
     Decision peek(EngineAttempt attempt) {
         EventLoops.warnIfCurrent("Attempt.peek");
-        return standings.peek(claimOf(attempt, origins.current()));
+        Claim claim = claimOf(attempt, origins.current());
+        return claim == null
+                ? VerdictView.FREE
+                : new VerdictView(List.of(new Router(admin.store()).peek(claim).join()));
     }
 
     void reset(EngineAttempt attempt) {
@@ -99,8 +106,15 @@ public final class EngineRateLimiter implements RateLimiter {
         CallerContext context = contextOf(attempt, rule, origins.current());
         Terms terms = attempt.terms();
         Caller caller = claims.callerOf(rule.rule(), context, terms);
-        if (caller != null) {
-            standings.reset(rule, caller, context, terms.plan());
+        try {
+            if (caller != null) {
+                admin.clear(rule.rule(), caller.digest(), claims.countsOf(rule, caller, context, terms));
+            }
+        } catch (StoreUnavailableException e) {
+            throw new IllegalStateException(
+                    "Redis is unavailable, so the count under rule '" + attempt.rule()
+                            + "' was cleared on this node only. Try again later.",
+                    e.getCause());
         }
     }
 
@@ -129,6 +143,10 @@ public final class EngineRateLimiter implements RateLimiter {
             delivery.deliver();
         } else {
             pending.incrementAndGet();
+            if (attempt.patience() != null
+                    || !rulebook.lastInForce(attempt.rule()).rule().maxWait().isZero()) {
+                delivery.whenComplete((given, cancelled) -> decision.stopWaiting());
+            }
             decision.whenDecided(() -> callbacks.execute(delivery));
         }
         return delivery;
@@ -159,31 +177,11 @@ public final class EngineRateLimiter implements RateLimiter {
         void deliver() {
             Throwable fault = decision.fault();
             if (fault != null) {
-                super.completeExceptionally(fault);
-            } else if (!super.complete(decision)) {
+                completeExceptionally(fault);
+            } else if (!complete(decision)) {
                 decision.settle(0);
                 decision.close();
             }
-        }
-
-        @Override
-        public boolean complete(Decision other) {
-            return stopsWaiting(super.complete(other));
-        }
-
-        @Override
-        public boolean completeExceptionally(Throwable failure) {
-            return stopsWaiting(super.completeExceptionally(failure));
-        }
-
-        @Override
-        public boolean cancel(boolean mayInterrupt) {
-            return stopsWaiting(super.cancel(mayInterrupt));
-        }
-
-        private boolean stopsWaiting(boolean completed) {
-            decision.stopWaiting();
-            return completed;
         }
     }
 }

@@ -25,18 +25,9 @@ import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
 /** Tells a request's account when Spring MVC begins its handler, and follows a returned Callable to its thread. */
-public final class DispatchEvents implements WebMvcConfigurer, HandlerInterceptor, CallableProcessingInterceptor {
+public record DispatchEvents(ServletOrigins requests, Origins origins, Predicate<HandlerMethod> isAnnotated)
+        implements WebMvcConfigurer, HandlerInterceptor, CallableProcessingInterceptor {
     private static final String TASK = DispatchEvents.class.getName();
-
-    private final ServletOrigins requests;
-    private final Origins origins;
-    private final Predicate<HandlerMethod> isAnnotated;
-
-    public DispatchEvents(ServletOrigins requests, Origins origins, Predicate<HandlerMethod> isAnnotated) {
-        this.requests = requests;
-        this.origins = origins;
-        this.isAnnotated = isAnnotated;
-    }
 
     /** Boot's name for the servlet. MockMvc gives none. */
     static boolean isBoundForSpringMvc(HttpServletRequest request) {

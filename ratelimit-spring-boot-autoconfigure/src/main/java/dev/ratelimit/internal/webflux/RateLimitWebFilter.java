@@ -5,7 +5,6 @@ import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Preflights;
 import dev.ratelimit.internal.http.RouteIndex;
-import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.http.Routing;
 import dev.ratelimit.internal.origin.Origins;
 import java.util.List;
@@ -20,20 +19,8 @@ import reactor.core.publisher.Mono;
 import reactor.util.context.ContextView;
 
 /** The entrance for rules with {@code match}. One instance stands on each side of Spring Security. */
-public final class RateLimitWebFilter implements WebFilter, Ordered {
+public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins origins) implements WebFilter, Ordered {
     private static final int SECURITY_ORDER = -100;
-
-    private final Stage stage;
-    private final ReactiveRules entrance;
-    private final RouteRules rules;
-    private final String originKey;
-
-    public RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins origins) {
-        this.stage = stage;
-        this.entrance = entrance;
-        this.rules = entrance.rules();
-        this.originKey = origins.key();
-    }
 
     @Override
     public int getOrder() {
@@ -48,7 +35,8 @@ public final class RateLimitWebFilter implements WebFilter, Ordered {
     }
 
     private Mono<Void> open(ServerWebExchange given, WebFilterChain chain, ContextView context) {
-        ServerWebExchange exchange = ReplayedFormExchange.fits(given.getRequest()) && rules.readsParameters()
+        ServerWebExchange exchange = ReplayedFormExchange.fits(given.getRequest())
+                        && entrance.rules().readsParameters()
                 ? new ReplayedFormExchange(given)
                 : given;
         ReactiveOrigin origin = entrance.origins().open(exchange, context, true);
@@ -57,7 +45,7 @@ public final class RateLimitWebFilter implements WebFilter, Ordered {
         if (!isPreflight || carriesCredentials(request)) {
             origin.route(
                     Routing.of(
-                            rules.index(),
+                            entrance.rules().index(),
                             request.getMethod().name(),
                             request.getPath().value(),
                             ReactivePaths.of(request)),
@@ -70,7 +58,7 @@ public final class RateLimitWebFilter implements WebFilter, Ordered {
                     ? Mono.error(failure)
                     : entrance.refusals().write(exchange, origin, refusal.getDecision());
         });
-        return WatchedRequest.of(answered, origin, originKey);
+        return WatchedRequest.of(answered, origin, origins.key());
     }
 
     private Mono<Void> pass(ServerWebExchange exchange, WebFilterChain chain, ReactiveOrigin origin) {

@@ -144,7 +144,7 @@ class RebalancingSimulationTest {
         }
 
         long serve() {
-            Budget budget = new Budget(
+            Budget budget = Budget.of(
                     Rule.inline("r", "r", List.of(), FailurePolicy.LOCAL),
                     List.of(bucket),
                     null,

@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.failure.Breaker;
 import dev.ratelimit.internal.redis.script.RedisKeys;
-import dev.ratelimit.internal.store.Breaker;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;

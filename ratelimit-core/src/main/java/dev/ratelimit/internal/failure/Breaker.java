@@ -1,8 +1,6 @@
 package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.store.Breaker;
-import dev.ratelimit.internal.store.Faults;
 import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerConfig;
 import java.time.Duration;
@@ -14,10 +12,10 @@ import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.springframework.core.NestedExceptionUtils;
 
-/** A Resilience4j circuit breaker that only a probe can close, and that logs each change once. */
-public final class LoggingBreaker implements Breaker {
+/** Keeps requests away from one server while it is unusable. Only a probe closes it, and it logs each change once. */
+public final class Breaker {
 
-    private static final Log LOG = LogFactory.getLog(LoggingBreaker.class);
+    private static final Log LOG = LogFactory.getLog(Breaker.class);
     private static final CircuitBreakerConfig TWO_IN_A_ROW = CircuitBreakerConfig.custom()
             .slidingWindowSize(2)
             .minimumNumberOfCalls(2)
@@ -29,12 +27,12 @@ public final class LoggingBreaker implements Breaker {
     private final Duration timeout;
     private final CircuitBreaker breaker;
 
-    private final Faults faults;
+    private final Diagnosis faults;
     private final IntConsumer outages;
     private long lastTimeoutNanos;
 
     /** {@code outages} is told 1 when the breaker opens, and -1 when it closes. */
-    public LoggingBreaker(String server, String consequence, Duration timeout, Faults faults, IntConsumer outages) {
+    public Breaker(String server, String consequence, Duration timeout, Diagnosis faults, IntConsumer outages) {
         this.outages = outages;
         this.faults = faults;
         this.server = server;
@@ -45,17 +43,15 @@ public final class LoggingBreaker implements Breaker {
     }
 
     /** Requests read the state and never ask for permission, so none of them is used as a trial call. */
-    @Override
     public boolean isClosed() {
         return breaker.getState() == CircuitBreaker.State.CLOSED;
     }
 
-    @Override
     public void onSuccess() {
         breaker.onSuccess(0, TimeUnit.NANOSECONDS);
     }
 
-    @Override
+    /** A caller gave up waiting. One alone may be a pause in this JVM, so it doesn't open the breaker. */
     public synchronized void onTimeout() {
         long now = System.nanoTime();
         // All who waited on one slow batch give up together, and count as one.
@@ -69,7 +65,7 @@ public final class LoggingBreaker implements Breaker {
         }
     }
 
-    @Override
+    /** The server or the connection is at fault beyond doubt. */
     public synchronized void trip(Throwable cause) {
         // Also while open: a server that was down may come back with another password.
         boolean diagnosed =
@@ -85,7 +81,6 @@ public final class LoggingBreaker implements Breaker {
         }
     }
 
-    @Override
     public synchronized void close() {
         if (!isClosed()) {
             breaker.transitionToClosedState();
