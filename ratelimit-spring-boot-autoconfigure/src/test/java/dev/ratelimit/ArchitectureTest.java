@@ -42,9 +42,9 @@ class ArchitectureTest {
         "http,rule store caller rulebook engine account origin",
         "api,rule store caller rulebook engine account origin",
         "aspect,rule store caller rulebook account origin http",
-        "webflux,rule store caller rulebook account origin http",
+        "webflux,rule store caller rulebook account origin http aspect",
         "gateway,rule rulebook servlet webflux",
-        "servlet,rule store background caller rulebook account origin http",
+        "servlet,rule store background caller rulebook account origin http aspect",
         "actuate,rule format store background caller rulebook engine adaptive"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {

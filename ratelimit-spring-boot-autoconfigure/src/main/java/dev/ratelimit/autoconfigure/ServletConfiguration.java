@@ -8,7 +8,6 @@ import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.http.UnreachableRoutes;
-import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.servlet.DispatchEvents;
@@ -49,7 +48,7 @@ import org.springframework.web.context.WebApplicationContext;
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
 @ConditionalOnClass(name = "org.springframework.web.servlet.DispatcherServlet")
-@Import({ServletRefusals.class, ServletRules.class, HandlerRules.class, RefusalResolver.class})
+@Import({ServletRefusals.class, ServletRules.class, HandlerRules.class, DispatchEvents.class, RefusalResolver.class})
 final class ServletConfiguration {
     /** Boot's constant for it has moved between versions. */
     private static final int DEFAULT_SECURITY_ORDER = -100;
@@ -68,12 +67,6 @@ final class ServletConfiguration {
     @Bean
     EngineConfiguration.CurrentRequest rateLimitCurrentRequest(ServletOrigins origins) {
         return new EngineConfiguration.CurrentRequest(origins::current);
-    }
-
-    @Bean
-    DispatchEvents rateLimitDispatchEvents(ServletOrigins requests, Origins origins, LimitedMethods methods) {
-        return new DispatchEvents(
-                requests, origins, handler -> methods.isLimited(handler.getMethod(), handler.getBeanType()));
     }
 
     @Bean

@@ -2,8 +2,6 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Stage;
-import dev.ratelimit.internal.aspect.LimitedMethods;
-import dev.ratelimit.internal.aspect.MethodEntrance;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.http.RouteRules;
@@ -12,7 +10,6 @@ import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.webflux.Arrival;
-import dev.ratelimit.internal.webflux.BlockingHandlers;
 import dev.ratelimit.internal.webflux.DispatchAdapter;
 import dev.ratelimit.internal.webflux.RateLimitWebFilter;
 import dev.ratelimit.internal.webflux.ReactiveOrigins;
@@ -36,7 +33,7 @@ import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
 @ConditionalOnClass(name = "org.springframework.web.reactive.DispatcherHandler")
-@Import({ReactiveRefusals.class, ReactiveRules.class})
+@Import({ReactiveRefusals.class, ReactiveRules.class, DispatchAdapter.class})
 final class WebFluxConfiguration {
     static final String ORIGINS_BEAN = "rateLimitReactiveOrigins";
 
@@ -70,23 +67,6 @@ final class WebFluxConfiguration {
     @ConditionalOnMissingBean(name = "rateLimitWebFilterAfterSecurity")
     RateLimitWebFilter rateLimitWebFilterAfterSecurity(ReactiveRules entrance, Origins origins) {
         return new RateLimitWebFilter(Stage.AFTER_SECURITY, entrance, origins);
-    }
-
-    @Bean
-    DispatchAdapter rateLimitDispatchAdapter(
-            ApplicationContext context,
-            ReactiveRules rules,
-            LimitedMethods methods,
-            MethodEntrance entrance,
-            Origins origins) {
-        BlockingHandlers blocking = new BlockingHandlers(
-                context,
-                origins,
-                handler -> methods.blocks(handler.getMethod(), handler.getBeanType()),
-                (handler, arguments, origin) -> entrance.enter(
-                        methods.of(handler.getMethod(), handler.getBeanType()), arguments, origin, origin.account()));
-        return new DispatchAdapter(
-                context, rules, handler -> methods.isLimited(handler.getMethod(), handler.getBeanType()), blocking);
     }
 
     @Bean

@@ -60,7 +60,7 @@ final class Charge {
     }
 
     Rule rule() {
-        return verdict.claim().budget().rule();
+        return verdict.rule();
     }
 
     /** Only while it stands. */

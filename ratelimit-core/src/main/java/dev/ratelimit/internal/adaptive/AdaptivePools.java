@@ -74,7 +74,7 @@ public final class AdaptivePools implements Layer {
     }
 
     private AdaptivePool poolOf(Verdict granted) {
-        return requireNonNull(byRule.get(granted.claim().budget().rule().name())).pool;
+        return requireNonNull(byRule.get(granted.rule().name())).pool;
     }
 
     public AdaptivePool configuredFor(Budget budget) {

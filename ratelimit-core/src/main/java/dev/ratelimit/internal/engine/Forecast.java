@@ -24,14 +24,14 @@ record Forecast(Verdict verdict, long atNanos) {
     /** From now until the rates have given so many units. */
     long microsUntil(long units) {
         long longest = 0;
-        for (int i = 0; i < verdict.claim().budget().limits().size(); i++) {
+        for (int i = 0; i < verdict.limits().size(); i++) {
             longest = Math.max(longest, microsUntil(units, i));
         }
         return longest;
     }
 
     private long microsUntil(long units, int limit) {
-        LimitBucket bucket = verdict.claim().budget().limits().get(limit);
+        LimitBucket bucket = verdict.limits().get(limit);
         Reading reading = verdict.readings().get(limit);
         // The amount whose time the reading gives.
         long timed = reading.fit() == Reading.Fit.NOW
@@ -56,14 +56,14 @@ record Forecast(Verdict verdict, long atNanos) {
 
     /** Whether so many calls, of so many units together, fitted when the verdict was given. */
     boolean hadRoomFor(int calls, long units) {
-        List<LimitBucket> limits = verdict.claim().budget().limits();
+        List<LimitBucket> limits = verdict.limits();
         return IntStream.range(0, limits.size())
                 .allMatch(i ->
                         verdict.readings().get(i).remaining() >= (limits.get(i) instanceof SlotBucket ? calls : units));
     }
 
     boolean lacksSlots() {
-        List<LimitBucket> limits = verdict.claim().budget().limits();
+        List<LimitBucket> limits = verdict.limits();
         return IntStream.range(0, limits.size())
                 .anyMatch(i -> limits.get(i) instanceof SlotBucket
                         && verdict.readings().get(i).remaining() < 1);
@@ -71,7 +71,7 @@ record Forecast(Verdict verdict, long atNanos) {
 
     /** Whether standing in line could turn the verdict's refusal into a grant. A leaky bucket has said that it can't. */
     boolean isWorthWaiting() {
-        List<LimitBucket> limits = verdict.claim().budget().limits();
+        List<LimitBucket> limits = verdict.limits();
         return verdict.status() == Verdict.Status.REFUSED
                 && verdict.ban() == null
                 && IntStream.range(0, limits.size())
@@ -81,7 +81,7 @@ record Forecast(Verdict verdict, long atNanos) {
 
     /** The refusal of a call that would have needed so many units, with those of the calls ahead of it. */
     Verdict refusalOf(long units) {
-        List<LimitBucket> limits = verdict.claim().budget().limits();
+        List<LimitBucket> limits = verdict.limits();
         List<Reading> readings = new ArrayList<>(verdict.readings());
         int tightest = IntStream.range(0, limits.size())
                 .boxed()

@@ -35,7 +35,7 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
     }
 
     public LimitBucket bucket() {
-        return verdict.claim().budget().limits().get(limit);
+        return verdict.limits().get(limit);
     }
 
     public Reading reading() {
@@ -60,7 +60,7 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
 
     @Override
     public String getRule() {
-        return verdict.claim().budget().rule().name();
+        return verdict.rule().name();
     }
 
     @Override

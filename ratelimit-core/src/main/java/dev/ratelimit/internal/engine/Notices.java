@@ -51,7 +51,7 @@ public final class Notices {
         // A node's own part of a limit says nothing of the whole, so thresholds wait for Redis.
         List<Integer> percents = verdict.source() == Verdict.Source.FALLBACK
                 ? List.of()
-                : claim.budget().rule().notifyAt();
+                : claim.rule().notifyAt();
         if (!banned && percents.isEmpty()) {
             return;
         }

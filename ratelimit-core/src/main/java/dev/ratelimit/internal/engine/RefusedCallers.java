@@ -23,7 +23,7 @@ public final class RefusedCallers {
             .build();
 
     void add(Claim claim) {
-        refusals.get(new Offender(claim.budget().rule().name(), claim.caller()), offender -> new LongAdder())
+        refusals.get(new Offender(claim.rule().name(), claim.caller()), offender -> new LongAdder())
                 .increment();
     }
 

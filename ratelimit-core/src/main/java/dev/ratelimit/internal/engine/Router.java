@@ -9,7 +9,6 @@ import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -31,24 +30,20 @@ public record Router(Store store) {
 
     private void route(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
         Verdict[] verdicts = new Verdict[claims.size()];
-        int open = verdicts.length;
-        for (int i = 0; i < verdicts.length; i++) {
+        int answered = 0;
+        boolean blocked = false;
+        for (int i = 0; i < verdicts.length && !blocked; i++) {
             Verdict own = answerOnThisNode(claims.get(i));
             if (own != null) {
                 verdicts[i] = own;
-                open--;
-                if (own.blocks()) {
-                    Arrays.setAll(
-                            verdicts,
-                            at -> verdicts[at] != null
-                                    ? verdicts[at]
-                                    : Verdict.unasked(claims.get(at), Verdict.Status.ALLOWED));
-                    open = 0;
-                    break;
-                }
+                answered++;
+                blocked = own.blocks();
             }
         }
-        if (open == 0) {
+        for (int i = 0; blocked && i < verdicts.length; i++) {
+            verdicts[i] = verdicts[i] != null ? verdicts[i] : Verdict.unasked(claims.get(i), Verdict.Status.ALLOWED);
+        }
+        if (blocked || answered == verdicts.length) {
             then.accept(List.of(verdicts));
         } else {
             askStore(claims, verdicts, asker, then);
@@ -69,10 +64,8 @@ public record Router(Store store) {
         Map<String, List<Integer>> partitions = new HashMap<>(2);
         for (int i = 0; i < verdicts.length; i++) {
             if (verdicts[i] == null) {
-                partitions
-                        .computeIfAbsent(
-                                store.backend().partitionOf(claims.get(i).caller()), name -> new ArrayList<>())
-                        .add(i);
+                String partition = store.backend().partitionOf(claims.get(i).caller());
+                partitions.computeIfAbsent(partition, name -> new ArrayList<>()).add(i);
             }
         }
         AtomicInteger unanswered = new AtomicInteger(partitions.size());
@@ -92,10 +85,8 @@ public record Router(Store store) {
 
     private static Verdict heard(Verdict answer) {
         Verdict verdict = answer;
-        for (Layer layer : answer.source() == Verdict.Source.FALLBACK
-                ? List.<Layer>of()
-                : answer.claim().budget().layers()) {
-            verdict = layer.heard(verdict);
+        for (Layer layer : answer.claim().budget().layers()) {
+            verdict = answer.source() == Verdict.Source.FALLBACK ? answer : layer.heard(verdict);
         }
         return verdict;
     }

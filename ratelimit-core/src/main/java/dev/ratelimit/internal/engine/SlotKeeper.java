@@ -69,7 +69,7 @@ public final class SlotKeeper implements Service {
     }
 
     private static long idOf(Verdict granted) {
-        List<LimitBucket> limits = granted.claim().budget().limits();
+        List<LimitBucket> limits = granted.limits();
         int at = 0;
         while (!(limits.get(at) instanceof SlotBucket)) {
             at++;

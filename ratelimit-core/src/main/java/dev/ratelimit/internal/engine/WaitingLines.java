@@ -38,7 +38,7 @@ public final class WaitingLines {
 
     private record Key(String rule, String caller) {
         static Key of(Claim claim) {
-            return new Key(claim.budget().rule().id(), claim.asker());
+            return new Key(claim.rule().id(), claim.asker());
         }
     }
 

@@ -54,7 +54,7 @@ public final class Backstop {
 
     /** Keeps what the shared store has said. The time is the interval clock's, which the caller has read already. */
     public void note(Verdict verdict, long atMicros) {
-        List<LimitBucket> limits = verdict.claim().budget().limits();
+        List<LimitBucket> limits = verdict.limits();
         for (int i = 0; i < limits.size(); i++) {
             if (limits.get(i) instanceof RateBucket rate) {
                 lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), atMicros);

@@ -29,7 +29,7 @@ public final class ShareWatcher implements Layer {
 
     @Override
     public Verdict heard(Verdict verdict) {
-        List<LimitBucket> limits = verdict.claim().budget().limits();
+        List<LimitBucket> limits = verdict.limits();
         for (int i = 0; i < limits.size() && !verdict.readings().isEmpty(); i++) {
             note(verdict.claim().caller(), limits.get(i), verdict.readings().get(i));
         }
@@ -57,8 +57,8 @@ public final class ShareWatcher implements Layer {
     private Verdict withHope(Verdict verdict) {
 
         List<Reading> readings = new ArrayList<>(verdict.readings());
-        for (int i = 0; i < verdict.claim().budget().limits().size(); i++) {
-            LimitBucket bucket = verdict.claim().budget().limits().get(i);
+        for (int i = 0; i < verdict.limits().size(); i++) {
+            LimitBucket bucket = verdict.limits().get(i);
             long amount = Math.max(1, bucket.amountFor(verdict.claim().cost()));
             if (readings.get(i).fit() == Reading.Fit.NEVER
                     && bucket.share() != null

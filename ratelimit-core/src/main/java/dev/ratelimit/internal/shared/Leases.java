@@ -104,7 +104,7 @@ public final class Leases implements Layer, Service {
         Claim claim = verdict.claim();
         if (verdict.charged()) {
             long now = clock.nowMicros();
-            long lengthMicros = MicroClock.micros(claim.budget().rule().lease());
+            long lengthMicros = MicroClock.micros(claim.rule().lease());
             Lease lease = callers.get(
                     new Key(claim.budget(), claim.caller()),
                     key -> holding.getOrDefault(key, new Lease(lengthMicros, now)));

@@ -35,7 +35,7 @@ public final class RememberedRefusals {
 
     private record Key(String rule, String caller) {
         static Key of(Claim claim) {
-            return new Key(claim.budget().rule().id(), claim.asker());
+            return new Key(claim.rule().id(), claim.asker());
         }
     }
 

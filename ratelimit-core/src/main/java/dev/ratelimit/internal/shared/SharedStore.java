@@ -58,12 +58,9 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
 
     /** A cost that could never fit needs no store to refuse, whatever the policy. */
     private static boolean fellTo(FailurePolicy policy, Verdict verdict) {
-        Claim claim = verdict.claim();
+        FailurePolicy own = verdict.rule().onFailure();
         return verdict.status() == Verdict.Status.UNAVAILABLE
-                && policy
-                        == (claim.neverFits()
-                                ? FailurePolicy.LOCAL
-                                : claim.budget().rule().onFailure());
+                && policy == (verdict.claim().neverFits() ? FailurePolicy.LOCAL : own);
     }
 
     private final class Acquisition extends Call {

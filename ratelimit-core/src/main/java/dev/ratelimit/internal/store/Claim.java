@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -40,6 +41,10 @@ public record Claim(
     /** Tells apart callers who share a budget but not their answers. */
     public String asker() {
         return member == null ? caller : caller + member.packed();
+    }
+
+    public Rule rule() {
+        return budget.rule();
     }
 
     public boolean neverFits() {

@@ -4,6 +4,7 @@ import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 /** The slots that Redis holds for this node's running work, or may hold by mistake. The stores and the engine share it. */
 public final class SharedSlots {
@@ -11,13 +12,13 @@ public final class SharedSlots {
 
     private record Key(String rule, String caller) {
         static Key of(Claim claim) {
-            return new Key(claim.budget().rule().id(), claim.caller());
+            return new Key(claim.rule().id(), claim.caller());
         }
     }
 
     private final Map<Key, Integer> held = new ConcurrentHashMap<>();
     private final Queue<Verdict> strays = new LinkedBlockingQueue<>(MAX_STRAYS);
-    private volatile boolean reconnected;
+    private final AtomicBoolean reconnected = new AtomicBoolean();
 
     public void count(Claim claim, int change) {
         held.merge(Key.of(claim), change, (before, added) -> before + added == 0 ? null : before + added);
@@ -39,14 +40,10 @@ public final class SharedSlots {
 
     /** Redis is back, and may have forgotten every slot. */
     public void reconnected() {
-        reconnected = true;
+        reconnected.set(true);
     }
 
     public boolean hasReconnected() {
-        boolean was = reconnected;
-        if (was) {
-            reconnected = false;
-        }
-        return was;
+        return reconnected.getAndSet(false);
     }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.rule.Rule;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -49,6 +50,14 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
     /** An answer that this node gives without asking a store. */
     public static Verdict unasked(Claim claim, Status status) {
         return new Verdict(claim, status, List.of(), Source.MEMORY, false);
+    }
+
+    public Rule rule() {
+        return claim.rule();
+    }
+
+    public List<LimitBucket> limits() {
+        return claim.budget().limits();
     }
 
     /** Whether this verdict stops the request. */

@@ -19,8 +19,11 @@ public final class LimitedMethod implements Entrance.Annotated {
     private final boolean settles;
 
     LimitedMethod(List<MethodLimit> limits, Method method) {
-        if (!limits.isEmpty()) {
-            checkKotlin(method);
+        if (!limits.isEmpty() && KotlinDetector.isSuspendingFunction(method)) {
+            boolean bridged = ClassUtils.isPresent(
+                    "kotlinx.coroutines.reactor.MonoKt", getClass().getClassLoader());
+            checkKotlin("org.jetbrains.kotlinx:kotlinx-coroutines-reactor", bridged);
+            checkKotlin("org.jetbrains.kotlin:kotlin-reflect", KotlinDetector.isKotlinReflectPresent());
         }
         this.limits = List.copyOf(limits);
         this.stream = limits.isEmpty() || !EventLoops.REACTOR ? null : LimitedStreams.adapterOfResult(method);
@@ -30,18 +33,10 @@ public final class LimitedMethod implements Entrance.Annotated {
     }
 
     /** Without these, Spring's proxy can't run a function that suspends. */
-    private static void checkKotlin(Method method) {
-        boolean suspends = KotlinDetector.isSuspendingFunction(method);
-        if (suspends
-                && !ClassUtils.isPresent("kotlinx.coroutines.reactor.MonoKt", LimitedMethod.class.getClassLoader())) {
+    private static void checkKotlin(String library, boolean isPresent) {
+        if (!isPresent) {
             throw new InvalidSettingException(
-                    "A function that suspends needs kotlinx-coroutines-reactor.",
-                    "Add the dependency org.jetbrains.kotlinx:kotlinx-coroutines-reactor.");
-        }
-        if (suspends && !KotlinDetector.isKotlinReflectPresent()) {
-            throw new InvalidSettingException(
-                    "A function that suspends needs kotlin-reflect.",
-                    "Add the dependency org.jetbrains.kotlin:kotlin-reflect.");
+                    "A function that suspends needs " + library + ".", "Add that dependency.");
         }
     }
 

@@ -26,8 +26,16 @@ public final class RouteIndex {
     private static final Pattern EVERYTHING = Pattern.compile("/\\*\\*|/\\{\\*[^/]*}");
     private static final Pattern LITERAL = Pattern.compile("[^*?{}]+");
 
+    private static final Compiled ANY_PATH = new Compiled(new Route(null, "/**"), compile(new Route(null, "/**")));
+
     /** A rule that applies, and the variables of the pattern that matched. */
     public record Match(Target target, PathContainer path) {
+        /** For the rule that a gateway's route names. */
+        public static List<Match> ofRoute(Rule rule) {
+            Target target = new Target(0, rule, false, false, ANY_PATH, List.of(), false);
+            return List.of(new Match(target, PathContainer.parsePath("")));
+        }
+
         public Rule rule() {
             return target.rule();
         }

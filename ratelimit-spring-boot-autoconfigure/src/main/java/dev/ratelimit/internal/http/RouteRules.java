@@ -3,7 +3,6 @@ package dev.ratelimit.internal.http;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.rulebook.Terms;
@@ -81,7 +80,9 @@ public final class RouteRules {
         List<KeySource> all = new ArrayList<>();
         for (RouteIndex.Match match : matches) {
             if (!match.target().readsOnlyTheHead() || mayBlock()) {
-                sourcesOf(match.rule()).stream()
+                List<KeySource> sources = new ArrayList<>(2);
+                claims.addSources(match.rule(), true, sources);
+                sources.stream()
                         .filter(source -> source.type() != KeySource.Type.PATH || match.variable(source.name()) == null)
                         .forEach(all::add);
             }
@@ -89,20 +90,8 @@ public final class RouteRules {
         return all;
     }
 
-    public Collection<KeySource> sourcesOf(Rule rule) {
-        List<KeySource> sources = new ArrayList<>(2);
-        claims.addSources(rule, true, sources);
-        return sources;
-    }
-
     public boolean mayBlock() {
         return claims.mayBlock();
-    }
-
-    /** What the rule that a gateway's route names asks of the caller. */
-    public List<Claim> claims(ActiveRule rule, CallerContext caller) {
-        Claim claim = claims.of(rule, caller, Terms.OF_THE_RULE);
-        return claim == null ? List.of() : List.of(claim);
     }
 
     /** What the matching rules ask of the caller. */

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.origin;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.supplyAsync;
 
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.rule.KeySource;
@@ -32,11 +33,8 @@ public final class Admissions {
             if (entry != null && entry.isDecided() && entry.fault() == null) {
                 return Mono.just(entry);
             }
-            return await(
-                    entry != null
-                            ? completedFuture(entry)
-                            : CompletableFuture.supplyAsync(enter, requireNonNull(reader)),
-                    EventLoops.likeCurrent(origin));
+            Executor resume = EventLoops.likeCurrent(origin);
+            return await(reader == null ? completedFuture(requireNonNull(entry)) : supplyAsync(enter, reader), resume);
         } catch (RuntimeException e) {
             return Mono.error(e);
         }

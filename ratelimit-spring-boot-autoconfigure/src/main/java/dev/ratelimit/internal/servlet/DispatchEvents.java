@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.Origin;
@@ -12,7 +13,6 @@ import jakarta.servlet.DispatcherType;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.util.concurrent.Callable;
-import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
 import org.springframework.web.context.request.NativeWebRequest;
@@ -25,7 +25,7 @@ import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
 /** Tells a request's account when Spring MVC begins its handler, and follows a returned Callable to its thread. */
-public record DispatchEvents(ServletOrigins requests, Origins origins, Predicate<HandlerMethod> isAnnotated)
+public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMethods methods)
         implements WebMvcConfigurer, HandlerInterceptor, CallableProcessingInterceptor {
     private static final String TASK = DispatchEvents.class.getName();
 
@@ -48,7 +48,7 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, Predicate
             // What was charged on other threads.
             requests.of(request).advance(request, response).showQuotas();
         } else if (handler instanceof HandlerMethod method
-                ? !isAnnotated.test(method)
+                ? !methods.isLimited(method.getMethod(), method.getBeanType())
                 : !HandlerFinder.isBoundForGateway(request)) {
             // An annotation or a gateway's filter may still refuse.
             requests.of(request).account().began();

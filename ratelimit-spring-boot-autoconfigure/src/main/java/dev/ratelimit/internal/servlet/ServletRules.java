@@ -51,7 +51,8 @@ public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefu
     public void enterRoute(ActiveRule rule, HttpServletRequest request) {
         Origin origin = Objects.requireNonNullElseGet(
                 origins.current(), () -> origins.of(request).advance(request, null));
-        Entry entry = origin.account().enter(Stage.ON_GATEWAY_ROUTE, rules.claims(rule, origin.caller()));
+        List<Claim> claims = rules.claims(RouteIndex.Match.ofRoute(rule.rule()), origin.caller());
+        Entry entry = origin.account().enter(Stage.ON_GATEWAY_ROUTE, claims);
         entry.await();
         if (!entry.isAllowed()) {
             throw new RateLimitExceededException(entry);

@@ -48,11 +48,10 @@ public record Arrival(
     }
 
     static Arrival of(ServerHttpRequest request, String forwardedName) {
+        SocketAddress direct = NETTY ? Netty.peer(request) : null;
+        SocketAddress peer = direct != null ? direct : request.getRemoteAddress();
         List<String> forwarded = HeaderLines.of(request.getHeaders(), forwardedName);
-        Arrival direct = NETTY ? Netty.arrivalOf(request, forwardedName, forwarded) : null;
-        return direct != null
-                ? direct
-                : new Arrival(request, request.getRemoteAddress(), null, forwardedName, forwarded);
+        return new Arrival(request, peer, NETTY ? Netty.eventLoop(request) : null, forwardedName, forwarded);
     }
 
     @Override
@@ -80,15 +79,13 @@ public record Arrival(
     }
 
     private static final class Netty {
-        static @Nullable Arrival arrivalOf(ServerHttpRequest request, String forwardedName, List<String> forwarded) {
-            return nativeOf(request) instanceof HttpServerRequest netty
-                            && netty instanceof reactor.netty.Connection connection
-                    ? new Arrival(
-                            request,
-                            netty.connectionRemoteAddress(),
-                            connection.channel().eventLoop(),
-                            forwardedName,
-                            forwarded)
+        static @Nullable SocketAddress peer(ServerHttpRequest request) {
+            return nativeOf(request) instanceof HttpServerRequest netty ? netty.connectionRemoteAddress() : null;
+        }
+
+        static @Nullable Executor eventLoop(ServerHttpRequest request) {
+            return nativeOf(request) instanceof reactor.netty.Connection open
+                    ? open.channel().eventLoop()
                     : null;
         }
 

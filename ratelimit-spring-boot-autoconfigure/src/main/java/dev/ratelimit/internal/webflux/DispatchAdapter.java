@@ -4,12 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.RouteIndex;
 import java.util.List;
-import java.util.function.Predicate;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -23,6 +26,7 @@ import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.reactive.DispatchExceptionHandler;
 import org.springframework.web.reactive.HandlerAdapter;
 import org.springframework.web.reactive.HandlerResult;
+import org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
@@ -33,42 +37,32 @@ import reactor.core.publisher.Mono;
 public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInitializingSingleton {
     static final String DISPATCHED = DispatchAdapter.class.getName();
 
-    private static final String ACTUATOR_PACKAGES = "org.springframework.boot.";
-
     private final ApplicationContext context;
-
     private final ReactiveRules rules;
-    private final ReactiveRefusals refusals;
-    private final Predicate<HandlerMethod> isAnnotated;
-    private final BlockingHandlers blocking;
-    private final Supplier<List<HandlerAdapter>> adapters;
+    private final LimitedMethods methods;
     private final RefusalHandlers named;
+    private final Supplier<List<HandlerAdapter>> adapters;
+    private final Map<HandlerAdapter, BlockingHandlers> blocking = new ConcurrentHashMap<>();
 
-    public DispatchAdapter(
-            ApplicationContext context,
-            ReactiveRules rules,
-            Predicate<HandlerMethod> isAnnotated,
-            BlockingHandlers blocking) {
+    public DispatchAdapter(ApplicationContext context, ReactiveRules rules, LimitedMethods methods) {
         this.context = context;
-
         this.rules = rules;
-        this.refusals = rules.refusals();
-        this.isAnnotated = isAnnotated;
-        this.blocking = blocking;
-        this.adapters = SingletonSupplier.of(this::otherAdapters);
+        this.methods = methods;
         this.named = new RefusalHandlers(context);
-    }
-
-    private List<HandlerAdapter> otherAdapters() {
-        return context.getBeanProvider(HandlerAdapter.class)
+        this.adapters = SingletonSupplier.of(() -> context.getBeanProvider(HandlerAdapter.class)
                 .orderedStream()
                 .filter(adapter -> !(adapter instanceof DispatchAdapter))
-                .toList();
+                .toList());
     }
 
+    /** Ahead of the first request, since copying an adapter reads classes. */
     @Override
     public void afterSingletonsInstantiated() {
-        adapters.get().forEach(blocking::prepare);
+        for (HandlerAdapter adapter : adapters.get()) {
+            if (adapter instanceof RequestMappingHandlerAdapter usual) {
+                blocking.put(usual, BlockingHandlers.beside(usual, context));
+            }
+        }
     }
 
     @Override
@@ -96,101 +90,103 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
             exchange.getAttributes().put(DISPATCHED, true);
             ReactiveOrigin origin = rules.origins().advance(Stage.AT_HANDLER, exchange, reactorContext);
             HttpCaller.Handler found = HandlerLookup.read(exchange);
-            List<RouteIndex.Match> missed = missed(exchange.getRequest(), handler, found, origin);
+            List<RouteIndex.Match> missed = missed(exchange.getRequest(), handler, found.pattern(), origin);
+            Dispatch dispatch = new Dispatch(exchange, handler, origin, rules.refusals(), named);
             return missed.isEmpty()
-                    ? dispatch(exchange, handler, found, origin)
-                    : rules.pass(
-                            Stage.AT_HANDLER,
-                            missed,
-                            exchange,
-                            origin,
-                            entry -> dispatch(exchange, handler, found, origin));
+                    ? begin(dispatch, found)
+                    : rules.pass(Stage.AT_HANDLER, missed, origin, entry -> begin(dispatch, found));
         });
     }
 
-    private Mono<HandlerResult> dispatch(
-            ServerWebExchange exchange, Object handler, HttpCaller.Handler found, ReactiveOrigin origin) {
-        HandlerAdapter adapter = requireNonNull(adapterOf(handler));
-        boolean mayYetRefuse = found.gatewayRoute() != null;
-        if (handler instanceof HandlerMethod method) {
-            mayYetRefuse = isAnnotated.test(method);
-            adapter = blocking.adapterFor(method, mayYetRefuse, adapter, origin);
+    private Mono<HandlerResult> begin(Dispatch dispatch, HttpCaller.Handler found) {
+        HandlerAdapter adapter = requireNonNull(adapterOf(dispatch.handler()));
+        Account account = dispatch.origin().account();
+        if (!(dispatch.handler() instanceof HandlerMethod method)) {
+            if (found.gatewayRoute() != null) {
+                // Its filters may still refuse.
+                return dispatch.through(adapter).switchIfEmpty(Mono.defer(dispatch::endRoute));
+            }
+            account.began();
+            return dispatch.through(adapter);
         }
-        if (!mayYetRefuse) {
-            origin.account().began();
+        boolean isLimited = methods.isLimited(method.getMethod(), method.getBeanType());
+        if (!isLimited) {
+            account.began();
         }
-        Mono<HandlerResult> handled = adapter.handle(exchange, handler)
-                .flatMap(result -> follow(result, handler, exchange, origin))
-                .onErrorResume(failure -> answer(failure, null, handler, exchange, origin));
-        return found.gatewayRoute() == null || handler instanceof HandlerMethod
-                ? handled
-                : handled.switchIfEmpty(Mono.defer(() -> {
-                    Decision refusal = origin.routeRefusal;
-                    return refusal == null || exchange.getResponse().isCommitted()
-                            ? Mono.empty()
-                            : refusals.write(exchange, origin, refusal).then(Mono.empty());
-                }));
+        // A handler that the application itself runs on a thread is taken only if it has slots to keep.
+        BlockingHandlers threads = isLimited || account.holdsSlots() ? blocking.get(adapter) : null;
+        dispatch.origin().blockingHandler = method;
+        return dispatch.through(threads != null && threads.blocks().test(method) ? threads.copy() : adapter);
     }
 
     private static List<RouteIndex.Match> missed(
-            ServerHttpRequest request, Object handler, HttpCaller.Handler found, ReactiveOrigin origin) {
+            ServerHttpRequest request, Object handler, @Nullable String pattern, ReactiveOrigin origin) {
         String method = request.getMethod().name();
         String uri = request.getPath().value();
-        return origin.isPlainAt(found.pattern(), method, uri)
-                        || (handler instanceof HandlerMethod own
-                                && own.getBeanType().getName().startsWith(ACTUATOR_PACKAGES))
+        boolean isActuators = handler instanceof HandlerMethod own
+                && own.getBeanType().getName().startsWith("org.springframework.boot.");
+        return isActuators || origin.isPlainAt(pattern, method, uri)
                 ? List.of()
-                : origin.missedAt(found.pattern(), method, uri, () -> ReactivePaths.of(request), false);
+                : origin.missedAt(pattern, method, uri, () -> ReactivePaths.of(request), false);
     }
 
-    private Mono<HandlerResult> follow(
-            HandlerResult result, Object handler, ServerWebExchange exchange, ReactiveOrigin origin) {
-        origin.endBlockingWork();
-        boolean threw = handler instanceof HandlerMethod own
-                && result.getHandler() instanceof HandlerMethod answering
-                && !answering.getMethod().equals(own.getMethod());
-        if (!threw) {
-            DispatchExceptionHandler usual = result.getExceptionHandler();
-            return Mono.just(
-                    result.setExceptionHandler((same, failure) -> answer(failure, usual, handler, exchange, origin)));
-        }
-        // WebFlux has put what a plain method threw to the application's exception handlers already.
-        origin.markFailed(HttpStatus.OK.value());
-        RateLimitExceededException refusal = origin.lastRefusal;
-        if (refusal == null || exchange.getResponse().isCommitted()) {
-            return Mono.just(result);
-        }
-        HttpStatusCode chosen = exchange.getResponse().getStatusCode();
-        return answer(
-                refusal,
-                (same, failure) -> {
-                    if (chosen != null && !chosen.isSameCodeAs(HttpStatus.OK)) {
-                        exchange.getResponse().setStatusCode(chosen);
-                    }
-                    return Mono.just(result);
-                },
-                handler,
-                exchange,
-                origin);
-    }
-
-    private Mono<HandlerResult> answer(
-            Throwable failure,
-            @Nullable DispatchExceptionHandler usual,
-            Object handler,
+    /** One call of a handler, and what is made of its failures. */
+    private record Dispatch(
             ServerWebExchange exchange,
-            ReactiveOrigin origin) {
-        origin.endBlockingWork();
-        RateLimitExceededException refusal = Failures.refusalIn(failure);
-        if (refusal == null || exchange.getResponse().isCommitted()) {
-            // An exception is a failure, whatever status a handler turns it into.
-            origin.threw(failure, HttpStatus.OK.value());
-            return usual == null ? Mono.error(failure) : usual.handleError(exchange, failure);
+            Object handler,
+            ReactiveOrigin origin,
+            ReactiveRefusals refusals,
+            RefusalHandlers named) {
+        Mono<HandlerResult> through(HandlerAdapter adapter) {
+            return adapter.handle(exchange, handler)
+                    .flatMap(this::follow)
+                    .onErrorResume(failure -> answer(failure, null));
         }
-        if (usual != null && named.takes(handler)) {
-            return refusals.prepare(exchange, origin, refusal.getDecision())
-                    .then(Mono.defer(() -> usual.handleError(exchange, refusal)));
+
+        Mono<HandlerResult> endRoute() {
+            Decision refusal = origin.routeRefusal;
+            return refusal == null || exchange.getResponse().isCommitted()
+                    ? Mono.empty()
+                    : refusals.write(exchange, origin, refusal);
         }
-        return refusals.write(exchange, origin, refusal.getDecision()).then(Mono.empty());
+
+        private Mono<HandlerResult> follow(HandlerResult result) {
+            origin.endBlockingWork();
+            boolean threw = handler instanceof HandlerMethod own
+                    && result.getHandler() instanceof HandlerMethod answering
+                    && !answering.getMethod().equals(own.getMethod());
+            if (!threw) {
+                DispatchExceptionHandler usual = result.getExceptionHandler();
+                return Mono.just(result.setExceptionHandler((same, failure) -> answer(failure, usual)));
+            }
+            // WebFlux has put what a plain method threw to the application's exception handlers already.
+            origin.markFailed(HttpStatus.OK.value());
+            RateLimitExceededException refusal = origin.lastRefusal;
+            if (refusal == null || exchange.getResponse().isCommitted()) {
+                return Mono.just(result);
+            }
+            HttpStatusCode chosen = exchange.getResponse().getStatusCode();
+            return answer(refusal, (same, failure) -> {
+                if (chosen != null && !chosen.isSameCodeAs(HttpStatus.OK)) {
+                    exchange.getResponse().setStatusCode(chosen);
+                }
+                return Mono.just(result);
+            });
+        }
+
+        private Mono<HandlerResult> answer(Throwable failure, @Nullable DispatchExceptionHandler usual) {
+            origin.endBlockingWork();
+            RateLimitExceededException refusal = Failures.refusalIn(failure);
+            if (refusal == null || exchange.getResponse().isCommitted()) {
+                // An exception is a failure, whatever status a handler turns it into.
+                origin.threw(failure, HttpStatus.OK.value());
+                return usual == null ? Mono.error(failure) : usual.handleError(exchange, failure);
+            }
+            if (usual != null && named.takes(handler)) {
+                return refusals.prepare(exchange, origin, refusal.getDecision())
+                        .then(Mono.defer(() -> usual.handleError(exchange, refusal)));
+            }
+            return refusals.write(exchange, origin, refusal.getDecision());
+        }
     }
 }

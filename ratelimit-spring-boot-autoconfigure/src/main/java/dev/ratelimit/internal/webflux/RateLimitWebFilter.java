@@ -35,21 +35,15 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
     }
 
     private Mono<Void> open(ServerWebExchange given, WebFilterChain chain, ContextView context) {
-        ServerWebExchange exchange = ReplayedFormExchange.fits(given.getRequest())
-                        && entrance.rules().readsParameters()
-                ? new ReplayedFormExchange(given)
-                : given;
+        ServerHttpRequest request = given.getRequest();
+        boolean replays = ReplayedFormExchange.fits(request) && entrance.rules().readsParameters();
+        ServerWebExchange exchange = replays ? new ReplayedFormExchange(given) : given;
         ReactiveOrigin origin = entrance.origins().open(exchange, context, true);
-        ServerHttpRequest request = exchange.getRequest();
         boolean isPreflight = CorsUtils.isPreFlightRequest(request);
         if (!isPreflight || carriesCredentials(request)) {
-            origin.route(
-                    Routing.of(
-                            entrance.rules().index(),
-                            request.getMethod().name(),
-                            request.getPath().value(),
-                            ReactivePaths.of(request)),
-                    isPreflight);
+            String method = request.getMethod().name();
+            String uri = request.getPath().value();
+            origin.route(Routing.of(entrance.rules().index(), method, uri, ReactivePaths.of(request)), isPreflight);
         }
         Mono<Void> answered = pass(exchange, chain, origin).onErrorResume(failure -> {
             origin.threw(failure, Failures.statusOf(failure));
@@ -63,16 +57,13 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
 
     private Mono<Void> pass(ServerWebExchange exchange, WebFilterChain chain, ReactiveOrigin origin) {
         List<RouteIndex.Match> due = origin.due(stage);
-        return due.isEmpty()
-                ? chain.filter(exchange)
-                : entrance.pass(
-                        stage,
-                        due,
-                        exchange,
-                        origin,
-                        entry -> stage == Stage.BEFORE_SECURITY && entry.countsOutcome()
-                                ? ReactiveLogins.watch(exchange, origin, () -> chain.filter(exchange))
-                                : chain.filter(exchange));
+        if (due.isEmpty()) {
+            return chain.filter(exchange);
+        }
+        return entrance.pass(stage, due, origin, entry -> {
+            boolean watches = stage == Stage.BEFORE_SECURITY && entry.countsOutcome();
+            return watches ? ReactiveLogins.watch(exchange, origin, chain) : chain.filter(exchange);
+        });
     }
 
     private static boolean carriesCredentials(ServerHttpRequest request) {

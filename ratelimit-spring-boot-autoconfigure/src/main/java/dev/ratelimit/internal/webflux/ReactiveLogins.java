@@ -3,7 +3,6 @@ package dev.ratelimit.internal.webflux;
 import dev.ratelimit.internal.caller.Login;
 import dev.ratelimit.internal.caller.Principals;
 import java.security.Principal;
-import java.util.function.Supplier;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpMethod;
@@ -13,6 +12,7 @@ import org.springframework.security.web.server.SecurityWebFilterChain;
 import org.springframework.util.ClassUtils;
 import org.springframework.web.server.ServerWebExchange;
 import org.springframework.web.server.WebFilter;
+import org.springframework.web.server.WebFilterChain;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
@@ -36,9 +36,9 @@ final class ReactiveLogins {
      * redirect from Spring Security is a failed login unless it brought a new login or a cookie.
      */
     @SuppressWarnings("ReferenceEquality") // Logging in again gives an equal context.
-    static Mono<Void> watch(ServerWebExchange exchange, ReactiveOrigin origin, Supplier<Mono<Void>> chain) {
+    static Mono<Void> watch(ServerWebExchange exchange, ReactiveOrigin origin, WebFilterChain chain) {
         if (!WEB_SECURITY || !exchange.getRequest().getMethod().equals(HttpMethod.POST)) {
-            return chain.get();
+            return chain.filter(exchange);
         }
         return exchange.getSession().flatMap(session -> {
             Object before = session.getAttribute(LOGIN_IN_SESSION);
@@ -50,7 +50,7 @@ final class ReactiveLogins {
                         && before == session.getAttribute(LOGIN_IN_SESSION)
                         && (response.getCookies().isEmpty() || location.contains("error"));
             });
-            return chain.get();
+            return chain.filter(exchange);
         });
     }
 

@@ -14,9 +14,11 @@ import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -48,14 +50,14 @@ final class ReactiveOrigin extends HttpOrigin {
     private @Nullable ReactiveCaller caller;
     private Shown shown = Shown.NOTHING;
     private Stage stage = Stage.BEFORE_SECURITY;
-    private @Nullable Entry early;
+    private final AtomicReference<@Nullable Entry> offered = new AtomicReference<>();
     private volatile @Nullable BooleanSupplier loginFailed;
 
     /** Null if an annotated method has caught it since, and thrown something else. */
     volatile @Nullable RateLimitExceededException lastRefusal;
     /** A gateway route's refusal. It is written only when the route is done, since a filter may try again. */
     volatile @Nullable Decision routeRefusal;
-    /** The handler that is to run on a thread of its own, and then what keeps the request's slots for it. */
+    /** The handler, in case it runs on a thread of its own, and then what keeps the request's slots for it. */
     volatile @Nullable HandlerMethod blockingHandler;
 
     volatile @Nullable Entry blockingWork;
@@ -81,6 +83,10 @@ final class ReactiveOrigin extends HttpOrigin {
         context = itsContext;
         caller = null;
         return this;
+    }
+
+    synchronized ServerWebExchange exchange() {
+        return exchange;
     }
 
     synchronized boolean hasPassedSecurity() {
@@ -120,19 +126,24 @@ final class ReactiveOrigin extends HttpOrigin {
         lastRefusal = Failures.refusalIn(failure);
     }
 
-    synchronized void offer(@Nullable Entry entry) {
-        early = entry;
+    void offer(@Nullable Entry entry) {
+        offered.set(entry);
     }
 
     @Override
-    public synchronized @Nullable Entry takeEntry(Entrance entrance) {
-        Entry entry = early != null && early.entrance.equals(entrance) ? early : null;
-        early = entry == null ? early : null;
-        return entry;
+    public @Nullable Entry takeEntry(Entrance entrance) {
+        Entry entry = offered.get();
+        return entry != null && entry.entrance.equals(entrance) ? offered.getAndSet(null) : null;
+    }
+
+    void abandonOffer() {
+        Optional.ofNullable(offered.getAndSet(null)).ifPresent(Entry::abandon);
     }
 
     /** The blocking handler has returned. Its slots are freed before its answer is written, for the client's next request. */
     void endBlockingWork() {
+        // Advice in front of ours may have refused the call.
+        abandonOffer();
         Entry work = blockingWork;
         if (work != null) {
             work.freeSlots();

@@ -42,9 +42,10 @@ public final class ReactiveRefusals {
         return response.writeWith(Mono.just(response.bufferFactory().wrap(problem)));
     }
 
-    Mono<Void> write(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
-        return prepare(exchange, origin, decision)
-                .then(Mono.defer(() -> body.get().handle(exchange, decision)));
+    /** It is always empty. */
+    <T> Mono<T> write(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
+        Mono<Void> written = Mono.defer(() -> body.get().handle(exchange, decision));
+        return prepare(exchange, origin, decision).then(written).then(Mono.empty());
     }
 
     /** Tells the account, and sets all but the body. */

@@ -8,10 +8,7 @@ import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Admissions;
 import dev.ratelimit.internal.origin.LoopBursts;
-import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.ActiveRule;
-import dev.ratelimit.internal.store.Claim;
-import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -22,34 +19,20 @@ import reactor.core.publisher.Mono;
 /** Puts a WebFlux request to the rules that it has matched, or that its gateway route names. */
 public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveRefusals refusals) {
     /** Goes on to {@code next} if the rules allow it, and otherwise writes the refusal. */
-    <T> Mono<T> pass(
-            Stage stage,
-            List<RouteIndex.Match> due,
-            ServerWebExchange exchange,
-            ReactiveOrigin origin,
-            Function<Entry, Mono<T>> next) {
-        return enter(stage, () -> rules.sourcesOf(due), () -> rules.claims(due, origin.caller()), origin)
-                .flatMap(entry -> {
-                    origin.showQuotas();
-                    return entry.isAllowed()
-                            ? next.apply(entry)
-                            : refusals.write(exchange, origin, entry).then(Mono.empty());
-                });
+    <T> Mono<T> pass(Stage stage, List<RouteIndex.Match> due, ReactiveOrigin origin, Function<Entry, Mono<T>> next) {
+        return enter(stage, due, origin)
+                .flatMap(entry ->
+                        entry.isAllowed() ? next.apply(entry) : refusals.write(origin.exchange(), origin, entry));
     }
 
     public Mono<Void> passOnRoute(ActiveRule rule, ServerWebExchange exchange, Supplier<Mono<Void>> next) {
         return Mono.deferContextual(context -> {
             ReactiveOrigin origin = origins.advance(Stage.ON_GATEWAY_ROUTE, exchange, context);
-            return enter(
-                            Stage.ON_GATEWAY_ROUTE,
-                            () -> rules.sourcesOf(rule.rule()),
-                            () -> rules.claims(rule, origin.caller()),
-                            origin)
+            return enter(Stage.ON_GATEWAY_ROUTE, RouteIndex.Match.ofRoute(rule.rule()), origin)
                     .flatMap(entry -> {
-                        origin.showQuotas();
                         if (!entry.isAllowed() || origin.routeRefusal != null) {
-                            exchange.getResponse()
-                                    .setStatusCode(entry.isAllowed() ? HttpStatus.OK : ProblemBody.statusOf(entry));
+                            HttpStatus status = entry.isAllowed() ? HttpStatus.OK : ProblemBody.statusOf(entry);
+                            exchange.getResponse().setStatusCode(status);
                         }
                         origin.routeRefusal = entry.isAllowed() ? null : entry;
                         return entry.isAllowed() ? next.get() : Mono.empty();
@@ -57,15 +40,13 @@ public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveR
         });
     }
 
-    private Mono<Entry> enter(
-            Stage stage, Supplier<Collection<KeySource>> sources, Supplier<List<Claim>> claims, ReactiveOrigin origin) {
+    private Mono<Entry> enter(Stage stage, List<RouteIndex.Match> due, ReactiveOrigin origin) {
+        origin.showQuotas();
         Account account = origin.account();
         // Its client may leave while a key is being fetched.
-        Supplier<Entry> entering = () -> account.enter(stage, account.hasEnded() ? List.of() : claims.get());
-        return Admissions.of(
-                origin,
-                sources,
-                rules.mayBlock(),
-                () -> LoopBursts.gather(origin.arrival().afterReading(), entering));
+        Supplier<Entry> entering =
+                () -> account.enter(stage, account.hasEnded() ? List.of() : rules.claims(due, origin.caller()));
+        Supplier<Entry> inBurst = () -> LoopBursts.gather(origin.arrival().afterReading(), entering);
+        return Admissions.of(origin, () -> rules.sourcesOf(due), rules.mayBlock(), inBurst);
     }
 }
