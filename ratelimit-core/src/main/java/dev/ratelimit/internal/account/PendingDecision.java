@@ -12,7 +12,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A decision that may not have come yet, and the ways to wait for it. It has one listener at most. */
 public abstract class PendingDecision extends VerdictView implements Asker {
+    @SuppressWarnings("UnnecessaryLambda") // Its identity is the marker.
     private static final Runnable DECIDED = () -> {};
+
     private static final CompletableFuture<Boolean> NO_TURN = completedFuture(false);
     private static final AtomicReferenceFieldUpdater<PendingDecision, @Nullable Runnable> LISTENER =
             AtomicReferenceFieldUpdater.newUpdater(PendingDecision.class, Runnable.class, "listener");

@@ -119,7 +119,8 @@ final class Batcher<L extends Link> {
     }
 
     private void send(List<Call> batch) {
-        long sentNanos = lastSendNanos = System.nanoTime();
+        long sentNanos = System.nanoTime();
+        lastSendNanos = sentNanos;
         List<Link.Part<?>> parts = link.send(batch);
         AtomicInteger unanswered = new AtomicInteger(parts.size());
         parts.forEach(part -> await(part, unanswered, batch.size(), sentNanos));
