@@ -140,7 +140,7 @@ public final class RouteIndex {
      * @param spellings each way to read the request's path, as its forms with and without the servlet's prefix
      */
     public List<Match> matches(String method, List<List<PathContainer>> spellings, boolean mayBeProbe) {
-        List<Match> found = new ArrayList<>(1);
+        List<Match> found = new ArrayList<>(0);
         for (List<PathContainer> forms : spellings) {
             for (PathContainer path : forms) {
                 Iterator<PathContainer.Element> elements = path.elements().iterator();

@@ -27,6 +27,12 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
         return SECURITY_ORDER + (stage == Stage.BEFORE_SECURITY ? -1 : 1);
     }
 
+    /** WebFlux asks for it on every request. */
+    @Override
+    public String toString() {
+        return "RateLimitWebFilter";
+    }
+
     @Override
     public Mono<Void> filter(ServerWebExchange exchange, WebFilterChain chain) {
         return Mono.deferContextual(context -> stage == Stage.BEFORE_SECURITY
