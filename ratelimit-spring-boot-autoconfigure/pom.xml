@@ -220,11 +220,11 @@
             <version>0.27.0</version>
             <configuration>
               <oldVersions>
-                <oldVersion><file><path>${maven.multiModuleProjectDirectory}/target/release/ratelimit.jar</path></file></oldVersion>
+                <configurationFile><path>${maven.multiModuleProjectDirectory}/target/release/ratelimit.jar</path></configurationFile>
               </oldVersions>
               <newVersions>
-                <newVersion><file><path>${project.build.directory}/${project.build.finalName}.jar</path></file></newVersion>
-                <newVersion><file><path>${maven.multiModuleProjectDirectory}/ratelimit-core/target/ratelimit-core-${project.version}.jar</path></file></newVersion>
+                <configurationFile><path>${project.build.directory}/${project.build.finalName}.jar</path></configurationFile>
+                <configurationFile><path>${maven.multiModuleProjectDirectory}/ratelimit-core/target/ratelimit-core-${project.version}.jar</path></configurationFile>
               </newVersions>
               <parameter>
                 <excludes>

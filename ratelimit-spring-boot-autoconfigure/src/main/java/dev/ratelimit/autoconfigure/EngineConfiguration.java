@@ -44,6 +44,8 @@ import java.time.Clock;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.apache.commons.logging.Log;
@@ -312,7 +314,8 @@ final class EngineConfiguration {
             Threads threads,
             BucketAdmin admin,
             ClientAddresses ips) {
-        return new EngineRateLimiter(rulebook, claims, origins, threads.callbacks(), admin, ips::keyOf);
+        Executor callbacks = threads.callbacks();
+        return new EngineRateLimiter(rulebook, claims, origins, callbacks, admin, ips::keyOf, new AtomicInteger());
     }
 
     @Bean

@@ -1,9 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.aspect.LimitedMethods;
-import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.http.RouteRules;
@@ -11,6 +9,7 @@ import dev.ratelimit.internal.http.UnreachableRoutes;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.servlet.DispatchEvents;
+import dev.ratelimit.internal.servlet.HandlerFinder;
 import dev.ratelimit.internal.servlet.HandlerRules;
 import dev.ratelimit.internal.servlet.MvcRoutes;
 import dev.ratelimit.internal.servlet.OpenApiLimits;
@@ -23,7 +22,6 @@ import dev.ratelimit.internal.servlet.ServletRefusals;
 import dev.ratelimit.internal.servlet.ServletRules;
 import dev.ratelimit.internal.servlet.WebSecurityBridge;
 import jakarta.servlet.DispatcherType;
-import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -48,7 +46,15 @@ import org.springframework.web.context.WebApplicationContext;
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
 @ConditionalOnClass(name = "org.springframework.web.servlet.DispatcherServlet")
-@Import({ServletRefusals.class, ServletRules.class, HandlerRules.class, DispatchEvents.class, RefusalResolver.class})
+@Import({
+    HandlerFinder.class,
+    ServletOrigins.class,
+    ServletRefusals.class,
+    ServletRules.class,
+    HandlerRules.class,
+    DispatchEvents.class,
+    RefusalResolver.class
+})
 final class ServletConfiguration {
     /** Boot's constant for it has moved between versions. */
     private static final int DEFAULT_SECURITY_ORDER = -100;
@@ -56,12 +62,6 @@ final class ServletConfiguration {
     @Bean
     QuotaHeaders rateLimitQuotaHeaders(Settings settings) {
         return settings.quotaHeaders();
-    }
-
-    @Bean
-    ServletOrigins rateLimitServletOrigins(
-            Account.Opener accounts, ClientAddresses addresses, QuotaHeaders headers, BeanFactory beans) {
-        return new ServletOrigins(accounts, addresses, headers, beans);
     }
 
     @Bean

@@ -18,6 +18,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -29,12 +30,6 @@ public final class WaitingLines {
     // A slot that another node frees sends no word. Nor does a refund there, or an operator's change.
     private static final long SLOT_POLL_MICROS = 50_000;
     private static final long MAX_PAUSE_MICROS = Limit.SECOND_MICROS;
-
-    /** Asks the store once. A refusal leaves nothing charged. */
-    @FunctionalInterface
-    interface Question {
-        CompletableFuture<List<Verdict>> ask(List<Claim> claims);
-    }
 
     private record Key(String rule, String caller) {
         static Key of(Claim claim) {
@@ -63,13 +58,13 @@ public final class WaitingLines {
         private final CompletableFuture<List<Verdict>> result = new CompletableFuture<>();
         private final List<Claim> claims;
         private final Asker asker;
-        private final Question question;
+        private final Function<List<Claim>, CompletableFuture<List<Verdict>>> question;
         private @Nullable Line line;
         private int blockedAt;
         private @Nullable CompletableFuture<Boolean> place;
         private boolean asking;
 
-        Waiter(List<Claim> claims, Asker asker, Question question) {
+        Waiter(List<Claim> claims, Asker asker, Function<List<Claim>, CompletableFuture<List<Verdict>>> question) {
             this.claims = claims;
             this.asker = asker;
             this.question = question;
@@ -99,8 +94,9 @@ public final class WaitingLines {
         this.timers = room.timers();
     }
 
-    /** Gives the verdicts that ended the wait. */
-    CompletableFuture<List<Verdict>> await(List<Claim> claims, Asker asker, Question question) {
+    /** Gives the verdicts that ended the wait. The question asks the store once, and a refusal leaves nothing charged. */
+    CompletableFuture<List<Verdict>> await(
+            List<Claim> claims, Asker asker, Function<List<Claim>, CompletableFuture<List<Verdict>>> question) {
         Waiter waiter = new Waiter(claims, asker, question);
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
@@ -127,7 +123,7 @@ public final class WaitingLines {
 
     @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private void ask(Waiter waiter) {
-        waiter.question.ask(waiter.claims).thenAccept(verdicts -> answered(waiter, verdicts));
+        waiter.question.apply(waiter.claims).thenAccept(verdicts -> answered(waiter, verdicts));
     }
 
     private void answered(Waiter waiter, List<Verdict> verdicts) {
@@ -253,7 +249,7 @@ public final class WaitingLines {
     @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private static void askOnceMore(Waiter waiter) {
         waiter.question
-                .ask(waiter.claims.stream().map(Claim::impatient).toList())
+                .apply(waiter.claims.stream().map(Claim::impatient).toList())
                 .thenAccept(waiter.result::complete);
     }
 

@@ -30,34 +30,22 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
-/** The entrance for code. */
-public final class EngineRateLimiter implements RateLimiter {
+/**
+ * The entrance for code.
+ *
+ * @param addressKey gives what an address is counted as
+ */
+public record EngineRateLimiter(
+        Rulebook rulebook,
+        Claims claims,
+        Origins origins,
+        Executor callbacks,
+        BucketAdmin admin,
+        UnaryOperator<String> addressKey,
+        AtomicInteger pending)
+        implements RateLimiter {
     /** Asynchronous decisions that have not reached their callbacks yet. Any more don't wait for Redis or a turn. */
     public static final int MAX_PENDING = 100_000;
-
-    private final Rulebook rulebook;
-    private final Claims claims;
-    private final Origins origins;
-    private final Executor callbacks;
-    private final BucketAdmin admin;
-    private final UnaryOperator<String> addressKey;
-    private final AtomicInteger pending = new AtomicInteger();
-
-    /** {@code addressKey} gives what an address is counted as. */
-    public EngineRateLimiter(
-            Rulebook rulebook,
-            Claims claims,
-            Origins origins,
-            Executor callbacks,
-            BucketAdmin admin,
-            UnaryOperator<String> addressKey) {
-        this.rulebook = rulebook;
-        this.claims = claims;
-        this.origins = origins;
-        this.callbacks = callbacks;
-        this.admin = admin;
-        this.addressKey = addressKey;
-    }
 
     @Override
     public Decision tryAcquire(String rule, @Nullable String key, long cost) {

@@ -11,8 +11,6 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Locale;
-import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -30,19 +28,9 @@ public final class QuotaHeaders {
     public static final String DRAFT_POLICY = "RateLimit-Policy";
 
     private static final long MAX_FIELD_INTEGER = 999_999_999_999_999L;
-    private static final Set<String> NOT_OF_A_REFUSAL = Set.of(
-            "content-type",
-            "content-length",
-            "content-disposition",
-            "content-encoding",
-            "content-range",
-            "transfer-encoding",
-            "etag",
-            "last-modified",
-            "expires",
-            "surrogate-control",
-            "x-accel-expires",
-            "retry-after");
+    private static final Pattern NOT_OF_A_REFUSAL =
+            Pattern.compile("(?i)content-(type|length|disposition|encoding|range)|transfer-encoding"
+                    + "|etag|last-modified|expires|surrogate-control|x-accel-expires|.*cache-control|retry-after");
     private static final Pattern UNSAFE = Pattern.compile("[^\\w.-]");
     private static final Comparator<Quota> MOST_PRESSING = Comparator.comparing(Quota::isViolated)
             .thenComparingLong(QuotaHeaders::refusedForMicros)
@@ -94,10 +82,7 @@ public final class QuotaHeaders {
 
     /** Whether a header that was set earlier describes another body, lets a cache keep it, or shows an older quota. */
     public boolean isOutdatedByRefusal(String name) {
-        String lower = name.toLowerCase(Locale.ROOT);
-        return NOT_OF_A_REFUSAL.contains(lower)
-                || lower.endsWith("cache-control")
-                || names.stream().anyMatch(name::equalsIgnoreCase);
+        return NOT_OF_A_REFUSAL.matcher(name).matches() || names.stream().anyMatch(name::equalsIgnoreCase);
     }
 
     /** Writes a refusal's headers, and gives its status. {@code quotas} are those of the whole request. */

@@ -34,7 +34,7 @@ public final class HandlerFinder {
 
     private final Supplier<List<HandlerMapping>> mappings;
 
-    HandlerFinder(BeanFactory beans) {
+    public HandlerFinder(BeanFactory beans) {
         this.mappings = SingletonSupplier.of(() ->
                 beans.getBeanProvider(HandlerMapping.class).orderedStream().toList());
     }

@@ -23,10 +23,6 @@ public record ServletOrigins(
         HandlerFinder handlers) {
     private static final String ATTRIBUTE = ServletOrigin.class.getName();
 
-    public ServletOrigins(Account.Opener accounts, ClientAddresses addresses, QuotaHeaders headers, BeanFactory beans) {
-        this(accounts, addresses, headers, beans, new HandlerFinder(beans));
-    }
-
     /** The request that the current thread serves, if any. */
     public @Nullable Origin current() {
         if (!(RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes attributes)) {

@@ -12,34 +12,19 @@ import org.springframework.data.redis.core.script.RedisScript;
 /** A Lua script, joined from resource files. Each replies with one string. */
 public record Script(String source, String sha) {
 
-    static final Script PLAIN_BUCKETS = of("arithmetic", "expiry", "refill", "plain-buckets");
-    static final Script PLAIN_SLOTS = of("arithmetic", "expiry", "entries", "slots", "plain-slots");
+    static final Script PLAIN_BUCKETS = of("arithmetic expiry refill plain-buckets");
+    static final Script PLAIN_SLOTS = of("arithmetic expiry entries slots plain-slots");
     static final Script SHARED_BUCKETS =
-            of("arithmetic", "expiry", "refill", "token-bucket", "entries", "rivalry", "fair-rate", "shared-buckets");
-    static final Script COMMANDS = of(
-            "arithmetic",
-            "expiry",
-            "refill",
-            "token-bucket",
-            "fixed-window",
-            "sliding-window",
-            "sliding-log",
-            "leaky-bucket",
-            "entries",
-            "slots",
-            "ban",
-            "rivalry",
-            "fair-rate",
-            "fair-slots",
-            "commands");
+            of("arithmetic expiry refill token-bucket entries rivalry fair-rate shared-buckets");
+    static final Script COMMANDS = of("arithmetic expiry refill token-bucket fixed-window sliding-window sliding-log"
+            + " leaky-bucket entries slots ban rivalry fair-rate fair-slots commands");
 
     /** Those that no probe runs. Each takes the time and a list of commands, which may be empty. */
     public static final List<Script> UNPROBED = List.of(PLAIN_SLOTS, SHARED_BUCKETS);
 
-    public static Script of(String... files) {
-        String text = Stream.concat(Stream.of("clock"), Stream.of(files))
-                .map(Script::read)
-                .collect(Collectors.joining());
+    /** Takes the files' names, between spaces. */
+    public static Script of(String files) {
+        String text = Stream.of(("clock " + files).split(" ")).map(Script::read).collect(Collectors.joining());
         return new Script(text, RedisScript.of(text).getSha1());
     }
 

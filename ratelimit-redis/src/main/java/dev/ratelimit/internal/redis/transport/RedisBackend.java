@@ -16,19 +16,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
 /** Runs commands as Lua, on the server that has the caller's slot. */
-public final class RedisBackend implements Backend, Service {
-
+public record RedisBackend(Topology topology, RedisSettings settings, Runnable releaseResources)
+        implements Backend, Service {
     private static final Duration START_UP_WAIT = Duration.ofSeconds(5);
-
-    private final Topology topology;
-    private final RedisSettings settings;
-    private final Runnable releaseResources;
-
-    RedisBackend(Topology topology, RedisSettings settings, Runnable releaseResources) {
-        this.topology = topology;
-        this.settings = settings;
-        this.releaseResources = releaseResources;
-    }
 
     @Override
     public void start() {
