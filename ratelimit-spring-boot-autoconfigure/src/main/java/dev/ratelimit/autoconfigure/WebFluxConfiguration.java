@@ -11,6 +11,7 @@ import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.webflux.Arrival;
 import dev.ratelimit.internal.webflux.DispatchAdapter;
+import dev.ratelimit.internal.webflux.HandlerLookup;
 import dev.ratelimit.internal.webflux.RateLimitWebFilter;
 import dev.ratelimit.internal.webflux.ReactiveOrigins;
 import dev.ratelimit.internal.webflux.ReactiveRefusals;
@@ -40,7 +41,7 @@ final class WebFluxConfiguration {
     @Bean(ORIGINS_BEAN)
     ReactiveOrigins rateLimitReactiveOrigins(
             Account.Opener accounts, ClientAddresses addresses, Settings settings, BeanFactory beans) {
-        return new ReactiveOrigins(accounts, addresses, settings.quotaHeaders(), beans);
+        return new ReactiveOrigins(accounts, addresses, settings.quotaHeaders(), beans, new HandlerLookup(beans));
     }
 
     @Bean

@@ -1,14 +1,17 @@
 package dev.ratelimit.web;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.testing.FaultyLink;
+import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.Waits;
+import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.Socket;
@@ -16,6 +19,7 @@ import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -89,6 +93,95 @@ class HangUpTest {
         @RateLimited("slots")
         public byte[] annotated() {
             return REPORT;
+        }
+    }
+
+    static class Exporter {
+
+        /** Its exception doesn't tell that the client has left. */
+        @RateLimited("service")
+        public void export(HttpServletResponse response) {
+            try {
+                while (true) {
+                    response.getOutputStream().write(new byte[8192]);
+                }
+            } catch (IOException e) {
+                throw new IllegalStateException("The export failed");
+            }
+        }
+
+        @RateLimited(value = "service", key = "global")
+        public String sleep(CountDownLatch began) {
+            try {
+                began.countDown();
+                new CountDownLatch(1).await();
+                return "never";
+            } catch (InterruptedException e) {
+                throw new IllegalStateException(e);
+            }
+        }
+
+        @RateLimited(value = "estimated", key = "global", cost = "2", settle = "#result ?: 0")
+        public CompletableFuture<Integer> later() {
+            return new CompletableFuture<>();
+        }
+    }
+
+    @RestController
+    static class Exports {
+        private final Exporter exporter;
+
+        Exports(Exporter exporter) {
+            this.exporter = exporter;
+        }
+
+        @GetMapping("/export")
+        @RateLimited("handler")
+        public void export(HttpServletResponse response) {
+            exporter.export(response);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"TOMCAT", "JETTY"})
+    void aHangUpIsNoFailureWhateverTheApplicationThrowsForIt(Server server) throws IOException {
+        try (Node node = StoreKind.MEMORY
+                .withRules("""
+        filter: {match: /export, key: "header:K", limit: 2/day, count: successes}
+        handler: {key: "header:K", limit: 2/day, count: successes}
+        service: {key: "header:K", limit: 2/day, count: successes}
+        slots: {match: /export, key: "header:K", limit: 1 concurrent}
+        estimated: {limit: 2/day}
+        """)
+                .on(server)
+                .with(Exporter.class, Exports.class)
+                .web()) {
+            Socket client = node.open("/export", "K: a");
+            assertThat(Http.statusOn(client)).isEqualTo(200);
+            Http.hangUp(client);
+            Waits.until("it has ended", () -> node.left("slots", "header:k=a").get(0) == 1);
+            assertThat(List.of("filter", "handler", "service"))
+                    .allMatch(rule -> node.left(rule, "header:k=a").get(0) == 1);
+        }
+    }
+
+    @Test
+    void workThatIsInterruptedOrCancelledStaysCharged() throws InterruptedException {
+        try (Node node = StoreKind.MEMORY
+                .withRules("{service: {limit: 1/day, count: successes}, estimated: {limit: 2/day}}")
+                .with(Exporter.class)
+                .plain()) {
+            Exporter exporter = node.bean(Exporter.class);
+            CountDownLatch began = new CountDownLatch(1);
+            Thread worker = new Thread(() -> assertThatIllegalStateException().isThrownBy(() -> exporter.sleep(began)));
+            worker.start();
+            began.await();
+            worker.interrupt();
+            worker.join();
+            assertThat(node.left("service", "global=")).containsExactly(0L);
+
+            exporter.later().cancel(true);
+            assertThat(node.left("estimated", "global=")).containsExactly(0L);
         }
     }
 

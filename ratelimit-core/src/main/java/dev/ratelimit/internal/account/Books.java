@@ -137,7 +137,7 @@ final class Books {
     }
 
     Stream<Slot> openSlots() {
-        return open.stream().flatMap(entry -> entry.slots().stream());
+        return open.stream().flatMap(entry -> entry.slots.stream());
     }
 
     List<Runnable> takeLastSteps() {
@@ -150,7 +150,7 @@ final class Books {
     void refundReserved(Outbox outbox) {
         for (Entry entry : open) {
             if (account.phase() != Phase.BEGAN && entry.entrance instanceof Stage) {
-                List<Charge> standing = entry.holds().stream()
+                List<Charge> standing = entry.holds.stream()
                         .map(Entry.Hold::charge)
                         .filter(Charge::stands)
                         .toList();

@@ -33,8 +33,8 @@ public final class Entry extends PendingDecision {
     // Guarded by the account's lock. An entry that is not in the books has no bills, holds or slots.
     State state = State.DECIDING;
     List<Bill> bills = List.of();
-    private List<Hold> holds = List.of();
-    private List<Slot> slots = List.of();
+    List<Hold> holds = List.of();
+    List<Slot> slots = List.of();
 
     Entry(Account account, Entrance entrance, List<? extends @Nullable Claim> claims) {
         super(account);
@@ -104,14 +104,6 @@ public final class Entry extends PendingDecision {
             end(Outcome.NEVER_BEGAN, outbox);
         });
         stopWaiting();
-    }
-
-    List<Slot> slots() {
-        return slots;
-    }
-
-    List<Hold> holds() {
-        return holds;
     }
 
     void hold(Charge charge, int position) {

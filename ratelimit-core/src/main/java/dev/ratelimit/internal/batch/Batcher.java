@@ -142,7 +142,7 @@ final class Batcher<L extends Link> {
                 drain();
             }
             if (failure == null) {
-                server.settings().completer().execute(() -> part.reader().accept(reply));
+                server.settings.completer().execute(() -> part.reader().accept(reply));
                 if (last) {
                     bestRoundTripNanos = Math.min(bestRoundTripNanos, roundTripNanos);
                     server.onReply(this, roundTripNanos);

@@ -27,7 +27,7 @@ public abstract class Server<L extends Link> implements Service {
     private static final long IDLE_PROBE_NANOS = TimeUnit.SECONDS.toNanos(8);
     private static final Limit BOUNDLESS = new Limit(Limit.MAX_COUNT, Limit.MAX_COUNT, Limit.SECOND_MICROS, 0);
 
-    private final ServerSettings settings;
+    final ServerSettings settings;
     private final Breaker breaker;
     private final Redialer redialer = new Redialer(this::dial);
     private final Periodic keeper = new Periodic("probe", this::keep);
@@ -62,10 +62,6 @@ public abstract class Server<L extends Link> implements Service {
     @Override
     public final void start() {
         keeper.every(TICK).nudge();
-    }
-
-    final ServerSettings settings() {
-        return settings;
     }
 
     /** Completes once the first attempt to connect has ended, either way. */

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -33,7 +34,7 @@ public record Router(Store store) {
         int answered = 0;
         boolean blocked = false;
         for (int i = 0; i < verdicts.length && !blocked; i++) {
-            Verdict own = answerOnThisNode(claims.get(i));
+            Verdict own = answerOnThisNode(claims.get(i), Layer::answer);
             if (own != null) {
                 verdicts[i] = own;
                 answered++;
@@ -50,11 +51,11 @@ public record Router(Store store) {
         }
     }
 
-    private static @Nullable Verdict answerOnThisNode(Claim claim) {
+    private static @Nullable Verdict answerOnThisNode(Claim claim, BiFunction<Layer, Claim, @Nullable Verdict> ask) {
         Verdict verdict = claim.missingKey() == null ? null : Verdict.unasked(claim, Verdict.Status.MISSING_KEY);
         List<Layer> layers = claim.budget().layers();
         for (int i = 0; verdict == null && i < layers.size(); i++) {
-            verdict = layers.get(i).answer(claim);
+            verdict = ask.apply(layers.get(i), claim);
         }
         return verdict;
     }
@@ -108,10 +109,7 @@ public record Router(Store store) {
 
     /** The verdict that the claim would get. */
     public CompletableFuture<Verdict> peek(Claim claim) {
-        Verdict own = claim.missingKey() == null ? null : Verdict.unasked(claim, Verdict.Status.MISSING_KEY);
-        for (Layer layer : claim.budget().layers()) {
-            own = own == null ? layer.peek(claim) : own;
-        }
+        Verdict own = answerOnThisNode(claim, Layer::peek);
         return own == null ? store.peek(claim) : completedFuture(own);
     }
 }

@@ -8,8 +8,8 @@ import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.internal.origin.Origin;
 import java.util.concurrent.Callable;
-import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
@@ -20,6 +20,7 @@ import org.aopalliance.intercept.MethodInvocation;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.NestedExceptionUtils;
 import org.springframework.util.ClassUtils;
 
 /** Follows an admitted call to where its work really ends, and settles it there. */
@@ -53,11 +54,11 @@ final class LimitedCall {
 
     /** Runs the body on this thread. */
     @Nullable
-    Object proceed() throws Throwable {
+    Object proceed(Origin origin) throws Throwable {
         try {
             return returned(invocation.proceed(), invocation.getMethod().getReturnType());
         } catch (Throwable e) {
-            failed(e);
+            failed(e, entry.countsOutcome() && origin.hasLostClient());
             throw e;
         } finally {
             account.await(amendments);
@@ -144,9 +145,7 @@ final class LimitedCall {
         CompletableFuture<@Nullable Object> relay = new CompletableFuture<>();
         work.whenComplete((result, failure) -> {
             Object value = failure == null ? returned(result, Object.class) : null;
-            if (failure instanceof CancellationException) {
-                settle(null, true);
-            }
+
             if (failure != null) {
                 failed(failure);
             }
@@ -181,7 +180,14 @@ final class LimitedCall {
 
     /** The work gave no result, so its estimate stays. */
     void failed(Throwable failure) {
-        boolean hungUp = WEB && Failures.isHangUp(failure, false);
+        failed(failure, false);
+    }
+
+    private void failed(Throwable failure, boolean clientLeft) {
+        // Reactor and Spring MVC interrupt work whose client has left.
+        boolean interrupted = Thread.currentThread().isInterrupted()
+                || NestedExceptionUtils.getMostSpecificCause(failure) instanceof InterruptedException;
+        boolean hungUp = clientLeft || interrupted || (WEB && Failures.isHangUp(failure, false));
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
         // Only the response shows what the application's exception handlers make of it.
         if (hungUp || method.isHandler() || entry.readsStatus()) {

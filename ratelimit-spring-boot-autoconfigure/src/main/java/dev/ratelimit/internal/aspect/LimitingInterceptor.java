@@ -33,7 +33,7 @@ public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entranc
         try {
             return fallback != null
                     ? fallback.run(invocation, entry)
-                    : new LimitedCall(invocation, limited, account, entry, callbacks).proceed();
+                    : new LimitedCall(invocation, limited, account, entry, callbacks).proceed(origin);
         } catch (Throwable e) {
             origin.throwing(e);
             throw e;

@@ -14,8 +14,9 @@ public final class Preflights {
     private Preflights() {}
 
     /** A browser sends a preflight with no body, no cookie and none of the page's headers. */
-    public static boolean carriesCredentials(Collection<String> headerNames, @Nullable String query, boolean hasBody) {
-        return hasBody
+    public static boolean carriesCredentials(Collection<String> headerNames, @Nullable String query, long length) {
+        return length > 0
+                || headerNames.stream().anyMatch("Transfer-Encoding"::equalsIgnoreCase)
                 || Stream.concat(headerNames.stream(), FormFields.of(query, StandardCharsets.UTF_8).keySet().stream())
                         .anyMatch(name -> CREDENTIAL.matcher(name).find());
     }

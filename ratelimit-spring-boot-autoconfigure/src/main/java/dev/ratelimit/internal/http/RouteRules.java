@@ -80,11 +80,10 @@ public final class RouteRules {
         List<KeySource> all = new ArrayList<>();
         for (RouteIndex.Match match : matches) {
             if (!match.target().readsOnlyTheHead() || mayBlock()) {
-                List<KeySource> sources = new ArrayList<>(2);
-                claims.addSources(match.rule(), true, sources);
-                sources.stream()
-                        .filter(source -> source.type() != KeySource.Type.PATH || match.variable(source.name()) == null)
-                        .forEach(all::add);
+                List<KeySource> own = new ArrayList<>(2);
+                claims.addSources(match.rule(), true, own);
+                own.removeIf(source -> source.type() == KeySource.Type.PATH && match.variable(source.name()) != null);
+                all.addAll(own);
             }
         }
         return all;

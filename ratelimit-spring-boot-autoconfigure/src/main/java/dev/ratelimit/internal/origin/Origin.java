@@ -40,6 +40,11 @@ public interface Origin {
         return null;
     }
 
+    /** Whether a write has found its client gone. Ask only on the thread that the origin is current on. */
+    default boolean hasLostClient() {
+        return false;
+    }
+
     /** An annotated method is about to throw this. */
     default void throwing(Throwable failure) {}
 

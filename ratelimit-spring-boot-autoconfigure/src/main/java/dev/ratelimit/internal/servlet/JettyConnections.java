@@ -32,11 +32,11 @@ final class JettyConnections {
         return end == null ? null : end::isOpen;
     }
 
-    /** Tells whether the response can still be written to, which it can't after a failed write. Null on another server. */
-    static @Nullable BooleanSupplier isWritable(HttpServletRequest raw) {
+    /** Tells whether the response's stream is closed, as it is after a failed write. Always false on another server. */
+    static BooleanSupplier isClosed(HttpServletRequest raw) {
         Request core = coreOf(raw);
         Object output = core == null ? null : call(core, "getHttpOutput");
-        return output == null ? null : () -> !Boolean.TRUE.equals(call(output, "isClosed"));
+        return () -> output != null && Boolean.TRUE.equals(call(output, "isClosed"));
     }
 
     private static @Nullable EndPoint endOf(HttpServletRequest raw) {

@@ -82,11 +82,9 @@ public final class OpenConnections implements Service {
 
     /** Jetty tells an asynchronous request nothing when a write finds its client gone. */
     void endOnHangUp(HttpServletRequest request, HttpServletResponse response, ServletOrigin origin) {
-        BooleanSupplier isOpen = JettyConnections.PRESENT && origin.account().holdsSlots()
-                ? JettyConnections.isWritable(ServletPeers.unwrap(request))
-                : null;
-        if (isOpen != null) {
-            watch(() -> !origin.account().hasEnded() && (isOpen.getAsBoolean() || !response.isCommitted()), () -> {
+        if (JettyConnections.PRESENT && origin.account().holdsSlots()) {
+            BooleanSupplier isClosed = JettyConnections.isClosed(ServletPeers.unwrap(request));
+            watch(() -> !origin.account().hasEnded() && !(isClosed.getAsBoolean() && response.isCommitted()), () -> {
                 origin.hungUp(response);
                 origin.end(response);
             });

@@ -12,6 +12,7 @@ import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.util.Collections;
+import java.util.List;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.web.cors.CorsUtils;
@@ -101,10 +102,8 @@ public final class RateLimitFilter extends OncePerRequestFilter {
     }
 
     private static boolean carriesCredentials(HttpServletRequest request) {
-        boolean hasBody =
-                request.getContentLengthLong() > 0 || request.getHeader(HttpHeaders.TRANSFER_ENCODING) != null;
-        return Preflights.carriesCredentials(
-                Collections.list(request.getHeaderNames()), request.getQueryString(), hasBody);
+        List<String> names = Collections.list(request.getHeaderNames());
+        return Preflights.carriesCredentials(names, request.getQueryString(), request.getContentLengthLong());
     }
 
     private static void proceedAndWatchLogin(

@@ -60,11 +60,27 @@ final class ServletOrigin extends HttpOrigin {
 
     /** As {@link #markFailed}, unless the client's leaving is all that went wrong. */
     void threw(Throwable failure, HttpStatus status, HttpServletResponse written) {
-        if (Failures.isHangUp(failure, written.isCommitted())) {
+        if (Failures.isHangUp(failure, written.isCommitted())
+                || advance(request, written).hasLostClient()) {
             hungUp(written);
         } else {
             markFailed(status.value());
         }
+    }
+
+    /** The application may have replaced the exception that told it so. Tomcat throws it again, and Jetty has closed. */
+    @Override
+    public boolean hasLostClient() {
+        if (response == null || !response.isCommitted()) {
+            return false;
+        }
+        try {
+            response.flushBuffer();
+        } catch (IOException lost) {
+            return true;
+        }
+        return JettyConnections.PRESENT
+                && JettyConnections.isClosed(ServletPeers.unwrap(request)).getAsBoolean();
     }
 
     /** The request counts as it stands now, whatever the container makes of it. */

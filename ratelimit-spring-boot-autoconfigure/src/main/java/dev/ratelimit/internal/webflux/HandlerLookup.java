@@ -28,7 +28,7 @@ public final class HandlerLookup {
 
     private final Supplier<List<HandlerMapping>> mappings;
 
-    HandlerLookup(BeanFactory beans) {
+    public HandlerLookup(BeanFactory beans) {
         this.mappings = SingletonSupplier.of(() ->
                 beans.getBeanProvider(HandlerMapping.class).orderedStream().toList());
     }

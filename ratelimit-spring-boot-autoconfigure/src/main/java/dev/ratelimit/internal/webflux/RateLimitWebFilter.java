@@ -8,6 +8,7 @@ import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.Routing;
 import dev.ratelimit.internal.origin.Origins;
 import java.util.List;
+import java.util.Set;
 import org.springframework.core.Ordered;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.server.reactive.ServerHttpRequest;
@@ -74,8 +75,7 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
 
     private static boolean carriesCredentials(ServerHttpRequest request) {
         HttpHeaders headers = request.getHeaders();
-        boolean hasBody = headers.getContentLength() > 0 || headers.getFirst(HttpHeaders.TRANSFER_ENCODING) != null;
-        return Preflights.carriesCredentials(
-                HeaderLines.copy(headers).keySet(), request.getURI().getRawQuery(), hasBody);
+        Set<String> names = HeaderLines.copy(headers).keySet();
+        return Preflights.carriesCredentials(names, request.getURI().getRawQuery(), headers.getContentLength());
     }
 }

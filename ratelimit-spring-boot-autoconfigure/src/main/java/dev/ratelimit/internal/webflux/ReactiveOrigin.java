@@ -43,7 +43,7 @@ final class ReactiveOrigin extends HttpOrigin {
 
     private final ReactiveOrigins origins;
     private final ServerHttpResponse response;
-    private final Arrival arrival;
+    final Arrival arrival;
     // Guarded by this. The exchange and the context are as the code that runs now sees them.
     private ServerWebExchange exchange;
     private ContextView context;
@@ -115,10 +115,6 @@ final class ReactiveOrigin extends HttpOrigin {
     @Override
     public @Nullable Executor eventLoop() {
         return arrival.eventLoop();
-    }
-
-    Arrival arrival() {
-        return arrival;
     }
 
     @Override

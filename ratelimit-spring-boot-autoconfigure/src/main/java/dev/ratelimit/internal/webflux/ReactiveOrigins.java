@@ -17,11 +17,6 @@ public record ReactiveOrigins(
         HandlerLookup handlers) {
     private static final String ATTRIBUTE = ReactiveOrigin.class.getName();
 
-    public ReactiveOrigins(
-            Account.Opener accounts, ClientAddresses addresses, QuotaHeaders headers, BeanFactory beans) {
-        this(accounts, addresses, headers, beans, new HandlerLookup(beans));
-    }
-
     /** {@code isWatched} promises that the request's end is reported. */
     ReactiveOrigin open(ServerWebExchange exchange, ContextView context, boolean isWatched) {
         Arrival recorded = context.getOrDefault(Arrival.class, null);

@@ -40,6 +40,8 @@ final class AsyncConnection implements Connection {
             this.socket =
                     withCommands(commands -> ((RedisAsyncCommands<byte[], byte[]>) commands).getStatefulConnection());
         } catch (RuntimeException e) {
+            // The node is stopping, and with the flag set Spring would log a failed clean-up.
+            Thread.interrupted();
             factory.destroy();
             throw e;
         }
