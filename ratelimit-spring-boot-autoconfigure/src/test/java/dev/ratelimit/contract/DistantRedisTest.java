@@ -3,11 +3,13 @@ package dev.ratelimit.contract;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Decision;
+import dev.ratelimit.internal.engine.SlotKeeper;
 import dev.ratelimit.testing.FaultyLink;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisProcess;
 import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -21,16 +23,34 @@ class DistantRedisTest {
 
     @Test
     void aClaimNeverOvertakesTheReleaseThatMakesRoomForIt() {
-        link.delayReplies(Duration.ofMillis(1));
-        try (Node node =
-                Node.withRules("r: {limit: 1 concurrent}").redis(link.url()).plain()) {
-            long refused = Parallel.count(64, 20_000, call -> {
-                try (Decision decision =
-                        node.limiter().tryAcquire("r", Thread.currentThread().getName())) {
-                    return !decision.isAllowed();
-                }
-            });
-            assertThat(refused).isZero();
+        try (Node node = distantNode()) {
+            assertThat(refusedOf(20_000, node)).isZero();
         }
+    }
+
+    @Test
+    void aRenewalNeverBringsBackASlotThatWasReleased() {
+        try (Node node = distantNode()) {
+            CompletableFuture<Long> refused = CompletableFuture.supplyAsync(() -> refusedOf(40_000, node));
+            while (!refused.isDone()) {
+                node.bean(SlotKeeper.class).renew();
+            }
+            assertThat(refused.join()).isZero();
+        }
+    }
+
+    private Node distantNode() {
+        link.delayReplies(Duration.ofMillis(1));
+        return Node.withRules("r: {limit: 1 concurrent}").redis(link.url()).plain();
+    }
+
+    /** Each thread is a caller of its own, and asks again as soon as it has let go. */
+    private static long refusedOf(int calls, Node node) {
+        return Parallel.count(64, calls, call -> {
+            try (Decision decision =
+                    node.limiter().tryAcquire("r", Thread.currentThread().getName())) {
+                return !decision.isAllowed();
+            }
+        });
     }
 }

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Batches the calls of one link, with no thread and no timer. A caller queues its call and, if the wire is free, sends
@@ -104,9 +105,10 @@ final class Batcher<L extends Link> {
     private synchronized List<Call> startBatch() {
         List<Call> batch = new ArrayList<>();
         int most = maySend() ? batchCalls : 0;
+        boolean alone = inFlight.get() == 0;
         int taken = 0;
         Call call;
-        for (int steps = 0; steps < MAX_BATCH_STEPS && batch.size() < most && (call = queue.poll()) != null; taken++) {
+        for (int steps = 0; steps < MAX_BATCH_STEPS && batch.size() < most && (call = next(alone)) != null; taken++) {
             // A call that its caller gave up on was decided without the store, and must not be charged here too.
             if (!call.isDone()) {
                 batch.add(call);
@@ -116,6 +118,12 @@ final class Batcher<L extends Link> {
         queued.addAndGet(-taken);
         inFlight.addAndGet(batch.isEmpty() ? 0 : 1);
         return batch;
+    }
+
+    /** A release that was queued a moment ago must not overtake the renewal of its slot either. */
+    private @Nullable Call next(boolean alone) {
+        Call first = queue.peek();
+        return first == null || (!alone && first.command().op() == Command.Op.REFUND) ? null : queue.poll();
     }
 
     private void send(List<Call> batch) {

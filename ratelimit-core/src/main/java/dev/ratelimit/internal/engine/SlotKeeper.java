@@ -38,6 +38,8 @@ public final class SlotKeeper implements Service {
         // For a slot that the backstop granted.
         private volatile boolean offeredToRedis;
         private volatile boolean takenInRedis;
+        // Guarded by this, so that a renewal is queued before the release or not at all.
+        private boolean released;
 
         Held(Verdict granted) {
             this.holder = new WeakReference<>(granted);
@@ -105,6 +107,9 @@ public final class SlotKeeper implements Service {
         if (granted.claim().budget().isAdaptive()) {
             return router.amend(granted, Amendment.RELEASE_SLOTS);
         }
+        synchronized (slot) {
+            slot.released = true;
+        }
         if (!slot.isLocal()) {
             shared.count(granted.claim(), -1);
             return free(granted);
@@ -150,20 +155,26 @@ public final class SlotKeeper implements Service {
     }
 
     private CompletableFuture<?> renew(Held slot) {
-        if (slot.holder.get() == null || !held.containsKey(idOf(slot.verdict))) {
+        if (slot.holder.get() == null) {
             return release(slot.verdict);
         }
         if (slot.verdict.claim().budget().isAdaptive()) {
             return completedFuture(true);
         }
-        CompletableFuture<Verdict> renewed = router.amend(slot.verdict, Amendment.RENEW_SLOTS);
-        if (slot.isLocal()) {
-            slot.offeredToRedis = true;
-            renewed = router.amend(slot.verdict.from(Verdict.Source.REDIS), Amendment.RENEW_SLOTS);
+        CompletableFuture<Verdict> renewed;
+        synchronized (slot) {
+            if (slot.released) {
+                return completedFuture(true);
+            }
+            renewed = router.amend(slot.verdict, Amendment.RENEW_SLOTS);
+            if (slot.isLocal()) {
+                slot.offeredToRedis = true;
+                renewed = router.amend(slot.verdict.from(Verdict.Source.REDIS), Amendment.RENEW_SLOTS);
+            }
         }
         return renewed.thenAccept(taken -> {
             slot.takenInRedis = taken.charged();
-            // A renewal that crossed with the release has brought the slot back.
+            // A renewal that timed out or was redirected can land after the release, and bring the slot back.
             if (!held.containsKey(idOf(slot.verdict))) {
                 shared.stray(slot.verdict);
                 if (slot.isLocal()) {
