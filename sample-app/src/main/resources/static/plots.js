@@ -1,3 +1,5 @@
+import { timeAxis } from './time-axis.js';
+
 const SPAN_SECONDS = 12;
 const BAR_SECONDS = 0.2;
 const WINDOW_SECONDS = 2;
@@ -30,8 +32,8 @@ export function addPlot(parent, name, lesson, height) {
       y: { range: (_, least, most) => [0, Math.max(12, most ?? 0)] },
     },
     axes: [
-      { size: 24, gap: 0, incrs: [WINDOW_SECONDS], values: (_, ticks) => ticks.map((tick) => `${tick} s`) },
-      { size: 34, space: 22, grid: { show: false }, incrs: [5, 10, 20, 50] },
+      timeAxis(WINDOW_SECONDS),
+      { size: 38, space: 22, grid: { show: false }, incrs: [5, 10, 20, 50, 100, 200, 500] },
     ],
     series: [{}, ...LAYERS.map(({ fill }) => ({ fill, paths, width: 0, points: { show: false } }))],
   }, [[0], ...LAYERS.map(() => [null])], figure);
@@ -49,7 +51,7 @@ export function addPlot(parent, name, lesson, height) {
         answers.filter(({ outcome }) => counts.includes(outcome)).forEach(({ at }) => bars[Math.floor(at / BAR_SECONDS) - first]++);
         return bars;
       })]);
-      tally.textContent = `${totals.served} served, ${totals.refused} refused`;
+      tally.textContent = `${totals.served} served, ${totals.refused} refused${totals.errors > 0 ? `, ${totals.errors} failed` : ''}`;
     },
     remove() {
       resizing.disconnect();
