@@ -42,7 +42,16 @@ function clearLanes() {
     totals: noAnswers(),
     plot: addPlot(element('plots'), rule.name, LESSONS[rule.algorithm], chosen.length > 1 ? 92 : 300),
   }));
+  showShortfall(0, 0);
   show(0);
+}
+
+function showShortfall(skipped, abandoned) {
+  const notice = [
+    skipped > 0 && `The browser could not keep up, so ${skipped} of each plot's requests were not sent.`,
+    abandoned > 0 && `Stop left ${abandoned} unanswered, so the plots' totals may differ.`,
+  ].filter(Boolean).join(' ');
+  if (element('shortfall').textContent !== notice) element('shortfall').textContent = notice;
 }
 
 async function send(current, lane) {
@@ -50,7 +59,8 @@ async function send(current, lane) {
   let outcome = 'errors';
   let shown;
   try {
-    const response = await fetch(`${lane.path}?run=${current.id}`, { cache: 'no-store', signal: current.requests.signal });
+    // The low priority lets the page's own questions pass the browser's queue.
+    const response = await fetch(`${lane.path}?run=${current.id}`, { cache: 'no-store', priority: 'low', signal: current.requests.signal });
     await response.text();
     heardAt = performance.now();
     if (response.ok || response.status === 429) outcome = response.ok ? 'served' : 'refused';
@@ -66,24 +76,37 @@ async function send(current, lane) {
   element('response').textContent = shown;
 }
 
+/** Sends one request to every plot or to none, so that they share the browser's few connections evenly. */
+function sendRound(current) {
+  if (current.inFlight + lanes.length > MAX_IN_FLIGHT) current.skipped++;
+  else lanes.forEach((lane) => send(current, lane));
+}
+
 function tick() {
   showHealth();
   if (!run) return;
   const now = secondsInto(run);
   const step = run.bursty ? BURST_SECONDS : 1 / rate;
+  const rounds = Math.round(rate * step);
   // A tab that was in the background doesn't catch up.
-  if (now - run.nextAt > BURST_SECONDS) run.nextAt = now;
-  for (; run.nextAt <= now; run.nextAt += step) {
-    for (const lane of lanes) {
-      for (let i = 0; i < Math.round(rate * step) && run.inFlight < MAX_IN_FLIGHT; i++) send(run, lane);
-    }
+  if (now - run.nextAt > BURST_SECONDS) {
+    const missedSteps = Math.floor((now - run.nextAt) / step);
+    run.skipped += missedSteps * rounds;
+    run.nextAt += missedSteps * step;
   }
+  for (; run.nextAt <= now; run.nextAt += step) {
+    for (let i = 0; i < rounds; i++) sendRound(run);
+  }
+  showShortfall(run.skipped, 0);
   show(now);
 }
 
 function stop() {
-  if (run) show(secondsInto(run));
-  run?.requests.abort();
+  if (run) {
+    show(secondsInto(run));
+    showShortfall(run.skipped, run.inFlight);
+    run.requests.abort();
+  }
   run = null;
   element('toggle').textContent = 'Start';
 }
@@ -93,7 +116,7 @@ function start() {
   clearLanes();
   const bursty = element('pattern').value === 'bursty';
   const origin = Date.now() - (Date.now() % (WINDOW_SECONDS * 1000));
-  run = { id: Math.random().toString(36).slice(2), requests: new AbortController(), inFlight: 0, bursty, origin };
+  run = { id: Math.random().toString(36).slice(2), requests: new AbortController(), inFlight: 0, skipped: 0, bursty, origin };
   run.nextAt = secondsInto(run);
   if (bursty && run.nextAt > FIRST_BURST_SECONDS) run.origin += WINDOW_SECONDS * 1000;
   if (bursty) run.nextAt = FIRST_BURST_SECONDS;
