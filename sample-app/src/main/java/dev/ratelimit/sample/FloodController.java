@@ -1,80 +1,85 @@
 package dev.ratelimit.sample;
 
+import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
 import jakarta.servlet.http.HttpServletRequest;
-import java.net.URI;
 import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpResponse;
-import java.time.Duration;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.ResponseEntity;
+import org.springframework.web.bind.annotation.DeleteMapping;
+import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.PutMapping;
+import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 
-/** Plays the page's noisy customer, since a browser sends only six requests at once. It floods this node alone. */
+/** Floods for the page, since a browser sends only six requests at once. It floods this node alone. */
 @RestController
 class FloodController implements AutoCloseable {
-    private static final long MICROS_BETWEEN_REQUESTS = 4_000;
-    private static final Duration LEASE = Duration.ofSeconds(1);
-    private static final int MAX_IN_FLIGHT = 180;
-
     private final HttpClient client =
             HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
     private final ScheduledExecutorService sender = Executors.newSingleThreadScheduledExecutor();
-    private final Semaphore inFlight = new Semaphore(MAX_IN_FLIGHT);
-    private final AtomicBoolean flooding = new AtomicBoolean();
-    private final AtomicLong served = new AtomicLong();
-    private final AtomicLong shed = new AtomicLong();
     private final ObjectProvider<MeterRegistry> meters;
-    private volatile long untilNanos;
+    private final SlowController route;
+    private @Nullable Flood latest;
 
-    /** The noisy customer's totals, and the rule's two gauges. */
-    record Progress(long served, long shed, double limit, double running) {}
+    /** The limit is null while the rule has none. */
+    record Progress(
+            String id,
+            boolean ended,
+            Customer.Tally noisy,
+            Customer.Tally quiet,
+            @Nullable Integer limit,
+            int running) {}
 
-    FloodController(ObjectProvider<MeterRegistry> meters) {
+    FloodController(ObjectProvider<MeterRegistry> meters, SlowController route) {
         this.meters = meters;
+        this.route = route;
     }
 
-    /** Keeps the flood up for one more second, so that it ends by itself when the page is closed. */
+    /** Answers 409 until the last flood has ended, since its queue would count against the new one. */
     @PostMapping("/flood")
-    Progress flood(HttpServletRequest page) {
-        untilNanos = System.nanoTime() + LEASE.toNanos();
-        if (flooding.compareAndSet(false, true)) {
-            send(
-                    HttpRequest.newBuilder(
-                                    URI.create("http://127.0.0.1:" + page.getLocalPort() + "/slow?customer=noisy"))
-                            .timeout(Duration.ofSeconds(10))
-                            .build(),
-                    System.nanoTime());
+    synchronized ResponseEntity<Progress> start(@RequestParam boolean protection, HttpServletRequest page) {
+        if (latest != null && !latest.hasEnded()) {
+            return ResponseEntity.status(HttpStatus.CONFLICT).build();
         }
-        return new Progress(
-                served.get(), shed.get(), gauge("ratelimit.adaptive.limit"), gauge("ratelimit.adaptive.running"));
+        String path = protection ? SlowController.PROTECTED_PATH : SlowController.UNPROTECTED_PATH;
+        latest = new Flood(client, sender, "http://127.0.0.1:" + page.getLocalPort() + path);
+        return renew(latest.id);
     }
 
-    private double gauge(String name) {
-        return meters.getObject().get(name).tag("rule", "overload").gauge().value();
+    @PutMapping("/flood/{id}")
+    ResponseEntity<Progress> renew(@PathVariable String id) {
+        return progressAfter(Flood::renew, id);
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The totals take the outcomes.
-    private void send(HttpRequest request, long dueNanos) {
-        if (dueNanos - untilNanos > 0) {
-            flooding.set(false);
-            return;
+    @DeleteMapping("/flood/{id}")
+    ResponseEntity<Progress> stop(@PathVariable String id) {
+        return progressAfter(Flood::stop, id);
+    }
+
+    private synchronized ResponseEntity<Progress> progressAfter(Consumer<Flood> order, String id) {
+        Flood flood = latest;
+        if (flood == null || !flood.id.equals(id)) {
+            return ResponseEntity.notFound().build();
         }
-        if (inFlight.tryAcquire()) {
-            client.sendAsync(request, HttpResponse.BodyHandlers.discarding()).whenComplete((response, failure) -> {
-                inFlight.release();
-                (response != null && response.statusCode() == 200 ? served : shed).incrementAndGet();
-            });
-        }
-        long nextNanos = dueNanos + TimeUnit.MICROSECONDS.toNanos(MICROS_BETWEEN_REQUESTS);
-        sender.schedule(() -> send(request, nextNanos), nextNanos - System.nanoTime(), TimeUnit.NANOSECONDS);
+        order.accept(flood);
+        return ResponseEntity.ok(
+                new Progress(id, flood.hasEnded(), flood.noisy.tally(), flood.quiet.tally(), limit(), route.running()));
+    }
+
+    private @Nullable Integer limit() {
+        Gauge gauge = meters.getObject()
+                .find("ratelimit.adaptive.limit")
+                .tag("rule", "overload")
+                .gauge();
+        double limit = gauge == null ? Double.NaN : gauge.value();
+        return Double.isNaN(limit) ? null : (int) limit;
     }
 
     @Override
