@@ -18,7 +18,7 @@ final class Flood {
     final Customer quiet;
     private final ScheduledExecutorService sender;
     private long untilNanos;
-    private long floodedMillis;
+    private long floodedNanos;
     private boolean sending;
 
     Flood(HttpClient client, ScheduledExecutorService sender, String routeUrl) {
@@ -47,15 +47,16 @@ final class Flood {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The lease ends the ticks.
-    private synchronized void tick(long dueNanos) {
-        if (dueNanos - untilNanos > 0) {
-            sending = false;
-            return;
-        }
-        floodedMillis += TICK_MILLIS;
+    private synchronized void tick(long lastTickNanos) {
+        // By the clock, since a busy machine runs the ticks late.
+        long nowNanos = System.nanoTime();
+        floodedNanos += Math.min(nowNanos - lastTickNanos, untilNanos - lastTickNanos);
+        long floodedMillis = TimeUnit.NANOSECONDS.toMillis(floodedNanos);
         noisy.catchUp(floodedMillis);
         quiet.catchUp(floodedMillis);
-        long nextNanos = dueNanos + TimeUnit.MILLISECONDS.toNanos(TICK_MILLIS);
-        sender.schedule(() -> tick(nextNanos), nextNanos - System.nanoTime(), TimeUnit.NANOSECONDS);
+        sending = untilNanos - nowNanos > 0;
+        if (sending) {
+            sender.schedule(() -> tick(nowNanos), TICK_MILLIS, TimeUnit.MILLISECONDS);
+        }
     }
 }
