@@ -84,11 +84,12 @@ local function acquire(from, step_count)
     key, bucket, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
     local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, amount)
     local s = state_of(key, m)
-    if m.algorithm.is_share then m.algorithm.follow(s, m, steps[i - 1][1]) end
+    if m.algorithm.follow then m.algorithm.follow(s, m, steps[i - 1][1]) end
     local starts_ban = m.algorithm.is_ban and amount > 0 and refused_claims[claim] and m.algorithm.until_whole(s, m) == 0
     if starts_ban then charge(s, m, 1, 0) end
     local fit, wait = check(s, m, amount)
     if fit ~= NOW then
+      if m.algorithm.note_refusal then m.algorithm.note_refusal(s, m) end
       refused_claims[claim] = true
       allowed = allowed and shadow == 1
     end
@@ -119,9 +120,21 @@ local function apply(op, from)
   return reply(s, m, key, NOW, 0, 0, 0)
 end
 
+-- The shares of a limit are the step after it, and see it as it was before the command.
+local function follow(from)
+  local key, bucket = read(STEP, commands, from)
+  local m = buckets[bucket]
+  if not m.algorithm.follow then return end
+  local whole_key, whole_bucket = read(STEP, commands, from - STEP_SIZE)
+  m.algorithm.follow(state_of(key, m), m, state_of(whole_key, buckets[whole_bucket]))
+end
+
 local function run(op, from, step_count)
   -- A lone step has nothing to be atomic with, so it skips the tables that acquire needs.
   if op == ACQUIRE and step_count > 1 then return acquire(from, step_count) end
+  if op == CHARGE or op == REFUND then
+    for i = 1, step_count - 1 do follow(from + i * STEP_SIZE) end
+  end
   for i = 0, step_count - 1 do apply(op, from + i * STEP_SIZE) end
 end
 

@@ -3,6 +3,7 @@
 local function fair_rate()
   local HEADER, HEADER_SIZE, ENTRY, SIZE, TAG = '>BI5I7I7ddI4I4I4', 48, '>I6d', 14, 81
   local MAX_ENTRIES, MEMORY, REBASE_AT, FACTORS = 500, 600000000, 65536, { [0] = 10000, 100, 1 }
+  local KEPT_PER_RANK, BACKLOG_PER_FREE_UNIT, SPARE_PARTS, FEW_UNITS, SAVES_PER_WINDOW = 0.15, 4, 32, 5, 32
 
   -- Takes the entry's weight out of the sums, and gives its backlog and its finish.
   local function forget(s, from)
@@ -68,9 +69,48 @@ local function fair_rate()
     end
   end
 
-  local function time_for(m, units)
-    return m.count == 0 and 0 or min(CEILING, math.ceil(units / (m.count / m.period)))
+  local function time_for(units, pace, lasts)
+    return (units <= 0 or pace == 0) and 0 or math.ceil(min(lasts, units / pace))
   end
+
+  local function spare_units(burst) return max(burst / SPARE_PARTS, min(FEW_UNITS, 1 + burst / FEW_UNITS)) end
+
+  -- As Supply.ofWindow: what is free, its pace, the part of each reserve that is still needed, and how long it must last.
+  local function window_supply(m, window)
+    local its, period = window.bucket, m.period
+    local free, spare = max(0, its.algorithm.remaining(window, its)), spare_units(m.count)
+    local until_more = its.algorithm.wait_for(window, its, min(m.count, free + math.ceil(spare / 4)))
+    local until_whole = its.algorithm.until_whole(window, its)
+    local margin = period * (spare - spare / 4) / m.count
+    local lasts = min(period, (until_more == 0 and period or min(until_more, period)) + margin)
+    return free, min(free / lasts, m.count / (until_whole == 0 and period or min(until_whole, period))), lasts / period, lasts
+  end
+
+  local function backlog_of(s, member)
+    local from = find_entry(s.entries, SIZE, member)
+    if not from then return 0 end
+    local weight, rank = weight_and_rank(member)
+    return (read('>d', s.entries, from + 6) - s.virtual) * (weight * FACTORS[rank])
+  end
+
+  local function ahead_of(s, asker, wanted, is_busy)
+    local weight, rank = weight_and_rank(asker)
+    local ahead = 0
+    for from = 1, #s.entries, SIZE do
+      local member, finish = read(ENTRY, s.entries, from)
+      local its_weight, its_rank = weight_and_rank(member)
+      local backlog = (finish - s.virtual) * (its_weight * FACTORS[its_rank])
+      if its_rank ~= rank then
+        ahead = ahead + backlog / (its_rank < rank and 1 or 2)
+      elseif member ~= asker then
+        local ratio = its_weight / weight
+        ahead = ahead + min(wanted * ratio, backlog * (is_busy and max(1, ratio) or 1))
+      end
+    end
+    return ahead
+  end
+
+  local function is_unopposed(s, m) return s.rivals_until <= now and m.max_wait % 4 == 0 end
 
   return {
     is_share = true,
@@ -81,37 +121,49 @@ local function fair_rate()
       end
       return { 0, 0, 0, last = 0, rivals_until = 0, at = now, virtual = 0, total = 0, entries = '' }
     end,
-    advance = function(s, m)
-      local at = max(s.at, now)
-      drain(s, (at - s.at) * (m.count / m.period))
-      s.at = at
-      asked_by(s, m.max_wait, MEMORY + m.period)
-    end,
+    advance = function(s, m) asked_by(s, m.max_wait, MEMORY + m.period) end,
     follow = function(s, m, whole)
-      if whole.progress and not whole.bucket.algorithm.delay and whole.used > s.total + 2 then
-        add(s, 4 + m.max_wait % 4, whole.used - s.total)
-        s.news = true
+      local is_bucket = whole.progress
+      if is_bucket then
+        s.pace, s.reserve_part, s.lasts = m.count / m.period, 1, CEILING
+      else
+        s.free, s.pace, s.reserve_part, s.lasts = window_supply(m, whole)
+        s.news = s.news or (now - s.at) * SAVES_PER_WINDOW > m.period
+      end
+      drain(s, max(0, now - s.at) * s.pace)
+      s.at = max(s.at, now)
+      if is_bucket then
+        if not whole.bucket.algorithm.delay and whole.used > s.total + 2 then
+          add(s, 4 + m.max_wait % 4, whole.used - s.total)
+          s.news = true
+        end
+        s.free = m.burst - s.total
       end
     end,
     wait_for = function(s, m, cost)
+      if cost == 0 or is_unopposed(s, m) then return 0 end
       local weight, rank = weight_and_rank(m.max_wait)
-      local ceiling = m.burst * (1 - 0.15 * rank)
-      local excess = rank > 0 and min(s.total, s.total + cost - ceiling) or 0
-      local from = s.rivals_until > now and find_entry(s.entries, SIZE, m.max_wait)
-      if from then
-        local backlog = (read('>d', s.entries, from + 6) - s.virtual) * (weight * FACTORS[rank])
-        local share = weight / s[rank + 1]
-        local by_share = 0.8 * ceiling * share
-        local allowed = min(by_share, 4 * (ceiling - s.total))
-        excess = max(excess, min(backlog, backlog + cost - allowed) / (share + (allowed < by_share and 4 or 0)))
+      local kept = m.burst * KEPT_PER_RANK * rank
+      local open = s.free - kept * s.reserve_part
+      local excess = rank > 0 and min(m.burst - s.free, cost - open) or 0
+      local backlog = backlog_of(s, m.max_wait)
+      local share, wanted = weight / (s[rank + 1] + (backlog > 0 and 0 or weight)), backlog + cost
+      if s.rivals_until > now then
+        local needed = max(wanted, BACKLOG_PER_FREE_UNIT * min(wanted, spare_units(m.burst)))
+        local over = needed * s.reserve_part - BACKLOG_PER_FREE_UNIT * open
+        excess = max(excess, min(backlog, over) / (share + BACKLOG_PER_FREE_UNIT))
       end
-      return (excess <= 0 or cost == 0) and 0 or time_for(m, excess)
+      local other_priorities_at_most = s[1] + s[2] + s[3] > s[rank + 1] and s.total or 0
+      if excess <= 0 and wanted / share + other_priorities_at_most > m.burst - kept then
+        local ahead = ahead_of(s, m.max_wait, wanted, backlog > 0)
+        excess = min(rank > 0 and ahead + backlog or backlog / share, ahead + wanted - (m.burst - kept))
+      end
+      return time_for(excess, s.pace, s.lasts)
     end,
     remaining = function(_, m) return m.burst end,
-    until_whole = function(s, m) return max(s.rivals_until - now, time_for(m, s.total)) end,
+    until_whole = function(s, m) return max(0, s.rivals_until - now, time_for(s.total, m.count / m.period, CEILING)) end,
     charge = function(s, m, units)
-      local may_owe = s.rivals_until > now or m.max_wait % 4 > 0
-      add(s, m.max_wait, may_owe and units or max(0, min(units, m.burst - s.total)))
+      add(s, m.max_wait, is_unopposed(s, m) and min(units, max(0, m.burst - backlog_of(s, m.max_wait))) or units)
       return 0
     end,
     refund = function(s, m, units) add(s, m.max_wait, -units) end,

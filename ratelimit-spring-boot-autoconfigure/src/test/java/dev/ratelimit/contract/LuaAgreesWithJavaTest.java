@@ -71,7 +71,9 @@ class LuaAgreesWithJavaTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"TOKEN_BUCKET", "FIXED_WINDOW", "LEAKY_BUCKET", "SLOTS"})
+    @EnumSource(
+            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS"},
+            mode = EnumSource.Mode.EXCLUDE)
     void onTheSharesOfALimit(Kind kind) {
         Random random = new Random(1);
         try (Backends backends = new Backends()) {

@@ -10,7 +10,8 @@ import java.util.List;
 
 /**
  * Weighted max-min shares of a rate. What a member is served becomes their backlog, and the limit's rate drains all
- * backlogs at once, in proportion to their weights. A member is refused while their backlog is large.
+ * backlogs at once, in proportion to their weights. A member is refused if their backlog is more than their
+ * share of the burst, or more than four times what is free.
  *
  * <p>Under {@code 100/s}, A and B flood and C asks for 10 a second. C's backlog drains faster than it grows, so C is
  * never refused. A and B always have one, and are served as fast as it drains: 45 a second each.
@@ -26,8 +27,8 @@ final class FairRate implements Usage {
     // Each priority drains a hundred times as fast as the next.
     private static final double[] RANK_FACTORS = {10_000, 100, 1};
     private static final double KEPT_PER_RANK = 0.15;
-    private static final double RIVALS_PART = 0.8;
     private static final double BACKLOG_PER_FREE_UNIT = 4;
+    private static final double SAVES_PER_WINDOW = 32;
     // Keeps the smallest step of a finish above a double's precision.
     private static final double REBASE_AT = 65_536;
 
@@ -35,11 +36,11 @@ final class FairRate implements Usage {
 
     private final FairBucket bucket;
     private final long now;
-    private final double perMicro;
     // In order of finish.
     private final List<Entry> entries = new ArrayList<>();
     private long[] weights = new long[Member.RANKS];
     private Rivalry rivalry = Rivalry.NONE;
+    private Supply supply;
     private long at;
     private double virtual;
     private double total;
@@ -49,8 +50,7 @@ final class FairRate implements Usage {
         this.bucket = bucket;
         this.now = now;
         this.at = now;
-        this.perMicro =
-                (double) bucket.limit().count() / (double) bucket.limit().periodMicros();
+        this.supply = Supply.ofBucket(bucket.limit(), 0);
     }
 
     @Override
@@ -60,12 +60,32 @@ final class FairRate implements Usage {
         next.weights = weights.clone();
         next.virtual = virtual;
         next.total = total;
-        next.at = Math.max(at, time);
-        next.drain((double) (next.at - at) * next.perMicro);
+        next.at = at;
         next.rivalry = rivalry.askedBy(
                 next.bucket.member(), time, MEMORY_MICROS + current.limit().periodMicros());
         next.news = !next.rivalry.equals(rivalry);
         return next;
+    }
+
+    /** Backlogs drain here, since only the limit's own usage says how fast. */
+    @Override
+    public void follow(Usage whole) {
+        boolean isWindow = !(whole instanceof TokenBucket);
+        supply = isWindow ? Supply.ofWindow(bucket.limit(), whole) : Supply.ofBucket(bucket.limit(), total);
+        // Refusals must save now and then, or the time that a window was spent would drain at the pace of the next.
+        news |= isWindow
+                && (double) (now - at) * SAVES_PER_WINDOW
+                        > (double) bucket.limit().periodMicros();
+        drain((double) Math.max(0, now - at) * supply.unitsPerMicro());
+        at = Math.max(at, now);
+        if (whole instanceof TokenBucket tokens) {
+            // Use that nobody here is known to have made, as before an outage, drains as one more member's.
+            if (!(whole instanceof LeakyBucket) && (double) tokens.used > total + 2) {
+                add(new Member(0, 1, bucket.member().rank()), (double) tokens.used - total);
+                news = true;
+            }
+            supply = Supply.ofBucket(bucket.limit(), total);
+        }
     }
 
     private static double weightOf(Member member) {
@@ -100,7 +120,16 @@ final class FairRate implements Usage {
     private double remove(int index) {
         Entry entry = entries.remove(index);
         weights[entry.member().rank()] -= entry.member().weight();
+        return backlogOf(entry);
+    }
+
+    private double backlogOf(Entry entry) {
         return (entry.finish() - virtual) * weightOf(entry.member());
+    }
+
+    private double ownBacklog() {
+        int index = indexOf(bucket.member());
+        return index < 0 ? 0 : backlogOf(entries.get(index));
     }
 
     private int indexOf(Member member) {
@@ -130,17 +159,6 @@ final class FairRate implements Usage {
         }
     }
 
-    /** Use that nobody here is known to have made, as before an outage, drains as one more member's. */
-    @Override
-    public void follow(Usage whole) {
-        if (whole instanceof TokenBucket tokens
-                && !(whole instanceof LeakyBucket)
-                && (double) tokens.used > total + 2) {
-            add(new Member(0, 1, bucket.member().rank()), (double) tokens.used - total);
-            news = true;
-        }
-    }
-
     @Override
     public boolean hasNews() {
         return news;
@@ -148,23 +166,59 @@ final class FairRate implements Usage {
 
     @Override
     public long waitFor(long cost) {
-        Member member = bucket.member();
-        double ceiling = (double) bucket.limit().burst() * (1 - KEPT_PER_RANK * member.rank());
-        double excess = member.rank() > 0 ? Math.min(total, total + (double) cost - ceiling) : 0;
-        int index = rivalry.microsLeft(now) > 0 ? indexOf(member) : -1;
-        if (index >= 0) {
-            double backlog = (entries.get(index).finish() - virtual) * weightOf(member);
-            double share = member.weight() / (double) weights[member.rank()];
-            double allowed = Math.min(RIVALS_PART * ceiling * share, BACKLOG_PER_FREE_UNIT * (ceiling - total));
-            // Room also grows as the others drain, so the wait is taken short.
-            excess = Math.max(
-                    excess,
-                    Math.min(backlog, backlog + (double) cost - allowed)
-                            / (share + (allowed < RIVALS_PART * ceiling * share ? BACKLOG_PER_FREE_UNIT : 0)));
+        Member asker = bucket.member();
+        if (cost == 0 || isUnopposed()) {
+            return 0;
         }
-        return excess <= 0 || cost == 0 || perMicro == 0
-                ? 0
-                : (long) Math.min((double) Arithmetic.CEILING, Math.ceil(excess / perMicro));
+        double burst = (double) bucket.limit().burst();
+        double kept = burst * KEPT_PER_RANK * asker.rank();
+        double open = supply.free() - kept * supply.reservePart();
+        double excess = asker.rank() > 0 ? Math.min(burst - supply.free(), (double) cost - open) : 0;
+        double backlog = ownBacklog();
+        double share = asker.weight() / (double) (weights[asker.rank()] + (backlog > 0 ? 0 : asker.weight()));
+        double wanted = backlog + (double) cost;
+        if (rivalry.microsLeft(now) > 0) {
+            double needed = Math.max(wanted, BACKLOG_PER_FREE_UNIT * Math.min(wanted, Supply.spareUnits(burst)));
+            double over = needed * supply.reservePart() - BACKLOG_PER_FREE_UNIT * open;
+            // Room also grows as the others drain, so the wait is taken short.
+            excess = Math.max(excess, Math.min(backlog, over) / (share + BACKLOG_PER_FREE_UNIT));
+        }
+        // Most calls are settled without a look at each backlog.
+        if (excess <= 0 && wanted / share + otherPrioritiesAtMost() > burst - kept) {
+            double ahead = aheadOf(wanted, backlog > 0);
+            excess = Math.min(asker.rank() > 0 ? ahead + backlog : backlog / share, ahead + wanted - (burst - kept));
+        }
+        return supply.microsFor(excess);
+    }
+
+    private double otherPrioritiesAtMost() {
+        return weights[0] + weights[1] + weights[2] > weights[bucket.member().rank()] ? total : 0;
+    }
+
+    private boolean isUnopposed() {
+        return rivalry.microsLeft(now) == 0 && bucket.member().rank() == 0;
+    }
+
+    /**
+     * The others' backlogs, once those who are further over their share are cut back. A lower priority's count half, or
+     * each priority's flood would have a burst of its own, window after window.
+     *
+     * <p>Beside a busy asker, a member of three times the weight is taken to want three times what they have, or the
+     * quicker of two floods would have the burst whatever their weights.
+     */
+    private double aheadOf(double wanted, boolean isBusy) {
+        Member asker = bucket.member();
+        double ahead = 0;
+        for (Entry entry : entries) {
+            Member member = entry.member();
+            if (member.rank() != asker.rank()) {
+                ahead += backlogOf(entry) / (member.rank() < asker.rank() ? 1 : 2);
+            } else if (!member.equals(asker)) {
+                double ratio = member.weight() / (double) asker.weight();
+                ahead += Math.min(wanted * ratio, backlogOf(entry) * (isBusy ? Math.max(1, ratio) : 1));
+            }
+        }
+        return ahead;
     }
 
     @Override
@@ -194,21 +248,14 @@ final class FairRate implements Usage {
     @Override
     public long untilWhole() {
         return Math.max(
-                rivalry.microsLeft(now),
-                perMicro == 0 ? 0 : (long) Math.min((double) Arithmetic.CEILING, Math.ceil(total / perMicro)));
+                rivalry.microsLeft(now), Supply.ofBucket(bucket.limit(), total).microsFor(total));
     }
 
-    /** A lone member may run ahead of the even pace of a window, and owes nothing for that. */
+    /** A lone member may run ahead of the even pace of a window, and owes no more than the burst for that. */
     @Override
     public long charge(long units, long slotId) {
-        boolean mayOwe = rivalry.microsLeft(now) > 0 || bucket.member().rank() > 0;
-        add(
-                bucket.member(),
-                mayOwe
-                        ? (double) units
-                        : Math.max(
-                                0,
-                                Math.min((double) units, (double) bucket.limit().burst() - total)));
+        double mostOwed = isUnopposed() ? Math.max(0, (double) bucket.limit().burst() - ownBacklog()) : (double) units;
+        add(bucket.member(), Math.min((double) units, mostOwed));
         return 0;
     }
 

@@ -80,6 +80,9 @@ public final class Interpreter {
 
     /** Takes a cell for each of the command's steps. */
     public static List<Reading> run(Command.Op op, List<? extends Cell> cells) {
+        if (op == Command.Op.ACQUIRE || op == Command.Op.CHARGE || op == Command.Op.REFUND) {
+            follow(cells);
+        }
         if (op == Command.Op.ACQUIRE) {
             acquire(cells);
         } else {
@@ -90,15 +93,18 @@ public final class Interpreter {
         return readings;
     }
 
+    private static void follow(List<? extends Cell> cells) {
+        for (int i = 1; i < cells.size(); i++) {
+            Cell whole = cells.get(i - 1);
+            Cell shares = cells.get(i);
+            shares.usage.follow(whole.usage);
+        }
+    }
+
     private static void acquire(List<? extends Cell> cells) {
         BitSet refusedClaims = new BitSet();
         boolean allowed = true;
-        Cell previous = null;
         for (Cell cell : cells) {
-            if (previous != null) {
-                cell.usage.follow(previous.usage);
-            }
-            previous = cell;
             if (cell.isBan()
                     && cell.step.amount() > 0
                     && refusedClaims.get(cell.step.claim())
@@ -106,6 +112,7 @@ public final class Interpreter {
                 cell.charge();
             }
             if (!cell.fits()) {
+                cell.usage.noteRefusal();
                 refusedClaims.set(cell.step.claim());
                 allowed &= cell.step.shadow();
             }

@@ -48,8 +48,11 @@ public interface Usage {
 
     default void renew(long slotId) {}
 
-    /** Shows the shares of a limit that limit's own usage, before they are asked. */
+    /** Shows the shares of a limit that limit's own usage, before they are asked or changed. */
     default void follow(Usage whole) {}
+
+    /** Tells it that it has refused a request. */
+    default void noteRefusal() {}
 
     /** Whether it has learned something that must be kept even if nothing is charged. */
     default boolean hasNews() {
