@@ -1,21 +1,44 @@
 -- Stored: 'P', last id (5 bytes), rivals until (7); then entries of id (6), expiry (7) and member (6), soonest first.
+-- Expiries are even. The lowest bit is the mark of a refusal, which a script that knows no marks reads as a microsecond.
 local function fair_slots()
   local HEADER, HEADER_SIZE, ENTRY, SIZE, TAG = '>BI5I7', 13, '>I6I7I6', 19, 80
-  local LIFE, RETRY, MEMORY = 15000000, 1000000, 60000000
+  local LIFE, RETRY, MEMORY, SLOTS_PER_MARK = 15000000, 1000000, 60000000, 8
 
-  local function last_expiry(s) return s.held == '' and now or read('>I7', s.held, #s.held - SIZE + 7) end
+  local function even(micros) return micros - micros % 2 end
+
+  local function last_expiry(s) return s.held == '' and now or even(read('>I7', s.held, #s.held - SIZE + 7)) end
+
+  local function tally(s, from, change)
+    local expiry_byte, member = read('>BI6', s.held, from + 12)
+    local holding = s.holdings[member] or { slots = 0, marks = 0 }
+    holding.slots, holding.marks = holding.slots + change, holding.marks + expiry_byte % 2 * change
+    s.holdings[member] = holding.slots > 0 and holding or nil
+  end
 
   -- The slots of each member are counted only when the limit is nearly full, and then kept up for the whole batch.
-  local function running(s)
-    if not s.running then
-      local counts, held = {}, s.held
-      for from = 14, #held, SIZE do
-        local member = read('>I6', held, from)
-        counts[member] = (counts[member] or 0) + 1
-      end
-      s.running = counts
+  local function holdings(s)
+    if not s.holdings then
+      s.holdings = {}
+      for from = 1, #s.held, SIZE do tally(s, from, 1) end
     end
-    return s.running
+    return s.holdings
+  end
+
+  local function is_pressing(holding) return holding.marks * SLOTS_PER_MARK > holding.slots end
+
+  local function fits_after_cuts(s, asker, wanted, leeway, usable)
+    local weight, rank = weight_and_rank(asker)
+    local filled = wanted * weight
+    for member, holding in pairs(s.holdings) do
+      local its_weight, its_rank = weight_and_rank(member)
+      if its_rank < rank then
+        filled = filled + holding.slots * weight
+      elseif its_rank == rank and member ~= asker then
+        local level = is_pressing(holding) and wanted - leeway or wanted
+        filled = filled + min(holding.slots * weight, max(weight, level * its_weight))
+      end
+    end
+    return filled <= usable * weight
   end
 
   local function has_room(s, m)
@@ -23,33 +46,50 @@ local function fair_slots()
     local weight, rank = weight_and_rank(asker)
     local kept = max(1, floor(math.sqrt(m.count / 2)))
     local ceiling = max(1, m.count - kept * rank)
-    local usable = s.rivals_until > now and ceiling - kept or ceiling
-    if held < usable or held >= ceiling then return held < ceiling end
-    local wanted = (running(s)[asker] or 0) + 1
-    if wanted == 1 then return true end
-    local filled = wanted * weight
-    for member, count in pairs(s.running) do
+    if s.rivals_until <= now then return held < ceiling end
+    local usable = ceiling - floor(kept / (rank + 1))
+    if held >= max(1, m.count - rank) then return false end
+    if held < usable - 1 then return true end
+    local own = holdings(s)[asker] or { slots = 0, marks = 0 }
+    local wanted, leeway = own.slots + 1, 2 * kept
+    if is_pressing(own) then wanted, leeway = wanted + floor(wanted / 2), 0 end
+    if fits_after_cuts(s, asker, wanted, leeway, usable) then return true end
+    if own.slots == 0 then return held < ceiling end
+    local lower, behind = 0, 0
+    for member, holding in pairs(s.holdings) do
       local its_weight, its_rank = weight_and_rank(member)
-      if member ~= asker and its_rank <= rank then
-        filled = filled + (its_rank < rank and count * weight or min(count * weight, wanted * its_weight))
+      if its_rank > rank then
+        lower = lower + holding.slots
+      elseif its_rank == rank and is_pressing(holding) then
+        behind = behind + holding.slots * weight - own.slots * its_weight
       end
     end
-    return filled <= usable * weight
+    return held - lower < min(ceiling, m.count - 1, usable + max(-1, min(1, behind)))
+  end
+
+  local function note_refusal(s, m)
+    local own = s.rivals_until > now and holdings(s)[m.max_wait]
+    if not own or own.marks == own.slots then return end
+    for at = #s.held - 6, 1, -SIZE do
+      local expiry_byte, member = read('>BI6', s.held, at)
+      if member == m.max_wait and expiry_byte % 2 == 0 then
+        s.held = s.held:sub(1, at - 1) .. string.char(expiry_byte + 1) .. s.held:sub(at + 1)
+        own.marks, s.news = own.marks + 1, true
+        return
+      end
+    end
   end
 
   local function take(s, m, _, id)
-    s.held = s.held .. pack(ENTRY, id, max(last_expiry(s), now + LIFE), m.max_wait)
-    if s.running then s.running[m.max_wait] = (s.running[m.max_wait] or 0) + 1 end
+    s.held = s.held .. pack(ENTRY, id, even(max(last_expiry(s), now + LIFE)), m.max_wait)
+    if s.holdings then tally(s, #s.held - SIZE + 1, 1) end
     return 0
   end
 
   local function free(s, _, _, id)
     local from = find_entry(s.held, SIZE, id)
     if not from then return end
-    if s.running then
-      local member = read('>I6', s.held, from + 13)
-      s.running[member] = s.running[member] - 1
-    end
+    if s.holdings then tally(s, from, -1) end
     s.held = s.held:sub(1, from - 1) .. s.held:sub(from + SIZE)
   end
 
@@ -58,13 +98,13 @@ local function fair_slots()
     load = function(raw)
       if raw and #raw % SIZE == HEADER_SIZE and raw:byte() == TAG then
         local _, last, rivals_until, from = read(HEADER, raw)
-        while from < #raw and read('>I7', raw, from + 6) <= now do from = from + SIZE end
+        while from < #raw and even(read('>I7', raw, from + 6)) <= now do from = from + SIZE end
         return { last = last, rivals_until = rivals_until, held = raw:sub(from) }
       end
       return { last = 0, rivals_until = 0, held = '' }
     end,
     advance = function(s, m) asked_by(s, m.max_wait, MEMORY) end,
-    follow = function() end,
+    note_refusal = note_refusal,
     wait_for = function(s, m) return has_room(s, m) and 0 or RETRY end,
     remaining = function(_, m) return m.burst end,
     until_whole = function(s) return max(s.rivals_until - now, last_expiry(s) - now) end,

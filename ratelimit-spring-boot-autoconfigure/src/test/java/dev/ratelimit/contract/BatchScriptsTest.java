@@ -34,8 +34,10 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
-/** A lean script and the general one take turns on the same keys, and both answer each batch as the Java does. */
+/** The scripts answer each batch as the Java does. A lean one and the general one take turns on the same keys. */
 class BatchScriptsTest {
     private static final LimitBucket SMALLER_PLAN =
             (LimitBucket) Backends.bucket(Kind.TOKEN_BUCKET, 10, 20, 1_000_000, 0);
@@ -56,7 +58,7 @@ class BatchScriptsTest {
 
     @Test
     void onSlots() {
-        play(8_000_000, caller -> {
+        play(2, 8_000_000, caller -> {
             int count = 1 + random.nextInt(12);
             Bucket slots = Backends.bucket(Kind.SLOTS, count, count, 0, 0);
             boolean frees = random.nextBoolean();
@@ -73,20 +75,50 @@ class BatchScriptsTest {
 
     @Test
     void onTheSharesOfATokenBucket() {
-        play(400_000, caller -> {
+        play(2, 400_000, caller -> {
             LimitBucket whole = mostlyTheLargerPlan();
-            int id = random.nextInt(7);
-            Bucket shares = FairBucket.beside(whole, new Member(id * -7919, 1 + id % 4, id % 3));
+            Bucket shares = sharesOf(whole);
             long amount = random.nextInt(60) == 0 ? 100 : random.nextInt(9);
             return Command.on(Op.ACQUIRE, caller, List.of(whole, shares), amount);
         });
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"FIXED_WINDOW", "SLIDING_WINDOW", "SLIDING_LOG", "LEAKY_BUCKET"})
+    void onTheSharesOfAnotherRateAmongRefundsAndLateCharges(Kind kind) {
+        LimitBucket whole = (LimitBucket) Backends.bucket(kind, 60, 60, 1_000_000, 500_000);
+        List<Op> ops = List.of(Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.REFUND, Op.CHARGE);
+        play(1, 200_000, caller -> {
+            Op op = ops.get(random.nextInt(ops.size()));
+            return Command.on(op, caller, List.of(whole, sharesOf(whole)), random.nextInt(op == Op.ACQUIRE ? 9 : 3));
+        });
+    }
+
+    @Test
+    void onTheSharesOfSlotsThatRefusalsMark() {
+        LimitBucket whole = (LimitBucket) Backends.bucket(Kind.SLOTS, 32, 32, 0, 0);
+        List<Op> ops = List.of(Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.REFUND, Op.REFUND);
+        play(1, 800_000, caller -> {
+            Op op = ops.get(random.nextInt(ops.size()));
+            long slotId = op == Op.ACQUIRE ? ++lastSlotId : Math.max(0, lastSlotId - random.nextInt(100));
+            return new Command(
+                    op,
+                    Stream.of(whole, sharesOf(whole))
+                            .map(bucket -> new Step(caller, bucket, 0, false, 1, slotId))
+                            .toList());
+        });
+    }
+
+    private Bucket sharesOf(LimitBucket whole) {
+        int id = random.nextInt(7);
+        return FairBucket.beside(whole, new Member(id * -7919, 1 + id % 4, id % 3));
     }
 
     @Test
     void onATokenBucketWhosePlanChangesWithinABatch() {
         // The lean script serves equal commands together, so in each batch a caller's smaller plan comes first.
         Map<String, Integer> lastTurns = new HashMap<>();
-        play(400_000, caller -> {
+        play(2, 400_000, caller -> {
             boolean isFirst = !Objects.equals(lastTurns.put(caller, turn), turn);
             return Command.on(Op.ACQUIRE, caller, List.of(isFirst ? SMALLER_PLAN : LARGER_PLAN), 6);
         });
@@ -96,7 +128,7 @@ class BatchScriptsTest {
         return random.nextInt(7) == 0 ? SMALLER_PLAN : LARGER_PLAN;
     }
 
-    private void play(int maxPauseMicros, Function<String, Command> commandOf) {
+    private void play(int scriptCount, int maxPauseMicros, Function<String, Command> commandOf) {
         Bucket window = Backends.bucket(Kind.FIXED_WINDOW, 5, 5, 1_000_000, 0);
         Set<Script> scripts = new HashSet<>();
         Set<Reading.Fit> fits = new HashSet<>();
@@ -125,7 +157,7 @@ class BatchScriptsTest {
             scripts.add(call.script());
             expected.forEach(readings -> fits.add(readings.get(0).fit()));
         }
-        assertThat(scripts).hasSize(2);
+        assertThat(scripts).hasSize(scriptCount);
         assertThat(fits).contains(Reading.Fit.NOW, Reading.Fit.LATER);
     }
 }

@@ -7,22 +7,36 @@ import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
+import java.util.Objects;
 
 /**
- * Weighted max-min shares of a concurrency limit. A member may take a slot if there would be room for it once everyone
- * who is further over their share, or of a lower priority, were cut back. A few slots stay free for such members, and
- * whoever is furthest over shrinks as their work ends.
+ * Weighted max-min shares of a concurrency limit. A few slots stay free. A member may take one of those if there would be
+ * room for it once everyone who is further over their share, or of a lower priority, were cut back.
  *
- * <p>Of 20 slots, 3 stay free. A holds 15 and B holds 2. B may take a third, since A cut back to 3 would leave room. A may
- * not take a sixteenth, nor take its next slot again when that comes free.
+ * <p>What a member holds doesn't tell a flood from a quiet member whose calls happen to overlap, but refusals do. Each
+ * marks one of the member's slots, and a member with many marks is <i>pressing</i>. Those leave the free slots alone, and
+ * even out among themselves as their work ends.
+ *
+ * <p>Of 40 slots, 4 stay free. A and B press, and hold 19 and 13. C holds 4, and may take the free ones. B may bring the
+ * total to 37, and A only to 35.
  */
 final class FairSlots implements Usage {
     private static final long MEMORY_MICROS = 60 * Limit.SECOND_MICROS;
+    private static final int SLOTS_PER_MARK = 8;
 
-    private record Slot(long id, long expiresAt, Member member) {}
+    private record Slot(long id, long expiresAt, Member member, boolean isMarked) {}
+
+    private static final class Holding {
+        private long slots;
+        private long marks;
+
+        boolean isPressing() {
+            return marks * SLOTS_PER_MARK > slots;
+        }
+    }
 
     private final FairBucket bucket;
     private final long now;
@@ -61,27 +75,102 @@ final class FairSlots implements Usage {
         long count = bucket.limit().count();
         long kept = Math.max(1, (long) Math.sqrt((double) count / 2));
         long ceiling = Math.max(1, count - kept * asker.rank());
-        long usable = rivalry.microsLeft(now) > 0 ? ceiling - kept : ceiling;
-        if (slots.size() < usable || slots.size() >= ceiling) {
-            return slots.size() < ceiling;
+        long held = slots.size();
+        if (rivalry.microsLeft(now) == 0) {
+            return held < ceiling;
         }
-        Map<Member, Long> running = slots.stream().collect(Collectors.groupingBy(Slot::member, Collectors.counting()));
-        long wanted = running.getOrDefault(asker, 0L) + 1;
-        // In units of a slot over the asker's weight, which keeps it whole.
-        long filled = wanted * asker.weight();
-        for (Map.Entry<Member, Long> other : running.entrySet()) {
+        // The reserves of the priorities serve quiet members too, so a lower priority needs less of its own.
+        long usable = ceiling - kept / (asker.rank() + 1);
+        if (held >= Math.max(1, count - asker.rank())) {
+            return false;
+        }
+        if (held < usable - 1) {
+            return true;
+        }
+        Map<Member, Holding> others = holdings();
+        Holding own = Objects.requireNonNullElseGet(others.remove(asker), Holding::new);
+        long wanted = own.slots + 1;
+        // A quiet member may be marked by bad luck. Far under their share they pass, or each refusal would cause the
+        // next.
+        if (own.isPressing()
+                ? fitsAfterCuts(others, wanted + wanted / 2, 0, usable)
+                : fitsAfterCuts(others, wanted, 2 * kept, usable)) {
+            return true;
+        }
+        if (own.slots == 0) {
+            return held < ceiling;
+        }
+        return fitsAmongPressing(others, own, usable, Math.min(ceiling, count - 1));
+    }
+
+    private Map<Member, Holding> holdings() {
+        Map<Member, Holding> holdings = new HashMap<>();
+        for (Slot slot : slots) {
+            Holding holding = holdings.computeIfAbsent(slot.member(), member -> new Holding());
+            holding.slots++;
+            holding.marks += slot.isMarked() ? 1 : 0;
+        }
+        return holdings;
+    }
+
+    /** One who is behind the others that press may go a slot further, and one who is ahead stops a slot sooner. */
+    private boolean fitsAmongPressing(Map<Member, Holding> others, Holding own, long usable, long most) {
+        Member asker = bucket.member();
+        long lower = 0;
+        long behind = 0;
+        for (Map.Entry<Member, Holding> other : others.entrySet()) {
             Member member = other.getKey();
-            long held = other.getValue() * asker.weight();
-            if (!member.equals(asker) && member.rank() <= asker.rank()) {
-                filled += member.rank() < asker.rank() ? held : Math.min(held, wanted * member.weight());
+            if (member.rank() > asker.rank()) {
+                lower += other.getValue().slots;
+            } else if (member.rank() == asker.rank() && other.getValue().isPressing()) {
+                behind += other.getValue().slots * asker.weight() - own.slots * member.weight();
             }
         }
-        return wanted == 1 || filled <= usable * asker.weight();
+        return slots.size() - lower < Math.min(most, usable + Long.signum(behind));
+    }
+
+    /** Pressing members are cut back further, by {@code leeway} of the asker's slots, but keep one slot each. */
+    private boolean fitsAfterCuts(Map<Member, Holding> others, long wanted, long leeway, long usable) {
+        Member asker = bucket.member();
+        // In units of a slot over the asker's weight, which keeps it whole.
+        long filled = wanted * asker.weight();
+        for (Map.Entry<Member, Holding> other : others.entrySet()) {
+            Member member = other.getKey();
+            long held = other.getValue().slots * asker.weight();
+            if (member.rank() < asker.rank()) {
+                filled += held;
+            } else if (member.rank() == asker.rank()) {
+                long level = other.getValue().isPressing() ? wanted - leeway : wanted;
+                filled += Math.min(held, Math.max(asker.weight(), level * member.weight()));
+            }
+        }
+        return filled <= usable * asker.weight();
+    }
+
+    @Override
+    public void noteRefusal() {
+        if (rivalry.microsLeft(now) == 0) {
+            return;
+        }
+        for (int index = slots.size() - 1; index >= 0; index--) {
+            Slot slot = slots.get(index);
+            if (!slot.isMarked() && slot.member().equals(bucket.member())) {
+                slots.set(index, new Slot(slot.id(), slot.expiresAt(), slot.member(), true));
+                news = true;
+                return;
+            }
+        }
     }
 
     @Override
     public Reading.Fit fit(Limit limit, long amount) {
         return hasRoom() ? Reading.Fit.NOW : Reading.Fit.LATER;
+    }
+
+    @Override
+    public Reading reading(Limit limit, long time, Reading.Fit fit, long amount, long delayMicros, long stamp) {
+        long waitMicros = fit == Reading.Fit.NOW ? 0 : SlotBucket.RETRY_MICROS;
+        return new Reading(fit, limit.count(), limit.burst(), remaining(), waitMicros, time + untilWhole(), 0, 0);
     }
 
     /** The limit's own bucket says what is left. */
@@ -101,7 +190,9 @@ final class FairSlots implements Usage {
 
     @Override
     public long charge(long units, long slotId) {
-        slots.add(new Slot(slotId, Math.max(lastExpiry(), now + SlotBucket.LIFE_MICROS), bucket.member()));
+        // Redis keeps the mark in the lowest bit of the expiry.
+        long expiresAt = Math.max(lastExpiry(), now + SlotBucket.LIFE_MICROS) & ~1L;
+        slots.add(new Slot(slotId, expiresAt, bucket.member(), false));
         return 0;
     }
 
