@@ -1,48 +1,52 @@
 package dev.ratelimit.overload;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
-import dev.ratelimit.Attempt;
 import dev.ratelimit.Decision;
+import dev.ratelimit.internal.store.Member;
+import dev.ratelimit.overload.Crowd.Customer;
+import dev.ratelimit.overload.Crowd.Outcome;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Collections;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.assertj.core.data.Offset;
-import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** Shares of a rate and of a concurrency limit, on three nodes and a clock of their own. */
+/** Shares of a rate and of a concurrency limit, on a clock of their own. {@code -Dseeds=N} runs the long form. */
 @Tag("tools")
 class FairSharesTest {
-    private static final int STEP_MILLIS = 10;
-    private static final String RULES = """
-            rate: {limit: 200/s, fair-by: "claim:org", weights: {gold: 3}}
-            window: {limit: 200/s, algorithm: fixed-window, fair-by: "claim:org", weights: {gold: 3}}
-            ranked: {limit: 200/s, key: global, priorities: {critical: "plan:gold", low: "plan:free"}}
-            slots: {limit: 40 concurrent, fair-by: "claim:org", weights: {gold: 3}}
-            """;
+    private static final int SEEDS = Integer.getInteger("seeds", 1);
+    private static final String FAIR = "fair-by: 'claim:org', weights: {gold: 3}";
+    private static final String RANKED = "priorities: {critical: 'plan:urgent', low: 'plan:free'}";
+    // A fifth of a second, so each slot serves five calls a second.
+    private static final int CALL_STEPS = 20;
+    private static final int CALLS_PER_SLOT = 5;
+    private static final List<Customer> MIXED = List.of(
+            new Customer("flood", "", 700),
+            new Customer("gold", "GOLD", 250),
+            new Customer("eager", "", 60),
+            new Customer("quiet", "", 20));
 
     private final TestClock clock = new TestClock();
-    private final Random random = new Random(1);
     private final List<Node> nodes = new ArrayList<>();
-
-    private double[] asked = {};
 
     enum Setting {
         MEMORY,
@@ -50,13 +54,10 @@ class FairSharesTest {
         OUTAGE
     }
 
-    /** A name of null makes each call a new caller's. */
-    record Customer(@Nullable String name, String plan, double perSecond) {}
-
-    private void start(Setting setting) {
+    private void start(Setting setting, String rules) {
         NodeBuilder builder = setting == Setting.OUTAGE
-                ? Node.withRules(RULES).redis("redis://127.0.0.1:" + RedisProcess.freePort())
-                : StoreKind.valueOf(setting.name()).withRules(RULES);
+                ? Node.withRules(rules).redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                : StoreKind.valueOf(setting.name()).withRules(rules);
         builder.clock(clock).set("ratelimit.plan=claim:plan");
         IntStream.range(0, setting == Setting.REDIS ? 3 : 1).forEach(i -> nodes.add(builder.plain()));
     }
@@ -66,117 +67,181 @@ class FairSharesTest {
         nodes.forEach(Node::close);
     }
 
-    private Attempt attempt(String rule, Customer customer) {
-        int draw = random.nextInt(100);
-        Attempt attempt = nodes.get((draw < 89 ? 0 : draw < 99 ? 1 : 2) % nodes.size())
-                .limiter()
-                .attempt(rule);
-        String name = customer.name() == null ? "new" + random.nextLong() : customer.name();
-        return (rule.equals("ranked") ? attempt : attempt.caller("claim:org", name)).plan(customer.plan());
+    private static String rule(String name, String... settings) {
+        return name + ": {" + String.join(", ", settings) + "}\n";
     }
 
-    /** Gives what each was served a second, after the first two. Each call holds its slots for so many steps, on average. */
-    private double[] play(String rule, int seconds, int holdSteps, Customer... customers) {
-        double[] served = new double[customers.length];
-        asked = new double[customers.length];
-        List<Decision> held = new ArrayList<>();
-        long total = 0;
-        for (int step = 0; step < seconds * 1000 / STEP_MILLIS; step++) {
-            clock.advanceMillis(STEP_MILLIS);
-            for (Iterator<Decision> running = held.iterator(); running.hasNext(); ) {
-                Decision decision = running.next();
-                if (random.nextInt(holdSteps) == 0) {
-                    decision.close();
-                    running.remove();
-                }
+    private static String rate(String limit, String algorithm) {
+        return "limit: " + limit + ", algorithm: " + algorithm;
+    }
+
+    private Door doorOf(String rule) {
+        return Door.ofNodes(nodes.stream().map(Node::limiter).toList(), rule);
+    }
+
+    /** Each seed begins with all forgotten, at the start of a window. */
+    private void onEachSeed(Door door, int seconds, int callSteps, List<Customer> customers, Consumer<Outcome> check) {
+        for (int seed = 1; seed <= SEEDS; seed++) {
+            clock.set(clock.instant().truncatedTo(ChronoUnit.HOURS).plus(Duration.ofHours(2)));
+            Outcome outcome = new Crowd(door, clock, new Random(seed), customers).play(seconds, callSteps);
+            try {
+                check.accept(outcome);
+            } catch (AssertionError failure) {
+                throw new AssertionError("Seed " + seed + ": " + failure.getMessage(), failure);
             }
-            List<Integer> arrivals = new ArrayList<>();
-            for (int who = 0; who < customers.length; who++) {
-                for (double at = random.nextExponential();
-                        at < customers[who].perSecond() * STEP_MILLIS / 1000;
-                        at += random.nextExponential()) {
-                    arrivals.add(who);
-                }
-            }
-            Collections.shuffle(arrivals, random);
-            double counted = step >= 2000 / STEP_MILLIS ? 1.0 / (seconds - 2) : 0;
-            for (int who : arrivals) {
-                Decision decision = attempt(rule, customers[who]).acquire();
-                asked[who] += counted;
-                if (decision.isAllowed()) {
-                    held.add(decision);
-                    served[who] += counted;
-                    total++;
-                }
-            }
-            assertThat(rule.equals("slots") ? held.size() - 40 : total - 200 - (step + 1) * 2L)
-                    .as("over the limit")
-                    .isNotPositive();
         }
-        System.out.println("Shares of " + rule + " on " + nodes.size() + " nodes: " + Arrays.toString(served));
-        return served;
     }
 
-    private static void assertShares(double[] served, double... shares) {
-        IntStream.range(0, shares.length)
-                .forEach(who ->
-                        assertThat(served[who]).as("customer " + who).isCloseTo(shares[who], withinPercentage(10)));
+    /** Also holds the total to 200 a second, and one burst. */
+    private void onEachSeedOfRate(String rule, int seconds, List<Customer> customers, Consumer<Outcome> check) {
+        onEachSeed(doorOf(rule), seconds, 1, customers, outcome -> {
+            long[] totals = outcome.servedByStep();
+            assertThat(IntStream.range(0, totals.length).filter(step -> totals[step] > 200 + (step + 1) * 2L))
+                    .as("steps over the limit")
+                    .isEmpty();
+            check.accept(outcome);
+        });
     }
 
-    private void assertMixedShares(double[] served) {
-        double each = (200 - asked[3]) / 5;
-        assertShares(served, each, 3 * each, each, asked[3]);
+    private void onEachSeedOfSlots(
+            Door door, int slots, int seconds, List<Customer> customers, Consumer<Outcome> check) {
+        onEachSeed(door, seconds, CALL_STEPS, customers, outcome -> {
+            assertThat(outcome.mostRunning()).isLessThanOrEqualTo(slots);
+            check.accept(outcome);
+        });
     }
 
-    private static Customer[] mixed() {
-        return new Customer[] {
-            new Customer("flood", "", 700),
-            new Customer("gold", "GOLD", 250),
-            new Customer("eager", "", 60),
-            new Customer("quiet", "", 20)
-        };
+    private static void assertShares(Outcome outcome, double... shares) {
+        for (int who = 0; who < shares.length; who++) {
+            assertThat(outcome.served()[who]).as("customer " + who).isCloseTo(shares[who], withinPercentage(10));
+        }
+    }
+
+    private static void assertMixedShares(Outcome outcome) {
+        double each = (200 - outcome.asked()[3]) / 5;
+        assertShares(outcome, each, 3 * each, each, outcome.asked()[3]);
+        assertThat(outcome.partServed(3)).as("quiet").isGreaterThan(0.99);
+        assertThat(outcome.allServed()).isGreaterThan(0.95 * 200);
     }
 
     @ParameterizedTest
     @EnumSource(Setting.class)
     void aRateIsSharedByWeightedMaxMin(Setting setting) {
-        start(setting);
-        double[] served = play("rate", 17, 1, mixed());
-        assertMixedShares(served);
-        assertThat(Arrays.stream(served).sum()).isGreaterThan(0.95 * 200);
+        start(setting, rule("rate", "limit: 200/s", FAIR));
+        onEachSeedOfRate("rate", 17, MIXED, FairSharesTest::assertMixedShares);
     }
 
-    @Test
-    void soIsAWindow() {
-        start(Setting.MEMORY);
-        double[] served = play("window", 60, 1, mixed());
-        assertMixedShares(served);
-        assertThat(Arrays.stream(served).sum()).isGreaterThan(0.95 * 200);
+    @ParameterizedTest
+    @ValueSource(strings = {"fixed-window", "sliding-window", "sliding-log"})
+    void soIsAWindow(String algorithm) {
+        start(Setting.MEMORY, rule("window", rate("200/s", algorithm), FAIR));
+        onEachSeedOfRate("window", 60, MIXED, FairSharesTest::assertMixedShares);
+    }
+
+    @ParameterizedTest
+    @EnumSource(StoreKind.class)
+    void aDaysShareIsServedAtOnce(StoreKind store) {
+        start(Setting.valueOf(store.name()), rule("daily", rate("1000/day", "fixed-window"), FAIR));
+        Node node = nodes.get(0);
+        assertThat(List.of(node.served(1, "daily", "b"), node.served(400, "daily", "a")))
+                .containsExactly(1L, 400L);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"token-bucket", "fixed-window", "sliding-window", "sliding-log"})
+    void aHigherPriorityIsServedFirst(String algorithm) {
+        start(Setting.MEMORY, rule("ranked", rate("200/s", algorithm), "key: global", RANKED));
+        List<Customer> customers =
+                List.of(new Customer("", "urgent", 120), new Customer("", "other", 400), new Customer("", "free", 400));
+        onEachSeedOfRate("ranked", 30, customers, outcome -> {
+            assertShares(outcome, outcome.asked()[0]);
+            assertThat(outcome.allServed()).isGreaterThan(0.95 * 200);
+            assertThat(outcome.served()[2]).isLessThan(2);
+        });
     }
 
     @ParameterizedTest
     @EnumSource(Setting.class)
     void slotsAreSharedByWeight(Setting setting) {
-        start(setting);
-        // Each call takes a fifth of a second, so 40 slots serve 200 a second.
-        double[] served = play(
-                "slots",
-                14,
-                20,
-                new Customer("flood", "", 700),
-                new Customer("gold", "gold", 400),
-                new Customer("quiet", "", 20));
-        double each = (served[0] + served[1]) / 4;
-        assertThat(served[1]).as("within two slots of three quarters").isCloseTo(3 * each, Offset.offset(10.0));
-        // The heavier flood is often under its share too, and competes for the slots that are kept free.
-        assertThat(served[2]).isGreaterThan(0.9 * asked[2]);
-        assertThat(Arrays.stream(served).sum()).isGreaterThan(0.85 * 200);
+        start(setting, rule("slots", "limit: 40 concurrent", FAIR));
+        List<Customer> customers = List.of(
+                new Customer("flood", "", 700), new Customer("gold", "gold", 400), new Customer("quiet", "", 20));
+        onEachSeedOfSlots(doorOf("slots"), 40, 14, customers, outcome -> {
+            double floods = outcome.served()[0] + outcome.served()[1];
+            assertThat(outcome.served()[1]).as("gold").isCloseTo(0.75 * floods, within(2.0 * CALLS_PER_SLOT));
+            // These are too few calls to show 99%, which the next test does.
+            assertThat(outcome.partServed(2)).as("quiet").isGreaterThan(0.9);
+            assertThat(outcome.meanRunning()).isGreaterThan(0.85 * 40);
+        });
+    }
+
+    /** Loads are in percent of the limit. The floods send three times the limit together, and the first has a weight of 3. */
+    @ParameterizedTest(name = "{0} slots, {1} floods, {2}% quiet, {3}% critical")
+    @CsvSource(delimiter = '|', textBlock = """
+            # slots | floods | quiet | critical | seconds | part served | part of the limit used
+                 8  | 1      | 10    | 0        | 300     | 0.95        | 0.70
+                 8  | 2      | 10    | 0        | 300     | 0.80        | 0.75
+                 20 | 1      | 10    | 0        | 200     | 0.99        | 0.80
+                 20 | 2      | 10    | 0        | 200     | 0.97        | 0.85
+                 40 | 1      | 10    | 0        | 60      | 0.99        | 0.85
+                 40 | 2      | 10    | 0        | 200     | 0.99        | 0.85
+                 40 | 4      | 5     | 0        | 120     | 0.99        | 0.85
+                 40 | 2      | 5     | 10       | 200     | 0.99        | 0.85
+                100 | 4      | 5     | 20       | 20      | 0.99        | 0.85
+            """)
+    void quietAndCriticalCallsFindASlotInAFlood(
+            int slots, int floods, int quiet, int critical, int seconds, double partServed, double partUsed) {
+        Door door = Door.ofSlots(slots, clock, (name, plan) -> {
+            int rank = critical == 0 || plan.equals("urgent") ? 0 : 1;
+            return new Member(name.hashCode(), plan.equals("gold") ? 3 : 1, rank);
+        });
+        double capacity = slots * CALLS_PER_SLOT;
+        List<Customer> customers = new ArrayList<>(List.of(new Customer("quiet", "", capacity * quiet / 100)));
+        if (critical > 0) {
+            customers.add(new Customer("urgent", "urgent", capacity * critical / 100));
+        }
+        int protectedCount = customers.size();
+        IntStream.range(0, floods)
+                .forEach(flood ->
+                        customers.add(new Customer("flood" + flood, flood == 0 ? "gold" : "", 3 * capacity / floods)));
+        onEachSeedOfSlots(door, slots, seconds, customers, outcome -> {
+            for (int who = 0; who < protectedCount; who++) {
+                assertThat(outcome.partServed(who)).as("customer " + who).isGreaterThan(partServed);
+            }
+            assertThat(outcome.meanRunning()).isGreaterThan(partUsed * slots);
+        });
+    }
+
+    @Test
+    void criticalCallsFindASlotUnderPrioritiesAlone() {
+        start(Setting.MEMORY, rule("slots", "limit: 40 concurrent", "key: global", RANKED));
+        List<Customer> customers =
+                List.of(new Customer("", "urgent", 40), new Customer("", "other", 400), new Customer("", "free", 400));
+        onEachSeedOfSlots(doorOf("slots"), 40, 60, customers, outcome -> {
+            assertThat(outcome.partServed(0)).isGreaterThan(0.99);
+            assertThat(outcome.meanRunning()).isGreaterThan(0.85 * 40);
+        });
+    }
+
+    @ParameterizedTest
+    @EnumSource(StoreKind.class)
+    void callsThatNeverEndLeaveSlotsForOthers(StoreKind store) {
+        start(Setting.valueOf(store.name()), rule("slots", "limit: 40 concurrent", FAIR));
+        Node node = nodes.get(0);
+        assertThat(node.served(1, "slots", "quiet")).isOne();
+        assertThat(node.served(100, "slots", "flood")).isEqualTo(35);
+        assertThat(node.served(2, "slots", "quiet") + node.served(2, "slots", "late"))
+                .isEqualTo(4);
     }
 
     @ParameterizedTest
     @EnumSource(StoreKind.class)
     void aLoneCallerMayUseItAllAndANewcomerIsServedFromTheirSecondTry(StoreKind store) {
-        start(Setting.valueOf(store.name()));
+        start(
+                Setting.valueOf(store.name()),
+                rule("rate", "limit: 200/s", FAIR)
+                        + rule("window", rate("200/s", "fixed-window"), FAIR)
+                        + rule("slots", "limit: 40 concurrent", FAIR));
         Node node = nodes.get(0);
         assertThat(Stream.of("rate", "window", "slots").map(rule -> node.served(250, rule, "lone")))
                 .containsExactly(200L, 200L, 40L);
@@ -191,33 +256,11 @@ class FairSharesTest {
     }
 
     @Test
-    void aHigherPriorityIsServedFirst() {
-        start(Setting.MEMORY);
-        double[] served = play(
-                "ranked",
-                30,
-                1,
-                new Customer("", "gold", 120),
-                new Customer("", "other", 400),
-                new Customer("", "free", 400));
-        assertShares(served, 120, 80);
-        assertThat(served[2]).isLessThan(2);
-    }
-
-    @Test
     void aHundredThousandOneOffCallersTakeNoMoreThanTheyAskAndLeaveOneSmallKey() {
-        start(Setting.MEMORY);
-        assertShares(
-                play(
-                        "rate",
-                        1000,
-                        1,
-                        new Customer(null, "", 100),
-                        new Customer("flood", "", 300),
-                        new Customer("quiet", "", 20)),
-                100,
-                80,
-                20);
+        start(Setting.MEMORY, rule("rate", "limit: 200/s", FAIR));
+        List<Customer> customers =
+                List.of(new Customer(null, "", 100), new Customer("flood", "", 300), new Customer("quiet", "", 20));
+        onEachSeedOfRate("rate", 1000, customers, outcome -> assertShares(outcome, 100, 80, 20));
 
         try (RedisProcess redis = new RedisProcess().start();
                 Node node = Node.withRules("r: {limit: 50000/day, fair-by: user}")
