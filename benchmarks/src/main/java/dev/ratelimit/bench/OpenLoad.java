@@ -17,23 +17,31 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Queue;
 import java.util.Random;
-import java.util.concurrent.TimeUnit;
 import java.util.function.DoubleConsumer;
 
 /**
- * Sends requests at random times whatever the answers are, from one thread. A client hangs up after a second, and a
+ * Sends requests at random times whatever the answers are, from one thread. A client hangs up when its patience ends, and a
  * request's latency counts from when it was due.
  */
 final class OpenLoad {
-    private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(1);
+    private static final int READY_CONNECTIONS = 1000;
 
-    /** Requests of one kind. */
-    record Traffic(String path, String customer, double perSecond) {}
+    /** Requests of one kind. Those that come several {@code together} come at even times, as the loads of a page. */
+    record Traffic(
+            String path, String customer, double perSecond, double fromSeconds, double untilSeconds, int together) {
+        Traffic(String path, String customer, double perSecond) {
+            this(path, customer, perSecond, 0, 3600, 1);
+        }
+
+        Traffic between(double from, double until) {
+            return new Traffic(path, customer, perSecond, from, until, together);
+        }
+    }
 
     /** Its status is zero if no answer came in time. */
     record Answer(int traffic, double atSeconds, double millis, int status) {
         boolean isGood() {
-            return status == 200 && millis <= 1000;
+            return status == 200;
         }
     }
 
@@ -52,23 +60,27 @@ final class OpenLoad {
 
     private final InetSocketAddress server;
     private final List<Traffic> traffic;
+    private final long patienceNanos;
     private final Selector selector = Selector.open();
     private final Deque<SelectionKey> idle = new ArrayDeque<>();
     private final Queue<Call> pending = new ArrayDeque<>();
     private final List<Answer> answers = new ArrayList<>();
     private final ByteBuffer reply = ByteBuffer.allocate(4096);
-    private final long startNanos = System.nanoTime();
+    private long startNanos;
 
-    private OpenLoad(int port, List<Traffic> traffic) throws IOException {
+    private OpenLoad(int port, double patienceSeconds, List<Traffic> traffic) throws IOException {
+        this.patienceNanos = (long) (patienceSeconds * 1e9);
         this.server = new InetSocketAddress(InetAddress.getLoopbackAddress(), port);
         this.traffic = traffic;
     }
 
     /** {@code everyTenth} is told the time in seconds, ten times a second. */
-    static List<Answer> run(int port, double seconds, List<Traffic> traffic, DoubleConsumer everyTenth)
+    static List<Answer> run(
+            int port, double seconds, double patienceSeconds, List<Traffic> traffic, DoubleConsumer everyTenth)
             throws IOException {
-        OpenLoad load = new OpenLoad(port, traffic);
+        OpenLoad load = new OpenLoad(port, patienceSeconds, traffic);
         try (Selector selector = load.selector) {
+            load.connect();
             load.send((long) (seconds * 1e9), everyTenth);
             for (SelectionKey key : selector.keys()) {
                 key.channel().close();
@@ -77,22 +89,35 @@ final class OpenLoad {
         return load.answers;
     }
 
+    /** As a load balancer does, it has connections ready. */
+    private void connect() throws IOException {
+        while (idle.size() < READY_CONNECTIONS) {
+            SocketChannel channel = SocketChannel.open(server);
+            channel.setOption(StandardSocketOptions.SO_LINGER, 0);
+            idle.add(channel.configureBlocking(false).register(selector, 0));
+        }
+        startNanos = System.nanoTime();
+    }
+
     private void send(long lengthNanos, DoubleConsumer everyTenth) throws IOException {
         Random random = new Random(1);
-        long[] dueNanos = new long[traffic.size()];
+        long[] dueNanos = traffic.stream()
+                .mapToLong(kind -> (long) (kind.fromSeconds() * 1e9))
+                .toArray();
         long tenths = 0;
         for (long now = 0; now < lengthNanos || !pending.isEmpty(); now = System.nanoTime() - startNanos) {
             for (int kind = 0; kind < dueNanos.length; kind++) {
-                for (;
-                        dueNanos[kind] <= Math.min(now, lengthNanos);
-                        dueNanos[kind] += (long) (random.nextExponential()
-                                * 1e9
-                                / traffic.get(kind).perSecond())) {
-                    begin(kind, dueNanos[kind]);
+                Traffic each = traffic.get(kind);
+                while (dueNanos[kind] <= Math.min(Math.min(now, lengthNanos), (long) (each.untilSeconds() * 1e9))) {
+                    for (int i = 0; i < each.together(); i++) {
+                        begin(kind, dueNanos[kind]);
+                    }
+                    dueNanos[kind] += (long) ((each.together() > 1 ? each.together() : random.nextExponential())
+                            * 1e9
+                            / each.perSecond());
                 }
             }
-            while (!pending.isEmpty()
-                    && (pending.element().over || now - pending.element().dueNanos > PATIENCE_NANOS)) {
+            while (!pending.isEmpty() && (pending.element().over || now - pending.element().dueNanos > patienceNanos)) {
                 end(pending.remove(), 0, false);
             }
             for (; tenths <= now / 100_000_000; tenths++) {

@@ -1,168 +1,172 @@
 package dev.ratelimit.bench;
 
-import com.netflix.concurrency.limits.Limiter;
-import com.netflix.concurrency.limits.limit.Gradient2Limit;
-import com.netflix.concurrency.limits.limit.VegasLimit;
-import com.netflix.concurrency.limits.limiter.SimpleLimiter;
+import dev.ratelimit.bench.OpenLoad.Traffic;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
-import dev.ratelimit.testing.StoreKind;
-import jakarta.servlet.Filter;
-import jakarta.servlet.http.HttpServletResponse;
+import dev.ratelimit.testing.Server;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Optional;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Floods a real server behind each kind of limit. Every run starts a new server, cold into the overload. */
+/** Floods real servers behind each kind of limit. Every run starts a new server, cold into its traffic. */
 final class Overload {
-    private static final int SETTLE_SECONDS = 10;
-    private static final int SECONDS = Integer.getInteger("seconds", 6);
-    private static final String ADAPTIVE = "r: {match: /**, limit: adaptive}";
+    private static final int SETTLED = 6;
+    private static final int END = SETTLED + Integer.getInteger("seconds", 6);
+    private static final String SHARED = ", fair-by: 'header:Customer', priorities: {critical: /*/checkout}";
 
-    private record Run(List<OpenLoad.Answer> answers, double fromSeconds) {
-        Stream<OpenLoad.Answer> counted() {
-            return answers.stream().filter(answer -> answer.atSeconds() >= fromSeconds);
-        }
-
-        double goodput() {
-            return (double) counted().filter(OpenLoad.Answer::isGood).count() / SECONDS;
-        }
-
-        double millis(double quantile) {
-            double[] sorted = counted()
-                    .filter(OpenLoad.Answer::isGood)
-                    .mapToDouble(OpenLoad.Answer::millis)
-                    .sorted()
-                    .toArray();
-            return sorted.length == 0 ? Double.NaN : sorted[(int) (quantile * sorted.length)];
-        }
-
-        double percentServed(int traffic) {
-            return 100
-                    * counted()
-                            .filter(answer -> answer.traffic() == traffic)
-                            .mapToInt(answer -> answer.isGood() ? 1 : 0)
-                            .average()
-                            .orElseThrow();
-        }
-
-        @Override
-        public String toString() {
-            return goodput() == 0 ? "0" : String.format(Locale.ROOT, "%.0f (%.0f)", goodput(), millis(0.99));
+    /** The fixed limit is three times the width, which is the most that keeps the 99th percentile within five call times. */
+    private record Work(String title, String path, double capacity, int fixedLimit) {
+        Traffic at(double timesCapacity) {
+            return new Traffic(path, "flood", timesCapacity * capacity);
         }
     }
+
+    private static final Work POOL = new Work("Pool", "/pool/query?ms=80", 125, 3 * SlowService.CONNECTIONS);
+    private static final Work CPU = new Work("CPU", "/cpu/quick?ms=20", 100, 6);
+    private static final Work INLINE = new Work("CPU inline", "/inline?ms=20", 100, 6);
 
     private Overload() {}
 
-    private static NodeBuilder ours(String rules) {
-        return StoreKind.MEMORY.withRules(rules);
-    }
-
-    private static NodeBuilder unlimited() {
-        return ours(ADAPTIVE).set("ratelimit.enabled=false");
-    }
-
-    private static NodeBuilder fixed(int slots) {
-        return ours("r: {match: /**, key: global, limit: " + slots + " concurrent}");
-    }
-
-    private static NodeBuilder netflix(com.netflix.concurrency.limits.Limit limit) {
-        Limiter<Object> limiter = SimpleLimiter.newBuilder().limit(limit).build();
-        return unlimited().bean("netflix", Filter.class, (request, response, chain) -> {
-            Optional<Limiter.Listener> listener = limiter.acquire(request);
-            if (listener.isEmpty()) {
-                ((HttpServletResponse) response).setStatus(503);
-                return;
-            }
-            try {
-                chain.doFilter(request, response);
-            } finally {
-                listener.get().onSuccess();
-            }
-        });
-    }
-
-    private static Run flood(NodeBuilder builder, int settleSeconds, OpenLoad.Traffic... traffic) throws IOException {
-        SlowService service = new SlowService();
-        try (Node node = service.startOn(builder)) {
-            node.get("/none");
-            Race.letCompilerCatchUp();
-            List<OpenLoad.Answer> answers =
-                    OpenLoad.run(node.port(), settleSeconds + SECONDS, List.of(traffic), seconds -> {});
-            service.stop();
-            return new Run(answers, settleSeconds);
-        }
-    }
-
     static void run() throws IOException {
-        // For the compiler.
-        flood(ours(ADAPTIVE), SETTLE_SECONDS, new OpenLoad.Traffic("/pool", "a", 3000));
-        compare("/cpu", "CPU-bound", 100, 3, 8);
-        compare("/pool", "Behind a pool", 125, SlowService.CONNECTIONS + 2, 3 * SlowService.CONNECTIONS);
-        picture();
+        System.out.printf(
+                "%n| Server | Case | Fixed limit | Gradient2 | Vegas | `adaptive` |%n|---|---|--:|--:|--:|--:|%n");
+        for (Server server : List.of(Server.TOMCAT, Server.NETTY)) {
+            // For the compiler.
+            Flood.of(server, Limiting.ADAPTIVE.on(server, 0, ""), SETTLED, 1, POOL.at(20));
+            row(server, "Healthy: % served", 200, "", Overload::healthy);
+            for (Work work : List.of(POOL, CPU)) {
+                for (int times : new int[] {2, 10}) {
+                    row(
+                            server,
+                            work.title() + " " + times + "x: goodput (p99); last late s; % served after",
+                            work.fixedLimit(),
+                            "",
+                            (on, builder) -> flooded(on, builder, work, times));
+                }
+                row(
+                        server,
+                        work.title() + " shared: % of critical, % of quiet served",
+                        work.fixedLimit(),
+                        SHARED,
+                        (on, builder) -> shared(on, builder, work));
+            }
+            row(server, "CPU mixed 5x: goodput (p99) at 10 ms, at 200 ms", CPU.fixedLimit(), "", Overload::mixed);
+            if (server == Server.NETTY || Runtime.version().feature() >= 21) {
+                row(
+                        server,
+                        "CPU on event loops or virtual threads 5x: goodput (p99); last late s; % served after",
+                        CPU.fixedLimit(),
+                        "",
+                        (on, builder) -> flooded(
+                                on, builder.set("spring.threads.virtual.enabled=" + (on != Server.NETTY)), INLINE, 5));
+            }
+        }
+        if (isWanted("picture")) {
+            picture();
+        }
     }
 
-    private static void compare(String path, String title, double capacity, int smallLimit, int largeLimit)
-            throws IOException {
-        Run unloaded = flood(unlimited(), 1, new OpenLoad.Traffic(path, "a", capacity / 10));
-        System.out.printf(
-                Locale.ROOT,
-                "%n### %s: goodput a second, with p99 in ms%n%nUnloaded, p50 is %.0f ms and p99 %.0f ms.%n%n| Load | No limiter | Best fixed limit | Gradient2 | Vegas | `adaptive` |%n|---|--:|--:|--:|--:|--:|%n",
-                title,
-                unloaded.millis(0.5),
-                unloaded.millis(0.99));
-        for (int times : new int[] {2, 5, 10}) {
-            OpenLoad.Traffic traffic = new OpenLoad.Traffic(path, "a", times * capacity);
-            Run small = flood(fixed(smallLimit), 1, traffic);
-            Run large = flood(fixed(largeLimit), 1, traffic);
-            System.out.printf(
-                    "| %d× | %s | %s | %s | %s | %s |%n",
-                    times,
-                    flood(unlimited(), 2, traffic),
-                    small.goodput() > large.goodput() ? small : large,
-                    flood(netflix(Gradient2Limit.newDefault()), SETTLE_SECONDS, traffic),
-                    flood(netflix(VegasLimit.newDefault()), SETTLE_SECONDS, traffic),
-                    flood(ours(ADAPTIVE), SETTLE_SECONDS, traffic));
+    private static boolean isWanted(String title) {
+        return Pattern.compile(System.getProperty("only", "")).matcher(title).find();
+    }
+
+    private static void row(
+            Server server, String title, int fixedLimit, String settings, BiFunction<Server, NodeBuilder, String> run) {
+        List<String> cells = Stream.of(Limiting.values())
+                .map(limiting -> isWanted(server + " " + title + " " + limiting)
+                        ? run.apply(server, limiting.on(server, fixedLimit, settings))
+                        : "")
+                .toList();
+        if (!cells.stream().allMatch(String::isEmpty)) {
+            System.out.printf("| %s | %s | %s |%n", server, title, String.join(" | ", cells));
         }
-        Run shared = flood(
-                ours(
-                        "r: {match: /**, limit: adaptive, fair-by: 'header:Customer', priorities: {critical: /*/checkout}}"),
-                SETTLE_SECONDS,
-                new OpenLoad.Traffic(path, "flood", 10 * capacity),
-                new OpenLoad.Traffic(path + "/checkout", "flood", 0.2 * capacity),
-                new OpenLoad.Traffic(path, "quiet", 0.2 * capacity));
-        System.out.printf(
+    }
+
+    /** Calls of 4 s from the start, then twice as many, and then the quick route turns twenty times as slow. */
+    private static String healthy(Server server, NodeBuilder builder) {
+        Traffic slow = new Traffic("/sleep/slow?ms=4000", "a", 12);
+        Flood flood = Flood.of(
+                server,
+                builder,
+                16,
+                10,
+                slow,
+                slow.between(5, 16),
+                new Traffic("/sleep/quick?ms=10", "a", 200).between(0, 10),
+                new Traffic("/sleep/quick?ms=200", "a", 200).between(10, 16));
+        return String.format(Locale.ROOT, "%.1f", flood.percentServed());
+    }
+
+    /** After the flood come pages of 12 requests each. */
+    private static String flooded(Server server, NodeBuilder builder, Work work, int times) {
+        Flood flood = Flood.of(
+                server,
+                builder,
+                END + 7,
+                1,
+                work.at(times).between(0, END),
+                new Traffic(work.path(), "a", 24, END, END + 7, 12));
+        return String.format(
                 Locale.ROOT,
-                "%nBeside a customer who sends 10×, %.1f%% of critical requests and %.1f%% of a quiet customer's are served. Goodput and p99 are %s.%n",
-                shared.percentServed(1),
-                shared.percentServed(2),
-                shared);
+                "%s; %.1f; %.0f",
+                flood.between(SETTLED, END),
+                flood.ofTraffic(0).lastLateSeconds(),
+                flood.between(END + 5, END + 7).percentServed());
+    }
+
+    private static String shared(Server server, NodeBuilder builder, Work work) {
+        Flood flood = Flood.of(
+                        server,
+                        builder,
+                        END,
+                        1,
+                        work.at(10),
+                        new Traffic(
+                                work.path().replaceFirst("/\\w+\\?", "/checkout?"), "flood", 0.15 * work.capacity()),
+                        new Traffic(work.path(), "quiet", 0.15 * work.capacity()))
+                .between(SETTLED, END);
+        return String.format(
+                Locale.ROOT,
+                "%.0f, %.0f",
+                flood.ofTraffic(1).percentServed(),
+                flood.ofTraffic(2).percentServed());
+    }
+
+    private static String mixed(Server server, NodeBuilder builder) {
+        Flood flood = Flood.of(
+                        server,
+                        builder,
+                        END + SETTLED,
+                        5,
+                        new Traffic("/cpu/quick?ms=10", "a", 310),
+                        new Traffic("/cpu/slow?ms=200", "a", 35))
+                .between(SETTLED, END + SETTLED);
+        return flood.ofTraffic(0) + ", " + flood.ofTraffic(1);
     }
 
     /** Five times the capacity, while half of the pool's connections are lost for ten seconds. */
     private static void picture() throws IOException {
-        SlowService service = new SlowService();
-        try (Node node = service.startOn(ours(ADAPTIVE))) {
+        try (SlowService service = new SlowService(Server.TOMCAT, Limiting.ADAPTIVE.on(Server.TOMCAT, 0, ""))) {
+            Node node = service.node();
             List<Double> limits = new ArrayList<>();
-            List<OpenLoad.Answer> answers =
-                    OpenLoad.run(node.port(), 35, List.of(new OpenLoad.Traffic("/pool", "a", 625)), seconds -> {
-                        limits.add(node.gauge("ratelimit.adaptive.limit"));
-                        if (limits.size() == 150) {
-                            new Thread(() -> service.connections().acquireUninterruptibly(SlowService.CONNECTIONS / 2))
-                                    .start();
-                        } else if (limits.size() == 250) {
-                            service.connections().release(SlowService.CONNECTIONS / 2);
-                        }
-                    });
+            List<OpenLoad.Answer> answers = OpenLoad.run(node.port(), 35, 1, List.of(POOL.at(5)), seconds -> {
+                limits.add(Math.min(50, node.gauge("ratelimit.adaptive.limit")));
+                if (limits.size() == 150) {
+                    new Thread(() -> service.connections().acquireUninterruptibly(SlowService.CONNECTIONS / 2)).start();
+                } else if (limits.size() == 250) {
+                    service.connections().release(SlowService.CONNECTIONS / 2);
+                }
+            });
             Map<Integer, List<OpenLoad.Answer>> served = answers.stream()
                     .filter(OpenLoad.Answer::isGood)
                     .collect(Collectors.groupingBy(answer -> (int) answer.atSeconds()));
@@ -175,7 +179,8 @@ final class Overload {
                     35,
                     List.of(
                             new Charts.Line(
-                                    "The limit", limits.stream().limit(350).toList()),
+                                    "The limit, up to 50",
+                                    limits.stream().limit(350).toList()),
                             new Charts.Line("Requests served within a second, each second", bySecond.apply(List::size)),
                             new Charts.Line(
                                     "Their mean latency, in ms",

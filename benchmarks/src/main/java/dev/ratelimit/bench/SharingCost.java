@@ -2,6 +2,7 @@ package dev.ratelimit.bench;
 
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.adaptive.AdaptivePool;
+import dev.ratelimit.internal.adaptive.JvmProcessors;
 import dev.ratelimit.internal.time.MicroClock;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.RedisProcess;
@@ -23,10 +24,10 @@ final class SharingCost {
                 .plain()) {
             System.out.printf("%n### An adaptive decision and its release, on one thread%n%n| | ns |%n|---|--:|%n");
             MicroClock clock = MicroClock.monotonic();
-            AdaptivePool pool = new AdaptivePool(1, 1000, clock);
+            AdaptivePool pool = new AdaptivePool("r", 1, 1000, clock, new JvmProcessors());
             time("The pool alone", call -> {
-                pool.tryAcquire(null);
-                pool.release(clock.nowMicros());
+                pool.tryAcquire(call, null, 1, 0);
+                pool.release(call);
             });
             RateLimiter limiter = node.limiter();
             time(

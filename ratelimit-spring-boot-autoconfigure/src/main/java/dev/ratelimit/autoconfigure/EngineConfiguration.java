@@ -66,6 +66,7 @@ import org.springframework.boot.ssl.SslBundle;
 import org.springframework.boot.ssl.SslBundles;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
@@ -124,9 +125,12 @@ final class EngineConfiguration {
 
     /** Latency is real time, unless all limits were put on the application's clock. */
     @Bean
-    AdaptivePools rateLimitAdaptivePools(Settings settings, ObjectProvider<Clock> clocks) {
+    AdaptivePools rateLimitAdaptivePools(
+            Settings settings, ObjectProvider<Clock> clocks, ConfigurableApplicationContext context) {
         Clock own = settings.typed().redis().usesApplicationClock() ? clocks.getIfUnique() : null;
-        return new AdaptivePools(own == null ? MicroClock.monotonic() : MicroClock.of(own));
+        ServerThreads threads = new ServerThreads();
+        context.addApplicationListener(threads);
+        return new AdaptivePools(own == null ? MicroClock.monotonic() : MicroClock.of(own), threads);
     }
 
     @Bean

@@ -3,46 +3,58 @@ package dev.ratelimit.overload;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.adaptive.AdaptiveLimit;
-import dev.ratelimit.internal.adaptive.Sample;
+import dev.ratelimit.internal.adaptive.Evidence;
+import dev.ratelimit.internal.adaptive.Load;
+import dev.ratelimit.internal.adaptive.Round;
+import dev.ratelimit.internal.adaptive.Timings;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 class AdaptiveLimitTest {
+    private final AdaptiveLimit suspecting = AdaptiveLimit.open(2).on(new Evidence.Queue(load(90, 720), 30));
 
-    /** Samples of a CPU-bound Tomcat, whose backlog of connections came in when the first dip freed the processor. */
-    @Test
-    void aDipThatLeftManyCallsRunningIsNotTakenForTheBaseline() {
-        AdaptiveLimit dipping = AdaptiveLimit.between(1, 1000)
-                .next(new Sample(1_064_000, 26, 60, 27, 0), true)
-                .next(new Sample(1_529_000, 97, 128, 98, 2), true)
-                .next(new Sample(1_572_000, 122, 128, 122, 246), true);
-        assertThat(dipping.limit()).isEqualTo(3);
-
-        AdaptiveLimit heldUp = dipping.next(new Sample(1_024_000, 60, 90, 60, 2654), true);
-        assertThat(heldUp.limit()).isEqualTo(2);
+    private static Load load(double running, long millis) {
+        Timings timings = new Timings();
+        IntStream.range(0, 100).forEach(call -> timings.add("/", 1000 * millis));
+        return new Load(running, timings);
     }
 
-    private static AdaptiveLimit inDip(int dip, double baselineMicros, double perSecond) {
-        AdaptiveLimit.History history = AdaptiveLimit.between(1, 1000).history();
-        return new AdaptiveLimit(
-                1,
-                1000,
-                2.0 * dip,
-                dip,
-                baselineMicros,
-                perSecond / 1e6,
-                new AdaptiveLimit.History(1, dip, history.sinceDip(), history.strained()));
+    private static Round round(double running, long millis) {
+        return new Round(load(running, millis), 0, 0);
     }
 
     @Test
-    void aDipInWhichCallsStillQueueIsFollowedByADeeperOne() {
-        AdaptiveLimit next = inDip(54, 20_000, 164).next(new Sample(1_290_000, 53.6, 54, 54, 165), true);
-        assertThat(next.limit()).isEqualTo(27);
+    void itCutsUntilCallsGetNoFasterAndHoldsTwiceTheWidth() {
+        AdaptiveLimit second = suspecting.after(round(30, 240));
+        AdaptiveLimit third = second.after(round(10, 80));
+        AdaptiveLimit held = third.after(round(3, 80));
+        assertThat(new double[] {
+                    second.state().limit(), third.state().limit(), held.state().limit()
+                })
+                .containsExactly(10, 10 / 3.0, 21);
+        assertThat(held.after(round(21, 168)).state().limit()).isEqualTo(21);
     }
 
     @Test
-    void anOverloadThatEndsDuringADipLeavesTheLimitAsItWas() {
-        AdaptiveLimit next = inDip(5, 113_000, 40).next(new Sample(1_090_000, 0.1, 4, 28, 0), true);
-        assertThat(next.limit()).isEqualTo(10);
-        assertThat(next.baselineMicros()).isEqualTo(113_000);
+    void aCutThatMadeNothingFasterIsUndone() {
+        assertThat(suspecting.after(round(30, 700)).state()).isInstanceOf(AdaptiveLimit.Open.class);
+    }
+
+    @Test
+    void moreOfAQuickRouteDoesNotPassForFasterCalls() {
+        Load before = load(90, 720);
+        before.timings().add("/quick", 1000);
+        Load after = load(30, 720);
+        IntStream.range(0, 1000).forEach(call -> after.timings().add("/quick", 1000));
+        AdaptiveLimit cut = AdaptiveLimit.open(2).on(new Evidence.Queue(before, 30));
+        assertThat(cut.after(new Round(after, 0, 0)).state()).isInstanceOf(AdaptiveLimit.Open.class);
+    }
+
+    @Test
+    void aStarvedCpuLimitsOnlyTheCallsThatCompute() {
+        AdaptiveLimit starved = AdaptiveLimit.open(2).on(new Evidence.StarvedCpu(40));
+        assertThat(starved.state().limit()).isEqualTo(45);
+        assertThat(starved.after(new Round(load(17, 100), 0, 5)).state().limit())
+                .isEqualTo(17);
     }
 }

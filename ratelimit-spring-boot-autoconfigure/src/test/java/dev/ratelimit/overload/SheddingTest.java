@@ -107,8 +107,11 @@ class SheddingTest {
     void lowIsShedBeforeNormalBeforeCriticalAndAShedRequestCostsNothing() {
         fillAs("a", "free");
         Http.Reply shed = node.get("/api/reports/1", "Org", "a");
-        assertThat(List.of(shed.status(), shed.header("Retry-After"), shed.remaining()))
-                .isEqualTo(List.of(503, "1", ""));
+        assertThat(List.of(shed.status(), shed.remaining())).isEqualTo(List.of(503, ""));
+        assertThat(Stream.generate(() -> node.get("/api/reports/1", "Org", "a").header("Retry-After"))
+                        .limit(80)
+                        .distinct())
+                .containsExactlyInAnyOrder("1", "2", "3");
         assertThat(shed.body()).contains("#temporary-reduced-capacity", "[\"overload\"]");
         assertThat(node.get("/api/other", "Org", "a").remaining()).isEqualTo("99");
 
@@ -161,6 +164,6 @@ class SheddingTest {
                         .tag("rule", "Endpoints.own")
                         .gauge()
                         .value())
-                .isEqualTo(128);
+                .isEqualTo(1000);
     }
 }

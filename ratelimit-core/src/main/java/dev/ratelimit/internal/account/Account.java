@@ -9,6 +9,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -162,6 +163,27 @@ public final class Account {
     /** Whether a slot ends with the request. */
     public synchronized boolean holdsSlots() {
         return books != null && books.openSlots().findAny().isPresent();
+    }
+
+    /** The request has come to its handler. An adaptive limit compares it with others that came to the same. */
+    public synchronized void reached(Supplier<Object> route) {
+        if (books != null) {
+            books.heldSlots().forEach(slot -> slot.name(route.get()));
+        }
+    }
+
+    /** The client has left before any of the answer was sent, as it does when a queue outlasts its patience. */
+    public synchronized void unanswered() {
+        if (books != null) {
+            books.heldSlots().forEach(Verdict::fail);
+        }
+    }
+
+    /** The request waits for a turn, which is no work under an adaptive limit. */
+    synchronized void pause(CompletableFuture<?> until) {
+        if (books != null) {
+            books.heldSlots().forEach(slot -> slot.pause(until));
+        }
     }
 
     /** For work that may outlast the request. Gives what keeps the request's slots until it is freed, if there are any. */

@@ -140,6 +140,14 @@ final class Books {
         return open.stream().flatMap(entry -> entry.slots.stream());
     }
 
+    /** One for each rule and caller, whichever entrance took it. */
+    Stream<Verdict> heldSlots() {
+        return tabs.stream()
+                .map(tab -> tab.slot)
+                .filter(slot -> slot != null && slot.isHeld())
+                .map(Slot::verdict);
+    }
+
     List<Runnable> takeLastSteps() {
         List<Runnable> steps = List.copyOf(lastSteps);
         lastSteps.clear();

@@ -124,6 +124,9 @@ public final class Entry extends PendingDecision {
         if (state == State.ADMITTED) {
             state = State.ENDED;
             holds.forEach(hold -> hold.charge().leave(outcome, outbox));
+            if (outcome.isServerError()) {
+                slots.forEach(slot -> slot.verdict().fail());
+            }
             leaveSlots(outbox);
         }
     }

@@ -35,6 +35,10 @@ public record Outcome(int status, Ending usual) {
         return usual == Ending.FAILED;
     }
 
+    boolean isServerError() {
+        return status >= 500;
+    }
+
     boolean isCutShort() {
         return usual == Ending.CUT_SHORT;
     }

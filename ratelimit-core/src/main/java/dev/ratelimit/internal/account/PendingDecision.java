@@ -116,6 +116,7 @@ public abstract class PendingDecision extends VerdictView implements Asker {
     @Override
     @SuppressWarnings("ReferenceEquality") // It is a marker.
     public final void waitsFor(CompletableFuture<Boolean> coming) {
+        account.pause(coming);
         synchronized (this) {
             if (turn != NO_TURN) {
                 turn = coming;

@@ -15,6 +15,11 @@ final class Slot {
     Slot(Verdict verdict, Entrance entrance) {
         this.verdict = verdict;
         entrances.add(entrance);
+        verdict.name(entrance);
+    }
+
+    Verdict verdict() {
+        return verdict;
     }
 
     /** Returns false if the slot is free again, or this method is in it already. */

@@ -1,194 +1,161 @@
 package dev.ratelimit.internal.adaptive;
 
-import dev.ratelimit.internal.rule.Limit;
-
 /**
- * An adaptive limit, as a pure function of samples.
+ * An adaptive limit, as a pure function of what its pool has seen. Its law is to shed only on evidence of a queue, and to undo at
+ * once a cut that made nothing faster.
  *
- * <p>A service that completes 120 calls a second, each in 20 ms when none has to queue, can work on 2.4 at once. More only
- * wait. So under overload the limit is 1.5 times that product, plus 2.
- *
- * <p>The 20 ms are the baseline. It can't be seen under overload, and one that is guessed from loaded calls creeps up
- * without end. So now and then the limit dips for one sample to just below what the service can work on, and
- * the baseline is measured there. If it was too high, that sample shows it, and the limit dips again. There is no dip
- * unless the service is overloaded, and then calls are being shed anyway.
- *
- * @param steady the limit outside a dip
- * @param dip the limit during one, or zero
- * @param baselineMicros zero until it is known
- * @param perMicro what the service completes under overload
+ * <p>With 30 calls running, each takes 240 ms. The limit is cut to 10, and they take 80: three times as fast with a third as
+ * many, so all the rest was queue. It is cut to 3, and they still take 80. So the service's <em>width</em>, what it works on at
+ * once, is 10. The limit is then held at twice the width and one more, which keeps the service busy and a call's wait near its own
+ * time.
  */
-public record AdaptiveLimit(
-        int min, int max, double steady, int dip, double baselineMicros, double perMicro, History history) {
-    // High, so that a healthy service loses nothing while it is unknown, but under Tomcat's 200 threads.
-    private static final int ROOMY = 128;
-    private static final double GAIN = 1.5;
-    private static final double DIP = 0.8;
-    private static final int FIRST_DIP = 3;
-    private static final int HELD_UP = 4;
-    private static final int MANY_RUNNING = 16;
-    private static final double DOUBTED_RISE = 3;
-    // Below this, one call more or less is too large a step to learn from.
-    private static final int SMALL_DIP = 5;
-    // Below full load, the calls that run at once are mostly far below the limit, even if it is reached now and then.
-    private static final double FULL = 0.62;
-    private static final double SLACK = 0.55;
-    private static final double FULLNESS_CALLS = 250;
-    private static final double STRAINED_LATENCY = 5;
-    private static final int STRAINED_RUNNING = 32;
+public record AdaptiveLimit(int processors, State state) {
+    /** A shorter queue comes and goes by chance, well below a service's capacity. */
+    static final int LONG_QUEUE = 24;
 
-    /** So much time, and so many calls. A span counts only when it has both, whatever the service's speed. */
-    public record Span(long micros, long calls) {
-        static final Span NONE = new Span(0, 0);
-        static final Span BETWEEN_DIPS = new Span(2 * Limit.SECOND_MICROS, 250);
-        static final Span OF_STRAIN = new Span(3 * Limit.SECOND_MICROS, 600);
+    static final int FEW_CALLS = 16;
+    static final double CUT = 3;
 
-        Span plus(Sample sample) {
-            return new Span(micros + sample.micros(), calls + sample.completed());
+    // A figure that has changed by less may have done so by chance.
+    private static final double CHANGED = 1.4;
+    // A cut that keeps more of the throughput has not reached the end of the queue. It takes more to overturn a known
+    // width.
+    private static final double KEPT_IN_DESCENT = 0.72;
+    private static final double KEPT = 0.86;
+    // A limit that is this much too high still keeps the latency within its bound.
+    private static final double WIDENED = 1.7;
+    private static final double ROUNDS_PER_LOSS = 500;
+    private static final int MAX_TRUSTED_ROUNDS = 100;
+
+    public sealed interface State {
+        double limit();
+    }
+
+    /** There is no sign of a queue, and so no limit. */
+    public record Open() implements State {
+        @Override
+        public double limit() {
+            return Double.POSITIVE_INFINITY;
         }
+    }
 
-        boolean covers(Span other) {
-            return micros >= other.micros && calls >= other.calls;
+    /** The processors are the bottleneck. Their number is the width, so there is nothing to find out. */
+    public record Starved(double limit) implements State {}
+
+    /** What a cut is to find out. */
+    public enum Question {
+        IS_THERE_A_QUEUE,
+        WHERE_DOES_IT_END,
+        HAS_THE_WIDTH_CHANGED
+    }
+
+    /** A lower limit is being tried. */
+    public record Cut(double limit, Load before, Question question) implements State {
+        /** The first calls to end are the quick ones, so this holds as soon as they say so. */
+        boolean madeNothingFaster(Timings since) {
+            Timings then = before.timings();
+            return then.calls() >= FEW_CALLS
+                    && then.over(since) * (1 + 3 * (since.errorFor(then) + then.error())) < CHANGED;
         }
     }
 
     /**
-     * What is kept of earlier samples.
+     * The limit follows the width.
      *
-     * @param fullness the calls that ran at once over the limit, smoothed
-     * @param running those of the last sample, which tell whether a dip really lowered the load
-     * @param strained how long latency has been far above the baseline with the limit not reached
+     * @param places the limit without stragglers
+     * @param rounds since the last cut
      */
-    public record History(double fullness, double running, Span sinceDip, Span strained) {}
+    public record Held(double limit, double places, Found found, int rounds) implements State {}
 
-    public static AdaptiveLimit between(int min, int max) {
-        return new AdaptiveLimit(
-                min, max, Math.max(min, Math.min(max, ROOMY)), 0, 0, 0, new History(0, 0, Span.NONE, Span.NONE));
+    /** What the last cut found: the calls' times with no queue, the places that follow from them, and how long to trust both. */
+    public record Found(Timings unqueued, double places, int rounds) {}
+
+    public static AdaptiveLimit open(int processors) {
+        return new AdaptiveLimit(processors, new Open());
     }
 
-    /** How many calls may run at once now. */
-    public int limit() {
-        return dip > 0 ? dip : steadyLimit();
+    static double placesFor(double width) {
+        return 2 * Math.max(1, width) + 1;
     }
 
-    public int steadyLimit() {
-        return (int) Math.round(steady);
-    }
-
-    /** {@code mayDip} is false if the limit is not enforced, since a dip would then change nothing. */
-    public AdaptiveLimit next(Sample sample, boolean mayDip) {
-        if (sample.completed() == 0) {
-            return new AdaptiveLimit(min, max, steady, 0, baselineMicros, perMicro, history);
+    public AdaptiveLimit on(Evidence evidence) {
+        if (evidence instanceof Evidence.Queue queue) {
+            return to(new Cut(queue.foot(), queue.load(), Question.IS_THERE_A_QUEUE));
         }
-        if (dip > 0) {
-            return afterDip(sample);
-        }
-        double fullness = sample.running() / limit();
-        // Clients that wait for their answers can keep a long queue that never reaches the limit.
-        boolean strained = baselineMicros > 0
-                && sample.latencyMicros() > STRAINED_LATENCY * baselineMicros
-                && sample.running() >= STRAINED_RUNNING;
-        double weight = Math.min(1, (sample.completed() + sample.shed()) / FULLNESS_CALLS);
-        History next = new History(
-                history.fullness() + (fullness - history.fullness()) * weight,
-                sample.running(),
-                history.sinceDip().plus(sample),
-                strained ? history.strained().plus(sample) : Span.NONE);
-        if (sample.shed() > 0 && fullness >= FULL && next.fullness() >= FULL) {
-            return overloaded(sample, next, mayDip);
-        }
-        if (mayDip && next.strained().covers(Span.OF_STRAIN)) {
-            return dipping(sample.running() / 2, baselineMicros, sample.perMicro(), sample);
-        }
-        return relaxed(sample, next, fullness < SLACK && next.fullness() < SLACK && !strained);
+        return starved(((Evidence.StarvedCpu) evidence).others());
     }
 
-    private AdaptiveLimit relaxed(Sample sample, History next, boolean hasSlack) {
-        double latency = sample.latencyMicros();
-        // A queue that is building must not pass for the baseline, so that rises slowly.
-        double baseline = !hasSlack
-                ? baselineMicros
-                : baselineMicros == 0
-                        ? latency
-                        : baselineMicros + (Math.min(latency, 4 * baselineMicros) - baselineMicros) * 0.03;
-        boolean queues = latency > 1.2 * baselineMicros;
-        // A small limit that is not full rests on few calls, and may have missed the slow ones.
-        boolean tooTight = sample.shed() > 0 && (!queues || (steady < SMALL_DIP && next.fullness() < FULL));
-        double raised = hasSlack || tooTight ? steady * 1.15 : steady;
-        double ceiling = queues && sample.shed() == 0 ? ROOMY : Math.max(ROOMY, 3.0 * sample.peak());
-        double target = Math.max(steady, Math.min(raised, ceiling));
-        return new AdaptiveLimit(min, max, bounded(target), 0, baseline, perMicro, next);
-    }
-
-    private AdaptiveLimit overloaded(Sample sample, History next, boolean mayDip) {
-        boolean similar = Math.abs(sample.perMicro() - perMicro) < 0.25 * perMicro;
-        double throughput = similar ? (sample.perMicro() + perMicro) / 2 : sample.perMicro();
-        double baseline = baselineMicros == 0 ? sample.latencyMicros() : baselineMicros;
-        double target = Math.min(2 * steady, targetFor(throughput, baseline));
-        // A sudden fall may also mean that each call has become slower, which only a dip can tell.
-        boolean fell = target < 0.65 * steady;
-        boolean due = perMicro == 0 || fell || next.sinceDip().covers(Span.BETWEEN_DIPS);
-        if (!due || !mayDip) {
-            return new AdaptiveLimit(min, max, bounded(target), 0, baseline, throughput, next);
+    public AdaptiveLimit after(Round round) {
+        if (state instanceof Starved || round.computing() > placesFor(processors)) {
+            return starved(round.load().running() + round.stragglers() - round.computing());
         }
-        // After a fall it rounds down, since a baseline that was measured during the fall is too high.
-        double depth = DIP * throughput * baseline + (fell ? -0.5 : 0.3);
-        AdaptiveLimit dipping = dipping(Math.min(depth, steady / 2), baseline, throughput, sample);
-        return perMicro == 0 ? dipping.deepened() : dipping;
-    }
-
-    /** A baseline from before the first overload may hold the start of its queue, and halving would take long to tell. */
-    private AdaptiveLimit deepened() {
-        return new AdaptiveLimit(
-                min, max, steady, Math.max(min, Math.min(dip, FIRST_DIP)), baselineMicros, perMicro, history);
-    }
-
-    private AdaptiveLimit afterDip(Sample sample) {
-        double latency = sample.latencyMicros();
-        double throughput = Math.max(perMicro, sample.perMicro());
-        // The overload is over, and the few calls of this sample are no reason to cut the limit.
-        if (sample.shed() == 0 && sample.running() < SLACK * dip) {
-            return new AdaptiveLimit(min, max, steady, 0, baselineMicros, perMicro, history);
+        if (state instanceof Cut cut) {
+            return to(afterCut(cut, round));
         }
-        // A dip that costs little throughput may not have come below what the service can work on.
-        double kept = sample.perMicro() / perMicro;
-        double change = latency / baselineMicros;
-        boolean loadFell = sample.running() < 0.85 * history.running();
-        boolean lostNothing = kept >= 0.95 && loadFell;
-        // Calls that are never shed can keep the load up, as when those that queued before the filter come in at once.
-        // Shedding that backlog takes processor time, so with many running a loss of throughput proves nothing.
-        boolean heldUp =
-                sample.running() > HELD_UP * dip && (kept >= 0.8 || !loadFell || sample.running() >= MANY_RUNNING);
-        if (dip > min
-                && (heldUp || (lostNothing && (dip >= SMALL_DIP || change > 1.25)) || (kept >= 0.8 && change < 0.7))) {
-            double divisor = lostNothing && change < 0.85 && dip >= 3 * SMALL_DIP ? 4.0 : 2.0;
-            return dipping(dip / divisor, Math.min(latency, baselineMicros), throughput, sample);
+        return state instanceof Held held ? to(whileHeld(held, round)) : this;
+    }
+
+    private AdaptiveLimit starved(double others) {
+        return to(new Starved(Math.max(0, others) + placesFor(processors)));
+    }
+
+    private static State afterCut(Cut cut, Round round) {
+        Load before = cut.before();
+        Load now = round.load();
+        if (now.timings().calls() == 0 && round.stragglers() >= cut.limit()) {
+            // Streams take all of the cut, so it goes on top of them.
+            Load rest = new Load(Math.max(CUT, before.running() - round.stragglers()), before.timings());
+            return new Cut(round.stragglers() + rest.running() / CUT, rest, cut.question());
         }
-        // Either each call has become far slower, or they still queue. Only in a queue does half the load halve the
-        // time.
-        if (change > DOUBTED_RISE && dip >= SMALL_DIP && dip > min) {
-            return dipping(dip / 2.0, latency, sample.perMicro(), sample);
+        double faster = Math.max(1, before.timings().over(now.timings()));
+        if (cut.question() == Question.IS_THERE_A_QUEUE) {
+            boolean helped = faster
+                    > CHANGED
+                            * (1 + 2 * (before.timings().error() + now.timings().error()));
+
+            return helped && isFull(round, cut.limit()) ? cutFrom(round, Question.WHERE_DOES_IT_END) : new Open();
         }
-        boolean lowered = loadFell || sample.running() < dip + 0.5;
-        boolean changed = change > 1.5 || change < 0.7;
-        double baseline = latency > baselineMicros && !lowered
-                ? baselineMicros
-                : changed ? latency : baselineMicros + (latency - baselineMicros) * 0.3;
-        return new AdaptiveLimit(min, max, bounded(targetFor(throughput, baseline)), 0, baseline, throughput, history);
+        double kept = faster * now.running() / before.running();
+        boolean loadFell = before.running() > CHANGED * now.running();
+        double lossless = KEPT + now.timings().error();
+        if (loadFell
+                && now.running() > CHANGED
+                && kept > (cut.question() == Question.WHERE_DOES_IT_END ? KEPT_IN_DESCENT : lossless)) {
+            return cutFrom(round, Question.WHERE_DOES_IT_END);
+        }
+        // If nothing got faster, the width is all that ran before, and the limit goes above that.
+        double places = placesFor(before.running() / faster);
+        // The more a cut has cost, the surer it has reached the end of the queue, and the later the next one comes.
+        int rounds = (int) Math.min(MAX_TRUSTED_ROUNDS, loadFell ? ROUNDS_PER_LOSS * (lossless - kept) : FEW_CALLS);
+        Timings unqueued = now.timings().calls() < FEW_CALLS ? before.timings() : now.timings();
+        return new Held(round.stragglers() + places, places, new Found(unqueued, places, rounds), 0);
     }
 
-    private static double targetFor(double perMicro, double baselineMicros) {
-        double atOnce = perMicro * baselineMicros;
-        return GAIN * atOnce + Math.max(1, Math.min(2, atOnce));
+    private static State whileHeld(Held held, Round round) {
+        Load now = round.load();
+        Found found = held.found();
+        if (now.timings().calls() < FEW_CALLS) {
+            return new Held(round.stragglers() + held.places(), held.places(), found, held.rounds());
+        }
+        double slower = now.timings().over(found.unqueued());
+        double places = (held.places() + placesFor(now.running() / slower)) / 2;
+        // Only a cut tells a longer queue from slower calls, and more workers from faster calls.
+        boolean moved = places < found.places() / CHANGED || places > WIDENED * found.places();
+        return slower > CHANGED && isFull(round, held.limit()) && (moved || held.rounds() >= found.rounds())
+                ? cutFrom(round, Question.HAS_THE_WIDTH_CHANGED)
+                : new Held(round.stragglers() + places, places, found, held.rounds() + 1);
     }
 
-    private AdaptiveLimit dipping(double to, double baseline, double throughput, Sample sample) {
-        History next = new History(Math.max(FULL, history.fullness()), sample.running(), Span.NONE, Span.NONE);
-        int depth = (int) Math.round(bounded(to));
-        return new AdaptiveLimit(min, max, bounded(Math.min(steady, 2 * to)), depth, baseline, throughput, next);
+    /** If not, the queue was a burst's, and there is nothing to cut. */
+    private static boolean isFull(Round round, double limit) {
+        return CHANGED * (round.load().running() + round.stragglers()) > limit - 1;
     }
 
-    private double bounded(double limit) {
-        return Math.max(min, Math.min(max, limit));
+    private static Cut cutFrom(Round round, Question question) {
+        return new Cut(round.stragglers() + round.load().running() / CUT, round.load(), question);
+    }
+
+    private AdaptiveLimit to(State next) {
+        return new AdaptiveLimit(processors, next);
     }
 }

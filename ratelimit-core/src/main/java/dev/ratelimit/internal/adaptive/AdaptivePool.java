@@ -1,49 +1,59 @@
 package dev.ratelimit.internal.adaptive;
 
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.time.MicroClock;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Enforces one adaptive limit on this node, and takes the samples that move it. Nothing queues here.
+ * Enforces one adaptive limit on this node. Nothing queues here.
  *
  * <p>Whoever is over their share is held to the limit. Others may go some way above it, and the calls that they add keep
  * the first out until the pool is back at its limit. So the average stays there, and a quiet caller finds room.
  */
 public final class AdaptivePool {
-    private static final int FULL_SAMPLE_CALLS = 50;
-    private static final int THIN_SAMPLE_CALLS = 8;
-    private static final long MIN_SAMPLE_MICROS = 100_000;
-    private static final long THIN_SAMPLE_MICROS = Limit.SECOND_MICROS;
-    private static final long MAX_SAMPLE_MICROS = 30 * Limit.SECOND_MICROS;
+    private static final Log LOG = LogFactory.getLog(AdaptivePool.class);
     private static final int HEADROOM = 8;
 
+    // Shedding a call that has waited less gains about as much as it costs.
+    private static final long MIN_BACKLOG_MICROS = 50_000;
+
+    private final String rule;
     private final MicroClock clock;
+    private final Processors processors;
     private final Demands demands = new Demands();
-    private final SlowCalls slowCalls = new SlowCalls();
-    private AdaptiveLimit limit;
+    private final Map<Long, Place> places = new HashMap<>();
+    private final Search search;
+    private int min;
+    private int max;
     private boolean enforced = true;
     private int running;
     private long nowMicros;
-    // The sample that is being taken.
-    private long sampleStartMicros;
-    private long runningMicros;
-    private int peak;
-    private int completed;
-    private int shed;
-    // After a cut, the calls that were let in before it must end before a sample says anything of the new limit.
-    private int leftToDrain;
+    // What ran when the limit last fell, less what has ended since. Protected calls have their headroom above it.
+    private int backlog;
 
-    public AdaptivePool(int min, int max, MicroClock clock) {
+    public AdaptivePool(String rule, int min, int max, MicroClock clock, Processors processors) {
+        this.rule = rule;
+        this.min = min;
+        this.max = max;
         this.clock = clock;
-        this.limit = AdaptiveLimit.between(min, max);
+        this.processors = processors;
         this.nowMicros = clock.nowMicros();
-        this.sampleStartMicros = nowMicros;
+        this.search = new Search(processors.count(), this::computing, nowMicros);
     }
 
     public synchronized int limit() {
-        return limit.limit();
+        advance();
+        return bounded(search.state().limit());
+    }
+
+    private int bounded(double limit) {
+        return (int) Math.max(min, Math.round(Math.min(max, limit)));
     }
 
     public synchronized int running() {
@@ -55,100 +65,142 @@ public final class AdaptivePool {
         return demands.size();
     }
 
-    /** New bounds, from a reload or an operator, start the search afresh. Calls that are running stay counted. */
-    public synchronized void configure(int min, int max, boolean isEnforced) {
+    /** For a reload or an operator's change. Calls that are running stay counted. */
+    public synchronized void configure(int newMin, int newMax, boolean isEnforced) {
+        min = newMin;
+        max = newMax;
         enforced = isEnforced;
-        if (min != limit.min() || max != limit.max()) {
-            limit = AdaptiveLimit.between(min, max);
-        }
     }
 
-    /** Returns false if the call is shed. In a pool that is not enforced it runs all the same, and must be released. */
-    public synchronized boolean tryAcquire(@Nullable Member member) {
-        advance();
-        Demands.Demand demand = member == null ? null : demands.askedBy(member, nowMicros);
-        boolean admitted = running
-                < (member == null || demand == null ? limit.limit() : thresholdOf(member, demands.standingOf(demand)));
+    /**
+     * Returns false if the call is shed. In a pool that is not enforced it runs all the same, and must be released.
+     *
+     * @param backlogMicros how long requests have been waiting for the server's threads, if that is no passing burst
+     */
+    public synchronized boolean tryAcquire(long id, @Nullable Member member, long threadId, long backlogMicros) {
+        int limit = limit();
+        Demands.Demand demand =
+                member == null ? null : demands.askedBy(member, nowMicros, search.state() instanceof AdaptiveLimit.Cut);
+        Demands.Standing standing = demand == null ? Demands.Standing.OVER_SHARE : demands.standingOf(demand);
+        boolean late = min < max && (double) backlogMicros > Math.max(MIN_BACKLOG_MICROS, search.callMicros());
+        boolean admitted = running < (member == null ? limit : thresholdOf(member, standing, limit))
+                && !(late && standing.compareTo(Demands.Standing.WITHIN_SHARE) > 0);
         if (admitted || !enforced) {
-            peak = Math.max(peak, ++running);
+            running++;
+            places.put(id, new Place(threadId, nowMicros, search.admitted(running, nowMicros)));
         }
         if (!admitted) {
-            shed++;
+            search.shed();
         } else if (demand != null) {
             demand.countServed();
         }
         return admitted;
     }
 
-    private int thresholdOf(Member member, Demands.Standing standing) {
-        int base = limit.limit();
-        int top = Math.min(limit.max(), 2 * limit.steadyLimit() + HEADROOM + leftToDrain);
+    private int thresholdOf(Member member, Demands.Standing standing, int limit) {
+        int steady = search.state() instanceof AdaptiveLimit.Cut cut
+                ? Math.max(limit, bounded(cut.before().running()))
+                : limit;
+        int top = Math.min(max, 2 * steady + HEADROOM + 2 * backlog);
         // Where max leaves no room above the limit, it is made below.
         int step = Math.max(1, top / 8);
         // Under fair-by each priority has two steps, so that its best is still below the worst of the next.
         int ceiling = top - step * member.rank() * (member.id() == 0 ? 1 : 2);
         int overShare = member.id() != 0 && demands.size() > 1 ? ceiling - step : ceiling;
         int threshold = switch (standing) {
-            case FOREMOST -> Math.min(limit.max(), 2 * top);
+            case FOREMOST -> Math.min(max, 2 * top);
             case WITHIN_SHARE -> ceiling;
-            case BEHIND -> Math.min(overShare, base + Math.max(1, base / 4));
-            case OVER_SHARE -> Math.min(overShare, base);
-            case OUTRANKED -> Math.min(ceiling, base / 2);
+            case BEHIND -> Math.min(overShare, limit + Math.max(1, limit / 4));
+            case OVER_SHARE -> Math.min(overShare, limit);
+            case OUTRANKED -> Math.min(ceiling, limit / 2);
         };
         return Math.max(1, threshold);
     }
 
-    /** For a call that was let in at this time, and has run. */
-    public synchronized void release(long startMicros) {
-        advance();
-        completed++;
-        slowCalls.add(Math.max(0, nowMicros - startMicros));
-        leave();
+    /** Says which calls this one may be compared with. */
+    public synchronized void name(long id, Object route) {
+        Place place = places.get(id);
+        if (place != null) {
+            place.route = route;
+        }
+    }
+
+    /** The call has ended in a server's error or a timeout, or its client has given up on it. */
+    public synchronized void fail(long id) {
+        Place place = places.get(id);
+        if (place != null) {
+            place.failed = true;
+        }
+    }
+
+    /** For a call that has run. */
+    public synchronized void release(long id) {
+        Place place = leave(id);
+        if (place != null && place.waits == 0) {
+            demands.countEnded();
+            search.ended(place, nowMicros - place.startMicros - place.waitedMicros, running, nowMicros);
+        }
     }
 
     /** For a call that another rule refused, which says nothing of the service. */
-    public synchronized void withdraw() {
-        advance();
-        leave();
+    public synchronized void withdraw(long id) {
+        leave(id);
     }
 
-    private void leave() {
-        running--;
-        if (leftToDrain > 0 && (--leftToDrain == 0 || running < limit.limit())) {
-            leftToDrain = 0;
-            startSample();
+    private @Nullable Place leave(long id) {
+        advance();
+        Place place = places.remove(id);
+        running -= place != null && place.waits == 0 ? 1 : 0;
+        backlog = running <= search.state().limit() ? 0 : Math.min(backlog, running);
+        return place;
+    }
+
+    /** The call waits for another rule. That is no work, and holds no place. */
+    public synchronized void pause(long id) {
+        advance();
+        Place place = places.get(id);
+        if (place != null && place.waits++ == 0) {
+            running--;
+            place.waitingSinceMicros = nowMicros;
+        }
+    }
+
+    /** It was let in once, and is not shed now. */
+    public synchronized void resume(long id) {
+        advance();
+        Place place = places.get(id);
+        if (place != null && --place.waits == 0) {
+            running++;
+            place.waitedMicros += nowMicros - place.waitingSinceMicros;
         }
     }
 
     private void advance() {
-        long now = Math.max(nowMicros, clock.nowMicros());
-        runningMicros += running * (now - nowMicros);
-        nowMicros = now;
-        long micros = now - sampleStartMicros;
-        if (micros >= MIN_SAMPLE_MICROS && (micros >= MAX_SAMPLE_MICROS || isComplete(micros))) {
-            int before = limit.limit();
-            limit = limit.next(
-                    new Sample(micros, (double) runningMicros / (double) micros, peak, completed, shed), enforced);
-            leftToDrain = enforced && limit.limit() < before && running > limit.limit() ? running : 0;
-            slowCalls.remember();
-            startSample();
+        long before = nowMicros;
+        nowMicros = Math.max(before, clock.nowMicros());
+        AdaptiveLimit.State was = search.state();
+        if (search.ran(running, nowMicros - before, nowMicros)) {
+            backlog = search.state().limit() < running - HEADROOM ? running : backlog;
+            report(was, search.state());
         }
     }
 
-    /** A sample must span at least the time of a call, and that of the slow ones among them. */
-    private boolean isComplete(long micros) {
-        return leftToDrain == 0
-                && completed >= (micros < THIN_SAMPLE_MICROS ? FULL_SAMPLE_CALLS : THIN_SAMPLE_CALLS)
-                && runningMicros / completed <= micros
-                && slowCalls.spanMicros() <= micros;
+    private void report(AdaptiveLimit.State was, AdaptiveLimit.State now) {
+        if (min < max && was instanceof AdaptiveLimit.Open) {
+            LOG.info("Rule '" + rule + "' sees "
+                    + (now instanceof AdaptiveLimit.Starved ? "a starved CPU" : "signs of a queue") + " with " + running
+                    + " calls running, and lowers its limit to " + bounded(now.limit()) + ".");
+        } else if (min < max && now instanceof AdaptiveLimit.Open) {
+            LOG.info("Rule '" + rule + "' sees no queue, and is back at its max of " + max + ".");
+        } else if (LOG.isDebugEnabled()) {
+            LOG.debug("Rule '" + rule + "': " + now.getClass().getSimpleName() + " at " + bounded(now.limit())
+                    + ", with " + running + " calls running");
+        }
     }
 
-    private void startSample() {
-        sampleStartMicros = nowMicros;
-        runningMicros = 0;
-        peak = running;
-        completed = 0;
-        shed = 0;
-        slowCalls.restart();
+    private int computing() {
+        Set<Long> threadIds =
+                places.values().stream().map(place -> place.threadId).collect(Collectors.toSet());
+        return Math.min(running, processors.computing(threadIds));
     }
 }

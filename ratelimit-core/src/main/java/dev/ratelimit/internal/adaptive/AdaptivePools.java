@@ -12,8 +12,12 @@ import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,25 +27,44 @@ import org.jspecify.annotations.Nullable;
 public final class AdaptivePools implements Layer {
     private record Configured(AdaptivePool pool, @Nullable Budget budget) {}
 
+    // So that clients who were shed together don't come back together.
+    private static final int MAX_RETRY_SECONDS = 3;
+
     private final MicroClock clock;
-    private final long originMicros;
+    private final Supplier<@Nullable Executor> serverThreads;
     private final AtomicLong lastSlotId = new AtomicLong();
     private final Map<String, Configured> byRule = new ConcurrentHashMap<>();
+    // One for each of the server's event loops, or for its thread pool.
+    private final Map<Executor, Backlog> backlogs = new ConcurrentHashMap<>();
 
-    public AdaptivePools(MicroClock clock) {
+    /** {@code serverThreads} gives what the current request has waited for, if that is known. */
+    public AdaptivePools(MicroClock clock, Supplier<@Nullable Executor> serverThreads) {
         this.clock = clock;
-        this.originMicros = clock.nowMicros();
-    }
-
-    /** Negative, so that it is no other slot's id. It tells when the call began, which saves remembering that. */
-    private long newSlotId() {
-        return lastSlotId.accumulateAndGet(originMicros - clock.nowMicros(), (last, now) -> Math.min(last - 1, now));
+        this.serverThreads = serverThreads;
     }
 
     @Override
+    @SuppressWarnings("ThreadPriorityCheck") // A virtual thread's yield does go to the back of the line.
     public Verdict answer(Claim claim) {
-        boolean admitted = configuredFor(claim.budget()).tryAcquire(claim.member());
-        return verdict(claim, admitted, admitted || !claim.isEnforced() ? newSlotId() : 0);
+        // Negative, so that it is no other slot's id.
+        long slotId = lastSlotId.decrementAndGet();
+        Thread thread = Thread.currentThread();
+        boolean admitted =
+                configuredFor(claim.budget()).tryAcquire(slotId, claim.member(), thread.getId(), backlogMicros(claim));
+        if (admitted && thread.getClass().getName().equals("java.lang.VirtualThread")) {
+            // Nothing interrupts a virtual thread that computes, so the requests behind it would queue unseen.
+            Thread.yield();
+        }
+        return verdict(claim, admitted, admitted || !claim.isEnforced() ? slotId : 0);
+    }
+
+    /** A rule with no {@code match} guards one dependency, and is not to blame for the server's backlog. */
+    private long backlogMicros(Claim claim) {
+        Executor threads = claim.rule().match().isEmpty() ? null : serverThreads.get();
+        return threads == null
+                ? 0
+                : backlogs.computeIfAbsent(threads, same -> new Backlog(same, clock))
+                        .waitedMicros();
     }
 
     /** Whether the pool is below its limit. */
@@ -54,23 +77,47 @@ public final class AdaptivePools implements Layer {
     private static Verdict verdict(Claim claim, boolean admitted, long slotId) {
         long max = claim.budget().limits().get(0).limit().count();
         Reading.Fit fit = admitted ? Reading.Fit.NOW : Reading.Fit.LATER;
-        Reading reading = new Reading(fit, max, max, 0, Limit.SECOND_MICROS, 0, 0, slotId);
+        long retryMicros = ThreadLocalRandom.current().nextInt(1, MAX_RETRY_SECONDS + 1) * Limit.SECOND_MICROS;
+        Reading reading = new Reading(fit, max, max, 0, retryMicros, 0, 0, slotId);
         Verdict.Status status = admitted ? Verdict.Status.ALLOWED : Verdict.Status.SHED;
         return new Verdict(claim, status, List.of(reading), Verdict.Source.MEMORY, slotId != 0);
     }
 
     @Override
     public boolean takeBack(Verdict granted) {
-        poolOf(granted).withdraw();
+        poolOf(granted).withdraw(slotOf(granted));
         return true;
     }
 
     @Override
     public boolean amend(Verdict granted, Amendment amendment) {
         if (amendment.equals(Amendment.RELEASE_SLOTS)) {
-            poolOf(granted).release(originMicros - granted.readings().get(0).stamp());
+            poolOf(granted).release(slotOf(granted));
         }
         return true;
+    }
+
+    @Override
+    public void name(Verdict granted, Object route) {
+        poolOf(granted).name(slotOf(granted), route);
+    }
+
+    @Override
+    @SuppressWarnings("FutureReturnValueIgnored") // A turn can't fail.
+    public void pause(Verdict granted, CompletableFuture<?> until) {
+        AdaptivePool pool = poolOf(granted);
+        long slotId = slotOf(granted);
+        pool.pause(slotId);
+        until.thenRun(() -> pool.resume(slotId));
+    }
+
+    @Override
+    public void fail(Verdict granted) {
+        poolOf(granted).fail(slotOf(granted));
+    }
+
+    private static long slotOf(Verdict granted) {
+        return granted.readings().get(0).stamp();
     }
 
     private AdaptivePool poolOf(Verdict granted) {
@@ -86,7 +133,8 @@ public final class AdaptivePools implements Layer {
         int min = (int) limit.adaptiveMin();
         int max = (int) limit.count();
         String rule = budget.rule().name();
-        known = byRule.computeIfAbsent(rule, name -> new Configured(new AdaptivePool(min, max, clock), null));
+        known = byRule.computeIfAbsent(
+                rule, name -> new Configured(new AdaptivePool(name, min, max, clock, new JvmProcessors()), null));
         known.pool.configure(min, max, !budget.isShadow());
         byRule.put(rule, new Configured(known.pool, budget));
         return known.pool;

@@ -17,7 +17,9 @@ final class Demands {
     /** Past this, the half who ask least are only counted together. */
     static final int MAX_MEMBERS = 1024;
 
+    // Its memory is as long as the longer of these two.
     private static final double MEMORY_MICROS = 1.5 * Limit.SECOND_MICROS;
+    private static final double MEMORY_CALLS = 1000;
     private static final long REVIEW_MICROS = 100_000;
     private static final double FORGOTTEN_BELOW = 0.05;
     // A member who asks for just under their share is often seen a little over it.
@@ -57,6 +59,9 @@ final class Demands {
     private final Map<Member, Demand> byMember = new HashMap<>();
     private final double[] askedByOthers = new double[Member.RANKS];
     private double servedToOthers;
+    private double ended;
+    private double rememberedMicros = 1;
+    private double uncutPerMicro;
     private long reviewedAtMicros;
     private int askedSinceReview;
     // The highest priority that can't be served in full, its share for a weight of 1, and the most that one of it asks.
@@ -64,9 +69,9 @@ final class Demands {
     private double level;
     private double top;
 
-    Demand askedBy(Member member, long nowMicros) {
+    Demand askedBy(Member member, long nowMicros, boolean inCut) {
         if (++askedSinceReview > 64 + 8 * byMember.size() || nowMicros - reviewedAtMicros >= REVIEW_MICROS) {
-            review(nowMicros);
+            review(nowMicros, inCut);
         }
         Demand demand = byMember.get(member);
         if (demand == null) {
@@ -93,6 +98,10 @@ final class Demands {
         servedToOthers += demand.served;
     }
 
+    void countEnded() {
+        ended++;
+    }
+
     int size() {
         return byMember.size();
     }
@@ -114,11 +123,15 @@ final class Demands {
                 : Standing.OVER_SHARE;
     }
 
-    private void review(long nowMicros) {
-        double kept = Math.exp((double) -Math.max(0, nowMicros - reviewedAtMicros) / MEMORY_MICROS);
+    private void review(long nowMicros, boolean inCut) {
+        double kept = Math.exp(
+                -Math.min((double) (nowMicros - reviewedAtMicros) / MEMORY_MICROS, askedSinceReview / MEMORY_CALLS));
+        rememberedMicros =
+                (rememberedMicros + Math.min((double) (nowMicros - reviewedAtMicros), 60 * MEMORY_MICROS)) * kept;
         reviewedAtMicros = nowMicros;
         askedSinceReview = 0;
         servedToOthers *= kept;
+        ended *= kept;
         Arrays.setAll(askedByOthers, rank -> askedByOthers[rank] * kept);
         double[] asked = askedByOthers.clone();
         double capacity = servedToOthers;
@@ -133,6 +146,10 @@ final class Demands {
                 capacity += demand.served;
             }
         }
+        // While a backlog drains, the service does more than is let in.
+        // In a cut it does less than it can. Those within their share are to pay for neither.
+        uncutPerMicro = Math.max(ended / rememberedMicros, inCut ? uncutPerMicro : 0);
+        capacity = Math.max(capacity, uncutPerMicro * rememberedMicros);
         int lowest = Member.RANKS - 1;
         while (lowest > 0 && asked[lowest] < 1) {
             lowest--;

@@ -76,9 +76,12 @@ public record Engine(
             return completedFuture(verdicts);
         }
         Verdict delayed = slowest;
-        return waitingRoom
-                .turn(delayed.claim().asker(), delayed.delayMicros(), delayed.delayMicros(), asker)
-                .thenCompose(came -> came ? completedFuture(verdicts) : refuse(verdicts, delayed, asker));
+        CompletableFuture<Boolean> turn =
+                waitingRoom.turn(delayed.claim().asker(), delayed.delayMicros(), delayed.delayMicros(), asker);
+
+        verdicts.forEach(verdict -> verdict.pause(turn));
+
+        return turn.thenCompose(came -> came ? completedFuture(verdicts) : refuse(verdicts, delayed, asker));
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // A request that is short of time doesn't wait for its refunds.

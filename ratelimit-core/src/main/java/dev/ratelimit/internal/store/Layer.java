@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** A feature that stands between a claim and the store. A budget lists only those that its rule uses. */
@@ -18,6 +19,15 @@ public interface Layer {
     default Verdict heard(Verdict verdict) {
         return verdict;
     }
+
+    /** Says what kind of work runs in a slot. It must not block. */
+    default void name(Verdict granted, Object route) {}
+
+    /** The work in a slot has done its client no good. It must not block. */
+    default void fail(Verdict granted) {}
+
+    /** The work in a slot stands still meanwhile, for another rule's turn. It must not block. */
+    default void pause(Verdict granted, CompletableFuture<?> until) {}
 
     /** Undoes an answer of its own, whose work never began. Returns false if that is for the store to do. */
     default boolean takeBack(Verdict granted) {

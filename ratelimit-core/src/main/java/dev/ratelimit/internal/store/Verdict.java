@@ -3,6 +3,7 @@ package dev.ratelimit.internal.store;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -112,6 +113,23 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
 
     public boolean holdsSlots() {
         return charged && claim.budget().hasSlots();
+    }
+
+    /** As {@link Layer#name}. */
+    public void name(Object route) {
+        claim.budget().layers().forEach(layer -> layer.name(this, route));
+    }
+
+    /** As {@link Layer#fail}. */
+    public void fail() {
+        claim.budget().layers().forEach(layer -> layer.fail(this));
+    }
+
+    /** As {@link Layer#pause}. */
+    public void pause(CompletableFuture<?> until) {
+        if (holdsSlots()) {
+            claim.budget().layers().forEach(layer -> layer.pause(this, until));
+        }
     }
 
     /** As it reads once all that it took has been given back. */

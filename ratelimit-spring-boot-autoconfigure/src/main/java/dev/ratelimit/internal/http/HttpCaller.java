@@ -59,8 +59,11 @@ public interface HttpCaller extends CallerContext {
             case HEADER -> header(source.name());
             case PARAM -> parameter(source.name());
             case PATH -> Objects.toString(handler().variables().get(source.name()), null);
-            case ROUTE -> routeKey(handler());
-            case METHOD -> methodKey();
+            case ROUTE -> {
+                Handler handler = handler();
+                yield routeKey(method(), handler.pattern(), handler.gatewayRoute());
+            }
+            case METHOD -> methodKey(method());
             case BEAN -> fromBean(source.name());
             case CLAIM -> claim(source);
             case GLOBAL -> null;
@@ -80,15 +83,12 @@ public interface HttpCaller extends CallerContext {
     }
 
     /** Paths that reach no handler are one route, or each made-up path would bring a new allowance. */
-    private String routeKey(Handler handler) {
-        return handler.gatewayRoute() != null
-                ? handler.gatewayRoute()
-                : methodKey() + " " + Objects.requireNonNullElse(handler.pattern(), "");
+    static String routeKey(String method, @Nullable String pattern, @Nullable String gatewayRoute) {
+        return gatewayRoute != null ? gatewayRoute : methodKey(method) + " " + Objects.requireNonNullElse(pattern, "");
     }
 
     /** Methods that a client makes up are one, like its paths. */
-    private String methodKey() {
-        String method = method();
+    private static String methodKey(String method) {
         return method.equals("HEAD") ? "GET" : Route.METHODS.contains(method) ? method : "OTHER";
     }
 

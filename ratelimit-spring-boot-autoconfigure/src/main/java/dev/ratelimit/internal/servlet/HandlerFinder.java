@@ -52,7 +52,7 @@ public final class HandlerFinder {
                 && request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE) instanceof HandlerFunction;
     }
 
-    private static @Nullable String gatewayRouteOf(HttpServletRequest request) {
+    static @Nullable String gatewayRouteOf(HttpServletRequest request) {
         return request.getAttribute(GATEWAY_ROUTE) instanceof String id && isBoundForGateway(request) ? id : null;
     }
 

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.RouteIndex;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.ServletException;
@@ -28,6 +29,9 @@ public record HandlerRules(ServletRules entrance) implements WebMvcConfigurer, H
             throws IOException, ServletException {
         ServletOrigin origin = entrance.origins().of(request);
         Object pattern = request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE);
+        origin.account()
+                .reached(() -> HttpCaller.routeKey(
+                        request.getMethod(), Objects.toString(pattern, null), HandlerFinder.gatewayRouteOf(request)));
         if (origin.isPlainAt(pattern, request.getMethod(), request.getRequestURI())) {
             return true;
         }

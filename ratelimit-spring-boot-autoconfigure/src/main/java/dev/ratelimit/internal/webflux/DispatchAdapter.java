@@ -90,6 +90,9 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
             exchange.getAttributes().put(DISPATCHED, true);
             ReactiveOrigin origin = rules.origins().advance(Stage.AT_HANDLER, exchange, reactorContext);
             HttpCaller.Handler found = HandlerLookup.read(exchange);
+            origin.account()
+                    .reached(() -> HttpCaller.routeKey(
+                            exchange.getRequest().getMethod().name(), found.pattern(), found.gatewayRoute()));
             List<RouteIndex.Match> missed = missed(exchange.getRequest(), handler, found.pattern(), origin);
             Dispatch dispatch = new Dispatch(exchange, handler, origin, rules.refusals(), named);
             return missed.isEmpty()

@@ -189,7 +189,11 @@ final class ReactiveOrigin extends HttpOrigin {
 
     void hungUp() {
         if (!account.hasEnded()) {
-            account.ended(response.isCommitted() ? outcome() : Outcome.CUT_SHORT);
+            boolean answered = response.isCommitted();
+            if (!answered) {
+                account.unanswered();
+            }
+            account.ended(answered ? outcome() : Outcome.CUT_SHORT);
         }
     }
 

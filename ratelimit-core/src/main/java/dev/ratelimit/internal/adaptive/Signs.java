@@ -1,0 +1,95 @@
+package dev.ratelimit.internal.adaptive;
+
+import dev.ratelimit.internal.rule.Limit;
+import java.util.function.IntSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** Watches a pool that has no limit for {@link Evidence}. Guarded by the pool's lock. */
+final class Signs {
+    /** So many looks at the processors make a figure. */
+    static final int CPU_LOOKS = 4;
+
+    // Reactor runs ten at most.
+    private static final int THREADS_PER_PROCESSOR = 8;
+    private static final double SHEDDING = 0.1;
+    private static final double FAILING = 0.75;
+    private static final double REMEMBERED_CALL_TIMES = 2;
+
+    private final Climb climb = new Climb();
+    private final int processors;
+    private final IntSupplier computing;
+    private long callsToIgnore;
+    private long ended;
+    private int starvedLooks;
+    private int firstRunning;
+    // Since the last look.
+    private int shed;
+    private int failed;
+    private int served;
+    // Smoothed. With no limit, only max and the server's backlog shed.
+    private double shedPart;
+    private double failedPart;
+
+    /** For the first {@code callsToIgnore}, shed and failed calls are no sign, since a cut has just not helped them. */
+    Signs(int processors, IntSupplier computing, long callsToIgnore) {
+        this.processors = processors;
+        this.computing = computing;
+        this.callsToIgnore = callsToIgnore;
+    }
+
+    Climb.Step admitted(int running, long nowMicros) {
+        callsToIgnore--;
+        return climb.enter(running, nowMicros);
+    }
+
+    void shed() {
+        shed++;
+    }
+
+    void ended(Place place) {
+        ended++;
+        failed += place.failed ? 1 : 0;
+        served += place.failed ? 0 : 1;
+    }
+
+    @Nullable
+    Evidence look(int running, long sinceMicros) {
+        double calls = shed + failed + served;
+        double weight = 1
+                - Math.exp(-Math.min(
+                        sinceMicros / (double) Limit.SECOND_MICROS,
+                        calls / (REMEMBERED_CALL_TIMES * Math.max(AdaptiveLimit.LONG_QUEUE, running))));
+        shedPart += weight * (shed / Math.max(1, calls) - shedPart);
+        failedPart += weight * (failed / Math.max(1.0, failed + served) - failedPart);
+        shed = 0;
+        failed = 0;
+        served = 0;
+        Evidence evidence = starvedCpu(running);
+        if (evidence != null || running < AdaptiveLimit.LONG_QUEUE) {
+            return evidence;
+        }
+        evidence = climb.queue(running);
+        return evidence != null || callsToIgnore > 0 ? evidence : cappedQueue(running);
+    }
+
+    /** A burst, or the backlog of a pause, is at its largest at first. */
+    private @Nullable Evidence starvedCpu(int running) {
+        int ready = running < AdaptiveLimit.LONG_QUEUE ? 0 : computing.getAsInt();
+        boolean starved =
+                ready >= Math.min(AdaptiveLimit.LONG_QUEUE + 2 * processors, THREADS_PER_PROCESSOR * processors);
+        starvedLooks = starved ? starvedLooks + 1 : 0;
+        firstRunning = starvedLooks <= 1 ? running : firstRunning;
+        return starvedLooks >= CPU_LOOKS && running >= firstRunning ? new Evidence.StarvedCpu(running - ready) : null;
+    }
+
+    /** A queue can't be seen to climb past max, the server's threads or a timeout. But then calls are being lost already. */
+    private @Nullable Evidence cappedQueue(int running) {
+        if (failedPart > FAILING) {
+            // A timeout hides how long the queue is, so the cut must be deep to show anything.
+            return new Evidence.Queue(climb.latest(), AdaptiveLimit.LONG_QUEUE / AdaptiveLimit.CUT);
+        }
+        return shedPart > SHEDDING && ended >= AdaptiveLimit.FEW_CALLS
+                ? new Evidence.Queue(climb.latest(), climb.guessedFoot(running))
+                : null;
+    }
+}
