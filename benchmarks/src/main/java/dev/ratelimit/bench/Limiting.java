@@ -22,6 +22,10 @@ enum Limiting {
     ADAPTIVE;
 
     /** Only ours take the further settings of a rule. */
+    boolean takes(String settings) {
+        return settings.isEmpty() || this == FIXED || this == ADAPTIVE;
+    }
+
     NodeBuilder on(Server server, int fixedLimit, String settings) {
         return switch (this) {
             case FIXED -> ours("key: global, limit: " + fixedLimit + " concurrent" + settings);

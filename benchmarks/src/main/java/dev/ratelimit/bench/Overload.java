@@ -83,7 +83,7 @@ final class Overload {
     private static void row(
             Server server, String title, int fixedLimit, String settings, BiFunction<Server, NodeBuilder, String> run) {
         List<String> cells = Stream.of(Limiting.values())
-                .map(limiting -> isWanted(server + " " + title + " " + limiting)
+                .map(limiting -> limiting.takes(settings) && isWanted(server + " " + title + " " + limiting)
                         ? run.apply(server, limiting.on(server, fixedLimit, settings))
                         : "")
                 .toList();
@@ -107,21 +107,27 @@ final class Overload {
         return String.format(Locale.ROOT, "%.1f", flood.percentServed());
     }
 
-    /** After the flood come pages of 12 requests each. */
+    /** After a large flood come pages of 12 requests each. */
     private static String flooded(Server server, NodeBuilder builder, Work work, int times) {
+        int seconds = times > 2 ? END + 7 : END;
         Flood flood = Flood.of(
                 server,
                 builder,
-                END + 7,
+                seconds,
                 1,
                 work.at(times).between(0, END),
-                new Traffic(work.path(), "a", 24, END, END + 7, 12));
+                new Traffic(work.path(), "a", 24, END + 0.5, seconds, 12));
         return String.format(
-                Locale.ROOT,
-                "%s; %.1f; %.0f",
-                flood.between(SETTLED, END),
-                flood.ofTraffic(0).lastLateSeconds(),
-                flood.between(END + 5, END + 7).percentServed());
+                        Locale.ROOT,
+                        "%s; %.1f",
+                        flood.between(SETTLED, END),
+                        flood.ofTraffic(0).lastLateSeconds())
+                + (seconds > END
+                        ? String.format(
+                                Locale.ROOT,
+                                "; %.0f",
+                                flood.between(END + 5, seconds).percentServed())
+                        : "");
     }
 
     private static String shared(Server server, NodeBuilder builder, Work work) {

@@ -200,6 +200,13 @@ class OverloadSimulationTest {
         assertThat(run.between(20, 1800).work()).isGreaterThan(0.9 * 1780 * service.workers());
     }
 
+    @Test
+    void itAlsoAdaptsUnderASmallMax() {
+        Traffic flood = new Traffic("/", at -> 200, (random, at) -> Draw.Spread.HALF.around(0.05, random));
+        Simulation run = new Simulation(0, Kind.POOL, at -> 2, 1, 20).run(60, List.of(flood));
+        assertThat(run.between(20, 60).p99()).isLessThan(5 * 0.05);
+    }
+
     private static Draw.Service poolOfTen() {
         return new Draw.Service(0, Kind.POOL, 10, List.of(new Draw.Route("/", 1, 0.08, Draw.Spread.HALF)));
     }

@@ -179,7 +179,7 @@ public final class AdaptivePool {
         long before = nowMicros;
         nowMicros = Math.max(before, clock.nowMicros());
         AdaptiveLimit.State was = search.state();
-        if (search.ran(running, nowMicros - before, nowMicros)) {
+        if (search.ran(running, max, nowMicros - before, nowMicros)) {
             backlog = search.state().limit() < running - HEADROOM ? running : backlog;
             report(was, search.state());
         }

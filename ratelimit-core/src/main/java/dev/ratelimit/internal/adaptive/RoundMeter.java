@@ -86,14 +86,12 @@ final class RoundMeter {
 
     /** While a cut drains nearly all is shed, so it can't wait long for calls that may never end. */
     private double stalledMicros(double patienceMicros, double callMicros) {
-        return phase == Phase.DRAINING && state instanceof AdaptiveLimit.Cut cut
-                ? Math.max(
-                        Limit.SECOND_MICROS,
-                        CALL_TIMES
-                                * Math.max(
-                                        CALL_TIMES * callMicros,
-                                        cut.before().timings().holdingMicros()))
-                : patienceMicros;
+        if (phase == Phase.DRAINING && state instanceof AdaptiveLimit.Cut cut) {
+            double slowCallMicros =
+                    Math.max(CALL_TIMES * callMicros, cut.before().timings().holdingMicros());
+            return Math.max(Limit.SECOND_MICROS, CALL_TIMES * slowCallMicros);
+        }
+        return patienceMicros;
     }
 
     /** Null if the round has to go on. */
@@ -120,7 +118,9 @@ final class RoundMeter {
         if (sure || inVain || (double) (nowMicros - endedMicros) > stalledMicros(patienceMicros, callMicros)) {
             int stuck = phase == Phase.DRAINING ? running : inVain || turnedOver ? 0 : stragglers;
             return new Round(
-                    new Load((double) runningMicros / micros - stuck, timings), stuck, computingSum / (double) looks);
+                    new Load(Math.max(0, (double) runningMicros / micros - stuck), timings),
+                    stuck,
+                    computingSum / (double) looks);
         }
         if (phase == Phase.FILLING && spansCalls && timings.calls() > 0) {
             begin(Phase.MEASURING, running, nowMicros);

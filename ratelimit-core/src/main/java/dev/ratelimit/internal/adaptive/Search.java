@@ -77,7 +77,7 @@ final class Search {
     }
 
     /** This many calls have run for so long, up to now. Returns whether the limit has changed. */
-    boolean ran(int running, long micros, long nowMicros) {
+    boolean ran(int running, int max, long micros, long nowMicros) {
         runningMicros += running * micros;
         if (round != null) {
             round.ran(running, micros);
@@ -86,8 +86,9 @@ final class Search {
         if (sinceMicros < LOOK_MICROS) {
             return false;
         }
-        AdaptiveLimit next =
-                round == null ? whileOpen(running, sinceMicros) : whileLimited(round, running, sinceMicros, nowMicros);
+        AdaptiveLimit next = round == null
+                ? whileOpen(running, max, sinceMicros)
+                : whileLimited(round, running, sinceMicros, nowMicros);
         lookedMicros = nowMicros;
         runningMicros = 0;
         if (next != null) {
@@ -96,8 +97,8 @@ final class Search {
         return next != null;
     }
 
-    private @Nullable AdaptiveLimit whileOpen(int running, long sinceMicros) {
-        Evidence evidence = signs.look(running, sinceMicros);
+    private @Nullable AdaptiveLimit whileOpen(int running, int max, long sinceMicros) {
+        Evidence evidence = signs.look(running, max, sinceMicros);
         return evidence == null ? null : limit.on(evidence);
     }
 

@@ -53,7 +53,7 @@ final class Signs {
     }
 
     @Nullable
-    Evidence look(int running, long sinceMicros) {
+    Evidence look(int running, int max, long sinceMicros) {
         double calls = shed + failed + served;
         double weight = 1
                 - Math.exp(-Math.min(
@@ -65,7 +65,8 @@ final class Signs {
         failed = 0;
         served = 0;
         Evidence evidence = starvedCpu(running);
-        if (evidence != null || running < AdaptiveLimit.LONG_QUEUE) {
+        // Under a small max, a pool that is nearly full has as long a queue as it can have.
+        if (evidence != null || running < Math.min(AdaptiveLimit.LONG_QUEUE, max - 1)) {
             return evidence;
         }
         evidence = climb.queue(running);
