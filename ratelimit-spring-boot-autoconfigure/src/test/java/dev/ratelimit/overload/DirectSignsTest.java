@@ -99,4 +99,18 @@ class DirectSignsTest {
         assertThat(lowest).isEqualTo(timeOut ? 8 : 1000);
         assertThat(pool.limit()).as("since the cut made nothing faster").isEqualTo(1000);
     }
+
+    @Test
+    void aDependencyThatIsDownIsNoSignWhileAnotherRouteIsServed() {
+        AdaptivePool pool =
+                new AdaptivePool("r", 1, 1000, () -> nowMicros, new Simulation(0, Simulation.Kind.POOL, at -> 1, 1, 1));
+        for (long call = 0; call < 2000; call++) {
+            nowMicros += 10_000;
+            assertThat(pool.tryAcquire(call, null, 0, 0)).isTrue();
+            pool.name(call, call % 20 == 0 ? "healthy" : "down");
+            pool.release(call % 20 == 1 ? call - 1 : -1);
+            pool.fail(call - 100);
+            pool.release(call - 100);
+        }
+    }
 }

@@ -44,16 +44,14 @@ public final class AdaptivePools implements Layer {
     }
 
     @Override
-    @SuppressWarnings("ThreadPriorityCheck") // A virtual thread's yield does go to the back of the line.
     public Verdict answer(Claim claim) {
         // Negative, so that it is no other slot's id.
         long slotId = lastSlotId.decrementAndGet();
         Thread thread = Thread.currentThread();
         boolean admitted =
                 configuredFor(claim.budget()).tryAcquire(slotId, claim.member(), thread.getId(), backlogMicros(claim));
-        if (admitted && thread.getClass().getName().equals("java.lang.VirtualThread")) {
-            // Nothing interrupts a virtual thread that computes, so the requests behind it would queue unseen.
-            Thread.yield();
+        if (admitted) {
+            JvmProcessors.queueIfVirtual(thread);
         }
         return verdict(claim, admitted, admitted || !claim.isEnforced() ? slotId : 0);
     }

@@ -1,6 +1,8 @@
 package dev.ratelimit.internal.adaptive;
 
 import dev.ratelimit.internal.rule.Limit;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -20,6 +22,8 @@ final class Signs {
     private final IntSupplier computing;
     private long callsToIgnore;
     private long ended;
+    private final Set<Object> failingRoutes = new HashSet<>();
+    private long endedSinceSpared;
     private int starvedLooks;
     private int firstRunning;
     // Since the last look.
@@ -48,6 +52,10 @@ final class Signs {
 
     void ended(Place place) {
         ended++;
+        if (place.failed && failingRoutes.size() < Timings.MAX_ROUTES) {
+            failingRoutes.add(place.route);
+        }
+        endedSinceSpared = place.failed || failingRoutes.contains(place.route) ? endedSinceSpared + 1 : 0;
         failed += place.failed ? 1 : 0;
         served += place.failed ? 0 : 1;
     }
@@ -61,6 +69,9 @@ final class Signs {
                         calls / (REMEMBERED_CALL_TIMES * Math.max(AdaptiveLimit.LONG_QUEUE, running))));
         shedPart += weight * (shed / Math.max(1, calls) - shedPart);
         failedPart += weight * (failed / Math.max(1.0, failed + served) - failedPart);
+        if (failed == 0 && failedPart < SHEDDING) {
+            failingRoutes.clear();
+        }
         shed = 0;
         failed = 0;
         served = 0;
@@ -85,7 +96,8 @@ final class Signs {
 
     /** A queue can't be seen to climb past max, the server's threads or a timeout. But then calls are being lost already. */
     private @Nullable Evidence cappedQueue(int running) {
-        if (failedPart > FAILING) {
+        // While any route is spared, it may be one dependency that is down, and a cut would shed the healthy ones too.
+        if (failedPart > FAILING && endedSinceSpared > running) {
             // A timeout hides how long the queue is, so the cut must be deep to show anything.
             return new Evidence.Queue(climb.latest(), AdaptiveLimit.LONG_QUEUE / AdaptiveLimit.CUT);
         }
