@@ -52,9 +52,16 @@ class AdaptiveLimitTest {
 
     @Test
     void aStarvedCpuLimitsOnlyTheCallsThatCompute() {
-        AdaptiveLimit starved = AdaptiveLimit.open(2).on(new Evidence.StarvedCpu(40));
-        assertThat(starved.state().limit()).isEqualTo(45);
+        AdaptiveLimit starved = AdaptiveLimit.open(2).on(new Evidence.StarvedCpu());
+        assertThat(starved.state().limit()).isEqualTo(5);
         assertThat(starved.after(new Round(load(17, 100), 0, 5)).state().limit())
                 .isEqualTo(17);
+    }
+
+    @Test
+    void callsBehindABusySchedulerAreNotTakenForIdleOnes() {
+        AdaptiveLimit starved = AdaptiveLimit.open(2).on(new Evidence.StarvedCpu());
+        assertThat(starved.after(new Round(load(400, 1000), 0, 20)).state().limit())
+                .isEqualTo(5);
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.ratelimit.internal.adaptive.AdaptivePool;
 import dev.ratelimit.internal.adaptive.Backlog;
 import dev.ratelimit.internal.adaptive.JvmProcessors;
+import dev.ratelimit.internal.adaptive.Processors;
 import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -16,6 +17,7 @@ import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -112,5 +114,35 @@ class DirectSignsTest {
             pool.fail(call - 100);
             pool.release(call - 100);
         }
+    }
+
+    /** As on WebFlux, where a client that hangs up ends the call but not its work. */
+    @Test
+    void workWhoseClientHasLeftKeepsItsPlaceOnAStarvedCpu() {
+        AtomicInteger threads = new AtomicInteger(20);
+        AdaptivePool pool = new AdaptivePool("r", 1, 1000, () -> nowMicros, new Processors() {
+            @Override
+            public int count() {
+                return 2;
+            }
+
+            @Override
+            public int computing(Set<Long> entryThreadIds) {
+                return threads.get();
+            }
+        });
+        for (long call = 0; call < 100; call++) {
+            nowMicros += 10_000;
+            pool.tryAcquire(call, null, 0, 0);
+        }
+        for (long call = 0; call < 100; call++) {
+            pool.fail(call);
+            pool.release(call);
+        }
+        assertThat(List.of(pool.limit(), pool.running())).containsExactly(5, 0);
+        assertThat(pool.tryAcquire(100, null, 0, 0)).isFalse();
+        threads.set(0);
+        nowMicros += 50_000;
+        assertThat(pool.tryAcquire(101, null, 0, 0)).isTrue();
     }
 }

@@ -26,6 +26,8 @@ public record AdaptiveLimit(int processors, State state) {
     private static final double WIDENED = 1.7;
     private static final double ROUNDS_PER_LOSS = 500;
     private static final int MAX_TRUSTED_ROUNDS = 100;
+    // Reactor runs ten at most.
+    private static final int THREADS_PER_PROCESSOR = 8;
 
     public sealed interface State {
         double limit();
@@ -78,16 +80,23 @@ public record AdaptiveLimit(int processors, State state) {
         return 2 * Math.max(1, width) + 1;
     }
 
+    /** So many threads that are ready to compute starve the processors. */
+    static int starvedFrom(int processors) {
+        return Math.min(LONG_QUEUE + 2 * processors, THREADS_PER_PROCESSOR * processors);
+    }
+
     public AdaptiveLimit on(Evidence evidence) {
         if (evidence instanceof Evidence.Queue queue) {
             return to(new Cut(queue.foot(), queue.load(), Question.IS_THERE_A_QUEUE));
         }
-        return starved(((Evidence.StarvedCpu) evidence).others());
+        return starved(0);
     }
 
     public AdaptiveLimit after(Round round) {
         if (state instanceof Starved || round.computing() > placesFor(processors)) {
-            return starved(round.load().running() + round.stragglers() - round.computing());
+            // While a scheduler's threads are all busy, the calls that don't compute may be in its queue.
+            boolean mayHideAQueue = round.computing() >= starvedFrom(processors);
+            return starved(mayHideAQueue ? 0 : round.load().running() + round.stragglers() - round.computing());
         }
         if (state instanceof Cut cut) {
             return to(afterCut(cut, round));

@@ -36,6 +36,8 @@ public final class AdaptivePool {
     private long nowMicros;
     // What ran when the limit last fell, less what has ended since. Protected calls have their headroom above it.
     private int backlog;
+    // Calls that lost their client while the CPU was starved, and whose threads may still compute.
+    private int abandoned;
 
     public AdaptivePool(String rule, int min, int max, MicroClock clock, Processors processors) {
         this.rule = rule;
@@ -83,7 +85,7 @@ public final class AdaptivePool {
                 member == null ? null : demands.askedBy(member, nowMicros, search.state() instanceof AdaptiveLimit.Cut);
         Demands.Standing standing = demand == null ? Demands.Standing.OVER_SHARE : demands.standingOf(demand);
         boolean late = min < max && (double) backlogMicros > Math.max(MIN_BACKLOG_MICROS, search.callMicros());
-        boolean admitted = running < (member == null ? limit : thresholdOf(member, standing, limit))
+        boolean admitted = running + abandoned < (member == null ? limit : thresholdOf(member, standing, limit))
                 && !(late && standing.compareTo(Demands.Standing.WITHIN_SHARE) > 0);
         if (admitted || !enforced) {
             running++;
@@ -138,6 +140,7 @@ public final class AdaptivePool {
         Place place = leave(id);
         if (place != null && place.waits == 0) {
             demands.countEnded();
+            abandoned += place.failed && search.state() instanceof AdaptiveLimit.Starved ? 1 : 0;
             search.ended(place, nowMicros - place.startMicros - place.waitedMicros, running, nowMicros);
         }
     }
@@ -181,6 +184,7 @@ public final class AdaptivePool {
         AdaptiveLimit.State was = search.state();
         if (search.ran(running, max, nowMicros - before, nowMicros)) {
             backlog = search.state().limit() < running - HEADROOM ? running : backlog;
+            abandoned = search.state() instanceof AdaptiveLimit.Starved ? abandoned : 0;
             report(was, search.state());
         }
     }
@@ -201,6 +205,8 @@ public final class AdaptivePool {
     private int computing() {
         Set<Long> threadIds =
                 places.values().stream().map(place -> place.threadId).collect(Collectors.toSet());
-        return Math.min(running, processors.computing(threadIds));
+        int threads = processors.computing(threadIds);
+        abandoned = Math.min(abandoned, Math.max(0, threads - running));
+        return Math.min(running, threads);
     }
 }

@@ -11,8 +11,6 @@ final class Signs {
     /** So many looks at the processors make a figure. */
     static final int CPU_LOOKS = 4;
 
-    // Reactor runs ten at most.
-    private static final int THREADS_PER_PROCESSOR = 8;
     private static final double SHEDDING = 0.1;
     private static final double FAILING = 0.75;
     private static final double REMEMBERED_CALL_TIMES = 2;
@@ -87,11 +85,9 @@ final class Signs {
     /** A burst, or the backlog of a pause, is at its largest at first. */
     private @Nullable Evidence starvedCpu(int running) {
         int ready = running < AdaptiveLimit.LONG_QUEUE ? 0 : computing.getAsInt();
-        boolean starved =
-                ready >= Math.min(AdaptiveLimit.LONG_QUEUE + 2 * processors, THREADS_PER_PROCESSOR * processors);
-        starvedLooks = starved ? starvedLooks + 1 : 0;
+        starvedLooks = ready >= AdaptiveLimit.starvedFrom(processors) ? starvedLooks + 1 : 0;
         firstRunning = starvedLooks <= 1 ? running : firstRunning;
-        return starvedLooks >= CPU_LOOKS && running >= firstRunning ? new Evidence.StarvedCpu(running - ready) : null;
+        return starvedLooks >= CPU_LOOKS && running >= firstRunning ? new Evidence.StarvedCpu() : null;
     }
 
     /** A queue can't be seen to climb past max, the server's threads or a timeout. But then calls are being lost already. */
