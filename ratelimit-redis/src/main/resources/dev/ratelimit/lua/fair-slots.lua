@@ -47,7 +47,7 @@ local function fair_slots()
     local kept = max(1, floor(math.sqrt(m.count / 2)))
     local ceiling = max(1, m.count - kept * rank)
     if s.rivals_until <= now then return held < ceiling end
-    local usable = ceiling - floor(kept / (rank + 1))
+    local usable = ceiling - math.max(1, floor(kept / (rank + 1)))
     if held >= max(1, m.count - rank) then return false end
     if held < usable - 1 then return true end
     local own = holdings(s)[asker] or { slots = 0, marks = 0 }

@@ -236,6 +236,20 @@ class FairSharesTest {
 
     @ParameterizedTest
     @EnumSource(StoreKind.class)
+    void aSmallLimitWithPrioritiesKeepsASlotForAQuietCaller(StoreKind store) {
+        start(
+                Setting.valueOf(store.name()),
+                rule("slots", "limit: 6 concurrent", FAIR + ", priorities: {critical: 'plan:urgent'}"));
+        Node node = nodes.get(0);
+        Decision quiet = node.limiter().tryAcquire("slots", "quiet");
+        node.served(20, "slots", "flood");
+        quiet.close();
+        node.served(20, "slots", "flood");
+        assertThat(node.served(1, "slots", "quiet")).isOne();
+    }
+
+    @ParameterizedTest
+    @EnumSource(StoreKind.class)
     void aLoneCallerMayUseItAllAndANewcomerIsServedFromTheirSecondTry(StoreKind store) {
         start(
                 Setting.valueOf(store.name()),

@@ -80,7 +80,7 @@ final class FairSlots implements Usage {
             return held < ceiling;
         }
         // The reserves of the priorities serve quiet members too, so a lower priority needs less of its own.
-        long usable = ceiling - kept / (asker.rank() + 1);
+        long usable = ceiling - Math.max(1, kept / (asker.rank() + 1));
         if (held >= Math.max(1, count - asker.rank())) {
             return false;
         }
