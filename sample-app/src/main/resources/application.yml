@@ -53,23 +53,14 @@ ratelimit:
       limit: 10/s burst 1
       max-wait: 30s
 
-    form-login:
-      match: POST /login
-      key: [lower(param:username), ip]
+    login:
+      match: /**
+      key: [login-name, ip]
+      count: failed-logins
       algorithm: sliding-log
       limit: 5/15m
-      count: failures
-      reset-on-success: true
       ban: 15m
-      on-failure: closed
-    basic-login:
-      match: /token
-      key: ip
-      algorithm: sliding-log
-      limit: 5/15m
-      count: failures
-      ban: 15m
-      on-failure: closed
+      headers: none
 
     overload:
       match: /slow

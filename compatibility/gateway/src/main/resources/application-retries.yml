@@ -15,6 +15,13 @@ spring.cloud.gateway.server.webflux.routes:
           statuses: TOO_MANY_REQUESTS
           backoff: {firstBackoff: 100ms, maxBackoff: 100ms, factor: 1}
       - RateLimited=slot
+  - id: blue
+    uri: ${backend}
+    predicates: ["Path=/weighted", "Weight=colours, 1"]
+    filters: ["AddResponseHeader=Blue, yes"]
+  - id: green
+    uri: ${backend}
+    predicates: ["Path=/weighted", "Weight=colours, 1"]
 ratelimit.rules:
   once: {key: global, limit: 1/day}
   slot: {key: global, limit: 1 concurrent}

@@ -40,7 +40,7 @@ class ArchitectureTest {
         "account,rule store engine",
         "origin,rule store background caller account",
         "http,rule store caller rulebook engine account origin",
-        "api,rule store caller rulebook engine account origin",
+        "api,rule time store caller rulebook engine account origin",
         "aspect,rule store caller rulebook account origin http",
         "webflux,rule store caller rulebook account origin http aspect",
         "gateway,rule rulebook servlet webflux",
@@ -90,6 +90,9 @@ class ArchitectureTest {
         noClasses()
                 .that()
                 .resideInAnyPackage("dev.ratelimit", "dev.ratelimit.web", "dev.ratelimit.client")
+                // Not public, and the one seam through which outgoing calls share a pause.
+                .and()
+                .doNotHaveFullyQualifiedName("dev.ratelimit.client.Pacing")
                 .should()
                 .dependOnClassesThat()
                 .resideInAnyPackage(INTERNAL + ".", "dev.ratelimit.autoconfigure")

@@ -18,7 +18,7 @@ local function ban()
     remaining = function(s) return s.ends > now and 0 or 1 end,
     until_whole = until_whole,
     charge = function(s, m)
-      s.ends = now + m.period
+      s.ends = max(s.ends, now + m.period)
       return 1
     end,
     refund = function(s) s.ends = 0 end,

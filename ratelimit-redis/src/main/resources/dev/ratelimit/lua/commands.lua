@@ -3,7 +3,7 @@
 local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
 local NOW, LATER, NEVER, FAILED = 0, 1, 2, 3
 local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'
-local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots }
+local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots, marks }
 
 local commands, stored = ARGV[2], redis.call('MGET', unpack(KEYS))
 local buckets, states, changed, lives, demands, replies, reply_count = {}, {}, {}, {}, {}, {}, 0
@@ -77,17 +77,35 @@ local function reply(s, m, changed_key, fit, wait, stamp, delay)
   replies[reply_count] = pack(READING, fit, m.count, burst, remaining, wait, now + until_whole, delay, stamp)
 end
 
+-- Whether the claim's rates would still have room if all that are in flight came to count. A spent one refuses by itself.
+local function leaves_room(marked, claim, steps)
+  for _, step in ipairs(steps) do
+    if step[4] == claim and step[7] == NOW and marked >= step[2].algorithm.remaining(step[1], step[2]) then return false end
+  end
+  return true
+end
+
 local function acquire(from, step_count)
-  local steps, refused_claims, allowed = {}, {}, true
+  local steps, refused_claims, allowed, undecided_claim, reserving_claims = {}, {}, true, nil, nil
   for i = 1, step_count do
     local key, bucket, ledger, claim, shadow, amount, slot
     key, bucket, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
     local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, amount)
     local s = state_of(key, m)
     if m.algorithm.follow then m.algorithm.follow(s, m, steps[i - 1][1]) end
-    local starts_ban = m.algorithm.is_ban and amount > 0 and refused_claims[claim] and m.algorithm.until_whole(s, m) == 0
+    local starts_ban = m.algorithm.is_ban and amount > 0 and refused_claims[claim] and claim ~= undecided_claim
+      and m.algorithm.until_whole(s, m) == 0
     if starts_ban then charge(s, m, 1, 0) end
     local fit, wait = check(s, m, amount)
+    if m.algorithm.is_marks then
+      local marked = m.count - m.algorithm.remaining(s, m)
+      undecided_claim = marked > 0 and claim
+      if amount > 0 then
+        reserving_claims = reserving_claims or {}
+        reserving_claims[claim] = true
+        if not leaves_room(marked, claim, steps) then fit, wait = LATER, m.algorithm.retry end
+      end
+    end
     if fit ~= NOW then
       if m.algorithm.note_refusal then m.algorithm.note_refusal(s, m) end
       refused_claims[claim] = true
@@ -97,7 +115,8 @@ local function acquire(from, step_count)
   end
   for i = 1, step_count do
     local s, m, key, claim, amount, slot, fit, wait, starts_ban = unpack(steps[i])
-    if allowed and not refused_claims[claim] and not m.algorithm.is_ban then
+    local only_checked = m.algorithm.is_ban or (reserving_claims and reserving_claims[claim] and not m.algorithm.is_marks)
+    if allowed and not refused_claims[claim] and not only_checked then
       reply(s, m, key, fit, wait, charge(s, m, amount, slot))
     else
       reply(s, m, (starts_ban or s.news) and key, fit, wait, starts_ban and 1 or 0, 0)

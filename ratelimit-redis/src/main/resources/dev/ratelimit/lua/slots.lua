@@ -20,6 +20,7 @@ local function slots()
   end
 
   return {
+    retry = RETRY,
     load = function(raw)
       return { held = raw and #raw % SIZE == 1 and raw:sub(1, 1) == 'S' and raw:sub(2) or '', bucket = false }
     end,

@@ -14,6 +14,7 @@ import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.Losses;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Supplier;
@@ -97,8 +98,8 @@ final class ActuatorConfiguration {
     @ConditionalOnClass(name = "io.micrometer.core.instrument.binder.MeterBinder")
     static final class WithMicrometer {
         @Bean
-        RateLimitMetrics rateLimitMetrics(Rulebook rulebook, AdaptivePools pools, Storage storage) {
-            return new RateLimitMetrics(rulebook, pools, storage.status(), storage.latencyListeners()::add);
+        RateLimitMetrics rateLimitMetrics(Rulebook rulebook, AdaptivePools pools, Storage storage, Losses losses) {
+            return new RateLimitMetrics(rulebook, pools, storage.status(), losses, storage.latencyListeners()::add);
         }
     }
 
@@ -114,7 +115,7 @@ final class ActuatorConfiguration {
 
         @Bean
         CallerNames rateLimitCallerNames(Callers callers, ClientAddresses addresses) {
-            return new CallerNames(callers, addresses::keyOf);
+            return new CallerNames(callers, addresses::keyOf, ClientAddresses::isAddress);
         }
 
         @Bean

@@ -8,6 +8,7 @@ import dev.ratelimit.autoconfigure.RateLimitProperties.StoreChoice;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.api.EngineRateLimiter;
+import dev.ratelimit.internal.api.Pauses;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.MethodEntrance;
@@ -24,6 +25,7 @@ import dev.ratelimit.internal.engine.SlotKeeper;
 import dev.ratelimit.internal.engine.WaitingLines;
 import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.origin.AsyncMethods;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.OriginAccessor;
@@ -32,12 +34,14 @@ import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
 import dev.ratelimit.internal.redis.transport.RedisSettings;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Clock;
@@ -48,8 +52,6 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
@@ -80,9 +82,15 @@ import org.springframework.util.function.SingletonSupplier;
 
 /** The stores, the engine, the API and the annotation. */
 @Configuration(proxyBeanMethods = false)
-@Import({LimiterLifecycle.class, Activity.class, RefusedCallers.class, MethodEntrance.class})
+@Import({
+    LimiterLifecycle.class,
+    Activity.class,
+    RefusedCallers.class,
+    MethodEntrance.class,
+    Warnings.class,
+    SettingsAudit.class
+})
 final class EngineConfiguration {
-    private static final Log LOG = LogFactory.getLog(RateLimitAutoConfiguration.class);
 
     private static final Duration DEFAULT_GRACE = Duration.ofSeconds(30);
 
@@ -119,8 +127,14 @@ final class EngineConfiguration {
     }
 
     @Bean
-    ClientAddresses rateLimitClientAddresses(Settings settings) {
-        return new ClientAddresses(settings.trustedProxies(), settings.forwardedHeader(), settings.ipv6Prefix());
+    ClientAddresses rateLimitClientAddresses(Settings settings, Warnings warnings) {
+        return new ClientAddresses(
+                settings.trustedProxies(), settings.forwardedHeader(), settings.ipv6Prefix(), warnings);
+    }
+
+    @Bean
+    Losses rateLimitLosses(Warnings warnings) {
+        return new Losses(warnings);
     }
 
     /** Latency is real time, unless all limits were put on the application's clock. */
@@ -147,16 +161,23 @@ final class EngineConfiguration {
             LimiterLifecycle lifecycle,
             Threads threads,
             Activity activity,
+            Losses losses,
             Events events) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
-        Function<RedisSettings, RedisBackend> connect = wayToRedis(settings.typed(), environment, beans);
+        Function<RedisSettings, RedisBackend> connect =
+                wayToRedis(settings.typed(), environment, beans, losses.warnings());
+        MemoryBackend memory = new MemoryBackend(clock, settings.memoryCapacity(), losses::evicted);
         return connect == null
-                ? Storage.inMemory(clock)
-                : new RedisStorage(settings, lifecycle, threads, clock).open(connect, activity, events::countOutage);
+                ? Storage.inMemory(memory, clock)
+                : new RedisStorage(settings, lifecycle, threads, clock)
+                        .open(connect, memory, losses, activity, events::countOutage);
     }
 
     private static @Nullable Function<RedisSettings, RedisBackend> wayToRedis(
-            RateLimitProperties typed, Environment environment, ConfigurableListableBeanFactory beans) {
+            RateLimitProperties typed,
+            Environment environment,
+            ConfigurableListableBeanFactory beans,
+            Warnings warnings) {
         String url = Values.optional(typed.redis().url());
         if (typed.store() == StoreChoice.MEMORY) {
             return null;
@@ -168,8 +189,10 @@ final class EngineConfiguration {
         String[] factories = beans.getBeanNamesForType(RedisConnectionFactory.class);
         if (typed.store() == StoreChoice.AUTO
                 && (factories.length == 0 || !ApplicationRedis.isConfigured(environment, beans))) {
-            LOG.warn("No Redis is configured, so rate limits hold for each instance on its own. To share them, set"
-                    + " spring.data.redis.host or ratelimit.redis.url. To keep it so, set ratelimit.store=memory.");
+            warnings.raise(
+                    "no Redis",
+                    () -> "No Redis is configured, so rate limits hold for each instance on its own. To share them, set"
+                            + " spring.data.redis.host or ratelimit.redis.url. To keep it so, set ratelimit.store=memory.");
             return null;
         }
         RedisConnectionFactory factory =
@@ -205,13 +228,17 @@ final class EngineConfiguration {
 
     @Bean
     Rulebook rateLimitRulebook(
-            Settings settings, Storage storage, AdaptivePools pools, ConfigurableEnvironment environment) {
+            Settings settings,
+            Storage storage,
+            AdaptivePools pools,
+            Warnings warnings,
+            ConfigurableEnvironment environment) {
         Budgets budgets = new Budgets(
                 settings.namespace(),
                 settings.zone(),
                 whole -> storage.regionPart(requireNonNull(settings.region()), whole),
                 rule -> storage.layersOf(rule, pools));
-        Rulebook rulebook = new Rulebook(RuleReader.readAll(environment, settings), budgets);
+        Rulebook rulebook = new Rulebook(RuleReader.readAll(environment, settings), budgets, warnings);
         if (settings.plan() != null) {
             rulebook.addKey(settings.plan());
         }
@@ -225,7 +252,7 @@ final class EngineConfiguration {
 
     @Bean(destroyMethod = "")
     Overrides rateLimitOverrides(Storage storage, Rulebook rulebook, LimiterLifecycle lifecycle) {
-        return lifecycle.run(new Overrides(storage.overrides(), rulebook, storage.intervalClock()));
+        return lifecycle.run(new Overrides(storage.overrides(), rulebook, storage.intervalClock(), storage.clock()));
     }
 
     @Bean
@@ -234,11 +261,12 @@ final class EngineConfiguration {
     }
 
     @Bean
-    BudgetSelector rateLimitBudgetSelector(Settings settings, Storage storage, ObjectProvider<LimitResolver> resolver) {
+    BudgetSelector rateLimitBudgetSelector(
+            Settings settings, Storage storage, Warnings warnings, ObjectProvider<LimitResolver> resolver) {
         // Looked up at the first call, since a resolver may itself depend on limited beans.
         Supplier<Optional<LimitResolver>> once =
                 SingletonSupplier.of(() -> Optional.ofNullable(resolver.getIfAvailable()));
-        return new BudgetSelector(settings.plan(), () -> once.get().orElse(null), storage.intervalClock());
+        return new BudgetSelector(settings.plan(), () -> once.get().orElse(null), storage.intervalClock(), warnings);
     }
 
     /** Takes the overrides so that they are in force before any claim is made. */
@@ -316,10 +344,14 @@ final class EngineConfiguration {
             Claims claims,
             Origins origins,
             Threads threads,
-            BucketAdmin admin,
+            Storage storage,
+            Callers callers,
             ClientAddresses ips) {
         Executor callbacks = threads.callbacks();
-        return new EngineRateLimiter(rulebook, claims, origins, callbacks, admin, ips::keyOf, new AtomicInteger());
+        BucketAdmin admin = storage.admin();
+        Pauses pauses = new Pauses(rulebook, admin.store().backend(), callers, storage.clock(), callbacks);
+        return new EngineRateLimiter(
+                rulebook, claims, origins, callbacks, admin, ips::keyOf, pauses, new AtomicInteger());
     }
 
     @Bean

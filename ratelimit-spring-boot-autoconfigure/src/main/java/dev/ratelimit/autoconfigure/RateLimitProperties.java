@@ -32,6 +32,7 @@ record RateLimitProperties(
         @DefaultValue("true") boolean enabled,
         @DefaultValue("auto") StoreChoice store,
         @DefaultValue Redis redis,
+        @DefaultValue Memory memory,
         @Nullable String namespace,
         @DefaultValue("100ms") String timeout,
         @DefaultValue("local") FailurePolicy onFailure,
@@ -86,6 +87,13 @@ record RateLimitProperties(
      * @param bundle The name of an SSL bundle for ratelimit.redis.url.
      */
     record Ssl(@Nullable String bundle) {}
+
+    /**
+     * The in-memory store, which also stands in while Redis is unavailable.
+     *
+     * @param capacity The buckets that it holds. A sliding log takes one more for each 8 requests in it.
+     */
+    record Memory(@DefaultValue("100000") String capacity) {}
 
     /**
      * The health component.

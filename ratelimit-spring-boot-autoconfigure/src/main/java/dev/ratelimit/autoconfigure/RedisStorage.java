@@ -6,6 +6,7 @@ import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.failure.Breaker;
 import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.origin.LoopBursts;
 import dev.ratelimit.internal.redis.Heartbeat;
 import dev.ratelimit.internal.redis.RedisCoordinator;
@@ -21,6 +22,7 @@ import dev.ratelimit.internal.shared.Leases;
 import dev.ratelimit.internal.shared.RememberedRefusals;
 import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.RegionStore;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.StoreStatus;
@@ -55,7 +57,12 @@ final class RedisStorage {
         this.applicationClock = settings.typed().redis().usesApplicationClock() ? clock : null;
     }
 
-    Storage open(Function<RedisSettings, RedisBackend> connect, Activity activity, IntConsumer outages) {
+    Storage open(
+            Function<RedisSettings, RedisBackend> connect,
+            MemoryBackend memory,
+            Losses losses,
+            Activity activity,
+            IntConsumer outages) {
         List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
         LongConsumer latency = nanos -> latencyListeners.forEach(listener -> listener.accept(nanos));
         String consequence = "Each rule follows its on-failure policy until it is back.";
@@ -65,7 +72,7 @@ final class RedisStorage {
         MicroClock intervalClock = applicationClock == null ? MicroClock.monotonic() : applicationClock;
         // A node with a fixed number still beats, so that those without one count it.
         Heartbeat heartbeat =
-                lifecycle.run(new Heartbeat(redis, settings.namespaceTag(), activity::wasBusy, diagnosis));
+                lifecycle.run(new Heartbeat(redis, settings.namespaceTag(), activity::wasBusy, diagnosis, losses));
         Integer fixed = settings.instances();
         IntSupplier instances = fixed == null ? heartbeat::nodes : () -> fixed;
 
@@ -80,6 +87,7 @@ final class RedisStorage {
                 redis,
                 new RememberedRefusals(intervalClock, settings.typed().rememberRefusals()),
                 new Backstop(
+                        memory,
                         clock,
                         intervalClock,
                         instances,
@@ -92,6 +100,7 @@ final class RedisStorage {
                 watcher,
                 new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
                 new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),
+                clock,
                 intervalClock,
                 latencyListeners,
                 slots);

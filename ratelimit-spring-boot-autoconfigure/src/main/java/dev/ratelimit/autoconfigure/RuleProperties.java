@@ -6,6 +6,7 @@ import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Scope;
+import dev.ratelimit.internal.rule.SecuritySide;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -37,6 +38,8 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param priorities What is refused last and first when the limit is not enough.
  * @param fairBy A key part whose callers share the limit fairly.
  * @param weights Shares under fair-by, by plan.
+ * @param stage On which side of Spring Security the rule runs, in place of what its key implies.
+ * @param headers With none, the rule stays out of the quota headers of allowed requests.
  */
 record RuleProperties(
         @Nullable List<String> match,
@@ -56,12 +59,14 @@ record RuleProperties(
         @Nullable FailurePolicy onFailure,
         @Nullable String lease,
         @DefaultValue("region") Scope scope,
-        @DefaultValue("address") MissingKey missingKey,
+        @Nullable MissingKey missingKey,
         @Nullable List<String> failureStatuses,
         @Nullable List<String> notifyAt,
         @Nullable Priorities priorities,
         @Nullable String fairBy,
-        @Nullable Map<String, String> weights) {
+        @Nullable Map<String, String> weights,
+        @Nullable SecuritySide stage,
+        @Nullable String headers) {
 
     /**
      * Each is a list of "[METHOD ]pattern" or "plan:NAME".

@@ -73,12 +73,13 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
         List<String> exempt = Values.items(typed.exempt());
         SharingReader sharing = new SharingReader(prefix, typed, this::routes);
         List<Limit> limits = limits("limit", typed.limit());
+        List<KeyPart> key = key(Rule.isAdaptive(limits) || Values.optional(typed.fairBy()) != null);
         Rule rule = new Rule(
                 name,
                 name,
                 routes("match", typed.match()),
                 routes("except", typed.except()),
-                key(Rule.isAdaptive(limits) || Values.optional(typed.fairBy()) != null),
+                key,
                 limits,
                 typed.algorithm(),
                 maxWait(),
@@ -95,10 +96,13 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                 Objects.requireNonNullElse(typed.onFailure(), settings.typed().onFailure()),
                 duration("lease", typed.lease(), Duration.ofMinutes(1)),
                 typed.scope(),
-                typed.missingKey(),
+                LoginSettings.missingKey(typed, key),
                 failureStatuses(),
                 notifyAt(),
-                sharing.read(settings.keyParts(), settings.plan() != null));
+                sharing.read(settings.keyParts(), settings.plan() != null),
+                typed.stage(),
+                showsQuota());
+        LoginSettings.check(rule, prefix);
         sharing.check(rule);
         if (rule.match().isEmpty() && !rule.except().isEmpty()) {
             throw Values.invalid(
@@ -109,6 +113,7 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
         List<Limit> allLimits = Stream.concat(
                         rule.limits().stream(), rule.plans().values().stream().flatMap(List::stream))
                 .toList();
+        check("limit", () -> rule.checkFitForLogins(allLimits));
         check("lease", () -> rule.checkLeasable(allLimits));
         if (rule.exemptsLogins() && !Principals.SECURITY) {
             throw Values.invalid(
@@ -160,7 +165,9 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
 
     private List<KeyPart> key(boolean isShared) {
         if (typed.key() == null) {
-            return isShared ? KeyPart.GLOBAL_KEY : KeyPart.DEFAULT_KEY;
+            return isShared
+                    ? KeyPart.GLOBAL_KEY
+                    : typed.count() == Count.FAILED_LOGINS ? KeyPart.LOGIN_KEY : KeyPart.DEFAULT_KEY;
         }
         List<String> parts = Values.items(typed.key());
         if (parts.isEmpty() || parts.size() > MAX_KEY_PARTS) {
@@ -180,9 +187,22 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                 prefix + setting, () -> LimitGrammar.limits(String.join(", ", Values.items(items)), typed.algorithm()));
     }
 
+    private boolean showsQuota() {
+        String text = Values.optional(typed.headers());
+        if (text != null && !text.equalsIgnoreCase("none")) {
+            throw Values.invalid(
+                    prefix + "headers",
+                    Text.quote(text) + " is not none.",
+                    "Write none, or remove it. The style of the headers is set in ratelimit.headers.");
+        }
+        return text == null;
+    }
+
     private Duration maxWait() {
         String text = Values.optional(typed.maxWait());
-        String byDefault = typed.algorithm() == Algorithm.LEAKY_BUCKET ? "1s" : null;
+        String byDefault = typed.algorithm() == Algorithm.LEAKY_BUCKET
+                ? "1s"
+                : typed.count() == Count.FAILED_LOGINS ? "30s" : null;
         return duration("max-wait", text == null ? byDefault : text, LimitGrammar.MAX_WAIT);
     }
 

@@ -3,6 +3,7 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.apache.commons.logging.Log;
@@ -15,6 +16,7 @@ import org.springframework.core.ResolvableType;
 /** Reads the rules again on a Spring Cloud refresh. The event is known by name, so Spring Cloud may be absent. */
 record RuleReloader(Rulebook rulebook, Supplier<Map<String, Rule>> rules) implements GenericApplicationListener {
     private static final Log LOG = LogFactory.getLog(RuleReloader.class);
+    private static final String SUBJECT = "the reload";
     private static final String EVENT = "org.springframework.cloud.context.environment.EnvironmentChangeEvent";
 
     /** Before a gateway reads its routes again, which may name the new rules. */
@@ -36,11 +38,16 @@ record RuleReloader(Rulebook rulebook, Supplier<Map<String, Rule>> rules) implem
                 rulebook.reload(read);
                 LOG.info("Reloaded the rate limit rules " + read.keySet());
             }
+            rulebook.warnings().replace(SUBJECT, List.of());
         } catch (InvalidSettingException e) {
-            LOG.error("The old rate limit rules stay in force. " + e.getMessage());
+            keepOldRules(String.valueOf(e.getMessage()));
         } catch (org.springframework.boot.context.properties.bind.BindException e) {
-            LOG.error("The old rate limit rules stay in force. " + e.getMessage() + ": "
+            keepOldRules(e.getMessage() + ": "
                     + NestedExceptionUtils.getMostSpecificCause(e).getMessage());
         }
+    }
+
+    private void keepOldRules(String reason) {
+        rulebook.warnings().replace(SUBJECT, List.of("The old rate limit rules stay in force. " + reason));
     }
 }

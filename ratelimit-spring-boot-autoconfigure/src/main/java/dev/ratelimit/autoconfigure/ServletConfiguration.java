@@ -90,7 +90,7 @@ final class ServletConfiguration {
                     && web.getServletContext() != null
                     && !web.getServletContext().getServletRegistrations().isEmpty()) {
                 UnreachableRoutes unreachable = new MvcRoutes(context).unreachableIn(web.getServletContext());
-                rulebook.watchRules(rules -> unreachable.warnOf(rules.values()));
+                rulebook.watchRules(rules -> unreachable.warnOf(rules.values(), rulebook.warnings()));
             }
         };
     }

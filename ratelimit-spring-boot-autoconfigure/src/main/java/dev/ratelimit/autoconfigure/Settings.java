@@ -42,6 +42,7 @@ record Settings(
         ZoneId zone,
         Set<String> headers,
         int maxWaiting,
+        int memoryCapacity,
         @Nullable RegionSettings region) {
 
     static final String CLASSIC_HEADERS = "x-ratelimit";
@@ -86,6 +87,7 @@ record Settings(
                 zone(typed.zone()),
                 headers(typed.headers()),
                 (int) Values.whole("max-waiting", typed.maxWaiting(), 1, 1_000_000),
+                (int) Values.whole("memory.capacity", typed.memory().capacity(), 1_000, 1_000_000_000),
                 RegionSettings.read(typed.region()));
     }
 

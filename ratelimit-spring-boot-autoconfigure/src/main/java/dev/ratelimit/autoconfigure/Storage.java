@@ -2,6 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.engine.Router;
+import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.memory.MemoryOverrides;
 import dev.ratelimit.internal.memory.MemoryStore;
 import dev.ratelimit.internal.rule.Rule;
@@ -25,6 +26,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param leases null if there is nothing to lease from
  * @param shareWatcher null unless shares move
+ * @param clock tells the time of day
  * @param intervalClock times leases, remembered refusals and overrides
  * @param latencyListeners are told the round trip of each batch, in nanoseconds
  */
@@ -34,16 +36,17 @@ record Storage(
         @Nullable Layer shareWatcher,
         OverrideStore overrides,
         StoreStatus status,
+        MicroClock clock,
         MicroClock intervalClock,
         List<LongConsumer> latencyListeners,
         SharedSlots slots) {
 
-    static Storage inMemory(MicroClock clock) {
-        BucketAdmin admin = new BucketAdmin(new MemoryStore(clock, Verdict.Source.MEMORY), Verdict.Source.MEMORY);
+    static Storage inMemory(MemoryBackend memory, MicroClock clock) {
+        BucketAdmin admin = new BucketAdmin(new MemoryStore(memory, Verdict.Source.MEMORY), Verdict.Source.MEMORY);
         StoreStatus status = new StoreStatus("memory", () -> false, () -> 1, () -> null, null);
         OverrideStore overrides = new MemoryOverrides(clock);
         return new Storage(
-                admin, null, null, overrides, status, clock, new CopyOnWriteArrayList<>(), new SharedSlots());
+                admin, null, null, overrides, status, clock, clock, new CopyOnWriteArrayList<>(), new SharedSlots());
     }
 
     Router router() {

@@ -84,7 +84,7 @@ final class WebFluxConfiguration {
             if (context.getEnvironment().containsProperty("local.server.port")) {
                 UnreachableRoutes unreachable = new WebFluxRoutes(context)
                         .unreachable(context.getEnvironment().getProperty("spring.webflux.base-path", ""));
-                rulebook.watchRules(rules -> unreachable.warnOf(rules.values()));
+                rulebook.watchRules(rules -> unreachable.warnOf(rules.values(), rulebook.warnings()));
             }
         };
     }

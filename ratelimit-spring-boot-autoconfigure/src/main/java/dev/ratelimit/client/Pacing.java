@@ -1,9 +1,14 @@
 package dev.ratelimit.client;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.api.Pauses;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -17,8 +22,7 @@ record Pacing(RateLimiter limiter, String rule, int maxTries, Duration maxWait) 
     static final int DEFAULT_TRIES = 4;
     static final Duration DEFAULT_WAIT = Duration.ofSeconds(30);
 
-    /** Both kinds of client count against this one bucket of their rule. */
-    static final String KEY = "outgoing";
+    static final String KEY = Pauses.KEY;
 
     private static final Pattern SECONDS = Pattern.compile("\\d+");
     private static final long FIRST_BACKOFF_MILLIS = 500;
@@ -29,17 +33,38 @@ record Pacing(RateLimiter limiter, String rule, int maxTries, Duration maxWait) 
         Assert.isTrue(!maxWait.isNegative(), () -> "maxWait can't be negative, but was " + maxWait);
     }
 
+    /** For a call whose turn has come. Gives that decision, or in its place a refusal that lasts until the server's pause is over. */
+    CompletableFuture<Decision> unlessPaused(Decision turn) {
+        Pauses pauses = Pauses.of(limiter);
+        return pauses == null || !turn.isAllowed()
+                ? completedFuture(turn)
+                : pauses.refusal(rule).thenApply(refusal -> refusal.orElse(turn));
+    }
+
+    /** Tells all other calls of the pause that a 429 names. */
+    CompletableFuture<?> share(HttpStatusCode status, HttpHeaders headers, Instant now) {
+        Pauses pauses = Pauses.of(limiter);
+        Duration asked = status.isSameCodeAs(HttpStatus.TOO_MANY_REQUESTS) ? askedPause(headers, now) : null;
+        return pauses == null || asked == null || asked.isZero() ? completedFuture(true) : pauses.begin(rule, asked);
+    }
+
+    /** The turn of a call that is not sent. */
+    static void giveBack(Decision turn) {
+        turn.settle(0);
+        turn.close();
+    }
+
     /** How long to wait before the next try. Null unless the answer is a 429, and tries and time are left. */
     @Nullable
     Duration retryPause(HttpStatusCode status, HttpHeaders headers, int tries, Duration left, Instant now) {
         if (!status.isSameCodeAs(HttpStatus.TOO_MANY_REQUESTS) || tries >= maxTries) {
             return null;
         }
-        Duration pause = pauseAfter(headers, tries, now);
+        Duration pause = Objects.requireNonNullElseGet(askedPause(headers, now), () -> backoff(tries));
         return pause.compareTo(left) > 0 ? null : pause;
     }
 
-    private static Duration pauseAfter(HttpHeaders headers, int tries, Instant now) {
+    private static @Nullable Duration askedPause(HttpHeaders headers, Instant now) {
         String retryAfter = Objects.requireNonNullElse(headers.getFirst(HttpHeaders.RETRY_AFTER), "")
                 .strip();
         if (SECONDS.matcher(retryAfter).matches()) {
@@ -52,6 +77,10 @@ record Pacing(RateLimiter limiter, String rule, int maxTries, Duration maxWait) 
             return Duration.ofMillis(
                     Math.max(0, retryAtMillis - (serverMillis >= 0 ? serverMillis : now.toEpochMilli())));
         }
+        return null;
+    }
+
+    private static Duration backoff(int tries) {
         long backoffMillis = FIRST_BACKOFF_MILLIS << Math.min(tries - 1, MAX_DOUBLINGS);
         return Duration.ofMillis(ThreadLocalRandom.current().nextLong(backoffMillis / 2, backoffMillis + 1));
     }

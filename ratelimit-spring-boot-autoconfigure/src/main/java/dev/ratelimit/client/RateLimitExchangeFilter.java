@@ -55,6 +55,13 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
                         .maxWait(mayWait)
                         .acquireAsync())
                 .doOnDiscard(Decision.class, Decision::close)
+                .flatMap(turn -> Mono.fromFuture(pacing.unlessPaused(turn), true)
+                        .doOnNext(decision -> {
+                            if (!decision.isAllowed()) {
+                                Pacing.giveBack(turn);
+                            }
+                        })
+                        .doOnCancel(turn::close))
                 .elapsed()
                 .flatMap(timed -> {
                     Decision decision = timed.getT2();
@@ -63,7 +70,7 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
                         return exchange(call, decision)
                                 .flatMap(response -> retryIfRefused(response, call, nthTry, left));
                     }
-                    // There was no place to wait in, or Redis is away.
+                    // There was no place to wait in, the server has asked for a pause, or Redis is away.
                     return decision.getRetryAfter()
                             .filter(pause -> pause.compareTo(left) <= 0)
                             .map(pause -> sendAfter(pause, call, nthTry, left))
@@ -92,9 +99,10 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
             ClientResponse response, Mono<ClientResponse> call, int nthTry, Duration left) {
         HttpHeaders headers = response.headers().asHttpHeaders();
         Duration pause = pacing.retryPause(response.statusCode(), headers, nthTry, left, Instant.now());
+        Mono<?> shared = Mono.fromFuture(pacing.share(response.statusCode(), headers, Instant.now()), true);
         return pause == null
-                ? Mono.just(response)
-                : response.releaseBody().then(sendAfter(pause, call, nthTry + 1, left));
+                ? shared.thenReturn(response)
+                : response.releaseBody().then(shared).then(sendAfter(pause, call, nthTry + 1, left));
     }
 
     private Mono<ClientResponse> sendAfter(Duration pause, Mono<ClientResponse> call, int nthTry, Duration left) {

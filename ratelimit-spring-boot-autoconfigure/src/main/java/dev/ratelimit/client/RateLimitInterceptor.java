@@ -69,13 +69,16 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         int tries = 0;
         while (true) {
             Instant asked = clock.instant();
-            Decision decision = pacing.limiter().tryAcquire(pacing.rule(), Pacing.KEY);
+            Decision turn = pacing.limiter().tryAcquire(pacing.rule(), Pacing.KEY);
+            Decision decision = pacing.unlessPaused(turn).join();
             // A rule with a max-wait does its waiting inside the call.
             waitLeft = waitLeft.minus(Duration.between(asked, clock.instant()));
             Duration pause;
             if (decision.isAllowed()) {
                 ClientHttpResponse response = SlotHoldingResponse.of(decision, request, body, execution);
                 tries++;
+                pacing.share(response.getStatusCode(), response.getHeaders(), clock.instant())
+                        .join();
                 pause = pacing.retryPause(
                         response.getStatusCode(), response.getHeaders(), tries, waitLeft, clock.instant());
                 if (pause == null) {
@@ -83,6 +86,7 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
                 }
                 response.close();
             } else {
+                Pacing.giveBack(turn);
                 pause = decision.getRetryAfter().orElse(null);
                 if (pause == null || pause.compareTo(waitLeft) > 0) {
                     throw new RateLimitExceededException(decision);

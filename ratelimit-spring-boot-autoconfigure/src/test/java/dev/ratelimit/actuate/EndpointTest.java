@@ -171,4 +171,64 @@ class EndpointTest {
                     .isZero();
         }
     }
+
+    @Test
+    void anOrderForACallerWhomTheRuleNeverCountsIsRefusedWithItsKey() {
+        try (Node node = writable(StoreKind.MEMORY).web()) {
+            assertThat(List.of(
+                            post(node, "api", "{'caller':'user=a','limit':'unlimited'}"),
+                            post(node, "api", "{'caller':'ip=203.0.113.0/24','limit':'0/s'}"),
+                            post(node, "api", "{'caller':'ip=nowhere','limit':'0/s'}"),
+                            post(node, "login", "{'caller':'ip=203.0.113.7&header:User=a','limit':'0/s'}"),
+                            node.get(BASE + "/login?caller=header:User=a"),
+                            delete(node, "/api/usage?caller=user=a")))
+                    .allSatisfy(reply -> assertThat(reply.status() + reply.body())
+                            .startsWith("400")
+                            .contains("counts by", "header:user"));
+            assertThat(node.bean(Overrides.class).items()).isEmpty();
+            assertThat(delete(node, "/api/override").body()).contains("There was no such override");
+        }
+    }
+
+    @Test
+    void anOverrideSaysWhatItReplaces() {
+        try (Node node = writable(StoreKind.MEMORY)
+                .set("ratelimit.plan=header:Plan", "ratelimit.rules.api.plans.pro=100/h, 3 concurrent")
+                .web()) {
+            String reply = post(node, "api", "{'caller':'header:User=a','limit':'500/h'}")
+                    .body();
+            assertThat(JsonPath.<List<String>>read(reply, "$.replaces.plans.pro"))
+                    .containsExactly("100/1h", "3 concurrent");
+            assertThat(JsonPath.<String>read(reply, "$.notes[0]")).contains("no longer apply", "3 concurrent");
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aBlockSaysWhenItEnds(StoreKind store) {
+        TestClock clock = new TestClock();
+        try (Node node = writable(store).clock(clock).web()) {
+            post(node, "api", "{'caller':'header:User=a','limit':'0/min','expiresIn':'1h'}");
+            post(node, "api", "{'caller':'header:User=b','limit':'0/min'}");
+            clock.advance(Duration.ofMinutes(10));
+            assertThat(node.get("/api", "User", "a").header("Retry-After")).isEqualTo("3000");
+            assertThat(node.get("/api", "User", "b").body())
+                    .contains("no request is allowed")
+                    .doesNotContain("never fit");
+        }
+    }
+
+    @Test
+    void aBanThatWasEarnedInShadowIsNotEnforced() {
+        TestClock clock = new TestClock();
+        try (Node node = writable(StoreKind.REDIS)
+                .clock(clock)
+                .set("ratelimit.rules.login.mode=shadow")
+                .web()) {
+            assertThat(node.statuses(3, "/login", "User", "a")).containsOnly(200);
+            clock.advance(Duration.ofDays(1));
+            post(node, "login", "{'mode':'enforce'}");
+            assertThat(node.statuses(2, "/login", "User", "a")).containsExactly(200, 429);
+        }
+    }
 }

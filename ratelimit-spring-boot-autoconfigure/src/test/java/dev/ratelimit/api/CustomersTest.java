@@ -162,7 +162,7 @@ class CustomersTest {
                     .containsExactly(50L, 5L, 5L, 5L);
             assertThat(node.count("ratelimit.resolver.failures", "rule", "org")).isEqualTo(3);
             assertThat(log.getAll())
-                    .containsOnlyOnce("The LimitResolver")
+                    .containsOnlyOnce("This is logged once a minute")
                     .contains("returned '50/dya?FORGED' for rule 'org'");
 
             clock.advance(Duration.ofMinutes(1));

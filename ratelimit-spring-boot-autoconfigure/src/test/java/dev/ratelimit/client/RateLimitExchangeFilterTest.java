@@ -28,6 +28,7 @@ class RateLimitExchangeFilterTest {
     @AutoClose
     private static final Node NODE = StoreKind.REDIS.withRules("""
             roomy: {limit: 1000/s}
+            paused: {limit: 1000/s}
             paced: {limit: 1/50ms}
             daily: {limit: 1/day}
             slot: {limit: 1 concurrent}
@@ -79,8 +80,11 @@ class RateLimitExchangeFilterTest {
     void aServersRefusalIsRetriedWithinTheBounds() {
         statuses.addAll(List.of(429, 429, 200, 429, 429, 429, 429));
         assertThat(status("roomy").repeat(1).collectList().block()).containsExactly(200, 429);
-        retryAfter = "31";
-        assertThat(status("roomy").block()).isEqualTo(429);
+        retryAfter = "120";
+        assertThat(status("paused").block()).isEqualTo(429);
+        assertThatThrownBy(() -> status("paused").block())
+                .as("the pause holds for other calls too")
+                .isInstanceOf(RateLimitExceededException.class);
         assertThat(received).hasValue(7);
     }
 

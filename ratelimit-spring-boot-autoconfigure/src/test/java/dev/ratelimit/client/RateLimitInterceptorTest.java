@@ -125,6 +125,22 @@ class RateLimitInterceptorTest {
         assertThatThrownBy(() -> template.getForObject(
                         "http://127.0.0.1:" + server.getAddress().getPort(), String.class))
                 .isInstanceOf(HttpClientErrorException.TooManyRequests.class);
-        assertThat(call(interceptor(node, "wide", 0))).as("the slot was freed").isEqualTo(200);
+        clock.advance(Duration.ofMinutes(10));
+        assertThat(call(interceptor(node, "wide", 0)))
+                .as("the slot was freed, and no pause lasts longer")
+                .isEqualTo(200);
+    }
+
+    @Test
+    void aServersPauseHoldsBackTheCallsOfEveryNode() {
+        script.add("3");
+        try (Node other = builder.plain()) {
+            assertThat(call(interceptor(node, "wide", 0))).isEqualTo(429);
+            assertThatThrownBy(() -> call(interceptor(other, "wide", 2)))
+                    .isInstanceOf(RateLimitExceededException.class);
+            assertThat(bodies).hasSize(1);
+            assertThat(call(interceptor(other, "wide", 30))).isEqualTo(200);
+            assertThat(pauses).containsExactly(Duration.ofSeconds(3));
+        }
     }
 }

@@ -10,9 +10,11 @@ import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
 import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.testing.StoreKind;
+import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -21,6 +23,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class LuaAgreesWithJavaTest {
     private static final long[] COUNTS = {1, 3, 7, 100, 4_999, 999_999_937, Limit.MAX_COUNT};
@@ -30,7 +33,7 @@ class LuaAgreesWithJavaTest {
 
     @ParameterizedTest
     @EnumSource(
-            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS"},
+            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS"},
             mode = EnumSource.Mode.EXCLUDE)
     void onSeededTimelines(Kind kind) {
         for (int seed = 0; seed < 3; seed++) {
@@ -72,7 +75,7 @@ class LuaAgreesWithJavaTest {
 
     @ParameterizedTest
     @EnumSource(
-            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS"},
+            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS"},
             mode = EnumSource.Mode.EXCLUDE)
     void onTheSharesOfALimit(Kind kind) {
         Random random = new Random(1);
@@ -108,6 +111,39 @@ class LuaAgreesWithJavaTest {
                             .as("step %d: %s", i, command)
                             .isEqualTo(backends.run(StoreKind.MEMORY, command));
                 }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void onMarksBesideABan(boolean reserves) {
+        Random random = new Random(1);
+        String caller = UUID.randomUUID().toString();
+        MarkBucket marks = new MarkBucket("marks", reserves);
+        Bucket held = LimitBucket.of("marks", "", Kind.SLOTS, marks.limit(), 0, ZoneOffset.UTC);
+        Bucket rate = Backends.bucket(Kind.SLIDING_LOG, 4, 4, 20_000_000, 0);
+        List<Bucket> buckets = List.of(rate, marks, Backends.bucket(Kind.BAN, 1, 1, 2_000_000, 0));
+        try (Backends backends = new Backends()) {
+            for (int i = 0; i < 1000; i++) {
+                backends.nowMicros().addAndGet(random.nextInt(1_000_000));
+                long id = i;
+                Command command = switch (random.nextInt(8)) {
+                    case 0 -> Command.on(Op.CHARGE, caller, List.of(rate), 1);
+                    case 1, 2, 3, 4 ->
+                        new Command(
+                                Op.REFUND,
+                                List.of(new Step(caller, held, 0, false, 1, Math.max(0, id - random.nextInt(5)))));
+                    default ->
+                        new Command(
+                                Op.ACQUIRE,
+                                buckets.stream()
+                                        .map(bucket -> new Step(caller, bucket, 0, false, bucket.amountFor(1), id))
+                                        .toList());
+                };
+                assertThat(backends.run(StoreKind.REDIS, command))
+                        .as("step %d: %s", i, command)
+                        .isEqualTo(backends.run(StoreKind.MEMORY, command));
             }
         }
     }

@@ -57,7 +57,8 @@ class DiagnosisTest {
         ">other ~* +@all,refuses the credentials,Correct the user name",
         ">hunter2 ~* +@all -evalsha,denies a command,ACL LOG",
         ">hunter2 ~* +@all -mget,denies a command,ACL LOG",
-        ">hunter2 ~* +@all -zadd,denies a command,ACL LOG"
+        ">hunter2 ~* +@all -zadd,denies a command,ACL LOG",
+        ">hunter2 ~* +@all -time,refuses TIME in scripts,ratelimit.redis.clock=application"
     })
     void aUserThatCannotWork(String acl, String cause, String fix, CapturedOutput output) {
         try (RedisProcess redis = new RedisProcess("user limiter on " + acl).start()) {

@@ -3,6 +3,7 @@ package dev.ratelimit.manual;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.jayway.jsonpath.JsonPath;
+import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -104,11 +105,14 @@ class ManualTest {
         assertThat(examples().filter(example -> example.language().equals("yaml") && example.source() == null))
                 .isNotEmpty()
                 .allSatisfy(example -> {
-                    new NodeBuilder()
+                    try (Node node = new NodeBuilder()
                             .yaml(example.text())
                             .set("ratelimit.store=memory", "CLOUDFLARE_RANGES=192.0.2.0/24")
-                            .plain()
-                            .close();
+                            .plain()) {
+                        // Those of the memory store come from this test's own setting.
+                        assertThat(node.warnings())
+                                .allMatch(text -> text.matches(".*(store is memory|Counts are in memory).*"));
+                    }
                     EnumerablePropertySource<?> typed = (EnumerablePropertySource<?>) new YamlPropertySourceLoader()
                             .load(
                                     "example",

@@ -2,18 +2,25 @@ package dev.ratelimit.servlet;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.TestClock;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.nio.charset.StandardCharsets;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.boot.reactor.netty.NettyServerCustomizer;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
+import reactor.netty.http.server.ProxyProtocolSupportType;
 
 @ExtendWith(OutputCaptureExtension.class)
 class ForwardedTest {
@@ -107,6 +114,10 @@ class ForwardedTest {
                     "2001:db8::/64",
                     "for=192.0.2.9;x=\", for=192.0.2.3",
                     "192.0.2.3",
+                    "host=\"a;for=198.51.100.7;b\";for=192.0.2.4",
+                    "192.0.2.4",
+                    "for=192.0.2.5;host=\"a, for=198.51.100.7\"",
+                    "192.0.2.5",
                     "for=_hidden",
                     PROXY,
                     "for=192.0.2.9, proto=https",
@@ -145,6 +156,29 @@ class ForwardedTest {
                 behindProxy("").set("ratelimit.trusted-proxies=" + trusted).web()) {
             assertCounted(node, header, "192.0.2.1", PROXY, "192.0.2.2", PROXY);
             assertThat(output).containsOnlyOnce("is ignored").contains(fix);
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"127.0.0.1,192.0.2.8", "10.0.0.0/8,127.0.0.1"})
+    void theProxyProtocolNamesTheClientOnlyFromATrustedProxy(String trusted, String counted) throws IOException {
+        try (Node node = behindProxy("")
+                        .on(Server.NETTY)
+                        .set("ratelimit.trusted-proxies=" + trusted)
+                        .bean(
+                                "proxy",
+                                NettyServerCustomizer.class,
+                                server -> server.proxyProtocol(ProxyProtocolSupportType.ON))
+                        .web();
+                Socket proxy = new Socket(InetAddress.getLoopbackAddress(), node.port())) {
+            proxy.getOutputStream()
+                    .write("PROXY TCP4 192.0.2.8 192.0.2.80 4711 80\r\nGET /a HTTP/1.1\r\nHost: localhost\r\n\r\n"
+                            .getBytes(StandardCharsets.US_ASCII));
+            assertThat(Http.statusOn(proxy)).isEqualTo(200);
+            assertThat(node.left("r", "ip=" + counted)).containsExactly(999L);
+            assertThat(node.warnings())
+                    .filteredOn(text -> text.contains("PROXY"))
+                    .hasSize(counted.equals(PROXY) ? 1 : 0);
         }
     }
 }

@@ -49,4 +49,21 @@ class OpenApiTest {
                     .containsOnlyKeys("200");
         }
     }
+
+    @Test
+    void eachRuleShowsWhatItReallyAnswers() {
+        try (Node node = Node.withRules("""
+            digits: {match: "POST /orders/{id:[0-9]+}", limit: 1/s, key: "header:Key", missing-key: refuse}
+            load: {match: GET /orders/*, limit: adaptive}
+            """)
+                .set("springdoc.api-docs.enabled=true")
+                .with(Endpoints.class)
+                .web()) {
+            String document = node.get("/v3/api-docs").body();
+            assertThat(JsonPath.<Map<String, ?>>read(document, "$.paths['/orders/{id}'].post.responses"))
+                    .containsOnlyKeys("200", "403", "429");
+            assertThat(JsonPath.<Map<String, ?>>read(document, "$.paths['/orders/{id}'].get.responses"))
+                    .containsOnlyKeys("200", "503");
+        }
+    }
 }

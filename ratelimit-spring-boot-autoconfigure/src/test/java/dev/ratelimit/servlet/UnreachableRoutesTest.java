@@ -25,7 +25,7 @@ class UnreachableRoutesTest {
                 typo: {match: /api/order/*, limit: 1/s}
                 shallow: {match: /api/*, limit: 1/s}
                 verb: {match: POST /api/orders/*, limit: 1/s}
-                fine: {match: [/**, /api/**, HEAD /api/orders/7, "/*/orders/{n}", /actuator/health, POST /login, /assets/**], limit: 1/s}
+                fine: {match: [/**, /api/**, HEAD /api/orders/7, "/*/orders/{n}", /actuator/health, POST /login, /assets/**], key: ip, limit: 1/s}
                 """)
                 .set("server.servlet.context-path=/shop", "spring.web.resources.static-locations=classpath:/site/")
                 .with(Handlers.class)

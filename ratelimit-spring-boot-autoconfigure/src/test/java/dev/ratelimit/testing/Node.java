@@ -3,6 +3,7 @@ package dev.ratelimit.testing;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Budget;
@@ -68,6 +69,10 @@ public final class Node extends Http implements AutoCloseable {
         return bean(MeterRegistry.class).find(name).tags(tags).functionCounters().stream()
                 .mapToDouble(FunctionCounter::count)
                 .sum();
+    }
+
+    public List<String> warnings() {
+        return bean(Warnings.class).standing();
     }
 
     public boolean isDegraded() {

@@ -257,7 +257,7 @@ class FilterTest {
         Http.Reply reply = node.get("/zero");
         assertThat(reply.status()).isEqualTo(429);
         assertThat(reply.header("Retry-After")).isEmpty();
-        assertThat(reply.body()).contains("never fit");
+        assertThat(reply.body()).contains("It is zero");
     }
 
     @Test

@@ -14,7 +14,7 @@ import org.springframework.security.web.authentication.preauth.PreAuthenticatedA
 import org.springframework.security.web.authentication.preauth.RequestHeaderAuthenticationFilter;
 import org.springframework.security.web.context.RequestAttributeSecurityContextRepository;
 
-/** Passwords are taken at two paths only, so that the two login rules cover every guess. */
+/** HTTP Basic at one path, a form at another, and API keys everywhere else. */
 @Configuration(proxyBeanMethods = false)
 class SecurityConfiguration {
     @Bean

@@ -6,7 +6,6 @@ import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.TestClock;
-import dev.ratelimit.testing.Waits;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
 import java.time.Clock;
@@ -15,6 +14,7 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.test.context.SpringBootTest;
@@ -89,8 +89,11 @@ class RecipesTest {
                 .isEqualTo(60);
         assertThat(http.get("/repos/a/issues", "X-API-Key", "free-key").header("RateLimit-Policy"))
                 .contains("q=5000;w=3600", "q=100;qu=\"concurrent-requests\"");
-        assertThat(http.get("/repos/a/issues", "X-API-Key", "enterprise-key").header("RateLimit-Policy"))
-                .contains("q=15000;w=3600");
+        Http.Reply enterprise = http.get("/repos/a/issues", "X-API-Key", "enterprise-key");
+        assertThat(enterprise.header("RateLimit-Policy")).contains("q=15000;w=3600");
+        assertThat(enterprise.header("X-RateLimit-Limit"))
+                .as("a rate, and not the 100 slots")
+                .isEqualTo("900");
         assertThat(Parallel.count(
                         8,
                         200,
@@ -136,14 +139,35 @@ class RecipesTest {
     }
 
     @Test
-    void aGoodFormLoginForgivesEarlierMistakes() {
-        for (int round = 0; round < 2; round++) {
-            BiFunction<String, String, Http.Reply> login = loginForm();
-            IntStream.range(0, 4)
-                    .forEach(i -> assertThat(login.apply("demo", "wrong").header("Location"))
-                            .endsWith("?error"));
-            assertThat(login.apply("demo", "demo-password").header("Location")).endsWith("/");
-        }
+    void onlyWrongFormPasswordsCount() {
+        BiFunction<String, String, Http.Reply> login = loginForm();
+        IntStream.range(0, 4)
+                .forEach(i -> assertThat(login.apply("demo", "wrong").header("Location"))
+                        .endsWith("?error"));
+        IntStream.range(0, 6)
+                .forEach(i -> assertThat(
+                                loginForm().apply("demo", "demo-password").header("Location"))
+                        .endsWith("/"));
+    }
+
+    @Test
+    void itStartsWithNoWarning() {
+        assertThat(http.get("/actuator/ratelimit").body()).contains("\"warnings\":[]");
+    }
+
+    @Test
+    void onlyAnOperatorMayLiftALimit() {
+        assertThat(Stream.of("free-key", "operator-key")
+                        .map(key -> http.send(
+                                        "POST",
+                                        "/actuator/ratelimit/shop",
+                                        "{\"caller\":\"user=free-user\",\"limit\":\"unlimited\"}",
+                                        "X-API-Key",
+                                        key,
+                                        "Content-Type",
+                                        "application/json")
+                                .status()))
+                .containsExactly(403, 200);
     }
 
     @Test
@@ -153,12 +177,6 @@ class RecipesTest {
                         .status();
         IntStream.range(0, 10)
                 .forEach(i -> assertThat(login.apply("demo", "demo-password")).isEqualTo(200));
-        // A response can arrive just before its refund.
-        Waits.until(
-                "the good logins are given back",
-                () -> http.get("/actuator/ratelimit/basic-login?caller=ip=127.0.0.1")
-                        .body()
-                        .contains("\"remaining\":5"));
         PASSWORD_CHECKS.set(0);
         assertThat(Parallel.map(50, 50, i -> login.apply(SPELLINGS.get(i % 5), "wrong")))
                 .containsOnly(401, 429);

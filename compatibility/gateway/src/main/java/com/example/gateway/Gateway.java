@@ -37,6 +37,9 @@ public class Gateway {
         HttpServer backend = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
         backend.createContext("/", exchange -> {
             RECEIVED.incrementAndGet();
+            if (exchange.getRequestURI().getPath().endsWith("/limited")) {
+                exchange.getResponseHeaders().add("X-RateLimit-Remaining", "777");
+            }
             exchange.sendResponseHeaders(200, 1);
             exchange.getResponseBody().write('k');
             exchange.close();
@@ -68,6 +71,7 @@ public class Gateway {
             expect(97L, left(limiter.attempt("all").caller("route", "orders")));
             expect(1L, left(limiter.attempt("api").caller("route", "search").caller("header:X-API-Key", "a")));
 
+            expect("200 1", answers(context, 1, "/orders/limited", "d"));
             refresh(context, Map.of("orders-rule", "typo"));
             expect("200 1 200 0 429 0", answers(context, 3, "/orders/1", "c"));
             refresh(context, Map.of("orders-rule", "added", "ratelimit.rules.added.limit", "7/day"));

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -32,6 +33,7 @@ final class Retries {
 
             aRequestThatEveryTryRefusesGetsOneWholeRefusal(context);
             aRetryThatFindsRoomIsServed(context);
+            weightedRoutesHaveABucketEach(context);
             expect(
                     List.of(),
                     List.copyOf(log.list).stream()
@@ -70,6 +72,17 @@ final class Retries {
         expect(
                 99L,
                 Gateway.left(context.getBean(RateLimiter.class).attempt("all").caller("route", "hopeful")));
+    }
+
+    private static void weightedRoutesHaveABucketEach(ConfigurableApplicationContext context) {
+        long blue = Stream.generate(
+                        () -> Gateway.send(context, "/weighted", "a").join())
+                .limit(40)
+                .filter(answer -> answer.headers().firstValue("Blue").isPresent())
+                .count();
+        RateLimiter limiter = context.getBean(RateLimiter.class);
+        expect(100 - blue, Gateway.left(limiter.attempt("all").caller("route", "blue")));
+        expect(60 + blue, Gateway.left(limiter.attempt("all").caller("route", "green")));
     }
 
     private static long refusals(ConfigurableApplicationContext context, String rule) {

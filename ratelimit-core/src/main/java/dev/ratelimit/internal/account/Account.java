@@ -70,6 +70,11 @@ public final class Account {
         return phase == Phase.ENDED || wasCutShort();
     }
 
+    /** Whether its handler has begun, and it has not ended yet. */
+    public synchronized boolean hasBegun() {
+        return phase == Phase.BEGAN;
+    }
+
     public synchronized boolean wasCutShort() {
         return phase == Phase.CUT_SHORT;
     }
@@ -199,6 +204,16 @@ public final class Account {
 
     synchronized void advance(Phase next) {
         phase = phase.towards(next);
+    }
+
+    /** Whether a rule has taken the request for an attempt to log in. */
+    public synchronized boolean guardsLogin() {
+        return books != null && books.guardsLogin();
+    }
+
+    /** Its credentials were accepted, so it is no failed login, however it ends. */
+    public void loggedIn() {
+        amend(outbox -> books().acquit(outbox));
     }
 
     /** The handler's body begins. */

@@ -157,7 +157,7 @@ final class Bill {
         } else if (shared != null) {
             entry.hold(shared, Entry.NO_POSITION);
         } else if (verdict != null && charged && statedCosts.isEmpty()) {
-            first = new Charge(verdict, verdict.claim().cost());
+            first = new Charge(verdict, verdict.claim().unitsTaken());
             entry.hold(first, Entry.NO_POSITION);
         } else if (verdict != null && charged) {
             first = chargeStatedCosts(entry, verdict, null, outbox);

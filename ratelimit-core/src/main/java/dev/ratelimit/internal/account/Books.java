@@ -136,6 +136,14 @@ final class Books {
         return open.add(entry);
     }
 
+    boolean guardsLogin() {
+        return tabs.stream().anyMatch(tab -> tab.claim.rule().guardsLogin());
+    }
+
+    void acquit(Outbox outbox) {
+        open.forEach(entry -> entry.acquit(outbox));
+    }
+
     Stream<Slot> openSlots() {
         return open.stream().flatMap(entry -> entry.slots.stream());
     }
@@ -166,7 +174,7 @@ final class Books {
                 standing.stream()
                         .filter(charge -> !charge.stands())
                         .map(charge -> charge.verdict().claim())
-                        .forEach(claim -> shown.giveBack(claim, claim.cost(), true));
+                        .forEach(claim -> shown.giveBack(claim, claim.unitsTaken(), true));
             }
         }
     }

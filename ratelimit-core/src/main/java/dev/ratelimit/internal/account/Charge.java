@@ -80,6 +80,9 @@ final class Charge {
             outbox.add(engine -> engine.amend(verdict, Amendment.CLEAR));
             state = State.GONE;
         } else if (ending.isCountedUnder(rule().count())) {
+            if (verdict.claim().budget().reserves()) {
+                resize(verdict.claim().cost(), outbox);
+            }
             state = State.KEPT;
         } else {
             retire(outbox);

@@ -23,7 +23,7 @@ public enum Ending {
     boolean isCountedUnder(Count count) {
         return switch (this) {
             case NEVER_BEGAN -> false;
-            case SUCCEEDED, PROVED_NOTHING -> count != Count.FAILURES;
+            case SUCCEEDED, PROVED_NOTHING -> !count.isOfFailures();
             case FAILED -> count != Count.SUCCESSES;
             case CUT_SHORT -> true;
         };

@@ -60,6 +60,10 @@ public final class Entry extends PendingDecision {
         return anyHold(hold -> hold.charge().rule().countsOutcome());
     }
 
+    public boolean guardsLogin() {
+        return anyHold(hold -> hold.charge().rule().guardsLogin());
+    }
+
     /** Whether it matters which status a failure is answered with. */
     public boolean readsStatus() {
         return anyHold(hold -> hold.charge().rule().failureStatuses() != null);
@@ -124,10 +128,28 @@ public final class Entry extends PendingDecision {
         if (state == State.ADMITTED) {
             state = State.ENDED;
             holds.forEach(hold -> hold.charge().leave(outcome, outbox));
+            // After the charges, so that the store never takes a count for final that is not.
+            verdicts().forEach(verdict -> unmark(verdict, outbox));
             if (outcome.isServerError()) {
                 slots.forEach(slot -> slot.verdict().fail());
             }
             leaveSlots(outbox);
+        }
+    }
+
+    /** Lets go of what it holds under rules that count failed logins. */
+    void acquit(Outbox outbox) {
+        holds.stream()
+                .map(Hold::charge)
+                .filter(charge -> charge.rule().guardsLogin())
+                .forEach(charge -> charge.retire(outbox));
+        verdicts().stream().filter(verdict -> verdict.rule().guardsLogin()).forEach(verdict -> unmark(verdict, outbox));
+    }
+
+    private static void unmark(Verdict verdict, Outbox outbox) {
+        Verdict mark = verdict.mark();
+        if (mark != null) {
+            outbox.add(engine -> engine.release(mark));
         }
     }
 

@@ -8,10 +8,29 @@ import dev.ratelimit.internal.rule.Rule;
  *
  * @param usual what it means to a rule with no {@code failure-statuses}
  */
-public record Outcome(int status, Ending usual) {
+public record Outcome(int status, Ending usual, Login login) {
+    /** What the check of its credentials has made known. */
+    public enum Login {
+        /** Only the status tells. */
+        UNSEEN,
+        REJECTED,
+        /** The user store failed, which Spring Security answers as it does a wrong password. */
+        UNCHECKED
+    }
+
+    private static final int UNAUTHORIZED = 401;
+
     public static final Outcome RETURNED = answered(200);
     public static final Outcome CUT_SHORT = new Outcome(0, Ending.CUT_SHORT);
     static final Outcome NEVER_BEGAN = new Outcome(0, Ending.NEVER_BEGAN);
+
+    public Outcome(int status, Ending usual) {
+        this(status, usual, Login.UNSEEN);
+    }
+
+    public Outcome with(Login seen) {
+        return seen == login ? this : new Outcome(status, usual, seen);
+    }
 
     public static Outcome answered(int status) {
         return new Outcome(status, status >= 400 ? Ending.FAILED : Ending.SUCCEEDED);
@@ -45,7 +64,7 @@ public record Outcome(int status, Ending usual) {
 
     /** For a success that is no login, as a preflight's is, and so clears no count. */
     public Outcome provingNothing() {
-        return usual == Ending.SUCCEEDED ? new Outcome(status, Ending.PROVED_NOTHING) : this;
+        return usual == Ending.SUCCEEDED ? new Outcome(status, Ending.PROVED_NOTHING, login) : this;
     }
 
     /** Whether the status is one that the limiter refuses with. */
@@ -55,10 +74,15 @@ public record Outcome(int status, Ending usual) {
 
     Ending under(Rule rule) {
         FailureStatuses failures = rule.failureStatuses();
-        if (failures == null || status == 0) {
+        if ((failures == null && !rule.guardsLogin()) || status == 0) {
             return usual;
         }
+        if (rule.guardsLogin() && login != Login.UNSEEN) {
+            return login == Login.REJECTED ? Ending.FAILED : Ending.PROVED_NOTHING;
+        }
+        boolean isListed =
+                (rule.guardsLogin() && status == UNAUTHORIZED) || (failures != null && failures.include(status));
         // An error that is not listed must not clear a guesser's count.
-        return failures.include(status) ? Ending.FAILED : usual == Ending.FAILED ? Ending.PROVED_NOTHING : usual;
+        return isListed ? Ending.FAILED : usual == Ending.FAILED ? Ending.PROVED_NOTHING : usual;
     }
 }

@@ -2,7 +2,7 @@ package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.Bucket;
 
-/** Refuses everything until a set time. Charging it starts the ban. */
+/** Refuses everything until a set time. Charging it starts the ban, and never shortens one. */
 final class Ban implements Usage {
 
     private final long length;
@@ -38,7 +38,7 @@ final class Ban implements Usage {
 
     @Override
     public long charge(long units, long slotId) {
-        endsAt = now + length;
+        endsAt = Math.max(endsAt, now + length);
         return 1;
     }
 

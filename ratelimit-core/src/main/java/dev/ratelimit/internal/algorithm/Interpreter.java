@@ -2,7 +2,9 @@ package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.SlotBucket;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
@@ -66,7 +68,10 @@ public final class Interpreter {
         }
 
         private Reading reading() {
-            return usage.reading(step.bucket().limit(), now, fit, step.amount(), delay, stamp);
+            Reading reading = usage.reading(step.bucket().limit(), now, fit, step.amount(), delay, stamp);
+            return fit == Reading.Fit.LATER && step.bucket() instanceof MarkBucket
+                    ? reading.withWait(fit, SlotBucket.RETRY_MICROS)
+                    : reading;
         }
     }
 
@@ -103,26 +108,51 @@ public final class Interpreter {
 
     private static void acquire(List<? extends Cell> cells) {
         BitSet refusedClaims = new BitSet();
+        BitSet undecidedClaims = new BitSet();
+        BitSet reservingClaims = new BitSet();
         boolean allowed = true;
         for (Cell cell : cells) {
             if (cell.isBan()
                     && cell.step.amount() > 0
                     && refusedClaims.get(cell.step.claim())
+                    && !undecidedClaims.get(cell.step.claim())
                     && cell.usage.untilWhole() == 0) {
                 cell.charge();
             }
-            if (!cell.fits()) {
+            boolean fits = cell.fits();
+            if (cell.step.bucket() instanceof MarkBucket) {
+                long marks = cell.step.bucket().limit().count() - cell.usage.remaining();
+                undecidedClaims.set(cell.step.claim(), marks > 0);
+                reservingClaims.set(cell.step.claim(), cell.step.amount() > 0);
+                fits = cell.step.amount() == 0 || leavesRoom(marks, cell, cells);
+                cell.fit = fits ? Reading.Fit.NOW : Reading.Fit.LATER;
+            }
+            if (!fits) {
                 cell.usage.noteRefusal();
                 refusedClaims.set(cell.step.claim());
                 allowed &= cell.step.shadow();
             }
         }
         for (Cell cell : cells) {
-            if (allowed && !cell.isBan() && !refusedClaims.get(cell.step.claim())) {
+            boolean isOnlyChecked =
+                    reservingClaims.get(cell.step.claim()) ? !(cell.step.bucket() instanceof MarkBucket) : cell.isBan();
+            if (allowed && !isOnlyChecked && !refusedClaims.get(cell.step.claim())) {
                 cell.charge();
             } else if (cell.usage.hasNews()) {
                 cell.save(cell.usage);
             }
         }
+    }
+
+    /** Whether the claim's rates would still have room if all that are in flight came to count. A spent one refuses by itself. */
+    private static boolean leavesRoom(long marks, Cell own, List<? extends Cell> cells) {
+        for (Cell rate : cells.subList(0, cells.indexOf(own))) {
+            if (rate.step.claim() == own.step.claim()
+                    && rate.fit == Reading.Fit.NOW
+                    && marks >= rate.usage.remaining()) {
+                return false;
+            }
+        }
+        return true;
     }
 }

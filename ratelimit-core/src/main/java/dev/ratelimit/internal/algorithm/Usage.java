@@ -16,7 +16,7 @@ public interface Usage {
             case SLIDING_WINDOW -> new SlidingWindow(bucket, now);
             case SLIDING_LOG -> new SlidingLog(bucket, now);
             case LEAKY_BUCKET -> new LeakyBucket(bucket, now);
-            case SLOTS -> new Slots(bucket, now);
+            case SLOTS, MARKS -> new Slots(bucket, now);
             case BAN -> new Ban(bucket, now);
             case FAIR_RATE -> new FairRate((FairBucket) bucket, now);
             case FAIR_SLOTS -> new FairSlots((FairBucket) bucket, now);

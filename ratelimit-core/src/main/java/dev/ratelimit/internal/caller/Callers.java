@@ -4,6 +4,7 @@ import dev.ratelimit.internal.caller.Caller.Value;
 import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Rule;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -14,7 +15,7 @@ public final class Callers {
 
     private static final int RECENT_SLOTS = 32_768;
     private static final int MAX_RECENT_CHARS = 128;
-    private static final Value NOBODY = new Value("none", "");
+    public static final Value NOBODY = new Value("none", "");
 
     private record Recent(String source, String text, String digest) {}
 
@@ -81,10 +82,25 @@ public final class Callers {
             }
             String text = clean(context.valueOf(source));
             if (text != null) {
-                return new Value(source.tag(), source.lower() ? fold(text) : text);
+                return counted(source, text);
             }
         }
         return null;
+    }
+
+    /** In the one spelling that the source counts it by. */
+    public static Value counted(KeySource source, String text) {
+        return new Value(
+                source.tag(),
+                source.type() == KeySource.Type.LOGIN_NAME
+                        ? LoginNames.fold(text)
+                        : source.lower() ? fold(text) : text);
+    }
+
+    /** Under a rule by {@code login-name}, a key from code or SpEL is such a name. */
+    public static Value underRule(Value value, Rule rule) {
+        KeySource loginName = value.source().equals(Value.GIVEN) ? rule.loginName() : null;
+        return loginName == null ? value : counted(loginName, value.text());
     }
 
     /** Upper case first, as {@code equalsIgnoreCase} does, or a dotless i would be a second spelling of a name. */

@@ -37,7 +37,7 @@ public record Engine(
         for (Claim claim : claims) {
             mayWait |= claim.mayWait();
             lacksKey |= claim.missingKey() != null && claim.isEnforced();
-            if (claim.budget().hasSlots()) {
+            if (claim.budget().hasSlots() || claim.budget().marks() != null) {
                 slots.wake();
             }
         }
@@ -106,10 +106,12 @@ public record Engine(
             slots.forget(granted);
             return completedFuture(true);
         }
-        long units = granted.claim().cost();
-        return units == 0
+        long units = granted.claim().unitsTaken();
+        CompletableFuture<?> freed = units == 0
                 ? slots.release(granted)
                 : CompletableFuture.allOf(router.amend(granted, Amendment.by(-units)), slots.release(granted));
+        Verdict mark = granted.mark();
+        return mark == null ? freed : CompletableFuture.allOf(freed, slots.release(mark));
     }
 
     /** With no place to wait in, the request is refused until it would not have had to wait. */

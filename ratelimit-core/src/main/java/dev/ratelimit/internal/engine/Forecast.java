@@ -37,13 +37,28 @@ record Forecast(Verdict verdict, long atNanos) {
         long timed = reading.fit() == Reading.Fit.NOW
                 ? Math.max(0, reading.remaining()) + 1
                 : verdict.claim().cost();
-        if (!waitsInLine(bucket) || units < timed || reading.count() == 0) {
+        if (reserves() || !waitsInLine(bucket) || units < timed || reading.count() == 0) {
             return 0;
         }
         double periods = (double) (units - timed) / (double) reading.count();
         double more = (bucket.kind() == Bucket.Kind.TOKEN_BUCKET ? periods : Math.floor(periods))
                 * (double) bucket.limit().periodMicros();
         return Math.max(0, (long) ((double) reading.waitMicros() + more) - ageMicros());
+    }
+
+    /** Then a claim waits only for those in flight, who may end at any moment. */
+    private boolean reserves() {
+        return verdict.claim().budget().reserves();
+    }
+
+    /** What the rates have left, less what is in flight. Once they are spent, all who wait may ask and be refused. */
+    private long roomBesideMarks() {
+        long left = verdict.readings().stream()
+                .limit(verdict.limits().size())
+                .mapToLong(Reading::remaining)
+                .min()
+                .orElseThrow();
+        return left < 1 || verdict.ban() != null ? Long.MAX_VALUE : left - verdict.undecided();
     }
 
     private static boolean waitsInLine(LimitBucket bucket) {
@@ -56,6 +71,9 @@ record Forecast(Verdict verdict, long atNanos) {
 
     /** Whether so many calls, of so many units together, fitted when the verdict was given. */
     boolean hadRoomFor(int calls, long units) {
+        if (reserves()) {
+            return roomBesideMarks() >= calls;
+        }
         List<LimitBucket> limits = verdict.limits();
         return IntStream.range(0, limits.size())
                 .allMatch(i ->
@@ -63,6 +81,9 @@ record Forecast(Verdict verdict, long atNanos) {
     }
 
     boolean lacksSlots() {
+        if (reserves()) {
+            return roomBesideMarks() < 1;
+        }
         List<LimitBucket> limits = verdict.limits();
         return IntStream.range(0, limits.size())
                 .anyMatch(i -> limits.get(i) instanceof SlotBucket
@@ -74,8 +95,9 @@ record Forecast(Verdict verdict, long atNanos) {
         List<LimitBucket> limits = verdict.limits();
         return verdict.status() == Verdict.Status.REFUSED
                 && verdict.ban() == null
+                && !verdict.claim().neverFits()
                 && IntStream.range(0, limits.size())
-                        .noneMatch(i -> limits.get(i).kind() == Bucket.Kind.LEAKY_BUCKET
+                        .noneMatch(i -> (reserves() || limits.get(i).kind() == Bucket.Kind.LEAKY_BUCKET)
                                 && verdict.readings().get(i).fit() != Reading.Fit.NOW);
     }
 

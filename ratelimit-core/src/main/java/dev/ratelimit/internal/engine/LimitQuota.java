@@ -42,18 +42,19 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
         return verdict.readings().get(limit);
     }
 
-    private boolean isOnlyBanned() {
-        return verdict.ban() != null
-                && verdict.readings().stream()
-                                .filter(reading -> reading.fit() != Reading.Fit.NOW)
-                                .count()
-                        == 1;
+    /** Whether a ban or the requests in flight refused it, though every limit has room. */
+    private boolean isRefusedWithRoom() {
+        List<Reading> readings = verdict.readings();
+        return verdict.status() == Verdict.Status.REFUSED
+                && readings.stream()
+                        .limit(verdict.limits().size())
+                        .allMatch(reading -> reading.fit() == Reading.Fit.NOW);
     }
 
     /** Until more quota comes. */
     public long waitMicros() {
         Reading ban = verdict.ban();
-        return isOnlyBanned()
+        return isRefusedWithRoom()
                 ? verdict.retryMicros()
                 : Math.max(reading().waitMicros(), ban == null ? 0 : ban.waitMicros());
     }
@@ -96,7 +97,7 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
 
     @Override
     public boolean isViolated() {
-        return reading().fit() != Reading.Fit.NOW || isOnlyBanned();
+        return reading().fit() != Reading.Fit.NOW || isRefusedWithRoom();
     }
 
     @Override

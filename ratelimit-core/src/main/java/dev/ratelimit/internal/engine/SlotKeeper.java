@@ -41,8 +41,8 @@ public final class SlotKeeper implements Service {
         // Guarded by this, so that a renewal is queued before the release or not at all.
         private boolean released;
 
-        Held(Verdict granted) {
-            this.holder = new WeakReference<>(granted);
+        Held(Verdict granted, Verdict holder) {
+            this.holder = new WeakReference<>(holder);
             this.verdict = granted.from(granted.source());
         }
 
@@ -80,10 +80,17 @@ public final class SlotKeeper implements Service {
     }
 
     void keep(Verdict granted) {
-        if (!granted.holdsSlots()) {
-            return;
+        if (granted.holdsSlots()) {
+            keep(granted, granted);
         }
-        Held slot = new Held(granted);
+        Verdict mark = granted.mark();
+        if (mark != null) {
+            keep(mark, granted);
+        }
+    }
+
+    private void keep(Verdict granted, Verdict holder) {
+        Held slot = new Held(granted, holder);
         held.put(idOf(granted), slot);
         if (slot.isLocal()) {
             anyLocal = true;

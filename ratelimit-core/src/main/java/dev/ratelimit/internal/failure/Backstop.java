@@ -39,6 +39,7 @@ public final class Backstop {
 
     /** {@code regionShare} gives a caller's bucket at this region's last known share. */
     public Backstop(
+            MemoryBackend memory,
             MicroClock clock,
             MicroClock intervalClock,
             IntSupplier instances,
@@ -46,7 +47,7 @@ public final class Backstop {
             BiFunction<String, LimitBucket, LimitBucket> regionShare) {
         this.clock = clock;
         this.intervalClock = intervalClock;
-        this.store = new MemoryStore(clock, Verdict.Source.FALLBACK);
+        this.store = new MemoryStore(memory, Verdict.Source.FALLBACK);
         this.regionShare = regionShare;
         this.instances = instances;
         this.slots = slots;

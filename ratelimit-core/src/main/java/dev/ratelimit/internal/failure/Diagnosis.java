@@ -19,6 +19,7 @@ public final class Diagnosis {
     private static final long REPEAT_NANOS = TimeUnit.MINUTES.toNanos(10);
 
     private enum Kind {
+        CLOCK("NOTIME", "refuses TIME in scripts", "Set ratelimit.redis.clock=application, or allow the command."),
         CREDENTIALS(
                 "WRONGPASS|NOAUTH|invalid password|AUTH .* without any password",
                 "refuses the credentials",
@@ -27,6 +28,12 @@ public final class Diagnosis {
                 "NOPERM|ACL failure|executing the script can't",
                 "denies a command or a key",
                 "Give the limiter's user the ACL from its manual. ACL LOG on the server names what was denied."),
+        BARE_ADDRESS(
+                "No subject alternative names (matching IP|present)",
+                "is reached at an IP address that its certificate doesn't name",
+                "Connect by the host name. If a cluster announces bare addresses, set cluster-announce-hostname and"
+                        + " cluster-preferred-endpoint-type on it, or use its non-clustered endpoint. Otherwise call"
+                        + " useSsl().verifyPeer(SslVerifyMode.CA) in a LettuceClientConfigurationBuilderCustomizer."),
         TLS(
                 "(?!)",
                 "fails the TLS handshake",
@@ -76,13 +83,10 @@ public final class Diagnosis {
     }
 
     private static @Nullable Kind kindOf(Throwable cause) {
-        if (cause instanceof SSLException || cause instanceof CertificateException) {
-            return Kind.TLS;
-        }
         return Stream.of(Kind.values())
                 .filter(kind ->
                         kind.message.matcher(String.valueOf(cause.getMessage())).find())
                 .findFirst()
-                .orElse(null);
+                .orElse(cause instanceof SSLException || cause instanceof CertificateException ? Kind.TLS : null);
     }
 }

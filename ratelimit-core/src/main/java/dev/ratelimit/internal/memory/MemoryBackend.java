@@ -3,6 +3,7 @@ package dev.ratelimit.internal.memory;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
+import com.github.benmanes.caffeine.cache.RemovalCause;
 import dev.ratelimit.internal.algorithm.Interpreter;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
@@ -36,11 +37,13 @@ public final class MemoryBackend implements Backend {
     /** Changed in place, under its caller's lock. */
     private static final class Stored {
         private Usage usage;
+        private long wholeAtMicros;
         private final int weight;
         private final long lifeMicros;
         private final long endsMicros;
 
-        Stored(Usage usage, long neededMicros) {
+        Stored(Usage usage, long wholeAtMicros, long neededMicros) {
+            this.wholeAtMicros = wholeAtMicros;
             this.usage = usage;
             this.weight = weightOf(usage);
             this.lifeMicros = neededMicros + neededMicros / SPARE_LIFE_PARTS;
@@ -56,18 +59,28 @@ public final class MemoryBackend implements Backend {
     private final Object[] stripes = new Object[Long.SIZE];
 
     public MemoryBackend(MicroClock clock, int capacity) {
+        this(clock, capacity, () -> {});
+    }
+
+    /** {@code onLoss} is told of each count or ban that is dropped for lack of room before it has run out. */
+    public MemoryBackend(MicroClock clock, int capacity, Runnable onLoss) {
         this.clock = clock;
-        this.counts = newCache(capacity);
-        this.bans = newCache(capacity);
+        this.counts = newCache(capacity, clock, onLoss);
+        this.bans = newCache(capacity, clock, onLoss);
         Arrays.setAll(stripes, i -> new Object());
     }
 
-    private static Cache<Key, Stored> newCache(int capacity) {
+    private static Cache<Key, Stored> newCache(int capacity, MicroClock clock, Runnable onLoss) {
         return Caffeine.newBuilder()
                 .maximumWeight(capacity)
                 .weigher((Key key, Stored stored) -> stored.weight)
                 .expireAfter(
                         Expiry.writing((Key key, Stored stored) -> Duration.of(stored.lifeMicros, ChronoUnit.MICROS)))
+                .evictionListener((@Nullable Key key, @Nullable Stored stored, RemovalCause cause) -> {
+                    if (cause == RemovalCause.SIZE && stored != null && stored.wholeAtMicros > clock.nowMicros()) {
+                        onLoss.run();
+                    }
+                })
                 .executor(Runnable::run)
                 .build();
     }
@@ -152,13 +165,18 @@ public final class MemoryBackend implements Backend {
 
         @Override
         protected void save(Usage changed) {
-            long neededMicros = changed.untilWhole() + EXPIRY_MARGIN_MICROS;
+            long untilWholeMicros = changed.untilWhole();
+            long neededMicros = untilWholeMicros + EXPIRY_MARGIN_MICROS;
             if (stored != null
                     && stored.weight == weightOf(changed)
                     && stored.endsMicros - System.nanoTime() / 1000 > neededMicros) {
                 stored.usage = changed;
+                stored.wholeAtMicros = now + untilWholeMicros;
             } else {
-                cacheOf(step).put(new Key(step.caller(), step.bucket().id()), new Stored(changed, neededMicros));
+                cacheOf(step)
+                        .put(
+                                new Key(step.caller(), step.bucket().id()),
+                                new Stored(changed, now + untilWholeMicros, neededMicros));
             }
         }
     }

@@ -4,5 +4,10 @@ package dev.ratelimit.internal.rule;
 public enum Count {
     ALL,
     FAILURES,
-    SUCCESSES
+    SUCCESSES,
+    FAILED_LOGINS;
+
+    public boolean isOfFailures() {
+        return this == FAILURES || this == FAILED_LOGINS;
+    }
 }

@@ -11,6 +11,12 @@ public record KeyPart(List<KeySource> sources) {
 
     public static final List<KeyPart> GLOBAL_KEY = List.of(parse("global"));
 
+    public static final List<KeyPart> LOGIN_KEY = List.of(parse("login-name"), parse("ip"));
+
+    public boolean canBeMissing() {
+        return sources.stream().noneMatch(KeySource::isAlwaysThere);
+    }
+
     public static KeyPart parse(String text) {
         return new KeyPart(Arrays.stream(Text.plainSpaces(text).split("\\|\\|?", -1))
                 .map(KeySource::parse)

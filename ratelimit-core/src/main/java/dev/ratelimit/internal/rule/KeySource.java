@@ -15,6 +15,9 @@ public record KeySource(Type type, String name, boolean lower, String tag) {
     public static final KeySource IP = new KeySource(Type.IP, "", false);
     public static final KeySource USER = new KeySource(Type.USER, "", false);
 
+    public static final KeySource LOGIN_NAME = new KeySource(Type.LOGIN_NAME, "", false);
+
+    private static final String USUAL_LOGIN_FIELD = "username";
     private static final Pattern LOWER = Pattern.compile("(?i)lower\\s*\\((.*)\\)");
     private static final Pattern HEADER_NAME = Pattern.compile("[\\w!#$%&'*+.^`~-]+");
 
@@ -28,7 +31,12 @@ public record KeySource(Type type, String name, boolean lower, String tag) {
         ROUTE,
         METHOD,
         GLOBAL,
-        BEAN;
+        BEAN,
+        LOGIN_NAME;
+
+        boolean takesName() {
+            return isNamed() || this == LOGIN_NAME;
+        }
 
         boolean isNamed() {
             return this == HEADER || this == PARAM || this == PATH || this == CLAIM || this == BEAN;
@@ -49,15 +57,25 @@ public record KeySource(Type type, String name, boolean lower, String tag) {
         for (Type type : Type.values()) {
             boolean wellNamed = type == Type.HEADER
                     ? HEADER_NAME.matcher(name).matches()
-                    : type.isNamed() ? !name.isEmpty() && !name.contains(" ") : colon < 0;
-            if (type.name().equalsIgnoreCase(word) && wellNamed) {
+                    : colon < 0 ? !type.isNamed() : type.takesName() && !name.isEmpty() && !name.contains(" ");
+            if (Text.spell(type).equalsIgnoreCase(word.replace('_', '-')) && wellNamed) {
                 return new KeySource(type, type == Type.HEADER ? name.toLowerCase(Locale.ROOT) : name, lowered);
             }
         }
         throw new InvalidSettingException(
                 Text.quote(text) + " is not a key source.",
                 "Use ip, user, header:NAME, param:NAME, path:VARIABLE, claim:NAME, route, method, global, bean:NAME"
-                        + " or lower(SOURCE).");
+                        + ", login-name, login-name:FIELD or lower(SOURCE).");
+    }
+
+    /** The field of a form that {@code login-name} reads. */
+    public String loginField() {
+        return name.isEmpty() ? USUAL_LOGIN_FIELD : name;
+    }
+
+    /** Whether every request has a value for it. */
+    public boolean isAlwaysThere() {
+        return type == Type.IP || type == Type.ROUTE || type == Type.METHOD || type == Type.GLOBAL;
     }
 
     boolean isInTheHead() {
@@ -65,8 +83,13 @@ public record KeySource(Type type, String name, boolean lower, String tag) {
     }
 
     /** Whether the value is known only after Spring Security has run. */
+    public boolean isOfTheLogin() {
+        return type == Type.USER || type == Type.CLAIM;
+    }
+
+    /** Whether it may be. */
     public boolean needsSecurity() {
-        return type == Type.USER || type == Type.CLAIM || type == Type.BEAN;
+        return isOfTheLogin() || type == Type.BEAN;
     }
 
     @Override

@@ -18,6 +18,8 @@ import org.jspecify.annotations.Nullable;
  * @param failureStatuses null for every error status and every exception
  * @param notifyAt percentages, in ascending order
  * @param sharing null if the limit goes to whoever comes first
+ * @param stage null for the one that its key implies
+ * @param showsQuota whether it shows in the headers of requests that it allows
  */
 public record Rule(
         String name,
@@ -42,7 +44,9 @@ public record Rule(
         MissingKey missingKey,
         @Nullable FailureStatuses failureStatuses,
         List<Integer> notifyAt,
-        @Nullable Sharing sharing) {
+        @Nullable Sharing sharing,
+        @Nullable SecuritySide stage,
+        boolean showsQuota) {
 
     public static final String ANONYMOUS_PLAN = "anonymous";
 
@@ -71,7 +75,9 @@ public record Rule(
                 MissingKey.ADDRESS,
                 null,
                 List.of(),
-                null);
+                null,
+                null,
+                true);
     }
 
     public long costOf(@Nullable String method) {
@@ -81,7 +87,38 @@ public record Rule(
         return costs.getOrDefault(method, method.equals("HEAD") ? costs.getOrDefault("GET", cost) : cost);
     }
 
-    public boolean needsSecurity() {
+    public boolean runsAfterSecurity() {
+        return stage == null ? needsSecurity() : stage == SecuritySide.AFTER_SECURITY;
+    }
+
+    public boolean guardsLogin() {
+        return count == Count.FAILED_LOGINS;
+    }
+
+    /** The {@code login-name} in its key. */
+    public @Nullable KeySource loginName() {
+        for (KeyPart part : key) {
+            for (KeySource source : part.sources()) {
+                if (source.type() == KeySource.Type.LOGIN_NAME) {
+                    return source;
+                }
+            }
+        }
+        return null;
+    }
+
+    /** Where it looks for a name, if only to tell whether a request tries to log in. */
+    public @Nullable KeySource loginSource() {
+        KeySource own = loginName();
+        return own == null && guardsLogin() ? KeySource.LOGIN_NAME : own;
+    }
+
+    /** Begins a message about one of its settings. */
+    public String about(String setting) {
+        return "ratelimit.rules." + name + "." + setting + ": ";
+    }
+
+    private boolean needsSecurity() {
         return readsPlan() || exemptsLogins() || allSources().anyMatch(KeySource::needsSecurity);
     }
 
@@ -110,6 +147,7 @@ public record Rule(
     public boolean asksTheSameOfAll() {
         return key.size() == 1
                 && key.get(0).sources().stream().noneMatch(source -> source.type() == KeySource.Type.BEAN)
+                && loginSource() == null
                 && exempt == null
                 && sharing == null
                 && plans.isEmpty()
@@ -121,10 +159,10 @@ public record Rule(
 
     /** Whether all that it reads of a request is in the request's head. */
     public boolean readsOnlyTheHead() {
-        return !needsSecurity() && allSources().allMatch(KeySource::isInTheHead);
+        return !needsSecurity() && !guardsLogin() && allSources().allMatch(KeySource::isInTheHead);
     }
 
-    private Stream<KeySource> allSources() {
+    public Stream<KeySource> allSources() {
         return allKeyParts().stream().flatMap(part -> part.sources().stream());
     }
 
@@ -158,7 +196,15 @@ public record Rule(
                             : "Give a rate or a concurrency limit.");
         }
         checkLeasable(read);
+        checkFitForLogins(read);
         return read;
+    }
+
+    public void checkFitForLogins(List<Limit> candidates) {
+        if (guardsLogin() && candidates.stream().anyMatch(Limit::isConcurrent)) {
+            throw new InvalidSettingException(
+                    "Failed logins are counted only against a rate.", "Write one, such as 5/15m.");
+        }
     }
 
     public void checkLeasable(List<Limit> candidates) {

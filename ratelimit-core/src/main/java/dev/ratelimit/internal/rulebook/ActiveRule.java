@@ -7,6 +7,7 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.RuleCounts;
 import java.util.List;
 import java.util.Locale;
@@ -31,10 +32,11 @@ public record ActiveRule(
         Budget standard,
         Map<String, Budget> plans,
         @Nullable KeyPart plainKey,
-        Function<String, Budget> custom) {
+        Function<String, Budget> custom,
+        KeyWatch watch) {
     private static final int MAX_CUSTOM_BUDGETS = 1_000;
 
-    static ActiveRule of(Rule rule, RuleOverrides overrides, Budgets budgets, RuleCounts counts) {
+    static ActiveRule of(Rule rule, RuleOverrides overrides, Budgets budgets, RuleCounts counts, KeyWatch watch) {
         Mode mode = overrides.mode() == null ? rule.mode() : overrides.mode();
         List<Limit> limits = overrides.limit() == null ? rule.limits() : rule.readLimits(overrides.limit());
         overrides.callerLimits().values().forEach(rule::readLimits);
@@ -46,12 +48,19 @@ public record ActiveRule(
                 .maximumSize(MAX_CUSTOM_BUDGETS)
                 .executor(Runnable::run)
                 .build());
-        Function<String, Budget> custom = text -> cache.get().get(text, same -> compiler.apply(rule.readLimits(text)));
+        Function<String, Budget> custom = text ->
+                cache.get().get(text, same -> timed(compiler.apply(rule.readLimits(text)), overrides, Claim::caller));
         boolean plain = mode == Mode.ENFORCE
                 && !limits.isEmpty()
                 && overrides.callerLimits().isEmpty();
         KeyPart plainKey = plain && rule.asksTheSameOfAll() ? rule.key().get(0) : null;
-        return new ActiveRule(rule, overrides, mode, limits, compiler.apply(limits), plans, plainKey, custom);
+        Budget standard = timed(compiler.apply(limits), overrides, claim -> TimedBlocks.WHOLE_RULE);
+        return new ActiveRule(rule, overrides, mode, limits, standard, plans, plainKey, custom, watch);
+    }
+
+    private static Budget timed(Budget budget, RuleOverrides overrides, Function<Claim, String> whose) {
+        TimedBlocks blocks = overrides.blocks();
+        return blocks != null && budget.isBlock() ? budget.behind(blocks.layer(whose)) : budget;
     }
 
     public Budget budgetOfPlan(@Nullable String plan) {

@@ -4,15 +4,18 @@ import dev.ratelimit.LimitResolver;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rule.Doubt;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.time.MicroClock;
@@ -37,11 +40,19 @@ public final class BudgetSelector {
     private static final long LOG_INTERVAL_MICROS = 60 * Limit.SECOND_MICROS;
 
     private final MicroClock clock;
+    private final Warnings warnings;
+    private final Doubt planDoubt;
     private final Map<String, Long> loggedAtMicrosByRule = new ConcurrentHashMap<>();
     private final @Nullable KeyPart planSource;
     private final Supplier<@Nullable LimitResolver> resolver;
 
-    public BudgetSelector(@Nullable KeyPart planSource, Supplier<@Nullable LimitResolver> resolver, MicroClock clock) {
+    public BudgetSelector(
+            @Nullable KeyPart planSource,
+            Supplier<@Nullable LimitResolver> resolver,
+            MicroClock clock,
+            Warnings warnings) {
+        this.warnings = warnings;
+        this.planDoubt = new Doubt(warnings, "the plan", "");
         this.clock = clock;
         this.planSource = planSource;
         this.resolver = resolver;
@@ -60,12 +71,31 @@ public final class BudgetSelector {
 
     Budget select(ActiveRule rule, Caller caller, CallerContext context, @Nullable String statedPlan) {
         if (rule.rule().plans().isEmpty()) {
-            Budget own = ownBudget(rule, caller, () -> planOf(context, statedPlan));
+            Budget own = ownBudget(rule, caller, () -> planForResolver(rule.rule(), context, statedPlan));
             return own != null ? own : rule.budgetOfPlan(null);
         }
         Supplier<Optional<String>> plan = SingletonSupplier.of(() -> Optional.ofNullable(planOf(context, statedPlan)));
         Budget own = ownBudget(rule, caller, () -> plan.get().orElse(null));
         return own != null ? own : rule.budgetOfPlan(plan.get().orElse(null));
+    }
+
+    private @Nullable String planForResolver(Rule rule, CallerContext context, @Nullable String statedPlan) {
+        String plan = planOf(context, statedPlan);
+        if (Rule.ANONYMOUS_PLAN.equals(plan)
+                && planSource != null
+                && planSource.sources().stream().anyMatch(KeySource::needsSecurity)
+                && !rule.match().isEmpty()
+                && !rule.runsAfterSecurity()
+                && rule.stage() == null
+                && !rule.count().isOfFailures()) {
+            warnings.raise(
+                    rule.name(),
+                    "early plan",
+                    () -> rule.about("stage")
+                            + "The LimitResolver asks for the plan, but the rule runs before the login, where"
+                            + " every caller is anonymous. Set stage: after-security, or before-security to keep it so.");
+        }
+        return plan;
     }
 
     /** The caller's own limits, if they have any. A caller known only by digest can't be put to the resolver. */
@@ -96,7 +126,7 @@ public final class BudgetSelector {
                         rule.rule().plans().keySet().stream().map(rule::budgetOfPlan))
                 .filter(Objects::nonNull)
                 .flatMap(budget -> budget.buckets().stream())
-                .filter(bucket -> !(bucket instanceof SlotBucket))
+                .filter(bucket -> !(bucket instanceof SlotBucket || bucket instanceof MarkBucket))
                 .flatMap(bucket ->
                         bucket instanceof LimitBucket limit && rule.rule().sharing() != null
                                 ? Stream.of(limit, FairBucket.beside(limit, Member.ANYONE))
@@ -113,6 +143,12 @@ public final class BudgetSelector {
         boolean due = last == null
                 ? loggedAtMicrosByRule.putIfAbsent(name, now) == null
                 : now - last >= LOG_INTERVAL_MICROS && loggedAtMicrosByRule.replace(name, last, now);
+        warnings.raise(
+                name,
+                "resolver",
+                () -> "The LimitResolver has failed for rule '" + name
+                        + "', so some callers don't get their own limits."
+                        + " The log's errors say why. Have it return a limit such as 100/min, or null.");
         if (due) {
             String what = text == null ? "threw " + Text.quote(failure.toString()) : "returned " + Text.quote(text);
             LOG.error(
@@ -128,9 +164,18 @@ public final class BudgetSelector {
         }
         Caller.Value plan = planSource == null ? null : Callers.firstValue(planSource, context);
         if (plan != null) {
+            planDoubt.dispel();
             return plan.text();
         }
-        return context.valueOf(KeySource.USER) == null ? Rule.ANONYMOUS_PLAN : null;
+        if (context.valueOf(KeySource.USER) == null) {
+            return Rule.ANONYMOUS_PLAN;
+        }
+        if (planSource != null) {
+            planDoubt.missed(() ->
+                    "ratelimit.plan: The first " + Doubt.CALLS + " calls with a login had no value for " + planSource
+                            + ", so no plan's limits applied to them. Check its spelling, and that logins have it.");
+        }
+        return null;
     }
 
     private record Question(String rule, Caller caller, Supplier<@Nullable String> plan)

@@ -10,6 +10,7 @@ import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.ZoneId;
@@ -42,10 +43,20 @@ public record Budgets(
                     LimitBucket.of(id(rule, kind, label), policy, kind, limit, MicroClock.micros(rule.maxWait()), zone);
             buckets.add(rule.scope() == Scope.GLOBAL ? regionPart.apply(bucket) : bucket);
         }
+        boolean shadow = mode == Mode.SHADOW;
+        // Apart, so that a ban that was earned in shadow is never enforced.
         BanBucket ban = rule.ban().isZero()
                 ? null
-                : new BanBucket(id(rule, Bucket.Kind.BAN, ""), MicroClock.micros(rule.ban()));
-        return Budget.of(rule, buckets, ban, mode == Mode.SHADOW, counts, layers.apply(rule));
+                : new BanBucket(id(rule, Bucket.Kind.BAN, shadow ? "shadow" : ""), MicroClock.micros(rule.ban()));
+        MarkBucket marks = rule.guardsLogin() || (ban != null && rule.countsOutcome())
+                ? new MarkBucket(id(rule, Bucket.Kind.MARKS, ""), rule.guardsLogin())
+                : null;
+        return Budget.of(rule, buckets, marks, ban, shadow, counts, layers.apply(rule));
+    }
+
+    /** Holds back the rule's outgoing calls for so long. */
+    public BanBucket pause(Rule rule, long micros) {
+        return new BanBucket(id(rule, Bucket.Kind.BAN, "pause"), micros);
     }
 
     /** Part of the stored format. */

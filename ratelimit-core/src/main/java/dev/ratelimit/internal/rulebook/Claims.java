@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.rulebook;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
@@ -21,20 +23,15 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Works out what a rule asks of a call: whom it counts, under which limits, and at what cost. */
 public final class Claims {
-    private static final Log LOG = LogFactory.getLog(Claims.class);
 
     private final Callers callers;
     private final Activity activity;
     private final BudgetSelector budgets;
-    private final Set<String> failedShadowRules = ConcurrentHashMap.newKeySet();
 
     public Claims(Callers callers, BudgetSelector budgets, Activity activity) {
         this.activity = activity;
@@ -52,6 +49,9 @@ public final class Claims {
         if (withKey) {
             rule.key().forEach(part -> sources.addAll(part.sources()));
         }
+        if (withKey && rule.guardsLogin()) {
+            sources.add(requireNonNull(rule.loginSource()));
+        }
         if (rule.fairBy() != null) {
             sources.addAll(rule.fairBy().sources());
         }
@@ -65,7 +65,11 @@ public final class Claims {
     @SuppressWarnings("ReferenceEquality") // Only speed depends on it.
     public @Nullable Claim of(ActiveRule active, CallerContext context, Terms terms) {
         activity.note();
-        KeyPart key = terms == Terms.OF_THE_RULE && !budgets.hasResolver() ? active.plainKey() : null;
+        KeyPart key = terms == Terms.OF_THE_RULE
+                        && !budgets.hasResolver()
+                        && active.watch().isSatisfied()
+                ? active.plainKey()
+                : null;
         Caller.Value value = key == null ? null : Callers.firstValue(key, context);
         return value == null
                 ? inFull(active, context, terms)
@@ -90,8 +94,11 @@ public final class Claims {
             return null;
         }
         try {
-            List<Caller.Value> values = valuesOf(rule, context, terms);
-            List<Caller.Value> sharer = sharerOf(rule, context, terms);
+            List<Caller.Value> read = valuesOf(rule, context, terms);
+            List<Caller.Value> readSharer = sharerOf(rule, context, terms);
+            watch(active, read, readSharer, context, terms);
+            List<Caller.Value> values = withAddresses(read, rule, context);
+            List<Caller.Value> sharer = withAddresses(readSharer, rule, context);
             Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
             if (missing == null) {
                 return claim(active, callers.of(values), sharer.isEmpty() ? null : callers.of(sharer), context, terms);
@@ -103,16 +110,39 @@ public final class Claims {
             if (active.mode() != Mode.SHADOW) {
                 throw e;
             }
-            if (failedShadowRules.add(rule.name())) {
-                LOG.error("The shadow rule '" + rule.name() + "' failed and was skipped. This is logged once.", e);
-            }
+            active.watch().sawShadowFail(e);
             return null;
+        }
+    }
+
+    private static void watch(
+            ActiveRule active,
+            List<Caller.Value> values,
+            List<Caller.Value> sharer,
+            CallerContext context,
+            Terms terms) {
+        Rule rule = active.rule();
+        Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
+        if (missing != null
+                && rule.missingKey() == MissingKey.ADDRESS
+                && Callers.fallback(context).equals(Callers.NOBODY)) {
+            active.watch().sawNobody(missing);
+        } else if (missing != null
+                && rule.missingKey() == MissingKey.SKIP
+                && rule.guardsLogin()
+                && terms.key() == null) {
+            active.watch().sawUncountedLogin(missing);
+        } else if (terms.key() != null) {
+            active.watch().sawStated(rule.hasOneBudget() ? sharer : values);
+        } else if (!active.watch().isSatisfied()) {
+            active.watch()
+                    .sawOwn(Stream.concat(values.stream(), sharer.stream()).toList());
         }
     }
 
     /** Whom the rule counts this call as, whether or not it applies now. Null if it counts nobody. */
     public @Nullable Caller callerOf(Rule rule, CallerContext context, Terms terms) {
-        List<Caller.Value> values = valuesOf(rule, context, terms);
+        List<Caller.Value> values = withAddresses(valuesOf(rule, context, terms), rule, context);
         return firstMissing(values) == null ? callers.of(values) : null;
     }
 
@@ -122,12 +152,13 @@ public final class Claims {
     }
 
     private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, Terms terms) {
-        return withAddresses(
-                terms.key() == null || rule.hasOneBudget()
-                        ? Callers.valuesOf(rule.key(), context)
-                        : terms.key().get(),
-                rule,
-                context);
+        if (terms.key() == null || rule.hasOneBudget()) {
+            return Callers.valuesOf(rule.key(), context);
+        }
+        List<Caller.Value> stated = terms.key().get();
+        return rule.loginName() == null
+                ? stated
+                : stated.stream().map(value -> Callers.underRule(value, rule)).toList();
     }
 
     /** Empty unless the rule has {@code fair-by}. */
@@ -135,12 +166,9 @@ public final class Claims {
         KeyPart fairBy = rule.fairBy();
         return fairBy == null
                 ? List.of()
-                : withAddresses(
-                        terms.key() != null && rule.hasOneBudget()
-                                ? terms.key().get()
-                                : List.of(Callers.valueOf(fairBy, context)),
-                        rule,
-                        context);
+                : terms.key() != null && rule.hasOneBudget()
+                        ? terms.key().get()
+                        : List.of(Callers.valueOf(fairBy, context));
     }
 
     private static List<Caller.Value> withAddresses(List<Caller.Value> values, Rule rule, CallerContext context) {

@@ -11,6 +11,8 @@ import java.time.temporal.ChronoUnit;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -21,6 +23,8 @@ public final class Overrides implements Service {
     private static final Duration POLL_INTERVAL = Duration.ofMillis(125);
     private static final String LIMIT = "limit";
     private static final String MODE = "mode";
+    // Limits are stored as the endpoint spells them.
+    private static final Pattern ZERO = Pattern.compile("(?:^|, )0[/ ]");
 
     /** An override in force. Its stored name is the setting, the rule and any caller, between spaces. */
     public record Item(
@@ -33,10 +37,12 @@ public final class Overrides implements Service {
     private final OverrideStore store;
     private final Rulebook rulebook;
     private final MicroClock clock;
+    private final MicroClock wallClock;
     private final Periodic poller = new Periodic("overrides", this::poll);
     private volatile List<Item> items = List.of();
 
-    public Overrides(OverrideStore store, Rulebook rulebook, MicroClock clock) {
+    public Overrides(OverrideStore store, Rulebook rulebook, MicroClock clock, MicroClock wallClock) {
+        this.wallClock = wallClock;
         this.store = store;
         this.rulebook = rulebook;
         this.clock = clock;
@@ -123,11 +129,17 @@ public final class Overrides implements Service {
         }
     }
 
-    private static RuleOverrides combine(List<Item> ofRule) {
+    private RuleOverrides combine(List<Item> ofRule) {
         String limit = null;
         Mode mode = null;
         Map<String, String> callerLimits = new HashMap<>();
+        Map<String, Long> ends = new HashMap<>();
         for (Item item : ofRule) {
+            if (item.setting().equals(LIMIT)
+                    && item.endsAtMicros() != null
+                    && ZERO.matcher(item.value()).find()) {
+                ends.put(Objects.requireNonNullElse(item.caller(), TimedBlocks.WHOLE_RULE), item.endsAtMicros());
+            }
             if (item.setting().equals(MODE)) {
                 mode = Mode.valueOf(item.value());
             } else if (item.setting().equals(LIMIT) && item.caller() == null) {
@@ -136,7 +148,8 @@ public final class Overrides implements Service {
                 callerLimits.put(item.caller(), item.value());
             }
         }
-        return new RuleOverrides(limit, mode, callerLimits);
+        return new RuleOverrides(
+                limit, mode, callerLimits, ends.isEmpty() ? null : new TimedBlocks(ends, clock, wallClock));
     }
 
     @Override

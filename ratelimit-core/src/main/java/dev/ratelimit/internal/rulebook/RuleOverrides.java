@@ -10,7 +10,10 @@ import org.jspecify.annotations.Nullable;
  * @param callerLimits by caller digest
  */
 public record RuleOverrides(
-        @Nullable String limit, @Nullable Mode mode, Map<String, String> callerLimits) {
+        @Nullable String limit,
+        @Nullable Mode mode,
+        Map<String, String> callerLimits,
+        @Nullable TimedBlocks blocks) {
 
-    public static final RuleOverrides NONE = new RuleOverrides(null, null, Map.of());
+    public static final RuleOverrides NONE = new RuleOverrides(null, null, Map.of(), null);
 }

@@ -7,28 +7,28 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.RuleCounts;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /** The rules in force. Readers see a snapshot; a change builds the next one whole, or not at all. */
 public final class Rulebook {
 
-    private static final Log LOG = LogFactory.getLog(Rulebook.class);
-
     private final Budgets budgets;
+    private final Warnings warnings;
+    private final Map<String, Set<List<List<KeySource>>>> annotatedKeys = new HashMap<>();
     private final Map<String, Rule> inline = new LinkedHashMap<>();
     private final Map<String, RuleCounts> counts = new LinkedHashMap<>();
     private final Map<String, Consumer<Map<String, Rule>>> requirements = new HashMap<>();
@@ -44,9 +44,18 @@ public final class Rulebook {
     private record Snapshot(
             Map<String, Rule> configured, Map<String, ActiveRule> active, Map<String, ActiveRule> ever) {}
 
-    public Rulebook(Map<String, Rule> configured, Budgets budgets) {
+    public Rulebook(Map<String, Rule> configured, Budgets budgets, Warnings warnings) {
         this.budgets = budgets;
+        this.warnings = warnings;
         rebuild(configured);
+    }
+
+    public Warnings warnings() {
+        return warnings;
+    }
+
+    public Budgets budgets() {
+        return budgets;
     }
 
     public ActiveRule get(String name) {
@@ -90,6 +99,9 @@ public final class Rulebook {
 
     public synchronized void reload(Map<String, Rule> rules) {
         requirements.values().forEach(requirement -> requirement.accept(rules));
+        configured().keySet().stream()
+                .filter(name -> !rules.containsKey(name))
+                .forEach(name -> warnings.replace(name, List.of()));
         rebuild(rules);
         ruleListeners.forEach(listener -> listener.accept(rules));
     }
@@ -122,6 +134,19 @@ public final class Rulebook {
         }
     }
 
+    /** Notes the key that an annotation counts a rule by, as the sources of each part. A part from SpEL has none. */
+    public synchronized void addKeyOf(String rule, List<List<KeySource>> key) {
+        annotatedKeys.computeIfAbsent(rule, name -> new LinkedHashSet<>()).add(key);
+    }
+
+    /** In that form, the rule's own key and then its annotations'. */
+    public synchronized List<List<List<KeySource>>> keysOf(Rule rule) {
+        return Stream.concat(
+                        Stream.of(rule.key().stream().map(KeyPart::sources).toList()),
+                        annotatedKeys.getOrDefault(rule.name(), Set.of()).stream())
+                .toList();
+    }
+
     /** Every source that a key in this application may be read from. */
     public Collection<KeySource> keySources() {
         return keySources;
@@ -131,8 +156,8 @@ public final class Rulebook {
         keySources = Stream.concat(
                         otherSources.stream(),
                         configured.values().stream()
-                                .flatMap(rule -> rule.allKeyParts().stream())
-                                .flatMap(part -> part.sources().stream()))
+                                .flatMap(rule ->
+                                        Stream.concat(rule.allSources(), Stream.ofNullable(rule.loginSource()))))
                 .distinct()
                 .toList();
     }
@@ -179,12 +204,25 @@ public final class Rulebook {
             countListeners.forEach(listener -> listener.accept(name, fresh));
             return fresh;
         });
+        boolean isSame = current != null && current.rule().equals(rule);
+        if (current != null && !isSame) {
+            warnings.replace(rule.name(), List.of());
+        }
+        KeyWatch watch = current != null && isSame ? current.watch() : new KeyWatch(rule, warnings);
+        String subject = "overrides of " + rule.name();
         try {
-            return ActiveRule.of(rule, wanted, budgets, ruleCounts);
+            ActiveRule active = ActiveRule.of(rule, wanted, budgets, ruleCounts, watch);
+            if (current != null) {
+                warnings.replace(subject, List.of());
+            }
+            return active;
         } catch (InvalidSettingException e) {
-            LOG.warn("The limit overrides of rule '" + rule.name() + "' no longer fit it, and are ignored: "
-                    + e.getMessage());
-            return ActiveRule.of(rule, new RuleOverrides(null, wanted.mode(), Map.of()), budgets, ruleCounts);
+            warnings.replace(
+                    subject,
+                    List.of("The limit overrides of rule '" + rule.name() + "' no longer fit it, and are ignored: "
+                            + e.getMessage() + " Or delete them through the endpoint."));
+            return ActiveRule.of(
+                    rule, new RuleOverrides(null, wanted.mode(), Map.of(), null), budgets, ruleCounts, watch);
         }
     }
 }

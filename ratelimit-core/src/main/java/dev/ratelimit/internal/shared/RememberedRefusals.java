@@ -127,8 +127,11 @@ public final class RememberedRefusals {
         bans.invalidate(key);
     }
 
-    /** A slot may come free at any moment. */
+    /** A slot may come free at any moment, and a request in flight may turn out not to count. */
     private static boolean hasKnownRetryTime(Verdict verdict) {
+        if (verdict.undecided() > 0 && verdict.ban() == null) {
+            return false;
+        }
 
         List<Bucket> buckets = verdict.claim().budget().buckets();
         return IntStream.range(0, buckets.size())

@@ -21,6 +21,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when that doesn't answer. */
@@ -99,6 +100,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
             if (wasTaken()) {
                 asker.waitedInVain();
                 Commands.asIfGranted(claims, command(), Verdict.Source.REDIS).stream()
+                        .flatMap(granted -> Stream.concat(Stream.of(granted), Stream.ofNullable(granted.mark())))
                         .filter(Verdict::holdsSlots)
                         .forEach(slots::stray);
             }

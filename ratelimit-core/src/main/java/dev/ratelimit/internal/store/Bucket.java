@@ -2,8 +2,8 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
 
-/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, or the shares of a limit. */
-public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket {
+/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a limit, or marks. */
+public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, MarkBucket {
     /** The Lua script lists the kinds in this order, and the names go into bucket ids. */
     enum Kind {
         TOKEN_BUCKET,
@@ -14,7 +14,8 @@ public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket {
         SLOTS,
         BAN,
         FAIR_RATE,
-        FAIR_SLOTS
+        FAIR_SLOTS,
+        MARKS
     }
 
     /** Derived from the rule, kind and period but not the count, so that an edited count keeps the usage. */

@@ -10,12 +10,13 @@ import org.jspecify.annotations.Nullable;
  * One set of a rule's limits, compiled. It is built once and shared, so identity is equality.
  *
  * @param limits empty if it is unlimited
- * @param buckets the limits, then the ban
+ * @param buckets the limits, then the marks, then the ban
  * @param isPlain whether a grant is the end of the matter: it has no turn to wait for, no slot, and no outcome to count
  */
 public record Budget(
         Rule rule,
         List<LimitBucket> limits,
+        @Nullable MarkBucket marks,
         @Nullable BanBucket ban,
         List<Bucket> buckets,
         boolean isShadow,
@@ -31,12 +32,53 @@ public record Budget(
             boolean shadow,
             RuleCounts counts,
             List<Layer> layers) {
+        return of(rule, limits, null, ban, shadow, counts, layers);
+    }
+
+    public static Budget of(
+            Rule rule,
+            List<LimitBucket> limits,
+            @Nullable MarkBucket marks,
+            @Nullable BanBucket ban,
+            boolean shadow,
+            RuleCounts counts,
+            List<Layer> layers) {
+        MarkBucket usedMarks = limits.isEmpty() ? null : marks;
         BanBucket usedBan = limits.isEmpty() ? null : ban;
-        List<Bucket> buckets = Stream.<Bucket>concat(limits.stream(), Stream.ofNullable(usedBan))
+        List<Bucket> buckets = Stream.<Bucket>concat(
+                        limits.stream(), Stream.concat(Stream.ofNullable(usedMarks), Stream.ofNullable(usedBan)))
                 .toList();
         boolean hasSlots = limits.stream().anyMatch(SlotBucket.class::isInstance);
         boolean plain = !hasSlots && !rule.countsOutcome() && rule.algorithm() != Algorithm.LEAKY_BUCKET;
-        return new Budget(rule, List.copyOf(limits), usedBan, buckets, shadow, counts, layers, hasSlots, plain);
+        return new Budget(
+                rule, List.copyOf(limits), usedMarks, usedBan, buckets, shadow, counts, layers, hasSlots, plain);
+    }
+
+    /** As {@link MarkBucket#reserves}. */
+    public boolean reserves() {
+        return marks != null && marks.reserves();
+    }
+
+    /** For a call that is known to count. */
+    public Budget withoutMarks() {
+        return of(rule, limits, ban, isShadow, counts, layers);
+    }
+
+    /** The layer answers before any other. */
+    public Budget behind(Layer first) {
+        return of(
+                rule,
+                limits,
+                marks,
+                ban,
+                isShadow,
+                counts,
+                Stream.concat(Stream.of(first), layers.stream()).toList());
+    }
+
+    /** Whether a limit is zero. */
+    public boolean isBlock() {
+        return limits.stream().anyMatch(bucket -> bucket.limit().count() == 0);
     }
 
     /** Whether its one limit is adaptive, so that its slots are this node's own. */
@@ -50,7 +92,7 @@ public record Budget(
     }
 
     public Budget withLimits(List<LimitBucket> others) {
-        return of(rule, others, ban, isShadow, counts, layers);
+        return of(rule, others, marks, ban, isShadow, counts, layers);
     }
 
     /** The same limits, with another bound on a leaky bucket's delay. */

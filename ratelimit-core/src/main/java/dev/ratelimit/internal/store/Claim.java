@@ -51,6 +51,11 @@ public record Claim(
         return budget.neverFits(cost);
     }
 
+    /** What a grant takes from the rates at once. */
+    public long unitsTaken() {
+        return budget.reserves() ? 0 : cost;
+    }
+
     public boolean mayWait() {
         return maxWaitMicros > 0;
     }

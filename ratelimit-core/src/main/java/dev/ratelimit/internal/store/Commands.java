@@ -18,10 +18,14 @@ public final class Commands {
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
             for (Bucket bucket : claim.budget().buckets()) {
-                long slotId = bucket instanceof SlotBucket
+                long slotId = bucket instanceof SlotBucket || bucket instanceof MarkBucket
                         ? ThreadLocalRandom.current().nextLong(SLOT_ID_BOUND)
                         : 0;
-                long amount = bucket instanceof BanBucket && claim.mayWait() ? 0 : bucket.amountFor(claim.cost());
+                // One that reserves waits only for those in flight, and they keep a ban from starting as it is.
+                boolean holdsBanBack = bucket instanceof BanBucket
+                        && claim.mayWait()
+                        && !claim.budget().reserves();
+                long amount = holdsBanBack ? 0 : bucket.amountFor(claim.cost());
                 add(new Command.Step(claim.caller(), bucket, i, !claim.isEnforced(), amount, slotId), claim, steps);
             }
         }

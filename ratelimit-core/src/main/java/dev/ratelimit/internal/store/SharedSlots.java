@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
@@ -10,9 +11,14 @@ import java.util.concurrent.atomic.AtomicBoolean;
 public final class SharedSlots {
     private static final int MAX_STRAYS = 100_000;
 
-    private record Key(String rule, String caller) {
+    private record Key(String bucketId, String caller) {
         static Key of(Claim claim) {
-            return new Key(claim.rule().id(), claim.caller());
+            List<LimitBucket> limits = claim.budget().limits();
+            int at = 0;
+            while (!(limits.get(at) instanceof SlotBucket)) {
+                at++;
+            }
+            return new Key(limits.get(at).id(), claim.caller());
         }
     }
 

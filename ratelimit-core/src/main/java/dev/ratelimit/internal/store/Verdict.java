@@ -53,6 +53,24 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         return new Verdict(claim, status, List.of(), Source.MEMORY, false);
     }
 
+    /** A refusal that this node gives by itself, and that ends after so long. */
+    public static Verdict refusedFor(Claim claim, long micros, long nowMicros) {
+        List<Reading> readings = claim.budget().buckets().stream()
+                .map(bucket -> bucket instanceof LimitBucket && bucket.limit().count() == 0
+                        ? new Reading(Reading.Fit.LATER, 0, 0, 0, micros, nowMicros + micros, 0, 0)
+                        : new Reading(
+                                Reading.Fit.NOW,
+                                bucket.limit().count(),
+                                bucket.limit().burst(),
+                                0,
+                                0,
+                                nowMicros + micros,
+                                0,
+                                0))
+                .toList();
+        return of(claim, readings, Source.MEMORY, false);
+    }
+
     public Rule rule() {
         return claim.rule();
     }
@@ -88,8 +106,27 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
 
     /** The ban's reading, if the caller is banned. */
     public @Nullable Reading ban() {
-        int at = claim.budget().limits().size();
-        return readings.size() > at && readings.get(at).fit() != Reading.Fit.NOW ? readings.get(at) : null;
+        Reading last = claim.budget().ban() == null || readings.isEmpty() ? null : readings.get(readings.size() - 1);
+        return last != null && last.fit() != Reading.Fit.NOW ? last : null;
+    }
+
+    /** How many of the caller's requests are in flight and may come to count, this one included if it was granted. */
+    public long undecided() {
+        MarkBucket marks = claim.budget().marks();
+        return marks == null || readings.isEmpty()
+                ? 0
+                : marks.limit().count() - readings.get(limits().size()).remaining();
+    }
+
+    /** Its mark, as the hold on a slot. */
+    public @Nullable Verdict mark() {
+        Budget whole = claim.budget();
+        MarkBucket marks = charged ? whole.marks() : null;
+        if (marks == null) {
+            return null;
+        }
+        Budget slots = Budget.of(rule(), List.of(marks.asSlots()), null, false, whole.counts(), List.of());
+        return new Verdict(claim.with(slots, 1), status, List.of(readings.get(limits().size())), source, true);
     }
 
     /** Whether this very refusal began the ban. */
@@ -141,7 +178,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
                     i,
                     readings.get(i)
                             .withRemaining(
-                                    readings.get(i).remaining() + limits.get(i).amountFor(claim.cost())));
+                                    readings.get(i).remaining() + limits.get(i).amountFor(claim.unitsTaken())));
         }
         return new Verdict(claim, status, restored, source, false);
     }

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -15,8 +16,6 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,7 +23,6 @@ import org.jspecify.annotations.Nullable;
  * writes it also tests the server. During an outage the last count stands.
  */
 public final class Heartbeat implements Service {
-    private static final Log LOG = LogFactory.getLog(Heartbeat.class);
     private static final Script BEAT = Script.of("heartbeat");
     private static final Script EVICTION = Script.of("eviction-policy");
     private static final String SUBJECT = "heartbeat";
@@ -32,6 +30,7 @@ public final class Heartbeat implements Service {
     private static final long BUSY_NANOS = TimeUnit.MILLISECONDS.toNanos(450);
     private static final long IDLE_NANOS = TimeUnit.MILLISECONDS.toNanos(1250);
     private static final int BEAT_LIFE_MILLIS = 3500;
+    private static final Duration WITNESS_LIFE = Duration.ofDays(30);
     // The first node back after an outage sees itself alone, so the count falls only after this many beats agree.
     private static final int BEATS_REMEMBERED = 4;
 
@@ -39,6 +38,7 @@ public final class Heartbeat implements Service {
     private final String namespaceTag;
     private final BooleanSupplier wasBusy;
     private final Diagnosis faults;
+    private final Losses losses;
     private final String nodeId = UUID.randomUUID().toString();
     private final Deque<Integer> recent = new ArrayDeque<>();
     private final Periodic ticks = new Periodic("heartbeat", this::beatIfDue);
@@ -46,9 +46,12 @@ public final class Heartbeat implements Service {
     private volatile @Nullable String overridesVersion;
     private long beatNanos = System.nanoTime() - IDLE_NANOS;
     private boolean askedOfEviction;
+    private @Nullable String witness;
 
     /** {@code wasBusy} tells whether a rule has been applied since it was last asked. */
-    public Heartbeat(RedisBackend redis, String namespaceTag, BooleanSupplier wasBusy, Diagnosis faults) {
+    public Heartbeat(
+            RedisBackend redis, String namespaceTag, BooleanSupplier wasBusy, Diagnosis faults, Losses losses) {
+        this.losses = losses;
         this.redis = redis;
         this.namespaceTag = namespaceTag;
         this.wasBusy = wasBusy;
@@ -78,9 +81,13 @@ public final class Heartbeat implements Service {
         beatNanos = System.nanoTime();
         try {
             String[] reply = redis.evalText(
-                            BEAT, namespaceTag, List.of("nodes", "overrides"), List.of(nodeId, BEAT_LIFE_MILLIS))
-                    .split(" ", 2);
-            overridesVersion = reply[1];
+                            BEAT,
+                            namespaceTag,
+                            List.of("nodes", "overrides", "witness"),
+                            List.of(nodeId, BEAT_LIFE_MILLIS, WITNESS_LIFE.toSeconds()))
+                    .split(" ", 3);
+            checkWitness(reply[1]);
+            overridesVersion = reply[2];
             faults.resolved(SUBJECT);
             note(Integer.parseInt(reply[0]));
         } catch (StoreUnavailableException e) {
@@ -95,6 +102,21 @@ public final class Heartbeat implements Service {
         }
     }
 
+    /** One that has lived nearly all of its life may just have expired. */
+    private void checkWitness(String seen) {
+        if (witness != null
+                && !witness.equals(seen)
+                && writtenMillis(seen) - writtenMillis(witness)
+                        < WITNESS_LIFE.minusHours(1).toMillis()) {
+            losses.reset();
+        }
+        witness = seen;
+    }
+
+    private static long writtenMillis(String witness) {
+        return Long.parseLong(witness.substring(0, witness.indexOf(':')));
+    }
+
     private void note(int counted) {
         recent.addLast(counted);
         if (recent.size() > BEATS_REMEMBERED) {
@@ -106,9 +128,12 @@ public final class Heartbeat implements Service {
     private void warnOfEviction() {
         String policy = redis.evalText(EVICTION, namespaceTag, List.of("nodes"), List.of());
         if (!policy.isEmpty() && !policy.equals("noeviction")) {
-            LOG.warn("Redis has maxmemory-policy " + Text.quote(policy)
-                    + ", so when it is full it will forget counts and bans without a sign."
-                    + " Set it to noeviction, or give the limiter a Redis of its own with ratelimit.redis.url.");
+            losses.warnings()
+                    .raise(
+                            "eviction policy",
+                            () -> "Redis has maxmemory-policy " + Text.quote(policy)
+                                    + ", so when it is full it will forget counts and bans without a sign."
+                                    + " Set it to noeviction, or give the limiter a Redis of its own with ratelimit.redis.url.");
         }
     }
 

@@ -5,22 +5,76 @@ import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.Rulebook;
 import java.util.List;
+import java.util.Locale;
+import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 
 /** Reads how an operator names a caller: {@code user=alice}, {@code param:name=bob&ip=::1} or {@code digest=...}. */
-public record CallerNames(Callers callers, UnaryOperator<String> addressKey) {
+public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Predicate<String> isAddress) {
     private static final int MAX_CHARS = 8_192;
     private static final String DIGEST_PREFIX = "digest=";
     private static final Pattern DIGEST = Pattern.compile("[\\w-]{" + Digests.CALLER_CHARS + "}");
     // Only in front of another source, so that a value may hold an ampersand.
     private static final Pattern BETWEEN_PARTS = Pattern.compile(
-            "(?i)&(?=\\s*(?:global\\b|(?:key|ip|user|route|method|(?:lower\\(|header:|param:|path:|claim:|bean:)[^=&]+)\\s*=))");
+            "(?i)&(?=\\s*(?:global\\b|(?:key|ip|user|route|method|login-name|(?:lower\\(|login-name:|header:|param:|path:|claim:|bean:)[^=&]+)\\s*=))");
 
-    Caller read(String text, Rule rule) {
+    /**
+     * Refuses a caller whom no call under the rule can be counted as.
+     *
+     * @param keys those that the rule is used with, as {@link Rulebook#keysOf} gives them
+     */
+    Caller readCounted(String text, Rule rule, List<List<List<KeySource>>> keys) {
+        Caller caller = read(text, rule, keys);
+        List<Caller.Value> values = caller.parts();
+        boolean isFromCode =
+                values.size() == 1 && values.get(0).source().equals(Caller.Value.GIVEN) && !rule.hasOneBudget();
+        if (!values.isEmpty() && !isFromCode && keys.stream().noneMatch(key -> fits(values, key, rule))) {
+            throw new InvalidSettingException(
+                    "caller: Rule '" + rule.name() + "' counts by " + rule.key() + ", and not by "
+                            + values.stream().map(Caller.Value::source).toList() + ".",
+                    "Give each part of its key in order, as SOURCE=VALUE and joined by &.");
+        }
+        for (Caller.Value value : values) {
+            boolean isNetwork =
+                    value.text().equals(addressKey.apply(value.text().split("/", 2)[0]));
+            if (value.source().equals(KeySource.IP.tag())
+                    && !(isNetwork && isAddress.test(value.text().split("/", 2)[0]))) {
+                throw new InvalidSettingException(
+                        "caller: " + Text.quote(value.text()) + " is not one address, and rule '" + rule.name()
+                                + "' counts by " + rule.key() + ".",
+                        "Give one address at a time. To let a range off, use the rule's exempt.");
+            }
+        }
+        return caller;
+    }
+
+    private static String givenSource(Rule rule) {
+        return Callers.underRule(new Caller.Value(Caller.Value.GIVEN, ""), rule).source();
+    }
+
+    private static boolean fits(List<Caller.Value> values, List<List<KeySource>> key, Rule rule) {
+        return values.size() == key.size()
+                && IntStream.range(0, key.size()).allMatch(i -> {
+                    String source = values.get(i).source();
+                    List<KeySource> part = key.get(i);
+                    boolean standsIn = source.equals(KeySource.IP.tag())
+                            && rule.missingKey() == MissingKey.ADDRESS
+                            && part.stream().noneMatch(KeySource::isAlwaysThere);
+                    return standsIn
+                            || (part.isEmpty()
+                                    ? source.equals(givenSource(rule))
+                                    : part.stream().anyMatch(own -> own.tag().equals(source)));
+                });
+    }
+
+    Caller read(String text, Rule rule, List<List<List<KeySource>>> keys) {
         return InvalidSettingException.at("caller", () -> {
             String clean = text.strip();
             if (clean.length() > MAX_CHARS) {
@@ -30,7 +84,7 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey) {
             if (!clean.startsWith(DIGEST_PREFIX)) {
                 return callers.of(BETWEEN_PARTS
                         .splitAsStream(clean)
-                        .map(part -> value(part, rule))
+                        .map(part -> value(part, rule, keys))
                         .toList());
             }
             String digest = clean.substring(DIGEST_PREFIX.length());
@@ -42,7 +96,7 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey) {
         });
     }
 
-    private Caller.Value value(String part, Rule rule) {
+    private Caller.Value value(String part, Rule rule, List<List<List<KeySource>>> keys) {
         String[] sides = part.split("=", 2);
         String name = sides[0].strip();
         String value = sides.length < 2 ? "" : sides[1].strip();
@@ -56,14 +110,21 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey) {
                             + ", joined by &, such as user=alice; or key=VALUE for a key from code.");
         }
         if (name.equalsIgnoreCase(Caller.Value.GIVEN)) {
-            return new Caller.Value(Caller.Value.GIVEN, value);
+            return Callers.underRule(new Caller.Value(Caller.Value.GIVEN, value), rule);
         }
         KeySource source = KeySource.parse(name);
-        boolean lower = source.lower()
-                || rule.key().stream()
-                        .flatMap(keyPart -> keyPart.sources().stream())
-                        .anyMatch(own -> own.lower() && own.tag().equals(source.tag()));
-        String counted = source.type() == KeySource.Type.IP ? addressKey.apply(value) : value;
-        return new Caller.Value(source.tag(), lower ? Callers.fold(counted) : counted);
+        KeySource spelled = keys.stream()
+                .flatMap(List::stream)
+                .flatMap(List::stream)
+                .filter(own -> own.lower() && own.tag().equals(source.tag()))
+                .findFirst()
+                .orElse(source);
+        return Callers.counted(
+                spelled,
+                switch (source.type()) {
+                    case IP -> addressKey.apply(value);
+                    case METHOD -> value.toUpperCase(Locale.ROOT);
+                    default -> value;
+                });
     }
 }

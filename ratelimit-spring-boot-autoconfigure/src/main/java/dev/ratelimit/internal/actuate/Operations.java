@@ -2,8 +2,10 @@ package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.engine.RefusedCallers;
+import dev.ratelimit.internal.engine.Router;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
@@ -22,7 +24,9 @@ import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletionException;
 import java.util.stream.Stream;
 import org.apache.commons.logging.Log;
@@ -45,6 +49,7 @@ public record Operations(
         Map<String, Object> rules = new LinkedHashMap<>();
         rulebook.all().forEach(active -> rules.put(active.rule().name(), Views.rule(active, overrides)));
         Map<String, Object> view = status.details();
+        view.put("warnings", rulebook.warnings().standing());
         view.put(
                 "mostRefused",
                 refused.top(MOST_REFUSED).stream().map(Views::offender).toList());
@@ -58,20 +63,36 @@ public record Operations(
 
     Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {
         ActiveRule active = rulebook.get(rule);
-        Caller caller = names.read(callerName, active.rule());
+        Caller caller = callerOf(callerName, active.rule());
         Budget own = budgets.ownBudget(active, caller, () -> plan);
         Budget budget = own != null ? own : active.budgetOfPlan(plan);
         // Shown as if enforced, since that is what an operator wants to know of a shadow rule.
         if (budget.isAdaptive()) {
             throw new InvalidSettingException("caller: An adaptive rule keeps no count for a caller.", "Leave it out.");
         }
-        Budget enforced = Budget.of(active.rule(), budget.limits(), budget.ban(), false, budget.counts(), List.of());
+        Budget enforced =
+                Budget.of(active.rule(), budget.limits(), budget.ban(), false, budget.counts(), budget.layers());
+        Claim claim = new Claim(enforced, caller.digest(), 1, false);
         try {
-            return Views.standing(
-                    admin.peek(new Claim(enforced, caller.digest(), 1, false)).join());
+            // When a block ends is known to this node, and not to the store.
+            Map<String, Object> view = Views.standing(
+                    (budget.isBlock() ? new Router(admin.store()).peek(claim) : admin.peek(claim)).join());
+            boolean isUnlisted = plan != null && !active.plans().containsKey(plan.toLowerCase(Locale.ROOT));
+            return noted(view, isUnlisted, "The rule lists no such plan, so this is under its own limit.");
         } catch (CompletionException e) {
             throw new StoreUnavailableException("Redis is unavailable", e);
         }
+    }
+
+    private Caller callerOf(String name, Rule rule) {
+        return names.readCounted(name, rule, rulebook.keysOf(rule));
+    }
+
+    private static Map<String, Object> noted(Map<String, Object> view, boolean applies, String note) {
+        if (applies) {
+            view.put("notes", List.of(note));
+        }
+        return view;
     }
 
     Map<String, Object> override(
@@ -81,7 +102,8 @@ public record Operations(
             @Nullable String mode,
             @Nullable String expiresIn,
             String who) {
-        Rule configured = rulebook.get(rule).rule();
+        ActiveRule before = rulebook.get(rule);
+        Rule configured = before.rule();
         if (limit == null && mode == null) {
             throw new InvalidSettingException("There is nothing to override.", "Give limit or mode.");
         }
@@ -93,11 +115,10 @@ public record Operations(
                     "mode: It can't be set for one caller.", "Give the caller the limit unlimited.");
         }
         String caller =
-                callerName == null ? null : names.read(callerName, configured).digest();
-        String limits = limit == null
-                ? null
-                : String.join(
-                        ", ", Views.limits(InvalidSettingException.at("limit", () -> configured.readLimits(limit))));
+                callerName == null ? null : callerOf(callerName, configured).digest();
+        List<Limit> read =
+                limit == null ? null : InvalidSettingException.at("limit", () -> configured.readLimits(limit));
+        String limits = read == null ? null : String.join(", ", Views.limits(read));
         Mode newMode = mode == null ? null : mode(mode);
         Duration lifetime =
                 expiresIn == null ? null : InvalidSettingException.at("expiresIn", () -> lifetime(expiresIn));
@@ -106,7 +127,13 @@ public record Operations(
                 + (newMode == null ? "" : " mode=" + Text.spell(newMode))
                 + (lifetime == null ? " until removed" : " for " + lifetime);
         log(who, change, rule, caller);
-        return rule(rule);
+        Map<String, Object> view = rule(rule);
+        if (read != null) {
+            OverrideNotes notes = new OverrideNotes(before, caller, read);
+            view.put("replaces", notes.replaces());
+            view.put("notes", notes.notes(rulebook.get(rule).mode()));
+        }
+        return view;
     }
 
     private static Mode mode(String text) {
@@ -134,23 +161,31 @@ public record Operations(
         Rule keyed = orphaned
                 ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
                 : rulebook.get(rule).rule();
-        String caller =
-                callerName == null ? null : names.read(callerName, keyed).digest();
+        String caller = callerName == null
+                ? null
+                : names.read(callerName, keyed, rulebook.keysOf(keyed)).digest();
+        boolean existed = overrides.items().stream()
+                .anyMatch(item -> item.rule().equals(rule) && Objects.equals(item.caller(), caller));
         overrides.remove(rule, caller);
         log(who, "removed the override", rule, caller);
-        return orphaned ? Map.of() : rule(rule);
+        return orphaned
+                ? Map.of()
+                : noted(rule(rule), !existed, "There was no such override. Those in force are under overrides.");
     }
 
     /** Clears the caller's state under every plan. Slots stay, since their work is still running. */
     Map<String, Object> clear(String rule, String callerName, boolean banOnly, String who) {
         ActiveRule active = rulebook.get(rule);
-        Caller caller = names.read(callerName, active.rule());
+        Caller caller = callerOf(callerName, active.rule());
         List<Bucket> buckets = budgets.countsOf(active, caller, null).stream()
                 .filter(bucket -> bucket instanceof BanBucket || !banOnly)
                 .toList();
         admin.clear(active.rule(), caller.digest(), buckets);
         log(who, banOnly ? "lifted the ban" : "reset the usage", rule, caller.digest());
-        return standing(rule, callerName, null);
+        return noted(
+                standing(rule, callerName, null),
+                banOnly && active.rule().ban().isZero(),
+                "The rule has no ban. To clear the count, delete usage.");
     }
 
     private static void log(String who, String change, String rule, @Nullable String caller) {

@@ -5,7 +5,9 @@ import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.StoreStatus;
+import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Timer;
@@ -14,6 +16,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
@@ -27,11 +30,17 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
     private final Rulebook rulebook;
     private final AdaptivePools pools;
     private final StoreStatus status;
+    private final Losses losses;
     private final Consumer<LongConsumer> latencyFeed;
 
     /** {@code latencyFeed} signs a listener up for the round trip of each batch, in nanoseconds. */
     public RateLimitMetrics(
-            Rulebook rulebook, AdaptivePools pools, StoreStatus status, Consumer<LongConsumer> latencyFeed) {
+            Rulebook rulebook,
+            AdaptivePools pools,
+            StoreStatus status,
+            Losses losses,
+            Consumer<LongConsumer> latencyFeed) {
+        this.losses = losses;
         this.rulebook = rulebook;
         this.pools = pools;
         this.status = status;
@@ -66,6 +75,12 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
                 .register(registry);
         Gauge.builder("ratelimit.instances", status.instances()::getAsInt)
                 .description("The nodes that a fallback limit is divided by")
+                .register(registry);
+        FunctionCounter.builder("ratelimit.memory.evictions", losses.evictions(), LongAdder::sum)
+                .description("Counts and bans that the in-memory store dropped for lack of room")
+                .register(registry);
+        FunctionCounter.builder("ratelimit.store.resets", losses.resets(), LongAdder::sum)
+                .description("Times that the store was found to have lost its data")
                 .register(registry);
         StoreStatus.Region region = status.region();
         if (region != null) {

@@ -41,11 +41,17 @@ final class Views {
         view.put("cost", rule.cost());
         view.put("costs", rule.costs());
         view.put("count", Text.spell(rule.count()));
+        view.put("stage", rule.runsAfterSecurity() ? "after-security" : "before-security");
+        if (!rule.showsQuota()) {
+            view.put("headers", "none");
+        }
         view.put("resetOnSuccess", rule.resetOnSuccess());
         view.put("exempt", rule.exempt() == null ? List.of() : rule.exempt().entries());
         view.put("missingKey", Text.spell(rule.missingKey()));
         FailureStatuses statuses = rule.failureStatuses();
-        view.put("failureStatuses", statuses == null ? List.of("4xx", "5xx") : statuses.entries());
+        view.put(
+                "failureStatuses",
+                statuses != null ? statuses.entries() : rule.guardsLogin() ? List.of("401") : List.of("4xx", "5xx"));
         view.put(
                 "notifyAt",
                 rule.notifyAt().stream().map(percent -> percent + "%").toList());

@@ -13,7 +13,9 @@ import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
@@ -42,6 +44,7 @@ public record EngineRateLimiter(
         Executor callbacks,
         BucketAdmin admin,
         UnaryOperator<String> addressKey,
+        Pauses pauses,
         AtomicInteger pending)
         implements RateLimiter {
     /** Asynchronous decisions that have not reached their callbacks yet. Any more don't wait for Redis or a turn. */
@@ -71,17 +74,40 @@ public record EngineRateLimiter(
         return plain != null ? plain : claims.of(rule, contextOf(attempt, rule, origin), attempt.terms());
     }
 
+    /** Nobody tells the limiter how such a call ends, so it counts at once. */
+    private @Nullable Claim chargeOf(EngineAttempt attempt, Origin origin) {
+        Claim claim = claimOf(attempt, origin);
+        if (claim == null || !claim.rule().countsOutcome()) {
+            return claim;
+        }
+        Rule rule = claim.rule();
+        // Beside a match, it is there for the requests.
+        if (rule.match().isEmpty()) {
+            rulebook.warnings()
+                    .raise(
+                            rule.name(),
+                            "code",
+                            () -> rule.about(rule.count() == Count.ALL ? "reset-on-success" : "count")
+                                    + "RateLimiter doesn't know how"
+                                    + " a call ends, so each of its calls counts. Use @RateLimited, or call settle(0) or reset() yourself"
+                                    + " and remove the setting.");
+        }
+        return claim.budget().marks() == null
+                ? claim
+                : claim.with(claim.budget().withoutMarks(), claim.cost());
+    }
+
     Decision acquire(EngineAttempt attempt) {
-        EventLoops.warnIfCurrent("RateLimiter");
+        EventLoops.warnIfCurrent("RateLimiter", rulebook.warnings());
         Origin origin = origins.current();
         CodeDecision decision = new CodeDecision(origin.account(), CodeDecision.Patience.BLOCKS);
-        decision.ask(claimOf(attempt, origin));
+        decision.ask(chargeOf(attempt, origin));
         decision.await();
         return decision;
     }
 
     Decision peek(EngineAttempt attempt) {
-        EventLoops.warnIfCurrent("Attempt.peek");
+        EventLoops.warnIfCurrent("Attempt.peek", rulebook.warnings());
         Claim claim = claimOf(attempt, origins.current());
         return claim == null
                 ? VerdictView.FREE
@@ -89,7 +115,7 @@ public record EngineRateLimiter(
     }
 
     void reset(EngineAttempt attempt) {
-        EventLoops.warnIfCurrent("Attempt.reset");
+        EventLoops.warnIfCurrent("Attempt.reset", rulebook.warnings());
         ActiveRule rule = rulebook.get(attempt.rule());
         CallerContext context = contextOf(attempt, rule, origins.current());
         Terms terms = attempt.terms();
@@ -116,9 +142,9 @@ public record EngineRateLimiter(
         try {
             Executor reader = EventLoops.readerOf(origin, () -> sourcesOf(attempt), claims.mayBlock());
             if (reader == null) {
-                decision.ask(claimOf(attempt, origin));
+                decision.ask(chargeOf(attempt, origin));
             } else {
-                CompletableFuture.runAsync(() -> decision.ask(claimOf(attempt, origin)), reader)
+                CompletableFuture.runAsync(() -> decision.ask(chargeOf(attempt, origin)), reader)
                         .exceptionally(failure -> {
                             decision.failed(failure);
                             return null;

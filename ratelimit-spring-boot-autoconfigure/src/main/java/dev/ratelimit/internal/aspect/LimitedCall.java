@@ -189,8 +189,10 @@ final class LimitedCall {
                 || NestedExceptionUtils.getMostSpecificCause(failure) instanceof InterruptedException;
         boolean hungUp = clientLeft || interrupted || (WEB && Failures.isHangUp(failure, false));
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
+        Outcome.Login login = WEB && !hungUp && entry.guardsLogin() ? Failures.loginIn(failure) : Outcome.Login.UNSEEN;
+        outcome = outcome.with(login);
         // Only the response shows what the application's exception handlers make of it.
-        if (hungUp || method.isHandler() || entry.readsStatus()) {
+        if (login == Outcome.Login.UNSEEN && (hungUp || method.isHandler() || entry.readsStatus())) {
             end();
         } else {
             send(entry.ended(outcome));

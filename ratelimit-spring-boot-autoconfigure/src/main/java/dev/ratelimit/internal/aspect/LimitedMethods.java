@@ -29,6 +29,7 @@ import java.util.function.Function;
 import java.util.function.ToLongFunction;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.autoproxy.AutoProxyUtils;
@@ -87,9 +88,12 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         }
     }
 
-    /** The names of the rules that a method is limited by. */
+    /** The names of the rules whose refusals a method throws. */
     public List<String> rulesOf(Method method, Class<?> beanType) {
-        return of(method, beanType).limits().stream().map(MethodLimit::rule).toList();
+        return of(method, beanType).limits().stream()
+                .filter(limit -> limit.fallback() == null)
+                .map(MethodLimit::rule)
+                .toList();
     }
 
     /** Whether the method has an annotation that applies. */
@@ -134,6 +138,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                     ? namedRule(annotation, method, constantCost)
                     : inlineRule(annotation, method, ownerOf(merged, beanType), ++inlineRules, constantCost);
             checkKeyFits(annotation, rulebook.get(rule).rule());
+            noteKeyAndCost(annotation, rulebook.get(rule).rule(), method);
             List<KeySource> sources = new ArrayList<>();
             String fallback = resolve(annotation.fallback());
             MethodLimit limit = new MethodLimit(
@@ -156,6 +161,56 @@ public final class LimitedMethods implements SmartInitializingSingleton {
             limits.add(limit);
         }
         return limits;
+    }
+
+    private void noteKeyAndCost(RateLimited annotation, Rule rule, Method method) {
+        if (annotation.key().length > 0) {
+            List<List<KeySource>> key = Stream.of(annotation.key())
+                    .map(this::resolve)
+                    .map(part -> isSpel(part)
+                            ? List.<KeySource>of()
+                            : keyParts.apply(part).sources())
+                    .toList();
+            rulebook.addKeyOf(rule.name(), key);
+            if (rule.loginName() != null && !rule.match().isEmpty() && !namesTheSameLogin(key, rule)) {
+                rulebook.warnings()
+                        .raise(
+                                rule.name(),
+                                "key of " + method,
+                                () -> "@RateLimited on " + ClassUtils.getQualifiedMethodName(method)
+                                        + ": Its key is not the rule's " + rule.key()
+                                        + ", so its logins are counted apart. Give the same parts in the same order, with SpEL for the name.");
+            }
+        }
+        List<Limit> limits = Stream.concat(
+                        rule.limits().stream(), rule.plans().values().stream().flatMap(List::stream))
+                .toList();
+        if (statesCost(annotation) && !limits.isEmpty() && limits.stream().allMatch(Limit::isConcurrent)) {
+            rulebook.warnings()
+                    .raise(
+                            rule.name(),
+                            "cost of " + method,
+                            () -> "@RateLimited on " + ClassUtils.getQualifiedMethodName(method)
+                                    + ": A call takes one slot whatever it"
+                                    + " costs, and the rule has no rate. Add one, or remove cost and settle.");
+        }
+    }
+
+    private static boolean namesTheSameLogin(List<List<KeySource>> key, Rule rule) {
+        return key.size() == rule.key().size()
+                && IntStream.range(0, key.size())
+                        .allMatch(i -> rule.key()
+                                .get(i)
+                                .sources()
+                                .equals(key.get(i).isEmpty() ? List.of(requireNonNull(rule.loginName())) : key.get(i)));
+    }
+
+    private static boolean statesCost(RateLimited annotation) {
+        return !annotation.cost().isBlank() || !annotation.settle().isBlank();
+    }
+
+    private static boolean isSpel(String keyPart) {
+        return keyPart.startsWith("#") || keyPart.startsWith("@");
     }
 
     private static void checkKeyFits(RateLimited annotation, Rule rule) {
@@ -213,6 +268,9 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                 throw Rulebook.unknown(name, rules.keySet());
             }
             rule.checkAffordable(constantCost == null ? 0 : constantCost);
+            if (rule.guardsLogin() && statesCost(annotation)) {
+                throw new InvalidSettingException("A failed login counts as one.", "Remove cost and settle.");
+            }
         });
         return name;
     }
@@ -236,7 +294,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
     }
 
     private MethodLimit.KeyValue keyValue(String text, Map<String, Integer> parameters, List<KeySource> sources) {
-        if (text.startsWith("#") || text.startsWith("@")) {
+        if (isSpel(text)) {
             MethodExpression expression = new MethodExpression(text, parameters, false, beans);
             return (arguments, context) -> {
                 Caller.Value value = Callers.given(expression.key(arguments));

@@ -25,7 +25,7 @@ public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entranc
         if (limited.stream() != null) {
             return new LimitedStreams(this, limited, (ProxyMethodInvocation) invocation, origins.detach()).deferred();
         }
-        EventLoops.warnIfCurrent(method);
+        EventLoops.warnIfCurrent(method, entrance.rulebook().warnings());
         Origin origin = origins.current();
         Account account = origin.account();
         Entry entry = entrance.await(limited, invocation.getArguments(), origin, account);

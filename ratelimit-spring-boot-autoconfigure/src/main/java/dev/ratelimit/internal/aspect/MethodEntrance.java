@@ -21,6 +21,7 @@ public record MethodEntrance(Rulebook rulebook, Claims claims) {
         List<@Nullable Claim> owed = new ArrayList<>(method.limits().size());
         CallerContext caller = origin.caller();
         for (MethodLimit limit : method.limits()) {
+            origin.annotatedWith(limit.rule());
             owed.add(limit.claim(rulebook, claims, arguments, caller));
         }
         return account.enter(method, owed);

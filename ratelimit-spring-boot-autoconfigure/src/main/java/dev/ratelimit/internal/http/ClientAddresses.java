@@ -2,17 +2,16 @@ package dev.ratelimit.internal.http;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.ratelimit.internal.rule.Doubt;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rule.Warnings;
 import inet.ipaddr.IPAddress;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the client's address: the nearest hop that is not a trusted proxy. */
 public final class ClientAddresses {
-    private static final Log LOG = LogFactory.getLog(ClientAddresses.class);
     private static final List<String> WELL_KNOWN_HEADERS = List.of(
             ForwardedHeader.DEFAULT,
             "Forwarded",
@@ -20,18 +19,23 @@ public final class ClientAddresses {
             "True-Client-IP",
             "Fastly-Client-IP",
             "X-Real-IP");
+    private static final String SUBJECT = "the proxies";
     private static final String CONSEQUENCE = " So all clients behind that proxy share its limits by address. ";
 
     private final Networks trustedProxies;
     private final ForwardedHeader header;
     private final int ipv6Prefix;
+    private final Warnings warnings;
+    private final Doubt silentProxy;
     private final AtomicBoolean warned = new AtomicBoolean();
     private final LoadingCache<String, String> keys = Caffeine.newBuilder()
             .maximumSize(Networks.CACHE_CAPACITY)
             .executor(Runnable::run)
             .build(this::readKey);
 
-    public ClientAddresses(Networks trustedProxies, ForwardedHeader header, int ipv6Prefix) {
+    public ClientAddresses(Networks trustedProxies, ForwardedHeader header, int ipv6Prefix, Warnings warnings) {
+        this.warnings = warnings;
+        this.silentProxy = new Doubt(warnings, SUBJECT, "silent");
         this.trustedProxies = trustedProxies;
         this.header = header;
         this.ipv6Prefix = ipv6Prefix;
@@ -45,15 +49,41 @@ public final class ClientAddresses {
     @Nullable
     String of(Peer peer) {
         String client = peer.address();
+        String proxied = peer.proxiedAddress();
+        if (proxied != null && trustedProxies.test(client)) {
+            client = proxied;
+        } else if (proxied != null) {
+            warnings.raise(
+                    SUBJECT,
+                    "PROXY",
+                    () -> "The PROXY protocol header from " + Text.quote(peer.address()) + " is ignored." + CONSEQUENCE
+                            + "If it is your proxy, add it to ratelimit.trusted-proxies.");
+        }
         List<String> lines = peer.header(header.name());
-        if (lines.isEmpty() || !trustedProxies.test(client)) {
-            warnOfIgnoredHeader(peer, !lines.isEmpty());
+        boolean isTrusted = trustedProxies.test(client);
+        if (lines.isEmpty() || !isTrusted) {
+            if (proxied == null) {
+                warnOfNoClient(peer, !lines.isEmpty(), isTrusted);
+            }
             return client;
         }
-        // Each proxy appends the address that it saw, and the rest is the client's to invent.
+        silentProxy.dispel();
+        String nearest = nearestClient(header.hops(lines));
+        if (nearest == null) {
+            warnings.raise(
+                    SUBJECT,
+                    "unreadable",
+                    () -> "A trusted proxy has sent a " + header.name() + " header that names no"
+                            + " client's address. Such requests share the proxy's limits by address. Have the proxy append the address that it sees.");
+        }
+        return nearest;
+    }
+
+    /** Each proxy appends the address that it saw, and the rest is the client's to invent. */
+    private @Nullable String nearestClient(List<String> hops) {
         String nearest = null;
-        for (String hop : header.hops(lines)) {
-            if (Networks.address(hop) == null) {
+        for (String hop : hops) {
+            if (!isAddress(hop)) {
                 return null;
             }
             nearest = hop;
@@ -64,7 +94,11 @@ public final class ClientAddresses {
         return nearest;
     }
 
-    private void warnOfIgnoredHeader(Peer peer, boolean hasOurs) {
+    public static boolean isAddress(String text) {
+        return Networks.address(text) != null;
+    }
+
+    private void warnOfNoClient(Peer peer, boolean hasOurs, boolean isTrusted) {
         if (warned.get()) {
             return;
         }
@@ -73,12 +107,21 @@ public final class ClientAddresses {
             sent = peer.header(WELL_KNOWN_HEADERS.get(i)).isEmpty() ? null : WELL_KNOWN_HEADERS.get(i);
         }
         if (sent != null && warned.compareAndSet(false, true)) {
-            LOG.warn("The header " + sent + " from " + Text.quote(peer.address()) + " is ignored." + CONSEQUENCE
+            String text = "The header " + sent + " from " + Text.quote(peer.address()) + " is ignored." + CONSEQUENCE
                     + "If it is your proxy,"
-                    + (trustedProxies.test(peer.address())
-                            ? ""
-                            : " add it to ratelimit.trusted-proxies" + (hasOurs ? "" : " and"))
-                    + (hasOurs ? "" : " set ratelimit.forwarded-header=" + sent) + ". This is logged once.");
+                    + (isTrusted ? "" : " add it to ratelimit.trusted-proxies" + (hasOurs ? "" : " and"))
+                    + (hasOurs ? "" : " set ratelimit.forwarded-header=" + sent) + ".";
+            warnings.raise(SUBJECT, "ignored", () -> text);
+        } else if (isTrusted) {
+            silentProxy.missed(
+                    () -> "The first " + Doubt.CALLS + " requests from trusted proxies had no " + header.name()
+                            + " header." + CONSEQUENCE + "Have it send one, or set ratelimit.forwarded-header.");
+        } else if (peer.address().equals(Peer.UNKNOWN)) {
+            warnings.raise(
+                    SUBJECT,
+                    "unknown",
+                    () -> "Requests come with no address, as over a Unix socket, so all share one"
+                            + " limit by address. Count by the header in which your proxy names the client, as in key: header:X-Real-IP.");
         }
     }
 

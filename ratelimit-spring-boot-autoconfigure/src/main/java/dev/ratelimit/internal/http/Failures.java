@@ -1,7 +1,9 @@
 package dev.ratelimit.internal.http;
 
 import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.account.Outcome;
 import java.lang.reflect.Method;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
@@ -20,6 +22,13 @@ public final class Failures {
     private static final Set<String> SERVLET_HANG_UPS =
             Set.of("ClientAbortException", "EofException", "AsyncRequestNotUsableException");
 
+    private static final String SECURITY = "org.springframework.security.";
+    private static final Map<String, Outcome.Login> LOGIN_FAILURES = Map.of(
+            SECURITY + "core.AuthenticationException", Outcome.Login.REJECTED,
+            SECURITY + "authentication.AuthenticationServiceException", Outcome.Login.UNCHECKED,
+            SECURITY + "authentication.InsufficientAuthenticationException", Outcome.Login.UNCHECKED,
+            SECURITY + "authentication.AuthenticationCredentialsNotFoundException", Outcome.Login.UNCHECKED);
+
     private Failures() {}
 
     /** Whether the client's leaving caused it. Until an answer is being written, a reset may as well be a back end's. */
@@ -36,6 +45,19 @@ public final class Failures {
                 .map(RateLimitExceededException.class::cast)
                 .findFirst()
                 .orElse(null);
+    }
+
+    /** What an exception of Spring Security's says of the credentials. It is known by name, since that may be absent. */
+    public static Outcome.Login loginIn(Throwable failure) {
+        Outcome.Login login = Outcome.Login.UNSEEN;
+        for (Throwable cause : causes(failure).toList()) {
+            for (Class<?> type = cause.getClass();
+                    type != null && login == Outcome.Login.UNSEEN;
+                    type = type.getSuperclass()) {
+                login = LOGIN_FAILURES.getOrDefault(type.getName(), login);
+            }
+        }
+        return login;
     }
 
     /** The status that the exception is answered with if no handler takes it. */

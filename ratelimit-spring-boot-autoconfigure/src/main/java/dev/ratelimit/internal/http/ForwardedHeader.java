@@ -2,7 +2,8 @@ package dev.ratelimit.internal.http;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
-import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.regex.Matcher;
@@ -14,7 +15,6 @@ public record ForwardedHeader(String name) {
     private static final String STANDARD = "Forwarded";
     private static final int MAX_HOPS = 32;
     private static final Pattern NAME = Pattern.compile("[A-Za-z][\\w-]{0,99}");
-    private static final Pattern FOR = Pattern.compile("(?i)(?:^|;)\\s*for=\"?([^\";]{1,80})\"?\\s*(?:;|$)");
     private static final Pattern WITH_PORT =
             Pattern.compile("\\[([^\\]]{1,64})](?::[\\w.-]{1,20})?|([\\d.]{1,15}):[\\w.-]{1,20}");
 
@@ -28,24 +28,19 @@ public record ForwardedHeader(String name) {
         return new ForwardedHeader(name);
     }
 
-    /**
-     * What each hop says of the one before, nearest first. It is empty if there are more hops than the header may have.
-     * Quotes don't hide a comma, or a client could leave one open and swallow what its proxy appends.
-     */
-    List<String> hops(List<String> lines) {
+    /** What each hop says of the one before, nearest first. It is empty if there are more hops than the header may have. */
+    public List<String> hops(List<String> lines) {
         boolean standard = name.equalsIgnoreCase(STANDARD);
         int most = standard || name.equalsIgnoreCase(DEFAULT) ? MAX_HOPS : 1;
-        String[] entries = String.join(",", lines).split(",", most + 1);
-        List<String> hops = new ArrayList<>();
-        for (int i = entries.length - 1; i >= 0 && entries.length <= most; i--) {
-            hops.add(withoutPort(standard ? forOf(entries[i]) : entries[i].strip()));
+        String header = String.join(",", lines);
+        List<String> hops =
+                standard ? ForwardedElements.clients(header, most + 1) : Arrays.asList(header.split(",", most + 1));
+        if (!standard) {
+            Collections.reverse(hops);
         }
-        return hops;
-    }
-
-    private static String forOf(String element) {
-        Matcher node = FOR.matcher(element);
-        return node.find() ? node.group(1).strip() : "";
+        return hops.size() > most
+                ? List.of()
+                : hops.stream().map(hop -> withoutPort(hop.strip())).toList();
     }
 
     private static String withoutPort(String node) {

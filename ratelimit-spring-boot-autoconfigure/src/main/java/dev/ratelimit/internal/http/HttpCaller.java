@@ -6,8 +6,12 @@ import dev.ratelimit.internal.rule.Route;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
 import org.springframework.http.server.PathContainer;
+import org.springframework.util.CollectionUtils;
+import org.springframework.util.StringUtils;
 
 /** The key sources of an HTTP request. Each web stack says how to read the request itself. */
 public interface HttpCaller extends CallerContext {
@@ -46,6 +50,26 @@ public interface HttpCaller extends CallerContext {
     @Nullable
     String parameter(String name);
 
+    /** The values of a POST's field that a login could read. */
+    List<String> formValues(String name);
+
+    default List<String> loginNamesInForm(KeySource source) {
+        return method().equals("POST")
+                ? formValues(source.loginField()).stream()
+                        .filter(StringUtils::hasText)
+                        .toList()
+                : List.of();
+    }
+
+    /** Nobody knows which of them the application checks. */
+    default List<String> loginNames(KeySource source) {
+        String basic = BasicCredentials.nameIn(header(HttpHeaders.AUTHORIZATION));
+        return Stream.concat(
+                        loginNamesInForm(source).stream(),
+                        Stream.ofNullable(basic).filter(StringUtils::hasText))
+                .toList();
+    }
+
     Handler handler();
 
     @Nullable
@@ -66,6 +90,7 @@ public interface HttpCaller extends CallerContext {
             case METHOD -> methodKey(method());
             case BEAN -> fromBean(source.name());
             case CLAIM -> claim(source);
+            case LOGIN_NAME -> CollectionUtils.firstElement(loginNames(source));
             case GLOBAL -> null;
         };
     }

@@ -4,7 +4,9 @@ import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.rule.Warnings;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
@@ -16,6 +18,8 @@ public abstract class HttpOrigin implements Origin {
     private @Nullable Routing routing;
     private boolean isPreflight;
     private volatile int failureStatus;
+    private volatile Outcome.@Nullable Login login;
+    private volatile @Nullable LoginAttempt attempt;
 
     protected HttpOrigin(Account account) {
         this.account = account;
@@ -68,8 +72,53 @@ public abstract class HttpOrigin implements Origin {
         failureStatus = status;
     }
 
+    /** Zero if nothing was thrown. */
+    protected final int failureStatus() {
+        return failureStatus;
+    }
+
+    /** A rejection stands, whatever else is seen of the request. */
+    public final void markLogin(Outcome.Login seen) {
+        if (seen != Outcome.Login.UNSEEN && login != Outcome.Login.REJECTED) {
+            login = seen;
+        }
+    }
+
+    final LoginAttempt attempt(Warnings warnings) {
+        LoginAttempt known = Objects.requireNonNullElseGet(attempt, () -> new LoginAttempt(warnings));
+        attempt = known;
+        return known;
+    }
+
+    public final LoginAttempt.Credentials credentials() {
+        LoginAttempt known = attempt;
+        return known == null ? LoginAttempt.Credentials.NONE : known.credentials();
+    }
+
+    @Override
+    public final void annotatedWith(String rule) {
+        LoginAttempt known = attempt;
+        if (known != null) {
+            known.annotatedWith(rule);
+        }
+    }
+
+    /** Whether a rule that counts failed logins has matched it. */
+    protected final boolean metLoginRule() {
+        return attempt != null;
+    }
+
+    /** At the end of such a request. {@code looksFailed} is whether its answer is that of a failed login. */
+    protected final void checkLoginWasCounted(boolean looksFailed) {
+        LoginAttempt known = attempt;
+        if (known != null && (looksFailed || login == Outcome.Login.REJECTED)) {
+            known.failed(account.guardsLogin());
+        }
+    }
+
     protected final Outcome outcomeOf(int status) {
-        Outcome outcome = Outcome.ofRequest(status, failureStatus);
+        Outcome outcome =
+                Outcome.ofRequest(status, failureStatus).with(Objects.requireNonNullElse(login, Outcome.Login.UNSEEN));
         return isPreflight ? outcome.provingNothing() : outcome;
     }
 }

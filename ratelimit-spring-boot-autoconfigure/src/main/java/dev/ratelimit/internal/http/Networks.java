@@ -67,6 +67,10 @@ public record Networks(List<IPAddress> ranges) implements Predicate<String> {
         return address != null && contains(address);
     }
 
+    public boolean hasEveryAddress() {
+        return ranges.stream().anyMatch(range -> Integer.valueOf(0).equals(range.getNetworkPrefixLength()));
+    }
+
     boolean contains(IPAddress address) {
         return ranges.stream().anyMatch(range -> range.contains(address));
     }

@@ -28,13 +28,21 @@ public final class ProblemBody {
     private static String detailOf(Decision decision) {
         String retry = decision.getRetryAfter()
                 .map(wait -> " Retry in " + QuotaHeaders.seconds(wait) + " s.")
-                .orElse(" The request costs more than the limit allows, so it can never fit.");
+                .orElse(
+                        isBlock(decision)
+                                ? " It is zero, so no request is allowed."
+                                : " The request costs more than the limit allows, so it can never fit.");
         return switch (decision.getReason()) {
             case UNAVAILABLE -> "The rate limit can't be checked." + retry;
             case OVERLOADED -> "The service is overloaded." + retry;
             case MISSING_KEY -> "The request has no value for " + missingKeyOf(decision) + ".";
             default -> "The rate limit is exceeded." + retry;
         };
+    }
+
+    private static boolean isBlock(Decision decision) {
+        return decision instanceof VerdictView view
+                && view.blocked().stream().anyMatch(claim -> claim.budget().isBlock());
     }
 
     private static String missingKeyOf(Decision decision) {

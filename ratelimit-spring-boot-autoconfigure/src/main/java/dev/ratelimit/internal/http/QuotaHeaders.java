@@ -34,6 +34,7 @@ public final class QuotaHeaders {
     private static final Pattern UNSAFE = Pattern.compile("[^\\w.-]");
     private static final Comparator<Quota> MOST_PRESSING = Comparator.comparing(Quota::isViolated)
             .thenComparingLong(QuotaHeaders::refusedForMicros)
+            .thenComparing(quota -> quota.getWindow().isPresent())
             .thenComparing(Comparator.comparingLong(Quota::getRemaining).reversed())
             .thenComparing(Quota::getResetAt);
 
@@ -56,7 +57,13 @@ public final class QuotaHeaders {
     }
 
     /** {@code headers} sets a header, by name and value. */
-    public void write(Collection<Quota> quotas, BiConsumer<String, String> headers) {
+    public void write(Collection<Quota> all, BiConsumer<String, String> headers) {
+        Collection<Quota> quotas = all;
+        for (Quota quota : all) {
+            if (!isShown(quota)) {
+                quotas = all.stream().filter(QuotaHeaders::isShown).toList();
+            }
+        }
         if (quotas.isEmpty()) {
             return;
         }
@@ -73,6 +80,12 @@ public final class QuotaHeaders {
                     DRAFT_POLICY, quotas.stream().map(QuotaHeaders::policy).collect(Collectors.joining(", ")));
             headers.accept(DRAFT, quotas.stream().map(QuotaHeaders::state).collect(Collectors.joining(", ")));
         }
+    }
+
+    private static boolean isShown(Quota quota) {
+        return !(quota instanceof LimitQuota limit)
+                || limit.verdict().rule().showsQuota()
+                || limit.verdict().blocks();
     }
 
     /** The value of Access-Control-Expose-Headers that lets a page's scripts read them. */

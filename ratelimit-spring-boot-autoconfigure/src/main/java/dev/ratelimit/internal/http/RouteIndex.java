@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.http;
 
-import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
@@ -26,18 +25,25 @@ public final class RouteIndex {
     private static final Pattern EVERYTHING = Pattern.compile("/\\*\\*|/\\{\\*[^/]*}");
     private static final Pattern LITERAL = Pattern.compile("[^*?{}]+");
 
+    private static final int ON_A_ROUTE = -1;
     private static final Compiled ANY_PATH = new Compiled(new Route(null, "/**"), compile(new Route(null, "/**")));
 
     /** A rule that applies, and the variables of the pattern that matched. */
     public record Match(Target target, PathContainer path) {
         /** For the rule that a gateway's route names. */
         public static List<Match> ofRoute(Rule rule) {
-            Target target = new Target(0, rule, false, false, ANY_PATH, List.of(), false);
+            Target target = new Target(ON_A_ROUTE, rule, false, false, ANY_PATH, List.of(), false);
             return List.of(new Match(target, PathContainer.parsePath("")));
         }
 
         public Rule rule() {
             return target.rule();
+        }
+
+        /** Whether it is meant for one handler or one route of a gateway, and not for all under a path. */
+        boolean namesOneRoute() {
+            return target.order() == ON_A_ROUTE
+                    || !target.match().route().pattern().contains("*");
         }
 
         @Nullable
@@ -57,7 +63,7 @@ public final class RouteIndex {
     record Target(
             int order,
             Rule rule,
-            boolean needsSecurity,
+            boolean runsAfterSecurity,
             boolean readsOnlyTheHead,
             Compiled match,
             List<Compiled> except,
@@ -99,12 +105,13 @@ public final class RouteIndex {
                     node = node.children.computeIfAbsent(fold(segment), key -> new Node());
                 }
                 // Guessing passwords at a probe's path must still count.
-                boolean skipsProbes = EVERYTHING.matcher(route.pattern()).matches() && rule.count() != Count.FAILURES;
+                boolean skipsProbes = EVERYTHING.matcher(route.pattern()).matches()
+                        && !rule.count().isOfFailures();
                 anySkips |= skipsProbes;
                 node.targets.add(new Target(
                         order,
                         rule,
-                        rule.needsSecurity(),
+                        rule.runsAfterSecurity(),
                         rule.readsOnlyTheHead(),
                         compiler.apply(route),
                         except,

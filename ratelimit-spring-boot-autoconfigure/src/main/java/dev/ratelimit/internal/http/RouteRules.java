@@ -1,8 +1,12 @@
 package dev.ratelimit.internal.http;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.rulebook.Terms;
@@ -14,15 +18,21 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.CollectionUtils;
 import org.springframework.util.function.SingletonSupplier;
 
 /** Applies the rules that have a {@code match} to HTTP requests. */
 public final class RouteRules {
-    /** A caller whose path variables are first those of the rule's own pattern. */
-    private record Matched(CallerContext caller, RouteIndex.Match match) implements CallerContext {
+    /** A caller whose path variables are first those of the rule's own pattern, under one of the login names that they gave. */
+    private record Matched(
+            CallerContext caller,
+            RouteIndex.Match match,
+            @Nullable String loginName) implements CallerContext {
         @Override
         public @Nullable String valueOf(KeySource source) {
-            String own = source.type() == KeySource.Type.PATH ? match.variable(source.name()) : null;
+            String own = source.type() == KeySource.Type.PATH
+                    ? match.variable(source.name())
+                    : source.type() == KeySource.Type.LOGIN_NAME ? loginName : null;
             return own != null ? own : caller.valueOf(source);
         }
 
@@ -72,7 +82,18 @@ public final class RouteRules {
 
     /** Whether a key may be read from a request's parameters. */
     public boolean readsParameters() {
-        return rulebook.keySources().stream().anyMatch(source -> source.type() == KeySource.Type.PARAM);
+        return rulebook.keySources().stream()
+                .anyMatch(
+                        source -> source.type() == KeySource.Type.PARAM || source.type() == KeySource.Type.LOGIN_NAME);
+    }
+
+    public boolean readsLoginNames() {
+        for (KeySource source : rulebook.keySources()) {
+            if (source.type() == KeySource.Type.LOGIN_NAME) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** What must be fetched before the claims of these matches can be made without waiting. */
@@ -89,20 +110,53 @@ public final class RouteRules {
         return all;
     }
 
+    public Warnings warnings() {
+        return rulebook.warnings();
+    }
+
     public boolean mayBlock() {
         return claims.mayBlock();
     }
 
     /** What the matching rules ask of the caller. */
-    public List<Claim> claims(List<RouteIndex.Match> matches, CallerContext caller) {
+    public List<Claim> claims(List<RouteIndex.Match> matches, Origin origin) {
         List<Claim> owed = new ArrayList<>(matches.size());
+        CallerContext caller = origin.caller();
         for (RouteIndex.Match match : matches) {
-            CallerContext context = match.target().readsOnlyTheHead() ? caller : new Matched(caller, match);
-            Claim claim = claims.of(rulebook.lastInForce(match.rule().name()), context, Terms.OF_THE_RULE);
-            if (claim != null) {
-                owed.add(claim);
+            if (match.target().readsOnlyTheHead()) {
+                add(match, caller, owed);
+            } else if (match.rule().loginSource() != null
+                    && origin instanceof HttpOrigin request
+                    && caller instanceof HttpCaller http) {
+                addForLogin(match, request, http, owed);
+            } else {
+                add(match, new Matched(caller, match, null), owed);
             }
         }
         return owed;
+    }
+
+    private void add(RouteIndex.Match match, CallerContext caller, List<Claim> owed) {
+        Claim claim = claims.of(rulebook.lastInForce(match.rule().name()), caller, Terms.OF_THE_RULE);
+        if (claim != null) {
+            owed.add(claim);
+        }
+    }
+
+    /** A request that gives several names is counted under each, or a made-up one would hide the one that is guessed at. */
+    private void addForLogin(RouteIndex.Match match, HttpOrigin origin, HttpCaller caller, List<Claim> owed) {
+        KeySource source = requireNonNull(match.rule().loginSource());
+        if (match.rule().guardsLogin() && !origin.attempt(warnings()).presents(match, caller, source)) {
+            return;
+        }
+        List<String> names = match.rule().loginName() == null ? List.of() : caller.loginNames(source);
+        List<Claim> own = new ArrayList<>(2);
+        add(match, new Matched(caller, match, CollectionUtils.firstElement(names)), own);
+        names.stream().skip(1).forEach(name -> add(match, new Matched(caller, match, name), own));
+        for (Claim claim : own) {
+            if (owed.stream().noneMatch(claim::sharesBucketsWith)) {
+                owed.add(claim);
+            }
+        }
     }
 }

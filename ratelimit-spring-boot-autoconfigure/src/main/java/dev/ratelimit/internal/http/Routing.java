@@ -27,7 +27,7 @@ public record Routing(
     public static Routing of(RouteIndex index, String method, String uri, List<List<PathContainer>> spellings) {
         List<RouteIndex.Match> before = index.matches(method, spellings, true);
         List<RouteIndex.Match> after = new ArrayList<>(0);
-        before.removeIf(match -> match.target().needsSecurity() && after.add(match));
+        before.removeIf(match -> match.target().runsAfterSecurity() && after.add(match));
         List<PathContainer> forms = spellings.get(0);
         String plainPath = index.isProbe(method, spellings)
                 ? null

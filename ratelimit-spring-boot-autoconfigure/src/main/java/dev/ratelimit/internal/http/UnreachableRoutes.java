@@ -1,16 +1,14 @@
 package dev.ratelimit.internal.http;
 
-import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rule.Warnings;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.Resource;
 import org.springframework.util.StringUtils;
@@ -27,7 +25,6 @@ public record UnreachableRoutes(
         boolean hasOpaqueRoutes,
         String contextPath,
         boolean ignoresCase) {
-    private static final Log LOG = LogFactory.getLog(UnreachableRoutes.class);
     private static final int MAX_SHOWN = 20;
 
     /** What Spring Security's filters answer, with no handler. */
@@ -62,15 +59,16 @@ public record UnreachableRoutes(
         }
     }
 
-    public void warnOf(Collection<Rule> rules) {
+    public void warnOf(Collection<Rule> rules, Warnings warnings) {
         List<Served> served = handlers.stream()
                 .map(route -> new Served(route, segments(route)))
                 .toList();
-        rules.stream()
+        List<String> complaints = rules.stream()
                 .flatMap(rule ->
                         rule.match().stream().flatMap(route -> Stream.ofNullable(complaint(rule, route, served))))
                 .limit(MAX_SHOWN)
-                .forEach(LOG::warn);
+                .toList();
+        warnings.replace("the routes", complaints);
     }
 
     private @Nullable String complaint(Rule rule, Route route, List<Served> served) {
@@ -90,8 +88,20 @@ public record UnreachableRoutes(
                 .filter(each -> HandlerPaths.overlap(segments, each.segments(), ignoresCase))
                 .map(Served::route)
                 .toList();
+        List<Route> posts =
+                onPath.stream().filter(handler -> handler.covers("POST")).toList();
+        if (rule.runsAfterSecurity()
+                && !rule.count().isOfFailures()
+                && route.covers("POST")
+                && !hasOpaqueRoutes
+                && !posts.isEmpty()
+                && OF_SPRING_SECURITY.containsAll(posts)) {
+            return start
+                    + " is answered by Spring Security, and the rule runs only after that. Write a key that needs no"
+                    + " login, such as ip or [login-name, ip].";
+        }
         // A login is answered by a filter, which has no pattern to show.
-        if (rule.count() == Count.FAILURES
+        if (rule.count().isOfFailures()
                 || onPath.stream()
                         .anyMatch(handler -> handler.method() == null
                                 || route.covers(handler.method())

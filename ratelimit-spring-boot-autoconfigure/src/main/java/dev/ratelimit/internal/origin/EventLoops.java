@@ -1,14 +1,12 @@
 package dev.ratelimit.internal.origin;
 
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Warnings;
 import java.util.Collection;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.ClassUtils;
 import reactor.core.scheduler.Schedulers;
@@ -18,9 +16,6 @@ public final class EventLoops {
     public static final boolean REACTOR =
             ClassUtils.isPresent("reactor.core.scheduler.Schedulers", EventLoops.class.getClassLoader());
 
-    private static final Log LOG = LogFactory.getLog(EventLoops.class);
-    private static final AtomicBoolean WARNED = new AtomicBoolean();
-
     private EventLoops() {}
 
     public static boolean isCurrent() {
@@ -28,11 +23,13 @@ public final class EventLoops {
     }
 
     /** For a call that has no way but to block. Refusing it would break programs that get by with it. */
-    public static void warnIfCurrent(Object call) {
-        if (isCurrent() && WARNED.compareAndSet(false, true)) {
-            LOG.warn(
-                    call + " blocks the event loop " + Thread.currentThread().getName()
-                            + " while it waits for the rate limiter. Return a Mono or a Flux, or use acquireAsync. This is logged once.");
+    public static void warnIfCurrent(Object call, Warnings warnings) {
+        if (isCurrent()) {
+            warnings.raise(
+                    "the event loop",
+                    () -> call + " blocks the event loop "
+                            + Thread.currentThread().getName()
+                            + " while it waits for the rate limiter. Return a Mono or a Flux, or use acquireAsync.");
         }
     }
 

@@ -50,4 +50,7 @@ public interface Origin {
 
     /** Shows the account's quotas to the client, if its response can still take them. */
     default void showQuotas() {}
+
+    /** The request has come to a method whose annotation names the rule, whether or not that asks anything of it. */
+    default void annotatedWith(String rule) {}
 }

@@ -27,7 +27,11 @@ public record HandlerRules(ServletRules entrance) implements WebMvcConfigurer, H
     @Override
     public boolean preHandle(HttpServletRequest request, HttpServletResponse response, Object handler)
             throws IOException, ServletException {
-        ServletOrigin origin = entrance.origins().of(request);
+        ServletOrigin origin = ServletOrigins.find(request);
+        if (origin == null) {
+            warnOfNoFilter(request);
+            origin = entrance.origins().of(request);
+        }
         Object pattern = request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE);
         origin.account()
                 .reached(() -> HttpCaller.routeKey(
@@ -48,5 +52,21 @@ public record HandlerRules(ServletRules entrance) implements WebMvcConfigurer, H
                 dispatch != DispatcherType.REQUEST);
         Entry entry = entrance.enter(Stage.AT_HANDLER, missed, origin, request, response);
         return entry == null || entry.isAllowed();
+    }
+
+    private void warnOfNoFilter(HttpServletRequest request) {
+        if (request.getDispatcherType() == DispatcherType.REQUEST
+                && !entrance.rules()
+                        .index()
+                        .matches(request.getMethod(), ServletPaths.of(request), true)
+                        .isEmpty()) {
+            entrance.rules()
+                    .warnings()
+                    .raise(
+                            "the filters",
+                            () ->
+                                    "A request has reached its handler without passing the rate limit filters, so no rule's match"
+                                            + " applied to it. In a test, use @AutoConfigureMockMvc or add the filters to MockMvc.");
+        }
     }
 }

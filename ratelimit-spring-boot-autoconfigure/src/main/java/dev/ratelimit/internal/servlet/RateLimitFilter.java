@@ -2,6 +2,7 @@ package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Preflights;
@@ -47,6 +48,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
             throws ServletException, IOException {
         ServletOrigin opened = stage == Stage.AFTER_SECURITY ? ServletOrigins.find(request) : null;
         if (opened != null) {
+            opened.passedSecurity(request, response);
             pass(opened, request, response, chain);
             return;
         }
@@ -113,7 +115,8 @@ public final class RateLimitFilter extends OncePerRequestFilter {
         chain.doFilter(request, response);
         Object failure = WebSecurityBridge.lastFailure(request);
         if (failure != null && !failure.equals(earlierFailure)) {
-            ServletOrigins.markLoginFailed(request);
+            ServletOrigins.markLoginFailed(
+                    request, failure instanceof Throwable thrown ? Failures.loginIn(thrown) : Outcome.Login.REJECTED);
         }
     }
 }

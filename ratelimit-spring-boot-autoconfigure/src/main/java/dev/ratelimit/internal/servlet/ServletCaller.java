@@ -68,6 +68,12 @@ record ServletCaller(HttpServletRequest request, @Nullable ReplayedForm form, Se
     }
 
     @Override
+    public List<String> formValues(String name) {
+        String value = parameter(name);
+        return value == null ? List.of() : List.of(value);
+    }
+
+    @Override
     public HttpCaller.Handler handler() {
         return origins.handlers().handlerOf(request);
     }

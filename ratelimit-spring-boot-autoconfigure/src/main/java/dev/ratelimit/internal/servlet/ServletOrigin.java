@@ -6,6 +6,8 @@ import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpOrigin;
+import dev.ratelimit.internal.http.LoginAttempt;
+import dev.ratelimit.internal.rule.KeySource;
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.AsyncEvent;
 import jakarta.servlet.AsyncListener;
@@ -53,6 +55,13 @@ final class ServletOrigin extends HttpOrigin {
         }
     }
 
+    void passedSecurity(HttpServletRequest further, HttpServletResponse itsResponse) {
+        if (credentials() == LoginAttempt.Credentials.IN_THE_HEADER
+                && advance(further, itsResponse).caller().valueOf(KeySource.USER) != null) {
+            account.loggedIn();
+        }
+    }
+
     ReplayedForm replayForm() {
         form = new ReplayedForm(request);
         return form;
@@ -65,6 +74,7 @@ final class ServletOrigin extends HttpOrigin {
             hungUp(written);
         } else {
             markFailed(status.value());
+            markLogin(Failures.loginIn(failure));
         }
     }
 
@@ -92,6 +102,9 @@ final class ServletOrigin extends HttpOrigin {
     }
 
     void end(HttpServletResponse written) {
+        if (metLoginRule() && !account.hasEnded()) {
+            checkLoginWasCounted(account.hasBegun() && written.getStatus() == HttpStatus.UNAUTHORIZED.value());
+        }
         if ((atHangUp != null || !account.endedPlainly()) && !account.hasEnded()) {
             Outcome fixed = atHangUp;
             account.await(account.ended(fixed != null ? fixed : outcomeOf(written.getStatus())));

@@ -1,16 +1,17 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.origin.Origin;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
+import org.springframework.util.ClassUtils;
 import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.context.request.ServletRequestAttributes;
 
@@ -22,6 +23,9 @@ public record ServletOrigins(
         BeanFactory beans,
         HandlerFinder handlers) {
     private static final String ATTRIBUTE = ServletOrigin.class.getName();
+    private static final boolean GATEWAY = ClassUtils.isPresent(
+            "org.springframework.cloud.gateway.server.mvc.filter.FilterSupplier",
+            ServletOrigins.class.getClassLoader());
 
     /** The request that the current thread serves, if any. */
     public @Nullable Origin current() {
@@ -52,15 +56,18 @@ public record ServletOrigins(
         return request.getAttribute(ATTRIBUTE) instanceof ServletOrigin origin ? origin : null;
     }
 
-    static void markLoginFailed(HttpServletRequest request) {
-        Optional.ofNullable(find(request)).ifPresent(origin -> origin.markFailed(HttpStatus.UNAUTHORIZED.value()));
+    static void markLoginFailed(HttpServletRequest request, Outcome.Login login) {
+        ServletOrigin origin = find(request);
+        if (origin != null) {
+            origin.markFailed(HttpStatus.UNAUTHORIZED.value());
+            origin.markLogin(login);
+        }
     }
 
     /** The response that the rest of the chain writes to. */
     HttpServletResponse exposing(HttpServletRequest request, HttpServletResponse response) {
-        return request.getHeader(HttpHeaders.ORIGIN) == null
-                ? response
-                : new ExposingResponse(response, headers.exposed());
+        HttpServletResponse single = GATEWAY ? new SingleQuotaResponse(response, headers.names()) : response;
+        return request.getHeader(HttpHeaders.ORIGIN) == null ? single : new ExposingResponse(single, headers.exposed());
     }
 
     /** Lets a page's scripts read the quota headers, wherever the application allows its origin. */

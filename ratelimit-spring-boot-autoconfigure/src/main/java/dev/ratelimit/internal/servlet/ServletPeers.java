@@ -16,7 +16,7 @@ final class ServletPeers {
         @Override
         public String address() {
             String direct = JettyConnections.PRESENT ? JettyConnections.remoteAddress(raw) : null;
-            return direct != null ? direct : Objects.requireNonNullElse(raw.getRemoteAddr(), "unknown");
+            return direct != null ? direct : Objects.requireNonNullElse(raw.getRemoteAddr(), Peer.UNKNOWN);
         }
 
         @Override

@@ -27,9 +27,7 @@ public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefu
             HttpServletRequest request,
             HttpServletResponse response)
             throws IOException, ServletException {
-        List<Claim> claims = due.isEmpty()
-                ? List.of()
-                : rules.claims(due, origin.advance(request, response).caller());
+        List<Claim> claims = due.isEmpty() ? List.of() : rules.claims(due, origin.advance(request, response));
         if (claims.isEmpty()) {
             return null;
         }
@@ -51,7 +49,7 @@ public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefu
     public void enterRoute(ActiveRule rule, HttpServletRequest request) {
         Origin origin = Objects.requireNonNullElseGet(
                 origins.current(), () -> origins.of(request).advance(request, null));
-        List<Claim> claims = rules.claims(RouteIndex.Match.ofRoute(rule.rule()), origin.caller());
+        List<Claim> claims = rules.claims(RouteIndex.Match.ofRoute(rule.rule()), origin);
         Entry entry = origin.account().enter(Stage.ON_GATEWAY_ROUTE, claims);
         entry.await();
         if (!entry.isAllowed()) {

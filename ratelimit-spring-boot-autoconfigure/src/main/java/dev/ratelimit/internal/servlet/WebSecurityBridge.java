@@ -1,16 +1,25 @@
 package dev.ratelimit.internal.servlet;
 
+import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.Rulebook;
 import jakarta.servlet.Filter;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpSession;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.context.ApplicationListener;
+import org.springframework.security.authentication.DefaultAuthenticationEventPublisher;
+import org.springframework.security.authentication.InternalAuthenticationServiceException;
 import org.springframework.security.authentication.event.AbstractAuthenticationFailureEvent;
+import org.springframework.security.authentication.event.AuthenticationFailureServiceExceptionEvent;
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.function.SingletonSupplier;
@@ -40,11 +49,32 @@ public final class WebSecurityBridge {
     }
 
     /** Marks the current request as failed. Form login answers a wrong password with a mere redirect. */
-    public static final class FailedLogins implements ApplicationListener<AbstractAuthenticationFailureEvent> {
+    public static final class FailedLogins
+            implements ApplicationListener<AbstractAuthenticationFailureEvent>, SmartInitializingSingleton {
+        private final Rulebook rulebook;
+        private final ObjectProvider<DefaultAuthenticationEventPublisher> publishers;
+
+        public FailedLogins(Rulebook rulebook, ObjectProvider<DefaultAuthenticationEventPublisher> publishers) {
+            this.rulebook = rulebook;
+            this.publishers = publishers;
+        }
+
+        /** A user store that is down gives a 401 and no event, and would so get every honest caller banned. */
+        @Override
+        public void afterSingletonsInstantiated() {
+            rulebook.watchRules(rules -> {
+                if (rules.values().stream().anyMatch(Rule::guardsLogin)) {
+                    publishers.forEach(publisher -> publisher.setAdditionalExceptionMappings(Map.of(
+                            InternalAuthenticationServiceException.class,
+                            AuthenticationFailureServiceExceptionEvent.class)));
+                }
+            });
+        }
+
         @Override
         public void onApplicationEvent(AbstractAuthenticationFailureEvent event) {
             if (RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes attributes) {
-                ServletOrigins.markLoginFailed(attributes.getRequest());
+                ServletOrigins.markLoginFailed(attributes.getRequest(), Failures.loginIn(event.getException()));
             }
         }
     }

@@ -2,7 +2,10 @@ package dev.ratelimit.internal.webflux;
 
 import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.Peer;
+import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
+import io.netty.channel.socket.DuplexChannel;
+import io.netty.util.AttributeKey;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.util.List;
@@ -26,6 +29,7 @@ import reactor.netty.http.server.HttpServerRequest;
 public record Arrival(
         ServerHttpRequest request,
         @Nullable SocketAddress peer,
+        @Nullable String proxiedAddress,
         @Nullable Executor eventLoop,
         String forwardedName,
         List<String> forwarded)
@@ -51,14 +55,20 @@ public record Arrival(
         SocketAddress direct = NETTY ? Netty.peer(request) : null;
         SocketAddress peer = direct != null ? direct : request.getRemoteAddress();
         List<String> forwarded = HeaderLines.of(request.getHeaders(), forwardedName);
-        return new Arrival(request, peer, NETTY ? Netty.eventLoop(request) : null, forwardedName, forwarded);
+        return new Arrival(
+                request,
+                peer,
+                NETTY ? Netty.proxied(request) : null,
+                NETTY ? Netty.eventLoop(request) : null,
+                forwardedName,
+                forwarded);
     }
 
     @Override
     public String address() {
         return peer instanceof InetSocketAddress socket && socket.getAddress() != null
                 ? socket.getAddress().getHostAddress()
-                : "unknown";
+                : UNKNOWN;
     }
 
     @Override
@@ -79,6 +89,20 @@ public record Arrival(
     }
 
     private static final class Netty {
+        // Reactor Netty's own name. Its public address of a request may come from a header that the client wrote.
+        private static final AttributeKey<InetSocketAddress> PROXIED =
+                AttributeKey.valueOf("remoteAddressFromProxyProtocol");
+
+        static @Nullable String proxied(ServerHttpRequest request) {
+            Channel stream = nativeOf(request) instanceof reactor.netty.Connection open ? open.channel() : null;
+            // Under HTTP/2 each request has a channel of its own.
+            Channel socket = stream == null || stream instanceof DuplexChannel ? stream : stream.parent();
+            InetSocketAddress client = socket != null && socket.hasAttr(PROXIED)
+                    ? socket.attr(PROXIED).get()
+                    : null;
+            return client == null ? null : client.getHostString();
+        }
+
         static @Nullable SocketAddress peer(ServerHttpRequest request) {
             return nativeOf(request) instanceof HttpServerRequest netty ? netty.connectionRemoteAddress() : null;
         }

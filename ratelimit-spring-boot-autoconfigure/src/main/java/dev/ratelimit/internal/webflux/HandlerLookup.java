@@ -4,9 +4,11 @@ import dev.ratelimit.internal.http.HttpCaller;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.cloud.gateway.filter.WeightCalculatorWebFilter;
 import org.springframework.cloud.gateway.support.ServerWebExchangeUtils;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatusCode;
@@ -18,6 +20,7 @@ import org.springframework.util.ClassUtils;
 import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.reactive.HandlerMapping;
 import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.WebFilter;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
@@ -27,10 +30,12 @@ public final class HandlerLookup {
             ClassUtils.isPresent("org.springframework.cloud.gateway.route.Route", HandlerLookup.class.getClassLoader());
 
     private final Supplier<List<HandlerMapping>> mappings;
+    private final Supplier<List<WebFilter>> weights;
 
     public HandlerLookup(BeanFactory beans) {
         this.mappings = SingletonSupplier.of(() ->
                 beans.getBeanProvider(HandlerMapping.class).orderedStream().toList());
+        this.weights = SingletonSupplier.of(() -> GATEWAY ? Gateway.weightsOf(beans) : List.of());
     }
 
     /** What the dispatcher has found, or else what it will. */
@@ -60,7 +65,9 @@ public final class HandlerLookup {
 
     /** As a side effect, the mapping that takes the request applies its CORS settings. */
     Mono<Object> find(ServerWebExchange exchange) {
-        return Flux.fromIterable(mappings.get())
+        return Flux.fromIterable(weights.get())
+                .concatMap(filter -> Gateway.drawWeightedRoutes(filter, exchange))
+                .thenMany(Flux.fromIterable(mappings.get()))
                 .concatMap(mapping -> mapping.getHandler(exchange))
                 .next()
                 .onErrorComplete();
@@ -99,6 +106,27 @@ public final class HandlerLookup {
     }
 
     private static final class Gateway {
+        /** The gateway draws again after our filters, and must come to the route that was counted. */
+        @SuppressWarnings("serial") // It lives as long as its request.
+        private static final class FirstDraw extends ConcurrentHashMap<String, String> {
+            @Override
+            public String put(String group, String route) {
+                return computeIfAbsent(group, same -> route);
+            }
+        }
+
+        static List<WebFilter> weightsOf(BeanFactory beans) {
+            return List.copyOf(beans.getBeanProvider(WeightCalculatorWebFilter.class).stream()
+                    .toList());
+        }
+
+        /** Until then no route with a weight matches. */
+        static Mono<Void> drawWeightedRoutes(WebFilter weights, ServerWebExchange exchange) {
+            return exchange.getAttributes().putIfAbsent(ServerWebExchangeUtils.WEIGHT_ATTR, new FirstDraw()) == null
+                    ? weights.filter(exchange, drawn -> Mono.empty())
+                    : Mono.empty();
+        }
+
         static HttpCaller.@Nullable Handler routeOf(ServerWebExchange exchange) {
             org.springframework.cloud.gateway.route.Route route =
                     exchange.getAttribute(ServerWebExchangeUtils.GATEWAY_ROUTE_ATTR);

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.webflux;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.http.LoginAttempt;
 import dev.ratelimit.internal.http.Preflights;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.Routing;
@@ -11,6 +12,7 @@ import java.util.List;
 import java.util.Set;
 import org.springframework.core.Ordered;
 import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpMethod;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.web.cors.reactive.CorsUtils;
 import org.springframework.web.server.ServerWebExchange;
@@ -38,7 +40,16 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
     public Mono<Void> filter(ServerWebExchange exchange, WebFilterChain chain) {
         return Mono.deferContextual(context -> stage == Stage.BEFORE_SECURITY
                 ? open(exchange, chain, context)
-                : pass(exchange, chain, entrance.origins().advance(stage, exchange, context)));
+                : passedSecurity(exchange, chain, entrance.origins().advance(stage, exchange, context)));
+    }
+
+    private Mono<Void> passedSecurity(ServerWebExchange exchange, WebFilterChain chain, ReactiveOrigin origin) {
+        return origin.credentials() != LoginAttempt.Credentials.IN_THE_HEADER
+                ? pass(exchange, chain, origin)
+                : ReactiveLogins.of(exchange)
+                        .filter(login -> login.name() != null)
+                        .doOnNext(login -> origin.loggedIn())
+                        .then(Mono.defer(() -> pass(exchange, chain, origin)));
     }
 
     private Mono<Void> open(ServerWebExchange given, WebFilterChain chain, ContextView context) {
@@ -59,7 +70,16 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
                     ? Mono.error(failure)
                     : entrance.refusals().write(exchange, origin, refusal.getDecision());
         });
-        return WatchedRequest.of(answered, origin, origins.key());
+        Mono<Void> watched = WatchedRequest.of(answered, origin, origins.key());
+        for (RouteIndex.Match match : origin.due(stage)) {
+            if (match.rule().guardsLogin()) {
+                return LoginShield.around(watched, origin, origin.awaitLogin());
+            }
+        }
+        // Its handler may be an annotated login.
+        return request.getMethod().equals(HttpMethod.POST) && entrance.rules().readsLoginNames()
+                ? LoginShield.around(watched, origin, origin.awaitLogin())
+                : watched;
     }
 
     private Mono<Void> pass(ServerWebExchange exchange, WebFilterChain chain, ReactiveOrigin origin) {

@@ -41,6 +41,7 @@ record ReactiveCaller(
             CompletableFuture<?> value = switch (source.type()) {
                 case USER, CLAIM -> login();
                 case PARAM -> field(source.name());
+                case LOGIN_NAME -> method().equals("POST") ? form(source.loginField()) : all;
                 case PATH, ROUTE -> destination();
                 case BEAN -> resolved(source.name());
                 case IP, HEADER, METHOD, GLOBAL -> all;
@@ -56,6 +57,10 @@ record ReactiveCaller(
 
     private CompletableFuture<@Nullable String> field(String name) {
         return once("param:" + name, () -> RequestFields.valueOf(exchange, name));
+    }
+
+    private CompletableFuture<@Nullable List<String>> form(String name) {
+        return once("form:" + name, () -> RequestFields.valuesOf(exchange, name));
     }
 
     private CompletableFuture<HttpCaller.@Nullable Handler> destination() {
@@ -143,6 +148,11 @@ record ReactiveCaller(
     @Override
     public @Nullable String parameter(String name) {
         return read(field(name));
+    }
+
+    @Override
+    public List<String> formValues(String name) {
+        return Objects.requireNonNullElse(read(form(name)), List.of());
     }
 
     @Override

@@ -33,7 +33,7 @@ final class ReactiveLogins {
 
     /**
      * Reactive form login publishes no event, and answers a wrong password with a redirect, as it does a right one. So a
-     * redirect from Spring Security is a failed login unless it brought a new login or a cookie.
+     * redirect from Spring Security is a failed login unless it brought a new login or a cookie, or is a logout's.
      */
     @SuppressWarnings("ReferenceEquality") // Logging in again gives an equal context.
     static Mono<Void> watch(ServerWebExchange exchange, ReactiveOrigin origin, WebFilterChain chain) {
@@ -47,6 +47,7 @@ final class ReactiveLogins {
                 String location = response.getHeaders().getFirst(HttpHeaders.LOCATION);
                 return location != null
                         && !origin.hasPassedSecurity()
+                        && !location.endsWith("logout")
                         && before == session.getAttribute(LOGIN_IN_SESSION)
                         && (response.getCookies().isEmpty() || location.contains("error"));
             });

@@ -10,6 +10,7 @@ import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpOrigin;
+import dev.ratelimit.internal.http.LoginAttempt;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
 import java.util.List;
@@ -52,6 +53,7 @@ final class ReactiveOrigin extends HttpOrigin {
     private Stage stage = Stage.BEFORE_SECURITY;
     private final AtomicReference<@Nullable Entry> offered = new AtomicReference<>();
     private volatile @Nullable BooleanSupplier loginFailed;
+    private volatile @Nullable CompletableFuture<Boolean> loginChecked;
 
     /** Null if an annotated method has caught it since, and thrown something else. */
     volatile @Nullable RateLimitExceededException lastRefusal;
@@ -175,6 +177,18 @@ final class ReactiveOrigin extends HttpOrigin {
         return Mono.empty();
     }
 
+    /** Completes with {@link #loggedIn}. */
+    CompletableFuture<Boolean> awaitLogin() {
+        CompletableFuture<Boolean> checked = new CompletableFuture<>();
+        loginChecked = checked;
+        return checked;
+    }
+
+    void loggedIn() {
+        account.loggedIn();
+        Optional.ofNullable(loginChecked).ifPresent(checked -> checked.complete(true));
+    }
+
     /** It is asked when the request ends, also if its client has hung up. */
     void watchLogin(BooleanSupplier failed) {
         loginFailed = failed;
@@ -184,6 +198,7 @@ final class ReactiveOrigin extends HttpOrigin {
     void threw(Throwable failure, int status) {
         if (!Failures.isHangUp(failure, response.isCommitted())) {
             markFailed(status);
+            markLogin(Failures.loginIn(failure));
         }
     }
 
@@ -198,6 +213,14 @@ final class ReactiveOrigin extends HttpOrigin {
     }
 
     void end() {
+        if (metLoginRule()) {
+            String location = response.getHeaders().getFirst(HttpHeaders.LOCATION);
+            checkLoginWasCounted(
+                    hasPassedSecurity()
+                            ? HttpStatus.UNAUTHORIZED.equals(response.getStatusCode())
+                                    || failureStatus() == HttpStatus.UNAUTHORIZED.value()
+                            : location != null && location.contains("error"));
+        }
         if (account.endedPlainly()) {
             return;
         }
@@ -213,6 +236,11 @@ final class ReactiveOrigin extends HttpOrigin {
         BooleanSupplier failed = loginFailed;
         if (failed != null && failed.getAsBoolean()) {
             markFailed(HttpStatus.UNAUTHORIZED.value());
+            // A logout is such a redirect too.
+            markLogin(
+                    credentials() == LoginAttempt.Credentials.IN_THE_BODY
+                            ? Outcome.Login.REJECTED
+                            : Outcome.Login.UNSEEN);
         }
         return outcomeOf(Objects.requireNonNullElse(response.getStatusCode(), HttpStatus.OK)
                 .value());

@@ -45,7 +45,7 @@ public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveR
         Account account = origin.account();
         // Its client may leave while a key is being fetched.
         Supplier<Entry> entering =
-                () -> account.enter(stage, account.hasEnded() ? List.of() : rules.claims(due, origin.caller()));
+                () -> account.enter(stage, account.hasEnded() ? List.of() : rules.claims(due, origin));
         Supplier<Entry> inBurst = () -> LoopBursts.gather(origin.arrival.afterReading(), entering);
         return Admissions.of(origin, () -> rules.sourcesOf(due), rules.mayBlock(), inBurst);
     }

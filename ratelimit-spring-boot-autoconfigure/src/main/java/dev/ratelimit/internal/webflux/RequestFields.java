@@ -7,6 +7,7 @@ import org.springframework.http.HttpMethod;
 import org.springframework.http.codec.multipart.FormFieldPart;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
 /** Reads a parameter from the query or the form. */
@@ -31,5 +32,16 @@ final class RequestFields {
                                         parts.getFirst(name) instanceof FormFieldPart field ? field.value() : null))
                         .onErrorComplete();
         return inQuery == null ? inForm : inForm.defaultIfEmpty(inQuery.get(0)).filter(inQuery.get(0)::equals);
+    }
+
+    /** Its first value in the form, and its first in the query. A multipart body is left unread, as Spring Security leaves it. */
+    static Mono<List<String>> valuesOf(ServerWebExchange exchange, String name) {
+        List<String> inQuery = FormFields.of(exchange.getRequest().getURI().getRawQuery(), StandardCharsets.UTF_8)
+                .getOrDefault(name, List.of());
+        return exchange.getFormData()
+                .mapNotNull(form -> form.getFirst(name))
+                .onErrorComplete()
+                .concatWith(Flux.fromStream(inQuery.stream().limit(1)))
+                .collectList();
     }
 }

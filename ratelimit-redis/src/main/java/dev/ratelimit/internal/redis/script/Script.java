@@ -17,7 +17,7 @@ public record Script(String source, String sha) {
     static final Script SHARED_BUCKETS =
             of("arithmetic expiry refill token-bucket entries rivalry fair-rate shared-buckets");
     static final Script COMMANDS = of("arithmetic expiry refill token-bucket fixed-window sliding-window sliding-log"
-            + " leaky-bucket entries slots ban rivalry fair-rate fair-slots commands");
+            + " leaky-bucket entries slots marks ban rivalry fair-rate fair-slots commands");
 
     /** Those that no probe runs. Each takes the time and a list of commands, which may be empty. */
     public static final List<Script> UNPROBED = List.of(PLAIN_SLOTS, SHARED_BUCKETS);

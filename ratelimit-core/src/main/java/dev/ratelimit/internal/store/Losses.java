@@ -1,0 +1,29 @@
+package dev.ratelimit.internal.store;
+
+import dev.ratelimit.internal.rule.Warnings;
+import java.util.concurrent.atomic.LongAdder;
+
+/** Counts the ways in which a store has forgotten, and warns of each once. */
+public record Losses(Warnings warnings, LongAdder evictions, LongAdder resets) {
+    public Losses(Warnings warnings) {
+        this(warnings, new LongAdder(), new LongAdder());
+    }
+
+    public void evicted() {
+        evictions.increment();
+        warnings.raise(
+                "full memory",
+                () ->
+                        "The in-memory store is full and has dropped counts, so some callers are served more than their limit."
+                                + " Raise ratelimit.memory.capacity, or use sliding-window in place of a long sliding-log.");
+    }
+
+    public void reset() {
+        resets.increment();
+        warnings.raise(
+                "lost data",
+                () -> "Redis has lost its data, so quotas have started afresh, and bans and overrides are gone. It was"
+                        + " flushed, restarted empty or has evicted keys. Give it persistence and noeviction, or give the"
+                        + " limiter a Redis of its own with ratelimit.redis.url.");
+    }
+}

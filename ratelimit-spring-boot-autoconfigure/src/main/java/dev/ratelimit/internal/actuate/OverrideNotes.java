@@ -1,0 +1,70 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What an operator should know of the limits that they have just set.
+ *
+ * @param before the rule without them
+ * @param caller a digest, or null for the whole rule
+ */
+record OverrideNotes(ActiveRule before, @Nullable String caller, List<Limit> limits) {
+    private @Nullable String earlierOverride() {
+        return caller == null ? null : before.overrides().callerLimits().get(caller);
+    }
+
+    /** A caller's plan is not known here, so it shows all that they may have had. */
+    Map<String, Object> replaces() {
+        Map<String, Object> view = new LinkedHashMap<>();
+        String earlier = earlierOverride();
+        view.put("limit", earlier == null ? Views.limits(before.limits()) : List.of(earlier.split(", ", -1)));
+        if (caller != null && earlier == null) {
+            Map<String, Object> plans = new TreeMap<>();
+            before.rule().plans().forEach((plan, own) -> plans.put(plan, Views.limits(own)));
+            view.put("plans", plans);
+        }
+        return view;
+    }
+
+    List<String> notes(Mode mode) {
+        List<String> notes = new ArrayList<>();
+        Stream<Limit> ofPlans = caller == null
+                ? Stream.empty()
+                : before.rule().plans().values().stream().flatMap(List::stream);
+        List<Limit> dropped = Stream.concat(before.limits().stream(), ofPlans)
+                .filter(old ->
+                        limits.stream().noneMatch(limit -> limit.periodLabel().equals(old.periodLabel())))
+                .distinct()
+                .toList();
+        if (!dropped.isEmpty() && limits.stream().anyMatch(limit -> limit.count() > 0)) {
+            notes.add("It replaces all limits, so these no longer apply: " + dropped
+                    + ". To keep one, add it after a comma.");
+        }
+        if (caller == null && !before.rule().plans().isEmpty()) {
+            notes.add("Callers on the plans "
+                    + new TreeSet<>(before.rule().plans().keySet()) + " keep their plan's limits.");
+        }
+        if (caller == null && !before.overrides().callerLimits().isEmpty()) {
+            notes.add("Callers with an override of their own keep it.");
+        }
+        if (caller != null && before.rule().exempt() != null) {
+            notes.add("It has no effect on a caller who is exempt: "
+                    + before.rule().exempt().entries() + ".");
+        }
+        if (mode != Mode.ENFORCE) {
+            notes.add("The rule's mode is " + Text.spell(mode) + ", so it refuses nobody. Set the mode enforce.");
+        }
+        return notes;
+    }
+}

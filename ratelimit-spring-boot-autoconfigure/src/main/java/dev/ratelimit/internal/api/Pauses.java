@@ -1,0 +1,97 @@
+package dev.ratelimit.internal.api;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.engine.VerdictView;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.LimitGrammar;
+import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.Backend;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.Duration;
+import java.time.ZoneOffset;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/** The pauses that servers have asked of a rule's outgoing calls. All nodes share them, and in an outage each keeps its own. */
+public final class Pauses {
+    /** Both kinds of client count against this one bucket of their rule. */
+    public static final String KEY = "outgoing";
+
+    private static final Limit NONE = new Limit(0, 0, Limit.SECOND_MICROS, 0);
+
+    private final Rulebook rulebook;
+    private final Backend backend;
+    private final String caller;
+    private final MicroClock clock;
+    private final Executor callbacks;
+    private final Map<String, Long> endsAtMicrosByRule = new ConcurrentHashMap<>();
+
+    public Pauses(Rulebook rulebook, Backend backend, Callers callers, MicroClock clock, Executor callbacks) {
+        this.rulebook = rulebook;
+        this.backend = backend;
+        this.caller = callers.digestOf(Callers.given(KEY));
+        this.clock = clock;
+        this.callbacks = callbacks;
+    }
+
+    /** Null for a limiter of the application's own, or while rate limiting is switched off. */
+    public static @Nullable Pauses of(RateLimiter limiter) {
+        return limiter instanceof EngineRateLimiter own ? own.pauses() : null;
+    }
+
+    /** A longer pause is cut to the longest wait, so that one wrong header can't stop all calls for good. */
+    public CompletableFuture<?> begin(String rule, Duration asked) {
+        long micros = MicroClock.micros(asked.compareTo(LimitGrammar.MAX_WAIT) > 0 ? LimitGrammar.MAX_WAIT : asked);
+        endsAtMicrosByRule.merge(rule, clock.nowMicros() + micros, Math::max);
+        return send(Command.Op.CHARGE, rulebook.lastInForce(rule), micros);
+    }
+
+    /** Gives a refusal that lasts as long as the rule's pause, if there is one. */
+    public CompletableFuture<Optional<Decision>> refusal(String rule) {
+        ActiveRule active = rulebook.lastInForce(rule);
+        if (active.mode() != Mode.ENFORCE) {
+            return completedFuture(Optional.empty());
+        }
+        return send(Command.Op.PEEK, active, 1).thenApply(sharedMicros -> {
+            long now = clock.nowMicros();
+            long micros = Math.max(sharedMicros, endsAtMicrosByRule.getOrDefault(rule, now) - now);
+            return micros == 0 ? Optional.empty() : Optional.of(refusal(active, micros, now));
+        });
+    }
+
+    private Decision refusal(ActiveRule active, long micros, long nowMicros) {
+        LimitBucket closed =
+                LimitBucket.of("", active.rule().name(), Bucket.Kind.TOKEN_BUCKET, NONE, 0, ZoneOffset.UTC);
+        Budget budget = Budget.of(
+                active.rule(), List.of(closed), null, false, active.standard().counts(), List.of());
+        return new VerdictView(List.of(Verdict.refusedFor(new Claim(budget, caller, 1, true), micros, nowMicros)));
+    }
+
+    /** Gives what the store has left of the pause, and never on the thread that reads it. */
+    private CompletableFuture<Long> send(Command.Op op, ActiveRule rule, long micros) {
+        CompletableFuture<List<Reading>> answer =
+                backend.submit(Command.on(op, caller, List.of(rulebook.budgets().pause(rule.rule(), micros)), 1));
+        return answer.handleAsync(
+                (readings, unavailable) ->
+                        readings == null ? 0 : readings.get(0).waitMicros(),
+                answer.isDone() ? Runnable::run : callbacks);
+    }
+}

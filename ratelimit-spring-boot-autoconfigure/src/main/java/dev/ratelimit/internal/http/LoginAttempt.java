@@ -1,0 +1,77 @@
+package dev.ratelimit.internal.http;
+
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.MissingKey;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Warnings;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CopyOnWriteArraySet;
+import org.springframework.http.HttpHeaders;
+
+/** What the rules that count failed logins make of one request. */
+public final class LoginAttempt {
+    /** Where it has credentials. Of two rules' findings, the later one here holds. */
+    public enum Credentials {
+        NONE,
+        /** If Spring Security lets it through with a login, they were right. */
+        IN_THE_HEADER,
+        /** Its handler may be what checks them, so only its end tells. */
+        IN_THE_BODY
+    }
+
+    private final Warnings warnings;
+    private volatile Credentials credentials = Credentials.NONE;
+    private final List<Rule> blindRules = new CopyOnWriteArrayList<>();
+    private final Set<String> annotatedRules = new CopyOnWriteArraySet<>();
+
+    LoginAttempt(Warnings warnings) {
+        this.warnings = warnings;
+    }
+
+    public Credentials credentials() {
+        return credentials;
+    }
+
+    /** Returns false if the request has nothing for this rule to count. */
+    boolean presents(RouteIndex.Match match, HttpCaller caller, KeySource source) {
+        Rule rule = match.rule();
+        boolean isPost = caller.method().equals("POST");
+        boolean hasHeader = caller.header(HttpHeaders.AUTHORIZATION) != null;
+        Credentials found = !caller.loginNamesInForm(source).isEmpty() || (isPost && match.namesOneRoute())
+                ? Credentials.IN_THE_BODY
+                : hasHeader ? Credentials.IN_THE_HEADER : Credentials.NONE;
+        boolean lacksName = rule.missingKey() == MissingKey.SKIP
+                && rule.key().stream().anyMatch(part -> part.sources().equals(List.of(source)))
+                && caller.loginNames(source).isEmpty();
+        if (found == Credentials.NONE || lacksName) {
+            if (isPost && !hasHeader) {
+                blindRules.add(rule);
+            }
+            return false;
+        }
+        credentials = found.compareTo(credentials) > 0 ? found : credentials;
+        return true;
+    }
+
+    void annotatedWith(String rule) {
+        annotatedRules.add(rule);
+    }
+
+    /** A login has failed. A rule that has missed it may be meant for another form, unless nothing counted it or its handler is annotated. */
+    void failed(boolean wasCounted) {
+        for (Rule rule : blindRules) {
+            if (annotatedRules.contains(rule.name()) || (wasCounted && annotatedRules.isEmpty())) {
+                continue;
+            }
+            warnings.raise(
+                    rule.name(),
+                    "blind",
+                    () -> rule.about("key")
+                            + "A POST failed to log in, and the rule saw no login name in it, so it passed"
+                            + " uncounted. If the form's field has another name, write login-name:FIELD. For a JSON login,"
+                            + " annotate its handler with this rule too, and a key such as {\"#login.username\", \"ip\"}.");
+        }
+    }
+}
