@@ -64,4 +64,11 @@ class AdaptiveLimitTest {
         assertThat(starved.after(new Round(load(400, 1000), 0, 20)).state().limit())
                 .isEqualTo(5);
     }
+
+    @Test
+    void fallingTrafficDoesNotLowerTheLimit() {
+        AdaptiveLimit held =
+                suspecting.after(round(30, 240)).after(round(10, 80)).after(round(3, 80));
+        assertThat(held.after(round(2, 80)).state().limit()).isEqualTo(21);
+    }
 }

@@ -147,7 +147,9 @@ public record AdaptiveLimit(int processors, State state) {
             return new Held(round.stragglers() + held.places(), held.places(), found, held.rounds());
         }
         double slower = now.timings().over(found.unqueued());
-        double places = (held.places() + placesFor(now.running() / slower)) / 2;
+        double seen = (held.places() + placesFor(now.running() / slower)) / 2;
+        // Without a queue, fewer calls show that the traffic has fallen, and not the width.
+        double places = slower > CHANGED ? seen : Math.max(held.places(), seen);
         // Only a cut tells a longer queue from slower calls, and more workers from faster calls.
         boolean moved = places < found.places() / CHANGED || places > WIDENED * found.places();
         return slower > CHANGED && isFull(round, held.limit()) && (moved || held.rounds() >= found.rounds())
