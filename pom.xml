@@ -17,6 +17,7 @@
   <modules>
     <module>ratelimit-core</module>
     <module>ratelimit-redis</module>
+    <module>ratelimit-postgres</module>
     <module>ratelimit-spring-boot-autoconfigure</module>
     <module>ratelimit-spring-boot-starter-core</module>
     <module>ratelimit-spring-boot-starter</module>

@@ -15,7 +15,11 @@ import org.junit.jupiter.params.provider.CsvSource;
 class ArchitectureTest {
     private static final String INTERNAL = "dev.ratelimit.internal.";
     private static final JavaClasses CLASSES = new ClassFileImporter()
-            .importPaths("../ratelimit-core/target/classes", "../ratelimit-redis/target/classes", "target/classes");
+            .importPaths(
+                    "../ratelimit-core/target/classes",
+                    "../ratelimit-redis/target/classes",
+                    "../ratelimit-postgres/target/classes",
+                    "target/classes");
 
     @ParameterizedTest
     @CsvSource({
@@ -28,7 +32,8 @@ class ArchitectureTest {
         "memory,rule time store algorithm",
         "redis.script,rule time store algorithm",
         "redis.transport,rule time store background failure batch redis.script",
-        "redis,rule store background failure redis.script redis.transport",
+        "redis,rule store background shared redis.script redis.transport",
+        "postgres,rule time store algorithm background failure batch shared",
         "failure,rule time store background algorithm memory",
         "adaptive,rule time store",
         "batch,rule store background failure",

@@ -58,7 +58,7 @@ final class ActuatorConfiguration {
     }
 
     @Bean
-    RateLimitHealth rateLimitHealthState(Storage storage, Settings settings) {
+    RateLimitHealth rateLimitHealthState(Storages storage, Settings settings) {
         String typed = settings.typed().health().degradedStatus();
         String status = typed.strip().toUpperCase(Locale.ROOT).replace('-', '_');
         if (!status.matches("[A-Z_]{1,40}")) {
@@ -98,8 +98,8 @@ final class ActuatorConfiguration {
     @ConditionalOnClass(name = "io.micrometer.core.instrument.binder.MeterBinder")
     static final class WithMicrometer {
         @Bean
-        RateLimitMetrics rateLimitMetrics(Rulebook rulebook, AdaptivePools pools, Storage storage, Losses losses) {
-            return new RateLimitMetrics(rulebook, pools, storage.status(), losses, storage.latencyListeners()::add);
+        RateLimitMetrics rateLimitMetrics(Rulebook rulebook, AdaptivePools pools, Storages storage, Losses losses) {
+            return new RateLimitMetrics(rulebook, pools, storage.status(), losses, storage.latencyListeners());
         }
     }
 

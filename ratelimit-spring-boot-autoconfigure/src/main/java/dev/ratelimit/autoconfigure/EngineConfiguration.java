@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.RateLimiter;
-import dev.ratelimit.autoconfigure.RateLimitProperties.StoreChoice;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.api.EngineRateLimiter;
@@ -30,10 +29,7 @@ import dev.ratelimit.internal.origin.AsyncMethods;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.OriginAccessor;
 import dev.ratelimit.internal.origin.Origins;
-import dev.ratelimit.internal.redis.transport.RedisBackend;
-import dev.ratelimit.internal.redis.transport.RedisBackends;
-import dev.ratelimit.internal.redis.transport.RedisSettings;
-import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
@@ -42,20 +38,19 @@ import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Losses;
+import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Clock;
 import java.time.Duration;
-import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
-import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
@@ -63,9 +58,7 @@ import org.springframework.boot.LazyInitializationExcludeFilter;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.bind.Binder;
-import org.springframework.boot.ssl.NoSuchSslBundleException;
-import org.springframework.boot.ssl.SslBundle;
-import org.springframework.boot.ssl.SslBundles;
+import org.springframework.boot.sql.init.dependency.DependsOnDatabaseInitialization;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -77,7 +70,6 @@ import org.springframework.context.annotation.Role;
 import org.springframework.context.event.ContextRefreshedEvent;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
-import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.util.function.SingletonSupplier;
 
 /** The stores, the engine, the API and the annotation. */
@@ -99,6 +91,12 @@ final class EngineConfiguration {
 
     /** These are no beans themselves, or Boot would take them for the application's executors. */
     record Threads(Timers timers, Callbacks callbacks) {}
+
+    /** The rules at start-up, which say what stores are needed. */
+    record ConfiguredRules(Map<String, Rule> byName) {}
+
+    /** Exists once the application has migrated its database. */
+    record Migrated() {}
 
     /** A mistake must stop start-up, and the first request must find Redis connected, also where beans are lazy. */
     @Bean
@@ -152,10 +150,23 @@ final class EngineConfiguration {
         return Settings.read(environment, new KeyParts(beans));
     }
 
+    /** Lazy, so that only a limiter that uses PostgreSQL waits for the application's migrations. Flyway refuses a schema with others' tables. */
     @Bean
-    Storage rateLimitStorage(
+    @Lazy
+    @DependsOnDatabaseInitialization
+    Migrated rateLimitAfterMigrations() {
+        return new Migrated();
+    }
+
+    @Bean
+    ConfiguredRules rateLimitConfiguredRules(ConfigurableEnvironment environment, Settings settings) {
+        return new ConfiguredRules(RuleReader.readAll(environment, settings));
+    }
+
+    @Bean
+    Storages rateLimitStorage(
             Settings settings,
-            Environment environment,
+            ConfiguredRules rules,
             ConfigurableListableBeanFactory beans,
             ObjectProvider<Clock> clocks,
             LimiterLifecycle lifecycle,
@@ -164,81 +175,22 @@ final class EngineConfiguration {
             Losses losses,
             Events events) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
-        Function<RedisSettings, RedisBackend> connect =
-                wayToRedis(settings.typed(), environment, beans, losses.warnings());
         MemoryBackend memory = new MemoryBackend(clock, settings.memoryCapacity(), losses::evicted);
-        return connect == null
-                ? Storage.inMemory(memory, clock)
-                : new RedisStorage(settings, lifecycle, threads, clock)
-                        .open(connect, memory, losses, activity, events::countOutage);
-    }
-
-    private static @Nullable Function<RedisSettings, RedisBackend> wayToRedis(
-            RateLimitProperties typed,
-            Environment environment,
-            ConfigurableListableBeanFactory beans,
-            Warnings warnings) {
-        String url = Values.optional(typed.redis().url());
-        if (typed.store() == StoreChoice.MEMORY) {
-            return null;
-        }
-        SslBundle ssl = sslBundle(Values.optional(typed.redis().ssl().bundle()), url, beans);
-        if (url != null) {
-            return settings -> Values.read("redis.url", () -> RedisBackends.fromUrl(url, ssl, "Redis", settings));
-        }
-        String[] factories = beans.getBeanNamesForType(RedisConnectionFactory.class);
-        if (typed.store() == StoreChoice.AUTO
-                && (factories.length == 0 || !ApplicationRedis.isConfigured(environment, beans))) {
-            warnings.raise(
-                    "no Redis",
-                    () -> "No Redis is configured, so rate limits hold for each instance on its own. To share them, set"
-                            + " spring.data.redis.host or ratelimit.redis.url. To keep it so, set ratelimit.store=memory.");
-            return null;
-        }
-        RedisConnectionFactory factory =
-                beans.getBeanProvider(RedisConnectionFactory.class).getIfUnique();
-        if (factory == null) {
-            throw Values.invalid(
-                    "store",
-                    "Redis needs one connection factory, but there are " + List.of(factories) + ".",
-                    "Set ratelimit.redis.url, make one factory @Primary, or set ratelimit.store=memory.");
-        }
-        return settings -> RedisBackends.fromFactory(factory, settings);
-    }
-
-    private static @Nullable SslBundle sslBundle(@Nullable String name, @Nullable String url, BeanFactory beans) {
-        if (name == null) {
-            return null;
-        }
-        if (url == null) {
-            throw Values.invalid(
-                    "redis.ssl.bundle",
-                    "It applies only to ratelimit.redis.url, which is not set.",
-                    "Set that, or use spring.data.redis.ssl.bundle.");
-        }
-        try {
-            return beans.getBean(SslBundles.class).getBundle(name);
-        } catch (NoSuchSslBundleException | NoSuchBeanDefinitionException e) {
-            throw Values.invalid(
-                    "redis.ssl.bundle",
-                    Text.quote(name) + " is not an SSL bundle.",
-                    "Define it under spring.ssl.bundle.");
-        }
+        SharedStorage shared = new SharedStorage(
+                settings, lifecycle, threads, clock, memory, losses, activity, events, new SharedSlots());
+        return Storages.open(rules.byName().values(), shared, beans);
     }
 
     @Bean
     Rulebook rateLimitRulebook(
-            Settings settings,
-            Storage storage,
-            AdaptivePools pools,
-            Warnings warnings,
-            ConfigurableEnvironment environment) {
+            Settings settings, Storages storage, AdaptivePools pools, Warnings warnings, ConfiguredRules rules) {
         Budgets budgets = new Budgets(
                 settings.namespace(),
                 settings.zone(),
-                whole -> storage.regionPart(requireNonNull(settings.region()), whole),
-                rule -> storage.layersOf(rule, pools));
-        Rulebook rulebook = new Rulebook(RuleReader.readAll(environment, settings), budgets, warnings);
+                (rule, whole) -> storage.of(rule).regionPart(requireNonNull(settings.region()), whole),
+                rule -> storage.of(rule).layersOf(rule, pools));
+        Rulebook rulebook = new Rulebook(rules.byName(), budgets, warnings);
+        rulebook.require("the stores", storage::checkOpenFor);
         if (settings.plan() != null) {
             rulebook.addKey(settings.plan());
         }
@@ -251,8 +203,9 @@ final class EngineConfiguration {
     }
 
     @Bean(destroyMethod = "")
-    Overrides rateLimitOverrides(Storage storage, Rulebook rulebook, LimiterLifecycle lifecycle) {
-        return lifecycle.run(new Overrides(storage.overrides(), rulebook, storage.intervalClock(), storage.clock()));
+    Overrides rateLimitOverrides(Storages storage, Rulebook rulebook, LimiterLifecycle lifecycle) {
+        return lifecycle.run(
+                new Overrides(storage.home().overrides(), rulebook, storage.intervalClock(), storage.clock()));
     }
 
     @Bean
@@ -262,7 +215,7 @@ final class EngineConfiguration {
 
     @Bean
     BudgetSelector rateLimitBudgetSelector(
-            Settings settings, Storage storage, Warnings warnings, ObjectProvider<LimitResolver> resolver) {
+            Settings settings, Storages storage, Warnings warnings, ObjectProvider<LimitResolver> resolver) {
         // Looked up at the first call, since a resolver may itself depend on limited beans.
         Supplier<Optional<LimitResolver>> once =
                 SingletonSupplier.of(() -> Optional.ofNullable(resolver.getIfAvailable()));
@@ -276,17 +229,17 @@ final class EngineConfiguration {
     }
 
     @Bean
-    BucketAdmin rateLimitBucketAdmin(Storage storage) {
+    BucketAdmin rateLimitBucketAdmin(Storages storage) {
         return storage.admin();
     }
 
     @Bean
-    StoreStatus rateLimitStoreStatus(Storage storage) {
+    StoreStatus rateLimitStoreStatus(Storages storage) {
         return storage.status();
     }
 
     @Bean(destroyMethod = "")
-    SlotKeeper rateLimitSlotKeeper(Storage storage, LimiterLifecycle lifecycle) {
+    SlotKeeper rateLimitSlotKeeper(Storages storage, LimiterLifecycle lifecycle) {
         return lifecycle.run(new SlotKeeper(
                 storage.router(), storage.slots(), storage.status().degraded()));
     }
@@ -306,7 +259,7 @@ final class EngineConfiguration {
     @Bean
     Account.Opener rateLimitAccounts(
             Settings settings,
-            Storage storage,
+            Storages storage,
             WaitingRoom room,
             SlotKeeper slots,
             RefusedCallers refused,
@@ -344,12 +297,12 @@ final class EngineConfiguration {
             Claims claims,
             Origins origins,
             Threads threads,
-            Storage storage,
+            Storages storage,
             Callers callers,
             ClientAddresses ips) {
         Executor callbacks = threads.callbacks();
         BucketAdmin admin = storage.admin();
-        Pauses pauses = new Pauses(rulebook, admin.store().backend(), callers, storage.clock(), callbacks);
+        Pauses pauses = new Pauses(rulebook, admin.stores(), callers, storage.clock(), callbacks);
         return new EngineRateLimiter(
                 rulebook, claims, origins, callbacks, admin, ips::keyOf, pauses, new AtomicInteger());
     }

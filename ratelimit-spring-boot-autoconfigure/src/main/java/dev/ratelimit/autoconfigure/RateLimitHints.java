@@ -11,7 +11,7 @@ import org.springframework.boot.context.properties.bind.BindableRuntimeHintsRegi
 final class RateLimitHints implements RuntimeHintsRegistrar {
     @Override
     public void registerHints(RuntimeHints hints, @Nullable ClassLoader classLoader) {
-        hints.resources().registerPattern("dev/ratelimit/lua/*.lua");
+        hints.resources().registerPattern("dev/ratelimit/lua/*.lua").registerPattern("dev/ratelimit/postgres/*.sql");
         BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class, RuleProperties.class)
                 .registerHints(hints, classLoader);
         ReflectionHints reflection = hints.reflection();

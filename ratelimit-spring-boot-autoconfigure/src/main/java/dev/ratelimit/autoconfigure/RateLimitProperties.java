@@ -14,16 +14,16 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param enabled Whether anything is limited.
  * @param store Where counts are kept.
  * @param namespace Applications that share it share limits. Defaults to spring.application.name.
- * @param timeout The longest a request waits for Redis.
- * @param onFailure What a rule does while Redis is unavailable.
- * @param instances The number of nodes that a fallback limit is divided by. Learned through Redis by default.
+ * @param timeout The longest a request waits for a store.
+ * @param onFailure What a rule does while its store is unavailable.
+ * @param instances The number of nodes that a fallback limit is divided by. Learned through the store by default.
  * @param trustedProxies Addresses or CIDR ranges that may speak for a client .
  * @param forwardedHeader The header in which trusted proxies name the client.
  * @param ipv6Prefix The length of the network by which IPv6 clients are counted.
  * @param plan The key source that names a caller's plan.
  * @param zone Where fixed windows of a day or a month begin.
  * @param headers Quota header styles: x-ratelimit, draft-10, or none.
- * @param rememberRefusals Whether a repeat of a refused request is refused without asking Redis.
+ * @param rememberRefusals Whether a repeat of a refused request is refused without asking the store.
  * @param maxWaiting How many requests may wait for a turn on one node.
  * @param rules Rules by name.
  */
@@ -32,6 +32,7 @@ record RateLimitProperties(
         @DefaultValue("true") boolean enabled,
         @DefaultValue("auto") StoreChoice store,
         @DefaultValue Redis redis,
+        @DefaultValue Postgres postgres,
         @DefaultValue Memory memory,
         @Nullable String namespace,
         @DefaultValue("100ms") String timeout,
@@ -54,7 +55,13 @@ record RateLimitProperties(
     enum StoreChoice {
         AUTO,
         REDIS,
+        POSTGRES,
         MEMORY
+    }
+
+    enum SchemaChoice {
+        ALWAYS,
+        NEVER
     }
 
     enum ClockChoice {
@@ -89,7 +96,23 @@ record RateLimitProperties(
     record Ssl(@Nullable String bundle) {}
 
     /**
-     * The in-memory store, which also stands in while Redis is unavailable.
+     * How PostgreSQL is used.
+     *
+     * @param url A JDBC URL. Defaults to that of the application's database.
+     * @param username The user to log in as.
+     * @param password That user's password.
+     * @param schema Where the tables are. Defaults to the connection's.
+     * @param initializeSchema Whether the limiter makes its tables if they are missing.
+     */
+    record Postgres(
+            @Nullable String url,
+            @Nullable String username,
+            @Nullable String password,
+            @Nullable String schema,
+            @DefaultValue("always") SchemaChoice initializeSchema) {}
+
+    /**
+     * The in-memory store, which also stands in while another is unavailable.
      *
      * @param capacity The buckets that it holds. A sliding log takes one more for each 8 requests in it.
      */
@@ -98,7 +121,7 @@ record RateLimitProperties(
     /**
      * The health component.
      *
-     * @param degradedStatus The status to report while Redis is unavailable.
+     * @param degradedStatus The status to report while a store is unavailable.
      */
     record Health(@DefaultValue("UP") String degradedStatus) {}
 

@@ -1,16 +1,10 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.batch.ServerSettings;
-import dev.ratelimit.internal.failure.Backstop;
-import dev.ratelimit.internal.failure.Breaker;
-import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
-import dev.ratelimit.internal.memory.MemoryBackend;
-import dev.ratelimit.internal.origin.LoopBursts;
-import dev.ratelimit.internal.redis.Heartbeat;
 import dev.ratelimit.internal.redis.RedisCoordinator;
 import dev.ratelimit.internal.redis.RedisOverrides;
+import dev.ratelimit.internal.redis.RedisPulse;
 import dev.ratelimit.internal.redis.RedisRegionStore;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
@@ -18,122 +12,138 @@ import dev.ratelimit.internal.redis.transport.RedisSettings;
 import dev.ratelimit.internal.region.MovingShares;
 import dev.ratelimit.internal.region.Rebalancer;
 import dev.ratelimit.internal.region.ShareWatcher;
-import dev.ratelimit.internal.shared.Leases;
-import dev.ratelimit.internal.shared.RememberedRefusals;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.shared.Heartbeat;
 import dev.ratelimit.internal.shared.SharedStore;
-import dev.ratelimit.internal.store.BucketAdmin;
-import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.RegionStore;
-import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.Function;
-import java.util.function.IntConsumer;
 import java.util.function.IntSupplier;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.NoSuchBeanDefinitionException;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.boot.ssl.NoSuchSslBundleException;
+import org.springframework.boot.ssl.SslBundle;
+import org.springframework.boot.ssl.SslBundles;
+import org.springframework.core.env.Environment;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** Builds the store over Redis, and starts each part after those that it uses. */
 final class RedisStorage {
     private static final Duration COORDINATOR_TIMEOUT = Duration.ofSeconds(2);
 
+    private final SharedStorage shared;
     private final Settings settings;
-    private final LimiterLifecycle lifecycle;
-    private final EngineConfiguration.Threads threads;
-    private final MicroClock clock;
-    private final SharedSlots slots = new SharedSlots();
     private final Diagnosis diagnosis = new Diagnosis();
-    private final @Nullable MicroClock applicationClock;
 
-    RedisStorage(Settings settings, LimiterLifecycle lifecycle, EngineConfiguration.Threads threads, MicroClock clock) {
-        this.threads = threads;
-        this.settings = settings;
-        this.lifecycle = lifecycle;
-        this.clock = clock;
-        this.applicationClock = settings.typed().redis().usesApplicationClock() ? clock : null;
+    RedisStorage(SharedStorage shared) {
+        this.shared = shared;
+        this.settings = shared.settings();
     }
 
-    Storage open(
-            Function<RedisSettings, RedisBackend> connect,
-            MemoryBackend memory,
-            Losses losses,
-            Activity activity,
-            IntConsumer outages) {
+    /** A bundle alone counts too, so that the lack of its URL is reported. */
+    static boolean isConfigured(Settings settings, ConfigurableListableBeanFactory beans) {
+        RateLimitProperties.Redis typed = settings.typed().redis();
+        return Values.optional(typed.url()) != null
+                || Values.optional(typed.ssl().bundle()) != null
+                || (beans.getBeanNamesForType(RedisConnectionFactory.class).length > 0
+                        && ApplicationRedis.isConfigured(beans.getBean(Environment.class), beans));
+    }
+
+    /** {@code setting} is the one that asks for Redis. */
+    Storage open(String setting, ConfigurableListableBeanFactory beans) {
         List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
-        LongConsumer latency = nanos -> latencyListeners.forEach(listener -> listener.accept(nanos));
-        String consequence = "Each rule follows its on-failure policy until it is back.";
-        RedisBackend redis = connect(connect, settings.timeout(), consequence, latency, outages)
+        RedisBackend redis = shared.lifecycle()
+                .run(backend(setting, over(shared.server(diagnosis, latencyListeners)), beans))
                 .awaitFirstAttempt();
-
-        MicroClock intervalClock = applicationClock == null ? MicroClock.monotonic() : applicationClock;
-        // A node with a fixed number still beats, so that those without one count it.
-        Heartbeat heartbeat =
-                lifecycle.run(new Heartbeat(redis, settings.namespaceTag(), activity::wasBusy, diagnosis, losses));
-        Integer fixed = settings.instances();
-        IntSupplier instances = fixed == null ? heartbeat::nodes : () -> fixed;
-
+        Heartbeat heartbeat = shared.heartbeat(
+                new RedisPulse(redis, settings.namespaceTag(), shared.losses().warnings()), diagnosis);
+        IntSupplier instances = shared.instances(heartbeat);
         RegionSettings region = settings.region();
         ShareWatcher watcher = null;
         MovingShares moving = null;
         if (region != null && region.coordinator() != null) {
             watcher = new ShareWatcher(region.rebalance());
-            moving = movingShares(redis, watcher, region, region.coordinator(), intervalClock);
+            moving = movingShares(redis, watcher, region, region.coordinator());
         }
-        SharedStore store = new SharedStore(
+        SharedStore store = shared.store(
                 redis,
-                new RememberedRefusals(intervalClock, settings.typed().rememberRefusals()),
-                new Backstop(
-                        memory,
-                        clock,
-                        intervalClock,
-                        instances,
-                        slots,
-                        moving == null ? (caller, bucket) -> bucket : moving::lastKnown),
-                slots);
+                Verdict.Source.REDIS,
+                instances,
+                moving == null ? (caller, bucket) -> bucket : moving::lastKnown);
         return new Storage(
-                new BucketAdmin(store, Verdict.Source.REDIS),
-                lifecycle.run(new Leases(store, intervalClock, instances)),
+                store,
+                shared.leases(store, instances),
                 watcher,
                 new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
                 new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),
-                clock,
-                intervalClock,
-                latencyListeners,
-                slots);
+                shared.intervalClock(),
+                latencyListeners);
     }
 
-    private RedisBackend connect(
-            Function<RedisSettings, RedisBackend> connect,
-            Duration timeout,
-            String consequence,
-            LongConsumer latencyNanos,
-            IntConsumer outages) {
-        ServerSettings server = new ServerSettings(
-                timeout,
-                new CohortTimeouts(timeout, threads.timers()),
-                name -> new Breaker(name, consequence, timeout, diagnosis, outages),
-                latencyNanos,
-                slots::reconnected,
-                threads.callbacks()::gather,
-                new LoopBursts());
-        return lifecycle.run(connect.apply(new RedisSettings(
-                server, settings.connectTimeout(), settings.typed().redis().sharded(), applicationClock)));
+    private RedisSettings over(ServerSettings server) {
+        return new RedisSettings(
+                server, settings.connectTimeout(), settings.typed().redis().sharded(), shared.applicationClock());
     }
 
-    private MovingShares movingShares(
-            RedisBackend redis, ShareWatcher watcher, RegionSettings region, String url, MicroClock intervalClock) {
-        Function<RedisSettings, RedisBackend> connect = own -> Values.read(
-                "region.coordinator", () -> RedisBackends.fromUrl(url, null, "the region coordinator", own));
-        String consequence = "Regional shares don't move until it is back.";
-        RedisBackend remote = connect(connect, COORDINATOR_TIMEOUT, consequence, nanos -> {}, change -> {});
+    private RedisBackend backend(String setting, RedisSettings own, ConfigurableListableBeanFactory beans) {
+        String url = Values.optional(settings.typed().redis().url());
+        SslBundle ssl = sslBundle(Values.optional(settings.typed().redis().ssl().bundle()), url, beans);
+        if (url != null) {
+            return Values.read("redis.url", () -> RedisBackends.fromUrl(url, ssl, "Redis", own));
+        }
+        RedisConnectionFactory factory =
+                beans.getBeanProvider(RedisConnectionFactory.class).getIfUnique();
+        if (factory == null) {
+            throw Values.invalid(
+                    setting,
+                    "Redis needs one connection factory, but there are "
+                            + List.of(beans.getBeanNamesForType(RedisConnectionFactory.class)) + ".",
+                    "Set ratelimit.redis.url, make one factory @Primary, or set ratelimit." + setting + "=memory.");
+        }
+        return RedisBackends.fromFactory(factory, own);
+    }
+
+    private static @Nullable SslBundle sslBundle(@Nullable String name, @Nullable String url, BeanFactory beans) {
+        if (name == null) {
+            return null;
+        }
+        if (url == null) {
+            throw Values.invalid(
+                    "redis.ssl.bundle",
+                    "It applies only to ratelimit.redis.url, which is not set.",
+                    "Set that, or use spring.data.redis.ssl.bundle.");
+        }
+        try {
+            return beans.getBean(SslBundles.class).getBundle(name);
+        } catch (NoSuchSslBundleException | NoSuchBeanDefinitionException e) {
+            throw Values.invalid(
+                    "redis.ssl.bundle",
+                    Text.quote(name) + " is not an SSL bundle.",
+                    "Define it under spring.ssl.bundle.");
+        }
+    }
+
+    private MovingShares movingShares(RedisBackend redis, ShareWatcher watcher, RegionSettings region, String url) {
+        RedisSettings own = over(shared.server(
+                COORDINATOR_TIMEOUT,
+                "Regional shares don't move until it is back.",
+                diagnosis,
+                nanos -> {},
+                change -> {}));
+        RedisBackend remote = shared.lifecycle()
+                .run(Values.read(
+                        "region.coordinator", () -> RedisBackends.fromUrl(url, null, "the region coordinator", own)));
         RedisCoordinator coordinator = new RedisCoordinator(remote, settings.namespaceTag());
         RegionStore regionStore = new RedisRegionStore(redis, settings.namespaceTag());
         Rebalancer rebalancer =
                 new Rebalancer(region.shares(), settings.zone(), region.rebalance(), redis, regionStore, coordinator);
-        return lifecycle.run(new MovingShares(rebalancer, watcher, regionStore, region.rebalance(), intervalClock));
+        return shared.lifecycle()
+                .run(new MovingShares(rebalancer, watcher, regionStore, region.rebalance(), shared.intervalClock()));
     }
 }

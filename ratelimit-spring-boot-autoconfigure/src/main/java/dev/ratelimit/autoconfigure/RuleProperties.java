@@ -7,6 +7,7 @@ import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.rule.SecuritySide;
+import dev.ratelimit.internal.rule.StoreName;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -29,7 +30,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param ban How long a refused caller stays refused.
  * @param exempt Addresses, CIDR ranges, role:NAME or authority:NAME that the rule skips.
  * @param mode Whether the rule refuses, only counts, or is skipped.
- * @param onFailure What the rule does while Redis is unavailable.
+ * @param onFailure What the rule does while its store is unavailable.
  * @param lease How long a node may spend a block of tokens on its own.
  * @param scope Whether the limit holds in each region or over all of them.
  * @param missingKey What becomes of a request whose key has no value.
@@ -40,6 +41,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param weights Shares under fair-by, by plan.
  * @param stage On which side of Spring Security the rule runs, in place of what its key implies.
  * @param headers With none, the rule stays out of the quota headers of allowed requests.
+ * @param store Where its counts are kept, in place of the global store.
  */
 record RuleProperties(
         @Nullable List<String> match,
@@ -66,7 +68,8 @@ record RuleProperties(
         @Nullable String fairBy,
         @Nullable Map<String, String> weights,
         @Nullable SecuritySide stage,
-        @Nullable String headers) {
+        @Nullable String headers,
+        @Nullable StoreName store) {
 
     /**
      * Each is a list of "[METHOD ]pattern" or "plan:NAME".

@@ -101,9 +101,14 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                 notifyAt(),
                 sharing.read(settings.keyParts(), settings.plan() != null),
                 typed.stage(),
-                showsQuota());
+                showsQuota(),
+                typed.store());
         LoginSettings.check(rule, prefix);
         sharing.check(rule);
+        if (rule.isAdaptive() && rule.store() != null) {
+            throw Values.invalid(
+                    prefix + "store", "An adaptive limit is each node's own, and stores nothing.", "Remove it.");
+        }
         if (rule.match().isEmpty() && !rule.except().isEmpty()) {
             throw Values.invalid(
                     prefix + "except", "There is no match to make an exception from.", "Add match, such as /**.");

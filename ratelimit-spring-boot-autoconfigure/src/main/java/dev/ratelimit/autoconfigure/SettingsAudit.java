@@ -5,6 +5,7 @@ import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
+import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.StoreStatus;
 import java.time.ZoneOffset;
@@ -38,6 +39,7 @@ record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus status, A
         rulebook.watchRules(rules -> {
             List<String> all = new ArrayList<>(fixed);
             unused(rules.values(), all);
+            fixedShares(rules.values(), all);
             rules.values().stream()
                     .flatMap(rule -> RuleAudit.of(rule, isSecured).stream())
                     .limit(MAX_OF_RULES)
@@ -59,25 +61,48 @@ record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus status, A
     }
 
     private void store(List<String> found) {
-        if (!status.store().equals("memory")) {
+        Set<String> stores = status.degradedByStore().keySet();
+        noteIf(
+                !stores.contains("postgres")
+                        && ApplicationRedis.isSet("ratelimit.postgres", context.getEnvironment())
+                        && settings.typed().store() != RateLimitProperties.StoreChoice.MEMORY,
+                found,
+                "ratelimit.postgres: No count is kept there. Set ratelimit.store=postgres, or store: postgres on a rule.");
+        if (stores.contains("redis")) {
             return;
         }
+        boolean isInMemory = !stores.contains("postgres");
         Integer instances = settings.instances();
         noteIf(
-                instances != null && instances > 1,
+                isInMemory && instances != null && instances > 1,
                 found,
                 "ratelimit.instances: Counts are in memory, so each of the " + instances
                         + " nodes serves the whole limit."
-                        + " Configure a Redis to share it, or divide the limits yourself and remove this.");
+                        + " Configure Redis or PostgreSQL to share it, or divide the limits yourself and remove this.");
         RateLimitProperties.Redis redis = settings.typed().redis();
         noteIf(
                 Values.optional(redis.url()) != null,
                 found,
-                "ratelimit.redis.url: It is not used, since ratelimit.store is memory. Remove one of the two.");
+                "ratelimit.redis.url: It is not used, since ratelimit.store is " + status.store()
+                        + ". Remove one of the two.");
         noteIf(
-                settings.region() != null && settings.region().coordinator() != null,
+                isInMemory && settings.region() != null && settings.region().coordinator() != null,
                 found,
                 "ratelimit.region.coordinator: Counts are in memory, so no share moves. Configure a Redis for this region.");
+    }
+
+    private void fixedShares(Collection<Rule> rules, List<String> found) {
+        boolean isCoordinated = settings.region() != null
+                && settings.region().coordinator() != null
+                && !status.degradedByStore().keySet().equals(Set.of("memory"));
+        for (Rule rule : rules) {
+            String store = rule.store() == null ? status.store() : Text.spell(rule.store());
+            noteIf(
+                    isCoordinated && rule.scope() == Scope.GLOBAL && !store.equals("redis"),
+                    found,
+                    rule.about("scope")
+                            + "Shares move only in Redis, so this rule's stay fixed. To have them move, write store: redis.");
+        }
     }
 
     private void proxies(List<String> found) {

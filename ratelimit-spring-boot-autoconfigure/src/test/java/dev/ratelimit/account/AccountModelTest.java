@@ -25,6 +25,7 @@ import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
+import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import dev.ratelimit.testing.Node;
@@ -92,13 +93,18 @@ class AccountModelTest {
         }
 
         @Override
+        public Verdict.Source source() {
+            return memory.source();
+        }
+
+        @Override
         public Backend backend() {
             return memory.backend();
         }
     }
 
     private final SlowStore store = new SlowStore();
-    private final Router router = new Router(store);
+    private final Router router = new Router(new Stores(store));
     private final WaitingRoom room = new WaitingRoom(1, new Timers());
 
     @AutoClose
@@ -111,7 +117,7 @@ class AccountModelTest {
                     new WaitingLines(room),
                     slots,
                     new RefusedCallers(),
-                    new Notices(new BucketAdmin(store, Verdict.Source.MEMORY), MicroClock.monotonic(), event -> {})),
+                    new Notices(new BucketAdmin(router.stores()), MicroClock.monotonic(), event -> {})),
             Duration.ofSeconds(1));
     private int callers;
 

@@ -6,7 +6,7 @@ import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Store;
-import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.StoreKind;
 import java.util.List;
@@ -46,7 +46,8 @@ class ThreadsTest {
     void aResetSearchesWhatTheNodeRemembersOnItsCallersThread() {
         try (Node node = StoreKind.REDIS.withRules("r: {limit: 2/day}").plain()) {
             List<Thread> forgetters = new CopyOnWriteArrayList<>();
-            ProxyFactory watched = new ProxyFactory(node.bean(BucketAdmin.class).store());
+            ProxyFactory watched =
+                    new ProxyFactory(node.bean(BucketAdmin.class).stores().global());
             watched.addAdvice((MethodInterceptor) call -> {
                 if (call.getMethod().getName().equals("forget")) {
                     forgetters.add(Thread.currentThread());
@@ -54,7 +55,7 @@ class ThreadsTest {
                 return call.proceed();
             });
             ActiveRule rule = node.bean(Rulebook.class).get("r");
-            new BucketAdmin((Store) watched.getProxy(), Verdict.Source.REDIS)
+            new BucketAdmin(new Stores((Store) watched.getProxy()))
                     .clear(rule.rule(), "caller", rule.standard().buckets());
             assertThat(forgetters).containsExactly(Thread.currentThread());
         }

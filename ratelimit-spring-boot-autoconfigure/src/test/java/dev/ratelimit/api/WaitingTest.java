@@ -33,6 +33,7 @@ class WaitingTest {
     enum Setting {
         MEMORY,
         REDIS,
+        POSTGRES,
         OUTAGE
     }
 

@@ -3,6 +3,7 @@ package dev.ratelimit.autoconfigure;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.RateLimited;
+import dev.ratelimit.testing.SharedPostgres;
 import dev.ratelimit.testing.SharedRedis;
 import java.io.File;
 import java.io.IOException;
@@ -13,6 +14,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -48,11 +50,28 @@ class MissingLibrariesTest {
                 "context-propagation|websocket",
                 ON_JETTY,
                 "tomcat|spring-web|boot-web|servlet|boot-http|security",
-                "lettuce"
+                "lettuce",
+                "postgres|Hikari|boot-sql"
             })
     void startsAndLimitsWithout(String jars, @TempDir Path directory) throws IOException, InterruptedException {
+        assertThat(outputWithout(jars, "auto", directory))
+                .contains("Started ", "Rate limit exceeded: [r]")
+                .doesNotContain("degraded");
+    }
+
+    @Test
+    void postgresNeedsItsModuleButNoPool(@TempDir Path directory) throws IOException, InterruptedException {
+        assertThat(outputWithout("postgres", "postgres", directory))
+                .contains("Add the dependency dev.ratelimit:ratelimit-postgres");
+        assertThat(outputWithout("Hikari|boot-sql", "postgres", directory))
+                .contains("Started ", "Rate limit exceeded: [r]")
+                .doesNotContain("degraded");
+    }
+
+    private static String outputWithout(String jars, String store, Path directory)
+            throws IOException, InterruptedException {
         String classpath = Stream.of(System.getProperty("java.class.path").split(File.pathSeparator))
-                .filter(entry -> !Path.of(entry)
+                .filter(entry -> !Path.of(entry.replace("/target/classes", ".jar"))
                         .getFileName()
                         .toString()
                         .matches(".*(springdoc|cloud|" + (jars.equals(ON_JETTY) ? "" : "jetty|") + jars + ").*\\.jar"))
@@ -69,6 +88,8 @@ class MissingLibrariesTest {
                         "--ratelimit.rules.r.limit=1/day",
                         "--ratelimit.rules.r.match=/a",
                         "--ratelimit.timeout=20s",
+                        "--ratelimit.store=" + store,
+                        "--spring.datasource.url=" + SharedPostgres.SQL.url(),
                         "--ratelimit.namespace=" + UUID.randomUUID(),
                         "--spring.data.redis.url=" + SharedRedis.URL)
                 .redirectErrorStream(true)
@@ -78,9 +99,7 @@ class MissingLibrariesTest {
             assertThat(process.waitFor(90, TimeUnit.SECONDS))
                     .as("the JVM ends by itself")
                     .isTrue();
-            assertThat(Files.readString(output))
-                    .contains("Started ", "Rate limit exceeded: [r]")
-                    .doesNotContain("degraded");
+            return Files.readString(output);
         } finally {
             process.destroyForcibly();
         }

@@ -107,9 +107,7 @@ class LuaAgreesWithJavaTest {
                                     .limit(random.nextInt(30) == 0 ? 1 : 2)
                                     .map(bucket -> new Step(caller, bucket, 0, false, amount, slotId))
                                     .toList());
-                    assertThat(backends.run(StoreKind.REDIS, command))
-                            .as("step %d: %s", i, command)
-                            .isEqualTo(backends.run(StoreKind.MEMORY, command));
+                    agreed(backends, i, command);
                 }
             }
         }
@@ -141,9 +139,7 @@ class LuaAgreesWithJavaTest {
                                         .map(bucket -> new Step(caller, bucket, 0, false, bucket.amountFor(1), id))
                                         .toList());
                 };
-                assertThat(backends.run(StoreKind.REDIS, command))
-                        .as("step %d: %s", i, command)
-                        .isEqualTo(backends.run(StoreKind.MEMORY, command));
+                agreed(backends, i, command);
             }
         }
     }
@@ -177,11 +173,7 @@ class LuaAgreesWithJavaTest {
                 steps.add(new Step(caller, other, 1, random.nextBoolean(), 3, 0));
             }
             Command command = new Command(op, steps);
-            List<Reading> expected = backends.run(StoreKind.MEMORY, command);
-            assertThat(backends.run(StoreKind.REDIS, command))
-                    .as("step %d: %s", i, command)
-                    .isEqualTo(expected);
-            stamps.add(expected.get(0).stamp());
+            stamps.add(agreed(backends, i, command).get(0).stamp());
         }
     }
 
@@ -190,5 +182,16 @@ class LuaAgreesWithJavaTest {
         long burst = kind == Kind.TOKEN_BUCKET && random.nextBoolean() ? COUNTS[random.nextInt(COUNTS.length)] : count;
         return Backends.bucket(
                 kind, count, burst, kind == Kind.SLOTS ? 0 : period, random.nextLong(Math.min(period, 600_000_000)));
+    }
+
+    /** PostgreSQL runs the Java, so there it shows that a row keeps all of a bucket's state. */
+    private static List<Reading> agreed(Backends backends, int step, Command command) {
+        List<Reading> expected = backends.run(StoreKind.MEMORY, command);
+        for (StoreKind store : List.of(StoreKind.REDIS, StoreKind.POSTGRES)) {
+            assertThat(backends.run(store, command))
+                    .as("%s, step %d: %s", store, step, command)
+                    .isEqualTo(expected);
+        }
+        return expected;
     }
 }

@@ -27,7 +27,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** One rule, against real Spring Security. */
 @ParameterizedClass
-@CsvSource({"TOMCAT,REDIS", "JETTY,MEMORY", "NETTY,REDIS"})
+@CsvSource({"TOMCAT,REDIS", "JETTY,MEMORY", "NETTY,REDIS", "TOMCAT,POSTGRES"})
 class LoginGuardTest {
     private static final String FORM_TYPE = "application/x-www-form-urlencoded";
     private static Node node;

@@ -51,6 +51,7 @@ class FairSharesTest {
     enum Setting {
         MEMORY,
         REDIS,
+        POSTGRES,
         OUTAGE
     }
 
@@ -59,7 +60,8 @@ class FairSharesTest {
                 ? Node.withRules(rules).redis("redis://127.0.0.1:" + RedisProcess.freePort())
                 : StoreKind.valueOf(setting.name()).withRules(rules);
         builder.clock(clock).set("ratelimit.plan=claim:plan");
-        IntStream.range(0, setting == Setting.REDIS ? 3 : 1).forEach(i -> nodes.add(builder.plain()));
+        IntStream.range(0, setting == Setting.REDIS || setting == Setting.POSTGRES ? 3 : 1)
+                .forEach(i -> nodes.add(builder.plain()));
     }
 
     @AfterEach

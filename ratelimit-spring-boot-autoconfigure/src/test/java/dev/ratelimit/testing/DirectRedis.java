@@ -21,23 +21,20 @@ public final class DirectRedis {
     private DirectRedis() {}
 
     public static RedisBackend connect(String url, MicroClock clock) {
-        RedisBackend redis = RedisBackends.fromUrl(
-                url,
-                null,
-                "Redis",
-                new RedisSettings(
-                        new ServerSettings(
-                                TIMEOUT,
-                                new CohortTimeouts(TIMEOUT, TIMERS),
-                                server -> new Breaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
-                                nanos -> {},
-                                () -> {},
-                                Runnable::run,
-                                new LoopBursts()),
-                        null,
-                        null,
-                        clock));
+        RedisBackend redis =
+                RedisBackends.fromUrl(url, null, "Redis", new RedisSettings(serverSettings(), null, null, clock));
         redis.start();
         return redis.awaitFirstAttempt();
+    }
+
+    public static ServerSettings serverSettings() {
+        return new ServerSettings(
+                TIMEOUT,
+                new CohortTimeouts(TIMEOUT, TIMERS),
+                server -> new Breaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
+                nanos -> {},
+                () -> {},
+                Runnable::run,
+                new LoopBursts());
     }
 }

@@ -1,12 +1,17 @@
 package dev.ratelimit.testing;
 
-/** For tests that must pass on both stores. */
+/** For tests that must pass on every store. */
 public enum StoreKind {
     MEMORY,
-    REDIS;
+    REDIS,
+    POSTGRES;
 
     public NodeBuilder withRules(String rules) {
         NodeBuilder node = Node.withRules(rules);
-        return this == MEMORY ? node.set("ratelimit.store=memory") : node.redis(SharedRedis.URL);
+        return switch (this) {
+            case MEMORY -> node.set("ratelimit.store=memory");
+            case REDIS -> node.redis(SharedRedis.URL);
+            case POSTGRES -> node.set("ratelimit.store=postgres", "ratelimit.postgres.url=" + SharedPostgres.SQL.url());
+        };
     }
 }

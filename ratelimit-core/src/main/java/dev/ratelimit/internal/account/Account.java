@@ -6,7 +6,9 @@ import dev.ratelimit.internal.engine.LimitQuota;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -48,6 +50,7 @@ public final class Account {
     private @Nullable Entry only;
     private @Nullable Books books;
     private volatile long skipsStoreUntilNanos;
+    private volatile Set<Verdict.Source> silentStores = Set.of();
 
     private Account(Opener opener, Phase phase) {
         this.opener = opener;
@@ -130,23 +133,28 @@ public final class Account {
         synchronized (this) {
             change.accept(outbox);
         }
-        CompletableFuture<Boolean> sent = outbox.send(engine());
+        CompletableFuture<List<Verdict>> sent = outbox.send(engine());
         return sent.isDone()
                 ? sent
-                : sent.thenAccept(taken -> {
-                    if (!taken) {
-                        waitedInVain();
-                    }
-                });
+                : sent.thenAccept(lost -> lost.forEach(amendment -> waitedInVain(
+                        engine().router().stores().of(amendment.rule()).source())));
     }
 
     /** The request leaves the store alone for a while, so that it waits out one timeout and not one for each call. */
-    void waitedInVain() {
+    synchronized void waitedInVain(Verdict.Source store) {
+        Set<Verdict.Source> silent = EnumSet.of(store);
+        silent.addAll(waitsForStore() ? Set.of() : silentStores);
+        silentStores = silent;
         skipsStoreUntilNanos = (System.nanoTime() + 2 * opener.timeout().toNanos() + PROBE_MARGIN.toNanos()) | 1;
     }
 
+    /** Whether every store has answered it in time lately. */
     public boolean waitsForStore() {
         return skipsStoreUntilNanos == 0 || skipsStoreUntilNanos - System.nanoTime() <= 0;
+    }
+
+    boolean waitsForStore(Verdict.Source store) {
+        return waitsForStore() || !silentStores.contains(store);
     }
 
     /** Lets a blocking entrance see its amendments stored, so that the client's next request finds them on any node. */

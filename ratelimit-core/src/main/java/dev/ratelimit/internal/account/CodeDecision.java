@@ -36,8 +36,8 @@ public final class CodeDecision extends PendingDecision {
     }
 
     @Override
-    public boolean waitsForStore() {
-        return patience != Patience.NONE && super.waitsForStore();
+    public boolean waitsForStore(Verdict.Source store) {
+        return patience != Patience.NONE && super.waitsForStore(store);
     }
 
     @Override

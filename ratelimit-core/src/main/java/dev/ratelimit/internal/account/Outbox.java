@@ -11,13 +11,14 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
  * What was decided under an account's lock, to be sent after it. Sending can complete other requests' decisions, and so
  * take their locks.
  */
 final class Outbox {
-    private static final CompletableFuture<Boolean> NOTHING_LOST = completedFuture(true);
+    private static final CompletableFuture<List<Verdict>> NOTHING_LOST = completedFuture(List.of());
 
     private final List<Function<Engine, CompletableFuture<Verdict>>> amendments = new ArrayList<>(0);
     private final List<Consumer<Engine>> questions = new ArrayList<>(0);
@@ -30,11 +31,18 @@ final class Outbox {
         questions.add(engine -> engine.decide(claims, asker));
     }
 
-    /** Gives whether the store took all the amendments. They go first, since they may make room. */
-    CompletableFuture<Boolean> send(Engine engine) {
-        CompletableFuture<Boolean> all = NOTHING_LOST;
+    /** Gives the amendments that their stores did not take. They go first, since they may make room. */
+    CompletableFuture<List<Verdict>> send(Engine engine) {
+        CompletableFuture<List<Verdict>> all = NOTHING_LOST;
         for (Function<Engine, CompletableFuture<Verdict>> amendment : amendments) {
-            all = amendment.apply(engine).thenCombine(all, (amended, others) -> amended.charged() && others);
+            all = amendment
+                    .apply(engine)
+                    .thenCombine(
+                            all,
+                            (amended, lost) -> amended.charged()
+                                    ? lost
+                                    : Stream.concat(lost.stream(), Stream.of(amended))
+                                            .toList());
         }
         questions.forEach(question -> question.accept(engine));
         return all;

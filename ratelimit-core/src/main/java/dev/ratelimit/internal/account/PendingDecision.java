@@ -4,6 +4,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.store.Asker;
+import dev.ratelimit.internal.store.Verdict;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
@@ -27,6 +28,8 @@ public abstract class PendingDecision extends VerdictView implements Asker {
     private @Nullable Throwable fault;
     // Guarded by this.
     private @Nullable CompletableFuture<Boolean> turn;
+    // Only speed depends on it, so it needs no guard.
+    private int yieldsLeft = MAX_YIELDS;
 
     PendingDecision(Account account) {
 
@@ -96,21 +99,27 @@ public abstract class PendingDecision extends VerdictView implements Asker {
      * by the time that each has had a turn. It is not for a request's thread: a web server loses more than it gains.
      */
     @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on it.
-    private static void yieldFor(Future<?> answer) {
+    private void yieldFor(Future<?> answer) {
         long start = System.nanoTime();
-        for (int i = 0; i < MAX_YIELDS && !answer.isDone() && System.nanoTime() - start < MAX_YIELD_NANOS; i++) {
+        for (int i = 0; i < yieldsLeft && !answer.isDone() && System.nanoTime() - start < MAX_YIELD_NANOS; i++) {
             Thread.yield();
         }
     }
 
     @Override
-    public boolean waitsForStore() {
-        return account.waitsForStore();
+    public boolean waitsForStore(Verdict.Source store) {
+        return account.waitsForStore(store);
     }
 
     @Override
-    public final void waitedInVain() {
-        account.waitedInVain();
+    public final void asks(Verdict.Source store) {
+        // A commit takes longer than any yielding, which would only take the processors from it.
+        yieldsLeft = store == Verdict.Source.POSTGRES ? 0 : yieldsLeft;
+    }
+
+    @Override
+    public final void waitedInVain(Verdict.Source store) {
+        account.waitedInVain(store);
     }
 
     @Override

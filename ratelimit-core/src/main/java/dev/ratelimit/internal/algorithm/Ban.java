@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.Bucket;
+import java.nio.LongBuffer;
 
 /** Refuses everything until a set time. Charging it starts the ban, and never shortens one. */
 final class Ban implements Usage {
@@ -45,5 +46,15 @@ final class Ban implements Usage {
     @Override
     public void refund(long units, long stamp) {
         endsAt = 0;
+    }
+
+    @Override
+    public void writeTo(LongBuffer fields) {
+        fields.put(endsAt);
+    }
+
+    @Override
+    public void readFrom(LongBuffer fields) {
+        endsAt = fields.get();
     }
 }

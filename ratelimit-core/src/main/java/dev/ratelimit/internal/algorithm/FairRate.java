@@ -5,6 +5,7 @@ import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
+import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -267,5 +268,25 @@ final class FairRate implements Usage {
     @Override
     public int size() {
         return entries.size();
+    }
+
+    @Override
+    public void writeTo(LongBuffer fields) {
+        fields.put(rivalry.lastId()).put(rivalry.untilMicros()).put(at);
+        fields.put(Double.doubleToLongBits(virtual)).put(Double.doubleToLongBits(total));
+        entries.forEach(entry -> fields.put(entry.member().packed()).put(Double.doubleToLongBits(entry.finish())));
+    }
+
+    @Override
+    public void readFrom(LongBuffer fields) {
+        rivalry = new Rivalry(fields.get(), fields.get());
+        at = fields.get();
+        virtual = Double.longBitsToDouble(fields.get());
+        total = Double.longBitsToDouble(fields.get());
+        while (fields.hasRemaining()) {
+            Member member = Member.unpacked(fields.get());
+            entries.add(new Entry(member, Double.longBitsToDouble(fields.get())));
+            weights[member.rank()] += member.weight();
+        }
     }
 }

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
+import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -210,5 +211,22 @@ final class FairSlots implements Usage {
     @Override
     public int size() {
         return slots.size();
+    }
+
+    @Override
+    public void writeTo(LongBuffer fields) {
+        fields.put(rivalry.lastId()).put(rivalry.untilMicros());
+        slots.forEach(slot -> fields.put(slot.id())
+                .put(slot.expiresAt())
+                .put(slot.member().packed())
+                .put(slot.isMarked() ? 1 : 0));
+    }
+
+    @Override
+    public void readFrom(LongBuffer fields) {
+        rivalry = new Rivalry(fields.get(), fields.get());
+        while (fields.hasRemaining()) {
+            slots.add(new Slot(fields.get(), fields.get(), Member.unpacked(fields.get()), fields.get() != 0));
+        }
     }
 }

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.RateBucket;
+import java.nio.LongBuffer;
 
 /** One counter for each window of the clock or the calendar. */
 final class FixedWindow implements Usage {
@@ -57,5 +58,16 @@ final class FixedWindow implements Usage {
         if (stamp == endsAt) {
             used = Math.max(0, used - units);
         }
+    }
+
+    @Override
+    public void writeTo(LongBuffer fields) {
+        fields.put(endsAt).put(used);
+    }
+
+    @Override
+    public void readFrom(LongBuffer fields) {
+        endsAt = fields.get();
+        used = fields.get();
     }
 }

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.Bucket;
+import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -95,5 +96,20 @@ public final class SlidingLog implements Usage {
     @Override
     public int size() {
         return entries.size() - first;
+    }
+
+    @Override
+    public void writeTo(LongBuffer fields) {
+        entries.subList(first, entries.size())
+                .forEach(entry -> fields.put(entry.at()).put(entry.units()));
+    }
+
+    @Override
+    public void readFrom(LongBuffer fields) {
+        while (fields.hasRemaining()) {
+            Entry entry = new Entry(fields.get(), fields.get());
+            entries.add(entry);
+            used += entry.units();
+        }
     }
 }

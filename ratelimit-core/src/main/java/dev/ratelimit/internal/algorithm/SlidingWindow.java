@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.Bucket;
+import java.nio.LongBuffer;
 
 /**
  * This window's count, plus the last one's weighted by how much of it a sliding window still covers. With 100 in the
@@ -82,5 +83,17 @@ final class SlidingWindow implements Usage {
         } else if (stamp == startsAt - period) {
             previous = Math.max(0, previous - units);
         }
+    }
+
+    @Override
+    public void writeTo(LongBuffer fields) {
+        fields.put(startsAt).put(current).put(previous);
+    }
+
+    @Override
+    public void readFrom(LongBuffer fields) {
+        startsAt = fields.get();
+        current = fields.get();
+        previous = fields.get();
     }
 }

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.SlotBucket;
+import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -61,5 +62,22 @@ final class Slots implements Usage {
     public void renew(long slotId) {
         refund(1, slotId);
         charge(1, slotId);
+    }
+
+    @Override
+    public int size() {
+        return slots.size();
+    }
+
+    @Override
+    public void writeTo(LongBuffer fields) {
+        slots.forEach(slot -> fields.put(slot.id()).put(slot.expiresAt()));
+    }
+
+    @Override
+    public void readFrom(LongBuffer fields) {
+        while (fields.hasRemaining()) {
+            slots.add(new Slot(fields.get(), fields.get()));
+        }
     }
 }

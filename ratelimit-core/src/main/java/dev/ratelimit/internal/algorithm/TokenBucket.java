@@ -3,6 +3,7 @@ package dev.ratelimit.internal.algorithm;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.RateBucket;
+import java.nio.LongBuffer;
 
 /**
  * Keeps what is used rather than what is left, so that a raised limit applies at once.
@@ -100,5 +101,19 @@ public class TokenBucket implements Usage {
             used = Math.max(0, used - units);
             progress = used == 0 ? 0 : progress;
         }
+    }
+
+    @Override
+    public void writeTo(LongBuffer fields) {
+        fields.put(used).put(progress).put(at).put(busySince).put(overdrawn ? 1 : 0);
+    }
+
+    @Override
+    public void readFrom(LongBuffer fields) {
+        used = fields.get();
+        progress = fields.get();
+        at = fields.get();
+        busySince = fields.get();
+        overdrawn = fields.get() != 0;
     }
 }

@@ -4,6 +4,7 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Reading;
+import java.nio.LongBuffer;
 
 /** One caller's use of one bucket, as of one instant. Times are in microseconds. */
 public interface Usage {
@@ -40,6 +41,12 @@ public interface Usage {
     long charge(long units, long slotId);
 
     void refund(long units, long stamp);
+
+    /** The fields and their order are part of the stored format. */
+    void writeTo(LongBuffer fields);
+
+    /** Fills an unused one. */
+    void readFrom(LongBuffer fields);
 
     /** How long a request charged now must wait for its turn. */
     default long delay() {

@@ -22,6 +22,7 @@ import org.jspecify.annotations.Nullable;
  * requests never do. A store says only how to connect, and how to run a batch.
  */
 public abstract class Server<L extends Link> implements Service {
+    private static final Duration START_UP_WAIT = Duration.ofSeconds(5);
     private static final Duration TICK = Duration.ofMillis(125);
     // Metered services bill each command. The heartbeat and a closed socket tell of most faults much sooner.
     private static final long IDLE_PROBE_NANOS = TimeUnit.SECONDS.toNanos(8);
@@ -62,6 +63,14 @@ public abstract class Server<L extends Link> implements Service {
     @Override
     public final void start() {
         keeper.every(TICK).nudge();
+    }
+
+    /** Waits a few seconds at most, so that the first request finds the store connected. */
+    public static void awaitAtStartUp(CompletableFuture<?> firstAttempt) {
+        firstAttempt
+                .thenApply(attempted -> true)
+                .completeOnTimeout(false, START_UP_WAIT.toMillis(), TimeUnit.MILLISECONDS)
+                .join();
     }
 
     /** Completes once the first attempt to connect has ended, either way. */

@@ -88,14 +88,15 @@ public record Engine(
     private CompletableFuture<List<Verdict>> refuse(List<Verdict> verdicts, @Nullable Verdict turnedAway, Asker asker) {
         List<Verdict> result = new ArrayList<>(verdicts.size());
         CompletableFuture<?> refunds = completedFuture(true);
-        boolean waits = asker.waitsForStore();
+        boolean waits = true;
         for (Verdict verdict : verdicts) {
             result.add(
                     verdict.equals(turnedAway)
                             ? untilItsTurn(verdict)
                             : verdict.charged() ? verdict.refunded() : verdict);
             refunds = verdict.charged() ? CompletableFuture.allOf(refunds, undo(verdict)) : refunds;
-            waits &= verdict.source() != Verdict.Source.FALLBACK;
+            waits &= verdict.source() != Verdict.Source.FALLBACK
+                    && asker.waitsForStore(router.stores().of(verdict.rule()).source());
         }
         return waits ? refunds.thenApply(done -> result) : completedFuture(result);
     }
@@ -156,6 +157,6 @@ public record Engine(
 
     /** Whether the claim's commands queue behind a batch that is on its way. */
     public boolean isBusy(Claim claim) {
-        return router.store().backend().isBusy(claim.caller());
+        return router.stores().of(claim.rule()).backend().isBusy(claim.caller());
     }
 }

@@ -91,7 +91,7 @@ public final class Notices {
         // Part of the stored format.
         String id = Digests.of(rate.id() + " " + marker.size() + " " + percent + "%", Digests.BUCKET_CHARS);
         Bucket.Kind kind = rate.kind() == Bucket.Kind.FIXED_WINDOW ? Bucket.Kind.FIXED_WINDOW : Bucket.Kind.SLIDING_LOG;
-        admin.mark(claim.caller(), new RateBucket(id, "", kind, rate.limit().withSize(1, 1), 0, rate.zone(), null))
+        admin.mark(claim, new RateBucket(id, "", kind, rate.limit().withSize(1, 1), 0, rate.zone(), null))
                 .thenAccept(reading -> {
                     quietUntilMicros.put(marker, now + reading.waitMicros());
                     if (reading.fit() == Reading.Fit.NOW) {

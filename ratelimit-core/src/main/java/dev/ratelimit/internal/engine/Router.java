@@ -7,23 +7,25 @@ import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.Store;
+import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Sends each claim where it is decided: to a layer of its rule, or with the others of its partition to the store. */
-public record Router(Store store) {
+/** Sends each claim where it is decided: to a layer of its rule, or with the others of its partition to its store. */
+public record Router(Stores stores) {
     /** Gives a verdict for each claim, in order. If one blocks, those that were decided elsewhere may still be charged. */
     void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
         if (claims.size() == 1 && claims.get(0).goesStraightToStore()) {
-            store.acquire(claims, asker, then);
+            stores.of(claims.get(0).rule()).acquire(claims, asker, then);
         } else {
             route(claims, asker, then);
         }
@@ -60,27 +62,56 @@ public record Router(Store store) {
         return verdict;
     }
 
-    /** Fills the gaps in {@code verdicts}, with one command for each partition, side by side. */
+    /**
+     * Fills the gaps in {@code verdicts}, with one command for each partition of each store, side by side. A refusal that this node
+     * gives at once spares the dearer stores a charge and its refund.
+     */
     private void askStore(List<Claim> claims, Verdict[] verdicts, Asker asker, Consumer<List<Verdict>> then) {
-        Map<String, List<Integer>> partitions = new HashMap<>(2);
+        Map<Partition, List<Integer>> partitions = new TreeMap<>();
         for (int i = 0; i < verdicts.length; i++) {
             if (verdicts[i] == null) {
-                String partition = store.backend().partitionOf(claims.get(i).caller());
+                Store store = stores.of(claims.get(i).rule());
+                Partition partition = new Partition(
+                        store, store.backend().partitionOf(claims.get(i).caller()));
                 partitions.computeIfAbsent(partition, name -> new ArrayList<>()).add(i);
             }
         }
         AtomicInteger unanswered = new AtomicInteger(partitions.size());
-        for (List<Integer> places : partitions.values()) {
+        AtomicReference<Verdict.@Nullable Source> refuser = new AtomicReference<>();
+        partitions.forEach((partition, places) -> {
+            Store store = partition.store();
             List<Claim> together = new ArrayList<>(places.size());
             places.forEach(place -> together.add(claims.get(place)));
-            store.acquire(together, asker, answers -> {
+            Consumer<List<Verdict>> fill = answers -> {
                 for (int i = 0; i < answers.size(); i++) {
-                    verdicts[places.get(i)] = heard(answers.get(i));
+                    verdicts[places.get(i)] = answers.get(i);
                 }
                 if (unanswered.decrementAndGet() == 0) {
                     then.accept(List.of(verdicts));
                 }
-            });
+            };
+            if (refuser.get() == null || refuser.get() == store.source()) {
+                store.acquire(together, asker, answers -> {
+                    if (Verdict.anyBlocks(answers)) {
+                        refuser.set(store.source());
+                    }
+                    List<Verdict> standing = new ArrayList<>(answers);
+                    standing.replaceAll(Router::heard);
+                    fill.accept(standing);
+                });
+            } else {
+                fill.accept(together.stream()
+                        .map(claim -> Verdict.unasked(claim, Verdict.Status.ALLOWED))
+                        .toList());
+            }
+        });
+    }
+
+    private record Partition(Store store, String name) implements Comparable<Partition> {
+        @Override
+        public int compareTo(Partition other) {
+            int byCost = store.source().compareTo(other.store.source());
+            return byCost != 0 ? byCost : name.compareTo(other.name);
         }
     }
 
@@ -104,12 +135,12 @@ public record Router(Store store) {
                 return completedFuture(granted);
             }
         }
-        return store.amend(granted, amendment);
+        return stores.of(granted.rule()).amend(granted, amendment);
     }
 
     /** The verdict that the claim would get. */
     public CompletableFuture<Verdict> peek(Claim claim) {
         Verdict own = answerOnThisNode(claim, Layer::peek);
-        return own == null ? store.peek(claim) : completedFuture(own);
+        return own == null ? stores.of(claim.rule()).peek(claim) : completedFuture(own);
     }
 }

@@ -22,7 +22,7 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * Keeps Redis's slots true to the work that is running here. It renews them, takes them again after an outage, and
+ * Keeps the store's slots true to the work that is running here. It renews them, takes them again after an outage, and
  * frees those whose release was lost or whose holder was dropped unclosed.
  */
 public final class SlotKeeper implements Service {
@@ -36,8 +36,8 @@ public final class SlotKeeper implements Service {
         private final WeakReference<Verdict> holder;
         private final Verdict verdict;
         // For a slot that the backstop granted.
-        private volatile boolean offeredToRedis;
-        private volatile boolean takenInRedis;
+        private volatile boolean offeredToStore;
+        private volatile boolean takenInStore;
         // Guarded by this, so that a renewal is queued before the release or not at all.
         private boolean released;
 
@@ -122,7 +122,11 @@ public final class SlotKeeper implements Service {
             return free(granted);
         }
         CompletableFuture<Verdict> local = router.amend(granted, Amendment.RELEASE_SLOTS);
-        return slot.offeredToRedis ? free(granted.from(Verdict.Source.REDIS)) : local;
+        return slot.offeredToStore ? free(inSharedStore(granted)) : local;
+    }
+
+    private Verdict inSharedStore(Verdict local) {
+        return local.from(router.stores().of(local.rule()).source());
     }
 
     private CompletableFuture<Verdict> free(Verdict granted) {
@@ -142,7 +146,7 @@ public final class SlotKeeper implements Service {
             anyLocal = false;
             inTurn(
                     held.values().stream()
-                            .filter(slot -> slot.isLocal() && !slot.takenInRedis)
+                            .filter(slot -> slot.isLocal() && !slot.takenInStore)
                             .toList(),
                     this::renew);
         }
@@ -175,17 +179,17 @@ public final class SlotKeeper implements Service {
             }
             renewed = router.amend(slot.verdict, Amendment.RENEW_SLOTS);
             if (slot.isLocal()) {
-                slot.offeredToRedis = true;
-                renewed = router.amend(slot.verdict.from(Verdict.Source.REDIS), Amendment.RENEW_SLOTS);
+                slot.offeredToStore = true;
+                renewed = router.amend(inSharedStore(slot.verdict), Amendment.RENEW_SLOTS);
             }
         }
         return renewed.thenAccept(taken -> {
-            slot.takenInRedis = taken.charged();
+            slot.takenInStore = taken.charged();
             // A renewal that timed out or was redirected can land after the release, and bring the slot back.
             if (!held.containsKey(idOf(slot.verdict))) {
                 shared.stray(slot.verdict);
                 if (slot.isLocal()) {
-                    shared.stray(slot.verdict.from(Verdict.Source.REDIS));
+                    shared.stray(inSharedStore(slot.verdict));
                 }
             }
         });

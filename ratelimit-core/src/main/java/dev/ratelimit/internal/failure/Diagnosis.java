@@ -2,6 +2,7 @@ package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.rule.Text;
 import java.security.cert.CertificateException;
+import java.util.Comparator;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
@@ -50,27 +51,30 @@ public final class Diagnosis {
         }
     }
 
-    private final Map<Kind, Long> loggedNanos = new ConcurrentHashMap<>();
-    private final Map<String, String> problems = new ConcurrentHashMap<>();
+    private record Finding(String problem, long atNanos) {}
 
-    /** Null while there is none. */
+    private final Map<String, Long> loggedNanos = new ConcurrentHashMap<>();
+    private final Map<String, Finding> problems = new ConcurrentHashMap<>();
+
+    /** The latest, or null while there is none. */
     public @Nullable String problem() {
-        return problems.values().stream().findFirst().orElse(null);
+        return problems.values().stream()
+                .max(Comparator.comparingLong(Finding::atNanos))
+                .map(Finding::problem)
+                .orElse(null);
     }
 
     /** Returns true if the failure is of such a kind, and so has been logged. */
     public boolean report(String subject, Throwable failure, String consequence) {
         Throwable cause = failure;
         for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++, cause = cause.getCause()) {
-            Kind kind = kindOf(cause);
-            if (kind != null) {
-                String problem = "The server " + kind.cause + ": " + Text.quote(String.valueOf(cause.getMessage()))
-                        + ". " + kind.fix;
-                problems.put(subject, problem);
-                Long last = loggedNanos.get(kind);
+            ProblemException problem = problemIn(cause);
+            if (problem != null) {
+                problems.put(subject, new Finding(String.valueOf(problem.getMessage()), System.nanoTime()));
+                Long last = loggedNanos.get(problem.kind());
                 if (last == null || System.nanoTime() - last > REPEAT_NANOS) {
-                    loggedNanos.put(kind, System.nanoTime());
-                    LOG.warn(consequence + " " + problem);
+                    loggedNanos.put(problem.kind(), System.nanoTime());
+                    LOG.warn(consequence + " " + problem.getMessage());
                 }
                 return true;
             }
@@ -80,6 +84,20 @@ public final class Diagnosis {
 
     public void resolved(String subject) {
         problems.remove(subject);
+    }
+
+    private static @Nullable ProblemException problemIn(Throwable cause) {
+        if (cause instanceof ProblemException named) {
+            return named;
+        }
+        Kind kind = kindOf(cause);
+        return kind == null
+                ? null
+                : new ProblemException(
+                        kind.name(),
+                        "The server " + kind.cause + ": " + Text.quote(String.valueOf(cause.getMessage())) + ". "
+                                + kind.fix,
+                        cause);
     }
 
     private static @Nullable Kind kindOf(Throwable cause) {

@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param sharing null if the limit goes to whoever comes first
  * @param stage null for the one that its key implies
  * @param showsQuota whether it shows in the headers of requests that it allows
+ * @param store null for the global one
  */
 public record Rule(
         String name,
@@ -46,7 +47,8 @@ public record Rule(
         List<Integer> notifyAt,
         @Nullable Sharing sharing,
         @Nullable SecuritySide stage,
-        boolean showsQuota) {
+        boolean showsQuota,
+        @Nullable StoreName store) {
 
     public static final String ANONYMOUS_PLAN = "anonymous";
 
@@ -77,7 +79,8 @@ public record Rule(
                 List.of(),
                 null,
                 null,
-                true);
+                true,
+                null);
     }
 
     public long costOf(@Nullable String method) {

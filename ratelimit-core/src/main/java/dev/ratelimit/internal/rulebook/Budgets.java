@@ -18,8 +18,8 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 
 /**
  * Turns a rule's limits into buckets.
@@ -27,7 +27,10 @@ import java.util.function.UnaryOperator;
  * @param regionPart cuts a global limit down to this region's share
  */
 public record Budgets(
-        String namespace, ZoneId zone, UnaryOperator<LimitBucket> regionPart, Function<Rule, List<Layer>> layers) {
+        String namespace,
+        ZoneId zone,
+        BiFunction<Rule, LimitBucket, LimitBucket> regionPart,
+        Function<Rule, List<Layer>> layers) {
     /** A budget with no buckets is unlimited. */
     public Budget of(Rule rule, List<Limit> limits, Mode mode, RuleCounts counts) {
         List<LimitBucket> buckets = new ArrayList<>();
@@ -41,7 +44,7 @@ public record Budgets(
             String policy = limits.size() == 1 ? rule.name() : rule.name() + "-" + label;
             LimitBucket bucket =
                     LimitBucket.of(id(rule, kind, label), policy, kind, limit, MicroClock.micros(rule.maxWait()), zone);
-            buckets.add(rule.scope() == Scope.GLOBAL ? regionPart.apply(bucket) : bucket);
+            buckets.add(rule.scope() == Scope.GLOBAL ? regionPart.apply(rule, bucket) : bucket);
         }
         boolean shadow = mode == Mode.SHADOW;
         // Apart, so that a ban that was earned in shadow is never enforced.

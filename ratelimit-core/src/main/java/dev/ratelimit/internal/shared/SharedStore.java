@@ -25,14 +25,16 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when that doesn't answer. */
-public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop backstop, SharedSlots slots)
+public record SharedStore(
+        Backend backend, RememberedRefusals refusals, Backstop backstop, SharedSlots slots, Verdict.Source source)
         implements Store {
     @Override
     public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
         // Read before asking, so that a refusal is never remembered past its true retry time.
         long nowMicros = refusals.nowMicros();
         List<Verdict> repeated = refusals.repeatedBy(claims, nowMicros);
-        if (repeated == null && asker.waitsForStore()) {
+        if (repeated == null && asker.waitsForStore(source)) {
+            asker.asks(source);
             backend.submit(new Acquisition(claims, asker, then, nowMicros));
         } else {
             then.accept(repeated != null ? repeated : failOver(claims, backstop::decide));
@@ -88,7 +90,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
         }
 
         private List<Verdict> answered(List<Reading> readings) {
-            List<Verdict> verdicts = Commands.verdicts(claims, readings, Verdict.Source.REDIS);
+            List<Verdict> verdicts = Commands.verdicts(claims, readings, source);
             for (Verdict verdict : verdicts) {
                 backstop.note(verdict, askedMicros);
                 refusals.note(verdict, claims, verdicts, askedMicros);
@@ -98,8 +100,8 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
 
         private List<Verdict> withoutAnswer() {
             if (wasTaken()) {
-                asker.waitedInVain();
-                Commands.asIfGranted(claims, command(), Verdict.Source.REDIS).stream()
+                asker.waitedInVain(source);
+                Commands.asIfGranted(claims, command(), source).stream()
                         .flatMap(granted -> Stream.concat(Stream.of(granted), Stream.ofNullable(granted.mark())))
                         .filter(Verdict::holdsSlots)
                         .forEach(slots::stray);
@@ -111,7 +113,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
     /** For a lease's block, which only the backend can grant. It fails if that doesn't answer. */
     CompletableFuture<Verdict> buy(Claim claim) {
         return backend.submit(Commands.acquiring(List.of(claim))).thenApply(readings -> {
-            Verdict paid = Verdict.of(claim, readings, Verdict.Source.REDIS, true);
+            Verdict paid = Verdict.of(claim, readings, source, true);
             backstop.note(paid, refusals.nowMicros());
             return paid;
         });
@@ -138,7 +140,7 @@ public record SharedStore(Backend backend, RememberedRefusals refusals, Backstop
 
     @Override
     public CompletableFuture<Verdict> peek(Claim claim) {
-        return Commands.peek(backend, claim, Verdict.Source.REDIS)
+        return Commands.peek(backend, claim, source)
                 .exceptionally(unavailable -> failOver(List.of(claim), local -> List.of(backstop.peek(claim)))
                         .get(0));
     }

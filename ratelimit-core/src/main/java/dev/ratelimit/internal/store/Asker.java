@@ -11,10 +11,13 @@ public interface Asker {
     void failed(Throwable fault);
 
     /** If not, {@code on-failure} decides at once. */
-    boolean waitsForStore();
+    boolean waitsForStore(Verdict.Source store);
+
+    /** Called just before its claims go to a shared store. */
+    void asks(Verdict.Source store);
 
     /** The shared store was asked, and gave no answer in time. */
-    void waitedInVain();
+    void waitedInVain(Verdict.Source store);
 
     /** It has a place to wait in. Completing the future with false gives that up. */
     void waitsFor(CompletableFuture<Boolean> turn);

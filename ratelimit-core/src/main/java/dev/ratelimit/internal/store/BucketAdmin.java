@@ -6,21 +6,24 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
 /** Reads, marks and clears a caller's buckets without deciding anything. It fails if the store doesn't answer. */
-public record BucketAdmin(Store store, Verdict.Source source) {
+public record BucketAdmin(Stores stores) {
     /** The verdict that the claim would get. */
     public CompletableFuture<Verdict> peek(Claim claim) {
-        return Commands.peek(store.backend(), claim, source);
+        Store store = stores.of(claim.rule());
+        return Commands.peek(store.backend(), claim, store.source());
     }
 
     /** Takes one unit of a bucket that belongs to no limit. */
-    public CompletableFuture<Reading> mark(String caller, Bucket marker) {
-        return store.backend()
-                .submit(Command.on(Command.Op.ACQUIRE, caller, List.of(marker), 1))
+    public CompletableFuture<Reading> mark(Claim claim, Bucket marker) {
+        return stores.of(claim.rule())
+                .backend()
+                .submit(Command.on(Command.Op.ACQUIRE, claim.caller(), List.of(marker), 1))
                 .thenApply(readings -> readings.get(0));
     }
 
     /** It blocks, so that what the node remembers is searched on this thread and not on the one that reads the store. */
     public void clear(Rule rule, String caller, List<Bucket> buckets) {
+        Store store = stores.of(rule);
         try {
             if (!buckets.isEmpty()) {
                 store.backend()
@@ -28,7 +31,7 @@ public record BucketAdmin(Store store, Verdict.Source source) {
                         .join();
             }
         } catch (CompletionException e) {
-            throw new StoreUnavailableException("Redis is unavailable", e.getCause());
+            throw new StoreUnavailableException("The store is unavailable", e.getCause());
         } finally {
             store.forget(rule, caller, buckets);
         }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.rule.StoreName;
 import dev.ratelimit.internal.rule.Warnings;
 import java.util.concurrent.atomic.LongAdder;
 
@@ -18,12 +19,16 @@ public record Losses(Warnings warnings, LongAdder evictions, LongAdder resets) {
                                 + " Raise ratelimit.memory.capacity, or use sliding-window in place of a long sliding-log.");
     }
 
-    public void reset() {
+    public void reset(StoreName store) {
         resets.increment();
         warnings.raise(
                 "lost data",
-                () -> "Redis has lost its data, so quotas have started afresh, and bans and overrides are gone. It was"
-                        + " flushed, restarted empty or has evicted keys. Give it persistence and noeviction, or give the"
-                        + " limiter a Redis of its own with ratelimit.redis.url.");
+                store.name(),
+                () -> store == StoreName.POSTGRES
+                        ? "PostgreSQL has lost the limiter's rows, so quotas have started afresh, and bans and perhaps overrides are gone. Its tables were emptied or"
+                                + " dropped, or this is another database. Leave the ratelimit_ tables out of whatever did that."
+                        : "Redis has lost its data, so quotas have started afresh, and bans and overrides are gone. It was"
+                                + " flushed, restarted empty or has evicted keys. Give it persistence and noeviction, or give the"
+                                + " limiter a Redis of its own with ratelimit.redis.url.");
     }
 }

@@ -14,4 +14,8 @@ public record Member(int id, int weight, int rank) {
     public long packed() {
         return Integer.toUnsignedLong(id) << 9 | (long) weight << 2 | rank;
     }
+
+    public static Member unpacked(long packed) {
+        return new Member((int) (packed >>> 9), (int) (packed >>> 2) & 127, (int) packed & 3);
+    }
 }

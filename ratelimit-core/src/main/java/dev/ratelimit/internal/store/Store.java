@@ -26,6 +26,9 @@ public interface Store {
 
     Backend backend();
 
+    /** What the verdicts of its backend say of where they were made. */
+    Verdict.Source source();
+
     /** Drops what this node knows of a caller whose buckets were cleared. */
     default void forget(Rule rule, String caller, List<Bucket> buckets) {}
 }

@@ -20,7 +20,19 @@ public record StoreStatus(
         BooleanSupplier degraded,
         IntSupplier instances,
         Supplier<@Nullable String> problem,
-        @Nullable Region region) {
+        @Nullable Region region,
+        Map<String, BooleanSupplier> degradedByStore) {
+
+    /** Of one store. */
+    public StoreStatus(
+            String store,
+            BooleanSupplier degraded,
+            IntSupplier instances,
+            Supplier<@Nullable String> problem,
+            @Nullable Region region) {
+        this(store, degraded, instances, problem, region, Map.of(store, degraded));
+    }
+
     /** How this region stands with the others. */
     public interface Region {
         /** Whether the coordinator or a region has not been heard from lately. */
@@ -37,6 +49,15 @@ public record StoreStatus(
         Map<String, Object> details = new LinkedHashMap<>();
         details.put("store", store);
         details.put("degraded", degraded.getAsBoolean());
+        if (degradedByStore.size() > 1) {
+            details.put(
+                    "degradedStores",
+                    degradedByStore.entrySet().stream()
+                            .filter(each -> each.getValue().getAsBoolean())
+                            .map(Map.Entry::getKey)
+                            .sorted()
+                            .toList());
+        }
         details.put("instances", instances.getAsInt());
         Optional.ofNullable(problem.get()).ifPresent(text -> details.put("problem", text));
         if (region != null) {

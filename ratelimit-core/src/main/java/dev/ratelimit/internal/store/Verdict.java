@@ -23,9 +23,11 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         UNAVAILABLE
     }
 
+    /** The stores come first, from the cheapest to ask. */
     public enum Source {
-        REDIS,
         MEMORY,
+        REDIS,
+        POSTGRES,
         LEASE,
         REMEMBERED,
         FALLBACK

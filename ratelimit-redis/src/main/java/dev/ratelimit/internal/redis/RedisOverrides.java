@@ -3,6 +3,7 @@ package dev.ratelimit.internal.redis;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
+import dev.ratelimit.internal.shared.Heartbeat;
 import dev.ratelimit.internal.store.OverrideStore;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -76,11 +76,11 @@ public record Operations(
         try {
             // When a block ends is known to this node, and not to the store.
             Map<String, Object> view = Views.standing(
-                    (budget.isBlock() ? new Router(admin.store()).peek(claim) : admin.peek(claim)).join());
+                    (budget.isBlock() ? new Router(admin.stores()).peek(claim) : admin.peek(claim)).join());
             boolean isUnlisted = plan != null && !active.plans().containsKey(plan.toLowerCase(Locale.ROOT));
             return noted(view, isUnlisted, "The rule lists no such plan, so this is under its own limit.");
         } catch (CompletionException e) {
-            throw new StoreUnavailableException("Redis is unavailable", e);
+            throw new StoreUnavailableException("The store is unavailable", e);
         }
     }
 

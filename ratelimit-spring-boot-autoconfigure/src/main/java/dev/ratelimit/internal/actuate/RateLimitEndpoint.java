@@ -72,7 +72,7 @@ public record RateLimitEndpoint(Operations operations) {
             return badRequest(e.problem(), e.fix());
         } catch (StoreUnavailableException e) {
             return new WebEndpointResponse<>(
-                    Map.of("error", "Redis is unavailable."), WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE);
+                    Map.of("error", "The store is unavailable."), WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE);
         }
     }
 }

@@ -3,6 +3,8 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.adaptive.AdaptivePool;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.rule.StoreName;
+import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.Losses;
@@ -14,10 +16,10 @@ import io.micrometer.core.instrument.Timer;
 import io.micrometer.core.instrument.binder.MeterBinder;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
-import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
@@ -31,25 +33,26 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
     private final AdaptivePools pools;
     private final StoreStatus status;
     private final Losses losses;
-    private final Consumer<LongConsumer> latencyFeed;
+    private final Map<StoreName, List<LongConsumer>> latencyListeners;
 
-    /** {@code latencyFeed} signs a listener up for the round trip of each batch, in nanoseconds. */
+    /** Each store's {@code latencyListeners} are told the round trip of each batch, in nanoseconds. */
     public RateLimitMetrics(
             Rulebook rulebook,
             AdaptivePools pools,
             StoreStatus status,
             Losses losses,
-            Consumer<LongConsumer> latencyFeed) {
+            Map<StoreName, List<LongConsumer>> latencyListeners) {
         this.losses = losses;
         this.rulebook = rulebook;
         this.pools = pools;
         this.status = status;
-        this.latencyFeed = latencyFeed;
+        this.latencyListeners = latencyListeners;
     }
 
     @Override
     public void bindTo(MeterRegistry registry) {
-        RuleMeters meters = new RuleMeters(registry);
+        boolean usesPostgres = latencyListeners.containsKey(StoreName.POSTGRES);
+        RuleMeters meters = new RuleMeters(registry, usesPostgres);
         ruleMeters.add(meters);
         rulebook.watchCounts((rule, counts) -> {
             if (meters.add(rule, counts)) {
@@ -66,12 +69,12 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
                         .register(registry);
             }
         });
-        Timer latency = Timer.builder("ratelimit.redis.latency")
-                .description("The round trip of one batch to Redis")
-                .register(registry);
-        latencyFeed.accept(nanos -> latency.record(nanos, TimeUnit.NANOSECONDS));
+        timeBatches(StoreName.REDIS, registry);
+        if (usesPostgres) {
+            timeBatches(StoreName.POSTGRES, registry);
+        }
         Gauge.builder("ratelimit.degraded", () -> status.degraded().getAsBoolean() ? 1 : 0)
-                .description("1 while Redis or a shard of it is unusable")
+                .description("1 while a store or a shard of it is unusable")
                 .register(registry);
         Gauge.builder("ratelimit.instances", status.instances()::getAsInt)
                 .description("The nodes that a fallback limit is divided by")
@@ -92,6 +95,16 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
                             () -> region.disagreeing().size())
                     .description("The regions that have other shares")
                     .register(registry);
+        }
+    }
+
+    private void timeBatches(StoreName store, MeterRegistry registry) {
+        Timer latency = Timer.builder("ratelimit." + Text.spell(store) + ".latency")
+                .description("The round trip of one batch to " + store.title())
+                .register(registry);
+        List<LongConsumer> listeners = latencyListeners.get(store);
+        if (listeners != null) {
+            listeners.add(nanos -> latency.record(nanos, TimeUnit.NANOSECONDS));
         }
     }
 

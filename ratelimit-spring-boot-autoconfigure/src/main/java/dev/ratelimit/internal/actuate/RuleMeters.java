@@ -7,11 +7,13 @@ import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tags;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 
 /**
  * The counters of each rule. A meter takes about a kilobyte and a rule has a dozen, so only the first rules get theirs at
@@ -21,11 +23,15 @@ final class RuleMeters {
     private static final int EAGER_RULES = 250;
 
     private final MeterRegistry registry;
+    private final List<Verdict.Source> sources;
     private final Map<String, RuleCounts> waiting = new ConcurrentHashMap<>();
     private final Set<LongAdder> registered = new HashSet<>();
     private int rules;
 
-    RuleMeters(MeterRegistry registry) {
+    RuleMeters(MeterRegistry registry, boolean usesPostgres) {
+        this.sources = Stream.of(Verdict.Source.values())
+                .filter(source -> usesPostgres || source != Verdict.Source.POSTGRES)
+                .toList();
         this.registry = registry;
     }
 
@@ -59,7 +65,7 @@ final class RuleMeters {
                     failures,
                     ofRule);
         }
-        for (Verdict.Source source : Verdict.Source.values()) {
+        for (Verdict.Source source : sources) {
             if (wanted.test(counts.of(source))) {
                 Tags tags = ofRule.and("source", Text.spell(source));
                 counter("ratelimit.sources", "Decisions by where they were made", counts.of(source), tags);

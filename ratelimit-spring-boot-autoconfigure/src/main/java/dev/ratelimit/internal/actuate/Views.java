@@ -68,6 +68,9 @@ final class Views {
         view.put("ban", rule.ban().toString());
         view.put("lease", rule.lease().toString());
         view.put("onFailure", Text.spell(rule.onFailure()));
+        if (rule.store() != null) {
+            view.put("store", Text.spell(rule.store()));
+        }
         view.put("scope", Text.spell(rule.scope()));
         view.put(
                 "overrides",

@@ -111,7 +111,7 @@ public record EngineRateLimiter(
         Claim claim = claimOf(attempt, origins.current());
         return claim == null
                 ? VerdictView.FREE
-                : new VerdictView(List.of(new Router(admin.store()).peek(claim).join()));
+                : new VerdictView(List.of(new Router(admin.stores()).peek(claim).join()));
     }
 
     void reset(EngineAttempt attempt) {
@@ -126,7 +126,7 @@ public record EngineRateLimiter(
             }
         } catch (StoreUnavailableException e) {
             throw new IllegalStateException(
-                    "Redis is unavailable, so the count under rule '" + attempt.rule()
+                    "The store is unavailable, so the count under rule '" + attempt.rule()
                             + "' was cleared on this node only. Try again later.",
                     e.getCause());
         }

@@ -11,13 +11,13 @@ import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
@@ -38,15 +38,15 @@ public final class Pauses {
     private static final Limit NONE = new Limit(0, 0, Limit.SECOND_MICROS, 0);
 
     private final Rulebook rulebook;
-    private final Backend backend;
+    private final Stores stores;
     private final String caller;
     private final MicroClock clock;
     private final Executor callbacks;
     private final Map<String, Long> endsAtMicrosByRule = new ConcurrentHashMap<>();
 
-    public Pauses(Rulebook rulebook, Backend backend, Callers callers, MicroClock clock, Executor callbacks) {
+    public Pauses(Rulebook rulebook, Stores stores, Callers callers, MicroClock clock, Executor callbacks) {
         this.rulebook = rulebook;
-        this.backend = backend;
+        this.stores = stores;
         this.caller = callers.digestOf(Callers.given(KEY));
         this.clock = clock;
         this.callbacks = callbacks;
@@ -87,8 +87,9 @@ public final class Pauses {
 
     /** Gives what the store has left of the pause, and never on the thread that reads it. */
     private CompletableFuture<Long> send(Command.Op op, ActiveRule rule, long micros) {
-        CompletableFuture<List<Reading>> answer =
-                backend.submit(Command.on(op, caller, List.of(rulebook.budgets().pause(rule.rule(), micros)), 1));
+        CompletableFuture<List<Reading>> answer = stores.of(rule.rule())
+                .backend()
+                .submit(Command.on(op, caller, List.of(rulebook.budgets().pause(rule.rule(), micros)), 1));
         return answer.handleAsync(
                 (readings, unavailable) ->
                         readings == null ? 0 : readings.get(0).waitMicros(),

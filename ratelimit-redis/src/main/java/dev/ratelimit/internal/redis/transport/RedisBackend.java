@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.batch.Server;
 import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.redis.script.RedisKeys;
 import dev.ratelimit.internal.redis.script.Script;
@@ -8,17 +9,14 @@ import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.nio.charset.StandardCharsets;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 
 /** Runs commands as Lua, on the server that has the caller's slot. */
 public record RedisBackend(Topology topology, RedisSettings settings, Runnable releaseResources)
         implements Backend, Service {
-    private static final Duration START_UP_WAIT = Duration.ofSeconds(5);
 
     @Override
     public void start() {
@@ -27,10 +25,7 @@ public record RedisBackend(Topology topology, RedisSettings settings, Runnable r
 
     /** Waits for the first attempt to connect and load the script, so that the first request goes to Redis. */
     public RedisBackend awaitFirstAttempt() {
-        topology.firstAttempt()
-                .thenApply(attempted -> true)
-                .completeOnTimeout(false, START_UP_WAIT.toMillis(), TimeUnit.MILLISECONDS)
-                .join();
+        Server.awaitAtStartUp(topology.firstAttempt());
         return this;
     }
 

@@ -1,18 +1,14 @@
-package dev.ratelimit.internal.redis;
+package dev.ratelimit.internal.shared;
 
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.failure.Diagnosis;
-import dev.ratelimit.internal.redis.script.Script;
-import dev.ratelimit.internal.redis.transport.RedisBackend;
-import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Collections;
 import java.util.Deque;
-import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
@@ -23,19 +19,16 @@ import org.jspecify.annotations.Nullable;
  * writes it also tests the server. During an outage the last count stands.
  */
 public final class Heartbeat implements Service {
-    private static final Script BEAT = Script.of("heartbeat");
-    private static final Script EVICTION = Script.of("eviction-policy");
     private static final String SUBJECT = "heartbeat";
     private static final Duration TICK = Duration.ofMillis(125);
     private static final long BUSY_NANOS = TimeUnit.MILLISECONDS.toNanos(450);
     private static final long IDLE_NANOS = TimeUnit.MILLISECONDS.toNanos(1250);
-    private static final int BEAT_LIFE_MILLIS = 3500;
+    private static final Duration BEAT_LIFE = Duration.ofMillis(3500);
     private static final Duration WITNESS_LIFE = Duration.ofDays(30);
     // The first node back after an outage sees itself alone, so the count falls only after this many beats agree.
     private static final int BEATS_REMEMBERED = 4;
 
-    private final RedisBackend redis;
-    private final String namespaceTag;
+    private final Pulse pulse;
     private final BooleanSupplier wasBusy;
     private final Diagnosis faults;
     private final Losses losses;
@@ -45,15 +38,13 @@ public final class Heartbeat implements Service {
     private volatile int nodes = 1;
     private volatile @Nullable String overridesVersion;
     private long beatNanos = System.nanoTime() - IDLE_NANOS;
-    private boolean askedOfEviction;
+    private boolean inspected;
     private @Nullable String witness;
 
     /** {@code wasBusy} tells whether a rule has been applied since it was last asked. */
-    public Heartbeat(
-            RedisBackend redis, String namespaceTag, BooleanSupplier wasBusy, Diagnosis faults, Losses losses) {
+    public Heartbeat(Pulse pulse, BooleanSupplier wasBusy, Diagnosis faults, Losses losses) {
         this.losses = losses;
-        this.redis = redis;
-        this.namespaceTag = namespaceTag;
+        this.pulse = pulse;
         this.wasBusy = wasBusy;
         this.faults = faults;
     }
@@ -68,8 +59,7 @@ public final class Heartbeat implements Service {
     }
 
     /** Null until a beat has been answered. */
-    @Nullable
-    String overridesVersion() {
+    public @Nullable String overridesVersion() {
         return overridesVersion;
     }
 
@@ -80,25 +70,22 @@ public final class Heartbeat implements Service {
         }
         beatNanos = System.nanoTime();
         try {
-            String[] reply = redis.evalText(
-                            BEAT,
-                            namespaceTag,
-                            List.of("nodes", "overrides", "witness"),
-                            List.of(nodeId, BEAT_LIFE_MILLIS, WITNESS_LIFE.toSeconds()))
-                    .split(" ", 3);
-            checkWitness(reply[1]);
-            overridesVersion = reply[2];
+            Pulse.Beat beat = pulse.beat(nodeId, BEAT_LIFE, WITNESS_LIFE);
+            checkWitness(beat.witness());
+            overridesVersion = beat.overridesVersion();
             faults.resolved(SUBJECT);
-            note(Integer.parseInt(reply[0]));
+            note(beat.nodes());
         } catch (StoreUnavailableException e) {
-            faults.report(SUBJECT, e, "This node can't count the other nodes or read overrides.");
+            if (!faults.report(SUBJECT, e, "This node can't count the other nodes or read overrides.")) {
+                faults.resolved(SUBJECT);
+            }
             // Short spells between failures must not add up to a lower count.
             note(nodes);
             return;
         }
-        if (!askedOfEviction) {
-            askedOfEviction = true;
-            warnOfEviction();
+        if (!inspected) {
+            inspected = true;
+            pulse.inspect();
         }
     }
 
@@ -108,7 +95,7 @@ public final class Heartbeat implements Service {
                 && !witness.equals(seen)
                 && writtenMillis(seen) - writtenMillis(witness)
                         < WITNESS_LIFE.minusHours(1).toMillis()) {
-            losses.reset();
+            losses.reset(pulse.store());
         }
         witness = seen;
     }
@@ -123,18 +110,6 @@ public final class Heartbeat implements Service {
             recent.removeFirst();
         }
         nodes = Collections.max(recent);
-    }
-
-    private void warnOfEviction() {
-        String policy = redis.evalText(EVICTION, namespaceTag, List.of("nodes"), List.of());
-        if (!policy.isEmpty() && !policy.equals("noeviction")) {
-            losses.warnings()
-                    .raise(
-                            "eviction policy",
-                            () -> "Redis has maxmemory-policy " + Text.quote(policy)
-                                    + ", so when it is full it will forget counts and bans without a sign."
-                                    + " Set it to noeviction, or give the limiter a Redis of its own with ratelimit.redis.url.");
-        }
     }
 
     @Override

@@ -1,0 +1,82 @@
+package dev.ratelimit.internal.postgres;
+
+import dev.ratelimit.internal.batch.Server;
+import dev.ratelimit.internal.batch.ServerSettings;
+import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.store.Backend;
+import dev.ratelimit.internal.store.Call;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import dev.ratelimit.internal.time.MicroClock;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/** Runs commands on the rows of one database. */
+public final class PostgresServer extends Server<PostgresLink> implements Backend {
+    private final Database database;
+    private final Transactions transactions;
+    // Its own row, and always the same. While commits hang, a new attempt stops at its lock and so leaves no further
+    // session behind.
+    private final String probeCaller = "probe-" + UUID.randomUUID();
+
+    /** {@code applicationClock} is null to use the database's. */
+    public PostgresServer(
+            Database database, ServerSettings settings, @Nullable MicroClock applicationClock, Warnings warnings) {
+        super("PostgreSQL", settings);
+        this.database = database;
+        this.transactions = new Transactions(database, applicationClock, warnings);
+    }
+
+    @Override
+    protected PostgresLink connect() {
+        try {
+            Connection connection = database.connect();
+            try {
+                prepare(connection);
+            } catch (SQLException | RuntimeException e) {
+                Database.abort(connection);
+                throw e;
+            }
+            return new PostgresLink(connection, transactions, this::send);
+        } catch (SQLException e) {
+            throw Problems.explain(e);
+        }
+    }
+
+    /** The probes load classes, so that no request does. The last must be as quick as a request needs. */
+    private void prepare(Connection connection) throws SQLException {
+        database.schema().ensure(connection, database);
+        long tookNanos = 0;
+        for (int probes = 0; probes < 3; probes++) {
+            long startNanos = System.nanoTime();
+            if (transactions
+                    .run(connection, List.of(probe(Command.Op.ACQUIRE, probeCaller)))
+                    .isEmpty()) {
+                throw new SQLException("This node's last transaction has not ended", Problems.UNFINISHED);
+            }
+            tookNanos = System.nanoTime() - startNanos;
+        }
+        if (tookNanos > database.timeout().toNanos()) {
+            throw new StoreUnavailableException(
+                    "no answer within " + database.timeout().toMillis() + " ms", null);
+        }
+    }
+
+    @Override
+    protected String probeCaller() {
+        return probeCaller;
+    }
+
+    @Override
+    protected boolean redirect(List<Call> calls, Throwable failure) {
+        return false;
+    }
+
+    @Override
+    public boolean isBusy(String caller) {
+        return isBusy();
+    }
+}

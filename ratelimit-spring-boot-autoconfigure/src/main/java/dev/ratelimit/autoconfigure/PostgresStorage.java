@@ -1,0 +1,52 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.batch.Server;
+import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.postgres.Background;
+import dev.ratelimit.internal.postgres.Database;
+import dev.ratelimit.internal.postgres.PostgresOverrides;
+import dev.ratelimit.internal.postgres.PostgresPulse;
+import dev.ratelimit.internal.postgres.PostgresServer;
+import dev.ratelimit.internal.postgres.Sweeper;
+import dev.ratelimit.internal.shared.Heartbeat;
+import dev.ratelimit.internal.shared.SharedStore;
+import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.store.Verdict;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.IntSupplier;
+import java.util.function.LongConsumer;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+
+/** Builds the store over PostgreSQL, and starts each part after those that it uses. Loaded only if its module is there. */
+final class PostgresStorage {
+    private PostgresStorage() {}
+
+    static Storage open(SharedStorage shared, ConfigurableListableBeanFactory beans) {
+        beans.getBean(EngineConfiguration.Migrated.class);
+        Settings settings = shared.settings();
+        Database database = new ApplicationDatabase(settings.typed().postgres(), beans).find(settings.timeout());
+        Diagnosis diagnosis = new Diagnosis();
+        List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
+        PostgresServer server = shared.lifecycle()
+                .run(new PostgresServer(
+                        database,
+                        shared.server(diagnosis, latencyListeners),
+                        shared.applicationClock(),
+                        shared.losses().warnings()));
+        Server.awaitAtStartUp(server.firstAttempt());
+        Background background = shared.lifecycle().run(new Background(database, server));
+        shared.lifecycle().run(new Sweeper(background, diagnosis));
+        Heartbeat heartbeat = shared.heartbeat(new PostgresPulse(background, settings.namespaceTag()), diagnosis);
+        IntSupplier instances = shared.instances(heartbeat);
+        SharedStore store = shared.store(server, Verdict.Source.POSTGRES, instances, (caller, bucket) -> bucket);
+        return new Storage(
+                store,
+                shared.leases(store, instances),
+                null,
+                new PostgresOverrides(background, settings.namespaceTag(), heartbeat, shared.applicationClock()),
+                new StoreStatus("postgres", server::isDegraded, instances, diagnosis::problem, null),
+                shared.intervalClock(),
+                latencyListeners);
+    }
+}
