@@ -122,6 +122,8 @@ public final class Benchmarks {
                     Race.run("64 threads, 10,000 keys, 1 ms away", BLOCKING, KEYS, servers, exact(link.url()));
                 }
             }
+            case "postgres" -> PostgresRace.run();
+            case "postgres-size" -> PostgresRace.size();
             case "overload" -> Overload.run();
             case "sharing" -> SharingCost.run(redis);
             case "compare" -> Comparison.run();
@@ -133,7 +135,7 @@ public final class Benchmarks {
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
                 throw new IllegalArgumentException("There is no part '" + part
-                        + "'. Use compare, faults, garbage, lines, overload, picture, ratios, starter, virtual, or any of "
+                        + "'. Use compare, faults, garbage, lines, overload, picture, postgres, postgres-size, ratios, starter, virtual, or any of "
                         + SPEED);
         }
     }
