@@ -16,15 +16,19 @@ final class Options {
         return Integer.getInteger("warmups", usual);
     }
 
-    /** The cases in whose titles {@code -Donly} finds a match. */
+    /** Whether {@code -Donly} finds a match in the title. */
+    static boolean isWanted(String title) {
+        return Pattern.compile(System.getProperty("only", "")).matcher(title).find();
+    }
+
+    /** The cases that are wanted. */
     static <T> List<T> picked(T[] cases, Function<T, String> title) {
-        Pattern only = Pattern.compile(System.getProperty("only", ""));
-        List<T> picked = Stream.of(cases)
-                .filter(each -> only.matcher(title.apply(each)).find())
-                .toList();
+
+        List<T> picked =
+                Stream.of(cases).filter(each -> isWanted(title.apply(each))).toList();
         Assert.state(
                 !picked.isEmpty(),
-                () -> "-Donly=" + only + " matches none of "
+                () -> "-Donly=" + System.getProperty("only", "") + " matches none of "
                         + Stream.of(cases).map(title).toList());
         return picked;
     }

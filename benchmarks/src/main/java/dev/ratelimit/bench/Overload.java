@@ -13,7 +13,6 @@ import java.util.Map;
 import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -71,19 +70,15 @@ final class Overload {
                                 on, builder.set("spring.threads.virtual.enabled=" + (on != Server.NETTY)), INLINE, 5));
             }
         }
-        if (isWanted("picture")) {
+        if (Options.isWanted("picture")) {
             picture();
         }
-    }
-
-    private static boolean isWanted(String title) {
-        return Pattern.compile(System.getProperty("only", "")).matcher(title).find();
     }
 
     private static void row(
             Server server, String title, int fixedLimit, String settings, BiFunction<Server, NodeBuilder, String> run) {
         List<String> cells = Stream.of(Limiting.values())
-                .map(limiting -> limiting.takes(settings) && isWanted(server + " " + title + " " + limiting)
+                .map(limiting -> limiting.takes(settings) && Options.isWanted(server + " " + title + " " + limiting)
                         ? run.apply(server, limiting.on(server, fixedLimit, settings))
                         : "")
                 .toList();

@@ -18,7 +18,6 @@ import java.util.Locale;
 import java.util.UUID;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.IntFunction;
-import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -33,24 +32,20 @@ final class PostgresRace {
 
     private PostgresRace() {}
 
-    private static boolean isWanted(String title) {
-        return Pattern.compile(System.getProperty("only", "")).matcher(title).find();
-    }
-
     static void run() throws Exception {
         try (PostgresProcess postgres = new PostgresProcess().start()) {
             Sql sql = postgres.sql();
             race("64 threads, 10,000 keys", THREADS, KEYS, sql);
             race("64 threads, one key", THREADS, 1, sql);
             race("One thread", Driver.threads(1), KEYS, sql);
-            if (isWanted("Growth")) {
+            if (Options.isWanted("Growth")) {
                 growth(sql);
             }
         }
     }
 
     private static void race(String title, Driver driver, int keys, Sql sql) throws Exception {
-        if (isWanted(title)) {
+        if (Options.isWanted(title)) {
             Contender[] all = {
                 filled(ours(sql, "ratelimit", Ours.ROOMY, Contender.API_KEYS::get), keys),
                 filled(bucket4j(sql, "Bucket4j, row locks", false, Optimization.NONE_OPTIMIZED), keys),

@@ -5,7 +5,6 @@ import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
@@ -64,10 +63,8 @@ final class RuleAudit {
     }
 
     private void counting() {
-        List<Limit> limits = Stream.concat(
-                        rule.limits().stream(), rule.plans().values().stream().flatMap(List::stream))
-                .toList();
-        if (!limits.isEmpty() && limits.stream().allMatch(Limit::isConcurrent)) {
+
+        if (rule.hasOnlyConcurrencyLimits()) {
             String text = "It applies to rates, and the rule has only concurrency limits. Add a rate, or remove it.";
             noteIf(rule.cost() != 1, "cost", text);
             noteIf(!rule.costs().isEmpty(), "costs", text);
@@ -132,10 +129,6 @@ final class RuleAudit {
         boolean methods = other.method() == null
                 || one.covers(other.method())
                 || (one.method() != null && other.covers(one.method()));
-        return methods && (!RuleReader.WEB || HandlerPaths.overlap(segments(one), segments(other), true));
-    }
-
-    private static List<String> segments(Route route) {
-        return List.of(StringUtils.tokenizeToStringArray(route.pattern(), "/"));
+        return methods && (!RuleReader.WEB || HandlerPaths.overlap(one.segments(), other.segments(), true));
     }
 }

@@ -28,7 +28,6 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.util.ClassUtils;
@@ -115,9 +114,7 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
         }
         check("cost", () -> rule.checkAffordable(rule.cost()));
         rule.costs().forEach((method, cost) -> check("costs." + method, () -> rule.checkAffordable(cost)));
-        List<Limit> allLimits = Stream.concat(
-                        rule.limits().stream(), rule.plans().values().stream().flatMap(List::stream))
-                .toList();
+        List<Limit> allLimits = rule.allLimits();
         check("limit", () -> rule.checkFitForLogins(allLimits));
         check("lease", () -> rule.checkLeasable(allLimits));
         if (rule.exemptsLogins() && !Principals.SECURITY) {
@@ -127,8 +124,7 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                     "Add it, or exempt by address.");
         }
         if (!rule.notifyAt().isEmpty()
-                && (rule.algorithm() == Algorithm.LEAKY_BUCKET
-                        || (!allLimits.isEmpty() && allLimits.stream().allMatch(Limit::isConcurrent)))) {
+                && (rule.algorithm() == Algorithm.LEAKY_BUCKET || rule.hasOnlyConcurrencyLimits())) {
             throw Values.invalid(
                     prefix + "notify-at",
                     "A leaky bucket or a concurrency limit has no quota to use up.",

@@ -48,15 +48,10 @@ class LoginGuardTest {
 
     @BeforeParameterizedClassInvocation
     static void start(Server server, StoreKind store) {
-        node = store.withRules(
-                        "login: {match: /**, key: [login-name, ip], count: failed-logins, limit: 5/15m, ban: 15m, headers: none}")
-                .on(server)
-                .secured()
-                .with(
-                        Site.class,
-                        Site.Passwords.class,
-                        server == Server.NETTY ? SiteSecurity.OnWebFlux.class : SiteSecurity.OnServlets.class)
-                .bareWeb();
+        node = SiteSecurity.start(
+                store.withRules(
+                        "login: {match: /**, key: [login-name, ip], count: failed-logins, limit: 5/15m, ban: 15m, headers: none}"),
+                server);
     }
 
     @AfterParameterizedClassInvocation(injectArguments = false)

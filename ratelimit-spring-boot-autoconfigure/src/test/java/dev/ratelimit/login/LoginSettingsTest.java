@@ -78,19 +78,11 @@ class LoginSettingsTest {
     @ParameterizedTest
     @EnumSource(names = {"TOMCAT", "NETTY"})
     void aGuardWithAGapSaysSoAndAnotherStatusKeepsThe401(Server server) {
-        try (Node node = StoreKind.MEMORY
-                .withRules("""
+        try (Node node = SiteSecurity.start(StoreKind.MEMORY.withRules("""
     login: {match: /**, key: [ip, login-name], count: failed-logins, limit: 2/15m, failure-statuses: 400}
     address: {match: /**, key: ip, count: failed-logins, limit: 50/15m}
     late: {match: /status/**, key: login-name, count: failed-logins, limit: 50/15m, stage: after-security}
-    """)
-                .on(server)
-                .secured()
-                .with(
-                        Site.class,
-                        Site.Passwords.class,
-                        server == Server.NETTY ? SiteSecurity.OnWebFlux.class : SiteSecurity.OnServlets.class)
-                .bareWeb()) {
+    """), server)) {
             assertThat(node.statuses(3, "/status/200", "Authorization", Http.basic("maria", "wrong")))
                     .containsExactly(401, 401, 429);
             assertThat(String.join("\n", node.warnings()))

@@ -1,5 +1,8 @@
 package dev.ratelimit.login;
 
+import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Server;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.security.config.Customizer;
@@ -13,6 +16,13 @@ import reactor.core.publisher.Mono;
 
 final class SiteSecurity {
     private SiteSecurity() {}
+
+    static Node start(NodeBuilder builder, Server server) {
+        return builder.on(server)
+                .secured()
+                .with(Site.class, Site.Passwords.class, server == Server.NETTY ? OnWebFlux.class : OnServlets.class)
+                .bareWeb();
+    }
 
     @Configuration(proxyBeanMethods = false)
     static class OnServlets {

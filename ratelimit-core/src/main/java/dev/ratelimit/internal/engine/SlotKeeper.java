@@ -5,7 +5,6 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.store.Verdict;
@@ -71,12 +70,8 @@ public final class SlotKeeper implements Service {
     }
 
     private static long idOf(Verdict granted) {
-        List<LimitBucket> limits = granted.limits();
-        int at = 0;
-        while (!(limits.get(at) instanceof SlotBucket)) {
-            at++;
-        }
-        return granted.readings().get(at).stamp();
+
+        return granted.readings().get(granted.claim().budget().slotsAt()).stamp();
     }
 
     void keep(Verdict granted) {

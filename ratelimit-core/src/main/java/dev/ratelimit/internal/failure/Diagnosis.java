@@ -82,6 +82,13 @@ public final class Diagnosis {
         return false;
     }
 
+    /** For work that is tried again and again: a failure of no known kind ends the problem of an earlier try. */
+    public void reportLatest(String subject, Throwable failure, String consequence) {
+        if (!report(subject, failure, consequence)) {
+            resolved(subject);
+        }
+    }
+
     public void resolved(String subject) {
         problems.remove(subject);
     }

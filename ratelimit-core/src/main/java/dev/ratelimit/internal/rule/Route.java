@@ -5,6 +5,7 @@ import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.StringUtils;
 
 /**
  * One entry of {@code match} or {@code except}.
@@ -43,5 +44,9 @@ public record Route(@Nullable String method, String pattern) {
     @Override
     public String toString() {
         return method == null ? pattern : method + " " + pattern;
+    }
+
+    public List<String> segments() {
+        return List.of(StringUtils.tokenizeToStringArray(pattern, "/"));
     }
 }

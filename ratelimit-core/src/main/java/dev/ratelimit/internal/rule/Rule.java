@@ -141,6 +141,17 @@ public record Rule(
         return !limits.isEmpty() && limits.get(0).isAdaptive();
     }
 
+    /** Its own limits and those of its plans. */
+    public List<Limit> allLimits() {
+        return Stream.concat(limits.stream(), plans.values().stream().flatMap(List::stream))
+                .toList();
+    }
+
+    public boolean hasOnlyConcurrencyLimits() {
+        List<Limit> all = allLimits();
+        return !all.isEmpty() && all.stream().allMatch(Limit::isConcurrent);
+    }
+
     /** Whether all callers have one budget, so that a key which code gives can only say whose share a call is. */
     public boolean hasOneBudget() {
         return isAdaptive() || (fairBy() != null && key.equals(KeyPart.GLOBAL_KEY));

@@ -76,9 +76,7 @@ public final class Heartbeat implements Service {
             faults.resolved(SUBJECT);
             note(beat.nodes());
         } catch (StoreUnavailableException e) {
-            if (!faults.report(SUBJECT, e, "This node can't count the other nodes or read overrides.")) {
-                faults.resolved(SUBJECT);
-            }
+            faults.reportLatest(SUBJECT, e, "This node can't count the other nodes or read overrides.");
             // Short spells between failures must not add up to a lower count.
             note(nodes);
             return;

@@ -86,6 +86,15 @@ public record Budget(
         return hasSlots && limits.get(0).limit().isAdaptive();
     }
 
+    /** The place of its first concurrency limit. Ask only if it has slots. */
+    public int slotsAt() {
+        int at = 0;
+        while (!(limits.get(at) instanceof SlotBucket)) {
+            at++;
+        }
+        return at;
+    }
+
     /** For a call that runs in a slot which its request holds already. */
     public Budget withoutSlots() {
         return withLimits(limits.stream().filter(RateBucket.class::isInstance).toList());

@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.store;
 
-import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
@@ -13,12 +12,8 @@ public final class SharedSlots {
 
     private record Key(String bucketId, String caller) {
         static Key of(Claim claim) {
-            List<LimitBucket> limits = claim.budget().limits();
-            int at = 0;
-            while (!(limits.get(at) instanceof SlotBucket)) {
-                at++;
-            }
-            return new Key(limits.get(at).id(), claim.caller());
+            Budget budget = claim.budget();
+            return new Key(budget.limits().get(budget.slotsAt()).id(), claim.caller());
         }
     }
 

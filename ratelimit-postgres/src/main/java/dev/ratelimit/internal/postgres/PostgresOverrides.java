@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.postgres;
 
 import dev.ratelimit.internal.shared.Heartbeat;
+import dev.ratelimit.internal.shared.OverridesVersion;
 import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.internal.time.MicroClock;
 import java.math.BigInteger;
@@ -20,17 +21,15 @@ public final class PostgresOverrides implements OverrideStore {
     private final Background background;
     private final String table;
     private final String namespaceTag;
-    private final Heartbeat heartbeat;
+    private final OverridesVersion version;
     private final @Nullable MicroClock applicationClock;
-    private volatile String lastSeen = "";
-    private volatile boolean mayHaveChanged = true;
 
     public PostgresOverrides(
             Background background, String namespaceTag, Heartbeat heartbeat, @Nullable MicroClock applicationClock) {
         this.background = background;
         this.table = background.schema().overrides();
         this.namespaceTag = namespaceTag;
-        this.heartbeat = heartbeat;
+        this.version = new OverridesVersion(heartbeat);
         this.applicationClock = applicationClock;
     }
 
@@ -42,7 +41,7 @@ public final class PostgresOverrides implements OverrideStore {
     @Override
     public boolean put(Map<String, String> values, @Nullable Duration lifetime) {
         boolean written = background.run(connection -> write(connection, values, lifetime));
-        mayHaveChanged = true;
+        version.written();
         return written;
     }
 
@@ -85,16 +84,14 @@ public final class PostgresOverrides implements OverrideStore {
                     .close();
             return true;
         });
-        mayHaveChanged = true;
+        version.written();
     }
 
     @Override
     public @Nullable Map<String, Entry> loadIfChanged() {
-        String announced = heartbeat.overridesVersion();
-        if (!mayHaveChanged && (announced == null || announced.equals(lastSeen))) {
+        if (!version.takeChange()) {
             return null;
         }
-        mayHaveChanged = false;
         return background.run(this::read);
     }
 
@@ -104,7 +101,7 @@ public final class PostgresOverrides implements OverrideStore {
         try (PreparedStatement statement = Database.run(connection, sql, namespaceTag)) {
             long nowMillis = nowMillis(statement);
             Map<String, Entry> entries = new HashMap<>();
-            BigInteger version = BigInteger.ZERO;
+            BigInteger stamps = BigInteger.ZERO;
             for (ResultSet rows = Database.nextRows(statement); rows.next(); ) {
                 Long endsAtMillis = rows.getObject(3, Long.class);
                 if (endsAtMillis == null || endsAtMillis > nowMillis) {
@@ -114,9 +111,9 @@ public final class PostgresOverrides implements OverrideStore {
                                     rows.getString(2),
                                     endsAtMillis == null ? null : Duration.ofMillis(endsAtMillis - nowMillis)));
                 }
-                version = version.add(BigInteger.valueOf(rows.getLong(4)));
+                stamps = stamps.add(BigInteger.valueOf(rows.getLong(4)));
             }
-            lastSeen = version.toString();
+            version.seen(stamps.toString());
             return entries;
         }
     }

@@ -50,9 +50,7 @@ public final class Sweeper implements Service {
                 ticks.nudge();
             }
         } catch (StoreUnavailableException e) {
-            if (!faults.report(SUBJECT, e, "Expired rows are not being deleted.")) {
-                faults.resolved(SUBJECT);
-            }
+            faults.reportLatest(SUBJECT, e, "Expired rows are not being deleted.");
         }
     }
 

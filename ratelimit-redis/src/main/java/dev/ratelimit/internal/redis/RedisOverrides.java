@@ -4,6 +4,7 @@ import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.shared.Heartbeat;
+import dev.ratelimit.internal.shared.OverridesVersion;
 import dev.ratelimit.internal.store.OverrideStore;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,12 +24,10 @@ public final class RedisOverrides implements OverrideStore {
 
     private final RedisBackend redis;
     private final String namespaceTag;
-    private final Heartbeat heartbeat;
-    private volatile String lastSeen = "";
-    private volatile boolean mayHaveChanged = true;
+    private final OverridesVersion version;
 
     public RedisOverrides(RedisBackend redis, String namespaceTag, Heartbeat heartbeat) {
-        this.heartbeat = heartbeat;
+        this.version = new OverridesVersion(heartbeat);
         this.redis = redis;
         this.namespaceTag = namespaceTag;
     }
@@ -39,7 +38,7 @@ public final class RedisOverrides implements OverrideStore {
                 new ArrayList<>(List.of(UUID.randomUUID(), CAPACITY, lifetime == null ? 0 : lifetime.toMillis()));
         values.forEach((name, value) -> arguments.addAll(List.of(name, value)));
         boolean written = redis.evalText(WRITE, namespaceTag, KEY, arguments).equals("ok");
-        mayHaveChanged = true;
+        version.written();
         return written;
     }
 
@@ -50,11 +49,10 @@ public final class RedisOverrides implements OverrideStore {
 
     @Override
     public @Nullable Map<String, Entry> loadIfChanged() {
-        String announced = heartbeat.overridesVersion();
-        if (!mayHaveChanged && (announced == null || announced.equals(lastSeen))) {
+        if (!version.takeChange()) {
             return null;
         }
-        mayHaveChanged = false;
+        String lastSeen = version.lastSeen();
         List<String> lines = List.of(
                 redis.evalText(READ, namespaceTag, KEY, List.of(lastSeen)).split("\n", -1));
         if (lines.get(0).equals(lastSeen)) {
@@ -66,7 +64,7 @@ public final class RedisOverrides implements OverrideStore {
             long millisLeft = Long.parseLong(columns[1]);
             entries.put(columns[0], new Entry(columns[2], millisLeft == 0 ? null : Duration.ofMillis(millisLeft)));
         }
-        lastSeen = lines.get(0);
+        version.seen(lines.get(0));
         return entries;
     }
 }

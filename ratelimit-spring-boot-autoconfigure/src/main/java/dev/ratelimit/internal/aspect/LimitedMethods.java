@@ -182,10 +182,8 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                                         + ", so its logins are counted apart. Give the same parts in the same order, with SpEL for the name.");
             }
         }
-        List<Limit> limits = Stream.concat(
-                        rule.limits().stream(), rule.plans().values().stream().flatMap(List::stream))
-                .toList();
-        if (statesCost(annotation) && !limits.isEmpty() && limits.stream().allMatch(Limit::isConcurrent)) {
+
+        if (statesCost(annotation) && rule.hasOnlyConcurrencyLimits()) {
             rulebook.warnings()
                     .raise(
                             rule.name(),

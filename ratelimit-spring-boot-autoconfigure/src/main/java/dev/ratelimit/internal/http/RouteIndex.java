@@ -15,7 +15,6 @@ import java.util.function.Function;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
-import org.springframework.util.StringUtils;
 import org.springframework.web.util.pattern.PathPattern;
 import org.springframework.web.util.pattern.PathPatternParser;
 
@@ -98,7 +97,7 @@ public final class RouteIndex {
             }
             for (Route route : rule.match()) {
                 Node node = root;
-                for (String segment : StringUtils.tokenizeToStringArray(route.pattern(), "/")) {
+                for (String segment : route.segments()) {
                     if (!LITERAL.matcher(segment).matches()) {
                         break;
                     }

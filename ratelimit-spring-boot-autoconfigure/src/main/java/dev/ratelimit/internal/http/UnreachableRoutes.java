@@ -11,7 +11,6 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.Resource;
-import org.springframework.util.StringUtils;
 
 /**
  * Warns of routes in rules that no request of this application can match, since they would silently limit nobody.
@@ -43,14 +42,10 @@ public record UnreachableRoutes(
 
     private record Served(Route route, List<String> segments) {}
 
-    private static List<String> segments(Route route) {
-        return List.of(StringUtils.tokenizeToStringArray(route.pattern(), "/"));
-    }
-
     /** Whether a folder of static files has what the route begins with. */
     private static boolean holds(Resource folder, Route route) {
         try {
-            return folder.createRelative(segments(route).stream()
+            return folder.createRelative(route.segments().stream()
                             .takeWhile(HandlerPaths::isLiteral)
                             .collect(Collectors.joining("/")))
                     .exists();
@@ -61,7 +56,7 @@ public record UnreachableRoutes(
 
     public void warnOf(Collection<Rule> rules, Warnings warnings) {
         List<Served> served = handlers.stream()
-                .map(route -> new Served(route, segments(route)))
+                .map(route -> new Served(route, route.segments()))
                 .toList();
         List<String> complaints = rules.stream()
                 .flatMap(rule ->
@@ -83,7 +78,7 @@ public record UnreachableRoutes(
             return start + " begins with the context path, but patterns are matched inside it. Write "
                     + Text.quote(inside.toString()) + ".";
         }
-        List<String> segments = segments(route);
+        List<String> segments = route.segments();
         List<Route> onPath = served.stream()
                 .filter(each -> HandlerPaths.overlap(segments, each.segments(), ignoresCase))
                 .map(Served::route)
