@@ -41,12 +41,12 @@ ratelimit:
       limit: 30000/min
 
     monthly-tokens:
+      billed: true
       key: bean:organisation
-      missing-key: refuse
       algorithm: fixed-window
       limit: 100/month
       plans:
-        pro: 1000/month
+        pro: 1000/month overage 50%
       notify-at: [80%, 100%]
 
     partner:

@@ -67,7 +67,8 @@ public interface Attempt {
     Decision peek();
 
     /**
-     * Clears the caller's count and ban, under every plan. Slots stay, since their work is still running.
+     * Clears the caller's count and ban, under every plan. Slots stay, since their work is still running, and so
+     * does what a billed rule has booked.
      *
      * @throws IllegalStateException if Redis is unavailable
      */

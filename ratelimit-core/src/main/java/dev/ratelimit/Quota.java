@@ -24,7 +24,7 @@ public interface Quota {
     /** The most that the caller can have: the limit's count, or a token bucket's burst. */
     long getLimit();
 
-    /** The units left, never below zero. */
+    /** The units left, never below zero. Under a billed rule they include credit, and so may be above the limit. */
     long getRemaining();
 
     /** When the quota is whole again, if nothing more is spent. */

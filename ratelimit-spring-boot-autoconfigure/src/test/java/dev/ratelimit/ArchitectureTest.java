@@ -45,12 +45,12 @@ class ArchitectureTest {
         "account,rule store engine",
         "origin,rule store background caller account",
         "http,rule store caller rulebook engine account origin",
-        "api,rule time store caller rulebook engine account origin",
+        "api,rule time format store algorithm caller rulebook engine account origin",
         "aspect,rule store caller rulebook account origin http",
         "webflux,rule store caller rulebook account origin http aspect",
         "gateway,rule rulebook servlet webflux",
         "servlet,rule store background caller rulebook account origin http aspect",
-        "actuate,rule format store background caller rulebook engine adaptive"
+        "actuate,rule format store background caller rulebook engine adaptive api"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))
@@ -114,6 +114,9 @@ class ArchitectureTest {
                         "RateLimited",
                         "RateLimited$List",
                         "RateLimiter",
+                        "Billing",
+                        "Statement",
+                        "AnchorResolver",
                         "Attempt",
                         "Decision",
                         "Decision$Reason",

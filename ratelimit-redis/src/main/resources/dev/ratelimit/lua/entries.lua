@@ -1,8 +1,10 @@
--- Where an entry of the given size begins with this number, if any does.
-local function find_entry(entries, size, number)
-  local wanted, from = pack('>I6', number), 0
+-- Where a record of the given size begins with these bytes, if any does.
+local function find_record(records, size, wanted)
+  local from = 0
   repeat
-    from = entries:find(wanted, from + 1, true)
+    from = records:find(wanted, from + 1, true)
   until not from or from % size == 1
   return from
 end
+
+local function find_entry(entries, size, number) return find_record(entries, size, pack('>I6', number)) end

@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.actuate.BillingOperations;
 import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
 import dev.ratelimit.internal.actuate.CallerNames;
 import dev.ratelimit.internal.actuate.KnownFields;
@@ -8,6 +9,7 @@ import dev.ratelimit.internal.actuate.ProbeRoutes;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitHealth;
 import dev.ratelimit.internal.actuate.RateLimitMetrics;
+import dev.ratelimit.internal.actuate.Times;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.http.ClientAddresses;
@@ -120,8 +122,10 @@ final class ActuatorConfiguration {
 
         @Bean
         @ConditionalOnAvailableEndpoint
-        RateLimitEndpoint rateLimitEndpoint(Operations operations) {
-            return new RateLimitEndpoint(operations);
+        RateLimitEndpoint rateLimitEndpoint(
+                Operations operations, BillingConfiguration.Engine engine, Settings settings) {
+            return new RateLimitEndpoint(
+                    operations, new BillingOperations(engine.billing(), new Times(settings.zone())));
         }
     }
 }

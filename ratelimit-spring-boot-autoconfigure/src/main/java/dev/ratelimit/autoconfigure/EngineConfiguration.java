@@ -34,6 +34,7 @@ import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Customers;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
@@ -188,7 +189,9 @@ final class EngineConfiguration {
                 settings.namespace(),
                 settings.zone(),
                 (rule, whole) -> storage.of(rule).regionPart(requireNonNull(settings.region()), whole),
-                rule -> storage.of(rule).layersOf(rule, pools));
+                rule -> storage.of(rule).layersOf(rule, pools),
+                settings.billingKeep(),
+                rule -> storage.of(rule).storeClock());
         Rulebook rulebook = new Rulebook(rules.byName(), budgets, warnings);
         rulebook.require("the stores", storage::checkOpenFor);
         if (settings.plan() != null) {
@@ -216,16 +219,20 @@ final class EngineConfiguration {
     @Bean
     BudgetSelector rateLimitBudgetSelector(
             Settings settings, Storages storage, Warnings warnings, ObjectProvider<LimitResolver> resolver) {
-        // Looked up at the first call, since a resolver may itself depend on limited beans.
-        Supplier<Optional<LimitResolver>> once =
-                SingletonSupplier.of(() -> Optional.ofNullable(resolver.getIfAvailable()));
-        return new BudgetSelector(settings.plan(), () -> once.get().orElse(null), storage.intervalClock(), warnings);
+        return new BudgetSelector(settings.plan(), atFirstCall(resolver), storage.intervalClock(), warnings);
+    }
+
+    /** A resolver may itself depend on limited beans. */
+    static <T> Supplier<@Nullable T> atFirstCall(ObjectProvider<T> resolver) {
+        Supplier<Optional<T>> once = SingletonSupplier.of(() -> Optional.ofNullable(resolver.getIfAvailable()));
+        return () -> once.get().orElse(null);
     }
 
     /** Takes the overrides so that they are in force before any claim is made. */
     @Bean
-    Claims rateLimitClaims(Callers callers, BudgetSelector budgets, Overrides overrides, Activity activity) {
-        return new Claims(callers, budgets, activity);
+    Claims rateLimitClaims(
+            Callers callers, BudgetSelector budgets, Customers customers, Overrides overrides, Activity activity) {
+        return new Claims(callers, budgets, customers, activity);
     }
 
     @Bean

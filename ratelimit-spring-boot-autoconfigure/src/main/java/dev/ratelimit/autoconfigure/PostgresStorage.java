@@ -7,12 +7,15 @@ import dev.ratelimit.internal.postgres.Database;
 import dev.ratelimit.internal.postgres.PostgresOverrides;
 import dev.ratelimit.internal.postgres.PostgresPulse;
 import dev.ratelimit.internal.postgres.PostgresServer;
+import dev.ratelimit.internal.postgres.PostgresWallets;
 import dev.ratelimit.internal.postgres.Sweeper;
 import dev.ratelimit.internal.shared.Heartbeat;
 import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.Wallets;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.IntSupplier;
 import java.util.function.LongConsumer;
@@ -39,7 +42,9 @@ final class PostgresStorage {
         shared.lifecycle().run(new Sweeper(background, diagnosis));
         Heartbeat heartbeat = shared.heartbeat(new PostgresPulse(background, settings.namespaceTag()), diagnosis);
         IntSupplier instances = shared.instances(heartbeat);
-        SharedStore store = shared.store(server, Verdict.Source.POSTGRES, instances, (caller, bucket) -> bucket);
+        Wallets wallets = new PostgresWallets(background, shared.applicationClock());
+        SharedStore store =
+                shared.store(server, wallets, Verdict.Source.POSTGRES, instances, (caller, bucket) -> bucket);
         return new Storage(
                 store,
                 shared.leases(store, instances),
@@ -47,6 +52,9 @@ final class PostgresStorage {
                 new PostgresOverrides(background, settings.namespaceTag(), heartbeat, shared.applicationClock()),
                 new StoreStatus("postgres", server::isDegraded, instances, diagnosis::problem, null),
                 shared.intervalClock(),
-                latencyListeners);
+                latencyListeners,
+                wallets,
+                shared.storeClock(),
+                new CompletableFuture<>());
     }
 }

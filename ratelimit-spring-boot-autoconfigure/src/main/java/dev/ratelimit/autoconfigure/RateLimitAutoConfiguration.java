@@ -1,6 +1,8 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.Billing;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.api.NoBilling;
 import dev.ratelimit.internal.engine.VerdictView;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
@@ -38,6 +40,7 @@ public final class RateLimitAutoConfiguration {
     @Conditional(IsOn.class)
     @Import({
         EngineConfiguration.class,
+        BillingConfiguration.class,
         ServletConfiguration.class,
         WebFluxConfiguration.class,
         ActuatorConfiguration.class,
@@ -50,6 +53,12 @@ public final class RateLimitAutoConfiguration {
     @ConditionalOnMissingBean
     RateLimiter rateLimitSwitchedOff() {
         return (rule, key, cost) -> VerdictView.FREE;
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    Billing rateLimitBillingSwitchedOff() {
+        return new NoBilling();
     }
 
     /** Through the binder, so that "no" means off and a typo is an error rather than off. */

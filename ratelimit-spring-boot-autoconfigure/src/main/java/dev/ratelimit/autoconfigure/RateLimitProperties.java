@@ -46,6 +46,7 @@ record RateLimitProperties(
         @DefaultValue("x-ratelimit") List<String> headers,
         @DefaultValue("true") boolean rememberRefusals,
         @DefaultValue("100") String maxWaiting,
+        @DefaultValue Billing billing,
         @DefaultValue Health health,
         @DefaultValue Region region,
         @DefaultValue Map<String, RuleProperties> rules) {
@@ -117,6 +118,13 @@ record RateLimitProperties(
      * @param capacity The buckets that it holds. A sliding log takes one more for each 8 requests in it.
      */
     record Memory(@DefaultValue("100000") String capacity) {}
+
+    /**
+     * For billed rules.
+     *
+     * @param keep How long ended periods and the ids of closed grants are kept.
+     */
+    record Billing(@DefaultValue("100d") String keep) {}
 
     /**
      * The health component.

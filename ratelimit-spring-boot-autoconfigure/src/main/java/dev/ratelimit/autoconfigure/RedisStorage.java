@@ -6,6 +6,7 @@ import dev.ratelimit.internal.redis.RedisCoordinator;
 import dev.ratelimit.internal.redis.RedisOverrides;
 import dev.ratelimit.internal.redis.RedisPulse;
 import dev.ratelimit.internal.redis.RedisRegionStore;
+import dev.ratelimit.internal.redis.RedisWallets;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
 import dev.ratelimit.internal.redis.transport.RedisSettings;
@@ -18,8 +19,10 @@ import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.RegionStore;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.Wallets;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.IntSupplier;
 import java.util.function.LongConsumer;
@@ -61,8 +64,9 @@ final class RedisStorage {
         RedisBackend redis = shared.lifecycle()
                 .run(backend(setting, over(shared.server(diagnosis, latencyListeners)), beans))
                 .awaitFirstAttempt();
+        CompletableFuture<String> whyItMayForget = new CompletableFuture<>();
         Heartbeat heartbeat = shared.heartbeat(
-                new RedisPulse(redis, settings.namespaceTag(), shared.losses().warnings()), diagnosis);
+                new RedisPulse(redis, settings.namespaceTag(), shared.losses().warnings(), whyItMayForget), diagnosis);
         IntSupplier instances = shared.instances(heartbeat);
         RegionSettings region = settings.region();
         ShareWatcher watcher = null;
@@ -71,8 +75,10 @@ final class RedisStorage {
             watcher = new ShareWatcher(region.rebalance());
             moving = movingShares(redis, watcher, region, region.coordinator());
         }
+        Wallets wallets = new RedisWallets(redis);
         SharedStore store = shared.store(
                 redis,
+                wallets,
                 Verdict.Source.REDIS,
                 instances,
                 moving == null ? (caller, bucket) -> bucket : moving::lastKnown);
@@ -83,7 +89,10 @@ final class RedisStorage {
                 new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
                 new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),
                 shared.intervalClock(),
-                latencyListeners);
+                latencyListeners,
+                wallets,
+                shared.storeClock(),
+                whyItMayForget);
     }
 
     private RedisSettings over(ServerSettings server) {

@@ -56,6 +56,7 @@ final class RuleAudit {
                 rule.missingKey() != MissingKey.ADDRESS
                         && !rule.match().isEmpty()
                         && rule.loginName() == null
+                        && !rule.billed()
                         && rule.allKeyParts().stream().noneMatch(KeyPart::canBeMissing),
                 "missing-key",
                 "Every request has a value for the key " + rule.key()

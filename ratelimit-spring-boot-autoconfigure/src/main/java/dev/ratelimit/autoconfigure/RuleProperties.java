@@ -42,6 +42,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param stage On which side of Spring Security the rule runs, in place of what its key implies.
  * @param headers With none, the rule stays out of the quota headers of allowed requests.
  * @param store Where its counts are kept, in place of the global store.
+ * @param billed Whether its longest limit is an allowance, with credit, overage and statements.
  */
 record RuleProperties(
         @Nullable List<String> match,
@@ -69,7 +70,8 @@ record RuleProperties(
         @Nullable Map<String, String> weights,
         @Nullable SecuritySide stage,
         @Nullable String headers,
-        @Nullable StoreName store) {
+        @Nullable StoreName store,
+        boolean billed) {
 
     /**
      * Each is a list of "[METHOD ]pattern" or "plan:NAME".

@@ -10,6 +10,7 @@ import dev.ratelimit.internal.rule.FailureStatuses;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
+import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
@@ -69,6 +70,9 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
     }
 
     private Rule read() {
+        if (typed.billed()) {
+            BillingSettings.check(typed, prefix);
+        }
         List<String> exempt = Values.items(typed.exempt());
         SharingReader sharing = new SharingReader(prefix, typed, this::routes);
         List<Limit> limits = limits("limit", typed.limit());
@@ -95,13 +99,17 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                 Objects.requireNonNullElse(typed.onFailure(), settings.typed().onFailure()),
                 duration("lease", typed.lease(), Duration.ofMinutes(1)),
                 typed.scope(),
-                LoginSettings.missingKey(typed, key),
+                typed.billed() && typed.missingKey() == null ? MissingKey.REFUSE : LoginSettings.missingKey(typed, key),
                 failureStatuses(),
                 notifyAt(),
                 sharing.read(settings.keyParts(), settings.plan() != null),
                 typed.stage(),
                 showsQuota(),
-                typed.store());
+                typed.store(),
+                typed.billed());
+        if (rule.billed()) {
+            BillingSettings.check(rule, prefix);
+        }
         LoginSettings.check(rule, prefix);
         sharing.check(rule);
         if (rule.isAdaptive() && rule.store() != null) {
@@ -185,7 +193,8 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
 
     private List<Limit> limits(String setting, @Nullable List<String> items) {
         return Values.read(
-                prefix + setting, () -> LimitGrammar.limits(String.join(", ", Values.items(items)), typed.algorithm()));
+                prefix + setting,
+                () -> LimitGrammar.limits(String.join(", ", Values.items(items)), typed.algorithm(), typed.billed()));
     }
 
     private boolean showsQuota() {

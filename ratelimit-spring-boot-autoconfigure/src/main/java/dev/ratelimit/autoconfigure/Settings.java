@@ -43,6 +43,7 @@ record Settings(
         Set<String> headers,
         int maxWaiting,
         int memoryCapacity,
+        Duration billingKeep,
         @Nullable RegionSettings region) {
 
     static final String CLASSIC_HEADERS = "x-ratelimit";
@@ -88,6 +89,7 @@ record Settings(
                 headers(typed.headers()),
                 (int) Values.whole("max-waiting", typed.maxWaiting(), 1, 1_000_000),
                 (int) Values.whole("memory.capacity", typed.memory().capacity(), 1_000, 1_000_000_000),
+                Values.duration("billing.keep", typed.billing().keep(), Duration.ofDays(1), Duration.ofDays(366)),
                 RegionSettings.read(typed.region()));
     }
 

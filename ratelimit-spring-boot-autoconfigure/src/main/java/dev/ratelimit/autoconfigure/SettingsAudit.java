@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.rule.Algorithm;
@@ -163,6 +164,15 @@ record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus status, A
                         && rules.stream().noneMatch(rule -> rule.algorithm() == Algorithm.FIXED_WINDOW),
                 found,
                 "ratelimit.zone: No rule follows the calendar. Give algorithm: fixed-window to those that should, or remove it.");
+        boolean billsNothing = rules.stream().noneMatch(Rule::billed);
+        noteIf(
+                billsNothing && ApplicationRedis.isSet("ratelimit.billing", context.getEnvironment()),
+                found,
+                "ratelimit.billing: No rule is billed. Give billed: true to those that should be, or remove it.");
+        noteIf(
+                billsNothing && hasBean(AnchorResolver.class.getName()),
+                found,
+                "The AnchorResolver bean is never called, since no rule is billed. Give billed: true to those that should be.");
         noteIf(
                 settings.region() != null && rules.stream().noneMatch(rule -> rule.scope() == Scope.GLOBAL),
                 found,

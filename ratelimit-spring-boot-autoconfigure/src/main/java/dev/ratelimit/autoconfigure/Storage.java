@@ -1,9 +1,12 @@
 package dev.ratelimit.autoconfigure;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.memory.MemoryOverrides;
 import dev.ratelimit.internal.memory.MemoryStore;
+import dev.ratelimit.internal.memory.MemoryWallets;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.store.Layer;
@@ -12,8 +15,10 @@ import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.Wallets;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.LongConsumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -25,6 +30,8 @@ import org.jspecify.annotations.Nullable;
  * @param shareWatcher null unless shares move
  * @param intervalClock times leases, remembered refusals and overrides
  * @param latencyListeners are told the round trip of each batch, in nanoseconds
+ * @param storeClock the nearest that this node has to the clock that the store runs on
+ * @param whyItMayForget is completed once that is known to be so
  */
 record Storage(
         Store store,
@@ -33,7 +40,10 @@ record Storage(
         OverrideStore overrides,
         StoreStatus status,
         MicroClock intervalClock,
-        List<LongConsumer> latencyListeners) {
+        List<LongConsumer> latencyListeners,
+        Wallets wallets,
+        MicroClock storeClock,
+        CompletableFuture<String> whyItMayForget) {
 
     static Storage inMemory(MemoryBackend memory, MicroClock clock) {
         StoreStatus status = new StoreStatus("memory", () -> false, () -> 1, () -> null, null);
@@ -44,7 +54,10 @@ record Storage(
                 new MemoryOverrides(clock),
                 status,
                 clock,
-                List.of());
+                List.of(),
+                new MemoryWallets(memory, clock),
+                clock,
+                completedFuture("Counts are in memory, which a restart loses"));
     }
 
     /** Only those that the rule uses. */

@@ -58,7 +58,9 @@ final class Values {
             throw invalid(
                     property,
                     Text.quote(text) + " is out of range.",
-                    "Use " + least.toMillis() + "ms to " + most.toSeconds() + "s.");
+                    least.toDays() > 0
+                            ? "Use " + least.toDays() + "d to " + most.toDays() + "d."
+                            : "Use " + least.toMillis() + "ms to " + most.toSeconds() + "s.");
         }
         return duration.truncatedTo(ChronoUnit.MILLIS);
     }

@@ -79,7 +79,7 @@ final class WebFluxConfiguration {
             }
             // Both look beans up, which the first request must not do on its event loop.
             routes.index();
-            claims.mayBlock();
+            claims.prepare();
             // A test slice has no server, and only some of the handlers.
             if (context.getEnvironment().containsProperty("local.server.port")) {
                 UnreachableRoutes unreachable = new WebFluxRoutes(context)

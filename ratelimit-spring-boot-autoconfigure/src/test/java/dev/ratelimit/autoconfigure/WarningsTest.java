@@ -99,6 +99,9 @@ class WarningsTest {
                 Node node =
                         Node.withRules("r: {limit: 9/day}").redis(redis.url()).plain()) {
             assertThat(node.count("ratelimit.store.resets")).isZero();
+            Waits.until(
+                    "a heartbeat has landed",
+                    () -> !redis.cli().keys("*witness").isEmpty());
             redis.cli().run("FLUSHALL");
             Waits.until("a heartbeat finds it", () -> !node.warnings().isEmpty());
             assertThat(node.count("ratelimit.store.resets")).isOne();

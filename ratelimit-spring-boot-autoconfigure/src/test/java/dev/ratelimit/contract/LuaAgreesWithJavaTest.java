@@ -33,7 +33,7 @@ class LuaAgreesWithJavaTest {
 
     @ParameterizedTest
     @EnumSource(
-            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS"},
+            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "WALLET"},
             mode = EnumSource.Mode.EXCLUDE)
     void onSeededTimelines(Kind kind) {
         for (int seed = 0; seed < 3; seed++) {
@@ -75,7 +75,7 @@ class LuaAgreesWithJavaTest {
 
     @ParameterizedTest
     @EnumSource(
-            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS"},
+            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "WALLET"},
             mode = EnumSource.Mode.EXCLUDE)
     void onTheSharesOfALimit(Kind kind) {
         Random random = new Random(1);

@@ -2,6 +2,7 @@ package dev.ratelimit.failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.Billing;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisProcess;
@@ -9,6 +10,7 @@ import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Instant;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -20,6 +22,7 @@ import org.junit.jupiter.api.io.TempDir;
 class HiddenShardsTest {
     private static final String RULES = """
             r: {limit: 10/day, on-failure: closed}
+            sold: {billed: true, key: user, algorithm: fixed-window, limit: [100/s, 2/day], on-failure: closed}
             a: {match: /a, key: "header:A", limit: 3/day, on-failure: closed}
             b: {match: /a, key: "header:B", limit: 2/day, on-failure: closed}
             """;
@@ -30,6 +33,16 @@ class HiddenShardsTest {
         assertThat(node.statuses(3, "/a", "A", "a", "B", "b")).containsExactly(200, 200, 429);
         assertThat(node.statuses(2, "/a", "A", "a", "B", "other")).containsExactly(200, 429);
         assertThat(node.count("ratelimit.fallbacks")).isZero();
+        assertBilled(node);
+    }
+
+    private static void assertBilled(Node node) {
+        Billing billing = node.bean(Billing.class);
+        Parallel.map(
+                16, 250, i -> billing.grant("sold", "c" + i, "pay", 1, null) && node.served(1, "sold", "c" + i) == 1);
+        assertThat(billing.statements("sold", Instant.MIN, Instant.MAX))
+                .hasSize(250)
+                .allMatch(statement -> statement.getUsed() == 1 && statement.getCreditLeft() == 1);
     }
 
     /** A cluster of one node answers CROSSSLOT and never redirects, as those services do. */
@@ -91,6 +104,7 @@ class HiddenShardsTest {
                 assertThat(Parallel.count(32, 1600, i -> node.served(1, "r", "caller" + i % 16) == 1))
                         .isEqualTo(160);
                 assertThat(node.count("ratelimit.fallbacks")).isEqualTo(before);
+                assertBilled(node);
                 assertThat(List.of(one, other))
                         .allMatch(server ->
                                 !server.cli().keys("rl1:{????????????????}*").isEmpty());

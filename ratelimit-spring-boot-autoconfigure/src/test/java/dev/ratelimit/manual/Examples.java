@@ -1,5 +1,7 @@
 package dev.ratelimit.manual;
 
+import dev.ratelimit.AnchorResolver;
+import dev.ratelimit.Billing;
 import dev.ratelimit.Decision;
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.Quota;
@@ -7,6 +9,7 @@ import dev.ratelimit.RateLimitEvent;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.Statement;
 import dev.ratelimit.autoconfigure.RateLimitAutoConfiguration;
 import dev.ratelimit.client.RateLimitExchangeFilter;
 import dev.ratelimit.client.RateLimitInterceptor;
@@ -16,6 +19,7 @@ import dev.ratelimit.web.ReactiveRejectionHandler;
 import dev.ratelimit.web.RejectionHandler;
 import java.security.Principal;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -173,5 +177,22 @@ abstract class Examples {
         String hello() {
             return "Hello\n";
         }
+    }
+
+    AnchorResolver anchors(Map<String, Instant> startsByCustomer) {
+        AnchorResolver anchors = request -> startsByCustomer.get(request.getKey());
+        return anchors;
+    }
+
+    long topUp(Billing billing, String customerId, String paymentId) {
+        billing.grant("tokens", customerId, paymentId, 50_000, null);
+        long creditLeft = billing.statement("tokens", customerId).getCreditLeft();
+        return creditLeft;
+    }
+
+    void export(Billing billing, Instant from, Instant to, Map<String, Long> overageById) {
+        billing.statements("tokens", from, to)
+                .filter(Statement::isFinal)
+                .forEach(statement -> overageById.put(statement.getId(), statement.getOverage()));
     }
 }

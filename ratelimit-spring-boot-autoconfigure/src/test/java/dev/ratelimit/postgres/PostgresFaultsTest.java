@@ -32,7 +32,7 @@ import org.springframework.core.io.ClassPathResource;
 @Tag("tools")
 class PostgresFaultsTest {
     private static final String RULES = """
-    r: {limit: 1000000/month, algorithm: fixed-window}
+    r: {limit: 1/366d burst 1000000}
     """;
 
     @AutoClose

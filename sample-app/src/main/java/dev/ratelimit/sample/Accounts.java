@@ -21,6 +21,8 @@ class Accounts {
             "enterprise-user",
             "operator-key",
             "operator",
+            "payments-key",
+            "payments",
             "ann-key",
             "ann",
             "bob-key",

@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.task.AsyncTaskExecutor;
+import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.http.HttpStatus;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PostMapping;
@@ -35,7 +35,11 @@ class PaidApi {
 
     record Usage(long limit, long remaining, Instant resetAt, List<String> warnings) {}
 
-    PaidApi(RateLimiter rateLimiter, BatchWorker worker, UsageWarnings warnings, AsyncTaskExecutor model) {
+    PaidApi(
+            RateLimiter rateLimiter,
+            BatchWorker worker,
+            UsageWarnings warnings,
+            @Qualifier("applicationTaskExecutor") Executor model) {
         this.rateLimiter = rateLimiter;
         this.worker = worker;
         this.warnings = warnings;

@@ -14,6 +14,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Clock;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -71,7 +72,7 @@ class PaidApiTest {
     }
 
     @Test
-    void anOrganisationsMembersAndItsWorkerSpendOneBudgetAndAreWarned() {
+    void anOrganisationsMembersAndItsWorkerSpendOneBudgetAreWarnedAndBilled(@Autowired Rollover rollover) {
         assertThat(http.get("/v1/stream?maxTokens=500", "X-API-Key", "ann-key").body())
                 .contains("\"used\":20")
                 .doesNotContain("\"used\":21");
@@ -80,10 +81,42 @@ class PaidApiTest {
 
         assertThat(batch("bob", 780)).isEqualTo("true");
         Waits.until("they are warned", () -> usage("ann").contains("You have used 80%"));
-        assertThat(batch("ann", 201)).isEqualTo("false");
-        assertThat(http.get("/v1/stream?maxTokens=201", "X-API-Key", "ann-key").status())
+        assertThat(batch("ann", 701)).isEqualTo("false");
+        assertThat(http.get("/v1/stream?maxTokens=701", "X-API-Key", "ann-key").status())
                 .isEqualTo(429);
         assertThat(usage("ann")).contains("\"remaining\":200");
+
+        String payment = "{\"id\": \"pay-1\", \"organisation\": \"acme\", \"tokens\": 100}";
+        assertThat(Stream.of("ann", "payments", "payments")
+                        .map(user -> http.send(
+                                "POST",
+                                "/webhooks/payments",
+                                payment,
+                                "X-API-Key",
+                                user + "-key",
+                                "Content-Type",
+                                "application/json"))
+                        .map(reply -> reply.status() == 200 ? reply.body() : "" + reply.status()))
+                .containsExactly("403", "true", "false");
+        assertThat(batch("ann", 350)).isEqualTo("true");
+        assertThat(statement())
+                .contains("\"end\":\"2030-01-31T09:00:00Z", "\"used\":1150", "\"creditUsed\":100", "\"overage\":50");
+        String export = "/actuator/ratelimit/monthly-tokens/statements?from=2030-01-01&to=2030-02-01";
+        assertThat(http.get(export).status()).isEqualTo(403);
+        assertThat(http.get(export, "X-API-Key", "operator-key", "Accept", "text/csv")
+                        .body())
+                .contains(",1000,1150,100,50,0,false");
+
+        CLOCK.set(Instant.parse("2030-02-01T00:00:00Z"));
+        assertThat(batch("ann", 400)).isEqualTo("true");
+        CLOCK.set(Instant.parse("2030-02-28T10:05:00Z"));
+        rollover.rollOver();
+        rollover.rollOver();
+        assertThat(statement()).contains("\"used\":0", "\"creditLeft\":600");
+    }
+
+    private String statement() {
+        return http.get("/v1/statement", "X-API-Key", "bob-key").body();
     }
 
     @Test

@@ -2,15 +2,18 @@ package dev.ratelimit.sample;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.TestClock;
+import dev.ratelimit.testing.Waits;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
 import java.time.Clock;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
@@ -151,8 +154,11 @@ class RecipesTest {
     }
 
     @Test
-    void itStartsWithNoWarning() {
-        assertThat(http.get("/actuator/ratelimit").body()).contains("\"warnings\":[]");
+    void itWarnsOnlyThatItsStoreMayForgetWhatIsBilled() throws Exception {
+        Callable<List<String>> warnings =
+                () -> JsonPath.read(http.get("/actuator/ratelimit").body(), "$.warnings");
+        Waits.until("it has looked at its store", () -> !warnings.call().isEmpty());
+        assertThat(warnings.call()).singleElement().asString().contains("[monthly-tokens]");
     }
 
     @Test

@@ -51,6 +51,7 @@ public final class CodeDecision extends PendingDecision {
         long units = Claim.checkCost(actualCost);
         if (!verdicts().isEmpty() && verdicts().get(0).charged()) {
             Verdict verdict = verdicts().get(0);
+            verdict.claim().checkSettled(actualCost);
             awaitIfBlocking(account.amend(outbox -> {
                 charge = charge == null ? new Charge(verdict, verdict.claim().cost()) : charge;
                 charge.resize(units, outbox);

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.account;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -82,6 +83,7 @@ public final class Entry extends PendingDecision {
     /** Replaces the cost that the annotation at this position stated. */
     public CompletableFuture<?> settle(int position, long actualCost) {
         long units = Claim.checkCost(actualCost);
+        Optional.ofNullable(claims.get(position)).ifPresent(claim -> claim.checkSettled(actualCost));
         return account.amend(outbox -> holds.stream()
                 .filter(hold -> hold.position() == position)
                 .forEach(hold -> hold.charge().resize(units, outbox)));

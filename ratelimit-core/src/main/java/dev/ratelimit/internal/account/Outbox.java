@@ -39,7 +39,7 @@ final class Outbox {
                     .apply(engine)
                     .thenCombine(
                             all,
-                            (amended, lost) -> amended.charged()
+                            (amended, lost) -> amended.charged() && amended.status() != Verdict.Status.UNAVAILABLE
                                     ? lost
                                     : Stream.concat(lost.stream(), Stream.of(amended))
                                             .toList());

@@ -29,6 +29,13 @@ public final class Interpreter {
 
         protected abstract void save(Usage changed);
 
+        /** Shows a wallet the stored state of one of its {@link Booking#formerCallers}. */
+        public final void adopt(int which, @Nullable Usage former) {
+            if (usage instanceof Wallet wallet && former instanceof FixedWindow plain) {
+                wallet.adopt(which, plain);
+            }
+        }
+
         private boolean fits() {
             fit = usage.fit(step.bucket().limit(), step.amount());
             return fit == Reading.Fit.NOW;
@@ -44,16 +51,36 @@ public final class Interpreter {
             switch (op) {
                 case PEEK -> fits();
                 case ACQUIRE -> {
-                    if (fits() && !isBan()) {
+                    if (usage instanceof Wallet) {
+                        useWallet();
+                    } else if (fits() && !isBan()) {
                         charge();
                     }
                 }
                 case CHARGE -> charge();
-                case REFUND, RENEW, CLEAR, TOUCH -> amend(op);
+                case REFUND, RENEW, CLEAR, TOUCH, BOOK -> amend(op);
+            }
+        }
+
+        private void useWallet() {
+            if (fits() || step.shadow()) {
+                charge();
+                return;
+            }
+            usage.noteRefusal();
+            if (usage.hasNews()) {
+                save(usage);
             }
         }
 
         private void amend(Command.Op op) {
+            if (usage instanceof Wallet wallet && op != Command.Op.CLEAR) {
+                stamp = wallet.book(step.amount());
+                if (wallet.hasNews()) {
+                    save(wallet);
+                }
+                return;
+            }
             switch (op) {
                 case REFUND -> usage.refund(step.amount(), step.stamp());
                 case RENEW -> usage.renew(step.stamp());
@@ -136,7 +163,8 @@ public final class Interpreter {
         for (Cell cell : cells) {
             boolean isOnlyChecked =
                     reservingClaims.get(cell.step.claim()) ? !(cell.step.bucket() instanceof MarkBucket) : cell.isBan();
-            if (allowed && !isOnlyChecked && !refusedClaims.get(cell.step.claim())) {
+            // What a shadow rule would have refused is served, so it is billed.
+            if (allowed && !isOnlyChecked && (!refusedClaims.get(cell.step.claim()) || cell.usage instanceof Wallet)) {
                 cell.charge();
             } else if (cell.usage.hasNews()) {
                 cell.save(cell.usage);

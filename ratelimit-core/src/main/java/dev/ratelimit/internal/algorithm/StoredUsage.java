@@ -4,6 +4,7 @@ import dev.ratelimit.internal.store.Bucket;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.nio.LongBuffer;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A usage as bytes, for a store that runs no algorithm: the format's version in one byte, then its fields as big-endian longs. */
@@ -25,16 +26,20 @@ public final class StoredUsage {
 
     /** As it was written, so {@link Usage#at} must follow. Null if the bytes are not such a bucket's. */
     public static @Nullable Usage read(Bucket bucket, byte[] stored, long now) {
+        Usage usage = Usage.unused(bucket, now);
+        return read(stored, usage::readFrom) ? usage : null;
+    }
+
+    static boolean read(byte[] stored, Consumer<LongBuffer> reader) {
         if (stored.length % Long.BYTES != 1 || stored[0] != VERSION) {
-            return null;
+            return false;
         }
         LongBuffer fields = ByteBuffer.wrap(stored).position(1).asLongBuffer();
-        Usage usage = Usage.unused(bucket, now);
         try {
-            usage.readFrom(fields);
+            reader.accept(fields);
         } catch (BufferUnderflowException | IndexOutOfBoundsException e) {
-            return null;
+            return false;
         }
-        return fields.hasRemaining() ? null : usage;
+        return !fields.hasRemaining();
     }
 }

@@ -97,10 +97,10 @@ public final class Callers {
                         : source.lower() ? fold(text) : text);
     }
 
-    /** Under a rule by {@code login-name}, a key from code or SpEL is such a name. */
+    /** Under a rule by {@code login-name}, a key from code or SpEL is such a name. Under a billed rule, it is the customer. */
     public static Value underRule(Value value, Rule rule) {
-        KeySource loginName = value.source().equals(Value.GIVEN) ? rule.loginName() : null;
-        return loginName == null ? value : counted(loginName, value.text());
+        KeySource own = rule.billed() ? rule.customerSource() : rule.loginName();
+        return own == null || !value.source().equals(Value.GIVEN) ? value : counted(own, value.text());
     }
 
     /** Upper case first, as {@code equalsIgnoreCase} does, or a dotless i would be a second spelling of a name. */

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.WalletBucket;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -33,6 +34,9 @@ record Forecast(Verdict verdict, long atNanos) {
     private long microsUntil(long units, int limit) {
         LimitBucket bucket = verdict.limits().get(limit);
         Reading reading = verdict.readings().get(limit);
+        if (bucket instanceof WalletBucket) {
+            return reading.fit() == Reading.Fit.LATER ? Math.max(0, reading.waitMicros() - ageMicros()) : 0;
+        }
         // The amount whose time the reading gives.
         long timed = reading.fit() == Reading.Fit.NOW
                 ? Math.max(0, reading.remaining()) + 1

@@ -4,7 +4,9 @@ import dev.ratelimit.Quota;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Receipt;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.WalletBucket;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -28,7 +30,9 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
             boolean shows =
                     !verdict.readings().isEmpty() && !budget.isShadow() && (verdict.blocks() || !budget.isAdaptive());
             for (int i = 0; shows && i < budget.limits().size(); i++) {
-                quotas.add(new LimitQuota(verdict, i, 0));
+                if (!(budget.limits().get(i) instanceof WalletBucket wallet && wallet.isUnlimited())) {
+                    quotas.add(new LimitQuota(verdict, i, 0));
+                }
             }
         }
         return quotas;
@@ -76,8 +80,14 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
 
     @Override
     public long getRemaining() {
-        return verdict.ban() != null
-                ? 0
+        if (verdict.ban() != null) {
+            return 0;
+        }
+        // Credit comes on top of the limit, and what goes back to overage is no quota.
+        Receipt receipt = reading().ofWallet();
+        return receipt != null
+                ? reading().remaining()
+                        + Math.max(0, givenBack - receipt.standing().overage())
                 : Math.max(0, Math.min(getLimit(), reading().remaining() + givenBack));
     }
 

@@ -10,7 +10,9 @@ import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Receipt;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.WalletBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.List;
 import java.util.function.Consumer;
@@ -61,10 +63,16 @@ public final class Notices {
         for (LimitQuota quota : quotas) {
             Reading reading = quota.reading();
             for (int percent : percents) {
-                if (quota.bucket() instanceof RateBucket rate
-                        && reading.burst() > 0
-                        && (reading.burst() - reading.remaining()) * 100 >= percent * reading.burst()) {
-                    reached(quota, rate, percent);
+                Receipt receipt = reading.ofWallet();
+                long used = receipt == null
+                        ? reading.burst() - reading.remaining()
+                        : receipt.standing().allowanceUsed();
+                if (reading.burst() > 0 && used * 100 >= percent * reading.burst()) {
+                    if (quota.bucket() instanceof RateBucket rate) {
+                        reached(quota, rate, percent);
+                    } else if (quota.bucket() instanceof WalletBucket wallet && receipt != null) {
+                        reached(quota, onceInAPeriod(wallet, receipt), percent);
+                    }
                 }
             }
         }
@@ -75,6 +83,19 @@ public final class Notices {
                     .ifPresent(quota ->
                             events.accept(new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota)));
         }
+    }
+
+    /** A customer's period is no window of the calendar, and its end can move. So its start names the marker, which outlives it. */
+    private static RateBucket onceInAPeriod(WalletBucket wallet, Receipt receipt) {
+        Limit limit = wallet.limit();
+        return new RateBucket(
+                wallet.id() + " " + receipt.standing().startMicros(),
+                "",
+                Bucket.Kind.SLIDING_LOG,
+                new Limit(limit.count(), limit.count(), 3 * limit.periodMicros(), 0),
+                0,
+                wallet.plain().zone(),
+                null);
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // If the store doesn't answer, a later request asks again.

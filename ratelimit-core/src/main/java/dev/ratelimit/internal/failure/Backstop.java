@@ -13,6 +13,7 @@ import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.store.WalletBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayList;
 import java.util.List;
@@ -59,6 +60,13 @@ public final class Backstop {
         for (int i = 0; i < limits.size(); i++) {
             if (limits.get(i) instanceof RateBucket rate) {
                 lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), atMicros);
+            } else if (limits.get(i) instanceof WalletBucket wallet) {
+                Reading reading = verdict.readings().get(i);
+                lastSeen.note(
+                        verdict.claim().caller(),
+                        wallet,
+                        reading.withRemaining(WalletParts.balanceIn(wallet, reading)),
+                        atMicros);
             }
         }
     }
@@ -85,7 +93,7 @@ public final class Backstop {
                         ? reading.withWait(Reading.Fit.LATER, Limit.SECOND_MICROS)
                         : reading)
                 .toList();
-        return Verdict.of(local.claim(), readings, local.source(), false);
+        return Verdict.of(local.claim(), readings, local.source(), local.charged());
     }
 
     /** For an operator's reset. */
@@ -104,6 +112,10 @@ public final class Backstop {
         int nodes = instances.getAsInt();
         List<LimitBucket> parts = new ArrayList<>();
         for (LimitBucket whole : claim.budget().limits()) {
+            if (whole instanceof WalletBucket wallet) {
+                parts.add(walletPart(claim, wallet, nodes));
+                continue;
+            }
             LimitBucket region = regionShare.apply(claim.caller(), whole);
             LimitBucket part = region.withSize(
                     part(region.limit().count(), nodes), part(region.limit().burst(), nodes));
@@ -120,7 +132,18 @@ public final class Backstop {
         return claim.with(claim.budget().withLimits(parts), claim.cost());
     }
 
-    private static long part(long whole, int nodes) {
+    private WalletBucket walletPart(Claim claim, WalletBucket whole, int nodes) {
+        WalletBucket part = WalletParts.of(whole, nodes);
+        synchronized (seeding) {
+            LastSeen.Sighting seen = lastSeen.take(claim.caller(), whole);
+            if (seen != null) {
+                WalletParts.seed(store.backend(), claim, part, seen, nodes);
+            }
+        }
+        return part;
+    }
+
+    static long part(long whole, int nodes) {
         return whole == 0 ? 0 : Math.max(1, whole / nodes);
     }
 

@@ -1,14 +1,18 @@
 package dev.ratelimit.internal.memory;
 
+import static java.util.Objects.requireNonNull;
+
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
 import com.github.benmanes.caffeine.cache.RemovalCause;
 import dev.ratelimit.internal.algorithm.Interpreter;
+import dev.ratelimit.internal.algorithm.StoredUsage;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.RateBucket;
@@ -18,7 +22,11 @@ import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
+import java.util.NavigableSet;
+import java.util.concurrent.ConcurrentSkipListSet;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps buckets in this JVM. */
@@ -53,8 +61,12 @@ public final class MemoryBackend implements Backend {
 
     private final MicroClock clock;
     private final Cache<Key, Stored> counts;
-    // Apart, so that no flood of callers can push out a ban.
+    // Apart, so that no flood of callers can push out a ban or a wallet.
     private final Cache<Key, Stored> bans;
+    private final Cache<Key, Stored> wallets;
+    // The keys of the wallets, for reading them page by page.
+    private final NavigableSet<Key> customers =
+            new ConcurrentSkipListSet<>(Comparator.comparing(Key::bucketId).thenComparing(Key::caller));
     // Monitors, which spin where a lock would park an event loop.
     private final Object[] stripes = new Object[Long.SIZE];
 
@@ -65,18 +77,21 @@ public final class MemoryBackend implements Backend {
     /** {@code onLoss} is told of each count or ban that is dropped for lack of room before it has run out. */
     public MemoryBackend(MicroClock clock, int capacity, Runnable onLoss) {
         this.clock = clock;
-        this.counts = newCache(capacity, clock, onLoss);
-        this.bans = newCache(capacity, clock, onLoss);
+        this.counts = newCache(capacity, clock, onLoss, key -> {});
+        this.bans = newCache(capacity, clock, onLoss, key -> {});
+        this.wallets = newCache(capacity, clock, onLoss, customers::remove);
         Arrays.setAll(stripes, i -> new Object());
     }
 
-    private static Cache<Key, Stored> newCache(int capacity, MicroClock clock, Runnable onLoss) {
+    private static Cache<Key, Stored> newCache(
+            int capacity, MicroClock clock, Runnable onLoss, Consumer<Key> onEviction) {
         return Caffeine.newBuilder()
                 .maximumWeight(capacity)
                 .weigher((Key key, Stored stored) -> stored.weight)
                 .expireAfter(
                         Expiry.writing((Key key, Stored stored) -> Duration.of(stored.lifeMicros, ChronoUnit.MICROS)))
                 .evictionListener((@Nullable Key key, @Nullable Stored stored, RemovalCause cause) -> {
+                    onEviction.accept(requireNonNull(key));
                     if (cause == RemovalCause.SIZE && stored != null && stored.wholeAtMicros > clock.nowMicros()) {
                         onLoss.run();
                     }
@@ -145,14 +160,39 @@ public final class MemoryBackend implements Backend {
     }
 
     private Cache<Key, Stored> cacheOf(Command.Step step) {
-        return step.bucket() instanceof BanBucket ? bans : counts;
+        return step.bucket() instanceof BanBucket ? bans : step.bucket() instanceof Booking ? wallets : counts;
     }
 
     private MemoryCell cellOf(Command.Step step, long now) {
-        return new MemoryCell(
+        MemoryCell cell = new MemoryCell(
                 step,
                 cacheOf(step).getIfPresent(new Key(step.caller(), step.bucket().id())),
                 now);
+        if (step.bucket() instanceof Booking booking) {
+            List<String> formers = booking.formerCallers(step.caller());
+            for (int i = 0; i < formers.size(); i++) {
+                Stored former = counts.getIfPresent(
+                        new Key(formers.get(i), booking.wallet().plain().id()));
+                cell.adopt(i, former == null ? null : former.usage);
+            }
+        }
+        return cell;
+    }
+
+    List<String> customers(String walletId, String after, int most) {
+        return customers.tailSet(new Key(after, walletId), false).stream()
+                .takeWhile(key -> key.bucketId().equals(walletId))
+                .limit(most)
+                .map(Key::caller)
+                .toList();
+    }
+
+    /** In the stored format. */
+    byte @Nullable [] wallet(String walletId, String caller) {
+        synchronized (stripes[stripeOf(caller)]) {
+            Stored stored = wallets.policy().getIfPresentQuietly(new Key(caller, walletId));
+            return stored == null ? null : StoredUsage.write(stored.usage);
+        }
     }
 
     private final class MemoryCell extends Interpreter.Cell {
@@ -173,10 +213,11 @@ public final class MemoryBackend implements Backend {
                 stored.usage = changed;
                 stored.wholeAtMicros = now + untilWholeMicros;
             } else {
-                cacheOf(step)
-                        .put(
-                                new Key(step.caller(), step.bucket().id()),
-                                new Stored(changed, now + untilWholeMicros, neededMicros));
+                Key key = new Key(step.caller(), step.bucket().id());
+                if (step.bucket() instanceof Booking) {
+                    customers.add(key);
+                }
+                cacheOf(step).put(key, new Stored(changed, now + untilWholeMicros, neededMicros));
             }
         }
     }

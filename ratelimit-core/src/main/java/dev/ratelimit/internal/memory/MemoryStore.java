@@ -28,7 +28,7 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
 
     @Override
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
-        return Commands.amend(backend, granted, amendment);
+        return Commands.amend(backend::submit, granted, amendment);
     }
 
     @Override

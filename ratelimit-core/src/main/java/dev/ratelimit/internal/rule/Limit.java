@@ -7,9 +7,11 @@ package dev.ratelimit.internal.rule;
  * @param months above zero if the period was written in months, which a fixed window takes from the calendar
  * @param adaptiveMin above zero for an adaptive limit, which moves between this and {@code count}
  */
-public record Limit(long count, long burst, long periodMicros, int months, long adaptiveMin) {
+public record Limit(long count, long burst, long periodMicros, int months, long adaptiveMin, Overage overage) {
 
     public static final long MAX_COUNT = 1_000_000_000_000L;
+    /** Stands for no limit where use is still counted. Part of the stored format. */
+    public static final long UNLIMITED_COUNT = 100 * MAX_COUNT;
     /** The largest sliding-log or concurrency limit: both keep an entry per request. */
     public static final int MAX_ENTRIES = 5_000;
 
@@ -17,7 +19,7 @@ public record Limit(long count, long burst, long periodMicros, int months, long 
     public static final long DAY_MICROS = 86_400 * SECOND_MICROS;
 
     public Limit(long count, long burst, long periodMicros, int months) {
-        this(count, burst, periodMicros, months, 0);
+        this(count, burst, periodMicros, months, 0, Overage.NONE);
     }
 
     public boolean isAdaptive() {
@@ -29,7 +31,7 @@ public record Limit(long count, long burst, long periodMicros, int months, long 
     }
 
     public Limit withSize(long newCount, long newBurst) {
-        return new Limit(newCount, newBurst, periodMicros, months, adaptiveMin);
+        return new Limit(newCount, newBurst, periodMicros, months, adaptiveMin, overage);
     }
 
     /** The period in its largest whole unit. Part of the stored format: it goes into Redis keys. */
@@ -58,6 +60,10 @@ public record Limit(long count, long burst, long periodMicros, int months, long 
         if (isAdaptive()) {
             return "adaptive min " + adaptiveMin + " max " + count;
         }
-        return count + (isConcurrent() ? " " : "/") + periodLabel() + (burst == count ? "" : " burst " + burst);
+        return count
+                + (isConcurrent() ? " " : "/")
+                + periodLabel()
+                + (burst == count ? "" : " burst " + burst)
+                + overage;
     }
 }

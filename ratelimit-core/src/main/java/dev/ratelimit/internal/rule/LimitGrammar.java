@@ -23,9 +23,12 @@ public final class LimitGrammar {
     private static final long MAX_PERIOD_MICROS = 366 * Limit.DAY_MICROS;
     private static final String FORMS =
             "Write a limit such as 100/min, 5/15m, 100 per minute, 20/s burst 100, 3 concurrent, adaptive or unlimited.";
+    private static final String OVERAGE_FORMS =
+            "Write a limit such as 1000/month overage 50%, overage 5000 or overage unlimited.";
     private static final String NOUN = "(?:requests?|reqs?|calls?|tokens?|points?)?";
     private static final Pattern RATE =
-            Pattern.compile("(\\d+) ?" + NOUN + " ?(?:/|per) ?(\\d*) ?([a-z]+?)(?: ?burst ?[:=]? ?(\\d+))?");
+            Pattern.compile("(\\d+) ?" + NOUN + " ?(?:/|per) ?(\\d*) ?([a-z]+?)(?: ?burst ?[:=]? ?(\\d+))?"
+                    + "(?: ?overage ?[:=]? ?(?:(\\d+) ?(%?)|(unlimited)))?");
     private static final Pattern CONCURRENT = Pattern.compile("(\\d+) ?concurrents? ?" + NOUN);
     private static final Pattern ADAPTIVE = Pattern.compile("adaptive((?:,? ?(?:min|max) ?[:=]? ?\\d+)*)");
     private static final Pattern BOUND = Pattern.compile("(min|max)\\D*(\\d+)");
@@ -33,12 +36,28 @@ public final class LimitGrammar {
     private static final long MAX_ADAPTIVE = 100_000;
     private static final Pattern DURATION = Pattern.compile("(\\d{1,12}) ?([a-z]+)");
     private static final Pattern GROUPED_DIGITS = Pattern.compile("(^|[^/\\d])\\d+ ?, ?0\\d\\d|\\d,\\d\\d\\d(?!\\d)");
-    private static final Pattern COMMA = Pattern.compile(",(?! ?burst)");
+    private static final Pattern COMMA = Pattern.compile(",(?! ?(?:burst|overage))");
 
     private LimitGrammar() {}
 
     /** Reads a comma-separated list of limits. "unlimited" gives an empty list. */
     public static List<Limit> limits(String text, Algorithm algorithm) {
+        return limits(text, algorithm, false);
+    }
+
+    public static List<Limit> limits(String text, Algorithm algorithm, boolean billed) {
+        List<Limit> limits = read(text, algorithm);
+        if (billed) {
+            Allowances.check(limits);
+        } else if (limits.stream().anyMatch(limit -> !limit.overage().equals(Overage.NONE))) {
+            throw new InvalidSettingException(
+                    quote(text) + " has overage, which only a billed rule has.",
+                    "Set billed: true on the rule, or remove the overage.");
+        }
+        return limits;
+    }
+
+    private static List<Limit> read(String text, Algorithm algorithm) {
         String clean = normalize(text);
         if (clean.equals("unlimited")) {
             return List.of();
@@ -109,7 +128,7 @@ public final class LimitGrammar {
                     quote(text) + " has bounds that no limit can keep.",
                     "Give a min of at least 1, and a max from there up to " + MAX_ADAPTIVE + ".");
         }
-        return new Limit(max, max, 0, 0, min);
+        return new Limit(max, max, 0, 0, min, Overage.NONE);
     }
 
     private static Limit limit(String item, String text) {
@@ -123,7 +142,9 @@ public final class LimitGrammar {
         if (unitMicros == 0) {
             throw new InvalidSettingException(
                     quote(text) + " is not a limit.",
-                    item.equals("unlimited") ? "Write unlimited alone, or leave it out." : FORMS);
+                    item.equals("unlimited")
+                            ? "Write unlimited alone, or leave it out."
+                            : item.contains("overage") ? OVERAGE_FORMS : FORMS);
         }
         long count = number(rate.group(1), text);
         long units = rate.group(2).isEmpty() ? 1 : number(rate.group(2), text);
@@ -135,7 +156,29 @@ public final class LimitGrammar {
             throw new InvalidSettingException(
                     quote(text) + " has a zero on one side of burst only.", "To refuse everything, write 0/min.");
         }
-        return new Limit(count, burst, units * unitMicros, rate.group(3).startsWith("mo") ? (int) units : 0);
+        return new Limit(
+                count,
+                burst,
+                units * unitMicros,
+                rate.group(3).startsWith("mo") ? (int) units : 0,
+                0,
+                overage(rate, text));
+    }
+
+    private static Overage overage(Matcher rate, String text) {
+        if (rate.group(5) == null) {
+            return rate.group(7) == null ? Overage.NONE : new Overage(0, Overage.Unit.UNLIMITED);
+        }
+        long amount = number(rate.group(5), text);
+        if (rate.group(6).isEmpty()) {
+            return new Overage(amount, Overage.Unit.UNITS);
+        }
+        if (amount > Overage.MAX_PERCENT || (amount > 0 && number(rate.group(1), text) == 0)) {
+            throw new InvalidSettingException(
+                    quote(text) + " has a percentage of nothing, or one above " + Overage.MAX_PERCENT + "%.",
+                    "Give the overage in units, or as unlimited.");
+        }
+        return new Overage(amount, Overage.Unit.PERCENT);
     }
 
     private static long number(String digits, String text) {

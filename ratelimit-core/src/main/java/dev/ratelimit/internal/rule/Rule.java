@@ -48,7 +48,8 @@ public record Rule(
         @Nullable Sharing sharing,
         @Nullable SecuritySide stage,
         boolean showsQuota,
-        @Nullable StoreName store) {
+        @Nullable StoreName store,
+        boolean billed) {
 
     public static final String ANONYMOUS_PLAN = "anonymous";
 
@@ -80,7 +81,8 @@ public record Rule(
                 null,
                 null,
                 true,
-                null);
+                null,
+                false);
     }
 
     public long costOf(@Nullable String method) {
@@ -108,6 +110,11 @@ public record Rule(
             }
         }
         return null;
+    }
+
+    /** The one source in the key of a billed rule. */
+    public KeySource customerSource() {
+        return key.get(0).sources().get(0);
     }
 
     /** Where it looks for a name, if only to tell whether a request tries to log in. */
@@ -162,6 +169,7 @@ public record Rule(
         return key.size() == 1
                 && key.get(0).sources().stream().noneMatch(source -> source.type() == KeySource.Type.BEAN)
                 && loginSource() == null
+                && !billed
                 && exempt == null
                 && sharing == null
                 && plans.isEmpty()
@@ -201,7 +209,7 @@ public record Rule(
 
     /** Reads limits that are to stand in for this rule's own. */
     public List<Limit> readLimits(String text) {
-        List<Limit> read = LimitGrammar.limits(text, algorithm);
+        List<Limit> read = LimitGrammar.limits(text, algorithm, billed);
         if (!read.isEmpty() && isAdaptive(read) != isAdaptive()) {
             throw new InvalidSettingException(
                     Text.quote(text) + " would change whether the rule is adaptive.",
@@ -236,6 +244,7 @@ public record Rule(
     /** Refuses a constant cost that no caller could ever pay. A limit of zero is meant to refuse, so it passes. */
     public void checkAffordable(long constantCost) {
         Predicate<List<Limit>> tooSmall = list -> list.stream()
+                .filter(limit -> !billed || !limit.equals(Allowances.among(list)))
                 .anyMatch(limit -> !limit.isConcurrent() && limit.count() > 0 && constantCost > limit.burst());
         if (tooSmall.test(limits) && plans.values().stream().allMatch(tooSmall)) {
             throw new InvalidSettingException(

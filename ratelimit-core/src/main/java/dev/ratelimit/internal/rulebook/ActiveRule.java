@@ -60,7 +60,11 @@ public record ActiveRule(
 
     private static Budget timed(Budget budget, RuleOverrides overrides, Function<Claim, String> whose) {
         TimedBlocks blocks = overrides.blocks();
-        return blocks != null && budget.isBlock() ? budget.behind(blocks.layer(whose)) : budget;
+        return blocks != null
+                        && budget.isBlock()
+                        && !(budget.isShadow() && budget.rule().billed())
+                ? budget.behind(blocks.layer(whose))
+                : budget;
     }
 
     public Budget budgetOfPlan(@Nullable String plan) {

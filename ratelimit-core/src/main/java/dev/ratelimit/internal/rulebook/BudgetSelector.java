@@ -7,9 +7,7 @@ import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.Doubt;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
@@ -18,6 +16,7 @@ import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.SlotBucket;
+import dev.ratelimit.internal.store.WalletBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Collection;
 import java.util.HashMap;
@@ -25,24 +24,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.function.SingletonSupplier;
 
 /** Picks a caller's limits: an operator's for them, else the resolver's, else their plan's, else the rule's. */
 public final class BudgetSelector {
 
-    private static final Log LOG = LogFactory.getLog(BudgetSelector.class);
-    private static final long LOG_INTERVAL_MICROS = 60 * Limit.SECOND_MICROS;
-
-    private final MicroClock clock;
+    private final ResolverFailures failures;
     private final Warnings warnings;
     private final Doubt planDoubt;
-    private final Map<String, Long> loggedAtMicrosByRule = new ConcurrentHashMap<>();
+
     private final @Nullable KeyPart planSource;
     private final Supplier<@Nullable LimitResolver> resolver;
 
@@ -53,7 +46,12 @@ public final class BudgetSelector {
             Warnings warnings) {
         this.warnings = warnings;
         this.planDoubt = new Doubt(warnings, "the plan", "");
-        this.clock = clock;
+        this.failures = new ResolverFailures(
+                "LimitResolver",
+                "the caller's plan or the rule's own limit applies",
+                "so some callers don't get their own limits. The log's errors say why. Have it return a limit such as 100/min, or null.",
+                clock,
+                warnings);
         this.planSource = planSource;
         this.resolver = resolver;
     }
@@ -62,8 +60,8 @@ public final class BudgetSelector {
         return resolver.get() != null;
     }
 
-    void addSources(Rule rule, Collection<KeySource> sources) {
-        if (rule.readsPlan() || hasResolver()) {
+    void addSources(Rule rule, boolean asksForAnchor, Collection<KeySource> sources) {
+        if (rule.readsPlan() || hasResolver() || asksForAnchor) {
             sources.add(KeySource.USER);
             sources.addAll(planSource == null ? List.of() : planSource.sources());
         }
@@ -79,7 +77,8 @@ public final class BudgetSelector {
         return own != null ? own : rule.budgetOfPlan(plan.get().orElse(null));
     }
 
-    private @Nullable String planForResolver(Rule rule, CallerContext context, @Nullable String statedPlan) {
+    @Nullable
+    String planForResolver(Rule rule, CallerContext context, @Nullable String statedPlan) {
         String plan = planOf(context, statedPlan);
         if (Rule.ANONYMOUS_PLAN.equals(plan)
                 && planSource != null
@@ -92,7 +91,7 @@ public final class BudgetSelector {
                     rule.name(),
                     "early plan",
                     () -> rule.about("stage")
-                            + "The LimitResolver asks for the plan, but the rule runs before the login, where"
+                            + "A resolver asks for the plan, but the rule runs before the login, where"
                             + " every caller is anonymous. Set stage: after-security, or before-security to keep it so.");
         }
         return plan;
@@ -113,12 +112,12 @@ public final class BudgetSelector {
             text = limits.resolve(new Question(rule.rule().name(), caller, plan));
             return text == null ? null : rule.custom().apply(text);
         } catch (Exception e) {
-            report(rule, text, e);
+            failures.report(rule, text, e);
             return null;
         }
     }
 
-    /** The caller's counts and ban under every plan, and under limits of their own. */
+    /** The caller's counts and ban under every plan, and under limits of their own. What is billed is not among them. */
     public List<Bucket> countsOf(ActiveRule rule, Caller caller, @Nullable String plan) {
         Map<String, Bucket> buckets = new HashMap<>();
         Stream.concat(
@@ -126,36 +125,15 @@ public final class BudgetSelector {
                         rule.rule().plans().keySet().stream().map(rule::budgetOfPlan))
                 .filter(Objects::nonNull)
                 .flatMap(budget -> budget.buckets().stream())
-                .filter(bucket -> !(bucket instanceof SlotBucket || bucket instanceof MarkBucket))
+                .filter(bucket -> !(bucket instanceof SlotBucket
+                        || bucket instanceof MarkBucket
+                        || bucket instanceof WalletBucket))
                 .flatMap(bucket ->
                         bucket instanceof LimitBucket limit && rule.rule().sharing() != null
                                 ? Stream.of(limit, FairBucket.beside(limit, Member.ANYONE))
                                 : Stream.of(bucket))
                 .forEach(bucket -> buckets.put(bucket.id(), bucket));
         return List.copyOf(buckets.values());
-    }
-
-    private void report(ActiveRule rule, @Nullable String text, Exception failure) {
-        rule.budgetOfPlan(null).counts().resolverFailures().increment();
-        String name = rule.rule().name();
-        long now = clock.nowMicros();
-        Long last = loggedAtMicrosByRule.get(name);
-        boolean due = last == null
-                ? loggedAtMicrosByRule.putIfAbsent(name, now) == null
-                : now - last >= LOG_INTERVAL_MICROS && loggedAtMicrosByRule.replace(name, last, now);
-        warnings.raise(
-                name,
-                "resolver",
-                () -> "The LimitResolver has failed for rule '" + name
-                        + "', so some callers don't get their own limits."
-                        + " The log's errors say why. Have it return a limit such as 100/min, or null.");
-        if (due) {
-            String what = text == null ? "threw " + Text.quote(failure.toString()) : "returned " + Text.quote(text);
-            LOG.error(
-                    "The LimitResolver " + what + " for rule '" + name
-                            + "', so the caller's plan or the rule's own limit applies. This is logged once a minute.",
-                    failure);
-        }
     }
 
     public @Nullable String planOf(CallerContext context, @Nullable String stated) {
@@ -176,33 +154,5 @@ public final class BudgetSelector {
                             + ", so no plan's limits applied to them. Check its spelling, and that logins have it.");
         }
         return null;
-    }
-
-    private record Question(String rule, Caller caller, Supplier<@Nullable String> plan)
-            implements LimitResolver.Request {
-        @Override
-        public @Nullable String getPlan() {
-            return plan.get();
-        }
-
-        @Override
-        public String getRule() {
-            return rule;
-        }
-
-        @Override
-        public String getKey() {
-            return caller.parts().get(0).text();
-        }
-
-        @Override
-        public String getKeySource() {
-            return caller.parts().get(0).source();
-        }
-
-        @Override
-        public List<String> getKeyParts() {
-            return caller.texts();
-        }
     }
 }

@@ -32,16 +32,28 @@ public final class Claims {
     private final Callers callers;
     private final Activity activity;
     private final BudgetSelector budgets;
+    private final Customers customers;
 
-    public Claims(Callers callers, BudgetSelector budgets, Activity activity) {
+    public Claims(Callers callers, BudgetSelector budgets, Customers customers, Activity activity) {
+        this.customers = customers;
         this.activity = activity;
         this.callers = callers;
         this.budgets = budgets;
     }
 
-    /** Whether making a claim calls a {@code LimitResolver}, which may block. */
-    public boolean mayBlock() {
-        return budgets.hasResolver();
+    /** Whether making a claim under this rule calls a resolver, which may block. */
+    public boolean mayBlock(Rule rule) {
+        return budgets.hasResolver() || asksForAnchor(rule);
+    }
+
+    private boolean asksForAnchor(Rule rule) {
+        return rule.billed() && customers.hasResolver();
+    }
+
+    /** Has the resolvers looked up now, which may block. */
+    public void prepare() {
+        budgets.hasResolver();
+        customers.hasResolver();
     }
 
     /** Adds the sources that a claim under this rule may read. {@code user} stands for all of the login. */
@@ -58,7 +70,7 @@ public final class Claims {
         if (rule.exemptsLogins()) {
             sources.add(KeySource.USER);
         }
-        budgets.addSources(rule, sources);
+        budgets.addSources(rule, asksForAnchor(rule), sources);
     }
 
     /** Null if the rule asks nothing. */
@@ -97,7 +109,7 @@ public final class Claims {
             List<Caller.Value> read = valuesOf(rule, context, terms);
             List<Caller.Value> readSharer = sharerOf(rule, context, terms);
             watch(active, read, readSharer, context, terms);
-            List<Caller.Value> values = withAddresses(read, rule, context);
+            List<Caller.Value> values = counted(read, rule, context);
             List<Caller.Value> sharer = withAddresses(readSharer, rule, context);
             Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
             if (missing == null) {
@@ -105,7 +117,7 @@ public final class Claims {
             }
             return rule.missingKey() == MissingKey.SKIP
                     ? null
-                    : new Claim(active.budgetOfPlan(null), "", 0, false, 0, List.of(), missing.text(), null);
+                    : new Claim(active.budgetOfPlan(null), "", 0, false, 0, List.of(), missing.text(), null, null);
         } catch (RuntimeException e) {
             if (active.mode() != Mode.SHADOW) {
                 throw e;
@@ -142,7 +154,7 @@ public final class Claims {
 
     /** Whom the rule counts this call as, whether or not it applies now. Null if it counts nobody. */
     public @Nullable Caller callerOf(Rule rule, CallerContext context, Terms terms) {
-        List<Caller.Value> values = withAddresses(valuesOf(rule, context, terms), rule, context);
+        List<Caller.Value> values = counted(valuesOf(rule, context, terms), rule, context);
         return firstMissing(values) == null ? callers.of(values) : null;
     }
 
@@ -171,6 +183,11 @@ public final class Claims {
                         : List.of(Callers.valueOf(fairBy, context));
     }
 
+    private static List<Caller.Value> counted(List<Caller.Value> read, Rule rule, CallerContext context) {
+        List<Caller.Value> values = withAddresses(read, rule, context);
+        return rule.billed() ? Customers.named(values, rule) : values;
+    }
+
     private static List<Caller.Value> withAddresses(List<Caller.Value> values, Rule rule, CallerContext context) {
         return rule.missingKey() != MissingKey.ADDRESS || firstMissing(values) == null
                 ? values
@@ -193,7 +210,7 @@ public final class Claims {
         Rule rule = active.rule();
         Sharing sharing = rule.sharing();
         // Read once, since it may come from a bean.
-        String plan = sharing != null && sharing.readsPlan()
+        String plan = (sharing != null && sharing.readsPlan()) || (!rule.plans().isEmpty() && asksForAnchor(rule))
                 ? Objects.requireNonNullElse(budgets.planOf(context, terms.plan()), "")
                 : terms.plan();
         Budget budget = budgets.select(active, caller, context, plan);
@@ -219,7 +236,15 @@ public final class Claims {
                 waitMicros,
                 rule.announcesCallers() ? caller.texts() : List.of(),
                 null,
-                sharing == null ? null : Members.of(sharing, sharer, context, plan));
+                sharing == null ? null : Members.of(sharing, sharer, context, plan),
+                rule.billed()
+                        ? customers.of(
+                                active,
+                                caller,
+                                budget.wallet(),
+                                terms.key() != null,
+                                () -> budgets.planForResolver(rule, context, plan))
+                        : null);
     }
 
     private static boolean isExempt(Rule rule, CallerContext context) {

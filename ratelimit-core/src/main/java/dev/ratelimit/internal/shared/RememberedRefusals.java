@@ -100,6 +100,8 @@ public final class RememberedRefusals {
             if (known != null
                     && age >= 0
                     && age < Math.min(FRESH_MICROS, known.own().retryMicros())
+                    // Credit that is granted on another node must serve the very next request.
+                    && !known.own().isRefusedByWallet()
                     && known.isRepeatedBy(claims)) {
                 List<Verdict> repeated = new ArrayList<>(claims.size());
                 known.verdicts().forEach(verdict -> repeated.add(aged(verdict, age)));

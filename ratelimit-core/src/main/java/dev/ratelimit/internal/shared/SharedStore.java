@@ -1,15 +1,20 @@
 package dev.ratelimit.internal.shared;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Backend;
+import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
+import dev.ratelimit.internal.store.Customer;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
@@ -26,7 +31,12 @@ import org.jspecify.annotations.Nullable;
 
 /** Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when that doesn't answer. */
 public record SharedStore(
-        Backend backend, RememberedRefusals refusals, Backstop backstop, SharedSlots slots, Verdict.Source source)
+        Backend backend,
+        RememberedRefusals refusals,
+        Backstop backstop,
+        SharedSlots slots,
+        Bookkeeper bookkeeper,
+        Verdict.Source source)
         implements Store {
     @Override
     public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
@@ -37,8 +47,74 @@ public record SharedStore(
             asker.asks(source);
             backend.submit(new Acquisition(claims, asker, then, nowMicros));
         } else {
-            then.accept(repeated != null ? repeated : failOver(claims, backstop::decide));
+            then.accept(repeated != null ? repeated : decideAlone(claims));
         }
+    }
+
+    private List<Verdict> decideAlone(List<Claim> claims) {
+        if (!Claim.anyIsBilled(claims)) {
+            return failOver(claims, backstop::decide);
+        }
+        if (claims.stream().anyMatch(claim -> claim.isEnforced() && !bookkeeper.hasRoomFor(claim))) {
+            return claims.stream()
+                    .map(claim -> Verdict.uncounted(
+                            claim, claim.customer() == null ? Verdict.Status.ALLOWED : Verdict.Status.UNAVAILABLE))
+                    .toList();
+        }
+        List<Verdict> verdicts = failOver(claims, backstop::decide);
+        boolean isServed = !Verdict.anyBlocks(verdicts);
+        verdicts.replaceAll(verdict -> verdict.claim().customer() == null
+                ? verdict
+                : isServed && (verdict.claim().isEnforced() || bookkeeper.hasRoomFor(verdict.claim()))
+                        ? booked(verdict, verdict.claim().cost())
+                        : verdict);
+        return verdicts;
+    }
+
+    /** Notes units that this node has served without the store. */
+    private Verdict booked(Verdict verdict, long units) {
+        Verdict held = servedNow(verdict);
+        bookkeeper.servedAlone(
+                held.claim().caller(), requireNonNull(held.claim().customer()), units);
+        return held;
+    }
+
+    /** The hold on billed units that the store doesn't know of. If no bucket was asked, it has none to amend. */
+    private static Verdict servedNow(Verdict verdict) {
+        Claim claim = verdict.claim();
+        Customer customer = requireNonNull(claim.customer());
+        Claim own = verdict.charged() ? claim : claim.with(claim.budget().withLimits(List.of()), claim.cost());
+        return new Verdict(
+                own.of(customer.servedAt(customer.wallet().clock().getAsLong())),
+                verdict.status(),
+                verdict.charged() ? verdict.readings() : List.of(),
+                Verdict.Source.FALLBACK,
+                true);
+    }
+
+    private CompletableFuture<Verdict> amendAlone(Verdict granted, Amendment amendment) {
+        Customer customer = granted.claim().customer();
+        if (customer == null || amendment.isOfSlots() || customer.servedAtMicros() == 0) {
+            return backstop.amend(granted, amendment);
+        }
+        if (amendment.op() == Command.Op.CHARGE) {
+            return backstop.amend(granted, amendment).thenApply(amended -> booked(amended, amendment.units()));
+        }
+        bookkeeper.servedAlone(granted.claim().caller(), customer, -amendment.units());
+        return backstop.amend(granted, amendment);
+    }
+
+    @Override
+    public CompletableFuture<Reading> book(Command command) {
+        return Store.super.book(command).thenApply(reading -> {
+            bookkeeper.heard(command.caller(), (Booking) command.steps().get(0).bucket(), reading);
+            return reading;
+        });
+    }
+
+    @Override
+    public void catchUp() {
+        bookkeeper.catchUp();
     }
 
     /** Applies each rule's policy to claims that got no answer, unless a refusal is known to hold still. */
@@ -73,7 +149,10 @@ public record SharedStore(
         private final long askedMicros;
 
         Acquisition(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then, long askedMicros) {
-            super(Commands.acquiring(claims));
+            super(
+                    Claim.anyIsBilled(claims)
+                            ? bookkeeper.tallied(Commands.acquiring(claims))
+                            : Commands.acquiring(claims));
             this.claims = claims;
             this.asker = asker;
             this.then = then;
@@ -83,6 +162,9 @@ public record SharedStore(
         @Override
         protected void ended(@Nullable List<Reading> readings) {
             try {
+                if (Claim.anyIsBilled(claims)) {
+                    bookkeeper.ended(command(), readings, wasTaken());
+                }
                 then.accept(readings == null ? withoutAnswer() : answered(readings));
             } catch (RuntimeException e) {
                 asker.failed(e);
@@ -106,7 +188,7 @@ public record SharedStore(
                         .filter(Verdict::holdsSlots)
                         .forEach(slots::stray);
             }
-            return failOver(claims, backstop::decide);
+            return decideAlone(claims);
         }
     }
 
@@ -122,20 +204,22 @@ public record SharedStore(
     @Override
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
         if (granted.source() == Verdict.Source.FALLBACK) {
-            return backstop.amend(granted, amendment);
+            return amendAlone(granted, amendment);
         }
         if (amendment.isOfSlots()) {
-            return Commands.amend(backend, granted, amendment);
+            return Commands.amend(backend::submit, granted, amendment);
         }
         // Now for the claim that follows without waiting, and again for a refusal that was on its way.
         refusals.amended(granted.claim(), amendment);
-        return Commands.amend(backend, granted, amendment).thenApply(amended -> {
-            refusals.amended(granted.claim(), amendment);
-            if (amended.charged()) {
-                backstop.note(amended, refusals.nowMicros());
-            }
-            return amended;
-        });
+        boolean isBilled = granted.claim().customer() != null;
+        return Commands.amend(isBilled ? bookkeeper::submit : backend::submit, granted, amendment)
+                .thenApply(amended -> {
+                    refusals.amended(granted.claim(), amendment);
+                    if (amended.charged()) {
+                        backstop.note(amended, refusals.nowMicros());
+                    }
+                    return isBilled && !amended.charged() ? servedNow(amended) : amended;
+                });
     }
 
     @Override

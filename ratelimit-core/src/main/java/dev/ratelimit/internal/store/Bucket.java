@@ -2,8 +2,8 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
 
-/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a limit, or marks. */
-public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, MarkBucket {
+/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a limit, marks or a wallet. */
+public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, MarkBucket, Booking {
     /** The Lua script lists the kinds in this order, and the names go into bucket ids. */
     enum Kind {
         TOKEN_BUCKET,
@@ -15,7 +15,8 @@ public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, MarkB
         BAN,
         FAIR_RATE,
         FAIR_SLOTS,
-        MARKS
+        MARKS,
+        WALLET
     }
 
     /** Derived from the rule, kind and period but not the count, so that an edited count keeps the usage. */
@@ -25,6 +26,11 @@ public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, MarkB
 
     /** Its size and period, as a backend is told them. */
     Limit limit();
+
+    /** Whether no amount of waiting would make room for this cost. */
+    default boolean neverFits(long cost) {
+        return limit().count() == 0 || amountFor(cost) > limit().burst();
+    }
 
     /** What a call of this cost takes from it. */
     default long amountFor(long cost) {

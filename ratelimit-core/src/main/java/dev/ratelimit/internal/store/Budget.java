@@ -76,9 +76,23 @@ public record Budget(
                 Stream.concat(Stream.of(first), layers.stream()).toList());
     }
 
-    /** Whether a limit is zero. */
+    /** The place of the allowance among the limits, or -1 if the rule is not billed. */
+    public int walletAt() {
+        int at = limits.size() - 1;
+        while (at >= 0 && !(limits.get(at) instanceof WalletBucket)) {
+            at--;
+        }
+        return at;
+    }
+
+    /** Ask only if the rule is billed. */
+    public WalletBucket wallet() {
+        return (WalletBucket) limits.get(walletAt());
+    }
+
+    /** Whether a limit is zero, and no credit can make up for it. */
     public boolean isBlock() {
-        return limits.stream().anyMatch(bucket -> bucket.limit().count() == 0);
+        return limits.stream().anyMatch(bucket -> bucket.neverFits(0));
     }
 
     /** Whether its one limit is adaptive, so that its slots are this node's own. */
@@ -97,7 +111,9 @@ public record Budget(
 
     /** For a call that runs in a slot which its request holds already. */
     public Budget withoutSlots() {
-        return withLimits(limits.stream().filter(RateBucket.class::isInstance).toList());
+        return withLimits(limits.stream()
+                .filter(bucket -> !(bucket instanceof SlotBucket))
+                .toList());
     }
 
     public Budget withLimits(List<LimitBucket> others) {
@@ -113,9 +129,7 @@ public record Budget(
 
     /** Whether no amount of waiting would make room for this cost. */
     public boolean neverFits(long cost) {
-        return limits.stream()
-                .anyMatch(bucket -> bucket.limit().count() == 0
-                        || bucket.amountFor(cost) > bucket.limit().burst());
+        return limits.stream().anyMatch(bucket -> bucket.neverFits(cost));
     }
 
     @Override

@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param keyParts the caller's own values, if the rule's events need them
  * @param missingKey the part of the key that had no value, if the rule refuses for that
  * @param member set if the rule has {@code fair-by} or {@code priorities}
+ * @param customer set if the rule is billed
  */
 public record Claim(
         Budget budget,
@@ -23,12 +24,13 @@ public record Claim(
         long maxWaitMicros,
         List<String> keyParts,
         @Nullable String missingKey,
-        @Nullable Member member) {
+        @Nullable Member member,
+        @Nullable Customer customer) {
     /** Above every limit, and small enough for the stores' arithmetic. */
     public static final long MAX_COST = Limit.MAX_COUNT + 1;
 
     public Claim(Budget budget, String caller, long cost, boolean stated) {
-        this(budget, caller, cost, stated, 0, List.of(), null, null);
+        this(budget, caller, cost, stated, 0, List.of(), null, null, null);
     }
 
     public static long checkCost(long cost) {
@@ -36,6 +38,14 @@ public record Claim(
             throw new IllegalArgumentException("A cost can't be negative, but was " + cost);
         }
         return Math.min(cost, MAX_COST);
+    }
+
+    /** For the real cost of work that is done. A bill must not be cut to what can be counted. */
+    public void checkSettled(long actualCost) {
+        if (customer != null && actualCost > Limit.MAX_COUNT) {
+            throw new IllegalArgumentException(
+                    "A billed cost is at most " + Limit.MAX_COUNT + ", but was " + actualCost);
+        }
     }
 
     /** Tells apart callers who share a budget but not their answers. */
@@ -73,20 +83,37 @@ public record Claim(
         return !budget.isShadow();
     }
 
+    boolean isBilledInShadow() {
+        return customer != null && budget.isShadow();
+    }
+
     public Claim with(Budget other, long units) {
-        return new Claim(other, caller, units, stated, maxWaitMicros, keyParts, missingKey, member);
+        return new Claim(other, caller, units, stated, maxWaitMicros, keyParts, missingKey, member, customer);
+    }
+
+    public Claim of(Customer other) {
+        return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, other);
+    }
+
+    public static boolean anyIsBilled(List<Claim> claims) {
+        for (int i = 0; i < claims.size(); i++) {
+            if (claims.get(i).customer != null) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** The same, for a caller who takes the answer as final. */
     public Claim impatient() {
-        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member);
+        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member, customer);
     }
 
     /** The same without the caller's own text, which may be long, for keeping. */
     public Claim anonymous() {
-        return keyParts.isEmpty()
+        return keyParts.isEmpty() && customer == null
                 ? this
-                : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey, member);
+                : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey, member, null);
     }
 
     /** Whether both count the same caller under the same rule. */

@@ -17,7 +17,9 @@ public record Command(Op op, List<Step> steps) {
         CHARGE,
         REFUND,
         RENEW,
-        CLEAR
+        CLEAR,
+        /** Does what a wallet's {@link Booking} is for. */
+        BOOK
     }
 
     /**

@@ -1,11 +1,13 @@
 package dev.ratelimit.internal.store;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Function;
 
 /** Turns claims into commands, and the readings that answer those into verdicts. */
 public final class Commands {
@@ -26,10 +28,33 @@ public final class Commands {
                         && claim.mayWait()
                         && !claim.budget().reserves();
                 long amount = holdsBanBack ? 0 : bucket.amountFor(claim.cost());
-                add(new Command.Step(claim.caller(), bucket, i, !claim.isEnforced(), amount, slotId), claim, steps);
+                add(
+                        new Command.Step(claim.caller(), used(bucket, claim), i, !claim.isEnforced(), amount, slotId),
+                        claim,
+                        steps);
             }
         }
         return new Command(Command.Op.ACQUIRE, steps);
+    }
+
+    private static Bucket used(Bucket bucket, Claim claim) {
+        return bucket instanceof WalletBucket wallet
+                ? Booking.of(wallet, requireNonNull(claim.customer()), new Booking.Use(true))
+                : bucket;
+    }
+
+    /** Debt goes to the running period, and a refund to the one that was charged. */
+    private static Booking amending(WalletBucket wallet, Customer customer, Reading charged, Amendment amendment) {
+        if (amendment.op() == Command.Op.CHARGE) {
+            return Booking.of(wallet, customer, new Booking.Debt());
+        }
+        long startMicros = charged.receipt().standing().startMicros();
+        return new Booking(
+                wallet,
+                customer,
+                new Period(startMicros, startMicros, charged.resetAtMicros()),
+                new Booking.Refund(charged.receipt().takeBack(amendment.units())),
+                Booking.Tally.NONE);
     }
 
     /** If the claim's limit is shared, the step is followed by the same on its shares. */
@@ -85,20 +110,27 @@ public final class Commands {
     }
 
     /** As {@link Store#amend}. */
-    public static CompletableFuture<Verdict> amend(Backend backend, Verdict granted, Amendment amendment) {
+    public static CompletableFuture<Verdict> amend(
+            Function<Command, CompletableFuture<List<Reading>>> backend, Verdict granted, Amendment amendment) {
         Claim claim = granted.claim();
         List<LimitBucket> limits = claim.budget().limits();
         List<Command.Step> steps = new ArrayList<>(limits.size());
         for (int i = 0; i < limits.size(); i++) {
             if (limits.get(i) instanceof SlotBucket == amendment.isOfSlots()) {
-                long stamp = granted.readings().get(i).stamp();
-                add(new Command.Step(claim.caller(), limits.get(i), i, false, amendment.units(), stamp), claim, steps);
+                Reading charged = granted.readings().get(i);
+                Bucket bucket = limits.get(i) instanceof WalletBucket wallet
+                        ? amending(wallet, requireNonNull(claim.customer()), charged, amendment)
+                        : limits.get(i);
+                add(
+                        new Command.Step(claim.caller(), bucket, i, false, amendment.units(), charged.stamp()),
+                        claim,
+                        steps);
             }
         }
         if (steps.isEmpty()) {
             return completedFuture(granted);
         }
-        return backend.submit(new Command(amendment.op(), steps))
+        return backend.apply(new Command(amendment.op(), steps))
                 .handle((readings, failure) -> failure == null
                         ? amended(granted, steps, readings)
                         : Verdict.uncounted(claim, Verdict.Status.UNAVAILABLE));
@@ -107,6 +139,10 @@ public final class Commands {
     private static Verdict amended(Verdict granted, List<Command.Step> steps, List<Reading> readings) {
         List<Reading> all = new ArrayList<>(granted.readings());
         for (int i = 0; i < steps.size(); i++) {
+            if (steps.get(i).bucket() instanceof Booking booking
+                    && booking.id().equals(booking.customer().wallet().id())) {
+                LateRefunds.report(booking.customer(), readings.get(i));
+            }
             if (!(steps.get(i).bucket() instanceof FairBucket)) {
                 all.set(steps.get(i).claim(), readings.get(i));
             }
@@ -117,7 +153,8 @@ public final class Commands {
     /** The verdict that the claim would get. It fails if the backend doesn't answer. */
     public static CompletableFuture<Verdict> peek(Backend backend, Claim claim, Verdict.Source source) {
         List<Command.Step> steps = claim.budget().buckets().stream()
-                .map(bucket -> new Command.Step(claim.caller(), bucket, 0, false, bucket.amountFor(claim.cost()), 0))
+                .map(bucket -> new Command.Step(
+                        claim.caller(), used(bucket, claim), 0, false, bucket.amountFor(claim.cost()), 0))
                 .toList();
         CompletableFuture<List<Reading>> answer =
                 steps.isEmpty() ? completedFuture(List.of()) : backend.submit(new Command(Command.Op.PEEK, steps));

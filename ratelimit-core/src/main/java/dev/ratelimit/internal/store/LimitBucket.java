@@ -5,7 +5,7 @@ import java.time.ZoneId;
 import org.jspecify.annotations.Nullable;
 
 /** The bucket of one of a rule's limits, which has a quota to show and can be divided between nodes or regions. */
-public sealed interface LimitBucket extends Bucket permits RateBucket, SlotBucket {
+public sealed interface LimitBucket extends Bucket permits RateBucket, SlotBucket, WalletBucket {
     /** The global limit that a bucket is part of, and the id under which a caller's moved share is stored. */
     record Share(String id, Limit whole) {}
 

@@ -1,5 +1,9 @@
 package dev.ratelimit.internal.store;
 
+import static java.util.Objects.requireNonNull;
+
+import org.jspecify.annotations.Nullable;
+
 /**
  * One bucket after a command.
  *
@@ -17,7 +21,25 @@ public record Reading(
         long waitMicros,
         long resetAtMicros,
         long delayMicros,
-        long stamp) {
+        long stamp,
+        @Nullable Receipt ofWallet) {
+
+    public Reading(
+            Fit fit,
+            long count,
+            long burst,
+            long remaining,
+            long waitMicros,
+            long resetAtMicros,
+            long delayMicros,
+            long stamp) {
+        this(fit, count, burst, remaining, waitMicros, resetAtMicros, delayMicros, stamp, null);
+    }
+
+    /** Ask only of a wallet's reading that a store gave. */
+    public Receipt receipt() {
+        return requireNonNull(ofWallet);
+    }
 
     /** The Lua script numbers these in the same order. */
     public enum Fit {
@@ -27,10 +49,10 @@ public record Reading(
     }
 
     public Reading withRemaining(long units) {
-        return new Reading(fit, count, burst, units, waitMicros, resetAtMicros, delayMicros, stamp);
+        return new Reading(fit, count, burst, units, waitMicros, resetAtMicros, delayMicros, stamp, ofWallet);
     }
 
     public Reading withWait(Fit newFit, long micros) {
-        return new Reading(newFit, count, burst, remaining, micros, resetAtMicros, delayMicros, stamp);
+        return new Reading(newFit, count, burst, remaining, micros, resetAtMicros, delayMicros, stamp, ofWallet);
     }
 }

@@ -29,6 +29,14 @@ public interface Store {
     /** What the verdicts of its backend say of where they were made. */
     Verdict.Source source();
 
+    /** Runs a command of one {@link Booking} that no request waits for. It fails if the backend doesn't answer. */
+    default CompletableFuture<Reading> book(Command command) {
+        return backend().submit(command).thenApply(readings -> readings.get(0));
+    }
+
+    /** Sends the backend what this node has served and it doesn't know of yet, as far as it answers. It blocks. */
+    default void catchUp() {}
+
     /** Drops what this node knows of a caller whose buckets were cleared. */
     default void forget(Rule rule, String caller, List<Bucket> buckets) {}
 }

@@ -10,7 +10,8 @@ import org.jspecify.annotations.Nullable;
  * A store's answer to one claim, and the hold on what it granted.
  *
  * @param readings one for each bucket of the claim's budget, in order; none if no store was asked
- * @param charged false for a claim that had room but was sent together with one that had none
+ * @param charged false for a claim that had room but was sent together with one that had none. A billed rule in shadow charges its
+ *     wallet also when it would have refused.
  */
 public record Verdict(Claim claim, Status status, List<Reading> readings, Source source, boolean charged) {
 
@@ -42,7 +43,12 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
                 status = Status.REFUSED;
             }
         }
-        return new Verdict(claim, status, readings, source, groupAllowed && status == Status.ALLOWED);
+        return new Verdict(
+                claim,
+                status,
+                readings,
+                source,
+                groupAllowed && (status == Status.ALLOWED || claim.isBilledInShadow()));
     }
 
     /** An answer that rests on no count. */
@@ -58,7 +64,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
     /** A refusal that this node gives by itself, and that ends after so long. */
     public static Verdict refusedFor(Claim claim, long micros, long nowMicros) {
         List<Reading> readings = claim.budget().buckets().stream()
-                .map(bucket -> bucket instanceof LimitBucket && bucket.limit().count() == 0
+                .map(bucket -> bucket instanceof LimitBucket && bucket.neverFits(0)
                         ? new Reading(Reading.Fit.LATER, 0, 0, 0, micros, nowMicros + micros, 0, 0)
                         : new Reading(
                                 Reading.Fit.NOW,
@@ -123,12 +129,18 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
     /** Its mark, as the hold on a slot. */
     public @Nullable Verdict mark() {
         Budget whole = claim.budget();
-        MarkBucket marks = charged ? whole.marks() : null;
+        MarkBucket marks = charged && status == Status.ALLOWED ? whole.marks() : null;
         if (marks == null) {
             return null;
         }
         Budget slots = Budget.of(rule(), List.of(marks.asSlots()), null, false, whole.counts(), List.of());
         return new Verdict(claim.with(slots, 1), status, List.of(readings.get(limits().size())), source, true);
+    }
+
+    /** Whether the allowance, the credit and the overage together had no room. */
+    public boolean isRefusedByWallet() {
+        int at = claim.budget().walletAt();
+        return at >= 0 && !readings.isEmpty() && readings.get(at).fit() != Reading.Fit.NOW;
     }
 
     /** Whether this very refusal began the ban. */
@@ -151,7 +163,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
     }
 
     public boolean holdsSlots() {
-        return charged && claim.budget().hasSlots();
+        return charged && claim.budget().hasSlots() && status == Status.ALLOWED;
     }
 
     /** As {@link Layer#name}. */
@@ -176,11 +188,11 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         List<Reading> restored = new ArrayList<>(readings);
         List<LimitBucket> limits = claim.budget().limits();
         for (int i = 0; i < limits.size(); i++) {
+            Reading reading = readings.get(i);
+            long overage = reading.ofWallet() == null ? 0 : reading.receipt().unitsOfOverage();
             restored.set(
                     i,
-                    readings.get(i)
-                            .withRemaining(
-                                    readings.get(i).remaining() + limits.get(i).amountFor(claim.unitsTaken())));
+                    reading.withRemaining(reading.remaining() + limits.get(i).amountFor(claim.unitsTaken()) - overage));
         }
         return new Verdict(claim, status, restored, source, false);
     }

@@ -6,6 +6,8 @@ import dev.ratelimit.internal.algorithm.Interpreter;
 import dev.ratelimit.internal.algorithm.StoredUsage;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Booking;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
 import org.jspecify.annotations.Nullable;
 
@@ -37,7 +39,18 @@ final class Row {
 
     /** Part of the stored format. */
     static String idOf(Command.Step step) {
-        return step.caller() + ":" + step.bucket().id();
+        return step.bucket() instanceof Booking
+                ? ofWallet(step.bucket().id(), step.caller())
+                : idOf(step.caller(), step.bucket());
+    }
+
+    static String idOf(String caller, Bucket bucket) {
+        return caller + ":" + bucket.id();
+    }
+
+    /** The rule comes first, so that its wallets lie together in the index. */
+    static String ofWallet(String walletId, String caller) {
+        return walletId + "/" + caller;
     }
 
     void locked(byte[] stored, long keepUntilSeconds) {
@@ -59,15 +72,20 @@ final class Row {
     }
 
     /** A row that can't be read starts afresh. */
-    Interpreter.Cell cell(Command.Step step, long now, Runnable onUnreadable) {
+    @Nullable
+    Usage usage(Bucket bucket, long now, Runnable onUnreadable) {
         if (unread != null) {
-            usage = StoredUsage.read(step.bucket(), unread, now);
+            usage = StoredUsage.read(bucket, unread, now);
             unread = null;
             if (usage == null) {
                 onUnreadable.run();
             }
         }
-        return new Interpreter.Cell(step, usage, now) {
+        return usage;
+    }
+
+    Interpreter.Cell cell(Command.Step step, long now, Runnable onUnreadable) {
+        return new Interpreter.Cell(step, usage(step.bucket(), now, onUnreadable), now) {
             @Override
             protected void save(Usage changed) {
                 Row.this.usage = changed;

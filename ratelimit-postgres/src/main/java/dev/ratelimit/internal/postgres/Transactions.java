@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.ratelimit.internal.algorithm.Interpreter;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Reading;
@@ -92,6 +93,14 @@ final class Transactions {
         for (Call call : calls) {
             List<Row> own = new ArrayList<>(call.command().steps().size());
             call.command().steps().forEach(step -> own.add(rows.computeIfAbsent(Row.idOf(step), Row::new)));
+            // After the steps' own come the plain buckets that their wallets take in.
+            for (Command.Step step : call.command().steps()) {
+                if (step.bucket() instanceof Booking booking) {
+                    booking.formerCallers(step.caller())
+                            .forEach(former -> own.add(rows.computeIfAbsent(
+                                    Row.idOf(former, booking.wallet().plain()), Row::new)));
+                }
+            }
             rowsByCall.add(own);
         }
         long databaseMicros = lock(connection, rows, locking);
@@ -128,8 +137,15 @@ final class Transactions {
 
     private List<Reading> interpret(Command command, List<Row> rows, long now) {
         List<Interpreter.Cell> cells = new ArrayList<>(rows.size());
-        for (int i = 0; i < rows.size(); i++) {
-            cells.add(rows.get(i).cell(command.steps().get(i), now, onUnreadable));
+        int nextFormer = command.steps().size();
+        for (Command.Step step : command.steps()) {
+            Interpreter.Cell cell = rows.get(cells.size()).cell(step, now, onUnreadable);
+            if (step.bucket() instanceof Booking booking) {
+                for (int i = 0; i < booking.formerCallers(step.caller()).size(); i++) {
+                    cell.adopt(i, rows.get(nextFormer++).usage(booking.wallet().plain(), now, onUnreadable));
+                }
+            }
+            cells.add(cell);
         }
         return cells.size() == 1 ? Interpreter.run(command.op(), cells.get(0)) : Interpreter.run(command.op(), cells);
     }

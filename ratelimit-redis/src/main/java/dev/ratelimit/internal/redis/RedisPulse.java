@@ -8,8 +8,12 @@ import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.shared.Pulse;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 
-public record RedisPulse(RedisBackend redis, String namespaceTag, Warnings warnings) implements Pulse {
+/** {@code whyItMayForget} is completed if this Redis is not known to keep all that it is given. */
+public record RedisPulse(
+        RedisBackend redis, String namespaceTag, Warnings warnings, CompletableFuture<String> whyItMayForget)
+        implements Pulse {
     private static final Script BEAT = Script.of("heartbeat");
     private static final Script EVICTION = Script.of("eviction-policy");
 
@@ -31,7 +35,17 @@ public record RedisPulse(RedisBackend redis, String namespaceTag, Warnings warni
 
     @Override
     public void inspect() {
-        String policy = redis.evalText(EVICTION, namespaceTag, List.of("nodes"), List.of());
+        String[] reply = redis.evalText(EVICTION, namespaceTag, List.of("nodes"), List.of())
+                .split(" ", -1);
+        String policy = reply[0];
+        if (!policy.equals("noeviction") || !reply[1].equals("1")) {
+            whyItMayForget.complete(
+                    policy.isEmpty()
+                            ? "Redis doesn't say whether it keeps its data, so it may lose that"
+                            : policy.equals("noeviction")
+                                    ? "Redis has appendonly off, so a restart loses its latest writes"
+                                    : "Redis drops keys when it is full");
+        }
         if (!policy.isEmpty() && !policy.equals("noeviction")) {
             warnings.raise(
                     "eviction policy",

@@ -33,7 +33,8 @@ public final class KnownFields implements OperationInvokerAdvisor {
                 if (!known.contains(field.getKey()) && !NOT_OURS.contains(field.getKey())) {
                     return RateLimitEndpoint.badRequest(
                             Text.quote(field.getKey()) + " is not a field.",
-                            "Use " + optional + ". A caller is written caller: user=alice.");
+                            "Use " + optional
+                                    + (known.contains("caller") ? ". A caller is written caller: user=alice." : "."));
                 }
                 if (field.getKey().equals("caller") && field.getValue() == null) {
                     return RateLimitEndpoint.badRequest(

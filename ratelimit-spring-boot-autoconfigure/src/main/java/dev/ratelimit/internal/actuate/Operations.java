@@ -12,6 +12,7 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
+import dev.ratelimit.internal.rulebook.Customers;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BanBucket;
@@ -19,6 +20,7 @@ import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Customer;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
@@ -41,7 +43,8 @@ public record Operations(
         RefusedCallers refused,
         Overrides overrides,
         StoreStatus status,
-        CallerNames names) {
+        CallerNames names,
+        Customers customers) {
     private static final Log LOG = LogFactory.getLog(Operations.class);
     private static final int MOST_REFUSED = 20;
 
@@ -73,6 +76,12 @@ public record Operations(
         Budget enforced =
                 Budget.of(active.rule(), budget.limits(), budget.ban(), false, budget.counts(), budget.layers());
         Claim claim = new Claim(enforced, caller.digest(), 1, false);
+        if (active.rule().billed()) {
+            claim = claim.of(
+                    caller.parts().isEmpty()
+                            ? new Customer("", budget.wallet(), Customer.Anchor.UNKNOWN, null)
+                            : customers.of(active, caller, budget.wallet(), true, () -> plan));
+        }
         try {
             // When a block ends is known to this node, and not to the store.
             Map<String, Object> view = Views.standing(
@@ -133,6 +142,10 @@ public record Operations(
             view.put("replaces", notes.replaces());
             view.put("notes", notes.notes(rulebook.get(rule).mode()));
         }
+        noted(
+                view,
+                configured.billed() && newMode == Mode.DISABLED,
+                "A disabled rule bills nothing. To refuse nobody and still count, use the mode shadow.");
         return view;
     }
 
@@ -183,7 +196,10 @@ public record Operations(
         admin.clear(active.rule(), caller.digest(), buckets);
         log(who, banOnly ? "lifted the ban" : "reset the usage", rule, caller.digest());
         return noted(
-                standing(rule, callerName, null),
+                noted(
+                        standing(rule, callerName, null),
+                        !banOnly && active.rule().billed(),
+                        "What is billed stays. To give the customer more, grant credit."),
                 banOnly && active.rule().ban().isZero(),
                 "The rule has no ban. To clear the count, delete usage.");
     }

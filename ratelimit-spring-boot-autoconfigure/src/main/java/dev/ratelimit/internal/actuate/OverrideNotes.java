@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.rule.Allowances;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Text;
@@ -61,6 +62,10 @@ record OverrideNotes(ActiveRule before, @Nullable String caller, List<Limit> lim
         if (caller != null && before.rule().exempt() != null) {
             notes.add("It has no effect on a caller who is exempt: "
                     + before.rule().exempt().entries() + ".");
+        }
+        if (before.rule().billed()
+                && limits.stream().anyMatch(limit -> limit.count() == 0 && limit.equals(Allowances.among(limits)))) {
+            notes.add("An allowance of zero still serves from credit and overage. To block, give 0/min.");
         }
         if (mode != Mode.ENFORCE) {
             notes.add("The rule's mode is " + Text.spell(mode) + ", so it refuses nobody. Set the mode enforce.");

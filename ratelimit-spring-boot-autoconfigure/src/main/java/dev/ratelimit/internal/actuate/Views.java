@@ -2,6 +2,7 @@ package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
+import dev.ratelimit.Statement;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.rule.FailureStatuses;
@@ -20,6 +21,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What the endpoint shows, as maps, so that any JSON library can write it. */
@@ -51,7 +53,13 @@ final class Views {
         FailureStatuses statuses = rule.failureStatuses();
         view.put(
                 "failureStatuses",
-                statuses != null ? statuses.entries() : rule.guardsLogin() ? List.of("401") : List.of("4xx", "5xx"));
+                rule.guardsLogin()
+                        ? Stream.concat(
+                                        Stream.of("401"),
+                                        Stream.ofNullable(statuses).flatMap(own -> own.entries().stream()))
+                                .distinct()
+                                .toList()
+                        : statuses != null ? statuses.entries() : List.of("4xx", "5xx"));
         view.put(
                 "notifyAt",
                 rule.notifyAt().stream().map(percent -> percent + "%").toList());
@@ -70,6 +78,9 @@ final class Views {
         view.put("onFailure", Text.spell(rule.onFailure()));
         if (rule.store() != null) {
             view.put("store", Text.spell(rule.store()));
+        }
+        if (rule.billed()) {
+            view.put("billed", true);
         }
         view.put("scope", Text.spell(rule.scope()));
         view.put(
@@ -108,6 +119,22 @@ final class Views {
         view.put("limit", quota.getLimit());
         view.put("remaining", quota.getRemaining());
         view.put("resetAt", quota.getResetAt().toString());
+        return view;
+    }
+
+    /** In the order of the columns of the CSV. */
+    static Map<String, Object> statement(Statement statement) {
+        Map<String, Object> view = new LinkedHashMap<>();
+        view.put("id", statement.getId());
+        view.put("customer", statement.getCustomer());
+        view.put("start", statement.getStart().toString());
+        view.put("end", statement.getEnd().toString());
+        view.put("allowance", statement.getAllowance());
+        view.put("used", statement.getUsed());
+        view.put("creditUsed", statement.getCreditUsed());
+        view.put("overage", statement.getOverage());
+        view.put("creditLeft", statement.getCreditLeft());
+        view.put("final", statement.isFinal());
         return view;
     }
 

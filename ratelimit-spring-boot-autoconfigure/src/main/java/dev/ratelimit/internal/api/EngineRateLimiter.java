@@ -140,7 +140,10 @@ public record EngineRateLimiter(
                 origin.account(), hasRoom ? CodeDecision.Patience.CALLS_BACK : CodeDecision.Patience.NONE);
         Delivery delivery = new Delivery(decision);
         try {
-            Executor reader = EventLoops.readerOf(origin, () -> sourcesOf(attempt), claims.mayBlock());
+            Executor reader = EventLoops.readerOf(
+                    origin,
+                    () -> sourcesOf(attempt),
+                    claims.mayBlock(rulebook.get(attempt.rule()).rule()));
             if (reader == null) {
                 decision.ask(chargeOf(attempt, origin));
             } else {

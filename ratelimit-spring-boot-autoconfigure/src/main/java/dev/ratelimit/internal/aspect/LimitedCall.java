@@ -246,7 +246,7 @@ final class LimitedCall {
                 if (expression != null && entry.paysFor(position)) {
                     send(entry.settle(position, expression.cost(invocation.getArguments(), result)));
                 }
-            } catch (IllegalStateException e) {
+            } catch (IllegalStateException | IllegalArgumentException e) {
                 // The work is done, so throwing would only lose its result.
                 if (!(mayLackResult
                         && result == null

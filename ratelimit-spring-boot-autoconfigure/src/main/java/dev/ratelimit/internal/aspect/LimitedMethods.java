@@ -266,6 +266,11 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                 throw Rulebook.unknown(name, rules.keySet());
             }
             rule.checkAffordable(constantCost == null ? 0 : constantCost);
+            if (rule.billed() && annotation.key().length > 1) {
+                throw new InvalidSettingException(
+                        "Rule '" + name + "' is billed, so its key is the customer alone.",
+                        "Give one part as the key.");
+            }
             if (rule.guardsLogin() && statesCost(annotation)) {
                 throw new InvalidSettingException("A failed login counts as one.", "Remove cost and settle.");
             }

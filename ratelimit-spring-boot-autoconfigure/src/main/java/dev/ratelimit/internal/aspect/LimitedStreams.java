@@ -80,7 +80,7 @@ record LimitedStreams(
                 : Admissions.of(
                         origin,
                         () -> entrance.sourcesOf(method),
-                        entrance.claims().mayBlock(),
+                        entrance.mayBlock(method),
                         () -> entrance.enter(method, invocation.getArguments(), origin, account));
         return decided.flatMapMany(entry -> run(entry, running, account))
                 .contextWrite(Context.of(origins.key(), new Origins.Handover(origin, origin)));

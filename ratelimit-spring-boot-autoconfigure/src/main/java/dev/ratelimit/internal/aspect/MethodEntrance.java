@@ -35,6 +35,15 @@ public record MethodEntrance(Rulebook rulebook, Claims claims) {
         return entry;
     }
 
+    boolean mayBlock(LimitedMethod method) {
+        for (MethodLimit limit : method.limits()) {
+            if (claims.mayBlock(rulebook.get(limit.rule()).rule())) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     Collection<KeySource> sourcesOf(LimitedMethod method) {
         List<KeySource> sources = new ArrayList<>();
         for (MethodLimit limit : method.limits()) {

@@ -31,7 +31,9 @@ public final class ProblemBody {
                 .orElse(
                         isBlock(decision)
                                 ? " It is zero, so no request is allowed."
-                                : " The request costs more than the limit allows, so it can never fit.");
+                                : lacksCredit(decision)
+                                        ? " The request costs more than the allowance and the credit allow."
+                                        : " The request costs more than the limit allows, so it can never fit.");
         return switch (decision.getReason()) {
             case UNAVAILABLE -> "The rate limit can't be checked." + retry;
             case OVERLOADED -> "The service is overloaded." + retry;
@@ -43,6 +45,11 @@ public final class ProblemBody {
     private static boolean isBlock(Decision decision) {
         return decision instanceof VerdictView view
                 && view.blocked().stream().anyMatch(claim -> claim.budget().isBlock());
+    }
+
+    private static boolean lacksCredit(Decision decision) {
+        return decision instanceof VerdictView view
+                && view.verdicts().stream().anyMatch(verdict -> verdict.blocks() && verdict.isRefusedByWallet());
     }
 
     private static String missingKeyOf(Decision decision) {

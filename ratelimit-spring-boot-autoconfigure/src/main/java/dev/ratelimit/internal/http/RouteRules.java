@@ -100,7 +100,7 @@ public final class RouteRules {
     public Collection<KeySource> sourcesOf(Collection<RouteIndex.Match> matches) {
         List<KeySource> all = new ArrayList<>();
         for (RouteIndex.Match match : matches) {
-            if (!match.target().readsOnlyTheHead() || mayBlock()) {
+            if (!match.target().readsOnlyTheHead() || claims.mayBlock(match.rule())) {
                 List<KeySource> own = new ArrayList<>(2);
                 claims.addSources(match.rule(), true, own);
                 own.removeIf(source -> source.type() == KeySource.Type.PATH && match.variable(source.name()) != null);
@@ -114,8 +114,13 @@ public final class RouteRules {
         return rulebook.warnings();
     }
 
-    public boolean mayBlock() {
-        return claims.mayBlock();
+    public boolean mayBlock(List<RouteIndex.Match> matches) {
+        for (int i = 0; i < matches.size(); i++) {
+            if (claims.mayBlock(matches.get(i).rule())) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** What the matching rules ask of the caller. */

@@ -47,6 +47,6 @@ public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveR
         Supplier<Entry> entering =
                 () -> account.enter(stage, account.hasEnded() ? List.of() : rules.claims(due, origin));
         Supplier<Entry> inBurst = () -> LoopBursts.gather(origin.arrival.afterReading(), entering);
-        return Admissions.of(origin, () -> rules.sourcesOf(due), rules.mayBlock(), inBurst);
+        return Admissions.of(origin, () -> rules.sourcesOf(due), rules.mayBlock(due), inBurst);
     }
 }

@@ -11,6 +11,11 @@ import org.jspecify.annotations.Nullable;
 public interface Batch {
     /** With no clock, the script reads the server's. */
     static Batch of(List<Call> calls, @Nullable MicroClock applicationClock) {
+        return of(calls, applicationClock, false);
+    }
+
+    /** {@code sharded} keeps the script to the keys of the calls' own callers. */
+    static Batch of(List<Call> calls, @Nullable MicroClock applicationClock, boolean sharded) {
         if (all(calls, PlainBucketBatch::takes)) {
             return PlainBucketBatch.of(calls, applicationClock);
         }
@@ -20,7 +25,7 @@ public interface Batch {
         if (all(calls, SharedBucketBatch::takes)) {
             return new SharedBucketBatch(calls, applicationClock);
         }
-        return new CommandBatch(calls, applicationClock);
+        return new CommandBatch(calls, applicationClock, sharded);
     }
 
     private static boolean all(List<Call> calls, Predicate<Command> fits) {

@@ -56,6 +56,13 @@ public record RedisBackend(Topology topology, RedisSettings settings, Runnable r
 
     /** Runs a background script on keys that share one tag. The time goes first in ARGV. */
     public CompletableFuture<String> evalAsync(Script script, String tag, List<String> keyNames, List<?> arguments) {
+        List<byte[]> keys =
+                keyNames.stream().map(name -> RedisKeys.of(tag, name)).toList();
+        return eval(script, tag, keys, arguments).thenApply(reply -> new String(reply, StandardCharsets.UTF_8));
+    }
+
+    /** The same on whole keys, which are of the tag's partition. */
+    public CompletableFuture<byte[]> eval(Script script, String tag, List<byte[]> keys, List<?> arguments) {
         Shard shard = topology.shardOf(tag);
         if (shard == null) {
             return CompletableFuture.failedFuture(unowned());
@@ -63,15 +70,16 @@ public record RedisBackend(Topology topology, RedisSettings settings, Runnable r
         List<byte[]> values = new ArrayList<>();
         values.add(Invocation.timeArgument(settings.applicationClock()));
         arguments.forEach(argument -> values.add(Invocation.text(argument)));
-        List<byte[]> keys =
-                keyNames.stream().map(name -> RedisKeys.of(tag, name)).toList();
-        return shard.eval(new Invocation(script, keys, values))
-                .thenApply(reply -> new String(reply, StandardCharsets.UTF_8));
+        return shard.eval(new Invocation(script, keys, values));
     }
 
     public String evalText(Script script, String tag, List<String> keyNames, List<?> arguments) {
+        return await(evalAsync(script, tag, keyNames, arguments), tag);
+    }
+
+    public <T> T await(CompletableFuture<T> reply, String tag) {
         try {
-            return Connection.await(evalAsync(script, tag, keyNames, arguments), settings.backgroundTimeout());
+            return Connection.await(reply, settings.backgroundTimeout());
         } catch (StoreUnavailableException e) {
             Optional.ofNullable(topology.shardOf(tag)).ifPresent(Shard::doubt);
             throw e;

@@ -20,7 +20,7 @@ public record RedisSettings(
     private static final Duration MIN_BACKGROUND_TIMEOUT = Duration.ofSeconds(1);
 
     /** For work that no request waits on. */
-    Duration backgroundTimeout() {
+    public Duration backgroundTimeout() {
         return server.timeout().compareTo(MIN_BACKGROUND_TIMEOUT) > 0 ? server.timeout() : MIN_BACKGROUND_TIMEOUT;
     }
 }

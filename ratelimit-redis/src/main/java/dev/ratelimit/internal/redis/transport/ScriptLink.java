@@ -38,7 +38,7 @@ record ScriptLink(
     }
 
     private Link.Part<byte[]> eval(List<Call> calls) {
-        Batch script = Batch.of(calls, applicationClock);
+        Batch script = Batch.of(calls, applicationClock, sharding.isSharded());
         boolean asking = calls.get(0).detour() instanceof Detour detour && detour.asking();
         return new Link.Part<>(calls, connection.eval(script.invocation(), asking), script::complete);
     }

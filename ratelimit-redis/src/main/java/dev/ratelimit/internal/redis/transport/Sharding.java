@@ -19,6 +19,10 @@ final class Sharding {
         this.sharded = Boolean.TRUE.equals(known);
     }
 
+    boolean isSharded() {
+        return sharded;
+    }
+
     /** Commands may share a script call if this is the same for their callers. */
     String partitionOf(String caller) {
         return sharded ? caller : "";

@@ -1,0 +1,62 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.Statement;
+import dev.ratelimit.internal.api.EngineBilling;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Statements as CSV in UTF-8, read from the store one page at a time. If a page fails, so does the stream. */
+final class StatementsCsv extends InputStream {
+
+    private static final String HEAD = "id,customer,start,end,allowance,used,creditUsed,overage,creditLeft,final\r\n";
+    // What a spreadsheet would take for a formula. An apostrophe gets one more, so that a program can take the first
+    // off again.
+    private static final Pattern NOT_PLAIN_TEXT = Pattern.compile("(?s)[=+\\-@'\\uff1d\\uff0b\\uff0d\\uff20\\p{Cc}].*");
+
+    private final Function<String, EngineBilling.Page> pages;
+    private InputStream rows;
+    private @Nullable String next;
+
+    StatementsCsv(EngineBilling.Page first, Function<String, EngineBilling.Page> pages) {
+        this.pages = pages;
+        this.rows = rowsOf(first, HEAD);
+        this.next = first.next();
+    }
+
+    private static InputStream rowsOf(EngineBilling.Page page, String head) {
+        StringBuilder text = new StringBuilder(head);
+        for (Statement statement : page.statements()) {
+            Map<String, Object> fields = Views.statement(statement);
+            fields.put("customer", asText(statement.getCustomer()));
+            text.append(fields.values().stream().map(Object::toString).collect(Collectors.joining(",", "", "\r\n")));
+        }
+        return new ByteArrayInputStream(text.toString().getBytes(StandardCharsets.UTF_8));
+    }
+
+    private static String asText(String name) {
+        return '"' + (NOT_PLAIN_TEXT.matcher(name).matches() ? "'" : "") + name.replace("\"", "\"\"") + '"';
+    }
+
+    @Override
+    public int read(byte[] into, int offset, int length) throws IOException {
+        while (rows.available() == 0 && next != null) {
+            EngineBilling.Page page = pages.apply(next);
+            rows = rowsOf(page, "");
+            next = page.next();
+        }
+        return rows.read(into, offset, length);
+    }
+
+    @Override
+    public int read() throws IOException {
+        byte[] one = new byte[1];
+        return read(one, 0, 1) < 0 ? -1 : Byte.toUnsignedInt(one[0]);
+    }
+}

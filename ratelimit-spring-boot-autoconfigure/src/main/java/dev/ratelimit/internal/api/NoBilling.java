@@ -1,0 +1,35 @@
+package dev.ratelimit.internal.api;
+
+import dev.ratelimit.Billing;
+import dev.ratelimit.Statement;
+import java.time.Instant;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** For an application whose rate limiting is switched off. It starts, but a payment must not seem to have been credited. */
+public final class NoBilling implements Billing {
+
+    private static IllegalStateException switchedOff() {
+        return new IllegalStateException("Nothing is billed, since ratelimit.enabled is false. Set it to true.");
+    }
+
+    @Override
+    public boolean grant(String rule, String customer, String id, long units, @Nullable Instant expiresAt) {
+        throw switchedOff();
+    }
+
+    @Override
+    public long revoke(String rule, String customer, String id) {
+        throw switchedOff();
+    }
+
+    @Override
+    public Statement statement(String rule, String customer) {
+        throw switchedOff();
+    }
+
+    @Override
+    public Stream<Statement> statements(String rule, Instant from, Instant to) {
+        throw switchedOff();
+    }
+}
