@@ -25,7 +25,7 @@ public interface Statement {
     /** The first instant after the period. */
     Instant getEnd();
 
-    /** The allowance under which the customer last called in this period. It is {@link Long#MAX_VALUE} if that was unlimited. */
+    /** The allowance under which the customer was last served in this period. It is {@link Long#MAX_VALUE} if that was unlimited. */
     long getAllowance();
 
     /** All units that were served, whatever paid for them. */

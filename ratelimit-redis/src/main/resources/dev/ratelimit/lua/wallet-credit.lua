@@ -81,39 +81,25 @@ local function wallet_credit()
     return known.left
   end
 
-  -- Gives how many it took, and the parts of a receipt.
-  function credit.draw(s, units)
-    local drawn, paid = 0, ''
+    -- Tells pay of each grant's id and units, and gives how many it took.
+  function credit.draw(s, units, pay)
+    local drawn = 0
     while drawn < units and s.open[1] do
       local first = s.open[1]
       local own = min(units - drawn, first.left)
-      first.left, drawn, paid = first.left - own, drawn + own, paid .. pack('<dd', first.id, own)
+      first.left, drawn = first.left - own, drawn + own
+      pay(first.id, own)
       if first.left == 0 then close(s, first, first.expires) end
     end
-    return drawn, paid
-  end
-
-  local function refill(s, g, units)
-    local own = g.expires > now and min(units, g.units - g.left) or 0
-    if own > 0 then
-      g.left = g.left + own
-      reopen(s, g)
-    end
-    return own
-  end
-
-  function credit.restore_any(s, units)
-    local open, closed = { unpack(s.open) }, s.closed
-    for i = #open, 1, -1 do units = units - refill(s, open[i], units) end
-    for from = #closed - SIZE + 1, 1, -SIZE do
-      if units == 0 then return end
-      units = units - refill(s, credit.read(closed, from), units)
-    end
+    return drawn
   end
 
   function credit.restore(s, id, units)
     local g = find(s, id)
-    if g and g.expires > now then credit.restore_any(s, units - refill(s, g, units)) end
+    if g and g.expires > now then
+      g.left = g.left + units
+      reopen(s, g)
+    end
   end
 
   return credit

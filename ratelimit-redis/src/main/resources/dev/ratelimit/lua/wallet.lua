@@ -10,17 +10,16 @@ local function wallet()
 
     -- What all steps of an allowance share is in m, with its overage as max_wait.
   function self.read(m, bookings, offset, stored)
-    local purpose, own_key, code_key, at, ends, number, answered, writer, anchored, starts, first, second, name, parts =
-      read('<BHHddddc8BdddHc0Hc0', bookings, offset)
+    local purpose, own_key, code_key, at, ends, number, answered, writer, anchored, starts, first, second, name =
+      read('<BHHddddc8BdddHc0', bookings, offset)
     return {
-      at, starts, ends, first, second, stored[own_key] or false, stored[code_key] or false, anchored == 1, number, answered, writer, name, parts,
+      at, starts, ends, first, second, stored[own_key] or false, stored[code_key] or false, anchored == 1, number, answered, writer, name,
       algorithm = self, count = m.count, burst = m.count, period = m.period, overage = m.max_wait, purpose = purpose, keep = m.keep,
-      list_key = m.list_key, p = false, place = 0, is_stored = false, paid = '',
+      list_key = m.list_key, p = false, place = 0, is_stored = false, charged = 0,
     }
   end
   -- The list in a bucket. FIRST and SECOND are the fields of its purpose.
-  local AT, STARTS, ENDS, FIRST, SECOND, OWN_PLAIN, CODE_PLAIN, ANCHORED, NUMBER, ANSWERED, WRITER, NAME, PARTS =
-    1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
+  local AT, STARTS, ENDS, FIRST, SECOND, OWN_PLAIN, CODE_PLAIN, ANCHORED, NUMBER, ANSWERED, WRITER, NAME = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
 
   local function avoid_final_period(s, m, starts, ends)
     if now < m.p[END] + GRACE then return end
@@ -70,8 +69,10 @@ local function wallet()
 
   function self.note_refusal(s, m)
     if not m.is_stored then return end
-    local ends, allowance = read('>i8i8', s.periods, m.place + 8)
-    if ends ~= m.p[END] or allowance ~= m.p[ALLOWANCE] then keep(s, m) end
+    local stored = state.locate(s, m.p[START], 0, 0, 0)
+    if stored[END] == m.p[END] then return end
+    stored[END], s.length, s.news = m.p[END], m.period, true
+    state.put(s, stored, m.place, true)
   end
 
   local function enter(s, m, units)
@@ -87,11 +88,12 @@ local function wallet()
   local function spend(s, m, units)
     local p = m.p
     local allowed = min(units, max(0, p[ALLOWANCE] - p[USED]))
-    p[USED], m.paid = p[USED] + allowed, allowed > 0 and pack('<dd', BY_ALLOWANCE, allowed) or ''
+    p[USED], m.charged = p[USED] + allowed, units
+    state.pay(s, p[START], BY_ALLOWANCE, allowed)
     if units > allowed then
-      local drawn, paid = credit.draw(s, units - allowed)
+      local drawn = credit.draw(s, units - allowed, function(id, own) state.pay(s, p[START], id, own) end)
       local beyond = units - allowed - drawn
-      m.paid = m.paid .. paid .. (beyond > 0 and pack('<dd', BY_OVERAGE, beyond) or '')
+      state.pay(s, p[START], BY_OVERAGE, beyond)
       p[CREDIT], p[OVERAGE] = p[CREDIT] + drawn, min(CEILING, p[OVERAGE] + beyond)
       carry(p, -drawn)
     end
@@ -103,26 +105,19 @@ local function wallet()
     return 0
   end
 
-  local function take_off(p, field, units)
-    local own = min(units, p[field])
-    p[field] = p[field] - own
-    return own
-  end
-
   local function give_back(s, m, units)
-    local p, parts = m.p, m[PARTS]
+    local p = m.p
     if not m.is_stored or now >= p[END] + GRACE then return units end
-    local credit_before = credit.left_after(s, 0)
-    for from = 1, #parts, 16 do
-      local payer, paid = read('<dd', parts, from)
-      local own = take_off(p, payer == BY_ALLOWANCE and USED or payer == BY_OVERAGE and OVERAGE or CREDIT, paid)
-      if payer >= 0 then credit.restore(s, payer, own) end
-      units = units - own
+    local credit_before, left = credit.left_after(s, 0), units
+    local function take_off(payer, wanted)
+      local field = payer == BY_ALLOWANCE and USED or payer == BY_OVERAGE and OVERAGE or CREDIT
+      local own = min(wanted, p[field])
+      p[field], left = p[field] - own, left - own
+      if payer > 0 then credit.restore(s, payer, own) end
     end
-    units = units - take_off(p, OVERAGE, units)
-    local of_credit = take_off(p, CREDIT, units)
-    credit.restore_any(s, of_credit)
-    take_off(p, USED, units - of_credit)
+    state.unpay(s, p[START], units, take_off)
+    -- The last two are reached only if the oldest payments have been dropped for lack of room.
+    for _, payer in ipairs({ BY_ALLOWANCE, BY_OVERAGE, 0 }) do take_off(payer, left) end
     carry(p, credit.left_after(s, 0) - credit_before)
     keep(s, m)
     return 0
@@ -169,8 +164,8 @@ local function wallet()
   -- A reading, and after it the receipt.
   function self.reading(s, m, fit, stamp)
     local p = m.p
-    return pack('<BdddddddddddH', fit, m.count, m.count, remaining(s, p), fit == NEVER and 0 or max(1, p[END] - now), p[END], 0, stamp,
-      p[START], p[USED], p[OVERAGE], m.list_key == 0 and unlisted_until(s, m) or 0, #m.paid / 16) .. m.paid
+    return pack('<Bdddddddddddd', fit, m.count, m.count, remaining(s, p), fit == NEVER and 0 or max(1, p[END] - now), p[END], 0, stamp,
+      p[START], p[USED], p[OVERAGE], m.charged, m.list_key == 0 and unlisted_until(s, m) or 0)
   end
 
   function self.save(key, s)

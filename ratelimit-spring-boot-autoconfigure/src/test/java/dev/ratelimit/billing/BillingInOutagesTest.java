@@ -140,6 +140,16 @@ class BillingInOutagesTest {
     }
 
     @Test
+    void aPrepaidCustomerWhomTheNodeHasNotSeenIsNotToldThatTheyHaveRunOut() throws IOException {
+        try (FaultyLink link = linkTo(StoreKind.REDIS);
+                Node node = builder(StoreKind.REDIS, link, "0/month").plain()) {
+            goDown(link, node);
+            assertThat(node.limiter().tryAcquire("tokens", "acme").isUnavailable())
+                    .isTrue();
+        }
+    }
+
+    @Test
     void aNodeThatCanCountNoMoreCustomersRefusesThemAndLogsWhatItTakesWithIt(CapturedOutput log) throws IOException {
         try (FaultyLink link = linkTo(StoreKind.REDIS);
                 Node node = builder(StoreKind.REDIS, link, "10/month, on-failure: open")

@@ -66,7 +66,7 @@ class BillingLawTest {
 
     private record Running(
             Decision decision,
-            Deque<Model.Unit> paid,
+            Deque<Model.Term> paid,
             Model.Plan plan,
             @Nullable Instant anchor) {}
 
@@ -159,7 +159,7 @@ class BillingLawTest {
 
     private void request() {
         long cost = 1 + random.nextInt(40);
-        Deque<Model.Unit> paid = model.request(plan, anchor, cost);
+        Deque<Model.Term> paid = model.request(plan, anchor, cost);
         Decision decision = ask(any(nodes), cost);
         assertThat(decision.isAllowed()).as(customer).isEqualTo(paid != null);
         if (paid != null) {

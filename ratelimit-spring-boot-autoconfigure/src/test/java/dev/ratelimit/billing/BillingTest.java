@@ -95,6 +95,31 @@ class BillingTest {
 
     @ParameterizedTest
     @EnumSource
+    void aGenerousEstimateCostsOverlappingRequestsNoCreditAndNoOverage(StoreKind store) {
+        try (Node node = builder(store, "100/month overage 50").plain()) {
+            node.bean(Billing.class).grant("tokens", "acme", "pay", 10, null);
+            Decision generous = node.limiter().tryAcquire("tokens", "acme", 100);
+            node.limiter().tryAcquire("tokens", "acme", 30);
+            generous.settle(10);
+            assertThat(figures(node, "acme")).containsExactly(40L, 0L, 0L, 10L);
+        }
+    }
+
+    @Test
+    void aWorkerThatGivesNoPlanIsWarnedAndItsRefusalChangesNoStatement() {
+        try (Node node = builder(StoreKind.MEMORY, "10/month, plans: {pro: 100/month}")
+                .set("ratelimit.plan=claim:plan")
+                .plain()) {
+            node.limiter().attempt("tokens").key("acme").plan("pro").cost(20).acquire();
+            assertThat(node.warnings()).noneMatch(text -> text.contains("has no plan"));
+            assertThat(node.served(1, "tokens", "acme")).isZero();
+            assertThat(node.warnings()).anyMatch(text -> text.contains("has no plan"));
+            assertThat(all(node)).extracting(Statement::getAllowance).containsExactly(100L);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
     void periodsCountFromTheAnchorAndAreKeptForAWhile(StoreKind store) {
         anchors.put("acme", Instant.parse("2029-12-31T09:00:00Z"));
         try (Node node = builder(store, "10/month").plain()) {
@@ -360,7 +385,7 @@ class BillingTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             1000 per Month Overage 50 %  | [1000/1month overage 50%]
-            20/s, 9/day, overage: 5      | [20/1s, 9/1d overage 5]
+            [20/s, 9/day, overage: 5]     | [20/1s, 9/1d overage 5]
             0/month overage unlimited    | [0/1month overage unlimited]
             """)
     void overageReadsAsPeopleWriteItAndAsItIsShown(String text, String shown) {

@@ -61,8 +61,6 @@ final class Model {
         }
     }
 
-    record Unit(Term term, Object payer) {}
-
     private final ZoneId zone;
     private final Clock clock;
     final List<Term> terms = new ArrayList<>();
@@ -117,12 +115,11 @@ final class Model {
         return Math.max(0, running().allowance - running().paidBy("allowance")) + creditLeft();
     }
 
-    /** Null if it is refused. {@code anchor} is null if the resolver throws, and empty for the calendar. */
+    /** The period of each unit, or null if it is refused. {@code anchor} is null if the resolver throws, and empty for the calendar. */
     @Nullable
-    Deque<Unit> request(Plan plan, @Nullable Optional<Instant> anchor, long cost) {
+    Deque<Term> request(Plan plan, @Nullable Optional<Instant> anchor, long cost) {
         Instant known = anchor == null ? null : anchor.orElse(null);
         Term term = termFor(plan, known);
-        term.allowance = plan.allowance();
         term.end = anchor == null ? term.end : periodOf(plan, known).end;
         if (plan.allowance() != UNLIMITED && plan.overage() != UNLIMITED) {
             long room = Math.max(0, plan.allowance() - term.paidBy("allowance"))
@@ -132,12 +129,13 @@ final class Model {
                 return null;
             }
         }
-        Deque<Unit> paid = new ArrayDeque<>();
+        term.allowance = plan.allowance();
+        Deque<Term> paid = new ArrayDeque<>();
         spend(term, cost, paid);
         return paid;
     }
 
-    private void spend(Term term, long cost, Deque<Unit> paid) {
+    private void spend(Term term, long cost, Deque<Term> paid) {
         if (!terms.contains(term)) {
             terms.add(term);
         }
@@ -152,20 +150,19 @@ final class Model {
                 grant.left--;
             }
             term.units.add(payer);
-            paid.push(new Unit(term, payer));
+            paid.push(term);
         }
     }
 
     /** The plan and the anchor are those that the request had. */
-    void settle(Deque<Unit> paid, long actual, Plan plan, @Nullable Instant anchor) {
+    void settle(Deque<Term> paid, long actual, Plan plan, @Nullable Instant anchor) {
         if (actual > paid.size()) {
             spend(termFor(plan, anchor), actual - paid.size(), paid);
         }
         while (paid.size() > actual) {
-            Unit unit = paid.pop();
-            if (!isFinal(unit.term())) {
-                unit.term().units.remove(unit.payer());
-                if (unit.payer() instanceof Grant grant) {
+            Term term = paid.pop();
+            if (!isFinal(term)) {
+                if (term.units.remove(term.units.size() - 1) instanceof Grant grant) {
                     revokedUnits += grant.revoked ? 1 : 0;
                     grant.left += grant.revoked ? 0 : 1;
                 }

@@ -1,12 +1,12 @@
 package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.Booking;
-import dev.ratelimit.internal.store.Receipt;
 import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.BiConsumer;
 import java.util.stream.Stream;
 
 /** The grants in a wallet. The twin of {@code wallet-credit.lua}. Its lists are replaced and never changed, so copies share them. */
@@ -129,8 +129,8 @@ public final class Credit {
         return known.map(Grant::left).orElse(0L);
     }
 
-    /** Takes up to so many units, notes who paid, and gives how many it took. */
-    long draw(long units, List<Receipt.Part> paid) {
+    /** Takes up to so many units, tells of each grant's id and units, and gives how many it took. */
+    long draw(long units, BiConsumer<Long, Long> paid) {
         long drawn = 0;
         while (drawn < units && !open.isEmpty()) {
             Grant first = open.get(0);
@@ -140,7 +140,7 @@ public final class Credit {
             } else {
                 reopen(first.leaving(first.left() - own));
             }
-            paid.add(new Receipt.Part(first.id(), own));
+            paid.accept(first.id(), own);
             drawn += own;
         }
         return drawn;
@@ -149,24 +149,7 @@ public final class Credit {
     /** Gives units back to the grant that paid. They lapse if that has expired or was revoked. */
     void restore(long id, long units) {
         find(id).filter(grant -> grant.expiresAtMicros() > now)
-                .ifPresent(grant -> restoreAny(units - refill(grant, units)));
-    }
-
-    /** For units whose payer is not known: to the grants in the opposite order of their spending. */
-    void restoreAny(long units) {
-        List<Grant> spent = Stream.concat(closed.stream(), open.stream()).toList();
-        long left = units;
-        for (int i = spent.size() - 1; i >= 0 && left > 0; i--) {
-            left -= spent.get(i).expiresAtMicros() > now ? refill(spent.get(i), left) : 0;
-        }
-    }
-
-    private long refill(Grant grant, long units) {
-        long own = Math.min(units, grant.units() - grant.left());
-        if (own > 0) {
-            reopen(grant.leaving(grant.left() + own));
-        }
-        return own;
+                .ifPresent(grant -> reopen(grant.leaving(grant.left() + units)));
     }
 
     int size() {

@@ -50,6 +50,10 @@ public final class Spending {
         return copy;
     }
 
+    long used() {
+        return allowanceUsed + creditUsed + overage;
+    }
+
     long allowanceLeft() {
         return Math.max(0, allowance - allowanceUsed);
     }

@@ -7,21 +7,20 @@ import dev.ratelimit.internal.store.Period;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Receipt;
 import java.nio.LongBuffer;
-import java.util.ArrayList;
 import java.util.List;
 
 /**
  * Runs one booking on a customer's wallet. The twin of {@code wallet.lua}.
  *
  * <p>Units come from the allowance, then from credit, then from overage. With 30 of the allowance left, a grant of 50 and
- * {@code overage 100}, a cost of 90 is paid as 30, 50 and 10, and its receipt says so. A refund of 20 then takes 10 off the overage and
- * gives 10 back to the grant.
+ * {@code overage 100}, a cost of 90 is paid as 30, 50 and 10. A refund of 20 then takes 10 off the overage and gives 10 back to the
+ * grant. It does so whichever request of the period it is for, or one request's generous estimate would cost the others overage.
  */
 final class Wallet implements Usage {
 
     private final Booking booking;
     private final WalletState state;
-    private final List<Receipt.Part> paid = new ArrayList<>(1);
+    private long chargedUnits;
     // A copy of the period that the booking is for, and its place among the stored ones.
     private Spending period;
     private int place;
@@ -139,12 +138,16 @@ final class Wallet implements Usage {
         return state.keptUntilMicros(booking.wallet().keepMicros()) - state.now;
     }
 
-    /** The refusal has told the customer of this allowance and this end, so they must stand. */
+    /** The refusal has told the customer of this end, so it must stand. Nothing was served, so the allowance stays. */
     @Override
     public void noteRefusal() {
         Spending stored = isStored ? state.periods.get(place) : period;
-        if (stored.endMicros != period.endMicros || stored.allowance != period.allowance) {
-            keep();
+        if (stored.endMicros != period.endMicros) {
+            Spending moved = stored.copy();
+            moved.endMicros = period.endMicros;
+            state.put(place, moved);
+            state.periodLengthMicros = booking.limit().periodMicros();
+            hasNews = true;
         }
     }
 
@@ -172,13 +175,10 @@ final class Wallet implements Usage {
 
     private void spend(long units) {
         long allowed = Math.min(units, period.allowanceLeft());
-        if (allowed > 0) {
-            paid.add(new Receipt.Part(Receipt.ALLOWANCE, allowed));
-        }
-        long drawn = state.credit.draw(units - allowed, paid);
-        if (units > allowed + drawn) {
-            paid.add(new Receipt.Part(Receipt.OVERAGE, units - allowed - drawn));
-        }
+        pay(Payments.ALLOWANCE, allowed);
+        long drawn = units == allowed ? 0 : state.credit.draw(units - allowed, this::pay);
+        pay(Payments.OVERAGE, units - allowed - drawn);
+        chargedUnits = units;
         period.allowanceUsed += allowed;
         period.creditUsed += drawn;
         period.overage = Math.min(Arithmetic.CEILING, period.overage + units - allowed - drawn);
@@ -194,8 +194,8 @@ final class Wallet implements Usage {
     /** Does what the booking is for, and gives the reading's stamp. After a refund, that is the units that came too late. */
     long book(long units) {
         Booking.Purpose purpose = booking.purpose();
-        if (purpose instanceof Booking.Refund refund) {
-            return enter(-units) ? giveBack(refund.parts(), units) : 0;
+        if (purpose instanceof Booking.Refund) {
+            return enter(-units) ? giveBack(units) : 0;
         }
         if (purpose instanceof Booking.Settlement settlement) {
             return settle(units, settlement.present());
@@ -226,43 +226,39 @@ final class Wallet implements Usage {
             period.allowance = Math.max(period.allowance, booking.limit().count());
             spend(owed);
         }
-        return owed < 0 ? giveBack(List.of(), -owed) : 0;
+        return owed < 0 ? giveBack(-owed) : 0;
     }
 
-    /** What the parts don't account for comes off the period, in the opposite order of spending. */
-    private long giveBack(List<Receipt.Part> parts, long units) {
+    private void pay(long payer, long units) {
+        state.payments = state.payments.with(period.startMicros, payer, units);
+    }
+
+    private long giveBack(long units) {
         if (!isStored || period.isFinalAt(state.now)) {
             return units;
         }
         long creditBefore = state.credit.left();
-        long left = units;
-        for (Receipt.Part part : parts) {
-            left -= takeOff(part.payer(), part.units());
+        long usedBefore = period.used();
+        state.payments =
+                state.payments.without(period.startMicros, units, payment -> takeOff(payment.payer(), payment.units()));
+        // The last two are reached only if the oldest payments have been dropped for lack of room.
+        for (long payer : new long[] {Payments.ALLOWANCE, Payments.OVERAGE, 0}) {
+            takeOff(payer, units - (usedBefore - period.used()));
         }
-        left -= takeOff(Receipt.OVERAGE, left);
-        long ofCredit = Math.min(left, period.creditUsed);
-        period.creditUsed -= ofCredit;
-        state.credit.restoreAny(ofCredit);
-        takeOff(Receipt.ALLOWANCE, left - ofCredit);
         period.carry(state.credit.left() - creditBefore);
         keep();
         return 0;
     }
 
-    private long takeOff(long payer, long units) {
-        long own;
-        if (payer == Receipt.ALLOWANCE) {
-            own = Math.min(units, period.allowanceUsed);
-            period.allowanceUsed -= own;
-        } else if (payer == Receipt.OVERAGE) {
-            own = Math.min(units, period.overage);
-            period.overage -= own;
-        } else {
-            own = Math.min(units, period.creditUsed);
-            period.creditUsed -= own;
-            state.credit.restore(payer, own);
+    private void takeOff(long payer, long units) {
+        if (payer == Payments.ALLOWANCE) {
+            period.allowanceUsed -= Math.min(units, period.allowanceUsed);
+        } else if (payer == Payments.OVERAGE) {
+            period.overage -= Math.min(units, period.overage);
+        } else if (units > 0) {
+            period.creditUsed -= Math.min(units, period.creditUsed);
+            state.credit.restore(payer, units);
         }
-        return own;
     }
 
     @Override
@@ -276,7 +272,7 @@ final class Wallet implements Usage {
                 period.endMicros,
                 0,
                 stamp,
-                new Receipt(new Receipt.Standing(period.startMicros, period.allowanceUsed, period.overage, 0), paid));
+                new Receipt(period.startMicros, period.allowanceUsed, period.overage, chargedUnits, 0));
     }
 
     /** In entries of four fields. */

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 /** All that is stored of one customer under a billed rule, as of one instant. Its lists are replaced and never changed. */
 public final class WalletState {
 
-    private static final int HEAD_FIELDS = 11;
+    private static final int HEAD_FIELDS = 12;
     private static final int TALLY_FIELDS = 4;
     private static final long[] NOTHING_ADOPTED = new long[4];
 
@@ -31,6 +31,7 @@ public final class WalletState {
     final Credit credit;
     String name = "";
     Tallies tallies = Tallies.NONE;
+    Payments payments = Payments.NONE;
     /** The newest first. */
     List<Spending> periods = List.of();
     /** That of the allowance under which the customer last called. */
@@ -55,6 +56,7 @@ public final class WalletState {
         WalletState next = new WalletState(credit.at(time), time);
         next.name = name;
         next.tallies = tallies;
+        next.payments = payments;
         next.periods = periods;
         next.periodLengthMicros = periodLengthMicros;
         next.listedUntilMicros = listedUntilMicros;
@@ -84,6 +86,11 @@ public final class WalletState {
         boolean isNew = place == periods.size() || periods.get(place).startMicros != period.startMicros;
         if (isNew && place == 0) {
             endNewest();
+            payments = payments.since(periods.stream()
+                    .takeWhile(earlier -> !earlier.isFinalAt(now))
+                    .mapToLong(earlier -> earlier.startMicros)
+                    .min()
+                    .orElse(period.startMicros));
         }
         if (period.isRunning() && (place > 0 || period.endMicros <= now)) {
             period.creditCarried = credit.leftAfter(period.endMicros);
@@ -126,7 +133,7 @@ public final class WalletState {
                     period.startMicros,
                     period.endMicros,
                     period.allowance,
-                    period.allowanceUsed + period.creditUsed + period.overage,
+                    period.used(),
                     period.creditUsed,
                     period.overage,
                     period.isRunning() ? credit.left() : period.creditCarried,
@@ -141,6 +148,7 @@ public final class WalletState {
         int nameFields = 2 + name.length() * 3 / Long.BYTES;
         return HEAD_FIELDS
                 + TALLY_FIELDS * tallies.sums().size()
+                + Payments.FIELDS * payments.all().size()
                 + Credit.FIELDS * credit.size()
                 + Spending.FIELDS * periods.size()
                 + nameFields;
@@ -150,8 +158,12 @@ public final class WalletState {
     void writeTo(LongBuffer fields) {
         fields.put(tallies.sums().size()).put(periods.size());
         credit.writeCountsTo(fields);
-        fields.put(periodLengthMicros).put(listedUntilMicros).put(adopted);
+        fields.put(periodLengthMicros)
+                .put(listedUntilMicros)
+                .put(adopted)
+                .put(payments.all().size());
         tallies.writeTo(fields);
+        payments.writeTo(fields);
         credit.writeOpenTo(fields);
         periods.forEach(period -> period.writeTo(fields));
         credit.writeClosedTo(fields);
@@ -176,7 +188,9 @@ public final class WalletState {
         listedUntilMicros = fields.get();
         adopted = NOTHING_ADOPTED.clone();
         fields.get(adopted);
+        long paymentCount = fields.get();
         tallies = Tallies.readFrom(fields, tallyCount);
+        payments = Payments.readFrom(fields, paymentCount);
         credit.readOpenFrom(fields, openCount, serial);
         periods = new ArrayList<>();
         for (long i = 0; i < periodCount; i++) {

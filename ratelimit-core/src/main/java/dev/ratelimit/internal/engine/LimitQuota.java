@@ -86,8 +86,7 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
         // Credit comes on top of the limit, and what goes back to overage is no quota.
         Receipt receipt = reading().ofWallet();
         return receipt != null
-                ? reading().remaining()
-                        + Math.max(0, givenBack - receipt.standing().overage())
+                ? reading().remaining() + Math.max(0, givenBack - receipt.overage())
                 : Math.max(0, Math.min(getLimit(), reading().remaining() + givenBack));
     }
 

@@ -64,9 +64,7 @@ public final class Notices {
             Reading reading = quota.reading();
             for (int percent : percents) {
                 Receipt receipt = reading.ofWallet();
-                long used = receipt == null
-                        ? reading.burst() - reading.remaining()
-                        : receipt.standing().allowanceUsed();
+                long used = receipt == null ? reading.burst() - reading.remaining() : receipt.allowanceUsed();
                 if (reading.burst() > 0 && used * 100 >= percent * reading.burst()) {
                     if (quota.bucket() instanceof RateBucket rate) {
                         reached(quota, rate, percent);
@@ -89,7 +87,7 @@ public final class Notices {
     private static RateBucket onceInAPeriod(WalletBucket wallet, Receipt receipt) {
         Limit limit = wallet.limit();
         return new RateBucket(
-                wallet.id() + " " + receipt.standing().startMicros(),
+                wallet.id() + " " + receipt.startMicros(),
                 "",
                 Bucket.Kind.SLIDING_LOG,
                 new Limit(limit.count(), limit.count(), 3 * limit.periodMicros(), 0),

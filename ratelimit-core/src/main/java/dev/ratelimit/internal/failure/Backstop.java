@@ -88,6 +88,10 @@ public final class Backstop {
         if (local.status() != Verdict.Status.NEVER_FITS || whole.neverFits()) {
             return local;
         }
+        // The customer may have credit that this node has not heard of, and must not be told that they have run out.
+        if (local.isRefusedByWallet() && whole.isEnforced()) {
+            return Verdict.uncounted(whole, Verdict.Status.UNAVAILABLE);
+        }
         List<Reading> readings = local.readings().stream()
                 .map(reading -> reading.fit() == Reading.Fit.NEVER
                         ? reading.withWait(Reading.Fit.LATER, Limit.SECOND_MICROS)

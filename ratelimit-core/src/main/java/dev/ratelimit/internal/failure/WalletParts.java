@@ -25,7 +25,7 @@ final class WalletParts {
     /** What is left, less the overage that has been used. So one number says how a customer stands. */
     static long balanceIn(WalletBucket wallet, Reading reading) {
         return reading.remaining()
-                - Math.min(wallet.overageUnits(), reading.receipt().standing().overage());
+                - Math.min(wallet.overageUnits(), reading.receipt().overage());
     }
 
     static WalletBucket of(WalletBucket whole, int nodes) {

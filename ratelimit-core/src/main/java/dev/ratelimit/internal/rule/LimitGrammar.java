@@ -58,7 +58,8 @@ public final class LimitGrammar {
     }
 
     private static List<Limit> read(String text, Algorithm algorithm) {
-        String clean = normalize(text);
+        // An override or a resolver may give a list as YAML has it.
+        String clean = normalize(text).replaceFirst("^\\[ ?(.*?) ?]$", "$1");
         if (clean.equals("unlimited")) {
             return List.of();
         }

@@ -214,6 +214,13 @@ public final class Claims {
                 ? Objects.requireNonNullElse(budgets.planOf(context, terms.plan()), "")
                 : terms.plan();
         Budget budget = budgets.select(active, caller, context, plan);
+        if (rule.billed()
+                && !rule.plans().isEmpty()
+                && terms.plan() == null
+                && context.equals(CallerContext.NO_REQUEST)
+                && budget.equals(active.budgetOfPlan(Rule.ANONYMOUS_PLAN))) {
+            active.watch().sawNoPlan();
+        }
         long cost = Claim.checkCost(
                 terms.cost() == null
                         ? rule.costOf(context.method())

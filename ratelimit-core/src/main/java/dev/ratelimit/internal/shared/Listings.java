@@ -34,7 +34,7 @@ final class Listings {
 
     /** Returns true if there is something new to send. */
     boolean note(String caller, Booking booking, Reading reading) {
-        long untilMicros = reading.receipt().standing().unlistedUntilMicros();
+        long untilMicros = reading.receipt().unlistedUntilMicros();
         if (untilMicros == 0 || waiting.size() >= capacity) {
             return false;
         }

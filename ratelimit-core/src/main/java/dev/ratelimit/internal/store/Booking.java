@@ -19,8 +19,8 @@ public record Booking(WalletBucket wallet, Customer customer, Period period, Pur
     /** Units that have been served already. */
     public record Debt() implements Purpose {}
 
-    /** Takes back units of the period, in the order of the parts. */
-    public record Refund(List<Receipt.Part> parts) implements Purpose {}
+    /** Takes back the latest units of the period. */
+    public record Refund() implements Purpose {}
 
     /** Brings the tally to the amount, and ends it. If its period is final, what is owed goes to {@code present}. */
     public record Settlement(Period present) implements Purpose {}

@@ -48,12 +48,12 @@ public final class Commands {
         if (amendment.op() == Command.Op.CHARGE) {
             return Booking.of(wallet, customer, new Booking.Debt());
         }
-        long startMicros = charged.receipt().standing().startMicros();
+        long startMicros = charged.receipt().startMicros();
         return new Booking(
                 wallet,
                 customer,
                 new Period(startMicros, startMicros, charged.resetAtMicros()),
-                new Booking.Refund(charged.receipt().takeBack(amendment.units())),
+                new Booking.Refund(),
                 Booking.Tally.NONE);
     }
 

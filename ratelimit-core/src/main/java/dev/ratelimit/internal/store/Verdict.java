@@ -189,7 +189,9 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         List<LimitBucket> limits = claim.budget().limits();
         for (int i = 0; i < limits.size(); i++) {
             Reading reading = readings.get(i);
-            long overage = reading.ofWallet() == null ? 0 : reading.receipt().unitsOfOverage();
+            long overage = reading.ofWallet() == null
+                    ? 0
+                    : Math.min(claim.cost(), reading.receipt().overage());
             restored.set(
                     i,
                     reading.withRemaining(reading.remaining() + limits.get(i).amountFor(claim.unitsTaken()) - overage));

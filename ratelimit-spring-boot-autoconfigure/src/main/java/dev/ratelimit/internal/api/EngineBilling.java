@@ -41,7 +41,7 @@ public record EngineBilling(BilledCustomers billed) implements Billing {
         if (units < 1 || units > Limit.MAX_COUNT) {
             throw new InvalidSettingException(
                     "units: " + units + " is out of range.",
-                    "Grant from 1 to " + Limit.MAX_COUNT + ". To take credit back, revoke its grant.");
+                    "Grant from 1 to " + Limit.MAX_COUNT + ". To take credit back, call Billing.revoke.");
         }
         long expiresAtMicros = expiresAt == null || expiresAt.isAfter(NEVER)
                 ? Booking.NEVER_MICROS
@@ -104,7 +104,7 @@ public record EngineBilling(BilledCustomers billed) implements Billing {
         Caller caller = billed.caller(active, name);
         Customer customer = billed.likely(active, caller, billed.read(active, caller));
         Reading running = billed.book(active, caller, customer, new Booking.Review(), 0);
-        long startMicros = running.receipt().standing().startMicros();
+        long startMicros = running.receipt().startMicros();
         WalletState state = billed.read(active, caller);
         WalletState.Figures figures = Stream.ofNullable(state)
                 .flatMap(known -> known.figures().stream())

@@ -5,14 +5,13 @@ import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Receipt;
 import dev.ratelimit.internal.store.WalletBucket;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
 import java.util.List;
 
 /** Packs a booking for {@code wallet.lua}, and reads its receipt. */
 final class BookingCodec {
 
-    private static final int FIXED_BYTES = 74;
-    private static final int PART_BYTES = 16;
+    private static final int FIXED_BYTES = 72;
+
     // The script numbers these in the same order.
     private static final List<Class<?>> PURPOSES = List.of(
             Booking.Use.class,
@@ -26,13 +25,9 @@ final class BookingCodec {
 
     private BookingCodec() {}
 
-    private static List<Receipt.Part> partsOf(Booking booking) {
-        return booking.purpose() instanceof Booking.Refund refund ? refund.parts() : List.of();
-    }
-
     static int maxBytes(Booking booking) {
         int nameBytes = 2 * Long.BYTES + 3 * booking.customer().name().length();
-        return FIXED_BYTES + nameBytes + PART_BYTES * partsOf(booking).size();
+        return FIXED_BYTES + nameBytes;
     }
 
     /** On a sharded server, the script can reach only the keys that have the caller's tag. */
@@ -52,9 +47,7 @@ final class BookingCodec {
                 .putDouble((double) booking.period().startMicros());
         writeFields(booking.purpose(), out);
         byte[] name = WalletState.storedName(booking.customer().name());
-        out.putShort((short) name.length).put(name).putShort((short)
-                (PART_BYTES * partsOf(booking).size()));
-        partsOf(booking).forEach(part -> out.putDouble((double) part.payer()).putDouble((double) part.units()));
+        out.putShort((short) name.length).put(name);
     }
 
     /** What all bookings of an allowance share. The second list of customers has the number after the first's. */
@@ -85,13 +78,8 @@ final class BookingCodec {
     }
 
     static Receipt readReceipt(ByteBuffer in) {
-        Receipt.Standing standing = new Receipt.Standing(
-                (long) in.getDouble(), (long) in.getDouble(), (long) in.getDouble(), (long) in.getDouble());
-        int count = in.getShort();
-        List<Receipt.Part> paid = new ArrayList<>(count);
-        for (int i = 0; i < count; i++) {
-            paid.add(new Receipt.Part((long) in.getDouble(), (long) in.getDouble()));
-        }
-        return new Receipt(standing, paid);
+        return new Receipt(
+                (long) in.getDouble(), (long) in.getDouble(), (long) in.getDouble(), (long) in.getDouble(), (long)
+                        in.getDouble());
     }
 }
