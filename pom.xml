@@ -30,6 +30,7 @@
     <resilience4j.version>2.4.0</resilience4j.version>
     <springdoc.version>3.2.0</springdoc.version>
     <spring-cloud.version>5.1.0</spring-cloud.version>
+    <uplot.version>1.6.30</uplot.version>
     <excludedGroups>tools</excludedGroups>
   </properties>
 

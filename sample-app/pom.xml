@@ -41,7 +41,7 @@
     <dependency>
       <groupId>org.webjars.npm</groupId>
       <artifactId>uplot</artifactId>
-      <version>1.6.30</version>
+      <version>${uplot.version}</version>
     </dependency>
     <dependency>
       <groupId>io.micrometer</groupId>

@@ -5,13 +5,17 @@ server:
   address: 127.0.0.1
 
 management:
-  endpoints.web.exposure.include: health, prometheus, ratelimit
+  endpoints.web.exposure.include: health, prometheus, ratelimit, ratelimitcallers, ratelimitpage
   endpoint:
     health.show-details: always
     ratelimit.access: unrestricted
+    ratelimitcallers.access: unrestricted
 
 ratelimit:
   plan: bean:planOfUser
+  insight:
+    enabled: true
+    reveal: [ip, user, route, "bean:organisation", "param:customer"]
   rules:
     hello:
       match: /hello

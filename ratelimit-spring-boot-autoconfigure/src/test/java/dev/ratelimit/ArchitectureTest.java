@@ -50,7 +50,8 @@ class ArchitectureTest {
         "webflux,rule store caller rulebook account origin http aspect",
         "gateway,rule rulebook servlet webflux",
         "servlet,rule store background caller rulebook account origin http aspect",
-        "actuate,rule format store background caller rulebook engine adaptive api"
+        "insight,rule time format store background caller algorithm",
+        "actuate,rule time format store background caller rulebook engine adaptive api insight"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))

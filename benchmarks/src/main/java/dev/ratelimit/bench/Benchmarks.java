@@ -125,6 +125,7 @@ public final class Benchmarks {
             case "postgres" -> PostgresRace.run();
             case "postgres-size" -> PostgresRace.size();
             case "billing" -> BillingCost.run(redis);
+            case "insight" -> InsightCost.run(redis);
             case "overload" -> Overload.run();
             case "sharing" -> SharingCost.run(redis);
             case "compare" -> Comparison.run();
@@ -136,7 +137,7 @@ public final class Benchmarks {
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
                 throw new IllegalArgumentException("There is no part '" + part
-                        + "'. Use billing, compare, faults, garbage, lines, overload, picture, postgres, postgres-size, ratios, starter, virtual, or any of "
+                        + "'. Use billing, compare, faults, garbage, insight, lines, overload, picture, postgres, postgres-size, ratios, starter, virtual, or any of "
                         + SPEED);
         }
     }

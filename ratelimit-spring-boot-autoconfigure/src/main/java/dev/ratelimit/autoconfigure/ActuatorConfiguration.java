@@ -3,18 +3,29 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.actuate.BillingOperations;
 import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
 import dev.ratelimit.internal.actuate.CallerNames;
+import dev.ratelimit.internal.actuate.CallerOperations;
+import dev.ratelimit.internal.actuate.CallersEndpoint;
+import dev.ratelimit.internal.actuate.InsightOperations;
 import dev.ratelimit.internal.actuate.KnownFields;
 import dev.ratelimit.internal.actuate.Operations;
+import dev.ratelimit.internal.actuate.OrderedCallers;
 import dev.ratelimit.internal.actuate.ProbeRoutes;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitHealth;
 import dev.ratelimit.internal.actuate.RateLimitMetrics;
+import dev.ratelimit.internal.actuate.ReactivePageEndpoint;
+import dev.ratelimit.internal.actuate.ServletPageEndpoint;
 import dev.ratelimit.internal.actuate.Times;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.BudgetSelector;
+import dev.ratelimit.internal.rulebook.Customers;
+import dev.ratelimit.internal.rulebook.Orders;
+import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.Losses;
 import java.util.List;
@@ -25,6 +36,7 @@ import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.health.contributor.Health;
 import org.springframework.boot.health.contributor.HealthIndicator;
@@ -108,7 +120,7 @@ final class ActuatorConfiguration {
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(
             name = "org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint")
-    @Import({KnownFields.class, Operations.class})
+    @Import(KnownFields.class)
     static final class WithEndpoints {
         @Bean
         Probes rateLimitProbes(BeanFactory beans, Environment environment) {
@@ -121,11 +133,76 @@ final class ActuatorConfiguration {
         }
 
         @Bean
+        Times rateLimitTimes(Settings settings, Storages storage) {
+            return new Times(settings.zone(), storage.clock());
+        }
+
+        @Bean
+        Operations rateLimitOperations(
+                Rulebook rulebook,
+                BudgetSelector budgets,
+                Storages storage,
+                RefusedCallers refused,
+                Overrides overrides,
+                CallerNames names,
+                Customers customers,
+                InsightConfiguration.Watch watch) {
+            return new Operations(
+                    rulebook,
+                    budgets,
+                    storage.admin(),
+                    refused,
+                    overrides,
+                    storage.status(),
+                    names,
+                    customers,
+                    watch.revealUnderRules());
+        }
+
+        @Bean
+        InsightOperations rateLimitInsightOperations(Rulebook rulebook, InsightConfiguration.Watch watch) {
+            return new InsightOperations(rulebook, watch.insight(), watch.keep());
+        }
+
+        @Bean
         @ConditionalOnAvailableEndpoint
         RateLimitEndpoint rateLimitEndpoint(
-                Operations operations, BillingConfiguration.Engine engine, Settings settings) {
-            return new RateLimitEndpoint(
-                    operations, new BillingOperations(engine.billing(), new Times(settings.zone())));
+                Operations operations, BillingConfiguration.Engine engine, InsightOperations insight, Times times) {
+            return new RateLimitEndpoint(operations, new BillingOperations(engine.billing(), times), insight, times);
+        }
+
+        @Bean
+        @ConditionalOnAvailableEndpoint
+        CallersEndpoint rateLimitCallersEndpoint(
+                Operations operations,
+                InsightOperations insight,
+                Orders orders,
+                InsightConfiguration.Watch watch,
+                Times times) {
+            OrderedCallers targets = new OrderedCallers(
+                    operations.rulebook(), operations.names(), ClientAddresses::rangeOf, ClientAddresses::isAddress);
+            return new CallersEndpoint(
+                    new CallerOperations(operations, insight, orders, targets, watch.reveal()), times);
+        }
+
+        @Configuration(proxyBeanMethods = false)
+        @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
+        static final class OnServlets {
+            @Bean
+            @ConditionalOnAvailableEndpoint
+            ServletPageEndpoint rateLimitPageEndpoint(BeanFactory beans) {
+                return new ServletPageEndpoint(beans);
+            }
+        }
+
+        @Configuration(proxyBeanMethods = false)
+        @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
+        static final class OnWebFlux {
+            @Bean
+            @ConditionalOnAvailableEndpoint
+            ReactivePageEndpoint rateLimitPageEndpoint(BeanFactory beans) {
+                return new ReactivePageEndpoint(beans);
+            }
         }
     }
 }

@@ -35,6 +35,7 @@ import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Customers;
+import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
@@ -206,9 +207,9 @@ final class EngineConfiguration {
     }
 
     @Bean(destroyMethod = "")
-    Overrides rateLimitOverrides(Storages storage, Rulebook rulebook, LimiterLifecycle lifecycle) {
+    Overrides rateLimitOverrides(Storages storage, Rulebook rulebook, Orders orders, LimiterLifecycle lifecycle) {
         return lifecycle.run(
-                new Overrides(storage.home().overrides(), rulebook, storage.intervalClock(), storage.clock()));
+                new Overrides(storage.home().overrides(), rulebook, orders, storage.intervalClock(), storage.clock()));
     }
 
     @Bean
@@ -231,8 +232,15 @@ final class EngineConfiguration {
     /** Takes the overrides so that they are in force before any claim is made. */
     @Bean
     Claims rateLimitClaims(
-            Callers callers, BudgetSelector budgets, Customers customers, Overrides overrides, Activity activity) {
-        return new Claims(callers, budgets, customers, activity);
+            Callers callers,
+            BudgetSelector budgets,
+            Customers customers,
+            Overrides overrides,
+            Orders orders,
+            InsightConfiguration.Watch watch,
+            Activity activity) {
+        return new Claims(
+                callers, budgets, customers, orders, watch.insight() == null ? null : watch.reveal(), activity);
     }
 
     @Bean
@@ -270,9 +278,11 @@ final class EngineConfiguration {
             WaitingRoom room,
             SlotKeeper slots,
             RefusedCallers refused,
+            InsightConfiguration.Watch watch,
             Events events) {
         Notices notices = new Notices(storage.admin(), storage.intervalClock(), events);
-        Engine engine = new Engine(storage.router(), room, new WaitingLines(room), slots, refused, notices);
+        Engine engine =
+                new Engine(storage.router(), room, new WaitingLines(room), slots, refused, notices, watch.insight());
         return new Account.Opener(engine, settings.timeout());
     }
 

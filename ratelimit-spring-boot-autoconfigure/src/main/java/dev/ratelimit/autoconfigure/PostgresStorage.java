@@ -7,6 +7,7 @@ import dev.ratelimit.internal.postgres.Database;
 import dev.ratelimit.internal.postgres.PostgresOverrides;
 import dev.ratelimit.internal.postgres.PostgresPulse;
 import dev.ratelimit.internal.postgres.PostgresServer;
+import dev.ratelimit.internal.postgres.PostgresSummaries;
 import dev.ratelimit.internal.postgres.PostgresWallets;
 import dev.ratelimit.internal.postgres.Sweeper;
 import dev.ratelimit.internal.shared.Heartbeat;
@@ -54,6 +55,7 @@ final class PostgresStorage {
                 shared.intervalClock(),
                 latencyListeners,
                 wallets,
+                new PostgresSummaries(background),
                 shared.storeClock(),
                 new CompletableFuture<>());
     }

@@ -41,6 +41,7 @@ public final class RateLimitAutoConfiguration {
     @Import({
         EngineConfiguration.class,
         BillingConfiguration.class,
+        InsightConfiguration.class,
         ServletConfiguration.class,
         WebFluxConfiguration.class,
         ActuatorConfiguration.class,

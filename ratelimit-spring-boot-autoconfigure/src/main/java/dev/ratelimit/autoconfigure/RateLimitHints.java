@@ -11,7 +11,10 @@ import org.springframework.boot.context.properties.bind.BindableRuntimeHintsRegi
 final class RateLimitHints implements RuntimeHintsRegistrar {
     @Override
     public void registerHints(RuntimeHints hints, @Nullable ClassLoader classLoader) {
-        hints.resources().registerPattern("dev/ratelimit/lua/*.lua").registerPattern("dev/ratelimit/postgres/*.sql");
+        hints.resources()
+                .registerPattern("dev/ratelimit/lua/*.lua")
+                .registerPattern("dev/ratelimit/postgres/*.sql")
+                .registerPattern("dev/ratelimit/page/*");
         BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class, RuleProperties.class)
                 .registerHints(hints, classLoader);
         ReflectionHints reflection = hints.reflection();

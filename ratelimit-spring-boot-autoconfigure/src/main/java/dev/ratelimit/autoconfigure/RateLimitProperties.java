@@ -47,6 +47,7 @@ record RateLimitProperties(
         @DefaultValue("true") boolean rememberRefusals,
         @DefaultValue("100") String maxWaiting,
         @DefaultValue Billing billing,
+        @DefaultValue Insight insight,
         @DefaultValue Health health,
         @DefaultValue Region region,
         @DefaultValue Map<String, RuleProperties> rules) {
@@ -125,6 +126,20 @@ record RateLimitProperties(
      * @param keep How long ended periods and the ids of closed grants are kept.
      */
     record Billing(@DefaultValue("100d") String keep) {}
+
+    /**
+     * Summaries of who uses each rule.
+     *
+     * @param enabled Whether nodes share summaries of their callers.
+     * @param keep How far back they reach.
+     * @param reveal The key sources whose values are stored as names. Any other shows as its digest.
+     */
+    record Insight(
+            @DefaultValue("false") boolean enabled,
+            @DefaultValue("24h") String keep,
+
+            @DefaultValue({"ip", "user", "claim", "path", "route", "method"})
+            List<String> reveal) {}
 
     /**
      * The health component.

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.redis.RedisCoordinator;
 import dev.ratelimit.internal.redis.RedisOverrides;
 import dev.ratelimit.internal.redis.RedisPulse;
 import dev.ratelimit.internal.redis.RedisRegionStore;
+import dev.ratelimit.internal.redis.RedisSummaries;
 import dev.ratelimit.internal.redis.RedisWallets;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
@@ -91,6 +92,7 @@ final class RedisStorage {
                 shared.intervalClock(),
                 latencyListeners,
                 wallets,
+                new RedisSummaries(redis),
                 shared.storeClock(),
                 whyItMayForget);
     }

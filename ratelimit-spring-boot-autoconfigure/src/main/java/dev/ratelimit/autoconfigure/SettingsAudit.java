@@ -164,6 +164,11 @@ record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus status, A
                         && rules.stream().noneMatch(rule -> rule.algorithm() == Algorithm.FIXED_WINDOW),
                 found,
                 "ratelimit.zone: No rule follows the calendar. Give algorithm: fixed-window to those that should, or remove it.");
+        noteIf(
+                !settings.typed().insight().enabled()
+                        && ApplicationRedis.isSet("ratelimit.insight.keep", context.getEnvironment()),
+                found,
+                "ratelimit.insight.keep: Insight is off. Set ratelimit.insight.enabled=true, or remove it.");
         boolean billsNothing = rules.stream().noneMatch(Rule::billed);
         noteIf(
                 billsNothing && ApplicationRedis.isSet("ratelimit.billing", context.getEnvironment()),

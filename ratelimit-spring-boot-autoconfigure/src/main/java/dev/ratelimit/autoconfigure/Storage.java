@@ -14,6 +14,7 @@ import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.store.SummaryStore;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.store.Wallets;
 import dev.ratelimit.internal.time.MicroClock;
@@ -30,6 +31,7 @@ import org.jspecify.annotations.Nullable;
  * @param shareWatcher null unless shares move
  * @param intervalClock times leases, remembered refusals and overrides
  * @param latencyListeners are told the round trip of each batch, in nanoseconds
+ * @param summaries null if no other node could read them
  * @param storeClock the nearest that this node has to the clock that the store runs on
  * @param whyItMayForget is completed once that is known to be so
  */
@@ -42,6 +44,7 @@ record Storage(
         MicroClock intervalClock,
         List<LongConsumer> latencyListeners,
         Wallets wallets,
+        @Nullable SummaryStore summaries,
         MicroClock storeClock,
         CompletableFuture<String> whyItMayForget) {
 
@@ -56,6 +59,7 @@ record Storage(
                 clock,
                 List.of(),
                 new MemoryWallets(memory, clock),
+                null,
                 clock,
                 completedFuture("Counts are in memory, which a restart loses"));
     }

@@ -117,7 +117,8 @@ class AccountModelTest {
                     new WaitingLines(room),
                     slots,
                     new RefusedCallers(),
-                    new Notices(new BucketAdmin(router.stores()), MicroClock.monotonic(), event -> {})),
+                    new Notices(new BucketAdmin(router.stores()), MicroClock.monotonic(), event -> {}),
+                    null),
             Duration.ofSeconds(1));
     private int callers;
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.testing.Http;
@@ -161,11 +162,12 @@ class EndpointTest {
         try (Node node = store.withRules(RULES).plain()) {
             Overrides overrides = node.bean(Overrides.class);
             IntStream.range(0, OverrideStore.CAPACITY)
-                    .forEach(i -> overrides.put("api", "caller" + i, "unlimited", null, Duration.ofMinutes(5)));
-            assertThatThrownBy(() -> overrides.put("api", "one-more", "1/s", null, null))
+                    .forEach(i ->
+                            overrides.put("api", "caller" + i, "unlimited", null, Duration.ofMinutes(5), Note.NONE));
+            assertThatThrownBy(() -> overrides.put("api", "one-more", "1/s", null, null, Note.NONE))
                     .hasMessageContaining("1000 overrides for callers already");
-            overrides.put("api", null, "0/s", Mode.ENFORCE, Duration.ofMinutes(5));
-            overrides.put("api", "caller0", "5/s", null, Duration.ofMinutes(5));
+            overrides.put("api", null, "0/s", Mode.ENFORCE, Duration.ofMinutes(5), Note.NONE);
+            overrides.put("api", "caller0", "5/s", null, Duration.ofMinutes(5), Note.NONE);
             assertThat(node.served(1, "api", "k"))
                     .as("a whole rule can still be overridden")
                     .isZero();

@@ -3,6 +3,7 @@ package dev.ratelimit.contract;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Decision;
+import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.testing.Jvm;
 import dev.ratelimit.testing.Node;
@@ -65,7 +66,7 @@ class RollingUpgradeTest {
                             .containsExactly(true, 429);
                 }
                 assertThat(old.get("/slots").status()).isEqualTo(200);
-                fresh.bean(Overrides.class).put("overridden", null, "77/day", null, null);
+                fresh.bean(Overrides.class).put("overridden", null, "77/day", null, null, Note.NONE);
                 Waits.until(
                         "the old node follows the override",
                         () -> old.get("/overridden").header("X-RateLimit-Limit").equals("77"));

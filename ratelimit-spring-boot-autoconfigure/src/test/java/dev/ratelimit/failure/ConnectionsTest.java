@@ -2,6 +2,7 @@ package dev.ratelimit.failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.testing.Certificate;
 import dev.ratelimit.testing.Node;
@@ -50,7 +51,7 @@ class ConnectionsTest {
                                 "spring.data.redis.database=3")
                         .plain()) {
             assertThat(node.served(3, "r", "k")).isEqualTo(2);
-            node.bean(Overrides.class).put("r", null, "5/day", null, null);
+            node.bean(Overrides.class).put("r", null, "5/day", null, null, Note.NONE);
             node.bean(Overrides.class).remove("r", null);
             Waits.until(
                     "a heartbeat is stored",

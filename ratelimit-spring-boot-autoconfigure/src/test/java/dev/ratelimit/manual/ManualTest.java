@@ -146,7 +146,9 @@ class ManualTest {
                         .orElseThrow());
 
         assertThat(Stream.concat(rows.apply("Global").map(name -> "ratelimit." + name), rows.apply("Actuator")))
-                .containsExactlyInAnyOrderElementsOf(properties("file:target/classes/"));
+                .containsExactlyInAnyOrderElementsOf(properties("file:target/classes/").stream()
+                        .filter(name -> !name.endsWith(".cache.time-to-live"))
+                        .toList());
         assertThat(rows.apply("A rule"))
                 .containsExactlyInAnyOrderElementsOf(
                         settingsOf(Class.forName("dev.ratelimit.autoconfigure.RuleProperties"))

@@ -9,6 +9,7 @@ import dev.ratelimit.internal.postgres.Database;
 import dev.ratelimit.internal.postgres.PostgresServer;
 import dev.ratelimit.internal.postgres.Schema;
 import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.testing.Certificate;
@@ -190,7 +191,7 @@ class GuestTest {
                                         .tryAcquire("r", "k")
                                         .isAllowed()))
                         .isEqualTo(300);
-                one.bean(Overrides.class).put("r", null, "7/day", null, null);
+                one.bean(Overrides.class).put("r", null, "7/day", null, null, Note.NONE);
                 Waits.until(
                         "the nodes see each other",
                         () -> other.gauge("ratelimit.instances") == 2

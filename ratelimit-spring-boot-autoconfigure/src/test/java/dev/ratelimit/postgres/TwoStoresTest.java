@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.testing.Node;
@@ -72,7 +73,7 @@ class TwoStoresTest {
                 Node other = builder.plain()) {
             assertThat(Stream.of("own", "money").map(rule -> one.served(3, rule, "k") + other.served(3, rule, "k")))
                     .containsExactly(4L, 2L);
-            one.bean(Overrides.class).put("money", null, "9/day", null, null);
+            one.bean(Overrides.class).put("money", null, "9/day", null, null, Note.NONE);
             Waits.until("the other node has it", () -> other.served(1, "money", "k") == 1);
         }
     }

@@ -64,8 +64,13 @@ class Accounts {
 
     @Bean
     UserDetailsService users(PasswordEncoder encoder) {
-        return new InMemoryUserDetailsManager(User.withUsername("demo")
-                .password(encoder.encode("demo-password"))
-                .build());
+        return new InMemoryUserDetailsManager(
+                User.withUsername("demo")
+                        .password(encoder.encode("demo-password"))
+                        .build(),
+                User.withUsername("operator")
+                        .password(encoder.encode("operator-password"))
+                        .authorities("operator")
+                        .build());
     }
 }

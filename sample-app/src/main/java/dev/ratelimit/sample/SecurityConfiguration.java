@@ -14,7 +14,7 @@ import org.springframework.security.web.authentication.preauth.PreAuthenticatedA
 import org.springframework.security.web.authentication.preauth.RequestHeaderAuthenticationFilter;
 import org.springframework.security.web.context.RequestAttributeSecurityContextRepository;
 
-/** HTTP Basic at one path, a form at another, and API keys everywhere else. */
+/** HTTP Basic at one path and for operators, a form at another, and API keys everywhere else. */
 @Configuration(proxyBeanMethods = false)
 class SecurityConfiguration {
     @Bean
@@ -35,8 +35,23 @@ class SecurityConfiguration {
                 .build();
     }
 
+    /** An operator in a browser. The overview is left open only because the sample's own page reads it. */
     @Bean
     @Order(3)
+    SecurityFilterChain operators(HttpSecurity http) {
+        return http.securityMatcher(request -> request.getRequestURI().startsWith("/actuator/ratelimit")
+                        && request.getHeader("X-API-Key") == null)
+                .httpBasic(Customizer.withDefaults())
+                .authorizeHttpRequests(requests -> requests.requestMatchers(
+                                HttpMethod.GET, "/actuator/ratelimit", "/actuator/ratelimit/*")
+                        .permitAll()
+                        .anyRequest()
+                        .hasAuthority("operator"))
+                .build();
+    }
+
+    @Bean
+    @Order(4)
     SecurityFilterChain apiKeys(HttpSecurity http) {
         RequestHeaderAuthenticationFilter filter = new RequestHeaderAuthenticationFilter();
         filter.setPrincipalRequestHeader("X-API-Key");
@@ -55,9 +70,7 @@ class SecurityConfiguration {
                 .sessionManagement(sessions -> sessions.sessionCreationPolicy(SessionCreationPolicy.STATELESS))
                 .authorizeHttpRequests(requests -> requests.requestMatchers("/webhooks/**")
                         .hasAuthority("payments")
-                        .requestMatchers("/actuator/ratelimit/*/*")
-                        .hasAuthority("operator")
-                        .requestMatchers(HttpMethod.GET, "/actuator/**")
+                        .requestMatchers(HttpMethod.GET, "/actuator/health/**", "/actuator/prometheus")
                         .permitAll()
                         .requestMatchers("/actuator/**")
                         .hasAuthority("operator")

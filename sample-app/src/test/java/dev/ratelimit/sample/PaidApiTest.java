@@ -102,7 +102,7 @@ class PaidApiTest {
         assertThat(statement())
                 .contains("\"end\":\"2030-01-31T09:00:00Z", "\"used\":1150", "\"creditUsed\":100", "\"overage\":50");
         String export = "/actuator/ratelimit/monthly-tokens/statements?from=2030-01-01&to=2030-02-01";
-        assertThat(http.get(export).status()).isEqualTo(403);
+        assertThat(http.get(export, "X-API-Key", "ann-key").status()).isEqualTo(403);
         assertThat(http.get(export, "X-API-Key", "operator-key", "Accept", "text/csv")
                         .body())
                 .contains(",1000,1150,100,50,0,false");

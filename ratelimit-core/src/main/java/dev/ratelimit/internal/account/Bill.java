@@ -117,7 +117,8 @@ final class Bill {
             }
         }
         Budget budget = sharedSlot == null ? claim.budget() : claim.budget().withoutSlots();
-        boolean owesUnits = (shared == null || units > 0) && !budget.limits().isEmpty();
+        boolean owesUnits = (shared == null || units > 0)
+                && (!budget.limits().isEmpty() || claim.budget().limits().isEmpty());
         return budget.hasSlots() || owesUnits ? claim.with(budget, units) : null;
     }
 

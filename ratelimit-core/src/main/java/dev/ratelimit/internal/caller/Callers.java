@@ -17,6 +17,9 @@ public final class Callers {
     private static final int MAX_RECENT_CHARS = 128;
     public static final Value NOBODY = new Value("none", "");
 
+    /** The key of a rule's outgoing calls. */
+    public static final Value OUTGOING = new Value(Value.GIVEN, "outgoing");
+
     private record Recent(String source, String text, String digest) {}
 
     private final String prefix;

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Observer;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
@@ -20,11 +21,12 @@ public record Engine(
         WaitingLines lines,
         SlotKeeper slots,
         RefusedCallers refused,
-        Notices notices) {
+        Notices notices,
+        @Nullable Observer observer) {
     /** Tells the asker a verdict for each claim, in order. If one blocks, none is left charged. Never blocks. */
     public void decide(List<Claim> claims, Asker asker) {
         if (claims.size() == 1 && claims.get(0).isPlain()) {
-            router.acquire(claims, asker, verdicts -> asker.decided(count(verdicts, true)));
+            router.acquire(claims, asker, verdicts -> asker.decided(count(claims, verdicts, true)));
         } else {
             decideInSteps(claims, asker);
         }
@@ -45,7 +47,7 @@ public record Engine(
                 .thenCompose(verdicts -> awaitDelay(verdicts, asker))
                 .thenAccept(verdicts -> {
                     boolean allowed = !Verdict.anyBlocks(verdicts);
-                    asker.decided(count(allowed ? verdicts : waitingRoom.explain(verdicts), allowed));
+                    asker.decided(count(claims, allowed ? verdicts : waitingRoom.explain(verdicts), allowed));
                 })
                 .exceptionally(fault -> {
                     asker.failed(fault);
@@ -127,11 +129,15 @@ public record Engine(
     }
 
     /** {@code grantsStand} is false if another verdict's refusal has undone them. */
-    private List<Verdict> count(List<Verdict> verdicts, boolean grantsStand) {
-        for (Verdict verdict : verdicts) {
+    private List<Verdict> count(List<Claim> claims, List<Verdict> verdicts, boolean grantsStand) {
+        for (int i = 0; i < verdicts.size(); i++) {
+            Verdict verdict = verdicts.get(i);
             if (grantsStand || verdict.status() != Verdict.Status.ALLOWED) {
                 verdict.claim().budget().counts().add(verdict);
                 notices.read(verdict);
+                if (observer != null) {
+                    observer.decided(claims.get(i), verdict);
+                }
             }
             if (verdict.status() == Verdict.Status.REFUSED || verdict.status() == Verdict.Status.NEVER_FITS) {
                 refused.add(verdict.claim());
@@ -141,6 +147,10 @@ public record Engine(
     }
 
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+        if (observer != null && amendment.op() != Command.Op.CLEAR) {
+            observer.amended(
+                    granted.claim(), amendment.op() == Command.Op.CHARGE ? amendment.units() : -amendment.units());
+        }
         return router.amend(granted, amendment).whenComplete((amended, failure) -> {
             if (amendment.op() == Command.Op.CHARGE) {
                 notices.read(amended);

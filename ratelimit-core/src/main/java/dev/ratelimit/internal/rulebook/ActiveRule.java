@@ -67,6 +67,16 @@ public record ActiveRule(
                 : budget;
     }
 
+    /** Empty unless it is a plan's. */
+    String planWith(Budget budget) {
+        for (Map.Entry<String, Budget> plan : plans.entrySet()) {
+            if (plan.getValue().equals(budget)) {
+                return plan.getKey();
+            }
+        }
+        return "";
+    }
+
     public Budget budgetOfPlan(@Nullable String plan) {
         return plan == null ? standard : plans.getOrDefault(plan.toLowerCase(Locale.ROOT), standard);
     }

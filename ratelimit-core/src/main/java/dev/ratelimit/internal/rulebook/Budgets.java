@@ -62,7 +62,13 @@ public record Budgets(
             buckets.add(wallet(rule, Allowances.unlimitedUnder(rule), rule.name()));
         }
         if (limits.isEmpty()) {
-            return Budget.of(rule, buckets, null, mode == Mode.SHADOW, counts, layers.apply(rule));
+            return Budget.of(
+                    rule,
+                    buckets,
+                    null,
+                    mode == Mode.SHADOW,
+                    counts,
+                    rule.billed() ? List.of() : List.of(Unlimited.LAYER));
         }
         boolean shadow = mode == Mode.SHADOW;
         // Apart, so that a ban that was earned in shadow is never enforced.

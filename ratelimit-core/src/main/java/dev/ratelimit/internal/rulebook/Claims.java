@@ -6,6 +6,7 @@ import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Exemption;
 import dev.ratelimit.internal.rule.KeyPart;
@@ -17,6 +18,7 @@ import dev.ratelimit.internal.rule.Sharing;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Identity;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.Collection;
@@ -25,6 +27,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.function.SingletonSupplier;
 
 /** Works out what a rule asks of a call: whom it counts, under which limits, and at what cost. */
 public final class Claims {
@@ -33,8 +36,19 @@ public final class Claims {
     private final Activity activity;
     private final BudgetSelector budgets;
     private final Customers customers;
+    private final Orders orders;
+    // Null while insight is off.
+    private final @Nullable Reveal reveal;
 
-    public Claims(Callers callers, BudgetSelector budgets, Customers customers, Activity activity) {
+    public Claims(
+            Callers callers,
+            BudgetSelector budgets,
+            Customers customers,
+            Orders orders,
+            @Nullable Reveal reveal,
+            Activity activity) {
+        this.orders = orders;
+        this.reveal = reveal;
         this.customers = customers;
         this.activity = activity;
         this.callers = callers;
@@ -58,6 +72,11 @@ public final class Claims {
 
     /** Adds the sources that a claim under this rule may read. {@code user} stands for all of the login. */
     public void addSources(Rule rule, boolean withKey, Collection<KeySource> sources) {
+        addSources(rule, withKey, true, sources);
+    }
+
+    public void addSources(Rule rule, boolean withKey, boolean afterSecurity, Collection<KeySource> sources) {
+        orders.addSources(afterSecurity, sources);
         if (withKey) {
             rule.key().forEach(part -> sources.addAll(part.sources()));
         }
@@ -74,9 +93,53 @@ public final class Claims {
     }
 
     /** Null if the rule asks nothing. */
-    @SuppressWarnings("ReferenceEquality") // Only speed depends on it.
     public @Nullable Claim of(ActiveRule active, CallerContext context, Terms terms) {
+        return of(active, context, terms, true);
+    }
+
+    /** Before Spring Security, no order by a login can be known to hold. */
+    public @Nullable Claim of(ActiveRule active, CallerContext context, Terms terms, boolean afterSecurity) {
         activity.note();
+        if (orders.isEmpty() || active.mode() == Mode.DISABLED) {
+            return byTheRule(active, context, terms);
+        }
+        // Read once, since it may come from an expression.
+        Terms fixed = terms.key() == null ? terms : terms.withKey(SingletonSupplier.of(terms.key()));
+        Claim claim = byTheRule(active, context, fixed);
+        List<Caller.Value> stated =
+                claim == null || fixed.key() == null ? List.of() : fixed.key().get();
+        Order order = orders.find(
+                context,
+                afterSecurity,
+                claim == null
+                        ? List.of()
+                        : stated.isEmpty()
+                                ? List.of(claim.caller())
+                                : List.of(claim.caller(), callers.of(stated).digest()));
+        if (order != null && order.action() == Order.Action.BLOCK) {
+            return orders.blocked(active, order, reveal != null);
+        }
+        // A partner's limit is not ours to waive.
+        if (order == null || claim == null || stated.contains(Callers.OUTGOING)) {
+            return claim;
+        }
+        return claim.budget().isAdaptive() ? null : orders.exempted(claim);
+    }
+
+    /** For a request that has met the rule before its login was known. Null unless it is blocked. */
+    public @Nullable Claim ofBlock(ActiveRule active, CallerContext context) {
+        Order order = active.mode() == Mode.DISABLED ? null : orders.find(context, true, List.of());
+        return order == null || order.action() != Order.Action.BLOCK
+                ? null
+                : orders.blocked(active, order, reveal != null);
+    }
+
+    public Orders orders() {
+        return orders;
+    }
+
+    @SuppressWarnings("ReferenceEquality") // Only speed depends on it.
+    private @Nullable Claim byTheRule(ActiveRule active, CallerContext context, Terms terms) {
         KeyPart key = terms == Terms.OF_THE_RULE
                         && !budgets.hasResolver()
                         && active.watch().isSatisfied()
@@ -85,19 +148,40 @@ public final class Claims {
         Caller.Value value = key == null ? null : Callers.firstValue(key, context);
         return value == null
                 ? inFull(active, context, terms)
-                : new Claim(
-                        active.standard(),
-                        callers.digestOf(value),
-                        active.rule().cost(),
-                        false);
+                : plain(active, value, active.rule().cost(), false);
+    }
+
+    private Claim plain(ActiveRule active, Caller.Value value, long cost, boolean stated) {
+        String digest = callers.digestOf(value);
+        return new Claim(
+                active.standard(),
+                digest,
+                cost,
+                stated,
+                0,
+                List.of(),
+                null,
+                null,
+                null,
+                reveal == null ? null : identity(digest, List.of(value), "", reveal));
+    }
+
+    /** The name is spelled only for the few who stay in a summary. Until then no long text is kept. */
+    private static Identity identity(String digest, List<Caller.Value> parts, String plan, Reveal reveal) {
+        for (int i = 0; i < parts.size(); i++) {
+            if (parts.get(i).text().length() > Reveal.MAX_NAME_CHARS) {
+                return new Identity(digest, Identity.NOBODY.name(), plan, false);
+            }
+        }
+        return new Identity(digest, () -> reveal.nameOf(parts), plan, false);
     }
 
     /** For a key that code gives. Null unless that and the cost are all that the rule asks about. */
     public @Nullable Claim ofKey(ActiveRule active, Caller.Value key, long cost) {
         activity.note();
-        return active.plainKey() == null || key.isMissing() || budgets.hasResolver()
+        return active.plainKey() == null || key.isMissing() || budgets.hasResolver() || !orders.isEmpty()
                 ? null
-                : new Claim(active.standard(), callers.digestOf(key), cost, true);
+                : plain(active, key, cost, true);
     }
 
     private @Nullable Claim inFull(ActiveRule active, CallerContext context, Terms terms) {
@@ -117,7 +201,8 @@ public final class Claims {
             }
             return rule.missingKey() == MissingKey.SKIP
                     ? null
-                    : new Claim(active.budgetOfPlan(null), "", 0, false, 0, List.of(), missing.text(), null, null);
+                    : new Claim(
+                            active.budgetOfPlan(null), "", 0, false, 0, List.of(), missing.text(), null, null, null);
         } catch (RuntimeException e) {
             if (active.mode() != Mode.SHADOW) {
                 throw e;
@@ -225,9 +310,12 @@ public final class Claims {
                 terms.cost() == null
                         ? rule.costOf(context.method())
                         : terms.cost().getAsLong());
-        if (budget.limits().isEmpty()) {
+        if (budget.limits().isEmpty() && reveal == null) {
             return null;
         }
+        // Where all callers have one budget, it is those who share it that are of interest.
+        Caller watched = sharer != null && rule.hasOneBudget() ? sharer : caller;
+        String planName = reveal == null ? "" : active.planWith(budget);
         Duration maxWait = Objects.requireNonNullElse(terms.maxWait(), rule.maxWait());
         long waitMicros = maxWait.isZero() || budget.isShadow() || rule.isAdaptive() ? 0 : MicroClock.micros(maxWait);
         if (rule.algorithm() == Algorithm.LEAKY_BUCKET) {
@@ -251,7 +339,8 @@ public final class Claims {
                                 budget.wallet(),
                                 terms.key() != null,
                                 () -> budgets.planForResolver(rule, context, plan))
-                        : null);
+                        : null,
+                reveal == null ? null : identity(watched.digest(), watched.parts(), planName, reveal));
     }
 
     private static boolean isExempt(Rule rule, CallerContext context) {

@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.rulebook;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.rule.InvalidSettingException;
@@ -14,6 +16,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps the rulebook in step with the stored overrides, from a background thread. */
@@ -23,6 +26,10 @@ public final class Overrides implements Service {
     private static final Duration POLL_INTERVAL = Duration.ofMillis(125);
     private static final String LIMIT = "limit";
     private static final String MODE = "mode";
+    // Neither is a setting or a rule that an older node knows, so it ignores them.
+    private static final String ORDER = "order";
+    private static final String NOTE = "note";
+    private static final String ALL_RULES = "*";
     // Limits are stored as the endpoint spells them.
     private static final Pattern ZERO = Pattern.compile("(?:^|, )0[/ ]");
 
@@ -36,12 +43,15 @@ public final class Overrides implements Service {
 
     private final OverrideStore store;
     private final Rulebook rulebook;
+    private final Orders orders;
     private final MicroClock clock;
     private final MicroClock wallClock;
     private final Periodic poller = new Periodic("overrides", this::poll);
     private volatile List<Item> items = List.of();
+    private volatile Map<String, String> notes = Map.of();
 
-    public Overrides(OverrideStore store, Rulebook rulebook, MicroClock clock, MicroClock wallClock) {
+    public Overrides(OverrideStore store, Rulebook rulebook, Orders orders, MicroClock clock, MicroClock wallClock) {
+        this.orders = orders;
         this.wallClock = wallClock;
         this.store = store;
         this.rulebook = rulebook;
@@ -61,10 +71,18 @@ public final class Overrides implements Service {
         return items;
     }
 
-    public @Nullable Duration timeLeft(Item item) {
-        return item.endsAtMicros() == null
-                ? null
-                : Duration.of(item.endsAtMicros() - clock.nowMicros(), ChronoUnit.MICROS);
+    public Note noteOn(Item item) {
+        String name = noteName(name(item.setting(), item.rule(), item.caller()));
+        return Note.read(notes.getOrDefault(name, Note.NONE.stored()));
+    }
+
+    /** With one space only, so that it doesn't count against the bound on callers. */
+    private static String noteName(String name) {
+        return NOTE + " #" + name.replace(' ', '/');
+    }
+
+    public @Nullable Duration timeLeft(@Nullable Long endsAtMicros) {
+        return endsAtMicros == null ? null : Duration.of(endsAtMicros - clock.nowMicros(), ChronoUnit.MICROS);
     }
 
     public void put(
@@ -72,7 +90,8 @@ public final class Overrides implements Service {
             @Nullable String caller,
             @Nullable String limit,
             @Nullable Mode mode,
-            @Nullable Duration lifetime) {
+            @Nullable Duration lifetime,
+            Note note) {
         Map<String, String> values = new HashMap<>();
         if (limit != null) {
             values.put(name(LIMIT, rule, caller), limit);
@@ -80,9 +99,31 @@ public final class Overrides implements Service {
         if (mode != null) {
             values.put(name(MODE, rule, null), mode.name());
         }
+        List<String> noteNames =
+                values.keySet().stream().map(Overrides::noteName).toList();
+        if (!note.equals(Note.NONE)) {
+            noteNames.forEach(name -> values.put(name, note.stored()));
+        } else if (noteNames.stream().anyMatch(notes::containsKey)) {
+            store.remove(noteNames);
+        }
+        write(values, lifetime);
+    }
+
+    /** It replaces any earlier order on the caller. */
+    public void put(Order order, @Nullable Duration lifetime) {
+        write(Map.of(name(ORDER, ALL_RULES, order.digest()), order.stored()), lifetime);
+    }
+
+    public void removeOrder(String caller) {
+        store.remove(List.of(name(ORDER, ALL_RULES, caller)));
+        poller.runHere();
+    }
+
+    private void write(Map<String, String> values, @Nullable Duration lifetime) {
         if (!store.put(values, lifetime)) {
             throw new InvalidSettingException(
-                    "There are " + OverrideStore.CAPACITY + " overrides for callers already.",
+                    "There are " + OverrideStore.CAPACITY
+                            + " overrides for callers already, with the blocks and exemptions.",
                     "Remove some, or keep customers' limits behind a LimitResolver.");
         }
         poller.every(POLL_INTERVAL).runHere();
@@ -90,7 +131,9 @@ public final class Overrides implements Service {
 
     public void remove(String rule, @Nullable String caller) {
         String limit = name(LIMIT, rule, caller);
-        store.remove(caller == null ? List.of(limit, name(MODE, rule, null)) : List.of(limit));
+        store.remove((caller == null ? Stream.of(limit, name(MODE, rule, null)) : Stream.of(limit))
+                .flatMap(name -> Stream.of(name, noteName(name)))
+                .toList());
         poller.runHere();
     }
 
@@ -125,6 +168,13 @@ public final class Overrides implements Service {
                     .collect(Collectors.groupingBy(Item::rule))
                     .forEach((rule, ofRule) -> byRule.put(rule, combine(ofRule)));
             rulebook.override(byRule);
+            orders.replace(next.stream()
+                    .filter(item -> item.setting().equals(ORDER))
+                    .map(item -> Order.read(requireNonNull(item.caller()), item.value(), item.endsAtMicros()))
+                    .toList());
+            notes = next.stream()
+                    .filter(item -> item.setting().equals(NOTE))
+                    .collect(Collectors.toMap(item -> NOTE + " " + item.rule(), Item::value));
             items = next;
         }
     }

@@ -19,4 +19,8 @@ public record Terms(
         @Nullable String plan,
         @Nullable Duration maxWait) {
     public static final Terms OF_THE_RULE = new Terms(null, null, null, null);
+
+    Terms withKey(Supplier<List<Caller.Value>> other) {
+        return new Terms(other, cost, plan, maxWait);
+    }
 }

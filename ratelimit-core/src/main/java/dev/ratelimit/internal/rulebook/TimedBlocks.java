@@ -6,7 +6,6 @@ import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Map;
 import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Answers for a limit of zero that an override has set for a time. The store would say that the cost can never fit.
@@ -18,19 +17,11 @@ public record TimedBlocks(Map<String, Long> endsAtMicros, MicroClock intervalClo
 
     /** {@code whose} is the key of the override that a claim's limit comes from. */
     Layer layer(Function<Claim, String> whose) {
-        return new Layer() {
-            @Override
-            public @Nullable Verdict answer(Claim claim) {
-                Long ends = endsAtMicros.get(whose.apply(claim));
-                return ends == null
-                        ? null
-                        : Verdict.refusedFor(claim, Math.max(1, ends - intervalClock.nowMicros()), clock.nowMicros());
-            }
-
-            @Override
-            public @Nullable Verdict peek(Claim claim) {
-                return answer(claim);
-            }
-        };
+        return Layer.answering(claim -> {
+            Long ends = endsAtMicros.get(whose.apply(claim));
+            return ends == null
+                    ? null
+                    : Verdict.refusedFor(claim, Math.max(1, ends - intervalClock.nowMicros()), clock.nowMicros());
+        });
     }
 }

@@ -5,6 +5,15 @@ import dev.ratelimit.internal.rule.Limit;
 /** Starts when a limit of its rule refuses, and then refuses everything until its time is over. A step that asks it for nothing
  * only checks it. */
 public record BanBucket(String id, long lengthMicros) implements Bucket {
+    /** An operator's block, which is stored as no bucket. */
+    public static BanBucket ordered(long lengthMicros) {
+        return new BanBucket("", lengthMicros);
+    }
+
+    public boolean isOrdered() {
+        return id.isEmpty();
+    }
+
     @Override
     public Kind kind() {
         return Kind.BAN;

@@ -64,6 +64,11 @@ public record Budget(
         return of(rule, limits, ban, isShadow, counts, layers);
     }
 
+    /** For a caller who is counted and never refused. It has no lease, and no place under an adaptive limit. */
+    public Budget inShadow() {
+        return of(rule, limits, null, true, counts, limits.isEmpty() ? layers : List.of());
+    }
+
     /** The layer answers before any other. */
     public Budget behind(Layer first) {
         return of(

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param missingKey the part of the key that had no value, if the rule refuses for that
  * @param member set if the rule has {@code fair-by} or {@code priorities}
  * @param customer set if the rule is billed
+ * @param identity set while insight is on
  */
 public record Claim(
         Budget budget,
@@ -25,12 +26,13 @@ public record Claim(
         List<String> keyParts,
         @Nullable String missingKey,
         @Nullable Member member,
-        @Nullable Customer customer) {
+        @Nullable Customer customer,
+        @Nullable Identity identity) {
     /** Above every limit, and small enough for the stores' arithmetic. */
     public static final long MAX_COST = Limit.MAX_COUNT + 1;
 
     public Claim(Budget budget, String caller, long cost, boolean stated) {
-        this(budget, caller, cost, stated, 0, List.of(), null, null, null);
+        this(budget, caller, cost, stated, 0, List.of(), null, null, null, null);
     }
 
     public static long checkCost(long cost) {
@@ -88,11 +90,15 @@ public record Claim(
     }
 
     public Claim with(Budget other, long units) {
-        return new Claim(other, caller, units, stated, maxWaitMicros, keyParts, missingKey, member, customer);
+        return new Claim(other, caller, units, stated, maxWaitMicros, keyParts, missingKey, member, customer, identity);
     }
 
     public Claim of(Customer other) {
-        return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, other);
+        return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, other, identity);
+    }
+
+    public Claim as(@Nullable Identity other) {
+        return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, customer, other);
     }
 
     public static boolean anyIsBilled(List<Claim> claims) {
@@ -106,14 +112,14 @@ public record Claim(
 
     /** The same, for a caller who takes the answer as final. */
     public Claim impatient() {
-        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member, customer);
+        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member, customer, identity);
     }
 
     /** The same without the caller's own text, which may be long, for keeping. */
     public Claim anonymous() {
-        return keyParts.isEmpty() && customer == null
+        return keyParts.isEmpty() && customer == null && identity == null
                 ? this
-                : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey, member, null);
+                : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey, member, null, null);
     }
 
     /** Whether both count the same caller under the same rule. */

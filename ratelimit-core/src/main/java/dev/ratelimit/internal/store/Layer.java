@@ -1,10 +1,26 @@
 package dev.ratelimit.internal.store;
 
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A feature that stands between a claim and the store. A budget lists only those that its rule uses. */
 public interface Layer {
+    /** One that takes nothing, so that asking it and peeking are the same. */
+    static Layer answering(Function<Claim, @Nullable Verdict> answers) {
+        return new Layer() {
+            @Override
+            public @Nullable Verdict answer(Claim claim) {
+                return answers.apply(claim);
+            }
+
+            @Override
+            public @Nullable Verdict peek(Claim claim) {
+                return answers.apply(claim);
+            }
+        };
+    }
+
     /** Null to leave the claim to the store. */
     default @Nullable Verdict answer(Claim claim) {
         return null;

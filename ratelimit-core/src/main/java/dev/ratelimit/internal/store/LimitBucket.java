@@ -2,6 +2,7 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
 import java.time.ZoneId;
+import java.time.ZoneOffset;
 import org.jspecify.annotations.Nullable;
 
 /** The bucket of one of a rule's limits, which has a quota to show and can be divided between nodes or regions. */
@@ -13,6 +14,11 @@ public sealed interface LimitBucket extends Bucket permits RateBucket, SlotBucke
         return kind == Kind.SLOTS
                 ? new SlotBucket(id, policy, limit, maxWaitMicros, null)
                 : new RateBucket(id, policy, kind, limit, maxWaitMicros, zone, null);
+    }
+
+    /** A limit of zero that is stored nowhere, for a refusal that a node gives by itself. */
+    static LimitBucket closed(String policy) {
+        return of("", policy, Kind.TOKEN_BUCKET, new Limit(0, 0, Limit.SECOND_MICROS, 0), 0, ZoneOffset.UTC);
     }
 
     /** Its name in headers. */

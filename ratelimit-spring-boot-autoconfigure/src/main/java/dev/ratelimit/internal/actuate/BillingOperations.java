@@ -7,19 +7,15 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Text;
 import java.io.InputStream;
 import java.time.Instant;
-import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.regex.Pattern;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.StringUtils;
 
 /** Statements and credit for an operator. */
 public record BillingOperations(EngineBilling billing, Times times) {
 
-    private static final Log LOG = LogFactory.getLog(Operations.class);
     private static final Pattern NEXT = Pattern.compile("[\\w-]{" + Digests.CALLER_CHARS + "}");
 
     private EngineBilling.Page page(String rule, @Nullable String from, @Nullable String to, @Nullable String next) {
@@ -34,13 +30,10 @@ public record BillingOperations(EngineBilling billing, Times times) {
                 StringUtils.hasText(next) ? next : "");
     }
 
-    @SuppressWarnings("NullAway") // The last page has a next of null.
     Map<String, Object> statements(String rule, @Nullable String from, @Nullable String to, @Nullable String next) {
         EngineBilling.Page page = page(rule, from, to, next);
-        Map<String, Object> view = new LinkedHashMap<>();
-        view.put("statements", page.statements().stream().map(Views::statement).toList());
-        view.put("next", page.next());
-        return view;
+        return Views.of(
+                "statements", page.statements().stream().map(Views::statement).toList(), "next", page.next());
     }
 
     /** The first page is read now, so that a mistake or an outage is answered with its status. */
@@ -54,7 +47,7 @@ public record BillingOperations(EngineBilling billing, Times times) {
             @Nullable String id,
             @Nullable String units,
             @Nullable String expiresAt,
-            String who) {
+            Change change) {
         if (units == null || !units.strip().matches("-?\\d{1,18}")) {
             throw new InvalidSettingException(
                     "units: "
@@ -71,8 +64,9 @@ public record BillingOperations(EngineBilling billing, Times times) {
                 Long.parseLong(units.strip()),
                 expiresAt == null ? null : times.instant("expiresAt", expiresAt));
         if (granted) {
-            LOG.info("Rate limit rule '" + rule + "', customer " + Text.quote(String.valueOf(customer)) + ": " + who
-                    + " granted " + units.strip() + " units as " + Text.quote(grant));
+            change.log(
+                    "rule '" + rule + "', customer " + Text.quote(String.valueOf(customer)),
+                    "granted " + units.strip() + " units as " + Text.quote(grant));
         }
         return Map.of("granted", granted);
     }

@@ -11,38 +11,73 @@ import org.springframework.boot.actuate.endpoint.invoke.OperationInvoker;
 import org.springframework.boot.actuate.endpoint.invoke.OperationInvokerAdvisor;
 import org.springframework.boot.actuate.endpoint.invoke.OperationParameter;
 import org.springframework.boot.actuate.endpoint.invoke.OperationParameters;
+import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
 
-/** Refuses a change with a field that Boot would drop. Without its {@code caller}, it would apply to everyone. */
+/**
+ * Refuses a field that Boot would drop. Without its {@code caller} a change would apply to everyone, and an export that was meant for one
+ * customer would have them all.
+ */
 public final class KnownFields implements OperationInvokerAdvisor {
+
     // Spring Security's.
     private static final Set<String> NOT_OURS = Set.of("_csrf", "access_token");
+    // One operation serves them all, so its parameters don't say which belong to each.
+    private static final Map<String, List<String>> OF_REPORTS = Map.of(
+            "top",
+            List.of("window", "by"),
+            "preview",
+            List.of("window", "limit"),
+            "statements",
+            List.of("from", "to", "next"));
 
     @Override
     public OperationInvoker apply(
             EndpointId endpoint, OperationType type, OperationParameters parameters, OperationInvoker invoker) {
-        if (!endpoint.equals(EndpointId.of("ratelimit")) || type == OperationType.READ) {
-            return invoker;
-        }
         Set<String> known = parameters.stream().map(OperationParameter::getName).collect(Collectors.toSet());
+        // Reading the overview or a rule has always ignored further parameters.
+        boolean isChecked = endpoint.equals(EndpointId.of("ratelimitcallers"))
+                || (endpoint.equals(EndpointId.of("ratelimit"))
+                        && (type != OperationType.READ || known.contains("what")));
         List<String> optional = parameters.stream()
                 .filter(parameter -> !parameter.isMandatory())
                 .map(OperationParameter::getName)
                 .toList();
-        return context -> {
-            for (Map.Entry<String, Object> field : context.getArguments().entrySet()) {
-                if (!known.contains(field.getKey()) && !NOT_OURS.contains(field.getKey())) {
-                    return RateLimitEndpoint.badRequest(
-                            Text.quote(field.getKey()) + " is not a field.",
-                            "Use " + optional
-                                    + (known.contains("caller") ? ". A caller is written caller: user=alice." : "."));
-                }
-                if (field.getKey().equals("caller") && field.getValue() == null) {
-                    return RateLimitEndpoint.badRequest(
-                            "'caller' has no value.",
-                            "Name one, or leave the field out to change the rule for everyone.");
-                }
-            }
-            return invoker.invoke(context);
-        };
+        return !isChecked
+                ? invoker
+                : context -> {
+                    List<String> ofReport =
+                            OF_REPORTS.get(String.valueOf(context.getArguments().get("what")));
+                    List<String> allowed = optional.stream()
+                            .filter(name -> ofReport == null || ofReport.contains(name))
+                            .toList();
+                    for (Map.Entry<String, Object> field :
+                            context.getArguments().entrySet()) {
+                        String name = field.getKey();
+                        if (optional.contains(name)
+                                ? !allowed.contains(name)
+                                : !known.contains(name) && !NOT_OURS.contains(name)) {
+                            return refusal(
+                                    Text.quote(name) + " is not a field.",
+                                    "Use " + allowed
+                                            + (known.contains("caller")
+                                                    ? ". A caller is written caller: user=alice."
+                                                    : "."),
+                                    type == OperationType.READ && known.contains("from") && !known.contains("next"));
+                        }
+                        if (name.equals("caller") && field.getValue() == null) {
+                            return refusal(
+                                    "'caller' has no value.",
+                                    "Name one, or leave the field out to change the rule for everyone.",
+                                    false);
+                        }
+                    }
+                    return invoker.invoke(context);
+                };
+    }
+
+    private static Object refusal(String problem, String fix, boolean isExport) {
+        return isExport
+                ? Answers.text(problem + " " + fix, WebEndpointResponse.STATUS_BAD_REQUEST)
+                : Answers.badRequest(problem, fix);
     }
 }

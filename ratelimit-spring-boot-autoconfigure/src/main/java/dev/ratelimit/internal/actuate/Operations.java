@@ -1,18 +1,19 @@
 package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.Router;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Customers;
+import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BanBucket;
@@ -23,7 +24,6 @@ import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Customer;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.StoreUnavailableException;
-import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -31,11 +31,9 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletionException;
 import java.util.stream.Stream;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
-/** What an operator can see and change. Each change is logged, with the caller as a digest. */
+/** What an operator can see and change. Each change is logged, with the caller as a digest unless their name is revealed. */
 public record Operations(
         Rulebook rulebook,
         BudgetSelector budgets,
@@ -44,8 +42,9 @@ public record Operations(
         Overrides overrides,
         StoreStatus status,
         CallerNames names,
-        Customers customers) {
-    private static final Log LOG = LogFactory.getLog(Operations.class);
+        Customers customers,
+        Reveal reveal) {
+
     private static final int MOST_REFUSED = 20;
 
     Map<String, Object> overview() {
@@ -93,7 +92,7 @@ public record Operations(
         }
     }
 
-    private Caller callerOf(String name, Rule rule) {
+    Caller callerOf(String name, Rule rule) {
         return names.readCounted(name, rule, rulebook.keysOf(rule));
     }
 
@@ -105,12 +104,7 @@ public record Operations(
     }
 
     Map<String, Object> override(
-            String rule,
-            @Nullable String callerName,
-            @Nullable String limit,
-            @Nullable String mode,
-            @Nullable String expiresIn,
-            String who) {
+            String rule, @Nullable String callerName, @Nullable String limit, @Nullable String mode, Change change) {
         ActiveRule before = rulebook.get(rule);
         Rule configured = before.rule();
         if (limit == null && mode == null) {
@@ -123,19 +117,24 @@ public record Operations(
             throw new InvalidSettingException(
                     "mode: It can't be set for one caller.", "Give the caller the limit unlimited.");
         }
-        String caller =
-                callerName == null ? null : callerOf(callerName, configured).digest();
+        Caller named = callerName == null ? null : callerOf(callerName, configured);
+        String caller = named == null ? null : named.digest();
         List<Limit> read =
                 limit == null ? null : InvalidSettingException.at("limit", () -> configured.readLimits(limit));
         String limits = read == null ? null : String.join(", ", Views.limits(read));
         Mode newMode = mode == null ? null : mode(mode);
-        Duration lifetime =
-                expiresIn == null ? null : InvalidSettingException.at("expiresIn", () -> lifetime(expiresIn));
-        overrides.put(rule, caller, limits, newMode, lifetime);
-        String change = "overrode" + (limits == null ? "" : " limit=" + limits)
+        String revealed = named == null ? null : reveal.nameOf(named.parts());
+        overrides.put(
+                rule,
+                caller,
+                limits,
+                newMode,
+                change.lifetime(),
+                new Note(Objects.toString(revealed, ""), change.reason()));
+        String what = "overrode" + (limits == null ? "" : " limit=" + limits)
                 + (newMode == null ? "" : " mode=" + Text.spell(newMode))
-                + (lifetime == null ? " until removed" : " for " + lifetime);
-        log(who, change, rule, caller);
+                + change.length();
+        log(change, what, rule, named);
         Map<String, Object> view = rule(rule);
         if (read != null) {
             OverrideNotes notes = new OverrideNotes(before, caller, read);
@@ -157,16 +156,7 @@ public record Operations(
                         "mode: " + Text.quote(text) + " is not a mode.", "Use enforce, shadow or disabled."));
     }
 
-    private static Duration lifetime(String text) {
-        Duration lifetime = LimitGrammar.duration(text);
-        if (lifetime.toMillis() == 0) {
-            throw new InvalidSettingException(
-                    Text.quote(text) + " is no time at all.", "Leave it out for a standing override.");
-        }
-        return lifetime;
-    }
-
-    Map<String, Object> removeOverride(String rule, @Nullable String callerName, String who) {
+    Map<String, Object> removeOverride(String rule, @Nullable String callerName, Change change) {
         ActiveRule active = rulebook.find(rule);
         // The overrides of a rule that has left the configuration can still be removed.
         boolean orphaned = active == null
@@ -174,27 +164,26 @@ public record Operations(
         Rule keyed = orphaned
                 ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
                 : rulebook.get(rule).rule();
-        String caller = callerName == null
-                ? null
-                : names.read(callerName, keyed, rulebook.keysOf(keyed)).digest();
+        Caller named = callerName == null ? null : names.read(callerName, keyed, rulebook.keysOf(keyed));
+        String caller = named == null ? null : named.digest();
         boolean existed = overrides.items().stream()
                 .anyMatch(item -> item.rule().equals(rule) && Objects.equals(item.caller(), caller));
         overrides.remove(rule, caller);
-        log(who, "removed the override", rule, caller);
+        log(change, "removed the override", rule, named);
         return orphaned
                 ? Map.of()
                 : noted(rule(rule), !existed, "There was no such override. Those in force are under overrides.");
     }
 
     /** Clears the caller's state under every plan. Slots stay, since their work is still running. */
-    Map<String, Object> clear(String rule, String callerName, boolean banOnly, String who) {
+    Map<String, Object> clear(String rule, String callerName, boolean banOnly, Change change) {
         ActiveRule active = rulebook.get(rule);
         Caller caller = callerOf(callerName, active.rule());
         List<Bucket> buckets = budgets.countsOf(active, caller, null).stream()
                 .filter(bucket -> bucket instanceof BanBucket || !banOnly)
                 .toList();
         admin.clear(active.rule(), caller.digest(), buckets);
-        log(who, banOnly ? "lifted the ban" : "reset the usage", rule, caller.digest());
+        log(change, banOnly ? "lifted the ban" : "reset the usage", rule, caller);
         return noted(
                 noted(
                         standing(rule, callerName, null),
@@ -204,8 +193,10 @@ public record Operations(
                 "The rule has no ban. To clear the count, delete usage.");
     }
 
-    private static void log(String who, String change, String rule, @Nullable String caller) {
-        LOG.info("Rate limit rule '" + rule + "'" + (caller == null ? "" : ", caller digest=" + caller) + ": " + who
-                + " " + change);
+    private void log(Change change, String what, String rule, @Nullable Caller caller) {
+        change.log(
+                "rule '" + rule + "'"
+                        + (caller == null ? "" : ", " + Change.caller(reveal.nameOf(caller.parts()), caller.digest())),
+                what);
     }
 }

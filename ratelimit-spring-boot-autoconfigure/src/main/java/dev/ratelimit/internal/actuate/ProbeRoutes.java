@@ -11,7 +11,7 @@ import org.springframework.boot.actuate.endpoint.web.PathMappedEndpoints;
 import org.springframework.boot.actuate.endpoint.web.WebServerNamespace;
 import org.springframework.core.env.Environment;
 
-/** Where the actuator serves health checks and the limiter's own endpoint on the application's port. */
+/** Where the actuator serves health checks and the limiter's own endpoints on the application's port. */
 public final class ProbeRoutes {
     private static final EndpointId HEALTH = EndpointId.of("health");
 
@@ -29,7 +29,8 @@ public final class ProbeRoutes {
                 .forEach(path -> routes.add(new Route("GET", path)));
         if (ManagementPortType.get(environment) == ManagementPortType.SAME) {
             Stream.ofNullable(endpoints.getPath(HEALTH)).forEach(path -> routes.add(new Route("GET", path + "/**")));
-            Stream.ofNullable(endpoints.getPath(EndpointId.of("ratelimit")))
+            PageEndpoint.IDS.stream()
+                    .flatMap(id -> Stream.ofNullable(endpoints.getPath(EndpointId.of(id))))
                     .forEach(path -> routes.add(new Route(null, path + "/**")));
         }
         return routes;

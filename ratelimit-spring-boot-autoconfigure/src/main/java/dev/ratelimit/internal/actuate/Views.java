@@ -3,6 +3,7 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.Statement;
+import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.rule.FailureStatuses;
@@ -11,6 +12,7 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Sharing;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
@@ -21,6 +23,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -83,22 +86,41 @@ final class Views {
             view.put("billed", true);
         }
         view.put("scope", Text.spell(rule.scope()));
-        view.put(
-                "overrides",
-                overrides.items().stream()
-                        .filter(item -> item.rule().equals(rule.name()))
-                        .map(item -> override(item, overrides.timeLeft(item)))
-                        .toList());
+        view.put("overrides", overrides(rule, overrides, item -> true));
         return view;
     }
 
-    private static Map<String, Object> override(Overrides.Item item, @Nullable Duration timeLeft) {
-        Map<String, Object> view = new LinkedHashMap<>();
-        view.put(item.setting(), item.value().toLowerCase(Locale.ROOT));
+    static List<Map<String, Object>> overrides(Rule rule, Overrides overrides, Predicate<Overrides.Item> wanted) {
+        return overrides.items().stream()
+                .filter(item -> item.rule().equals(rule.name()) && wanted.test(item))
+                .map(item -> override(item, overrides))
+                .toList();
+    }
+
+    private static Map<String, Object> override(Overrides.Item item, Overrides overrides) {
+        Note note = overrides.noteOn(item);
+        Map<String, Object> view = of(item.setting(), item.value().toLowerCase(Locale.ROOT));
         if (item.caller() != null) {
-            view.put("caller", "digest=" + item.caller());
+            view.put("caller", Reveal.spell(note.name(), item.caller()));
         }
-        view.put("expiresIn", timeLeft == null ? "never" : String.valueOf(timeLeft.truncatedTo(ChronoUnit.MILLIS)));
+        view.put("expiresIn", expiresIn(overrides.timeLeft(item.endsAtMicros())));
+        if (!note.reason().isEmpty()) {
+            view.put("reason", note.reason());
+        }
+        return view;
+    }
+
+    static String expiresIn(@Nullable Duration timeLeft) {
+        return timeLeft == null ? "never" : String.valueOf(timeLeft.truncatedTo(ChronoUnit.MILLIS));
+    }
+
+    /** Takes names and values in turn, and keeps their order. A value may be null. */
+    @SuppressWarnings("NullAway") // Null is JSON's null.
+    static Map<String, Object> of(@Nullable Object... namesAndValues) {
+        Map<String, Object> view = new LinkedHashMap<>();
+        for (int i = 0; i < namesAndValues.length; i += 2) {
+            view.put((String) namesAndValues[i], namesAndValues[i + 1]);
+        }
         return view;
     }
 

@@ -6,12 +6,10 @@ import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.VerdictView;
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
@@ -21,7 +19,6 @@ import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
-import java.time.ZoneOffset;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -33,9 +30,7 @@ import org.jspecify.annotations.Nullable;
 /** The pauses that servers have asked of a rule's outgoing calls. All nodes share them, and in an outage each keeps its own. */
 public final class Pauses {
     /** Both kinds of client count against this one bucket of their rule. */
-    public static final String KEY = "outgoing";
-
-    private static final Limit NONE = new Limit(0, 0, Limit.SECOND_MICROS, 0);
+    public static final String KEY = Callers.OUTGOING.text();
 
     private final Rulebook rulebook;
     private final Stores stores;
@@ -78,8 +73,7 @@ public final class Pauses {
     }
 
     private Decision refusal(ActiveRule active, long micros, long nowMicros) {
-        LimitBucket closed =
-                LimitBucket.of("", active.rule().name(), Bucket.Kind.TOKEN_BUCKET, NONE, 0, ZoneOffset.UTC);
+        LimitBucket closed = LimitBucket.closed(active.rule().name());
         Budget budget = Budget.of(
                 active.rule(), List.of(closed), null, false, active.standard().counts(), List.of());
         return new VerdictView(List.of(Verdict.refusedFor(new Claim(budget, caller, 1, true), micros, nowMicros)));

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.http;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.ratelimit.internal.rule.Doubt;
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import inet.ipaddr.IPAddress;
@@ -22,6 +23,8 @@ public final class ClientAddresses {
     private static final String SUBJECT = "the proxies";
     private static final String CONSEQUENCE = " So all clients behind that proxy share its limits by address. ";
 
+    private record Prefix(String address, int bits) {}
+
     private final Networks trustedProxies;
     private final ForwardedHeader header;
     private final int ipv6Prefix;
@@ -32,6 +35,11 @@ public final class ClientAddresses {
             .maximumSize(Networks.CACHE_CAPACITY)
             .executor(Runnable::run)
             .build(this::readKey);
+
+    private final LoadingCache<Prefix, String> networks = Caffeine.newBuilder()
+            .maximumSize(Networks.CACHE_CAPACITY)
+            .executor(Runnable::run)
+            .build(ClientAddresses::readNetwork);
 
     public ClientAddresses(Networks trustedProxies, ForwardedHeader header, int ipv6Prefix, Warnings warnings) {
         this.warnings = warnings;
@@ -128,6 +136,29 @@ public final class ClientAddresses {
     /** What an address is counted as: one spelling of it, or for IPv6 its network. Other text counts as itself. */
     public String keyOf(String text) {
         return text.length() > Networks.MAX_ADDRESS_CHARS ? text : keys.get(text);
+    }
+
+    /** The range of so many bits that the address is in. Other text counts as itself. */
+    public String networkOf(String address, int prefixBits) {
+        return address.length() > Networks.MAX_ADDRESS_CHARS ? address : networks.get(new Prefix(address, prefixBits));
+    }
+
+    private static String readNetwork(Prefix prefix) {
+        IPAddress parsed = Networks.address(prefix.address());
+        IPAddress address = parsed != null && parsed.isIPv6() ? Tunnels.unwrap(parsed.toIPv6()) : parsed;
+        return address == null || prefix.bits() > address.getBitCount()
+                ? prefix.address()
+                : address.toPrefixBlock(prefix.bits()).toCanonicalString();
+    }
+
+    /** A range as {@link #networkOf} spells it. */
+    public static String rangeOf(String text) {
+        Networks range = Networks.parse(List.of(text));
+        if (range.hasEveryAddress()) {
+            throw new InvalidSettingException(
+                    Text.quote(text) + " is every address.", "Override the rule's limit or mode.");
+        }
+        return range.ranges().get(0).toCanonicalString();
     }
 
     private String readKey(String text) {

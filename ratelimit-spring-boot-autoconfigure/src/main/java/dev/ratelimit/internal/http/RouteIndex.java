@@ -25,6 +25,7 @@ public final class RouteIndex {
     private static final Pattern LITERAL = Pattern.compile("[^*?{}]+");
 
     private static final int ON_A_ROUTE = -1;
+    private static final int FOR_BLOCKS = -2;
     private static final Compiled ANY_PATH = new Compiled(new Route(null, "/**"), compile(new Route(null, "/**")));
 
     /** A rule that applies, and the variables of the pattern that matched. */
@@ -33,6 +34,19 @@ public final class RouteIndex {
         public static List<Match> ofRoute(Rule rule) {
             Target target = new Target(ON_A_ROUTE, rule, false, false, ANY_PATH, List.of(), false);
             return List.of(new Match(target, PathContainer.parsePath("")));
+        }
+
+        /** For a second look at a request that has met this before its login was known. */
+        Match forBlocks() {
+            return new Match(new Target(FOR_BLOCKS, rule(), true, false, target.match(), List.of(), false), path);
+        }
+
+        boolean isForBlocks() {
+            return target.order() == FOR_BLOCKS;
+        }
+
+        boolean knowsTheLogin() {
+            return target.runsAfterSecurity() || target.order() == ON_A_ROUTE;
         }
 
         public Rule rule() {

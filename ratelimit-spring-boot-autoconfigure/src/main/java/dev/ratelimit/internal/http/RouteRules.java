@@ -2,9 +2,11 @@ package dev.ratelimit.internal.http;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.Claims;
@@ -15,6 +17,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -100,9 +103,11 @@ public final class RouteRules {
     public Collection<KeySource> sourcesOf(Collection<RouteIndex.Match> matches) {
         List<KeySource> all = new ArrayList<>();
         for (RouteIndex.Match match : matches) {
-            if (!match.target().readsOnlyTheHead() || claims.mayBlock(match.rule())) {
+            if (!match.target().readsOnlyTheHead()
+                    || claims.mayBlock(match.rule())
+                    || !claims.orders().isEmpty()) {
                 List<KeySource> own = new ArrayList<>(2);
-                claims.addSources(match.rule(), true, own);
+                claims.addSources(match.rule(), !match.isForBlocks(), match.knowsTheLogin(), own);
                 own.removeIf(source -> source.type() == KeySource.Type.PATH && match.variable(source.name()) != null);
                 all.addAll(own);
             }
@@ -123,6 +128,19 @@ public final class RouteRules {
         return false;
     }
 
+    /** The rules that one of the two filters applies. */
+    public List<RouteIndex.Match> due(HttpOrigin origin, Stage stage) {
+        List<RouteIndex.Match> due = origin.due(stage);
+        return stage == Stage.AFTER_SECURITY && claims.orders().blocksAfterSecurity() && due.isEmpty()
+                ? origin.due(Stage.BEFORE_SECURITY).stream()
+                        .filter(match ->
+                                rulebook.lastInForce(match.rule().name()).mode() != Mode.DISABLED)
+                        .limit(1)
+                        .map(RouteIndex.Match::forBlocks)
+                        .toList()
+                : due;
+    }
+
     /** What the matching rules ask of the caller. */
     public List<Claim> claims(List<RouteIndex.Match> matches, Origin origin) {
         List<Claim> owed = new ArrayList<>(matches.size());
@@ -130,6 +148,10 @@ public final class RouteRules {
         for (RouteIndex.Match match : matches) {
             if (match.target().readsOnlyTheHead()) {
                 add(match, caller, owed);
+            } else if (match.isForBlocks()) {
+                Optional.ofNullable(
+                                claims.ofBlock(rulebook.lastInForce(match.rule().name()), caller))
+                        .ifPresent(owed::add);
             } else if (match.rule().loginSource() != null
                     && origin instanceof HttpOrigin request
                     && caller instanceof HttpCaller http) {
@@ -142,7 +164,8 @@ public final class RouteRules {
     }
 
     private void add(RouteIndex.Match match, CallerContext caller, List<Claim> owed) {
-        Claim claim = claims.of(rulebook.lastInForce(match.rule().name()), caller, Terms.OF_THE_RULE);
+        Claim claim =
+                claims.of(rulebook.lastInForce(match.rule().name()), caller, Terms.OF_THE_RULE, match.knowsTheLogin());
         if (claim != null) {
             owed.add(claim);
         }

@@ -80,7 +80,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
             throws ServletException, IOException {
         try {
 
-            Entry entry = entrance.enter(stage, origin.due(stage), origin, request, response);
+            Entry entry = entrance.enter(stage, rules.due(origin, stage), origin, request, response);
             if (entry != null && !entry.isAllowed()) {
                 return;
             }

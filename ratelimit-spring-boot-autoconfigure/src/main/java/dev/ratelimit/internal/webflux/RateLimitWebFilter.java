@@ -83,7 +83,7 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
     }
 
     private Mono<Void> pass(ServerWebExchange exchange, WebFilterChain chain, ReactiveOrigin origin) {
-        List<RouteIndex.Match> due = origin.due(stage);
+        List<RouteIndex.Match> due = entrance.rules().due(origin, stage);
         if (due.isEmpty()) {
             return chain.filter(exchange);
         }

@@ -69,7 +69,7 @@ public record RedisBackend(Topology topology, RedisSettings settings, Runnable r
         }
         List<byte[]> values = new ArrayList<>();
         values.add(Invocation.timeArgument(settings.applicationClock()));
-        arguments.forEach(argument -> values.add(Invocation.text(argument)));
+        arguments.forEach(argument -> values.add(argument instanceof byte[] bytes ? bytes : Invocation.text(argument)));
         return shard.eval(new Invocation(script, keys, values));
     }
 

@@ -1,0 +1,153 @@
+package dev.ratelimit.internal.insight;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Observer;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** Counts this node's decisions into summaries, and shares those with the other nodes every few seconds. */
+public final class Insight implements Observer, Service {
+
+    /** The most callers in a stored sketch. */
+    static final int STORED_ROWS = 1_024;
+
+    private static final int MAX_ROWS = 8_192;
+    private static final int MIN_ROWS = 16;
+    // Shared out between the rules that have traffic.
+    private static final int ROWS_OF_ALL_RULES = 262_144;
+    private static final Duration INTERVAL = Duration.ofSeconds(4);
+
+    private final MicroClock clock;
+    private final Shelf shelf;
+    private final Warnings warnings;
+    private final Map<String, RuleTraffic> byRule = new ConcurrentHashMap<>();
+    private final Periodic publisher = new Periodic("insight", this::publishAll);
+
+    public Insight(MicroClock clock, Shelf shelf, Warnings warnings) {
+        this.clock = clock;
+        this.shelf = shelf;
+        this.warnings = warnings;
+    }
+
+    @Override
+    public void start() {
+        publisher.every(INTERVAL);
+    }
+
+    private RuleTraffic of(Claim claim) {
+        RuleTraffic known = byRule.get(claim.rule().name());
+        return known != null
+                ? known
+                : byRule.computeIfAbsent(claim.rule().name(), name -> new RuleTraffic(clock, this::rowsForARule));
+    }
+
+    private int rowsForARule() {
+        return Math.max(MIN_ROWS, Math.min(MAX_ROWS, ROWS_OF_ALL_RULES / Math.max(1, byRule.size())));
+    }
+
+    @Override
+    public void decided(Claim claim, Verdict verdict) {
+        try {
+            Identity caller = Objects.requireNonNullElse(claim.identity(), Identity.NOBODY);
+            of(claim).count(caller, caller.isExempt() ? null : reasonOf(verdict), claim.cost(), usedShareIn(verdict));
+        } catch (RuntimeException e) {
+            failed(e);
+        }
+    }
+
+    @Override
+    public void amended(Claim claim, long deltaUnits) {
+        try {
+            of(claim).amend(requireNonNull(claim.identity()), deltaUnits);
+        } catch (RuntimeException e) {
+            failed(e);
+        }
+    }
+
+    private void failed(RuntimeException failure) {
+        warnings.raise(
+                "the insight",
+                () -> "Insight has failed to count a decision, so its figures are too low: "
+                        + Text.quote(failure.toString()) + ". No request was affected.");
+    }
+
+    private static Row.@Nullable Reason reasonOf(Verdict verdict) {
+        if (verdict.status() == Verdict.Status.ALLOWED || !verdict.claim().isEnforced()) {
+            return verdict.status() == Verdict.Status.ALLOWED || verdict.status() == Verdict.Status.UNAVAILABLE
+                    ? null
+                    : Row.Reason.SHADOW;
+        }
+        BanBucket ban = verdict.ban() == null ? null : verdict.claim().budget().ban();
+        return switch (verdict.status()) {
+            case NEVER_FITS -> Row.Reason.NEVER_FITS;
+            case MISSING_KEY -> Row.Reason.MISSING_KEY;
+            case SHED -> Row.Reason.OVERLOADED;
+            case UNAVAILABLE -> Row.Reason.UNAVAILABLE;
+            case ALLOWED, REFUSED ->
+                ban == null ? Row.Reason.LIMIT : ban.isOrdered() ? Row.Reason.BLOCKED : Row.Reason.BANNED;
+        };
+    }
+
+    /** Of the longest limit, which is the quota. A node's own part of it says nothing of the whole. */
+    private static double usedShareIn(Verdict verdict) {
+        List<LimitBucket> limits = verdict.limits();
+        if (verdict.readings().isEmpty()
+                || verdict.source() == Verdict.Source.FALLBACK
+                || verdict.claim().member() != null) {
+            return 0;
+        }
+        int longest = 0;
+        for (int i = 1; i < limits.size(); i++) {
+            longest = limits.get(i).limit().periodMicros()
+                            > limits.get(longest).limit().periodMicros()
+                    ? i
+                    : longest;
+        }
+        Reading reading = verdict.readings().get(longest);
+        long used = reading.ofWallet() == null
+                ? reading.burst() - reading.remaining()
+                : reading.receipt().allowanceUsed();
+        // In whole thousandths, so that few decisions change who is the fullest.
+        return reading.burst() == 0 ? 0 : Math.floor(1000.0 * (double) used / (double) reading.burst()) / 1000;
+    }
+
+    private void publishAll() {
+        byRule.keySet().forEach(this::shelve);
+        shelf.share();
+    }
+
+    private synchronized void shelve(String rule) {
+        RuleTraffic traffic = byRule.get(rule);
+        if (traffic != null) {
+            traffic.publish((step, summary) -> shelf.put(rule, step, summary));
+        }
+    }
+
+    /** Reads all nodes' summaries, and this node's as of now. It blocks. */
+    public Window window(String rule, Duration length) {
+        shelve(rule);
+        return shelf.window(rule, length, clock.nowMicros() / 1000);
+    }
+
+    @Override
+    public void close() {
+        publisher.close();
+        publisher.runHere();
+    }
+}

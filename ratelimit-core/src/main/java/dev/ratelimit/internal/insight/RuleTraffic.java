@@ -1,0 +1,96 @@
+package dev.ratelimit.internal.insight;
+
+import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.IntSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** One rule's running minute and hour on this node. */
+final class RuleTraffic {
+
+    // Reached only by a clock that races, or a publisher that is stuck. Further minutes are added to the last.
+    private static final int MAX_ENDED = 64;
+
+    private final MicroClock clock;
+    private final IntSupplier capacities;
+    // Guarded by this.
+    private @Nullable Traffic minute;
+    private int capacity;
+    private long nextMinuteMillis;
+    private boolean hasNews;
+    private final Deque<Traffic> ended = new ArrayDeque<>(2);
+    // The minutes of this hour that have ended. Only the publisher uses it.
+    private @Nullable Traffic hour;
+
+    /** {@code capacities} gives the rows that a new minute's sketches may have. */
+    RuleTraffic(MicroClock clock, IntSupplier capacities) {
+        this.clock = clock;
+        this.capacities = capacities;
+    }
+
+    synchronized void count(Identity caller, Row.@Nullable Reason refusal, long cost, double usedShare) {
+        long nowMillis = clock.nowMicros() / 1000;
+        minuteAt(nowMillis).count(caller, refusal, cost, usedShare, nowMillis, capacity);
+    }
+
+    synchronized void amend(Identity caller, long deltaUnits) {
+        long nowMillis = clock.nowMicros() / 1000;
+        minuteAt(nowMillis).amend(caller, deltaUnits, nowMillis, capacity);
+    }
+
+    private Traffic minuteAt(long nowMillis) {
+        endMinuteIfOver(nowMillis);
+        if (minute == null) {
+            // A clock that steps back must not begin a minute again, and so replace its summary.
+            minute = new Traffic(Math.max(nextMinuteMillis, Step.MINUTE.startOf(nowMillis)));
+            nextMinuteMillis = minute.startMillis + Step.MINUTE.millis;
+            capacity = capacities.getAsInt();
+        }
+        hasNews = true;
+        return minute;
+    }
+
+    private void endMinuteIfOver(long nowMillis) {
+        if (minute != null && nowMillis >= nextMinuteMillis) {
+            Traffic over = ended.size() == MAX_ENDED ? ended.removeLast().add(minute) : minute;
+            ended.add(ended.isEmpty() ? over : over.shrinkTo(Insight.STORED_ROWS));
+            minute = null;
+        }
+    }
+
+    /** Gives each summary that has changed since the last call. */
+    void publish(BiConsumer<Step, Traffic> to) {
+        List<Traffic> over;
+        Traffic running;
+        int rows;
+        long nowMillis = clock.nowMicros() / 1000;
+        synchronized (this) {
+            endMinuteIfOver(nowMillis);
+            over = List.copyOf(ended);
+            ended.clear();
+            running = minute != null && hasNews ? minute.copy() : null;
+            hasNews = false;
+            rows = Math.min(capacity, Insight.STORED_ROWS);
+        }
+        for (Traffic each : over) {
+            to.accept(Step.MINUTE, each.shrinkTo(rows));
+            hour = hourWith(each).shrinkTo(rows);
+            to.accept(Step.HOUR, hour);
+        }
+        if (running != null) {
+            to.accept(Step.MINUTE, running.shrinkTo(rows));
+            to.accept(Step.HOUR, hourWith(running).shrinkTo(rows));
+        }
+        hour = hour != null && hour.startMillis < Step.HOUR.startOf(nowMillis) ? null : hour;
+    }
+
+    private Traffic hourWith(Traffic oneMinute) {
+        long startMillis = Step.HOUR.startOf(oneMinute.startMillis);
+        return (hour != null && hour.startMillis == startMillis ? hour.copy() : new Traffic(startMillis))
+                .add(oneMinute);
+    }
+}

@@ -1,0 +1,26 @@
+package dev.ratelimit.internal.insight;
+
+import dev.ratelimit.internal.store.SummaryStore;
+
+/** How long one summary is. */
+public enum Step {
+    MINUTE(60_000, "m"),
+    HOUR(3_600_000, "h");
+
+    final long millis;
+    private final String letter;
+
+    Step(long millis, String letter) {
+        this.millis = millis;
+        this.letter = letter;
+    }
+
+    long startOf(long atMillis) {
+        return atMillis - Math.floorMod(atMillis, millis);
+    }
+
+    /** Part of the stored format. */
+    SummaryStore.Slot slot(String ruleTag, long startMillis) {
+        return new SummaryStore.Slot(ruleTag, letter + startMillis / millis);
+    }
+}

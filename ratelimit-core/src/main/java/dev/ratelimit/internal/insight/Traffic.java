@@ -1,0 +1,141 @@
+package dev.ratelimit.internal.insight;
+
+import dev.ratelimit.internal.store.Identity;
+import java.io.BufferedInputStream;
+import java.io.BufferedOutputStream;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.zip.DeflaterOutputStream;
+import java.util.zip.InflaterInputStream;
+import org.jspecify.annotations.Nullable;
+
+/** The summary of one rule's traffic in one minute or hour: exact totals, and sketches of its callers. Summaries add up. */
+final class Traffic {
+
+    static final int MOST_FULLEST = 100;
+    private static final int VERSION = 1;
+
+    final long startMillis;
+    final Row totals = new Row("", () -> null, "");
+    final Sketch byRequests = new Sketch(Row::requests);
+    final Sketch byRefusals = new Sketch(row -> row.refused);
+    final Fullest fullest = new Fullest();
+    // Null while every request has cost one unit.
+    private @Nullable Sketch ownByUnits;
+
+    Traffic(long startMillis) {
+        this.startMillis = startMillis;
+    }
+
+    Sketch byUnits() {
+        return ownByUnits == null ? byRequests : ownByUnits;
+    }
+
+    private Sketch separateUnits() {
+        if (ownByUnits == null) {
+            ownByUnits = new Sketch(Row::askedUnits);
+            ownByUnits.add(byRequests);
+        }
+        return ownByUnits;
+    }
+
+    /** {@code refusal} is null for a request that was allowed. */
+    void count(
+            Identity caller, Row.@Nullable Reason refusal, long cost, double usedShare, long nowMillis, int capacity) {
+        totals.count(refusal == null, cost, nowMillis);
+        if (caller.digest().isEmpty()) {
+            return;
+        }
+        if (cost != 1 || ownByUnits != null) {
+            separateUnits().rowOf(caller, capacity).count(refusal == null, cost, nowMillis);
+        }
+        byRequests.rowOf(caller, capacity).count(refusal == null, cost, nowMillis);
+        if (refusal != null) {
+            Row row = byRefusals.rowOf(caller, capacity);
+            row.count(false, cost, nowMillis);
+            row.add(new Row.Refusals((int) (startMillis / 60_000), refusal, 1));
+        }
+        fullest.note(caller.digest(), caller.name(), usedShare, Math.min(MOST_FULLEST, capacity / 2));
+    }
+
+    void amend(Identity caller, long deltaUnits, long nowMillis, int capacity) {
+        totals.units = Row.sum(totals.units, deltaUnits);
+        Row row = deltaUnits > 0
+                ? separateUnits().rowOf(caller, capacity)
+                : separateUnits().find(caller.digest());
+        if (row != null) {
+            row.units = Math.max(0, Row.sum(row.units, deltaUnits));
+            row.firstMillis = Math.min(row.firstMillis, nowMillis);
+            row.lastMillis = nowMillis;
+        }
+    }
+
+    Traffic add(Traffic other) {
+        totals.add(other.totals);
+        if (ownByUnits != null || other.ownByUnits != null) {
+            separateUnits().add(other.byUnits());
+        }
+        byRequests.add(other.byRequests);
+        byRefusals.add(other.byRefusals);
+        other.fullest.shares().forEach(share -> fullest.note(share.digest(), share.name(), share.used(), MOST_FULLEST));
+        return this;
+    }
+
+    Traffic copy() {
+        return new Traffic(startMillis).add(this);
+    }
+
+    Traffic shrinkTo(int rows) {
+        byRequests.shrinkTo(rows);
+        byUnits().shrinkTo(rows);
+        byRefusals.shrinkTo(rows);
+        fullest.shrinkTo(Math.min(MOST_FULLEST, rows));
+        return this;
+    }
+
+    /** Part of the stored format. */
+    byte[] bytes() {
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        try (DataOutputStream out = new DataOutputStream(new BufferedOutputStream(new DeflaterOutputStream(bytes)))) {
+            out.writeByte(VERSION);
+            out.writeLong(startMillis);
+            totals.writeTo(out);
+            byRequests.writeTo(out);
+            byRefusals.writeTo(out);
+            fullest.writeTo(out);
+            out.writeBoolean(ownByUnits != null);
+            if (ownByUnits != null) {
+                ownByUnits.writeTo(out);
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        return bytes.toByteArray();
+    }
+
+    /** Null if the bytes are no summary. */
+    static @Nullable Traffic read(byte[] bytes) {
+        try (DataInputStream in = new DataInputStream(
+                new BufferedInputStream(new InflaterInputStream(new ByteArrayInputStream(bytes))))) {
+            if (in.readByte() != VERSION) {
+                return null;
+            }
+            Traffic traffic = new Traffic(in.readLong());
+            traffic.totals.add(Row.readFrom(in));
+            traffic.byRequests.readFrom(in);
+            traffic.byRefusals.readFrom(in);
+            traffic.fullest.readFrom(in);
+            if (in.readBoolean()) {
+                traffic.ownByUnits = new Sketch(Row::askedUnits);
+                traffic.ownByUnits.readFrom(in);
+            }
+            return traffic;
+        } catch (IOException | IllegalArgumentException e) {
+            return null;
+        }
+    }
+}

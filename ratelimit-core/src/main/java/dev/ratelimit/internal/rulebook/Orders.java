@@ -1,0 +1,177 @@
+package dev.ratelimit.internal.rulebook;
+
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.store.Layer;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Finds the operator's order, if any, that holds for a call, and makes the claim that carries it out. */
+public final class Orders {
+
+    // What a block that has no end tells its caller.
+    private static final long STANDING_RETRY_MICROS = 3600 * Limit.SECOND_MICROS;
+
+    /** Gives the network of so many bits that an address is in, spelled as a range. */
+    @FunctionalInterface
+    public interface Networks {
+        String of(String address, int prefixBits);
+    }
+
+    private record InForce(Map<String, Order> byDigest, List<Order.Shape> shapes, boolean blocksAfterSecurity) {}
+
+    private final Rulebook rulebook;
+    private final Callers callers;
+    private final Networks networks;
+    private final MicroClock intervalClock;
+    private final MicroClock clock;
+    private final LoadingCache<Budget, Budget> withoutRefusals =
+            Caffeine.newBuilder().maximumSize(1_000).executor(Runnable::run).build(Budget::inShadow);
+    private volatile InForce inForce = new InForce(Map.of(), List.of(), false);
+
+    public Orders(Rulebook rulebook, Callers callers, Networks networks, MicroClock intervalClock, MicroClock clock) {
+        this.rulebook = rulebook;
+        this.callers = callers;
+        this.networks = networks;
+        this.intervalClock = intervalClock;
+        this.clock = clock;
+    }
+
+    void replace(List<Order> orders) {
+        List<Order.Shape> shapes =
+                orders.stream().flatMap(this::shapesOf).distinct().toList();
+        // So that they go along to other threads.
+        shapes.forEach(shape -> rulebook.addKey(new KeyPart(shape.sources())));
+        inForce = new InForce(
+                orders.stream().collect(Collectors.toUnmodifiableMap(Order::digest, order -> order)),
+                shapes,
+                orders.stream()
+                        .filter(order -> order.action() == Order.Action.BLOCK)
+                        .flatMap(this::shapesOf)
+                        .anyMatch(Order.Shape::needsSecurity));
+    }
+
+    /** A digest alone may be of any source that a key has. Those that take work to read are compared only where a rule reads them. */
+    private Stream<Order.Shape> shapesOf(Order order) {
+        return !order.shape().equals(Order.Shape.UNKNOWN)
+                ? Stream.of(order.shape())
+                : rulebook.keySources().stream()
+                        .filter(source -> source.isOfTheLogin()
+                                || source.type() == KeySource.Type.HEADER
+                                || source.equals(KeySource.IP))
+                        .map(source -> new Order.Shape(List.of(source), 0));
+    }
+
+    public boolean isEmpty() {
+        return inForce.byDigest().isEmpty();
+    }
+
+    public Collection<Order> all() {
+        return inForce.byDigest().values();
+    }
+
+    /** Whether a request that has met its rules before Spring Security may yet turn out to be blocked. */
+    public boolean blocksAfterSecurity() {
+        return inForce.blocksAfterSecurity();
+    }
+
+    void addSources(boolean afterSecurity, Collection<KeySource> sources) {
+        for (Order.Shape shape : inForce.shapes()) {
+            if (afterSecurity || !shape.needsSecurity()) {
+                sources.addAll(shape.sources());
+            }
+        }
+    }
+
+    /**
+     * A block wins over an exemption.
+     *
+     * @param counted the digests that the rule counts the call by
+     */
+    public @Nullable Order find(CallerContext context, boolean afterSecurity, Collection<String> counted) {
+        InForce known = inForce;
+        Order found = null;
+        for (String digest : counted) {
+            found = stricter(found, known.byDigest().get(digest));
+        }
+        for (Order.Shape shape : known.shapes()) {
+            String digest = afterSecurity || !shape.needsSecurity() ? digestOf(shape, context) : null;
+            found = digest == null ? found : stricter(found, known.byDigest().get(digest));
+        }
+        return found;
+    }
+
+    private static @Nullable Order stricter(@Nullable Order one, @Nullable Order other) {
+        return one == null || (other != null && other.action() == Order.Action.BLOCK) ? other : one;
+    }
+
+    private @Nullable String digestOf(Order.Shape shape, CallerContext context) {
+        if (shape.prefixBits() > 0) {
+            String address = context.address();
+            return address == null
+                    ? null
+                    : callers.digestOf(new Caller.Value(KeySource.IP.tag(), networks.of(address, shape.prefixBits())));
+        }
+        try {
+            List<Caller.Value> values = shape.sources().stream()
+                    .map(source -> Callers.valueOf(new KeyPart(List.of(source)), context))
+                    .toList();
+            return values.stream().anyMatch(Caller.Value::isMissing)
+                    ? null
+                    : callers.of(values).digest();
+        } catch (RuntimeException e) {
+            // A resolver that was written for other routes must not fail this request.
+            rulebook.warnings()
+                    .raise(
+                            "the orders",
+                            () -> "A block or an exemption by " + shape.sources()
+                                    + " can't be checked for some requests: " + Text.quote(e.toString())
+                                    + ". Have the resolver return null where it has no value.");
+            return null;
+        }
+    }
+
+    Claim exempted(Claim claim) {
+        Identity identity = claim.identity();
+        return claim.impatient()
+                .with(withoutRefusals.get(claim.budget()), claim.cost())
+                .as(identity == null ? null : identity.exempt());
+    }
+
+    /** It is refused as under a ban, whatever the rule's limits and mode. */
+    Claim blocked(ActiveRule rule, Order order, boolean isWatched) {
+        Long ends = order.endsAtMicros();
+        long micros = ends == null ? STANDING_RETRY_MICROS : Math.max(1, ends - intervalClock.nowMicros());
+        Reading closed = new Reading(Reading.Fit.LATER, 0, 0, 0, micros, clock.nowMicros() + micros, 0, 0);
+        Layer refuser =
+                Layer.answering(claim -> Verdict.of(claim, List.of(closed, closed), Verdict.Source.MEMORY, false));
+        Budget budget = Budget.of(
+                rule.rule(),
+                List.of(LimitBucket.closed(rule.rule().name())),
+                BanBucket.ordered(micros),
+                false,
+                rule.standard().counts(),
+                List.of(refuser));
+        return new Claim(budget, order.digest(), 1, false)
+                .as(isWatched ? new Identity(order.digest(), order.note()::name, "", false) : null);
+    }
+}

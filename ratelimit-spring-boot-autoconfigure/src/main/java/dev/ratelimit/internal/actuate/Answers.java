@@ -1,0 +1,58 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
+import org.springframework.core.io.ByteArrayResource;
+import org.springframework.core.io.Resource;
+import org.springframework.util.MimeType;
+
+/** Errors are written here, because Boot hides an exception's message by default. */
+final class Answers {
+
+    private Answers() {}
+
+    static WebEndpointResponse<Map<String, Object>> badRequest(String problem, String fix) {
+        return new WebEndpointResponse<>(Map.of("error", problem, "fix", fix), WebEndpointResponse.STATUS_BAD_REQUEST);
+    }
+
+    static WebEndpointResponse<Map<String, Object>> of(Supplier<Map<String, Object>> operation) {
+        try {
+            return new WebEndpointResponse<>(operation.get());
+        } catch (InvalidSettingException e) {
+            return badRequest(e.problem(), e.fix());
+        } catch (StoreUnavailableException | IllegalStateException e) {
+            if (!(e instanceof StoreUnavailableException || e.getCause() instanceof StoreUnavailableException)) {
+                throw e;
+            }
+            return new WebEndpointResponse<>(
+                    Map.of("error", "The store is unavailable."), WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE);
+        }
+    }
+
+    /** For a client that asked for CSV. */
+    static WebEndpointResponse<Resource> text(@Nullable String error, int status) {
+        return new WebEndpointResponse<>(
+                new ByteArrayResource((error + "\n").getBytes(StandardCharsets.UTF_8)),
+                status,
+                MimeType.valueOf("text/plain;charset=UTF-8"));
+    }
+
+    static <E extends Enum<E>> E choice(String field, @Nullable String text, Class<E> choices) {
+        return Stream.of(choices.getEnumConstants())
+                .filter(choice -> text != null && Text.spell(choice).equalsIgnoreCase(text.strip()))
+                .findFirst()
+                .orElseThrow(() -> new InvalidSettingException(
+                        field + ": " + (text == null ? "It is missing." : Text.quote(text) + " is not a choice."),
+                        "Use one of "
+                                + Stream.of(choices.getEnumConstants())
+                                        .map(Text::spell)
+                                        .toList() + "."));
+    }
+}

@@ -1,0 +1,208 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.Reveal;
+import dev.ratelimit.internal.insight.Window;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.Note;
+import dev.ratelimit.internal.rulebook.Order;
+import dev.ratelimit.internal.rulebook.Orders;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** One caller under all rules: where they stand, why they were refused, and the orders on them. */
+public record CallerOperations(
+        Operations operations, InsightOperations insight, Orders orders, OrderedCallers targets, Reveal reveal) {
+
+    private static final int MAX_RULES = 200;
+    private static final int MAX_NAMED_RULES = 10;
+
+    private Map<String, Object> view(Order order) {
+        return Views.of(
+                "caller", Reveal.spell(order.note().name(), order.digest()),
+                "action", Text.spell(order.action()),
+                "reason", order.note().reason(),
+                "expiresIn", Views.expiresIn(operations.overrides().timeLeft(order.endsAtMicros())));
+    }
+
+    Map<String, Object> list() {
+        return Map.of(
+                "callers",
+                orders.all().stream()
+                        .sorted(Comparator.comparing(
+                                        (Order order) -> order.note().name())
+                                .thenComparing(Order::digest))
+                        .map(this::view)
+                        .toList());
+    }
+
+    Map<String, Object> lookUp(String name, @Nullable String plan, @Nullable String length) {
+        OrderedCallers.Target target = targets.read(name, false);
+        insight.length(length);
+        Set<String> notes = new LinkedHashSet<>();
+        Map<String, Object> rules = new LinkedHashMap<>();
+        List<Map<String, Object>> refusals = new ArrayList<>();
+        Map<ActiveRule, Caller> fitting = fitting(name);
+        // A block shows under rules of any key.
+        List<ActiveRule> asked = Stream.concat(
+                        fitting.keySet().stream(),
+                        operations.rulebook().all().stream().filter(rule -> !fitting.containsKey(rule)))
+                .limit(MAX_RULES)
+                .toList();
+        for (ActiveRule rule : asked) {
+            String ruleName = rule.rule().name();
+            Caller caller = fitting.getOrDefault(rule, target.caller());
+            Window window = insight.insight() == null ? null : insight.window(ruleName, length);
+            if (window != null) {
+                notes.addAll(InsightOperations.notesOn(window));
+                addRefusals(ruleName, window, caller, refusals, notes);
+            }
+            if (fitting.containsKey(rule) && !rule.rule().isAdaptive()) {
+                String assumed = plan != null || window == null ? plan : window.planOf(caller.digest());
+                standing(rule, name, caller, assumed, notes).ifPresent(view -> rules.put(ruleName, view));
+            }
+        }
+        refusals.sort(Comparator.comparing((Map<String, Object> each) -> String.valueOf(each.get("minute")))
+                .reversed());
+        noteIf(insight.insight() == null, notes, "Refusals are known only with ratelimit.insight.enabled=true.");
+        noteIf(fitting.isEmpty(), notes, "No rule counts by this, though a block or an exemption can.");
+        noteIf(
+                operations.rulebook().all().size() > MAX_RULES,
+                notes,
+                "This covers " + MAX_RULES + " of the rules, and first those that fit.");
+        Order order =
+                orders.find(target.asContext(), true, List.of(target.caller().digest()));
+        return Views.of(
+                "caller",
+                Reveal.spell(
+                        reveal.nameOf(target.caller().parts()), target.caller().digest()),
+                "order",
+                order == null ? null : view(order),
+                "rules",
+                rules,
+                "refusals",
+                refusals,
+                "notes",
+                List.copyOf(notes));
+    }
+
+    private static void noteIf(boolean holds, Collection<String> notes, String note) {
+        if (holds) {
+            notes.add(note);
+        }
+    }
+
+    private Map<ActiveRule, Caller> fitting(String name) {
+        Map<ActiveRule, Caller> fitting = new LinkedHashMap<>();
+        for (ActiveRule rule : operations.rulebook().all()) {
+            try {
+                fitting.put(rule, operations.callerOf(name, rule.rule()));
+            } catch (InvalidSettingException e) {
+                // The name was read already, so it is only that this rule has another key.
+            }
+        }
+        return fitting;
+    }
+
+    private static void addRefusals(
+            String rule, Window window, Caller caller, List<Map<String, Object>> refusals, Set<String> notes) {
+        window.refusalsOf(caller.digest())
+                .forEach(each -> refusals.add(Views.of(
+                        "minute",
+                                Instant.EPOCH
+                                        .plus(each.minute(), ChronoUnit.MINUTES)
+                                        .toString(),
+                        "rule", rule,
+                        "reason", Text.spell(each.reason()),
+                        "count", each.count())));
+        long missed = window.missedRefusalsOf(caller.digest());
+        noteIf(
+                missed > 0,
+                notes,
+                "Rule '" + rule + "' refused so many callers that up to " + missed
+                        + " refusals of this one may be missing.");
+    }
+
+    /** Empty if the store is away, or if a digest, which fits any rule, has nothing to do with this one. */
+    private Optional<Map<String, Object>> standing(
+            ActiveRule rule, String name, Caller caller, @Nullable String plan, Set<String> notes) {
+        try {
+            Map<String, Object> view = operations.standing(rule.rule().name(), name, plan);
+            view.keySet().removeAll(List.of("caller", "notes"));
+            view.putAll(Views.of(
+                    "plan",
+                    plan != null && rule.plans().containsKey(plan.toLowerCase(Locale.ROOT)) ? plan : null,
+                    "overrides",
+                    Views.overrides(
+                            rule.rule(),
+                            operations.overrides(),
+                            item -> caller.digest().equals(item.caller()))));
+            return Optional.of(view);
+        } catch (StoreUnavailableException e) {
+            notes.add("The store is unavailable, so some quotas are missing.");
+            return Optional.empty();
+        }
+    }
+
+    Map<String, Object> order(String name, @Nullable String action, Change change) {
+        Order.Action chosen = Answers.choice("action", action, Order.Action.class);
+        OrderedCallers.Target target = targets.read(name, true);
+        String digest = target.caller().digest();
+        String revealed = reveal.nameOf(target.caller().parts());
+        operations
+                .overrides()
+                .put(
+                        new Order(
+                                digest,
+                                chosen,
+                                target.shape(),
+                                new Note(Objects.toString(revealed, ""), change.reason()),
+                                null),
+                        change.lifetime());
+        change.log(
+                Change.caller(revealed, digest),
+                (chosen == Order.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
+        List<String> early = operations.rulebook().configured().values().stream()
+                .filter(rule -> !rule.match().isEmpty() && !rule.runsAfterSecurity())
+                .map(Rule::name)
+                .limit(MAX_NAMED_RULES)
+                .toList();
+        List<String> notes = new ArrayList<>();
+        noteIf(
+                chosen == Order.Action.EXEMPT && target.shape().needsSecurity() && !early.isEmpty(),
+                notes,
+                "Rules that run before the login can't know this caller, and still apply: " + early
+                        + ". For those, exempt their address.");
+        return Views.of(
+                "caller", Reveal.spell(revealed, digest),
+                "action", Text.spell(chosen),
+                "reason", change.reason(),
+                "expiresIn", Views.expiresIn(change.lifetime()),
+                "notes", notes);
+    }
+
+    Map<String, Object> lift(String name, Change change) {
+        Caller caller = targets.read(name, false).caller();
+        boolean existed = orders.all().stream().anyMatch(order -> order.digest().equals(caller.digest()));
+        operations.overrides().removeOrder(caller.digest());
+        change.log(Change.caller(reveal.nameOf(caller.parts()), caller.digest()), "lifted their block or exemption");
+        return Map.of("notes", existed ? List.of() : List.of("There was no block or exemption of just this caller."));
+    }
+}

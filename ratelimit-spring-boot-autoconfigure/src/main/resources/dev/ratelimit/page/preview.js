@@ -1,0 +1,80 @@
+import { read } from './api.js';
+import { button, byId, count, latestOnly, percent, say, show, table } from './view.js';
+
+// The slider is logarithmic, with this many places for each power of ten.
+const PLACES = 10;
+const WORST_HIT = 5;
+const previews = latestOnly();
+const suggestions = latestOnly();
+let period = 'min';
+let isChosen = false;
+let pause;
+let lookUp;
+
+const query = () => ({ window: byId('window').value });
+
+function tryLimit() {
+  const rule = byId('rule').value;
+  const limit = byId('limit').value.trim();
+  say('yaml', limit && `ratelimit:\n  rules:\n    ${rule}:\n      limit: ${limit.includes(',') && !limit.startsWith('[') ? `[${limit}]` : limit}`);
+  say('copy', 'Copy YAML');
+  byId('copy').parentElement.hidden = !limit;
+  byId('limit').dispatchEvent(new Event('tried'));
+  const fail = (failure) => {
+    say('preview', failure.message);
+    show('hit');
+  };
+  previews(limit ? read('ratelimit', [rule, 'preview'], { ...query(), limit }) : Promise.reject(new Error('')), (answer) => {
+    const finding = answer.refusedShare == null ? '' : `${answer.limit} would have refused ${percent(answer.refusedShare)} of requests, `
+      + `from ${answer.error > 0 ? 'about ' : ''}${count(answer.callersAffected)} ${answer.callersAffected === 1 ? 'caller' : 'callers'}.`;
+    say('preview', [finding, ...answer.notes].join(' '));
+    const rows = answer.callers.slice(0, WORST_HIT)
+      .map(({ caller, allowed, refused }) => [button(caller, () => lookUp(caller)), count(allowed), count(refused)]);
+    show('hit', ...(rows.length > 0 ? [table('', ['Worst hit', 'Allowed', 'Refused'], rows)] : []));
+  }, fail);
+}
+
+function placeSlider() {
+  const units = Number.parseInt(byId('limit').value, 10);
+  if (units > 0) byId('slider').value = Math.round(PLACES * Math.log10(units));
+  byId('slider').ariaValueText = byId('limit').value;
+}
+
+function trySoon() {
+  isChosen = true;
+  clearTimeout(pause);
+  pause = setTimeout(tryLimit, 150);
+}
+
+/** The suggestion stands in the field until the operator chooses a limit. */
+export function refreshPreview(isNewQuestion) {
+  isChosen &&= !isNewQuestion;
+  if (isNewQuestion) byId('limit').value = '';
+  return suggestions(read('ratelimit', [byId('rule').value, 'preview'], query()), (answer) => {
+    period = answer.step === 'hour' ? 'h' : 'min';
+    say('suggestion', answer.suggestion ? `Try ${answer.suggestion}. ${answer.reason}` : answer.reason);
+    if (!isChosen) byId('limit').value = answer.suggestion ?? '';
+    placeSlider();
+    tryLimit();
+  }, (failure) => say('suggestion', failure.message));
+}
+
+export function setUpPreview(onCaller) {
+  lookUp = onCaller;
+  byId('preview-form').onsubmit = (event) => event.preventDefault();
+  byId('limit').oninput = () => {
+    placeSlider();
+    trySoon();
+  };
+  byId('slider').oninput = () => {
+    byId('limit').value = `${Number(Math.round(10 ** (byId('slider').value / PLACES)).toPrecision(2))}/${period}`;
+    byId('slider').ariaValueText = byId('limit').value;
+    trySoon();
+  };
+  // A page that is served over plain HTTP has no clipboard, so the text is selected too.
+  byId('copy').onclick = async () => {
+    getSelection().selectAllChildren(byId('yaml'));
+    const copied = await navigator.clipboard?.writeText(byId('yaml').textContent).then(() => true, () => false);
+    say('copy', copied ? 'Copied' : 'Selected: now copy it');
+  };
+}
