@@ -12,11 +12,14 @@ import dev.ratelimit.internal.rule.SecuritySide;
 import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.springframework.util.StringUtils;
 
 /** Finds the settings of one rule that are accepted, and can't have their effect. */
 final class RuleAudit {
+    private static final Pattern SECRET = Pattern.compile("(?i)(api.?key|token|secret|authorization|cookie)$");
+
     private final Rule rule;
     private final List<String> found = new ArrayList<>(0);
 
@@ -28,6 +31,7 @@ final class RuleAudit {
     static List<String> of(Rule rule, boolean isSecured) {
         RuleAudit audit = new RuleAudit(rule);
         audit.keys();
+        audit.secrets();
         audit.counting();
         if (!rule.match().isEmpty()) {
             audit.logins(isSecured);
@@ -61,6 +65,16 @@ final class RuleAudit {
                 "missing-key",
                 "Every request has a value for the key " + rule.key()
                         + ". Take the stand-in out of the key, or remove this.");
+    }
+
+    private void secrets() {
+        rule.key().stream()
+                .flatMap(part -> part.sources().stream())
+                .forEach(source -> noteIf(
+                        rule.billed() && SECRET.matcher(source.name()).find(),
+                        "key",
+                        "A billed rule stores and shows its customers' names, and " + source
+                                + " looks like a secret. Use user, a claim, or a bean that gives the customer's id."));
     }
 
     private void counting() {

@@ -10,18 +10,19 @@ const ACTIONS = [
 const lookups = latestOnly();
 let writable = [];
 let afterChange;
+let shownCaller;
 
 function describe({ order, rules, refusals, notes }) {
   const all = Object.entries(rules);
-  const inUse = all.filter(([rule, { allowed, overrides, quotas }]) => (
-    rule === byId('rule').value || !allowed || overrides.length > 0 || quotas.some(({ limit, remaining }) => remaining !== limit)));
+  const inUse = all.filter(([rule, { banned, overrides, quotas }]) => (
+    rule === byId('rule').value || banned || overrides.length > 0 || quotas.some(({ limit, remaining }) => remaining !== limit)));
   const quotas = inUse.flatMap(([rule, { plan, banned, quotas: own }]) => (
     own.length === 0 ? [[rule, plan ?? '–', 'no limit', '']] : own.map(({ policy, limit, remaining, resetAt }) => (
       [policy, plan ?? '–', banned ? 'banned' : `${count(remaining)} of ${count(limit)}`, remaining < limit ? time(resetAt) : '']))));
   return [
-    order && element('p', `They are ${order.action === 'block' ? 'blocked' : 'exempt'}, which ends ${span(order.expiresIn)}.${order.reason && ` Reason: ${order.reason}`}`, 'notice'),
+    order && element('p', `They are ${order.action === 'block' ? 'blocked' : 'exempt'}${order.expiresIn === 'never' ? ' until that is lifted' : `. That ends ${span(order.expiresIn)}`}.${order.reason && ` Reason: ${order.reason}`}`, 'notice'),
     quotas.length > 0 && table('', ['Limit', 'Plan assumed', 'Left', 'Whole again'], quotas),
-    all.length > inUse.length && element('p', `Their quota is whole under ${all.length - inUse.length} more.`, 'hint'),
+    all.length > inUse.length && element('p', `Other rules under which they have their whole quota: ${all.length - inUse.length}.`, 'hint'),
     refusals.length > 0
       ? table('', ['Refused at', 'Rule', 'Reason', 'Times'], refusals.map((each) => [time(each.minute), each.rule, each.reason, count(each.count)]))
       : element('p', 'No refusals are known in this time.'),
@@ -31,6 +32,8 @@ function describe({ order, rules, refusals, notes }) {
 
 export function lookUp(caller) {
   byId('caller').value = caller;
+  if (caller !== shownCaller) show('standing');
+  shownCaller = caller;
   showEffect();
   return lookups(read('ratelimitcallers', [], { caller: caller || ' ', window: byId('window').value }), (answer) => {
     say('lookup-notice', '');
@@ -57,6 +60,7 @@ async function change(request, done) {
     const { notes = [] } = await request;
     say('outcome', [done, ...notes].join(' '));
     await afterChange();
+    if (document.activeElement === document.body) byId('outcome').focus();
     if (byId('standing').hasChildNodes()) await lookUp(byId('caller').value);
   } catch (failure) {
     say('outcome', failure.message);
@@ -80,7 +84,7 @@ export function showInForce(orders, rules) {
     ...Object.entries(rules).flatMap(([rule, { overrides }]) => overrides.map(({ caller, limit, mode, reason, expiresIn }) => (
       [caller ?? 'everyone', `${rule}: ${limit ?? mode}`, reason ?? '', span(expiresIn), lift('ratelimit', [rule, 'override'], caller, rule)]))),
   ];
-  show('in-force', rows.length > 0 ? table('In force', ['For', 'What', 'Why', 'Ends', ''], rows) : element('p', 'No block, exemption or override is in force.', 'hint'));
+  show('in-force', rows.length > 0 ? table('In force', ['Caller', 'What', 'Why', 'Ends', ''], rows) : element('p', 'No block, exemption or override is in force.', 'hint'));
 }
 
 export function setUpCallers(session, onChange) {

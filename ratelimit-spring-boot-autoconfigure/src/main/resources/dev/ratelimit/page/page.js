@@ -47,7 +47,7 @@ function refreshRule(isNewQuestion) {
   const name = byId('rule').value;
   if (!name) return say('traffic-notice', 'There are no rules yet. Add one under ratelimit.rules.');
   const { limit, key, algorithm, mode } = rules[name];
-  say('about-rule', `${limit.join(', ')} by ${key.join(' and ')}, as a ${algorithm}${mode === 'enforce' ? '' : `. Its mode is ${mode}`}.`);
+  say('about-rule', `${limit.join(', ')} by ${key.join(' and ')}${limit.join().includes('/') ? `, as a ${algorithm}` : ''}${mode === 'enforce' ? '' : `. Its mode is ${mode}`}.`);
   return Promise.all([
     traffic(read('ratelimit', [name, 'top'], { window: byId('window').value, by: byId('by').value }), showTraffic, (failure) => {
       if (!(failure instanceof Refusal)) throw failure;
@@ -56,7 +56,7 @@ function refreshRule(isNewQuestion) {
       drawTraffic([], 'minute');
       show('top');
     }),
-    refreshPreview(isNewQuestion),
+    refreshPreview(isNewQuestion, limit),
   ]);
 }
 

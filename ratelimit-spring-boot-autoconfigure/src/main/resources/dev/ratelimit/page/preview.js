@@ -8,23 +8,37 @@ const previews = latestOnly();
 const suggestions = latestOnly();
 let period = 'min';
 let isChosen = false;
+let ownLimits = [];
 let pause;
 let lookUp;
 
 const query = () => ({ window: byId('window').value });
 
+function showYaml(rule, limits) {
+  say('yaml', limits.length === 0 ? '' : `ratelimit:\n  rules:\n    ${rule}:\n      limit: ${limits.length > 1 ? `[${limits.join(', ')}]` : limits[0]}`);
+  say('copy', 'Copy YAML');
+  byId('copy').parentElement.hidden = limits.length === 0;
+}
+
+/** A tried rate takes the place of the rule's own for that period, and the rule keeps its others. */
+function withOwnLimits(typed, spelled) {
+  const periodOf = (limit) => limit.match(/\/(\S+)/)?.[1] ?? 'concurrent';
+  const tried = spelled.split(', ').map(periodOf);
+  const kept = spelled === 'unlimited' ? [] : ownLimits.filter((own) => own !== 'unlimited' && !tried.includes(periodOf(own)));
+  return [...typed.replace(/^\[|]$/g, '').split(/\s*,\s*/), ...kept];
+}
+
 function tryLimit() {
   const rule = byId('rule').value;
   const limit = byId('limit').value.trim();
-  say('yaml', limit && `ratelimit:\n  rules:\n    ${rule}:\n      limit: ${limit.includes(',') && !limit.startsWith('[') ? `[${limit}]` : limit}`);
-  say('copy', 'Copy YAML');
-  byId('copy').parentElement.hidden = !limit;
   byId('limit').dispatchEvent(new Event('tried'));
   const fail = (failure) => {
     say('preview', failure.message);
     show('hit');
+    showYaml(rule, []);
   };
   previews(limit ? read('ratelimit', [rule, 'preview'], { ...query(), limit }) : Promise.reject(new Error('')), (answer) => {
+    showYaml(rule, withOwnLimits(limit, answer.limit));
     const finding = answer.refusedShare == null ? '' : `${answer.limit} would have refused ${percent(answer.refusedShare)} of requests, `
       + `from ${answer.error > 0 ? 'about ' : ''}${count(answer.callersAffected)} ${answer.callersAffected === 1 ? 'caller' : 'callers'}.`;
     say('preview', [finding, ...answer.notes].join(' '));
@@ -47,9 +61,13 @@ function trySoon() {
 }
 
 /** The suggestion stands in the field until the operator chooses a limit. */
-export function refreshPreview(isNewQuestion) {
+export function refreshPreview(isNewQuestion, limits) {
+  ownLimits = limits;
   isChosen &&= !isNewQuestion;
-  if (isNewQuestion) byId('limit').value = '';
+  if (isNewQuestion) {
+    byId('limit').value = '';
+    tryLimit();
+  }
   return suggestions(read('ratelimit', [byId('rule').value, 'preview'], query()), (answer) => {
     period = answer.step === 'hour' ? 'h' : 'min';
     say('suggestion', answer.suggestion ? `Try ${answer.suggestion}. ${answer.reason}` : answer.reason);

@@ -29,6 +29,7 @@ class WarningsTest {
                 "limit: 1/s; trusted-proxies=0.0.0.0/0; List only your proxies",
                 "limit: 1/day; zone=Europe/Berlin; algorithm: fixed-window",
                 "limit: 1/s; health.degraded-status=DEGRADED; health.status.order",
+                "limit: 9/month, billed: true, algorithm: fixed-window, key: header:X-API-Key; enabled=true; looks like a secret",
                 "limit: 1/s, key: ip | user; enabled=true; Put it last",
                 "limit: 1/s, match: /a, missing-key: refuse; enabled=true; Take the stand-in out",
                 "limit: 1 concurrent, cost: 2; enabled=true; Add a rate",

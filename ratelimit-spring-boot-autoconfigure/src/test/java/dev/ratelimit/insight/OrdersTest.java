@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.context.annotation.Bean;
@@ -161,6 +162,27 @@ class OrdersTest {
                             .satisfies(reply -> assertThat(reply.status() + reply.body())
                                     .startsWith("400")
                                     .contains(cause)));
+        }
+    }
+
+    @Test
+    void aCallerWhomARangeHasCaughtIsFoundByTheirOwnName() {
+        try (Node node = builder(Server.TOMCAT, StoreKind.MEMORY)
+                .set("ratelimit.insight.enabled=true")
+                .web()) {
+            assertThat(post(node, AT, "{'caller': 'ip=203.0.113.5/8', 'action': 'block'}")
+                            .body())
+                    .contains("every address in 203.0.0.0/8");
+            assertThat(node.get("/late", ANN[0], ANN[1], "X-Forwarded-For", "203.0.113.99")
+                            .status())
+                    .isEqualTo(429);
+            assertThat(InsightTest.<List<String>>json(node, AT + "?caller=user=ann", "$.refusals[*].reason"))
+                    .containsExactly("blocked");
+            assertThat(InsightTest.<List<Boolean>>json(node, AT + "?caller=ip=203.0.113.99", "$.rules.*.allowed"))
+                    .containsOnly(false);
+            assertThat(post(node, AT, "{'caller': 'header:X-Api-Kye=k', 'action': 'block'}")
+                            .body())
+                    .contains("No rule's key has header:x-api-kye");
         }
     }
 

@@ -27,7 +27,7 @@ class OperatorsPageTest {
 
     private static final String MARKUP = "<img src=x onerror=alert(1)>";
 
-    @AutoClose
+    @AutoClose("quit")
     private final Browser browser = new Browser();
 
     private void awaitText(String id, String part) {
@@ -82,7 +82,9 @@ class OperatorsPageTest {
             browser.findElement(By.id("slider")).sendKeys(Keys.ARROW_RIGHT, Keys.ARROW_RIGHT);
             awaitText("preview", "63/1m would have refused");
             assertThat(browser.text("hit")).contains("ip=203.0.113.7");
-            assertThat(browser.text("yaml")).contains("llm-requests:", "limit: 63/min");
+            assertThat(browser.text("yaml")).contains("llm-requests:", "63/min").doesNotContain("/1m");
+
+            browser.saveScreenshot("operators.png");
 
             browser.findElement(By.cssSelector("#top button")).sendKeys(Keys.ENTER);
             awaitText("standing", "Refused at");
@@ -94,7 +96,7 @@ class OperatorsPageTest {
                             .acquire()
                             .getReason())
                     .isEqualTo(Decision.Reason.BANNED);
-            browser.saveScreenshot("operators.png");
+            browser.saveScreenshot("operators-blocked.png");
 
             browser.click("#in-force button");
             awaitText("in-force", "No block");
@@ -107,6 +109,11 @@ class OperatorsPageTest {
                     .acquire();
             awaitText("top", MARKUP);
             assertThat(browser.findElements(By.tagName("img"))).isEmpty();
+            browser.click("#rule [value=shop]");
+            Waits.until(
+                    "nothing is left of the other rule",
+                    () -> !browser.text("yaml").contains("llm-requests"));
+
             browser.executeCdpCommand(
                     "Emulation.setDeviceMetricsOverride",
                     Map.of("width", 360, "height", 740, "deviceScaleFactor", 1, "mobile", true));

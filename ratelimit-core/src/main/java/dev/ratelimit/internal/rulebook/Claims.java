@@ -117,7 +117,7 @@ public final class Claims {
                                 ? List.of(claim.caller())
                                 : List.of(claim.caller(), callers.of(stated).digest()));
         if (order != null && order.action() == Order.Action.BLOCK) {
-            return orders.blocked(active, order, reveal != null);
+            return blocked(active, order, claim);
         }
         // A partner's limit is not ours to waive.
         if (order == null || claim == null || stated.contains(Callers.OUTGOING)) {
@@ -129,9 +129,18 @@ public final class Claims {
     /** For a request that has met the rule before its login was known. Null unless it is blocked. */
     public @Nullable Claim ofBlock(ActiveRule active, CallerContext context) {
         Order order = active.mode() == Mode.DISABLED ? null : orders.find(context, true, List.of());
-        return order == null || order.action() != Order.Action.BLOCK
-                ? null
-                : orders.blocked(active, order, reveal != null);
+        return order == null || order.action() != Order.Action.BLOCK ? null : blocked(active, order, null);
+    }
+
+    /** Insight files it under the caller whom the rule counts, so that those whom a range has caught can be found. */
+    private Claim blocked(ActiveRule active, Order order, @Nullable Claim own) {
+        Identity counted = own == null ? null : own.identity();
+        return orders.blocked(
+                active,
+                order,
+                counted != null || reveal == null
+                        ? counted
+                        : new Identity(order.digest(), order.note()::name, "", false));
     }
 
     public Orders orders() {

@@ -158,7 +158,7 @@ public final class Orders {
     }
 
     /** It is refused as under a ban, whatever the rule's limits and mode. */
-    Claim blocked(ActiveRule rule, Order order, boolean isWatched) {
+    Claim blocked(ActiveRule rule, Order order, @Nullable Identity refused) {
         Long ends = order.endsAtMicros();
         long micros = ends == null ? STANDING_RETRY_MICROS : Math.max(1, ends - intervalClock.nowMicros());
         Reading closed = new Reading(Reading.Fit.LATER, 0, 0, 0, micros, clock.nowMicros() + micros, 0, 0);
@@ -171,7 +171,6 @@ public final class Orders {
                 false,
                 rule.standard().counts(),
                 List.of(refuser));
-        return new Claim(budget, order.digest(), 1, false)
-                .as(isWatched ? new Identity(order.digest(), order.note()::name, "", false) : null);
+        return new Claim(budget, order.digest(), 1, false).as(refused);
     }
 }

@@ -90,7 +90,7 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
             String digest = clean.substring(DIGEST_PREFIX.length());
             if (!DIGEST.matcher(digest).matches()) {
                 throw new InvalidSettingException(
-                        Text.quote(digest) + " is not a digest.", "Copy one from mostRefused.");
+                        Text.quote(digest) + " is not a digest.", "Copy one from top or mostRefused.");
             }
             return new Caller(digest, List.of());
         });

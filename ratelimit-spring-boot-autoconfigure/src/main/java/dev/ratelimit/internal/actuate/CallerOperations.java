@@ -4,6 +4,7 @@ import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
@@ -57,7 +58,7 @@ public record CallerOperations(
         OrderedCallers.Target target = targets.read(name, false);
         insight.length(length);
         Set<String> notes = new LinkedHashSet<>();
-        Map<String, Object> rules = new LinkedHashMap<>();
+        Map<String, Map<String, Object>> rules = new LinkedHashMap<>();
         List<Map<String, Object>> refusals = new ArrayList<>();
         Map<ActiveRule, Caller> fitting = fitting(name);
         // A block shows under rules of any key.
@@ -71,6 +72,12 @@ public record CallerOperations(
             Caller caller = fitting.getOrDefault(rule, target.caller());
             Window window = insight.insight() == null ? null : insight.window(ruleName, length);
             if (window != null) {
+                noteIf(
+                        rule.rule().fairBy() != null
+                                && !window.refusalsOf(caller.digest()).isEmpty(),
+                        notes,
+                        "Rule '" + ruleName
+                                + "' is shared, so it refuses a caller who is over their share while it is busy.");
                 notes.addAll(InsightOperations.notesOn(window));
                 addRefusals(ruleName, window, caller, refusals, notes);
             }
@@ -78,6 +85,12 @@ public record CallerOperations(
                 String assumed = plan != null || window == null ? plan : window.planOf(caller.digest());
                 standing(rule, name, caller, assumed, notes).ifPresent(view -> rules.put(ruleName, view));
             }
+        }
+        Order order =
+                orders.find(target.asContext(), true, List.of(target.caller().digest()));
+        if (order != null && order.action() == Order.Action.BLOCK) {
+            rules.values().forEach(view -> view.put("allowed", false));
+            notes.add("A block's refusals stand under the caller whom each rule counts. See top with by=refused.");
         }
         refusals.sort(Comparator.comparing((Map<String, Object> each) -> String.valueOf(each.get("minute")))
                 .reversed());
@@ -87,8 +100,7 @@ public record CallerOperations(
                 operations.rulebook().all().size() > MAX_RULES,
                 notes,
                 "This covers " + MAX_RULES + " of the rules, and first those that fit.");
-        Order order =
-                orders.find(target.asContext(), true, List.of(target.caller().digest()));
+
         return Views.of(
                 "caller",
                 Reveal.spell(
@@ -190,12 +202,35 @@ public record CallerOperations(
                 notes,
                 "Rules that run before the login can't know this caller, and still apply: " + early
                         + ". For those, exempt their address.");
+        for (KeySource source : target.shape().sources()) {
+            noteIf(
+                    !source.name().isEmpty()
+                            && operations.rulebook().configured().values().stream()
+                                    .flatMap(rule -> rule.allKeyParts().stream())
+                                    .flatMap(part -> part.sources().stream())
+                                    .noneMatch(own -> own.tag().equals(source.tag())),
+                    notes,
+                    "No rule's key has " + source.tag() + ". The order holds all the same, so check its spelling.");
+        }
+        noteIf(
+                target.shape().prefixBits() > 0,
+                notes,
+                "It holds for every address in "
+                        + target.caller().parts().stream()
+                                .map(Caller.Value::text)
+                                .findFirst()
+                                .orElse("the range") + ".");
         return Views.of(
-                "caller", Reveal.spell(revealed, digest),
-                "action", Text.spell(chosen),
-                "reason", change.reason(),
-                "expiresIn", Views.expiresIn(change.lifetime()),
-                "notes", notes);
+                "caller",
+                Reveal.spell(revealed, digest),
+                "action",
+                Text.spell(chosen),
+                "reason",
+                change.reason(),
+                "expiresIn",
+                Views.expiresIn(change.lifetime()),
+                "notes",
+                notes);
     }
 
     Map<String, Object> lift(String name, Change change) {

@@ -76,7 +76,11 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
     Map<String, Object> top(String rule, @Nullable String length, @Nullable String by) {
         Window.Order order = by == null ? Window.Order.REQUESTS : Answers.choice("by", by, Window.Order.class);
         Window window = window(rule, length);
-        Map<String, Object> view = about(window, notesOn(window));
+        List<String> notes = notesOn(window);
+        if (order == Window.Order.USED && rulebook.get(rule).rule().sharing() != null) {
+            notes.add("This rule is shared, so no caller has a quota of their own. Sort by units.");
+        }
+        Map<String, Object> view = about(window, notes);
         view.putAll(Views.of(
                 "allowed",
                 window.totals().allowed(),
@@ -119,8 +123,13 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                     "Rule '" + rule + "' is adaptive or shared, so whom it refuses depends on all callers at once.",
                     "Try another limit with mode: shadow.");
         }
-        List<Limit> limits =
-                limit == null ? null : InvalidSettingException.at("limit", () -> configured.readLimits(limit));
+        // A rate may be tried on a billed rule without the allowance that will stand beside it.
+        List<Limit> limits = limit == null
+                ? null
+                : InvalidSettingException.at(
+                        "limit",
+                        () -> LimitGrammar.limits(
+                                limit, configured.algorithm(), configured.billed() && limit.contains("overage")));
         Window window = window(rule, length);
         List<String> notes = notesOn(window);
         Map<String, Object> view = about(window, notes);
