@@ -49,6 +49,11 @@ class ArchitectureTest {
         "aspect,rule store caller rulebook account origin http",
         "webflux,rule store caller rulebook account origin http aspect",
         "gateway,rule rulebook servlet webflux",
+        "protocol,rule store caller rulebook account origin http",
+        "grpc,rule caller account origin protocol",
+        "graphql,store origin",
+        "stomp,rule caller account origin http protocol",
+        "kafka,aspect",
         "servlet,rule store background caller rulebook account origin http aspect",
         "insight,rule time format store background caller algorithm",
         "actuate,rule time format store background caller rulebook engine adaptive api insight"
@@ -84,7 +89,7 @@ class ArchitectureTest {
     void onlyEntrancesKeepAnythingOnAThread() {
         noClasses()
                 .that()
-                .resideOutsideOfPackage(INTERNAL + "origin")
+                .resideOutsideOfPackages(INTERNAL + "origin", INTERNAL + "kafka")
                 .should()
                 .dependOnClassesThat()
                 .areAssignableTo(ThreadLocal.class)
@@ -116,6 +121,7 @@ class ArchitectureTest {
                         "RateLimited$List",
                         "RateLimiter",
                         "Billing",
+                        "PrincipalKeyResolver",
                         "Statement",
                         "AnchorResolver",
                         "Attempt",

@@ -11,6 +11,7 @@ import dev.ratelimit.internal.api.Pauses;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.MethodEntrance;
+import dev.ratelimit.internal.aspect.Pacer;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Callbacks;
@@ -26,6 +27,7 @@ import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.origin.AsyncMethods;
+import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.OriginAccessor;
 import dev.ratelimit.internal.origin.Origins;
@@ -82,7 +84,8 @@ import org.springframework.util.function.SingletonSupplier;
     RefusedCallers.class,
     MethodEntrance.class,
     Warnings.class,
-    SettingsAudit.class
+    SettingsAudit.class,
+    KeyBeans.class
 })
 final class EngineConfiguration {
 
@@ -287,9 +290,10 @@ final class EngineConfiguration {
     }
 
     @Bean
-    Origins rateLimitOrigins(Account.Opener accounts, Rulebook rulebook, ObjectProvider<CurrentRequest> web) {
+    Origins rateLimitOrigins(
+            Account.Opener accounts, Rulebook rulebook, ObjectProvider<CurrentRequest> web, KeyBeans beans) {
         CurrentRequest current = web.getIfAvailable(() -> new CurrentRequest(() -> null));
-        return new Origins(accounts, current.supplier(), rulebook::keySources);
+        return new Origins(accounts, current.supplier(), rulebook::keySources, beans);
     }
 
     @Bean
@@ -338,6 +342,7 @@ final class EngineConfiguration {
                 beans.getBean(LimitedMethods.class),
                 beans.getBean(MethodEntrance.class),
                 beans.getBean(Origins.class),
-                beans.getBean(Threads.class).callbacks()));
+                beans.getBean(Threads.class).callbacks(),
+                beans.getBeanProvider(Pacer.class).getIfAvailable(() -> () -> null)));
     }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.PrincipalKeyResolver;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
@@ -19,10 +20,13 @@ record KeyParts(ListableBeanFactory beans) {
             // A worker shares the web nodes' rules, and has no request for a resolver to read.
             if (source.type() == KeySource.Type.BEAN
                     && RuleReader.WEB
-                    && !(beans.containsBean(source.name()) && beans.isTypeMatch(source.name(), resolver))) {
+                    && !(beans.containsBean(source.name())
+                            && (beans.isTypeMatch(source.name(), resolver)
+                                    || beans.isTypeMatch(source.name(), PrincipalKeyResolver.class)))) {
                 throw new InvalidSettingException(
                         Text.quote(text) + " names no " + resolver.getSimpleName() + " bean.",
-                        "Define one, or use one of " + List.of(beans.getBeanNamesForType(resolver)) + ".");
+                        "Define one or a PrincipalKeyResolver, or use one of "
+                                + List.of(beans.getBeanNamesForType(resolver)) + ".");
             }
         }
         return part;

@@ -26,6 +26,10 @@ import org.springframework.core.type.AnnotatedTypeMetadata;
  */
 @AutoConfiguration(
         afterName = {
+            // These hand exceptions to the application's own handlers, which must come before the limiter's.
+            "org.springframework.boot.autoconfigure.graphql.GraphQlAutoConfiguration",
+            "org.springframework.boot.graphql.autoconfigure.GraphQlAutoConfiguration",
+            "org.springframework.boot.grpc.server.autoconfigure.GrpcServerAutoConfiguration",
             "org.springframework.boot.autoconfigure.aop.AopAutoConfiguration",
             "org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration",
             "org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration"
@@ -42,6 +46,7 @@ public final class RateLimitAutoConfiguration {
         EngineConfiguration.class,
         BillingConfiguration.class,
         InsightConfiguration.class,
+        ProtocolsConfiguration.class,
         ServletConfiguration.class,
         WebFluxConfiguration.class,
         ActuatorConfiguration.class,

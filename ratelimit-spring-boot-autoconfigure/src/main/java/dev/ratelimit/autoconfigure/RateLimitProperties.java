@@ -48,6 +48,7 @@ record RateLimitProperties(
         @DefaultValue("100") String maxWaiting,
         @DefaultValue Billing billing,
         @DefaultValue Insight insight,
+        @DefaultValue Graphql graphql,
         @DefaultValue Health health,
         @DefaultValue Region region,
         @DefaultValue Map<String, RuleProperties> rules) {
@@ -140,6 +141,13 @@ record RateLimitProperties(
 
             @DefaultValue({"ip", "user", "claim", "path", "route", "method"})
             List<String> reveal) {}
+
+    /**
+     * For Spring for GraphQL.
+     *
+     * @param rule The rule that each operation pays, by the objects that it returns.
+     */
+    record Graphql(@Nullable String rule) {}
 
     /**
      * The health component.

@@ -12,6 +12,7 @@ import dev.ratelimit.internal.rule.SecuritySide;
 import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.springframework.util.StringUtils;
@@ -141,6 +142,9 @@ final class RuleAudit {
     }
 
     private static boolean overlap(Route one, Route other) {
+        if (one.isBeyondHttp() || other.isBeyondHttp()) {
+            return Objects.equals(one.method(), other.method());
+        }
         boolean methods = other.method() == null
                 || one.covers(other.method())
                 || (one.method() != null && other.covers(one.method()));

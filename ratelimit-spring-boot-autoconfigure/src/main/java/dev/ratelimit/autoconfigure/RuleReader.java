@@ -166,8 +166,18 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
         }
         List<Route> routes = Values.read(
                 prefix + setting, () -> whole.stream().map(Route::parse).toList());
+        if (setting.startsWith("priorities") && routes.stream().anyMatch(Route::isBeyondHttp)) {
+            throw Values.invalid(
+                    prefix + setting,
+                    "Only a route of HTTP can have a priority.",
+                    "Give it by plan:NAME, or write a rule of its own.");
+        }
         if (WEB) {
-            check(setting, () -> routes.forEach(route -> RouteIndex.compile(route)));
+            check(
+                    setting,
+                    () -> routes.stream()
+                            .filter(route -> !route.isBeyondHttp())
+                            .forEach(route -> RouteIndex.compile(route)));
         }
         return routes;
     }

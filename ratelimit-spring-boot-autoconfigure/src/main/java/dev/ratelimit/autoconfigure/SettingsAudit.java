@@ -3,7 +3,9 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.protocol.ProtocolRules;
 import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.rule.Text;
@@ -14,6 +16,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -156,7 +159,7 @@ record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus status, A
         noteIf(
                 servesHttp
                         && !hasBean(RouteRules.class.getName())
-                        && rules.stream().anyMatch(rule -> !rule.match().isEmpty()),
+                        && rules.stream().anyMatch(rule -> !rule.httpMatch().isEmpty()),
                 found,
                 "ratelimit.rules: No rule's match applies, since neither Spring MVC nor WebFlux is here. Add one of them.");
         noteIf(
@@ -169,6 +172,24 @@ record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus status, A
                         && ApplicationRedis.isSet("ratelimit.insight.keep", context.getEnvironment()),
                 found,
                 "ratelimit.insight.keep: Insight is off. Set ratelimit.insight.enabled=true, or remove it.");
+        Map.of(
+                        Route.GRPC,
+                        "io.grpc.BindableService",
+                        Route.STOMP,
+                        "org.springframework.messaging.simp.SimpMessagingTemplate")
+                .forEach((protocol, server) -> noteIf(
+                        rules.stream()
+                                        .flatMap(rule -> rule.match().stream())
+                                        .anyMatch(route -> protocol.equals(route.method()))
+                                && !(hasBean(server) && hasBean(ProtocolRules.class.getName())),
+                        found,
+                        "ratelimit.rules: No match for " + protocol
+                                + " applies, since Spring serves none here. Add its starter, or remove the match."));
+        noteIf(
+                Values.optional(settings.typed().graphql().rule()) != null
+                        && !hasBean("org.springframework.graphql.execution.GraphQlSource"),
+                found,
+                "ratelimit.graphql.rule: Spring serves no GraphQL here. Add its starter and a schema, or remove this.");
         boolean billsNothing = rules.stream().noneMatch(Rule::billed);
         noteIf(
                 billsNothing && ApplicationRedis.isSet("ratelimit.billing", context.getEnvironment()),

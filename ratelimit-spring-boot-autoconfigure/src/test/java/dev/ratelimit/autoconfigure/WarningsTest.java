@@ -29,7 +29,9 @@ class WarningsTest {
                 "limit: 1/s; trusted-proxies=0.0.0.0/0; List only your proxies",
                 "limit: 1/day; zone=Europe/Berlin; algorithm: fixed-window",
                 "limit: 1/s; health.degraded-status=DEGRADED; health.status.order",
-                "limit: 9/month, billed: true, algorithm: fixed-window, key: header:X-API-Key; enabled=true; looks like a secret",
+                "limit: 1/s, match: GRPC /shop.Orders/*; enabled=true; No match for GRPC applies",
+                "limit: 1/s, match: stomp /app/**; enabled=true; No match for STOMP applies",
+                "limit: 1/s; graphql.rule=r; Spring serves no GraphQL here",
                 "limit: 1/s, key: ip | user; enabled=true; Put it last",
                 "limit: 1/s, match: /a, missing-key: refuse; enabled=true; Take the stand-in out",
                 "limit: 1 concurrent, cost: 2; enabled=true; Add a rate",
@@ -77,6 +79,15 @@ class WarningsTest {
                     .satisfiesExactly(
                             text -> assertThat(text).contains("share one bucket"),
                             text -> assertThat(text).contains("settle(0)"));
+        }
+    }
+
+    @Test
+    void aBilledKeyThatLooksLikeASecret() {
+        try (Node node = StoreKind.MEMORY
+                .withRules("r: {limit: 9/month, billed: true, algorithm: fixed-window, key: 'header:X-API-Key'}")
+                .plain()) {
+            assertThat(node.warnings()).anyMatch(text -> text.contains("header:x-api-key looks like a secret"));
         }
     }
 

@@ -4,6 +4,7 @@ import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.Billing;
 import dev.ratelimit.Decision;
 import dev.ratelimit.LimitResolver;
+import dev.ratelimit.PrincipalKeyResolver;
 import dev.ratelimit.Quota;
 import dev.ratelimit.RateLimitEvent;
 import dev.ratelimit.RateLimitExceededException;
@@ -194,5 +195,10 @@ abstract class Examples {
         billing.statements("tokens", from, to)
                 .filter(Statement::isFinal)
                 .forEach(statement -> overageById.put(statement.getId(), statement.getOverage()));
+    }
+
+    PrincipalKeyResolver plans(Map<String, String> plansByUser) {
+        PrincipalKeyResolver planOf = principal -> plansByUser.get(principal.getName());
+        return planOf;
     }
 }

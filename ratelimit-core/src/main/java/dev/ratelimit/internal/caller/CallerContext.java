@@ -8,8 +8,6 @@ import org.jspecify.annotations.Nullable;
 /** What is known about whoever makes a call. The defaults describe a call outside any web request. */
 public interface CallerContext {
 
-    CallerContext NO_REQUEST = new CallerContext() {};
-
     default @Nullable String valueOf(KeySource source) {
         return switch (source.type()) {
             case USER -> Principals.user();

@@ -30,6 +30,11 @@ public final class Principals {
         return SECURITY ? Security.user() : null;
     }
 
+    /** The login on this thread. */
+    public static @Nullable Principal current() {
+        return SECURITY ? Security.current() : null;
+    }
+
     static @Nullable String claim(String name) {
         return Objects.toString(claimsOf(SECURITY ? Security.principal() : null).get(name), null);
     }
@@ -40,7 +45,7 @@ public final class Principals {
 
     public static Login loginOf(Principal principal) {
         Login known = SECURITY ? Security.loginOf(principal) : null;
-        return known != null ? known : new Login(principal.getName(), claimsOf(principal), Set.of());
+        return known != null ? known : new Login(principal.getName(), claimsOf(principal), Set.of(), principal);
     }
 
     private static Map<?, ?> claimsOf(@Nullable Object principal) {
@@ -53,6 +58,10 @@ public final class Principals {
         static @Nullable String user() {
             Authentication login = login();
             return login == null ? null : login.getName();
+        }
+
+        static @Nullable Principal current() {
+            return login();
         }
 
         static @Nullable Object principal() {
@@ -73,7 +82,8 @@ public final class Principals {
                     ? new Login(
                             login.getName(),
                             claimsOf(login.getPrincipal()),
-                            AuthorityUtils.authorityListToSet(login.getAuthorities()))
+                            AuthorityUtils.authorityListToSet(login.getAuthorities()),
+                            login)
                     : Login.NONE;
         }
 

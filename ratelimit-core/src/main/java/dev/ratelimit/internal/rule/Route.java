@@ -10,12 +10,14 @@ import org.springframework.util.StringUtils;
 /**
  * One entry of {@code match} or {@code except}.
  *
- * @param method null for any
+ * @param method null for any of HTTP's, or else one of those or a protocol
  */
 public record Route(@Nullable String method, String pattern) {
 
     public static final List<String> METHODS =
             List.of("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE");
+    public static final String GRPC = "GRPC";
+    public static final String STOMP = "STOMP";
     private static final Pattern FORM = Pattern.compile("(?:([A-Za-z]+)\\s+)?(/\\S*)");
 
     public static Route parse(String text) {
@@ -23,9 +25,17 @@ public record Route(@Nullable String method, String pattern) {
         if (!parts.matches()) {
             throw new InvalidSettingException(
                     Text.quote(text) + " is not a route.",
-                    "Write one path pattern that starts with /, with or without one method: /api/** or POST /login.");
+                    "Write one path pattern that starts with /, with or without one method: /api/**, POST /login or GRPC /shop.Orders/*.");
         }
-        return new Route(parts.group(1) == null ? null : httpMethod(parts.group(1)), parts.group(2));
+        Route typed =
+                new Route(parts.group(1) == null ? null : parts.group(1).toUpperCase(Locale.ROOT), parts.group(2));
+        return parts.group(1) == null || typed.isBeyondHttp()
+                ? typed
+                : new Route(httpMethod(parts.group(1)), parts.group(2));
+    }
+
+    public boolean isBeyondHttp() {
+        return GRPC.equals(method) || STOMP.equals(method);
     }
 
     public static String httpMethod(String text) {
@@ -38,7 +48,9 @@ public record Route(@Nullable String method, String pattern) {
     }
 
     public boolean covers(String requestMethod) {
-        return method == null || method.equals(requestMethod) || (method.equals("GET") && requestMethod.equals("HEAD"));
+        return method == null
+                || (method.equals(requestMethod) && !isBeyondHttp())
+                || (method.equals("GET") && requestMethod.equals("HEAD"));
     }
 
     @Override

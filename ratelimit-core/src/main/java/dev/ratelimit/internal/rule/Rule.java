@@ -92,6 +92,10 @@ public record Rule(
         return costs.getOrDefault(method, method.equals("HEAD") ? costs.getOrDefault("GET", cost) : cost);
     }
 
+    public List<Route> httpMatch() {
+        return match.stream().filter(route -> !route.isBeyondHttp()).toList();
+    }
+
     public boolean runsAfterSecurity() {
         return stage == null ? needsSecurity() : stage == SecuritySide.AFTER_SECURITY;
     }

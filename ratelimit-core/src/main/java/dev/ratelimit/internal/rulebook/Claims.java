@@ -311,7 +311,7 @@ public final class Claims {
         if (rule.billed()
                 && !rule.plans().isEmpty()
                 && terms.plan() == null
-                && context.equals(CallerContext.NO_REQUEST)
+                && context.valueOf(KeySource.IP) == null
                 && budget.equals(active.budgetOfPlan(Rule.ANONYMOUS_PLAN))) {
             active.watch().sawNoPlan();
         }

@@ -192,7 +192,7 @@ public record CallerOperations(
                 Change.caller(revealed, digest),
                 (chosen == Order.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
         List<String> early = operations.rulebook().configured().values().stream()
-                .filter(rule -> !rule.match().isEmpty() && !rule.runsAfterSecurity())
+                .filter(rule -> !rule.httpMatch().isEmpty() && !rule.runsAfterSecurity())
                 .map(Rule::name)
                 .limit(MAX_NAMED_RULES)
                 .toList();

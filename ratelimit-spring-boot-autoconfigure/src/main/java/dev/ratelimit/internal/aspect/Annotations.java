@@ -46,8 +46,10 @@ public final class Annotations {
             return List.of();
         }
         Method specific = AopUtils.getMostSpecificMethod(method, beanType);
-        boolean coveredByType =
-                Modifier.isPublic(specific.getModifiers()) && !Modifier.isStatic(specific.getModifiers());
+        boolean coveredByType = Modifier.isPublic(specific.getModifiers())
+                && !Modifier.isStatic(specific.getModifiers())
+                // A generated service has this final method, which is no call.
+                && !specific.getReturnType().getName().equals("io.grpc.ServerServiceDefinition");
         return Stream.concat(coveredByType ? nearest(beanType) : Stream.empty(), nearest(specific))
                 .toList();
     }

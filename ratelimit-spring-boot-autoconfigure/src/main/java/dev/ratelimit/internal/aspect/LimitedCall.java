@@ -56,6 +56,11 @@ final class LimitedCall {
     @Nullable
     Object proceed(Origin origin) throws Throwable {
         try {
+            if (method.role() == LimitedMethod.Role.GRPC_HANDLER
+                    && entry.awaitsOutcome()
+                    && endsWithRequest(() -> null)) {
+                return invocation.proceed();
+            }
             return returned(invocation.proceed(), invocation.getMethod().getReturnType());
         } catch (Throwable e) {
             failed(e, entry.countsOutcome() && origin.hasLostClient());

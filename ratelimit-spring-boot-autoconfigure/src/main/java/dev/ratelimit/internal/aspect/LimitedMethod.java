@@ -5,6 +5,7 @@ import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import java.lang.reflect.Method;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.KotlinDetector;
 import org.springframework.core.ReactiveAdapter;
@@ -13,8 +14,43 @@ import org.springframework.util.ClassUtils;
 
 /** An annotated method of one bean class. It is made once, so its identity names the entrance. */
 public final class LimitedMethod implements Entrance.Annotated {
+    /** What calls the method. It is known by names, since the libraries may be absent. */
+    enum Role {
+        WEB_HANDLER("org.springframework.web.bind.annotation.RequestMapping"),
+        /** It is known by its observer, through which it may answer after it has returned. */
+        GRPC_HANDLER,
+        LISTENER(
+                "org.springframework.kafka.annotation.KafkaListener",
+                "org.springframework.kafka.annotation.KafkaListeners",
+                "org.springframework.kafka.annotation.KafkaHandler"),
+        TOOL(
+                "org.springframework.ai.mcp.annotation.McpTool",
+                "org.springaicommunity.mcp.annotation.McpTool",
+                "org.springframework.ai.tool.annotation.Tool"),
+        OTHER;
+
+        @SuppressWarnings("ImmutableEnumChecker") // The list is immutable.
+        private final List<String> annotations;
+
+        Role(String... annotations) {
+            this.annotations = List.of(annotations);
+        }
+
+        static Role of(Method method) {
+            if (Stream.of(method.getParameterTypes())
+                    .anyMatch(type -> type.getName().equals("io.grpc.stub.StreamObserver"))) {
+                return GRPC_HANDLER;
+            }
+            MergedAnnotations present = MergedAnnotations.from(method, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY);
+            return Stream.of(values())
+                    .filter(role -> role.annotations.stream().anyMatch(present::isPresent))
+                    .findFirst()
+                    .orElse(OTHER);
+        }
+    }
+
     private final List<MethodLimit> limits;
-    private final boolean handler;
+    private final Role role;
     private final @Nullable ReactiveAdapter stream;
     private final boolean settles;
 
@@ -28,8 +64,7 @@ public final class LimitedMethod implements Entrance.Annotated {
         this.limits = List.copyOf(limits);
         this.stream = limits.isEmpty() || !EventLoops.REACTOR ? null : LimitedStreams.adapterOfResult(method);
         this.settles = limits.stream().anyMatch(limit -> limit.settle() != null);
-        this.handler = MergedAnnotations.from(method, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
-                .isPresent("org.springframework.web.bind.annotation.RequestMapping");
+        this.role = Role.of(method);
     }
 
     /** Without these, Spring's proxy can't run a function that suspends. */
@@ -59,8 +94,17 @@ public final class LimitedMethod implements Entrance.Annotated {
                 .anyMatch(limit -> limit.settle() != null && limit.settle().readsResult());
     }
 
-    /** Whether it answers web requests. */
+    Role role() {
+        return role;
+    }
+
+    /** Whether the application says itself what becomes of a refused call. */
+    boolean hasFallback() {
+        return limits.stream().anyMatch(limit -> limit.fallback() != null);
+    }
+
+    /** Whether it answers requests. */
     boolean isHandler() {
-        return handler;
+        return role == Role.WEB_HANDLER || role == Role.GRPC_HANDLER;
     }
 }

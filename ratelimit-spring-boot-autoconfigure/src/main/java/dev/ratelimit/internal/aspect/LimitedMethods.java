@@ -96,6 +96,13 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                 .toList();
     }
 
+    /** Whether any listener is limited, once all beans are there. */
+    public boolean hasListeners() {
+        return cache.values().stream()
+                .anyMatch(method -> method.role() == LimitedMethod.Role.LISTENER
+                        && !method.limits().isEmpty());
+    }
+
     /** Whether the method has an annotation that applies. */
     public boolean isLimited(Method method, Class<?> beanType) {
         return !of(method, beanType).limits().isEmpty();

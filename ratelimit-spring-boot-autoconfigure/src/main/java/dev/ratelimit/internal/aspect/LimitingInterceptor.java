@@ -14,7 +14,8 @@ import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.support.AopUtils;
 
 /** The annotation's entrance. */
-public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks)
+public record LimitingInterceptor(
+        LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks, Pacer pacer)
         implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
@@ -28,7 +29,11 @@ public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entranc
         EventLoops.warnIfCurrent(method, entrance.rulebook().warnings());
         Origin origin = origins.current();
         Account account = origin.account();
-        Entry entry = entrance.await(limited, invocation.getArguments(), origin, account);
+        Pacer.Wait patience =
+                limited.role() == LimitedMethod.Role.LISTENER && !limited.hasFallback() ? pacer.begin() : null;
+        Entry entry = patience == null
+                ? entrance.await(limited, invocation.getArguments(), origin, account)
+                : new PacedCall(entrance, limited, origin, account, patience).await(invocation.getArguments());
         Fallback fallback = MethodEntrance.admit(limited, entry, origin, account);
         try {
             return fallback != null

@@ -5,6 +5,7 @@ import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
@@ -18,13 +19,17 @@ import org.jspecify.annotations.Nullable;
 /** The steps of an annotated call up to its body, whether it waits for them on a thread or in a stream. */
 public record MethodEntrance(Rulebook rulebook, Claims claims) {
     public Entry enter(LimitedMethod method, @Nullable Object[] arguments, Origin origin, Account account) {
+        return account.enter(method, claimsOf(method, arguments, origin));
+    }
+
+    List<@Nullable Claim> claimsOf(LimitedMethod method, @Nullable Object[] arguments, Origin origin) {
         List<@Nullable Claim> owed = new ArrayList<>(method.limits().size());
         CallerContext caller = origin.caller();
         for (MethodLimit limit : method.limits()) {
             origin.annotatedWith(limit.rule());
             owed.add(limit.claim(rulebook, claims, arguments, caller));
         }
-        return account.enter(method, owed);
+        return owed;
     }
 
     /** Waits for the decision on this thread, unless it was made ahead. */
@@ -79,7 +84,9 @@ public record MethodEntrance(Rulebook rulebook, Claims claims) {
         if (method.isHandler()) {
             account.handlerRefused();
         }
-        RateLimitExceededException refusal = new RateLimitExceededException(entry);
+        RateLimitExceededException refusal = method.role() == LimitedMethod.Role.TOOL
+                ? new Refusals.Explained(entry)
+                : new RateLimitExceededException(entry);
         origin.throwing(refusal);
         throw refusal;
     }

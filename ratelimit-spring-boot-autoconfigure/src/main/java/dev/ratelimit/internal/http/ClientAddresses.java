@@ -54,8 +54,7 @@ public final class ClientAddresses {
     }
 
     /** Null if a trusted proxy's header can't be read. Such a client must not pass for the proxy, which may be exempt. */
-    @Nullable
-    String of(Peer peer) {
+    public @Nullable String of(Peer peer) {
         String client = peer.address();
         String proxied = peer.proxiedAddress();
         if (proxied != null && trustedProxies.test(client)) {

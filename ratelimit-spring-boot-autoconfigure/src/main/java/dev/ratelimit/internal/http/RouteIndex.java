@@ -105,11 +105,14 @@ public final class RouteIndex {
         boolean anySkips = false;
         int order = 0;
         for (Rule rule : rules.values()) {
-            List<Compiled> except = rule.except().stream().map(compiler).toList();
+            List<Compiled> except = rule.except().stream()
+                    .filter(route -> !route.isBeyondHttp())
+                    .map(compiler)
+                    .toList();
             if (!except.isEmpty()) {
                 exceptions.put(rule.name(), except);
             }
-            for (Route route : rule.match()) {
+            for (Route route : rule.httpMatch()) {
                 Node node = root;
                 for (String segment : route.segments()) {
                     if (!LITERAL.matcher(segment).matches()) {

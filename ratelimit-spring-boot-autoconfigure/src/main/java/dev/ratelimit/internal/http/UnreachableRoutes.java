@@ -60,7 +60,7 @@ public record UnreachableRoutes(
                 .toList();
         List<String> complaints = rules.stream()
                 .flatMap(rule ->
-                        rule.match().stream().flatMap(route -> Stream.ofNullable(complaint(rule, route, served))))
+                        rule.httpMatch().stream().flatMap(route -> Stream.ofNullable(complaint(rule, route, served))))
                 .limit(MAX_SHOWN)
                 .toList();
         warnings.replace("the routes", complaints);

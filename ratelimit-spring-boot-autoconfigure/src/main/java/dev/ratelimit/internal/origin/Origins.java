@@ -43,10 +43,11 @@ public final class Origins {
     public Origins(
             Account.Opener accounts,
             Supplier<@Nullable Origin> currentRequest,
-            Supplier<Collection<KeySource>> keySources) {
+            Supplier<Collection<KeySource>> keySources,
+            KeyBeans beans) {
         this.currentRequest = currentRequest;
         this.keySources = keySources;
-        this.noRequest = new Detached(CallerContext.NO_REQUEST, accounts::ofCall, false);
+        this.noRequest = new Detached(beans.ofTheThread(), accounts::ofCall, false);
     }
 
     public Origin current() {

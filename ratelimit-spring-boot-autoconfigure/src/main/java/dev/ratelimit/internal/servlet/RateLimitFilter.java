@@ -7,6 +7,7 @@ import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Preflights;
 import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.origin.ServedCalls;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
@@ -82,6 +83,16 @@ public final class RateLimitFilter extends OncePerRequestFilter {
 
             Entry entry = entrance.enter(stage, rules.due(origin, stage), origin, request, response);
             if (entry != null && !entry.isAllowed()) {
+                return;
+            }
+            if (stage == Stage.AFTER_SECURITY && GrpcRequests.isOne(request)) {
+                ServedCalls calls =
+                        origins.beans().getBeanProvider(ServedCalls.class).getIfAvailable();
+                chain.doFilter(
+                        calls == null
+                                ? request
+                                : GrpcRequests.withTicket(request, calls.leave(origin.advance(request, response))),
+                        GrpcRequests.withTrailers(request, response));
                 return;
             }
             if (stage == Stage.AFTER_SECURITY && !DispatchEvents.isBoundForSpringMvc(request)) {

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.servlet;
 
+import dev.ratelimit.PrincipalKeyResolver;
 import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.FormFields;
@@ -11,6 +12,7 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.security.Principal;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
 import org.springframework.web.util.WebUtils;
@@ -80,6 +82,11 @@ record ServletCaller(HttpServletRequest request, @Nullable ReplayedForm form, Se
 
     @Override
     public @Nullable String resolve(String beanName) {
-        return origins.beans().getBean(beanName, KeyResolver.class).resolve(request);
+        Object bean = origins.beans().getBean(beanName);
+        if (bean instanceof PrincipalKeyResolver resolver) {
+            Principal principal = Optional.ofNullable(Principals.current()).orElseGet(request::getUserPrincipal);
+            return principal == null ? null : resolver.resolve(principal);
+        }
+        return ((KeyResolver) bean).resolve(request);
     }
 }

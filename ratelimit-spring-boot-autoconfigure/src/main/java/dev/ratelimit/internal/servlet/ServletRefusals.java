@@ -44,7 +44,11 @@ public final class ServletRefusals {
     void write(HttpServletRequest request, HttpServletResponse response, Decision decision)
             throws IOException, ServletException {
         prepare(request, response, decision);
-        body.get().handle(request, response, decision);
+        if (GrpcRequests.isOne(request)) {
+            GrpcRequests.refuse(request, response, decision);
+        } else {
+            body.get().handle(request, response, decision);
+        }
     }
 
     /** Tells the account, and sets all but the body. */

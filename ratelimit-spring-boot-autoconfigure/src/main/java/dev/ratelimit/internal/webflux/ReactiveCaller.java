@@ -2,6 +2,7 @@ package dev.ratelimit.internal.webflux;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import dev.ratelimit.PrincipalKeyResolver;
 import dev.ratelimit.internal.caller.Login;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HttpCaller;
@@ -70,10 +71,17 @@ record ReactiveCaller(
     private CompletableFuture<@Nullable String> resolved(String beanName) {
         return once(
                 "bean:" + beanName,
-                () -> Mono.defer(() -> origins.beans()
-                                .getBean(beanName, ReactiveKeyResolver.class)
-                                .resolve(exchange))
+                () -> Mono.defer(() -> ask(origins.beans().getBean(beanName)))
                         .subscribeOn(Schedulers.boundedElastic()));
+    }
+
+    private Mono<String> ask(Object bean) {
+        return bean instanceof PrincipalKeyResolver resolver
+                ? ReactiveLogins.of(exchange)
+                        .mapNotNull(Login::principal)
+                        .publishOn(Schedulers.boundedElastic())
+                        .mapNotNull(resolver::resolve)
+                : ((ReactiveKeyResolver) bean).resolve(exchange);
     }
 
     @SuppressWarnings("unchecked") // Each name has one type.

@@ -1,0 +1,89 @@
+package com.example.protocols;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.ratelimit.RateLimiter;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.apache.kafka.clients.admin.Admin;
+import org.springframework.context.ApplicationContext;
+import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
+import org.springframework.kafka.core.KafkaTemplate;
+import org.springframework.kafka.listener.MessageListenerContainer;
+import org.springframework.kafka.test.EmbeddedKafkaBroker;
+import org.springframework.kafka.test.EmbeddedKafkaKraftBroker;
+
+record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
+    static void withBroker(Consumer<EmbeddedKafkaBroker> checks) {
+        EmbeddedKafkaBroker broker = new EmbeddedKafkaKraftBroker(1, 1, "orders", "slow", "batches", "stuck")
+                .brokerProperties(Map.of("offsets.topic.num.partitions", "1", "group.initial.rebalance.delay.ms", "0"));
+        broker.afterPropertiesSet();
+        try {
+            checks.accept(broker);
+        } finally {
+            broker.destroy();
+        }
+    }
+
+    private static List<String> records(String topic, int count) {
+        return IntStream.range(0, count).mapToObj(i -> topic + i).toList();
+    }
+
+    @SuppressWarnings("unchecked") // Boot's template takes text.
+    private void send(String topic, int count) {
+        records(topic, count)
+                .forEach(record -> context.getBean(KafkaTemplate.class).send(topic, record));
+    }
+
+    private static void hasHandled(String topic, int count) {
+        await().atMost(Duration.ofSeconds(60))
+                .untilAsserted(() -> assertThat(Listeners.HANDLED)
+                        .filteredOn(record -> record.startsWith(topic))
+                        .isEqualTo(records(topic, count)));
+    }
+
+    private static String memberOf(Admin admin, String group) throws Exception {
+        return admin.describeConsumerGroups(List.of(group))
+                .all()
+                .get()
+                .get(group)
+                .members()
+                .iterator()
+                .next()
+                .consumerId();
+    }
+
+    void all() throws Exception {
+        Instant start = Instant.now();
+        send("orders", 20);
+        send("slow", 3);
+        send("batches", 30);
+        send("stuck", 4);
+        hasHandled("slow", 1);
+        try (Admin admin = Admin.create(Map.of("bootstrap.servers", broker.getBrokersAsString()))) {
+            String member = memberOf(admin, "slow");
+            hasHandled("orders", 20);
+            assertThat(Duration.between(start, Instant.now())).isGreaterThan(Duration.ofSeconds(3));
+            hasHandled("batches", 30);
+            assertThat(Duration.between(start, Instant.now())).isGreaterThan(Duration.ofMillis(6500));
+            hasHandled("slow", 3);
+            assertThat(memberOf(admin, "slow"))
+                    .as("it has kept its place in the group")
+                    .isEqualTo(member);
+        }
+
+        hasHandled("stuck", 2);
+        MessageListenerContainer stuck =
+                context.getBean(KafkaListenerEndpointRegistry.class).getListenerContainer("stuck");
+        stuck.stop();
+        assertThat(stuck.isChildRunning()).as("a stop ends the wait").isFalse();
+        context.getBean(RateLimiter.class).attempt("stuck").reset();
+        stuck.start();
+        hasHandled("stuck", 4);
+    }
+}

@@ -1,0 +1,39 @@
+package com.example.protocols;
+
+import dev.ratelimit.RateLimited;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.springframework.context.annotation.Profile;
+import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.stereotype.Component;
+
+@Component
+@Profile("kafka")
+public class Listeners {
+    static final List<String> HANDLED = new CopyOnWriteArrayList<>();
+
+    @KafkaListener(id = "orders", topics = "orders")
+    @RateLimited(limit = "5/s", key = "global")
+    public void onOrder(String order) {
+        HANDLED.add(order);
+    }
+
+    /** Each wait is longer than {@code max.poll.interval.ms}. */
+    @KafkaListener(id = "slow", topics = "slow")
+    @RateLimited(limit = "1/4s", key = "global")
+    public void onSlow(String record) {
+        HANDLED.add(record);
+    }
+
+    @KafkaListener(id = "batches", topics = "batches", batch = "true")
+    @RateLimited(limit = "4/s", key = "global", cost = "#records.size()")
+    public void onBatch(List<String> records) {
+        HANDLED.addAll(records);
+    }
+
+    @KafkaListener(id = "stuck", topics = "stuck")
+    @RateLimited("stuck")
+    public void onStuck(String record) {
+        HANDLED.add(record);
+    }
+}

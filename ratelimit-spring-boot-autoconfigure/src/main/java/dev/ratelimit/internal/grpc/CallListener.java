@@ -1,0 +1,70 @@
+package dev.ratelimit.internal.grpc;
+
+import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.protocol.ProtocolOrigin;
+import io.grpc.ServerCall;
+import io.grpc.Status;
+import java.util.function.Supplier;
+
+/** Runs each step of a call for its origin, on whichever thread gRPC gives it. */
+final class CallListener<Q> extends ServerCall.Listener<Q> {
+
+    private final Origins origins;
+    private final ProtocolOrigin origin;
+    private final ServerCall.Listener<Q> service;
+
+    CallListener(Origins origins, ProtocolOrigin origin, Supplier<ServerCall.Listener<Q>> start) {
+        this.origins = origins;
+        this.origin = origin;
+        this.service = within(start);
+    }
+
+    private <T> T within(Supplier<T> step) {
+        Origin before = origins.carry(origin);
+        try {
+            return step.get();
+        } catch (RuntimeException | Error e) {
+            // Whoever catches it closes the call further out, where the limiter doesn't see that.
+            origin.end(GrpcEntrance.outcomeOf(Status.fromThrowable(e)));
+            throw e;
+        } finally {
+            origins.carry(before);
+        }
+    }
+
+    private void run(Runnable step) {
+        within(() -> {
+            step.run();
+            return true;
+        });
+    }
+
+    @Override
+    public void onMessage(Q message) {
+        run(() -> service.onMessage(message));
+    }
+
+    @Override
+    public void onHalfClose() {
+        run(service::onHalfClose);
+    }
+
+    @Override
+    public void onReady() {
+        run(service::onReady);
+    }
+
+    @Override
+    public void onCancel() {
+        run(service::onCancel);
+        origin.end(Outcome.CUT_SHORT);
+    }
+
+    @Override
+    public void onComplete() {
+        run(service::onComplete);
+        origin.end();
+    }
+}

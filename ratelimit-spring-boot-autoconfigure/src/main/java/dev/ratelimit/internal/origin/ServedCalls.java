@@ -1,0 +1,45 @@
+package dev.ratelimit.internal.origin;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import java.time.Duration;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Hands a servlet request's origin to the gRPC call that it carries, which runs on another thread and sees only its headers. So both have one
+ * account.
+ */
+public final class ServedCalls {
+
+    public static final String HEADER = "ratelimit-call";
+    private static final int CAPACITY = 100_000;
+
+    private final Origins origins;
+    // A call to a method that doesn't exist never takes its own.
+    private final Cache<String, Origin> waiting = Caffeine.newBuilder()
+            .maximumSize(CAPACITY)
+            .expireAfterWrite(Duration.ofMinutes(1))
+            .executor(Runnable::run)
+            .build();
+
+    public ServedCalls(Origins origins) {
+        this.origins = origins;
+    }
+
+    /** Gives the header's value, which no client can guess. */
+    public String leave(Origin request) {
+        Origin before = origins.carry(request);
+        try {
+            String ticket = UUID.randomUUID().toString();
+            waiting.put(ticket, origins.detach());
+            return ticket;
+        } finally {
+            origins.carry(before);
+        }
+    }
+
+    public @Nullable Origin take(@Nullable String ticket) {
+        return ticket == null ? null : waiting.asMap().remove(ticket);
+    }
+}

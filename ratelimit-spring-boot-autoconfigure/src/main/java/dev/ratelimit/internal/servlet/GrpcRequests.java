@@ -1,0 +1,87 @@
+package dev.ratelimit.internal.servlet;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.internal.origin.Refusals;
+import dev.ratelimit.internal.origin.ServedCalls;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletRequestWrapper;
+import jakarta.servlet.http.HttpServletResponse;
+import jakarta.servlet.http.HttpServletResponseWrapper;
+import java.net.URLEncoder;
+import java.nio.charset.StandardCharsets;
+import java.util.Collections;
+import java.util.Enumeration;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Collectors;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.StringUtils;
+
+/** For gRPC calls that the servlet container serves. */
+final class GrpcRequests {
+
+    private static final boolean PRESENT =
+            ClassUtils.isPresent("io.grpc.servlet.jakarta.GrpcServlet", GrpcRequests.class.getClassLoader());
+    private static final String CONTENT_TYPE = "application/grpc";
+
+    private static final String STATUS = "grpc-status";
+
+    private GrpcRequests() {}
+
+    static boolean isOne(HttpServletRequest request) {
+        return PRESENT
+                && StringUtils.startsWithIgnoreCase(request.getContentType(), CONTENT_TYPE)
+                && !DispatchEvents.isBoundForSpringMvc(request);
+    }
+
+    /** gRPC reads a request's headers by these two methods. */
+    static HttpServletRequest withTicket(HttpServletRequest request, String ticket) {
+        return new HttpServletRequestWrapper(request) {
+            @Override
+            public Enumeration<String> getHeaderNames() {
+                List<String> names = Collections.list(super.getHeaderNames());
+                names.add(ServedCalls.HEADER);
+                return Collections.enumeration(names);
+            }
+
+            @Override
+            public Enumeration<String> getHeaders(String name) {
+                return name.equalsIgnoreCase(ServedCalls.HEADER)
+                        ? Collections.enumeration(List.of(ticket))
+                        : super.getHeaders(name);
+            }
+        };
+    }
+
+    /** Tomcat can't end a response with its headers, as gRPC does a call with no message. So they are sent again as trailers. */
+    static HttpServletResponse withTrailers(HttpServletRequest request, HttpServletResponse response) {
+        if (!request.getServletContext().getServerInfo().contains("Tomcat")
+                || !request.getProtocol().startsWith("HTTP/2")) {
+            return response;
+        }
+        return new HttpServletResponseWrapper(response) {
+            @Override
+            public void addHeader(String name, String value) {
+                super.addHeader(name, value);
+                if (name.equals(STATUS)) {
+                    setTrailerFields(() -> getHeaderNames().stream()
+                            .filter(other -> !other.regionMatches(true, 0, "content-", 0, 8) && !other.startsWith(":"))
+                            .distinct()
+                            .collect(Collectors.toMap(
+                                    other -> other.toLowerCase(Locale.ROOT), this::getHeader, (one, other) -> one)));
+                }
+            }
+        };
+    }
+
+    static void refuse(HttpServletRequest request, HttpServletResponse response, Decision refusal) {
+        response.setStatus(HttpServletResponse.SC_OK);
+        response.setContentType(CONTENT_TYPE);
+        withTrailers(request, response).addHeader(STATUS, Integer.toString(Refusals.grpcCode(refusal)));
+        response.setHeader(
+                "grpc-message",
+                URLEncoder.encode(Refusals.explain(refusal), StandardCharsets.UTF_8)
+                        .replace('+', ' '));
+        response.setHeader("grpc-retry-pushback-ms", Refusals.grpcPushbackMillis(refusal));
+    }
+}
