@@ -13,6 +13,8 @@
   <version>0.1.0-SNAPSHOT</version>
   <packaging>pom</packaging>
   <description>Distributed rate limiting for Spring Boot.</description>
+  <!-- None has been chosen. Without this, Spring's would be inherited. -->
+  <licenses><license/></licenses>
 
   <modules>
     <module>ratelimit-core</module>
@@ -21,6 +23,8 @@
     <module>ratelimit-spring-boot-autoconfigure</module>
     <module>ratelimit-spring-boot-starter-core</module>
     <module>ratelimit-spring-boot-starter</module>
+    <module>ratelimit-bom</module>
+    <module>fixtures</module>
     <module>sample-app</module>
     <module>benchmarks</module>
   </modules>
@@ -32,6 +36,12 @@
     <spring-cloud.version>5.1.0</spring-cloud.version>
     <uplot.version>1.6.30</uplot.version>
     <excludedGroups>tools</excludedGroups>
+    <!-- A library sets these for itself. One without public types has a note in place of its Javadoc. -->
+    <maven.deploy.skip>true</maven.deploy.skip>
+    <maven.source.skip>${maven.deploy.skip}</maven.source.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <no-api.phase>none</no-api.phase>
+    <module.name>dev.ratelimit.unpublished</module.name>
   </properties>
 
   <build>
@@ -50,6 +60,68 @@
               </annotationProcessorPaths>
             </configuration>
           </execution>
+        </executions>
+      </plugin>
+      <!-- A published POM has no parent, or it would claim Spring's developers, licence and address. -->
+      <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>flatten-maven-plugin</artifactId>
+        <version>1.7.3</version>
+        <configuration>
+          <outputDirectory>${project.build.directory}</outputDirectory>
+          <updatePomFile>true</updatePomFile>
+          <pomElements>
+            <name>keep</name>
+            <description>keep</description>
+            <dependencyManagement>interpolate</dependencyManagement>
+            <repositories>remove</repositories>
+          </pomElements>
+        </configuration>
+        <executions>
+          <execution>
+            <phase>verify</phase>
+            <goals><goal>flatten</goal></goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <archive>
+            <manifestEntries><Automatic-Module-Name>${module.name}</Automatic-Module-Name></manifestEntries>
+          </archive>
+        </configuration>
+        <executions>
+          <execution>
+            <id>no-api</id>
+            <phase>${no-api.phase}</phase>
+            <goals><goal>jar</goal></goals>
+            <configuration>
+              <classifier>javadoc</classifier>
+              <classesDirectory>${maven.multiModuleProjectDirectory}/config/no-api</classesDirectory>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-source-plugin</artifactId>
+        <configuration>
+          <includePom>true</includePom>
+        </configuration>
+        <executions>
+          <execution><goals><goal>jar-no-fork</goal></goals></execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-javadoc-plugin</artifactId>
+        <configuration>
+          <excludePackageNames>dev.ratelimit.internal:dev.ratelimit.internal.*</excludePackageNames>
+          <bottom>Packages under dev.ratelimit.internal are not API.</bottom>
+          <doclint>all,-missing</doclint>
+          <quiet>true</quiet>
+        </configuration>
+        <executions>
+          <execution><goals><goal>jar</goal></goals></execution>
         </executions>
       </plugin>
       <plugin>

@@ -23,9 +23,8 @@
     </dependency>
     <dependency>
       <groupId>dev.ratelimit</groupId>
-      <artifactId>ratelimit-spring-boot-autoconfigure</artifactId>
+      <artifactId>fixtures</artifactId>
       <version>${project.version}</version>
-      <type>test-jar</type>
     </dependency>
     <dependency>
       <groupId>com.bucket4j</groupId>

@@ -13,11 +13,33 @@
   <artifactId>outsider</artifactId>
   <version>1</version>
 
+  <repositories>
+    <repository>
+      <id>published</id>
+      <url>${published}</url>
+    </repository>
+  </repositories>
+
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>dev.ratelimit</groupId>
+        <artifactId>ratelimit-bom</artifactId>
+        <version>0.1.0-SNAPSHOT</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+
   <dependencies>
     <dependency>
       <groupId>dev.ratelimit</groupId>
       <artifactId>ratelimit-spring-boot-starter</artifactId>
-      <version>0.1.0-SNAPSHOT</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.ratelimit</groupId>
+      <artifactId>ratelimit-postgres</artifactId>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>

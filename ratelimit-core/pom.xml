@@ -8,7 +8,14 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>ratelimit-core</artifactId>
+  <name>ratelimit core</name>
   <description>The public types, the rules and the engine. It knows no web stack and no shared store.</description>
+
+  <properties>
+    <module.name>dev.ratelimit.core</module.name>
+    <maven.deploy.skip>false</maven.deploy.skip>
+    <maven.javadoc.skip>false</maven.javadoc.skip>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -39,27 +46,4 @@
       <optional>true</optional>
     </dependency>
   </dependencies>
-
-  <build>
-    <plugins>
-      <plugin>
-        <artifactId>maven-source-plugin</artifactId>
-        <executions>
-          <execution><goals><goal>jar-no-fork</goal></goals></execution>
-        </executions>
-      </plugin>
-      <plugin>
-        <artifactId>maven-javadoc-plugin</artifactId>
-        <configuration>
-          <excludePackageNames>dev.ratelimit.internal:dev.ratelimit.internal.*</excludePackageNames>
-          <bottom>Packages under dev.ratelimit.internal are not API.</bottom>
-          <doclint>all,-missing</doclint>
-          <quiet>true</quiet>
-        </configuration>
-        <executions>
-          <execution><goals><goal>jar</goal></goals></execution>
-        </executions>
-      </plugin>
-    </plugins>
-  </build>
 </project>

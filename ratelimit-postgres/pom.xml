@@ -8,7 +8,14 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>ratelimit-postgres</artifactId>
+  <name>ratelimit PostgreSQL store</name>
   <description>The store in PostgreSQL: its rows and transactions.</description>
+
+  <properties>
+    <module.name>dev.ratelimit.postgres</module.name>
+    <maven.deploy.skip>false</maven.deploy.skip>
+    <no-api.phase>package</no-api.phase>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -28,15 +35,4 @@
       <scope>provided</scope>
     </dependency>
   </dependencies>
-
-  <build>
-    <plugins>
-      <plugin>
-        <artifactId>maven-source-plugin</artifactId>
-        <executions>
-          <execution><goals><goal>jar-no-fork</goal></goals></execution>
-        </executions>
-      </plugin>
-    </plugins>
-  </build>
 </project>

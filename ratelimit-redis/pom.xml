@@ -8,7 +8,14 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>ratelimit-redis</artifactId>
+  <name>ratelimit Redis store</name>
   <description>The store in Redis: its transport and its Lua.</description>
+
+  <properties>
+    <module.name>dev.ratelimit.redis</module.name>
+    <maven.deploy.skip>false</maven.deploy.skip>
+    <no-api.phase>package</no-api.phase>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -30,15 +37,4 @@
       <optional>true</optional>
     </dependency>
   </dependencies>
-
-  <build>
-    <plugins>
-      <plugin>
-        <artifactId>maven-source-plugin</artifactId>
-        <executions>
-          <execution><goals><goal>jar-no-fork</goal></goals></execution>
-        </executions>
-      </plugin>
-    </plugins>
-  </build>
 </project>

@@ -8,7 +8,14 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>ratelimit-spring-boot-autoconfigure</artifactId>
+  <name>ratelimit auto-configuration</name>
   <description>The wiring, the actuator and the entrances.</description>
+
+  <properties>
+    <module.name>dev.ratelimit.autoconfigure</module.name>
+    <maven.deploy.skip>false</maven.deploy.skip>
+    <maven.javadoc.skip>false</maven.javadoc.skip>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -250,36 +257,6 @@
               <outputDirectory>${project.build.outputDirectory}/dev/ratelimit/page</outputDirectory>
             </configuration>
           </execution>
-        </executions>
-      </plugin>
-      <plugin>
-        <artifactId>maven-jar-plugin</artifactId>
-        <executions>
-          <execution>
-            <id>redis-fixtures</id>
-            <goals><goal>test-jar</goal></goals>
-            <configuration>
-              <includes><include>dev/ratelimit/testing/**</include></includes>
-            </configuration>
-          </execution>
-        </executions>
-      </plugin>
-      <plugin>
-        <artifactId>maven-source-plugin</artifactId>
-        <executions>
-          <execution><goals><goal>jar-no-fork</goal></goals></execution>
-        </executions>
-      </plugin>
-      <plugin>
-        <artifactId>maven-javadoc-plugin</artifactId>
-        <configuration>
-          <excludePackageNames>dev.ratelimit.internal:dev.ratelimit.internal.*</excludePackageNames>
-          <bottom>Packages under dev.ratelimit.internal are not API.</bottom>
-          <doclint>all,-missing</doclint>
-          <quiet>true</quiet>
-        </configuration>
-        <executions>
-          <execution><goals><goal>jar</goal></goals></execution>
         </executions>
       </plugin>
     </plugins>

@@ -8,7 +8,14 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>ratelimit-spring-boot-starter-core</artifactId>
+  <name>ratelimit starter without a web server</name>
   <description>The starter with no web server, for WebFlux applications, gateways and workers.</description>
+
+  <properties>
+    <module.name>dev.ratelimit.starter.core</module.name>
+    <maven.deploy.skip>false</maven.deploy.skip>
+    <no-api.phase>package</no-api.phase>
+  </properties>
 
   <dependencies>
     <dependency>

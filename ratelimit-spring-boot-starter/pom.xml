@@ -8,7 +8,14 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>ratelimit-spring-boot-starter</artifactId>
+  <name>ratelimit starter for Spring MVC</name>
   <description>The starter for Spring MVC applications.</description>
+
+  <properties>
+    <module.name>dev.ratelimit.starter</module.name>
+    <maven.deploy.skip>false</maven.deploy.skip>
+    <no-api.phase>package</no-api.phase>
+  </properties>
 
   <dependencies>
     <dependency>

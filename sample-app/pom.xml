@@ -55,9 +55,8 @@
     </dependency>
     <dependency>
       <groupId>dev.ratelimit</groupId>
-      <artifactId>ratelimit-spring-boot-autoconfigure</artifactId>
+      <artifactId>fixtures</artifactId>
       <version>${project.version}</version>
-      <type>test-jar</type>
       <scope>test</scope>
     </dependency>
     <dependency>

@@ -10,7 +10,11 @@ management:
     ratelimit.access: unrestricted
 ratelimit:
   timeout: 20s
+  namespace: ${random.uuid}
+  insight.enabled: true
   rules:
     api:
       match: /api
       limit: 2/day
+    leased: {limit: 100/s, lease: 1s}
+    billed: {limit: 9/month, billed: true, algorithm: fixed-window, key: user}

@@ -1,48 +1,45 @@
 package com.example;
 
+import dev.ratelimit.RateLimiter;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
+import java.util.List;
 import java.util.UUID;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.util.Assert;
 
-/** Starts with the store that its argument names, checks itself over HTTP, and ends. */
+/** Starts with the store that its arguments name, or switched off, checks itself over HTTP, and ends. */
 @SpringBootApplication
 public class Outsider {
     private static final HttpClient CLIENT =
             HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
 
     public static void main(String[] arguments) throws IOException, InterruptedException {
-        if (arguments.length == 0 || !arguments[0].equals("redis")) {
-            check("memory");
-            return;
-        }
-        int port;
-        try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            port = free.getLocalPort();
-        }
-        Process redis =
-                new ProcessBuilder("redis-server", "--bind", "127.0.0.1", "--port", "" + port, "--save", "").start();
-        try {
-            Assert.state(
-                    redis.inputReader().lines().anyMatch(line -> line.contains("Ready to accept")),
-                    "Redis did not start");
-            check("redis", "--spring.data.redis.url=redis://127.0.0.1:" + port);
-        } finally {
-            redis.destroy();
-        }
-    }
-
-    private static void check(String store, String... properties) throws IOException, InterruptedException {
-        try (ConfigurableApplicationContext context = SpringApplication.run(Outsider.class, properties)) {
+        try (ConfigurableApplicationContext context = SpringApplication.run(Outsider.class, arguments)) {
             String base = "http://127.0.0.1:" + context.getEnvironment().getProperty("local.server.port");
+            String store = context.getEnvironment().getProperty("ratelimit.store");
+            Mail mail = context.getBean(Mail.class);
+            RateLimiter limiter = context.getBean(RateLimiter.class);
+            String seen = List.of(
+                            mail.send(new Mail.Letter("a")),
+                            mail.send(new Mail.Letter("a")),
+                            limiter.tryAcquire("leased", "a", 1000).getReason())
+                    .toString();
+            Assert.state(seen.equals(store == null ? "[sent, sent, ALLOWED]" : "[sent, postponed, NEVER_FITS]"), seen);
+            if (store == null) {
+                for (int i = 0; i < 3; i++) {
+                    expect("GET", base + "/api", 200, "ok");
+                }
+                return;
+            }
+            Assert.state(limiter.tryAcquire("billed", "a", 1).isAllowed(), "The billed rule refused");
+            expect("GET", base + "/events", 200, "ok");
+            expect("GET", base + "/task", 200, "ok");
             expect("GET", base + "/api", 200, "ok");
             expect("GET", base + "/api", 200, "ok");
             expect("GET", base + "/api", 429, "\"violated-policies\":[\"api\"]");

@@ -5,6 +5,7 @@ import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
+import dev.ratelimit.internal.settings.RuleProperties;
 
 /** Refuses the settings that can't go with {@code billed}. */
 final class BillingSettings {

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.SecuritySide;
+import dev.ratelimit.internal.settings.RuleProperties;
 import java.util.List;
 
 /** Checks {@code stage} and {@code count: failed-logins} against the rest of a rule. */

@@ -2,6 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.settings.RuleProperties;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;

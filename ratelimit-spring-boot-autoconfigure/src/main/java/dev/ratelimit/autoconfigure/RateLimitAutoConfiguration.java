@@ -13,6 +13,9 @@ import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportRuntimeHints;
+import org.springframework.context.aot.AbstractAotProcessor;
+import org.springframework.core.SpringProperties;
+import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotatedTypeMetadata;
 
 /**
@@ -68,12 +71,15 @@ public final class RateLimitAutoConfiguration {
     }
 
     /** Through the binder, so that "no" means off and a typo is an error rather than off. */
+    static boolean isOn(Environment environment) {
+        return Binder.get(environment).bind(ENABLED, Boolean.class).orElseGet(() -> true);
+    }
+
+    /** After AOT processing, {@link AheadOfTimeSwitch} decides. */
     static final class IsOn implements org.springframework.context.annotation.Condition {
         @Override
         public boolean matches(ConditionContext context, AnnotatedTypeMetadata metadata) {
-            return Binder.get(context.getEnvironment())
-                    .bind(ENABLED, Boolean.class)
-                    .orElseGet(() -> true);
+            return SpringProperties.getFlag(AbstractAotProcessor.AOT_PROCESSING) || isOn(context.getEnvironment());
         }
     }
 }

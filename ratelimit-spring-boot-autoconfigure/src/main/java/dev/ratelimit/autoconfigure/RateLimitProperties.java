@@ -1,6 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.rule.FailurePolicy;
+import dev.ratelimit.internal.settings.RuleProperties;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;

@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.settings.RuleProperties;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;

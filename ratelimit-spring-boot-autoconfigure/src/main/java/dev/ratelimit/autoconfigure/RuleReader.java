@@ -15,6 +15,7 @@ import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.settings.RuleProperties;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;

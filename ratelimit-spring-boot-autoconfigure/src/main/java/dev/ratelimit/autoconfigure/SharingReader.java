@@ -8,6 +8,7 @@ import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.rule.Sharing;
+import dev.ratelimit.internal.settings.RuleProperties;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;

@@ -3,6 +3,7 @@ package dev.ratelimit.manual;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.jayway.jsonpath.JsonPath;
+import dev.ratelimit.internal.settings.RuleProperties;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import java.io.IOException;
@@ -136,7 +137,7 @@ class ManualTest {
     }
 
     @Test
-    void theReferenceHasEveryPropertyAndNoOther() throws IOException, ClassNotFoundException {
+    void theReferenceHasEveryPropertyAndNoOther() throws IOException {
         String[] sections = read(ROOT.resolve("docs/configuration.md")).split("\n## ");
         Function<String, Stream<String>> rows = title -> found(
                 "(?m)^\\| `([\\w.-]+)` \\|",
@@ -147,12 +148,20 @@ class ManualTest {
 
         assertThat(Stream.concat(rows.apply("Global").map(name -> "ratelimit." + name), rows.apply("Actuator")))
                 .containsExactlyInAnyOrderElementsOf(properties("file:target/classes/").stream()
-                        .filter(name -> !name.endsWith(".cache.time-to-live"))
+                        .filter(name -> !name.endsWith(".cache.time-to-live") && !name.contains("*"))
                         .toList());
         assertThat(rows.apply("A rule"))
                 .containsExactlyInAnyOrderElementsOf(
-                        settingsOf(Class.forName("dev.ratelimit.autoconfigure.RuleProperties"))
-                                .toList());
+                        settingsOf(RuleProperties.class).toList());
+    }
+
+    @Test
+    void anIdeFindsEachOfARulesSettingsDescribed() throws IOException {
+        String metadata = read(Path.of("target/classes/META-INF/spring-configuration-metadata.json"));
+        assertThat(JsonPath.<List<String>>read(metadata, "$.properties[?(@.description)].name"))
+                .containsAll(settingsOf(RuleProperties.class)
+                        .map(name -> "ratelimit.rules.*." + name)
+                        .toList());
     }
 
     private static Stream<String> settingsOf(Class<?> group) {

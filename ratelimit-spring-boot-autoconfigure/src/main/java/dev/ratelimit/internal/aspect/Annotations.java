@@ -38,6 +38,10 @@ public final class Annotations {
         }
     }
 
+    static boolean mayBeOn(Class<?> beanType) {
+        return IN_HIERARCHY.get(beanType);
+    }
+
     /** Those of the type, then those of the method. In a hierarchy the nearest of each wins. */
     public static List<MergedAnnotation<RateLimited>> on(Method method, Class<?> beanType) {
         if (!AnnotationUtils.isCandidateClass(beanType, RateLimited.class)

@@ -2,12 +2,17 @@ package dev.ratelimit.internal.aspect;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicReference;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.aot.hint.MemberCategory;
+import org.springframework.aot.hint.RuntimeHints;
+import org.springframework.util.ClassUtils;
 import org.springframework.web.context.request.async.DeferredResult;
 import org.springframework.web.context.request.async.WebAsyncTask;
 import org.springframework.web.servlet.mvc.method.annotation.ResponseBodyEmitter;
@@ -100,5 +105,20 @@ final class MvcResults {
                         ? interceptor.invoke(invocation)
                         : invocation.proceed());
         return proxy.getProxy(target.getClass().getClassLoader());
+    }
+
+    /** A native image can't make a class. While AOT processing runs, Spring keeps those that are asked for. */
+    static void prepareProxies(RuntimeHints hints) {
+        for (Class<?> type : List.of(WebAsyncTask.class, ResponseBodyEmitter.class, SseEmitter.class)) {
+            ProxyFactory proxy = new ProxyFactory();
+            proxy.setTargetClass(type);
+            proxy.setProxyTargetClass(true);
+            proxy.getProxyClass(type.getClassLoader());
+            hints.reflection().registerType(type, MemberCategory.INVOKE_DECLARED_METHODS);
+        }
+        Class<?> handler = ClassUtils.resolveClassName(
+                ResponseBodyEmitter.class.getName() + "$Handler", ResponseBodyEmitter.class.getClassLoader());
+        hints.proxies().registerJdkProxy(AopProxyUtils.completeJdkProxyInterfaces(handler));
+        hints.reflection().registerType(handler, MemberCategory.INVOKE_DECLARED_METHODS);
     }
 }

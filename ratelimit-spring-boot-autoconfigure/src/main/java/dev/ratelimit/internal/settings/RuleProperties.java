@@ -1,4 +1,4 @@
-package dev.ratelimit.autoconfigure;
+package dev.ratelimit.internal.settings;
 
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Count;
@@ -11,15 +11,16 @@ import dev.ratelimit.internal.rule.StoreName;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
 
 /**
- * One rule as typed.
+ * One rule as typed. It is public and annotated only so that an IDE can complete and explain its settings.
  *
- * @param match Routes that the filter applies the rule to, as "[METHOD ]pattern".
+ * @param match Routes that the filter applies the rule to, as "[METHOD ]pattern", such as "GET /api/**" or "GRPC /shop.Orders/Get".
  * @param except Routes to leave out.
- * @param key Whom to count.
- * @param limit Limits that must all hold, such as 100/min.
+ * @param key Whom to count, such as ip, user, header:NAME or claim:NAME. The default is "user | ip".
+ * @param limit Limits that must all hold, such as "100/min", "20/s burst 50", "3 concurrent" or "adaptive".
  * @param algorithm How use is counted.
  * @param maxWait How long a request may wait for its turn.
  * @param plans Limits by plan.
@@ -44,7 +45,8 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param store Where its counts are kept, in place of the global store.
  * @param billed Whether its longest limit is an allowance, with credit, overage and statements.
  */
-record RuleProperties(
+@ConfigurationProperties("ratelimit.rules.*")
+public record RuleProperties(
         @Nullable List<String> match,
         @Nullable List<String> except,
         @Nullable List<String> key,
@@ -79,6 +81,6 @@ record RuleProperties(
      * @param critical What is refused last.
      * @param low What is refused first.
      */
-    record Priorities(
+    public record Priorities(
             @Nullable List<String> critical, @Nullable List<String> low) {}
 }
