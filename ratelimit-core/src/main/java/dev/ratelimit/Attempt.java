@@ -59,7 +59,7 @@ public interface Attempt {
 
     /**
      * As {@link #acquire()}, but no thread waits, neither here nor in the decision's methods. Callbacks never run on
-     * the thread that reads Redis. Cancelling the future gives back whatever was taken.
+     * the thread that reads the store. Cancelling the future gives back whatever was taken.
      */
     CompletableFuture<Decision> acquireAsync();
 
@@ -70,7 +70,7 @@ public interface Attempt {
      * Clears the caller's count and ban, under every plan. Slots stay, since their work is still running, and so
      * does what a billed rule has booked.
      *
-     * @throws IllegalStateException if Redis is unavailable
+     * @throws IllegalStateException if the store is unavailable
      */
     void reset();
 }

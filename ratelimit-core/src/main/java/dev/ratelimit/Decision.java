@@ -49,7 +49,7 @@ public interface Decision extends AutoCloseable {
         return isUnavailable() ? Reason.UNAVAILABLE : getRetryAfter().isEmpty() ? Reason.NEVER_FITS : Reason.LIMIT;
     }
 
-    /** Whether the rule's {@code on-failure} decided, because Redis gave no answer. */
+    /** Whether the rule's {@code on-failure} decided, because the store gave no answer. */
     default boolean isApproximate() {
         return isUnavailable();
     }

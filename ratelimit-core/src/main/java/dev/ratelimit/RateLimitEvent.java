@@ -5,7 +5,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationEvent;
 
 /**
- * Tells the application that a caller is near a limit or banned, or that Redis was lost or is back. Events come in
+ * Tells the application that a caller is near a limit or banned, or that the store was lost or is back. Events come in
  * order on a thread of the limiter's own, so a slow or failing listener costs no request anything.
  *
  * <pre>
@@ -26,9 +26,9 @@ public final class RateLimitEvent extends ApplicationEvent {
         THRESHOLD,
         /** A caller's ban has begun. */
         BANNED,
-        /** This node has lost Redis, or a shard of it. */
+        /** This node has lost the store, or a shard of it. */
         DEGRADED,
-        /** This node has all of Redis again. */
+        /** This node has all of the store again. */
         RECOVERED
     }
 
@@ -51,12 +51,12 @@ public final class RateLimitEvent extends ApplicationEvent {
         return type;
     }
 
-    /** The name of the rule. It is null for an event about Redis. */
+    /** The name of the rule. It is null for an event about the store. */
     public @Nullable String getRule() {
         return quota == null ? null : quota.getRule();
     }
 
-    /** The caller's own value for each part of the rule's key. It is empty for an event about Redis. */
+    /** The caller's own value for each part of the rule's key. It is empty for an event about the store. */
     public List<String> getKeyParts() {
         return List.of(keyParts);
     }
@@ -66,7 +66,7 @@ public final class RateLimitEvent extends ApplicationEvent {
         return percent;
     }
 
-    /** The limit that the threshold or the ban is about, as it stood then. It is null for an event about Redis. */
+    /** The limit that the threshold or the ban is about, as it stood then. It is null for an event about the store. */
     public @Nullable Quota getQuota() {
         return quota;
     }

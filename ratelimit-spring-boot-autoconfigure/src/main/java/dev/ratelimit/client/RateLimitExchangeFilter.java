@@ -70,7 +70,7 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
                         return exchange(call, decision)
                                 .flatMap(response -> retryIfRefused(response, call, nthTry, left));
                     }
-                    // There was no place to wait in, the server has asked for a pause, or Redis is away.
+                    // There was no place to wait in, the server has asked for a pause, or the store is away.
                     return decision.getRetryAfter()
                             .filter(pause -> pause.compareTo(left) <= 0)
                             .map(pause -> sendAfter(pause, call, nthTry, left))

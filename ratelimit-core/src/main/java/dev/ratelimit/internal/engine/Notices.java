@@ -50,7 +50,7 @@ public final class Notices {
             return;
         }
         boolean banned = verdict.startedBan();
-        // A node's own part of a limit says nothing of the whole, so thresholds wait for Redis.
+        // A node's own part of a limit says nothing of the whole, so thresholds wait for the store.
         List<Integer> percents = verdict.source() == Verdict.Source.FALLBACK
                 ? List.of()
                 : claim.rule().notifyAt();

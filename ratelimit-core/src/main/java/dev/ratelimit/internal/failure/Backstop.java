@@ -23,7 +23,7 @@ import java.util.function.IntSupplier;
 
 /**
  * Enforces this node's part of each limit in memory, for {@code on-failure: local}. It starts from what the node last
- * saw of the caller, and outlives each outage, so that a flapping Redis gives no fresh allowance.
+ * saw of the caller, and outlives each outage, so that a flapping store gives no fresh allowance.
  *
  * <p>With two nodes and {@code 100/day}, a caller who was last seen with 20 left gets 10 more from this node.
  */

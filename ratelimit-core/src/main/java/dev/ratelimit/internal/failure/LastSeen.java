@@ -7,7 +7,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What Redis last told this node of each caller's rates, for the backstop to start from.
+ * What the store last told this node of each caller's rates, for the backstop to start from.
  *
  * <p>It is written on every decision, so it is one array of numbers that makes no garbage. A key has four places to go
  * in. When all are taken, the entry that would be whole again soonest gives way, so a flood of new callers doesn't push

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 /** Keeps the rulebook in step with the stored overrides, from a background thread. */
 public final class Overrides implements Service {
 
-    // A poll asks Redis only when the heartbeat has told of a change.
+    // A poll asks the store only when the heartbeat has told of a change.
     private static final Duration POLL_INTERVAL = Duration.ofMillis(125);
     private static final String LIMIT = "limit";
     private static final String MODE = "mode";
@@ -142,7 +142,7 @@ public final class Overrides implements Service {
     }
 
     private synchronized void poll() {
-        // Expiry is local, so that an override also ends on time while Redis is down.
+        // Expiry is local, so that an override also ends on time while the store is down.
         long now = clock.nowMicros();
         apply(items.stream()
                 .filter(item -> item.endsAtMicros() == null || item.endsAtMicros() > now)

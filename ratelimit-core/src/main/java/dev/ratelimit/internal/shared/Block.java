@@ -3,7 +3,7 @@ package dev.ratelimit.internal.shared;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** Tokens that this node has paid Redis for, and spends on its own. */
+/** Tokens that this node has paid the store for, and spends on its own. */
 final class Block {
 
     private final Verdict paid;
@@ -44,7 +44,7 @@ final class Block {
         return before - units;
     }
 
-    /** Returns false if the block is closed, so that the units must go back to Redis. */
+    /** Returns false if the block is closed, so that the units must go back to the store. */
     boolean putBack(long units) {
         return left.updateAndGet(now -> now < 0 ? now : now + units) >= 0;
     }

@@ -15,7 +15,7 @@ final class Lease {
     private final long lengthMicros;
     private final Queue<Block> blocks = new ConcurrentLinkedQueue<>();
     private final AtomicBoolean refilling = new AtomicBoolean();
-    // Demand is counted where Redis is called anyway, which keeps counters off the fast path.
+    // Demand is counted where the store is called anyway, which keeps counters off the fast path.
     private long windowStartMicros;
     private long demand;
     private long lastWindowDemand;
@@ -58,7 +58,7 @@ final class Lease {
     }
 
     /**
-     * Half a lease's worth of demand, and at most half of this node's 1/N of what Redis has left. Two blocks together
+     * Half a lease's worth of demand, and at most half of this node's 1/N of what the store has left. Two blocks together
      * so stay within 1/N, and they shrink to nothing as the budget runs out. Zero if a block isn't worth it.
      */
     synchronized long nextBlockSize(int nodes, long cost) {

@@ -24,8 +24,8 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Refuses a repeat of a refused request without asking Redis, until its retry time or for one second. Only an exact
- * repeat matches, so a cheaper request or another plan is always asked about. While Redis is unavailable a known
+ * Refuses a repeat of a refused request without asking the store, until its retry time or for one second. Only an exact
+ * repeat matches, so a cheaper request or another plan is always asked about. While the store is unavailable a known
  * refusal holds for its whole length.
  */
 public final class RememberedRefusals {

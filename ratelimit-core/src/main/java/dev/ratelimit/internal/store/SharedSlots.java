@@ -6,7 +6,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 
-/** The slots that Redis holds for this node's running work, or may hold by mistake. The stores and the engine share it. */
+/** The slots that the store holds for this node's running work, or may hold by mistake. The stores and the engine share it. */
 public final class SharedSlots {
     private static final int MAX_STRAYS = 100_000;
 
@@ -25,7 +25,7 @@ public final class SharedSlots {
         held.merge(Key.of(claim), change, (before, added) -> before + added == 0 ? null : before + added);
     }
 
-    /** How many of the caller's slots Redis granted to work that is still running here. */
+    /** How many of the caller's slots the store granted to work that is still running here. */
     public int heldFor(Claim claim) {
         return held.getOrDefault(Key.of(claim), 0);
     }
@@ -39,7 +39,7 @@ public final class SharedSlots {
         return strays;
     }
 
-    /** Redis is back, and may have forgotten every slot. */
+    /** The store is back, and may have forgotten every slot. */
     public void reconnected() {
         reconnected.set(true);
     }

@@ -47,7 +47,7 @@ public record EngineRateLimiter(
         Pauses pauses,
         AtomicInteger pending)
         implements RateLimiter {
-    /** Asynchronous decisions that have not reached their callbacks yet. Any more don't wait for Redis or a turn. */
+    /** Asynchronous decisions that have not reached their callbacks yet. Any more don't wait for the store or a turn. */
     public static final int MAX_PENDING = 100_000;
 
     @Override
