@@ -56,6 +56,18 @@ ratelimit:
       match: STOMP /topic/{room}
       key: [user, path:room]
       limit: 1/day
+      except: STOMP /topic/patient
+    patient:
+      match: STOMP /topic/patient
+      limit: 1/min
+      max-wait: 2m
+    stuck-batches:
+      key: global
+      limit: 2/day
+    banning:
+      key: global
+      limit: 1/s
+      ban: 1h
     stuck:
       key: global
       limit: 2/day

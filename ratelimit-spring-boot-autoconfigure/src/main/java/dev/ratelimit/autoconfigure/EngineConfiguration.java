@@ -343,6 +343,6 @@ final class EngineConfiguration {
                 beans.getBean(MethodEntrance.class),
                 beans.getBean(Origins.class),
                 beans.getBean(Threads.class).callbacks(),
-                beans.getBeanProvider(Pacer.class).getIfAvailable(() -> () -> null)));
+                beans.getBeanProvider(Pacer.class).getIfAvailable(() -> listener -> null)));
     }
 }

@@ -37,6 +37,7 @@ final class RuleAudit {
         if (!rule.match().isEmpty()) {
             audit.logins(isSecured);
             audit.routes();
+            audit.messages();
         }
         return audit.found;
     }
@@ -110,6 +111,19 @@ final class RuleAudit {
                 "Its key, plans or exempt roles put the rule after Spring Security, so it never sees a login that fails there."
                         + " To guard logins, write key: [login-name, ip], or for a bean's key stage: before-security."
                         + " To keep it so, write stage: after-security.");
+    }
+
+    private void messages() {
+        if (rule.match().stream().allMatch(route -> Route.STOMP.equals(route.method()))) {
+            noteIf(
+                    !rule.maxWait().isZero(),
+                    "max-wait",
+                    "A STOMP message never waits, since it would hold up its session. Write max-wait: 0s.");
+            noteIf(
+                    rule.countsOutcome(),
+                    "match",
+                    "Spring hides a STOMP handler's exception, so every message is a success. Name the rule in @RateLimited on the handler instead.");
+        }
     }
 
     private void routes() {

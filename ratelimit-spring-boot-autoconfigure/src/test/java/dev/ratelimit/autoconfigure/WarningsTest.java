@@ -91,6 +91,16 @@ class WarningsTest {
         }
     }
 
+    @ParameterizedTest
+    @CsvSource({"max-wait: 1s, never waits", "count: failures, every message is a success"})
+    void whatAStompMessageCannotDo(String setting, String cause) {
+        try (Node node = StoreKind.MEMORY
+                .withRules("r: {limit: 9/s, match: STOMP /app/**, " + setting + "}")
+                .plain()) {
+            assertThat(node.warnings()).anyMatch(text -> text.contains(cause));
+        }
+    }
+
     @Test
     void aFullMemoryStore(CapturedOutput output) {
         try (Node node = StoreKind.MEMORY

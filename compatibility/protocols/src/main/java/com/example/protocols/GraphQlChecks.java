@@ -28,6 +28,8 @@ record GraphQlChecks(Http http) {
                 .contains(cost(85, 2))
                 .doesNotContain("errors");
         assertThat(ask("pro-gil", "{ orders(first: 900) { id } }")).doesNotContain("errors");
+        assertThat(ask("skipper", "{ orders(first: 10) { related(first: 5) { id @skip(if: true) } } }"))
+                .contains(cost(60, 6));
         String huge =
                 "{ orders(first: 2147483647) {" + " related(first: 2147483647) {".repeat(40) + " id " + "}".repeat(42);
         assertThat(ask("pro-gil", huge)).contains("RATE_LIMITED", "won't help").doesNotContain("retryAfterSeconds");

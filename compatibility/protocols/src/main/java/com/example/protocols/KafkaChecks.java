@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.rule.Warnings;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -13,6 +14,7 @@ import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
 import org.springframework.context.ApplicationContext;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
+import org.springframework.kafka.core.ConsumerFactory;
 import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.kafka.listener.MessageListenerContainer;
 import org.springframework.kafka.test.EmbeddedKafkaBroker;
@@ -20,7 +22,8 @@ import org.springframework.kafka.test.EmbeddedKafkaKraftBroker;
 
 record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
     static void withBroker(Consumer<EmbeddedKafkaBroker> checks) {
-        EmbeddedKafkaBroker broker = new EmbeddedKafkaKraftBroker(1, 1, "orders", "slow", "batches", "stuck")
+        EmbeddedKafkaBroker broker = new EmbeddedKafkaKraftBroker(
+                        1, 1, "orders", "slow", "batches", "stuck", "rebalanced", "swallowed", "dead", "parts")
                 .brokerProperties(Map.of("offsets.topic.num.partitions", "1", "group.initial.rebalance.delay.ms", "0"));
         broker.afterPropertiesSet();
         try {
@@ -85,5 +88,61 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
         context.getBean(RateLimiter.class).attempt("stuck").reset();
         stuck.start();
         hasHandled("stuck", 4);
+
+        stopsPassTheErrorHandlersBy();
+        aRebalanceLosesNothing();
+        assertThat(context.getBean(Warnings.class).standing())
+                .anyMatch(text -> text.contains("Give it a rule without ban"));
+    }
+
+    /** Some may have come twice. */
+    private static void hasHandledEach(String topic, int count) {
+        await().atMost(Duration.ofSeconds(60))
+                .untilAsserted(() -> assertThat(Listeners.HANDLED.stream()
+                                .filter(record -> record.startsWith(topic))
+                                .distinct())
+                        .containsExactlyElementsOf(records(topic, count)));
+    }
+
+    private long leftForBatches() {
+        return context.getBean(RateLimiter.class)
+                .attempt("stuck-batches")
+                .peek()
+                .getQuotas()
+                .get(0)
+                .getRemaining();
+    }
+
+    private void stopsPassTheErrorHandlersBy() {
+        List<String> topics = List.of("swallowed", "dead", "parts");
+        topics.forEach(topic -> send(topic, 6));
+        hasHandled("swallowed", 2);
+        hasHandled("dead", 2);
+        await().atMost(Duration.ofSeconds(60)).until(() -> leftForBatches() == 0);
+        List<MessageListenerContainer> containers = topics.stream()
+                .map(context.getBean(KafkaListenerEndpointRegistry.class)::getListenerContainer)
+                .toList();
+        containers.forEach(MessageListenerContainer::stop);
+        assertThat(leftForBatches()).as("the part that was paid is given back").isEqualTo(2);
+        StoppedListeners.COST.set(0);
+        containers.forEach(MessageListenerContainer::start);
+        topics.forEach(topic -> hasHandledEach(topic, 6));
+        assertThat(StoppedListeners.ERRORS).isEmpty();
+    }
+
+    /** Another member takes part in the group for a while, and commits nothing. */
+    private void aRebalanceLosesNothing() {
+        send("rebalanced", 6);
+        await().atMost(Duration.ofSeconds(60)).until(() -> Listeners.HANDLED.contains("rebalanced0"));
+        ConsumerFactory<?, ?> consumers = context.getBean(ConsumerFactory.class);
+        try (org.apache.kafka.clients.consumer.Consumer<?, ?> guest = consumers.createConsumer("rebalanced", "guest")) {
+            guest.subscribe(List.of("rebalanced"));
+            await().pollInSameThread().atMost(Duration.ofSeconds(60)).until(() -> {
+                guest.poll(Duration.ofMillis(100));
+                return guest.groupMetadata().generationId() > 0;
+            });
+        }
+        send("rebalanced", 8);
+        hasHandledEach("rebalanced", 8);
     }
 }

@@ -36,4 +36,16 @@ public class Listeners {
     public void onStuck(String record) {
         HANDLED.add(record);
     }
+
+    @KafkaListener(id = "rebalanced", topics = "rebalanced")
+    @RateLimited(limit = "1/s", key = "global")
+    public void onRebalanced(String record) {
+        HANDLED.add(record);
+    }
+
+    @KafkaListener(id = "banning", topics = "banning", autoStartup = "false")
+    @RateLimited("banning")
+    public void onBanning(String record) {
+        HANDLED.add(record);
+    }
 }

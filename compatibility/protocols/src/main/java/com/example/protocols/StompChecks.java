@@ -70,6 +70,9 @@ record StompChecks(Http http) {
         new Client(null).isServed(0, "/app/orders");
         new Client("sam").isServed(1, "/topic/red");
         new Client("sam").isServed(1, "/topic/blue");
+        Client hasty = new Client("sam");
+        assertThat(hasty.send("/topic/patient")).isEqualTo("hello");
+        assertThat(hasty.send("/topic/patient")).startsWith("/topic/patient in ");
         assertThat(new Client("sam").send("/app/shout")).isEqualTo("Our own words");
     }
 }

@@ -98,9 +98,9 @@ public final class LimitedMethod implements Entrance.Annotated {
         return role;
     }
 
-    /** Whether the application says itself what becomes of a refused call. */
-    boolean hasFallback() {
-        return limits.stream().anyMatch(limit -> limit.fallback() != null);
+    /** Whether it is a listener, and the application doesn't say itself what becomes of a refused call. */
+    boolean isPaced() {
+        return role == Role.LISTENER && limits.stream().allMatch(limit -> limit.fallback() == null);
     }
 
     /** Whether it answers requests. */

@@ -145,7 +145,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                     ? namedRule(annotation, method, constantCost)
                     : inlineRule(annotation, method, ownerOf(merged, beanType), ++inlineRules, constantCost);
             checkKeyFits(annotation, rulebook.get(rule).rule());
-            noteKeyAndCost(annotation, rulebook.get(rule).rule(), method);
+            noteSurprises(annotation, rulebook.get(rule).rule(), method);
             List<KeySource> sources = new ArrayList<>();
             String fallback = resolve(annotation.fallback());
             MethodLimit limit = new MethodLimit(
@@ -170,7 +170,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         return limits;
     }
 
-    private void noteKeyAndCost(RateLimited annotation, Rule rule, Method method) {
+    private void noteSurprises(RateLimited annotation, Rule rule, Method method) {
         if (annotation.key().length > 0) {
             List<List<KeySource>> key = Stream.of(annotation.key())
                     .map(this::resolve)
@@ -190,6 +190,18 @@ public final class LimitedMethods implements SmartInitializingSingleton {
             }
         }
 
+        if (rule.ban() != null
+                && !rule.countsOutcome()
+                && annotation.fallback().isEmpty()
+                && LimitedMethod.Role.of(method) == LimitedMethod.Role.LISTENER) {
+            rulebook.warnings()
+                    .raise(
+                            rule.name(),
+                            "ban of " + method,
+                            () -> "@RateLimited on " + ClassUtils.getQualifiedMethodName(method)
+                                    + ": A listener that has to wait earns the rule's ban, and stands still until that ends."
+                                    + " Give it a rule without ban.");
+        }
         if (statesCost(annotation) && rule.hasOnlyConcurrencyLimits()) {
             rulebook.warnings()
                     .raise(

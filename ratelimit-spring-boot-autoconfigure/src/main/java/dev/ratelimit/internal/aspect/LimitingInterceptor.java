@@ -29,11 +29,15 @@ public record LimitingInterceptor(
         EventLoops.warnIfCurrent(method, entrance.rulebook().warnings());
         Origin origin = origins.current();
         Account account = origin.account();
-        Pacer.Wait patience =
-                limited.role() == LimitedMethod.Role.LISTENER && !limited.hasFallback() ? pacer.begin() : null;
-        Entry entry = patience == null
-                ? entrance.await(limited, invocation.getArguments(), origin, account)
-                : new PacedCall(entrance, limited, origin, account, patience).await(invocation.getArguments());
+        Entry entry;
+        try {
+            Pacer.Wait patience = limited.isPaced() ? pacer.begin(method) : null;
+            entry = patience == null
+                    ? entrance.await(limited, invocation.getArguments(), origin, account)
+                    : new PacedCall(entrance, limited, origin, account, patience).await(invocation.getArguments());
+        } catch (Pacer.Stopped deliveredAgain) {
+            return null;
+        }
         Fallback fallback = MethodEntrance.admit(limited, entry, origin, account);
         try {
             return fallback != null

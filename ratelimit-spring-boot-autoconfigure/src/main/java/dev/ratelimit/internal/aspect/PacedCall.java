@@ -11,6 +11,7 @@ import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.RateBucket;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -26,6 +27,19 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
 
     /** The entry is allowed, unless the call has no key, which no waiting would give it. */
     Entry await(@Nullable Object[] arguments) {
+        List<Decision> parts = new ArrayList<>();
+        Entry entry = null;
+        try {
+            entry = await(arguments, parts);
+            return entry;
+        } finally {
+            if (entry == null || !entry.isAllowed()) {
+                parts.forEach(part -> part.settle(0));
+            }
+        }
+    }
+
+    private Entry await(@Nullable Object[] arguments, List<Decision> paidParts) {
         long[] prepaid = new long[method.limits().size()];
         while (true) {
             List<@Nullable Claim> owed = entrance.claimsOf(method, arguments, origin);
@@ -50,7 +64,10 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
                 CodeDecision part = new CodeDecision(account, CodeDecision.Patience.BLOCKS);
                 part.ask(large.with(large.budget().withoutSlots(), mostAtOnce(large)));
                 decision = decided(part);
-                prepaid[tooLarge] += decision.isAllowed() ? mostAtOnce(large) : 0;
+                if (decision.isAllowed()) {
+                    prepaid[tooLarge] += mostAtOnce(large);
+                    paidParts.add(decision);
+                }
             }
             if (!decision.isAllowed()) {
                 // It asks again now and then, since an operator may raise the limit.
@@ -77,6 +94,10 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
         } catch (RuntimeException stopped) {
             if (decision instanceof Entry entry) {
                 entry.abandon();
+            } else {
+                decision.stopWaiting();
+                decision.await();
+                decision.settle(0);
             }
             throw stopped;
         }

@@ -20,8 +20,9 @@ record ObjectCounts(GraphQLSchema schema, List<ExecutableNormalizedField> roots)
         return (long) Math.min(Claim.MAX_COST, possible(roots, 1));
     }
 
-    private static boolean isCounted(ExecutableNormalizedField field) {
-        return !field.getChildren().isEmpty() && !field.getName().startsWith("__");
+    /** By its type, since an object is fetched even if all its fields are skipped. */
+    private boolean isCounted(ExecutableNormalizedField field) {
+        return !field.getName().startsWith("__") && !GraphQLTypeUtil.isLeaf(field.getType(schema));
     }
 
     /** Of one object's fields. {@code pageSize} is what its own arguments say of its lists, as those of a connection do of its edges. */
@@ -50,10 +51,10 @@ record ObjectCounts(GraphQLSchema schema, List<ExecutableNormalizedField> roots)
         return data instanceof Map<?, ?> object ? returnedIn(object, roots) : 0;
     }
 
-    private static long returnedIn(Map<?, ?> object, List<ExecutableNormalizedField> fields) {
+    private long returnedIn(Map<?, ?> object, List<ExecutableNormalizedField> fields) {
         Map<String, List<ExecutableNormalizedField>> childrenByKey = new HashMap<>();
         fields.stream()
-                .filter(ObjectCounts::isCounted)
+                .filter(this::isCounted)
                 .forEach(field -> childrenByKey
                         .computeIfAbsent(field.getResultKey(), key -> new ArrayList<>())
                         .addAll(field.getChildren()));
@@ -62,7 +63,7 @@ record ObjectCounts(GraphQLSchema schema, List<ExecutableNormalizedField> roots)
                 .sum();
     }
 
-    private static long returnedAs(@Nullable Object value, List<ExecutableNormalizedField> fields) {
+    private long returnedAs(@Nullable Object value, List<ExecutableNormalizedField> fields) {
         if (value instanceof List<?> items) {
             return items.stream().mapToLong(item -> returnedAs(item, fields)).sum();
         }

@@ -2,6 +2,8 @@ package dev.ratelimit.internal.kafka;
 
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.Pacer;
+import java.lang.reflect.AnnotatedElement;
+import java.lang.reflect.Method;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
@@ -9,18 +11,22 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.kafka.KafkaException;
+import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.config.AbstractKafkaListenerContainerFactory;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.ConsumerFactory;
 import org.springframework.kafka.core.ConsumerPostProcessor;
 import org.springframework.kafka.listener.AbstractMessageListenerContainer;
+import org.springframework.kafka.listener.BatchMessageListener;
 import org.springframework.kafka.listener.MessageListenerContainer;
 import org.springframework.kafka.support.KafkaUtils;
 import org.springframework.util.function.SingletonSupplier;
@@ -59,25 +65,41 @@ public record KafkaPacer(
     }
 
     @Override
-    public @Nullable Wait begin() {
+    public @Nullable Wait begin(Method listener) {
         WatchedConsumer consumer = WatchedConsumer.ofThisThread();
         if (consumer == null) {
             return null;
+        }
+        if (consumer.hasGivenUp()) {
+            throw new Stopped();
         }
         Supplier<Optional<MessageListenerContainer>> own = SingletonSupplier.of(() -> containerOf(consumer));
         return () -> {
             MessageListenerContainer container = own.get().orElse(null);
             if (container != null && !container.isRunning()) {
-                // Spring's own error handler tries a record again, which leaves it for the next consumer.
-                if (container instanceof AbstractMessageListenerContainer<?, ?> known
-                        && known.getCommonErrorHandler() != null) {
-                    consumer.commitNoMore();
+                if (putsBackAFailedRecord(container, listener)) {
+                    throw new KafkaException(
+                            "The listener was stopped while it waited for its rate limit",
+                            KafkaException.Level.INFO,
+                            null);
                 }
-                throw new KafkaException(
-                        "The listener was stopped while it waited for its rate limit", KafkaException.Level.INFO, null);
+                consumer.giveUp();
+                throw new Stopped();
             }
             consumer.keepAlive();
         };
+    }
+
+    /** Spring's own handler does, and commits those before it. The application's might skip it, or take it for a dead letter. */
+    private static boolean putsBackAFailedRecord(MessageListenerContainer container, Method listener) {
+        return container instanceof AbstractMessageListenerContainer<?, ?> known
+                && known.getCommonErrorHandler() == null
+                && !(container.getContainerProperties().getMessageListener() instanceof BatchMessageListener)
+                && Stream.<AnnotatedElement>of(listener, listener.getDeclaringClass())
+                        .flatMap(element ->
+                                AnnotatedElementUtils.findMergedRepeatableAnnotations(element, KafkaListener.class)
+                                        .stream())
+                        .allMatch(annotation -> annotation.errorHandler().isEmpty());
     }
 
     /** One that is stopping no longer says what it was assigned. */

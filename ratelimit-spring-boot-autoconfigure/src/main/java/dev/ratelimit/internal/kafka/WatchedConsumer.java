@@ -22,7 +22,7 @@ final class WatchedConsumer implements MethodInterceptor {
     private final Consumer<?, ?> consumer;
     // Only the consumer's thread uses these.
     private long polledNanos;
-    private boolean commits = true;
+    private boolean hasGivenUp;
 
     WatchedConsumer(Consumer<?, ?> consumer) {
         this.consumer = consumer;
@@ -40,17 +40,24 @@ final class WatchedConsumer implements MethodInterceptor {
             polledNanos = System.nanoTime();
         } else if (name.equals("close") && equals(OF_THE_THREAD.get())) {
             OF_THE_THREAD.remove();
+        } else if (name.equals("groupMetadata") && hasGivenUp) {
+            // A transaction asks for this to commit its offsets.
+            throw new IllegalStateException("The listener was stopped while it waited for its rate limit");
         }
-        return !commits && (name.equals("commitSync") || name.equals("commitAsync")) ? null : call.proceed();
+        return hasGivenUp && (name.equals("commitSync") || name.equals("commitAsync")) ? null : call.proceed();
     }
 
     Set<TopicPartition> assignment() {
         return consumer.assignment();
     }
 
-    /** For a consumer that is about to stop with a record unhandled, which an error handler might skip. */
-    void commitNoMore() {
-        commits = false;
+    /** For a consumer that is about to stop with records unhandled. It commits nothing more, so they come again. */
+    void giveUp() {
+        hasGivenUp = true;
+    }
+
+    boolean hasGivenUp() {
+        return hasGivenUp;
     }
 
     /** Polls without taking a record, so that the group doesn't give up on this member. */

@@ -8,6 +8,7 @@ import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -19,6 +20,8 @@ import org.springframework.util.PathMatcher;
 public final class ProtocolRules {
 
     private static final PathMatcher PATTERNS = new AntPathMatcher();
+    // A session's messages come one at a time, so all its others would queue behind one that waits.
+    private static final Terms NO_WAITING = new Terms(null, null, null, Duration.ZERO);
 
     private record Target(Rule rule, Route route) {}
 
@@ -43,6 +46,7 @@ public final class ProtocolRules {
     public @Nullable Entry enter(ProtocolOrigin origin, boolean isProbe) {
         ProtocolCaller caller = origin.caller();
         List<Claim> owed = new ArrayList<>(1);
+        Terms terms = Route.STOMP.equals(caller.protocol()) ? NO_WAITING : Terms.OF_THE_RULE;
         Rule last = null;
         for (Target target : targets) {
             Route route = target.route();
@@ -54,7 +58,7 @@ public final class ProtocolRules {
                 ProtocolCaller matched = route.pattern().contains("{")
                         ? caller.with(PATTERNS.extractUriTemplateVariables(route.pattern(), caller.target()))
                         : caller;
-                Optional.ofNullable(claims.of(rulebook.lastInForce(last.name()), matched, Terms.OF_THE_RULE))
+                Optional.ofNullable(claims.of(rulebook.lastInForce(last.name()), matched, terms))
                         .ifPresent(owed::add);
             }
         }
