@@ -18,6 +18,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -158,6 +159,7 @@ class EndpointTest {
 
     @ParameterizedTest
     @EnumSource
+    @Tag("tools")
     void overridesAreBounded(StoreKind store) {
         try (Node node = store.withRules(RULES).plain()) {
             Overrides overrides = node.bean(Overrides.class);

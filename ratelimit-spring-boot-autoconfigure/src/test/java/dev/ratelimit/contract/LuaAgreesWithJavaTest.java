@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.UUID;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -77,6 +78,7 @@ class LuaAgreesWithJavaTest {
     @EnumSource(
             names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "WALLET"},
             mode = EnumSource.Mode.EXCLUDE)
+    @Tag("tools")
     void onTheSharesOfALimit(Kind kind) {
         Random random = new Random(1);
         try (Backends backends = new Backends()) {

@@ -18,6 +18,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.data.redis.autoconfigure.ClientResourcesBuilderCustomizer;
 import org.springframework.boot.data.redis.autoconfigure.LettuceClientConfigurationBuilderCustomizer;
@@ -142,6 +143,7 @@ class ClientSettingsTest {
     }
 
     @Test
+    @Tag("tools")
     void aHandshakeMayTakeAsLongAsTheConnectTimeout() {
         RedisCredentialsProvider slow =
                 () -> Mono.just(RedisCredentials.just("default", "any")).delayElement(Duration.ofMillis(1500));

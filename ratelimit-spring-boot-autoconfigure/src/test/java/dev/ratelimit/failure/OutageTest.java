@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.springframework.boot.test.system.CapturedOutput;
@@ -127,6 +128,7 @@ class OutageTest {
     }
 
     @Test
+    @Tag("tools")
     void nodesLearnTheirNumberAsTheyComeAndGo() {
         NodeBuilder builder = builder("r: {limit: 1/s}");
         try (Node staying = builder.plain()) {

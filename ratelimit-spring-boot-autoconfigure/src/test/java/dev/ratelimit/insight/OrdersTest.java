@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -188,6 +189,7 @@ class OrdersTest {
 
     @ParameterizedTest
     @CsvSource({"TOMCAT,true", "NETTY,true", "NETTY,false"})
+    @Tag("tools")
     void thePageIsServedUnderTheActuatorsSecurityAndGetsItsCsrfToken(Server server, boolean ownPort) {
         NodeBuilder builder = builder(server, StoreKind.MEMORY)
                 .set(

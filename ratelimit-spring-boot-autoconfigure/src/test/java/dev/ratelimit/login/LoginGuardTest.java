@@ -17,6 +17,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
@@ -103,6 +104,7 @@ class LoginGuardTest {
 
     @ParameterizedTest
     @EnumSource
+    @Tag("tools")
     void fiftyParallelRightPasswordsAreAllServedAlsoAfterFourMistakes(Way way) {
         IntStream.range(0, 4).forEach(i -> logIn(way, name, wrong));
         assertThat(Parallel.map(50, 50, i -> logIn(way, name, "right"))).allSatisfy(reply -> {

@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -130,6 +131,7 @@ class HandlerThreadsTest {
 
     @ParameterizedTest
     @EnumSource
+    @Tag("tools")
     void aHandlerRunsOnTheApplicationsExecutorAndKnowsItsCaller(StoreKind store) {
         try (Node node = application(store).with(BlockingExecution.class).web()) {
             CompletableFuture<Http.Reply> waiter;

@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.assertj.core.api.SoftAssertions;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.web.bind.annotation.GetMapping;
@@ -50,6 +51,7 @@ class ShutdownTest {
 
     @ParameterizedTest
     @CsvSource({"TOMCAT,REDIS", "JETTY,MEMORY", "NETTY,MEMORY", "NETTY,REDIS"})
+    @Tag("tools")
     void aWaiterIsServedIfItsTurnComesInTimeAndIsOtherwiseToldAtOnce(Server server, StoreKind store)
             throws IOException {
         List<Waiter> waiters = new ArrayList<>();
