@@ -77,6 +77,7 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMe
     public <T> void beforeConcurrentHandling(NativeWebRequest request, Callable<T> task) {
         ServletOrigin origin = requests.of(requireNonNull(request.getNativeRequest(HttpServletRequest.class)));
         HttpServletResponse response = requireNonNull(request.getNativeResponse(HttpServletResponse.class));
+        origin.taskBegins(response);
         request.setAttribute(
                 TASK, new Task(origins.detach().caller(), origin, response, null), RequestAttributes.SCOPE_REQUEST);
     }
@@ -104,6 +105,7 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMe
             done.request().hungUp(done.response());
             done.request().end(done.response());
         }
+        done.request().taskEnded();
         if (done.slots() != null) {
             done.account().await(done.slots().freeSlots());
         }

@@ -80,14 +80,23 @@ public final class OpenConnections implements Service {
         }
     }
 
-    /** Jetty tells an asynchronous request nothing when a write finds its client gone. */
+    /** When a write finds its client gone, Jetty tells an asynchronous request nothing, and now and then neither does Tomcat. */
     void endOnHangUp(HttpServletRequest request, HttpServletResponse response, ServletOrigin origin) {
-        if (JettyConnections.PRESENT && origin.account().holdsSlots()) {
-            BooleanSupplier isClosed = JettyConnections.isClosed(ServletPeers.unwrap(request));
-            watch(() -> !origin.account().hasEnded() && !(isClosed.getAsBoolean() && response.isCommitted()), () -> {
+        if (origin.account().holdsSlots()) {
+            BooleanSupplier isClosed =
+                    JettyConnections.PRESENT ? JettyConnections.isClosed(ServletPeers.unwrap(request)) : () -> false;
+            watch(() -> !origin.account().hasEnded() && !isDropped(response, isClosed), () -> {
                 origin.hungUp(response);
                 origin.end(response);
             });
+        }
+    }
+
+    private static boolean isDropped(HttpServletResponse response, BooleanSupplier isClosed) {
+        try {
+            return response.isCommitted() && isClosed.getAsBoolean();
+        } catch (IllegalStateException recycled) {
+            return true;
         }
     }
 

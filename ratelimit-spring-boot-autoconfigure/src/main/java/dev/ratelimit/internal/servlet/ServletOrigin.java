@@ -26,6 +26,8 @@ final class ServletOrigin extends HttpOrigin {
     private @Nullable HttpServletResponse response;
     private @Nullable ReplayedForm form;
     private volatile @Nullable Outcome atHangUp;
+    // While a task writes the answer, the status that the handler gave it. Otherwise zero.
+    private volatile int taskStatus;
 
     ServletOrigin(ServletOrigins origins, Account account, HttpServletRequest request) {
         super(account);
@@ -94,15 +96,35 @@ final class ServletOrigin extends HttpOrigin {
     }
 
     /** The request counts as it stands now, whatever the container makes of it. */
-    void hungUp(HttpServletResponse written) {
+    synchronized void hungUp(HttpServletResponse written) {
         // Once it has ended, the response may be another request's.
         if (atHangUp == null && !account.hasEnded()) {
-            atHangUp = written.isCommitted() ? outcomeOf(written.getStatus()) : Outcome.CUT_SHORT;
+            int status = statusSent(written);
+            atHangUp = status == 0 ? Outcome.CUT_SHORT : outcomeOf(status);
         }
     }
 
+    /** Zero if none was. When a task's write fails, Tomcat may set a 500 that nobody saw, or recycle the response. */
+    private int statusSent(HttpServletResponse written) {
+        int ofTask = taskStatus;
+        try {
+            int status = written.isCommitted() ? written.getStatus() : 0;
+            return status == HttpStatus.INTERNAL_SERVER_ERROR.value() && ofTask != 0 ? ofTask : status;
+        } catch (IllegalStateException recycled) {
+            return ofTask;
+        }
+    }
+
+    void taskBegins(HttpServletResponse written) {
+        taskStatus = written.getStatus();
+    }
+
+    void taskEnded() {
+        taskStatus = 0;
+    }
+
     void end(HttpServletResponse written) {
-        if (metLoginRule() && !account.hasEnded()) {
+        if (metLoginRule() && atHangUp == null && !account.hasEnded()) {
             checkLoginWasCounted(account.hasBegun() && written.getStatus() == HttpStatus.UNAUTHORIZED.value());
         }
         if ((atHangUp != null || !account.endedPlainly()) && !account.hasEnded()) {
