@@ -9,7 +9,7 @@
   </parent>
   <artifactId>ratelimit-postgres</artifactId>
   <name>ratelimit PostgreSQL store</name>
-  <description>The store in PostgreSQL: its rows and transactions.</description>
+  <description>Keeps the counts of rate limits in PostgreSQL.</description>
 
   <properties>
     <module.name>dev.ratelimit.postgres</module.name>

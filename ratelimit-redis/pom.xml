@@ -9,7 +9,7 @@
   </parent>
   <artifactId>ratelimit-redis</artifactId>
   <name>ratelimit Redis store</name>
-  <description>The store in Redis: its transport and its Lua.</description>
+  <description>Keeps the counts of rate limits in Redis or Valkey.</description>
 
   <properties>
     <module.name>dev.ratelimit.redis</module.name>

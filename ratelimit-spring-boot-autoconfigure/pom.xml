@@ -9,7 +9,7 @@
   </parent>
   <artifactId>ratelimit-spring-boot-autoconfigure</artifactId>
   <name>ratelimit auto-configuration</name>
-  <description>The wiring, the actuator and the entrances.</description>
+  <description>Auto-configuration for the filters, the annotation and the actuator endpoints.</description>
 
   <properties>
     <module.name>dev.ratelimit.autoconfigure</module.name>
