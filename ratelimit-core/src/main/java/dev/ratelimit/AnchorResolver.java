@@ -5,7 +5,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Gives a customer a billing day of their own. Declare one as a bean. It is asked on every attempt under a billed rule, so
- * cache what it reads. It may block, and never runs on an event loop. If it throws, the running period stands.
+ * cache what it reads. It may block, and never runs on an event loop. If it throws, the customer's last anchor stands.
  *
  * <pre>{@code
  * AnchorResolver anchors = request -> startsByCustomer.get(request.getKey());

@@ -58,6 +58,12 @@ public interface Attempt {
     Decision acquire();
 
     /**
+     * As {@link #acquire()}, but the cost is an estimate. {@link Decision#settle} replaces it, and closing the decision unsettled gives it
+     * back. A billed rule bills nothing until then.
+     */
+    Decision reserve();
+
+    /**
      * As {@link #acquire()}, but no thread waits, neither here nor in the decision's methods. Callbacks never run on
      * the thread that reads the store. Cancelling the future gives back whatever was taken.
      */

@@ -1,6 +1,7 @@
 package dev.ratelimit;
 
 import java.time.Instant;
+import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -30,6 +31,28 @@ public interface Billing {
 
     /** Takes back what is left of a grant, and returns how much that was. */
     long revoke(String rule, String customer, String id);
+
+    /** The grants that the customer can still spend, in the order of spending. */
+    List<Grant> grants(String rule, String customer);
+
+    /**
+     * Adds use to the running period, or with negative units takes back its latest use.
+     *
+     * @param id names the correction among this customer's
+     * @param reason goes into the log
+     * @return false if the id has been used before, in which case nothing changes
+     * @throws IllegalArgumentException also if it would take back more than the period has
+     */
+    boolean adjust(String rule, String customer, String id, long units, String reason);
+
+    /** Ends the running period now, and returns its statement. The customer's next call begins a new period. */
+    Statement closePeriod(String rule, String customer);
+
+    /** Erases the customer, with their credit and all their statements. */
+    void forget(String rule, String customer);
+
+    /** One customer's kept periods that have any use, the oldest first. */
+    List<Statement> statements(String rule, String customer);
 
     /** The customer's running period. */
     Statement statement(String rule, String customer);

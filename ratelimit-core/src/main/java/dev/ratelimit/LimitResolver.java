@@ -6,6 +6,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Gives a customer limits of their own. Declare one as a bean. It is asked on every attempt, so cache what it reads. It
  * may block, and never runs on an event loop. If it throws or returns no limit, the caller's plan or the rule applies.
+ * Under a billed rule, the customer's last known limits do.
  *
  * <pre>{@code
  * LimitResolver contracts = request -> limitsByCustomer.get(request.getKey());

@@ -55,4 +55,9 @@ record PlainAttempt(
 
     @Override
     public void reset() {}
+
+    @Override
+    public Decision reserve() {
+        return acquire();
+    }
 }

@@ -40,7 +40,7 @@ public @interface RateLimited {
     /** The units that a call costs: a number, or SpEL over the method's parameters. */
     String cost() default "";
 
-    /** The real cost, once the work has ended: SpEL over the parameters and {@code #result}. */
+    /** The real cost, once the work has ended: SpEL over the parameters, {@code #result}, and {@code #error} if it failed. */
     String settle() default "";
 
     /** How long a call may wait for its turn, such as {@code 2s}, in place of the rule's {@code max-wait}. */

@@ -1,9 +1,11 @@
 -- Runs a batch of commands, each atomically: one MGET, then one SET for each key that changed.
--- ARGV: the time, the commands, the buckets that they refer to, and any bookings. CommandBatch packs them.
+-- ARGV: the time, the commands, the buckets that they refer to, and any increments. CommandBatch packs them.
 local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
-local NOW, LATER, NEVER, FAILED = 0, 1, 2, 3
+local NOW, LATER, NEVER = 0, 1, 2
+-- Each stands in place of all the readings of a command.
+local FAILED, OTHER_COUNTER = '\3', '\4'
 local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'
-local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots, marks, quick_wallet }
+local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots, marks, counter }
 
 local commands, stored = ARGV[2], redis.call('MGET', unpack(KEYS))
 local buckets, states, changed, lives, demands, replies, reply_count = {}, {}, {}, {}, {}, {}, 0
@@ -15,7 +17,6 @@ do
     kind, calendar, count, burst, period, max_wait, from = read('<BBdddd', packed, from)
     built[kind] = built[kind] or KINDS[kind]()
     local m = { algorithm = built[kind], count = count, burst = burst, period = period, max_wait = max_wait }
-    if built[kind].is_wallet then m.keep, m.list_key, from = read('<dH', packed, from) end
     if calendar == 1 then
       m.edges = { read('<ddd', packed, from) }
       from = table.remove(m.edges)
@@ -41,7 +42,7 @@ end
 -- Another limit starts from the last change, or a refusal under a smaller burst would forgive the use above it.
 local function state_of(key, m)
   local s = states[key]
-  if not s or ((s.bucket.count ~= m.count or s.bucket.burst ~= m.burst) and not m.algorithm.is_wallet) then
+  if not s or s.bucket.count ~= m.count or s.bucket.burst ~= m.burst then
     s = m.algorithm.load(changed[key] and m.algorithm.dump(changed[key]) or stored[key])
     states[key] = s
   end
@@ -52,22 +53,22 @@ local function state_of(key, m)
   return s
 end
 
--- A wallet that has not been loaded in this batch may take a use the quick way. A wallet's step has its booking's offset as its stamp.
-local fronts = {}
-
-local function quick_use(key, m, amount, offset)
-  if not states[key] then return m.algorithm.use(m, stored[key], amount, offset, stored) end
+-- A counter is changed as its bytes. Its step has the offset of its increment as its stamp.
+local increments, added = ARGV[4], {}
+local function reply_of_counter(key, after, fits, reserved)
+  if after then stored[key], added[key] = after, true end
+  reply_count = reply_count + 1
+  replies[reply_count] = pack('<Bdd', fits and NOW or LATER, now, reserved) .. stored[key]:sub(1, COUNTER_HEAD)
 end
 
-local function keep_quick_use(key, front, answer)
-  stored[key], fronts[key], reply_count = front .. stored[key]:sub(#front + 1), front, reply_count + 1
-  replies[reply_count] = answer
+local function reply_of_command(text)
+  reply_count = reply_count + 1
+  replies[reply_count] = text
 end
 
 local function forget(key) states[key], changed[key], stored[key] = nil, nil, false end
 
 local function check(s, m, amount)
-  if m.algorithm.is_wallet then return m.algorithm.check(s, m, amount) end
   if (m.count == 0 or amount > m.burst) and not m.algorithm.is_share then return NEVER, 0 end
   local wait = m.algorithm.wait_for(s, m, amount)
   return wait == 0 and NOW or LATER, wait
@@ -81,12 +82,6 @@ end
 
 local function reply(s, m, changed_key, fit, wait, stamp, delay)
   local algorithm, burst = m.algorithm, m.burst
-  if algorithm.is_wallet then
-    if changed_key and s.news then changed[changed_key] = s end
-    reply_count = reply_count + 1
-    replies[reply_count] = algorithm.reading(s, m, fit, stamp)
-    return
-  end
   local remaining, until_whole = algorithm.remaining(s, m), algorithm.until_whole(s, m)
   if fit == NOW then
     local one_more = remaining > 0 and remaining + 1 or 1
@@ -105,27 +100,39 @@ local function leaves_room(marked, claim, steps)
   return true
 end
 
+-- What each increment of a command would do, by its step. Nothing if one is not for its counter.
+local function try_increments(from, step_count)
+  local tried = {}
+  for i = 1, step_count do
+    local key, bucket, _, _, _, amount, offset = read(STEP, commands, from + (i - 1) * STEP_SIZE)
+    local algorithm = buckets[bucket].algorithm
+    if algorithm.is_counter then
+      tried[i] = { algorithm.plus(stored[key], increments, offset, amount) }
+      if not tried[i][1] then return end
+    end
+  end
+  return tried
+end
+
 local function acquire(from, step_count)
+  local tried = increments and try_increments(from, step_count)
+  if increments and not tried then return reply_of_command(OTHER_COUNTER) end
   local steps, refused_claims, allowed, undecided_claim, reserving_claims = {}, {}, true, nil, nil
   for i = 1, step_count do
     local key, bucket, ledger, claim, shadow, amount, slot
     key, bucket, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
     local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, amount)
-    local front, answer
-    if m.algorithm.is_wallet then
-      front, answer = quick_use(key, m, amount, slot)
-      if not front then m = m.algorithm.booking(m, slot, stored) end
-    end
-    if front then
-      -- It has no state, and has its front and its reply in place of a fit and a wait.
-      steps[i] = { false, m, key, claim, amount, slot, front, answer }
+    local fit
+    if m.algorithm.is_counter then
+      fit = tried[i][2] and NOW or LATER
+      steps[i] = { false, m, key }
     else
-      local s = state_of(key, m)
+      local s, wait = state_of(key, m), 0
       if m.algorithm.follow then m.algorithm.follow(s, m, steps[i - 1][1]) end
       local starts_ban = m.algorithm.is_ban and amount > 0 and refused_claims[claim] and claim ~= undecided_claim
         and m.algorithm.until_whole(s, m) == 0
       if starts_ban then charge(s, m, 1, 0) end
-      local fit, wait = check(s, m, amount)
+      fit, wait = check(s, m, amount)
       if m.algorithm.is_marks then
         local marked = m.count - m.algorithm.remaining(s, m)
         undecided_claim = marked > 0 and claim
@@ -135,24 +142,21 @@ local function acquire(from, step_count)
           if not leaves_room(marked, claim, steps) then fit, wait = LATER, m.algorithm.retry end
         end
       end
-      if fit ~= NOW then
-        if m.algorithm.note_refusal then m.algorithm.note_refusal(s, m) end
-        refused_claims[claim] = true
-        allowed = allowed and shadow == 1
-      end
+      if fit ~= NOW and m.algorithm.note_refusal then m.algorithm.note_refusal(s, m) end
       steps[i] = { s, m, key, claim, amount, slot, fit, wait, starts_ban or false }
+    end
+    if fit ~= NOW then
+      refused_claims[claim] = true
+      allowed = allowed and shadow == 1
     end
   end
   for i = 1, step_count do
     local s, m, key, claim, amount, slot, fit, wait, starts_ban = unpack(steps[i])
     local only_checked = m.algorithm.is_ban or (reserving_claims and reserving_claims[claim] and not m.algorithm.is_marks)
-    if not s and allowed then
-      keep_quick_use(key, fit, wait)
-    elseif not s then
-      m = m.algorithm.booking(m, slot, stored)
-      reply(state_of(key, m), m, false, NOW, 0, 0, 0)
-    -- What a shadow rule would have refused is served, so it is billed.
-    elseif allowed and (not refused_claims[claim] or m.algorithm.is_wallet) and not only_checked then
+    if not s then
+      -- What a shadow rule would have refused is served, so a counter takes it.
+      reply_of_counter(key, allowed and tried[i][1], tried[i][2], tried[i][allowed and 4 or 3])
+    elseif allowed and not refused_claims[claim] and not only_checked then
       reply(s, m, key, fit, wait, charge(s, m, amount, slot))
     else
       reply(s, m, (starts_ban or s.news) and key, fit, wait, starts_ban and 1 or 0, 0)
@@ -163,15 +167,12 @@ end
 local function apply(op, from)
   local key, bucket, ledger, _, shadow, amount, stamp = read(STEP, commands, from)
   local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, op == ACQUIRE and amount or 0)
-  if m.algorithm.is_wallet then
-    local front, answer
-    if op == ACQUIRE then front, answer = quick_use(key, m, amount, stamp) end
-    if front then return keep_quick_use(key, front, answer) end
-    m = m.algorithm.booking(m, stamp, stored)
-    if op ~= PEEK then
-      local s = state_of(key, m)
-      return reply(s, m, key, m.algorithm.apply(s, m, amount, shadow == 1))
-    end
+  if m.algorithm.is_counter then
+    local after, fits, reserved_before, reserved = m.algorithm.plus(stored[key], increments, stamp, amount)
+    if not after then return reply_of_command(OTHER_COUNTER) end
+    fits = fits or op ~= ACQUIRE
+    if fits or shadow == 1 then return reply_of_counter(key, after, fits, reserved) end
+    return reply_of_counter(key, false, false, reserved_before)
   end
   if op == CLEAR then forget(key) end
   local s = state_of(key, m)
@@ -211,29 +212,22 @@ while from < size do
     -- Only damaged state gets here. It is dropped, and only this command fails.
     for i = 1, step_count do
       local key, bucket = read(STEP, commands, first + (i - 1) * STEP_SIZE)
-      -- A wallet is never dropped. The node settles whatever this command has booked in it.
-      if not buckets[bucket].algorithm.is_wallet then
+      -- A counter is never dropped. Its writer corrects whatever this command has added.
+      if not buckets[bucket].algorithm.is_counter then
         forget(key)
         changed[key], lives[key] = state_of(key, buckets[bucket]), 0
       end
-      replies[replied + i] = pack(READING, FAILED, 0, 0, 0, 0, 0, 0, 0)
     end
-    reply_count = replied + step_count
+    for i = replied + 1, reply_count do replies[i] = nil end
+    reply_count = replied
+    reply_of_command(FAILED)
   end
   from = first + step_count * STEP_SIZE
 end
 
 local call = redis.call
-for key, s in pairs(changed) do
-  local algorithm = s.bucket.algorithm
-  if algorithm.is_wallet then
-    algorithm.save(KEYS[key], s)
-  else
-    call('SET', KEYS[key], algorithm.dump(s), 'EX', expiry_after(lives[key]))
-  end
-end
-for key, front in pairs(fronts) do
-  if not changed[key] then call('SETRANGE', KEYS[key], '0', front) end
-end
+for key, s in pairs(changed) do call('SET', KEYS[key], s.bucket.algorithm.dump(s), 'EX', expiry_after(lives[key])) end
+-- This keeps the key's expiry.
+for key in pairs(added) do call('SETRANGE', KEYS[key], '0', stored[key]) end
 for ledger, asked in pairs(demands) do call('SETRANGE', KEYS[ledger], '0', pack('>I8', asked)) end
 return table.concat(replies)

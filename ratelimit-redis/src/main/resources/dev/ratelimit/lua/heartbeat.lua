@@ -1,4 +1,4 @@
--- Notes that a node is alive. Replies, between spaces, with the number that are, the witness in KEYS[3] (when and by whom it
+-- Notes that a node is alive. Replies, between spaces, with the number that are, how many of those lack this node's format prefix, the witness in KEYS[3] (when and by whom it
 -- was written), and the '#' of the overrides in KEYS[2]. A witness that is gone before its time shows that data was lost.
 -- ARGV: the time, the node, how many milliseconds a beat lasts, and how many seconds a witness.
 local now_millis = math.floor(now / 1000)
@@ -10,4 +10,8 @@ if not witness then
   witness = string.format('%d', now_millis) .. ':' .. ARGV[2]
   redis.call('SET', KEYS[3], witness, 'EX', ARGV[4])
 end
-return redis.call('ZCARD', KEYS[1]) .. ' ' .. witness .. ' ' .. (redis.call('HGET', KEYS[2], '#') or '')
+local earlier = 0
+for _, node in ipairs(redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', '+inf')) do
+  if node:sub(1, 2) ~= ARGV[2]:sub(1, 2) then earlier = earlier + 1 end
+end
+return redis.call('ZCARD', KEYS[1]) .. ' ' .. earlier .. ' ' .. witness .. ' ' .. (redis.call('HGET', KEYS[2], '#') or '')

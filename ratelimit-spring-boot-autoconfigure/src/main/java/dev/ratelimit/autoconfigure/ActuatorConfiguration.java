@@ -23,11 +23,12 @@ import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
-import dev.ratelimit.internal.rulebook.Customers;
+import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.Losses;
+import dev.ratelimit.internal.store.StoreStatus;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Supplier;
@@ -72,7 +73,7 @@ final class ActuatorConfiguration {
     }
 
     @Bean
-    RateLimitHealth rateLimitHealthState(Storages storage, Settings settings) {
+    RateLimitHealth rateLimitHealthState(StoreStatus store, Settings settings) {
         String typed = settings.typed().health().degradedStatus();
         String status = typed.strip().toUpperCase(Locale.ROOT).replace('-', '_');
         if (!status.matches("[A-Z_]{1,40}")) {
@@ -81,7 +82,7 @@ final class ActuatorConfiguration {
                     Text.quote(status) + " is not a status.",
                     "Write UP, DOWN, or one of your own such as DEGRADED.");
         }
-        return new RateLimitHealth(storage.status(), status);
+        return new RateLimitHealth(store, status);
     }
 
     @Configuration(proxyBeanMethods = false)
@@ -112,8 +113,9 @@ final class ActuatorConfiguration {
     @ConditionalOnClass(name = "io.micrometer.core.instrument.binder.MeterBinder")
     static final class WithMicrometer {
         @Bean
-        RateLimitMetrics rateLimitMetrics(Rulebook rulebook, AdaptivePools pools, Storages storage, Losses losses) {
-            return new RateLimitMetrics(rulebook, pools, storage.status(), losses, storage.latencyListeners());
+        RateLimitMetrics rateLimitMetrics(
+                Rulebook rulebook, AdaptivePools pools, Storages storage, StoreStatus status, Losses losses) {
+            return new RateLimitMetrics(rulebook, pools, status, losses, storage.latencyListeners());
         }
     }
 
@@ -145,7 +147,8 @@ final class ActuatorConfiguration {
                 RefusedCallers refused,
                 Overrides overrides,
                 CallerNames names,
-                Customers customers,
+                Claims claims,
+                StoreStatus status,
                 InsightConfiguration.Watch watch) {
             return new Operations(
                     rulebook,
@@ -153,9 +156,9 @@ final class ActuatorConfiguration {
                     storage.admin(),
                     refused,
                     overrides,
-                    storage.status(),
+                    status,
                     names,
-                    customers,
+                    claims,
                     watch.revealUnderRules());
         }
 

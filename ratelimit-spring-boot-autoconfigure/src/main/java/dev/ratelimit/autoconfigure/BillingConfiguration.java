@@ -2,23 +2,34 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.Billing;
-import dev.ratelimit.internal.api.BilledCustomers;
-import dev.ratelimit.internal.api.EngineBilling;
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.billing.BilledRule;
+import dev.ratelimit.internal.billing.BillingUpkeep;
+import dev.ratelimit.internal.billing.DiskFolder;
+import dev.ratelimit.internal.billing.LedgerBilling;
+import dev.ratelimit.internal.billing.LedgerSettings;
+import dev.ratelimit.internal.billing.Ledgers;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.StoreName;
 import dev.ratelimit.internal.rule.Warnings;
-import dev.ratelimit.internal.rulebook.BudgetSelector;
-import dev.ratelimit.internal.rulebook.Customers;
-import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.time.MicroClock;
+import java.nio.file.Path;
+import java.security.SecureRandom;
 import java.util.List;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Lazy;
+import org.springframework.core.env.Environment;
 
 /** The bean {@link Billing}, and the warning of a store that is unfit for it. */
 @Configuration(proxyBeanMethods = false)
@@ -27,32 +38,46 @@ final class BillingConfiguration {
     private static final int MAX_NAMED_RULES = 5;
 
     /** No bean itself, so that {@link Billing} is one bean also where the application has its own. */
-    record Engine(EngineBilling billing) {}
+    record Engine(LedgerBilling billing) {}
 
     @Bean
-    Customers rateLimitCustomers(
+    Ledgers rateLimitLedgers(
             Settings settings, Storages storage, Warnings warnings, ObjectProvider<AnchorResolver> resolver) {
-        return new Customers(
-                settings.namespace(), EngineConfiguration.atFirstCall(resolver), storage.intervalClock(), warnings);
+        String journal = Values.optional(settings.typed().billing().journal());
+        // Its one thread ends when it is idle, so nothing has to stop it.
+        ThreadPoolExecutor background = new ThreadPoolExecutor(
+                0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), Periodic.daemons("journal"));
+        return new Ledgers(
+                new LedgerSettings(
+                        settings.namespace(),
+                        settings.zone(),
+                        MicroClock.micros(settings.billingKeep()),
+                        settings.memoryCapacity(),
+                        warnings),
+                rule -> storage.of(rule).billing(),
+                new DiskFolder(journal == null ? null : Path.of(journal)),
+                EngineConfiguration.atFirstCall(resolver),
+                storage.intervalClock(),
+                new SecureRandom()::nextLong,
+                background);
     }
 
-    /** Takes the overrides so that they are in force before any statement is made. */
+    @Bean(destroyMethod = "")
+    BillingUpkeep rateLimitBillingUpkeep(
+            Ledgers ledgers, Rulebook rulebook, LimiterLifecycle lifecycle, Environment environment) {
+        return lifecycle.run(new BillingUpkeep(ledgers, rulebook, EngineConfiguration.shutdownTime(environment)));
+    }
+
     @Bean
     Engine rateLimitBillingEngine(
-            Rulebook rulebook,
-            Callers callers,
-            BudgetSelector budgets,
-            Customers customers,
-            Storages storage,
-            Overrides overrides) {
-        return new Engine(new EngineBilling(new BilledCustomers(
+            Rulebook rulebook, Claims claims, Callers callers, Ledgers ledgers, BillingUpkeep upkeep) {
+        return new Engine(new LedgerBilling(
                 rulebook,
+                claims,
                 callers,
-                budgets,
-                customers,
-                storage.admin().stores(),
-                rule -> storage.of(rule).wallets(),
-                rulebook.warnings())));
+                ledgers,
+                upkeep,
+                () -> EventLoops.warnIfCurrent("Billing", rulebook.warnings())));
     }
 
     @Bean
@@ -72,7 +97,8 @@ final class BillingConfiguration {
         store.whyItMayForget()
                 .thenAccept(why -> rulebook.watchRules(rules -> {
                     List<String> billed = rules.values().stream()
-                            .filter(rule -> rule.billed() && all.of(rule).equals(store))
+                            .filter(rule ->
+                                    BilledRule.isBilled(rule) && all.of(rule).equals(store))
                             .map(Rule::name)
                             .limit(MAX_NAMED_RULES)
                             .toList();

@@ -16,6 +16,7 @@ import dev.ratelimit.internal.aspect.RateLimitAspect;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Callbacks;
 import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.billing.BillingUpkeep;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.Engine;
 import dev.ratelimit.internal.engine.Events;
@@ -36,7 +37,7 @@ import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
-import dev.ratelimit.internal.rulebook.Customers;
+import dev.ratelimit.internal.rulebook.Extension;
 import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
@@ -188,14 +189,18 @@ final class EngineConfiguration {
 
     @Bean
     Rulebook rateLimitRulebook(
-            Settings settings, Storages storage, AdaptivePools pools, Warnings warnings, ConfiguredRules rules) {
+            Settings settings,
+            Storages storage,
+            AdaptivePools pools,
+            Warnings warnings,
+            ConfiguredRules rules,
+            Extension extension) {
         Budgets budgets = new Budgets(
                 settings.namespace(),
                 settings.zone(),
                 (rule, whole) -> storage.of(rule).regionPart(requireNonNull(settings.region()), whole),
                 rule -> storage.of(rule).layersOf(rule, pools),
-                settings.billingKeep(),
-                rule -> storage.of(rule).storeClock());
+                extension);
         Rulebook rulebook = new Rulebook(rules.byName(), budgets, warnings);
         rulebook.require("the stores", storage::checkOpenFor);
         if (settings.plan() != null) {
@@ -232,18 +237,19 @@ final class EngineConfiguration {
         return () -> once.get().orElse(null);
     }
 
-    /** Takes the overrides so that they are in force before any claim is made. */
+    /** Takes the overrides and the upkeep so that they are in force and the ledgers are checked before any claim is made. */
     @Bean
     Claims rateLimitClaims(
             Callers callers,
             BudgetSelector budgets,
-            Customers customers,
+            Extension extension,
+            BillingUpkeep billing,
             Overrides overrides,
             Orders orders,
             InsightConfiguration.Watch watch,
             Activity activity) {
         return new Claims(
-                callers, budgets, customers, orders, watch.insight() == null ? null : watch.reveal(), activity);
+                callers, budgets, extension, orders, watch.insight() == null ? null : watch.reveal(), activity);
     }
 
     @Bean
@@ -252,26 +258,29 @@ final class EngineConfiguration {
     }
 
     @Bean
-    StoreStatus rateLimitStoreStatus(Storages storage) {
-        return storage.status();
+    StoreStatus rateLimitStoreStatus(Storages storage, BillingUpkeep billing) {
+        return storage.status(billing::problem);
     }
 
     @Bean(destroyMethod = "")
-    SlotKeeper rateLimitSlotKeeper(Storages storage, LimiterLifecycle lifecycle) {
-        return lifecycle.run(new SlotKeeper(
-                storage.router(), storage.slots(), storage.status().degraded()));
+    SlotKeeper rateLimitSlotKeeper(Storages storage, StoreStatus status, LimiterLifecycle lifecycle) {
+        return lifecycle.run(new SlotKeeper(storage.router(), storage.slots(), status.degraded()));
     }
 
     @Bean(destroyMethod = "")
     WaitingRoom rateLimitWaitingRoom(
             Settings settings, Threads threads, LimiterLifecycle lifecycle, Environment environment) {
         WaitingRoom room = lifecycle.run(new WaitingRoom(settings.maxWaiting(), threads.timers()));
-        Duration grace = Binder.get(environment)
-                .bind("spring.lifecycle.timeout-per-shutdown-phase", Duration.class)
-                .orElseGet(() -> DEFAULT_GRACE);
+        Duration grace = shutdownTime(environment);
         // The last fifth is for the work of those whose turn came.
         lifecycle.whenClosing(() -> room.closeWithin(grace.multipliedBy(4).dividedBy(5)));
         return room;
+    }
+
+    static Duration shutdownTime(Environment environment) {
+        return Binder.get(environment)
+                .bind("spring.lifecycle.timeout-per-shutdown-phase", Duration.class)
+                .orElseGet(() -> DEFAULT_GRACE);
     }
 
     @Bean

@@ -1,20 +1,21 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.batch.Server;
+import dev.ratelimit.internal.billing.BillingStore;
+import dev.ratelimit.internal.billing.postgres.PostgresStatementTable;
 import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.postgres.Background;
 import dev.ratelimit.internal.postgres.Database;
 import dev.ratelimit.internal.postgres.PostgresOverrides;
 import dev.ratelimit.internal.postgres.PostgresPulse;
+import dev.ratelimit.internal.postgres.PostgresRecordIndex;
 import dev.ratelimit.internal.postgres.PostgresServer;
 import dev.ratelimit.internal.postgres.PostgresSummaries;
-import dev.ratelimit.internal.postgres.PostgresWallets;
 import dev.ratelimit.internal.postgres.Sweeper;
 import dev.ratelimit.internal.shared.Heartbeat;
 import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.store.Wallets;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -43,9 +44,8 @@ final class PostgresStorage {
         shared.lifecycle().run(new Sweeper(background, diagnosis));
         Heartbeat heartbeat = shared.heartbeat(new PostgresPulse(background, settings.namespaceTag()), diagnosis);
         IntSupplier instances = shared.instances(heartbeat);
-        Wallets wallets = new PostgresWallets(background, shared.applicationClock());
-        SharedStore store =
-                shared.store(server, wallets, Verdict.Source.POSTGRES, instances, (caller, bucket) -> bucket);
+
+        SharedStore store = shared.store(server, Verdict.Source.POSTGRES, instances, (caller, bucket) -> bucket);
         return new Storage(
                 store,
                 shared.leases(store, instances),
@@ -54,9 +54,17 @@ final class PostgresStorage {
                 new StoreStatus("postgres", server::isDegraded, instances, diagnosis::problem, null),
                 shared.intervalClock(),
                 latencyListeners,
-                wallets,
                 new PostgresSummaries(background),
-                shared.storeClock(),
+                new BillingStore(
+                        store,
+                        new PostgresRecordIndex(background, shared.applicationClock()),
+                        instances,
+                        shared.storeClock(),
+                        shared.intervalClock(),
+                        heartbeat::earlierNodes,
+                        server::isDegraded,
+                        database.name(),
+                        new PostgresStatementTable(background)),
                 new CompletableFuture<>());
     }
 }

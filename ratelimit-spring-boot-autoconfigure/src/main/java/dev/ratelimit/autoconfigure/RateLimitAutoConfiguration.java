@@ -2,7 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.Billing;
 import dev.ratelimit.RateLimiter;
-import dev.ratelimit.internal.api.NoBilling;
+import dev.ratelimit.internal.billing.NoBilling;
 import dev.ratelimit.internal.engine.VerdictView;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;

@@ -126,8 +126,10 @@ record RateLimitProperties(
      * For billed rules.
      *
      * @param keep How long ended periods and the ids of closed grants are kept.
+     * @param journal The folder for what a node serves while its store is away. The default is under java.io.tmpdir.
      */
-    record Billing(@DefaultValue("100d") String keep) {}
+    record Billing(
+            @DefaultValue("100d") String keep, @Nullable String journal) {}
 
     /**
      * Summaries of who uses each rule.

@@ -1,13 +1,14 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.batch.ServerSettings;
+import dev.ratelimit.internal.billing.BillingStore;
 import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.redis.RedisCoordinator;
 import dev.ratelimit.internal.redis.RedisOverrides;
 import dev.ratelimit.internal.redis.RedisPulse;
+import dev.ratelimit.internal.redis.RedisRecordIndex;
 import dev.ratelimit.internal.redis.RedisRegionStore;
 import dev.ratelimit.internal.redis.RedisSummaries;
-import dev.ratelimit.internal.redis.RedisWallets;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
 import dev.ratelimit.internal.redis.transport.RedisSettings;
@@ -20,7 +21,6 @@ import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.RegionStore;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.store.Wallets;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -76,10 +76,9 @@ final class RedisStorage {
             watcher = new ShareWatcher(region.rebalance());
             moving = movingShares(redis, watcher, region, region.coordinator());
         }
-        Wallets wallets = new RedisWallets(redis);
+
         SharedStore store = shared.store(
                 redis,
-                wallets,
                 Verdict.Source.REDIS,
                 instances,
                 moving == null ? (caller, bucket) -> bucket : moving::lastKnown);
@@ -91,10 +90,27 @@ final class RedisStorage {
                 new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem, moving),
                 shared.intervalClock(),
                 latencyListeners,
-                wallets,
                 new RedisSummaries(redis),
-                shared.storeClock(),
+                new BillingStore(
+                        store,
+                        new RedisRecordIndex(redis),
+                        instances,
+                        shared.storeClock(),
+                        shared.intervalClock(),
+                        heartbeat::earlierNodes,
+                        redis::isDegraded,
+                        addressOf(beans),
+                        null),
                 whyItMayForget);
+    }
+
+    /** Tells this Redis from others before it has been reached, and has no secret. */
+    private String addressOf(ConfigurableListableBeanFactory beans) {
+        String url = Values.optional(settings.typed().redis().url());
+        return url != null
+                ? url.replaceFirst("//.*@", "//")
+                : RedisBackends.addressOf(
+                        beans.getBeanProvider(RedisConnectionFactory.class).getObject());
     }
 
     private RedisSettings over(ServerSettings server) {

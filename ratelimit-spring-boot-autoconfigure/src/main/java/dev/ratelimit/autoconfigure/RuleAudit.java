@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.http.HandlerPaths;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Count;
@@ -62,7 +63,7 @@ final class RuleAudit {
                 rule.missingKey() != MissingKey.ADDRESS
                         && !rule.match().isEmpty()
                         && rule.loginName() == null
-                        && !rule.billed()
+                        && !BilledRule.isBilled(rule)
                         && rule.allKeyParts().stream().noneMatch(KeyPart::canBeMissing),
                 "missing-key",
                 "Every request has a value for the key " + rule.key()
@@ -73,7 +74,8 @@ final class RuleAudit {
         rule.key().stream()
                 .flatMap(part -> part.sources().stream())
                 .forEach(source -> noteIf(
-                        rule.billed() && SECRET.matcher(source.name()).find(),
+                        BilledRule.isBilled(rule)
+                                && SECRET.matcher(source.name()).find(),
                         "key",
                         "A billed rule stores and shows its customers' names, and " + source
                                 + " looks like a secret. Use user, a claim, or a bean that gives the customer's id."));

@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.http.Networks;
 import dev.ratelimit.internal.http.RouteIndex;
@@ -36,7 +37,12 @@ import org.springframework.util.ClassUtils;
 import org.springframework.util.StringUtils;
 
 /** Turns one rule's properties into a rule, or says what is wrong with them. */
-record RuleReader(String name, String prefix, RuleProperties typed, Settings settings) {
+record RuleReader(
+        String name,
+        String prefix,
+        RuleProperties typed,
+        Settings settings,
+        @Nullable BilledRule extension) {
     private static final int MAX_RULES = 10_000;
 
     private static final Pattern NAME = Pattern.compile("[A-Za-z0-9][\\w.-]{0,63}");
@@ -65,15 +71,16 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
             if (typed == null || Values.items(typed.limit()).isEmpty()) {
                 throw Values.invalid(prefix + "limit", "It is missing.", "Give a limit such as 100/min, or unlimited.");
             }
-            rules.put(name, new RuleReader(name, prefix, typed, settings).read());
+            rules.put(
+                    name,
+                    new RuleReader(name, prefix, typed, settings, BillingSettings.read(name, typed, prefix, settings))
+                            .read());
         }
         return rules;
     }
 
     private Rule read() {
-        if (typed.billed()) {
-            BillingSettings.check(typed, prefix);
-        }
+
         List<String> exempt = Values.items(typed.exempt());
         SharingReader sharing = new SharingReader(prefix, typed, this::routes);
         List<Limit> limits = limits("limit", typed.limit());
@@ -107,9 +114,9 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
                 typed.stage(),
                 showsQuota(),
                 typed.store(),
-                typed.billed());
-        if (rule.billed()) {
-            BillingSettings.check(rule, prefix);
+                extension);
+        if (extension != null) {
+            BillingSettings.check(rule, prefix, settings);
         }
         LoginSettings.check(rule, prefix);
         sharing.check(rule);
@@ -205,7 +212,7 @@ record RuleReader(String name, String prefix, RuleProperties typed, Settings set
     private List<Limit> limits(String setting, @Nullable List<String> items) {
         return Values.read(
                 prefix + setting,
-                () -> LimitGrammar.limits(String.join(", ", Values.items(items)), typed.algorithm(), typed.billed()));
+                () -> LimitGrammar.limits(String.join(", ", Values.items(items)), typed.algorithm(), extension));
     }
 
     private boolean showsQuota() {

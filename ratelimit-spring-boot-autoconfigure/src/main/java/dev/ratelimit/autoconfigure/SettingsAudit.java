@@ -1,6 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.AnchorResolver;
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.protocol.ProtocolRules;
@@ -190,7 +191,7 @@ record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus status, A
                         && !hasBean("org.springframework.graphql.execution.GraphQlSource"),
                 found,
                 "ratelimit.graphql.rule: Spring serves no GraphQL here. Add its starter and a schema, or remove this.");
-        boolean billsNothing = rules.stream().noneMatch(Rule::billed);
+        boolean billsNothing = rules.stream().noneMatch(BilledRule::isBilled);
         noteIf(
                 billsNothing && ApplicationRedis.isSet("ratelimit.billing", context.getEnvironment()),
                 found,

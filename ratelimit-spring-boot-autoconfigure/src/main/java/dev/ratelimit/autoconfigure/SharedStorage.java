@@ -9,7 +9,6 @@ import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.origin.LoopBursts;
-import dev.ratelimit.internal.shared.Bookkeeper;
 import dev.ratelimit.internal.shared.Heartbeat;
 import dev.ratelimit.internal.shared.Leases;
 import dev.ratelimit.internal.shared.Pulse;
@@ -20,7 +19,6 @@ import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.store.Wallets;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Clock;
 import java.time.Duration;
@@ -93,7 +91,6 @@ record SharedStorage(
     /** {@code regionShare} as for {@link Backstop}. */
     SharedStore store(
             Backend backend,
-            Wallets wallets,
             Verdict.Source source,
             IntSupplier instances,
             BiFunction<String, LimitBucket, LimitBucket> regionShare) {
@@ -102,7 +99,6 @@ record SharedStorage(
                 new RememberedRefusals(intervalClock(), settings.typed().rememberRefusals()),
                 new Backstop(memory, clock, intervalClock(), instances, slots, regionShare),
                 slots,
-                lifecycle.run(new Bookkeeper(backend, wallets, settings.memoryCapacity(), losses.warnings())),
                 source);
     }
 

@@ -3,10 +3,10 @@ package dev.ratelimit.autoconfigure;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.adaptive.AdaptivePools;
+import dev.ratelimit.internal.billing.BillingStore;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.memory.MemoryOverrides;
 import dev.ratelimit.internal.memory.MemoryStore;
-import dev.ratelimit.internal.memory.MemoryWallets;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.store.Layer;
@@ -16,7 +16,6 @@ import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.SummaryStore;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.store.Wallets;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -32,7 +31,7 @@ import org.jspecify.annotations.Nullable;
  * @param intervalClock times leases, remembered refusals and overrides
  * @param latencyListeners are told the round trip of each batch, in nanoseconds
  * @param summaries null if no other node could read them
- * @param storeClock the nearest that this node has to the clock that the store runs on
+ * @param billing what a ledger needs of it
  * @param whyItMayForget is completed once that is known to be so
  */
 record Storage(
@@ -43,25 +42,29 @@ record Storage(
         StoreStatus status,
         MicroClock intervalClock,
         List<LongConsumer> latencyListeners,
-        Wallets wallets,
         @Nullable SummaryStore summaries,
-        MicroClock storeClock,
+        BillingStore billing,
         CompletableFuture<String> whyItMayForget) {
 
     static Storage inMemory(MemoryBackend memory, MicroClock clock) {
         StoreStatus status = new StoreStatus("memory", () -> false, () -> 1, () -> null, null);
+        Store store = new MemoryStore(memory, Verdict.Source.MEMORY);
         return new Storage(
-                new MemoryStore(memory, Verdict.Source.MEMORY),
+                store,
                 null,
                 null,
                 new MemoryOverrides(clock),
                 status,
                 clock,
                 List.of(),
-                new MemoryWallets(memory, clock),
                 null,
-                clock,
+                new BillingStore(store, memory.records(), () -> 1, clock, clock, () -> 0, () -> false, "memory", null),
                 completedFuture("Counts are in memory, which a restart loses"));
+    }
+
+    /** The nearest that this node has to the clock that the store runs on. */
+    MicroClock storeClock() {
+        return billing.timeOfDay();
     }
 
     /** Only those that the rule uses. */

@@ -19,7 +19,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.LongConsumer;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.util.ClassUtils;
 
@@ -126,7 +129,8 @@ record Storages(StoreName global, Map<StoreName, Storage> byName, MicroClock clo
                         Map.Entry::getKey, each -> each.getValue().latencyListeners()));
     }
 
-    StoreStatus status() {
+    /** {@code otherProblem} gives one that is no store's own. */
+    StoreStatus status(Supplier<@Nullable String> otherProblem) {
         List<StoreStatus> all = byName.entrySet().stream()
                 .filter(each -> each.getKey() != StoreName.MEMORY || global == StoreName.MEMORY)
                 .map(each -> each.getValue().status())
@@ -136,8 +140,8 @@ record Storages(StoreName global, Map<StoreName, Storage> byName, MicroClock clo
                 Text.spell(global),
                 () -> all.stream().anyMatch(each -> each.degraded().getAsBoolean()),
                 home().status().instances(),
-                () -> all.stream()
-                        .map(each -> each.problem().get())
+                () -> Stream.concat(all.stream().map(StoreStatus::problem), Stream.of(otherProblem))
+                        .map(Supplier::get)
                         .filter(Objects::nonNull)
                         .reduce((one, other) -> one + " " + other)
                         .orElse(null),

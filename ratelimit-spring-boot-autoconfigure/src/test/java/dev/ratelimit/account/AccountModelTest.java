@@ -174,7 +174,7 @@ class AccountModelTest {
             this.claim = claim(rule, caller, 1);
             this.ofCall = claim(ruleOfCall, caller, 1);
             this.status = status;
-            store.memory.decide(List.of(claim.with(claim.budget().withoutSlots(), usedBefore)));
+            store.memory.decideAlone(List.of(claim.with(claim.budget().withoutSlots(), usedBefore)));
             store.holdsNext = true;
             this.entry = account.enter(Stage.BEFORE_SECURITY, List.of(claim));
         }

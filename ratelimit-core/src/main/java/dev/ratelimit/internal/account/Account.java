@@ -169,7 +169,7 @@ public final class Account {
      *
      * @param lastStep is taken just before
      */
-    public synchronized boolean endsWithRequest(Entry entry, @Nullable Runnable lastStep) {
+    public synchronized boolean endsWithRequest(Entry entry, @Nullable Consumer<Outcome> lastStep) {
         return books().endsWithRequest(entry, lastStep);
     }
 
@@ -247,11 +247,11 @@ public final class Account {
 
     /** The request is over. Later calls do nothing. */
     public CompletableFuture<?> ended(Outcome outcome) {
-        List<Runnable> lastSteps;
+        List<Consumer<Outcome>> lastSteps;
         synchronized (this) {
             lastSteps = books().takeLastSteps();
         }
-        lastSteps.forEach(Runnable::run);
+        lastSteps.forEach(step -> step.accept(outcome));
         return amend(outbox -> {
             books().close(outcome, outbox);
             advance(outcome.isCutShort() ? Phase.CUT_SHORT : Phase.ENDED);

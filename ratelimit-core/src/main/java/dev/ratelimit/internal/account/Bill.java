@@ -28,6 +28,7 @@ final class Bill {
     private final Claim claim;
     // By the position of the annotation that stated each.
     private Map<Integer, Long> statedCosts = Map.of();
+    private boolean isEstimate;
     private @Nullable Tab tab;
     private @Nullable Charge shared;
     private @Nullable Slot sharedSlot;
@@ -46,6 +47,7 @@ final class Bill {
             Claim claim = claims.get(position);
             if (claim != null) {
                 Bill bill = billFor(claim, bills);
+                bill.isEstimate |= claim.isEstimate();
                 if (claim.stated()) {
                     bill.statedCosts = new TreeMap<>(bill.statedCosts);
                     bill.statedCosts.put(position, claim.cost());
@@ -119,7 +121,7 @@ final class Bill {
         Budget budget = sharedSlot == null ? claim.budget() : claim.budget().withoutSlots();
         boolean owesUnits = (shared == null || units > 0)
                 && (!budget.limits().isEmpty() || claim.budget().limits().isEmpty());
-        return budget.hasSlots() || owesUnits ? claim.with(budget, units) : null;
+        return budget.hasSlots() || owesUnits ? (isEstimate ? claim.asEstimate() : claim).with(budget, units) : null;
     }
 
     /** The entry was refused, and lets go of its shares. */
@@ -182,6 +184,7 @@ final class Bill {
             granted -= own;
             charge = new Charge(
                     verdict != null ? verdict : requireNonNull(replaced).verdict(), own);
+            charge.isEstimate = isEstimate;
             if (replaced != null) {
                 charge.absorb(replaced, stated.getValue());
             }

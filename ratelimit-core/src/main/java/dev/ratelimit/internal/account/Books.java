@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +22,7 @@ final class Books {
     // They wait for the verdict on another call, which may pay for them too.
     private final List<Entry> heldBack = new ArrayList<>(0);
     private final List<Entry> open = new ArrayList<>(2);
-    private final List<Runnable> lastSteps = new ArrayList<>(0);
+    private final List<Consumer<Outcome>> lastSteps = new ArrayList<>(0);
     private final ShownQuotas shown = new ShownQuotas();
 
     /** Begins with the entry that the account has kept so far, whose claims are asked already. */
@@ -128,7 +129,7 @@ final class Books {
         }
     }
 
-    boolean endsWithRequest(Entry entry, @Nullable Runnable lastStep) {
+    boolean endsWithRequest(Entry entry, @Nullable Consumer<Outcome> lastStep) {
         if (!account.phase().isOpen() || open.size() >= MAX_OPEN_ENTRIES) {
             return false;
         }
@@ -156,8 +157,8 @@ final class Books {
                 .map(Slot::verdict);
     }
 
-    List<Runnable> takeLastSteps() {
-        List<Runnable> steps = List.copyOf(lastSteps);
+    List<Consumer<Outcome>> takeLastSteps() {
+        List<Consumer<Outcome>> steps = List.copyOf(lastSteps);
         lastSteps.clear();
         return steps;
     }

@@ -6,6 +6,9 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Verdict;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.ListIterator;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.ObjLongConsumer;
 import org.jspecify.annotations.Nullable;
@@ -24,23 +27,37 @@ final class Charge {
         GONE
     }
 
-    /** Units go back to the window or log entry that they were taken from, so each grant is kept apart. */
+    /**
+     * Units go back to the window or log entry that they were taken from, so each grant is kept apart.
+     *
+     * @param isEstimate whether its units are only reserved, until they are confirmed
+     */
     private record Part(
             CompletableFuture<Verdict> grant,
             long units,
+            boolean isEstimate,
             @Nullable Part earlier) {}
 
     private final Verdict verdict;
     private @Nullable Part newest;
     private long units;
     private int holders = 1;
+    private boolean isFinal;
+    /** Whether it stands for a cost that is only reserved. It may have taken over units that are not. */
+    boolean isEstimate;
+
     private State state = State.HELD;
     private Ending ending = Ending.NEVER_BEGAN;
 
     /** Begins with one holder, and {@code units} of what the verdict granted. */
     Charge(Verdict verdict, long units) {
         this.verdict = verdict;
-        push(completedFuture(verdict), units);
+        add(verdict, units);
+    }
+
+    /** Takes in units that were granted for the same call. */
+    void add(Verdict granted, long added) {
+        push(completedFuture(granted), added, granted.claim().isEstimate());
     }
 
     Verdict verdict() {
@@ -76,10 +93,10 @@ final class Charge {
             return;
         }
         if (rule().resetOnSuccess() && ending == Ending.SUCCEEDED) {
-            take(units, (grant, taken) -> {});
+            take(units, (part, taken) -> {});
             outbox.add(engine -> engine.amend(verdict, Amendment.CLEAR));
             state = State.GONE;
-        } else if (ending.isCountedUnder(rule().count())) {
+        } else if (isFinal || ending.isCountedUnder(rule().count())) {
             if (verdict.claim().budget().reserves()) {
                 resize(verdict.claim().cost(), outbox);
             }
@@ -91,7 +108,8 @@ final class Charge {
 
     /** Takes over the units of a charge that this one stands in for, as many as make up {@code cost}. */
     void absorb(Charge replaced, long cost) {
-        replaced.take(Math.min(replaced.units, cost - units), this::push);
+        replaced.take(
+                Math.min(replaced.units, cost - units), (part, taken) -> push(part.grant(), taken, part.isEstimate()));
     }
 
     void retire(Outbox outbox) {
@@ -99,41 +117,81 @@ final class Charge {
         state = State.GONE;
     }
 
+    /** Sets the real cost. With {@code winsOverCount}, it stays however the call ends. */
+    void settle(long wanted, boolean winsOverCount, Outbox outbox) {
+        isFinal |= winsOverCount;
+        change(wanted, true, outbox);
+    }
+
+    /** The real cost is not known. An estimate that is only reserved becomes the cost, unless the work failed. */
+    void settleUnknown(boolean failed, Outbox outbox) {
+        if (isEstimate) {
+            change(failed ? 0 : units, true, outbox);
+        }
+    }
+
     void resize(long wanted, Outbox outbox) {
-        long excess = wanted - units;
-        if (state == State.GONE || excess == 0) {
-            return;
-        }
-        if (excess < 0) {
-            take(
-                    -excess,
-                    (grant, taken) -> outbox.add(engine -> grant.thenCompose(held ->
-                            held.charged() ? engine.amend(held, Amendment.by(-taken)) : completedFuture(held))));
-            return;
-        }
-        CompletableFuture<Verdict> debt = new CompletableFuture<>();
-        push(debt, excess);
-        outbox.add(engine ->
-                engine.amend(verdict, Amendment.by(excess)).whenComplete((held, failure) -> debt.complete(held)));
+        change(wanted, false, outbox);
     }
 
-    private void push(CompletableFuture<Verdict> grant, long added) {
-        newest = new Part(grant, added, newest);
-        units += added;
+    /** A part's refund or debt and its confirmation go in one amendment. */
+    private void change(long wanted, boolean confirms, Outbox outbox) {
+        if (state == State.GONE) {
+            return;
+        }
+        List<Part> parts = new ArrayList<>();
+        long surplus = Math.max(0, units - wanted);
+        long debt = Math.max(0, wanted - units);
+        take(units, (part, all) -> parts.add(part));
+        CompletableFuture<Verdict> owed = new CompletableFuture<>();
+        boolean isDebtSent = debt == 0;
+        for (ListIterator<Part> all = parts.listIterator(); all.hasNext(); ) {
+            Part part = all.next();
+            long refunded = Math.min(surplus, part.units());
+            surplus -= refunded;
+            long confirmed = confirms && part.isEstimate() ? part.units() - refunded : 0;
+            if (confirmed > 0 && !isDebtSent) {
+                isDebtSent = true;
+                send(part.grant(), Amendment.by(debt).confirming(confirmed), owed, outbox);
+            } else if (refunded > 0 || confirmed > 0) {
+                send(part.grant(), Amendment.by(-refunded).confirming(confirmed), new CompletableFuture<>(), outbox);
+            }
+            all.set(new Part(part.grant(), part.units() - refunded, part.isEstimate() && !confirms, null));
+        }
+        if (!isDebtSent) {
+            outbox.add(engine ->
+                    engine.amend(verdict, Amendment.by(debt)).whenComplete((held, failure) -> owed.complete(held)));
+        }
+        for (int i = parts.size() - 1; i >= 0; i--) {
+            push(parts.get(i).grant(), parts.get(i).units(), parts.get(i).isEstimate());
+        }
+        push(owed, debt, false);
     }
 
-    private void take(long wanted, ObjLongConsumer<CompletableFuture<Verdict>> taker) {
+    private static void send(
+            CompletableFuture<Verdict> grant, Amendment amendment, CompletableFuture<Verdict> answer, Outbox outbox) {
+        outbox.add(engine -> grant.thenCompose(
+                        held -> held.charged() ? engine.amend(held, amendment) : completedFuture(held))
+                .whenComplete((held, failure) -> answer.complete(held)));
+    }
+
+    private void push(CompletableFuture<Verdict> grant, long added, boolean isEstimate) {
+        if (added > 0) {
+            newest = new Part(grant, added, isEstimate, newest);
+            units += added;
+        }
+    }
+
+    private void take(long wanted, ObjLongConsumer<Part> taker) {
         for (long left = wanted; left > 0; ) {
             Part part = requireNonNull(newest);
             long taken = Math.min(left, part.units());
             newest = taken == part.units()
                     ? part.earlier()
-                    : new Part(part.grant(), part.units() - taken, part.earlier());
+                    : new Part(part.grant(), part.units() - taken, part.isEstimate(), part.earlier());
             units -= taken;
             left -= taken;
-            if (taken > 0) {
-                taker.accept(part.grant(), taken);
-            }
+            taker.accept(part, taken);
         }
     }
 }

@@ -21,10 +21,17 @@ public final class CodeDecision extends PendingDecision {
     private final Patience patience;
     // Most decisions are only read, so it is made when it is first changed. Guarded by the account's lock.
     private @Nullable Charge charge;
+    private boolean refundsUnlessSettled;
 
     public CodeDecision(Account account, Patience patience) {
         super(account);
         this.patience = patience;
+    }
+
+    /** As {@link #ask}, for a cost that closing the decision gives back unless it was settled. */
+    public void reserve(@Nullable Claim claim) {
+        refundsUnlessSettled = true;
+        ask(claim == null ? null : claim.asEstimate());
     }
 
     /** Null for a call that no limit applies to. */
@@ -54,13 +61,27 @@ public final class CodeDecision extends PendingDecision {
             verdict.claim().checkSettled(actualCost);
             awaitIfBlocking(account.amend(outbox -> {
                 charge = charge == null ? new Charge(verdict, verdict.claim().cost()) : charge;
-                charge.resize(units, outbox);
+                charge.settle(units, false, outbox);
             }));
         }
     }
 
+    /** Whether its cost is only reserved until it is settled. */
+    public boolean isEstimate() {
+        return !verdicts().isEmpty() && verdicts().get(0).claim().isEstimate();
+    }
+
     @Override
     public void close() {
+        if (refundsUnlessSettled && !verdicts().isEmpty() && verdicts().get(0).charged()) {
+            awaitIfBlocking(account.amend(outbox -> {
+                if (charge == null) {
+                    charge = new Charge(
+                            verdicts().get(0), verdicts().get(0).claim().cost());
+                    charge.settle(0, false, outbox);
+                }
+            }));
+        }
         if (!verdicts().isEmpty() && verdicts().get(0).holdsSlots()) {
             Verdict verdict = verdicts().get(0);
             // On a busy node the release rides with the next batch, ahead of this node's later calls, and nobody waits.

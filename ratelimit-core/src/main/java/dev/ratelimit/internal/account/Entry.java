@@ -5,6 +5,7 @@ import dev.ratelimit.internal.store.Verdict;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiConsumer;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -80,13 +81,38 @@ public final class Entry extends PendingDecision {
         return !holds.isEmpty() && holds.stream().anyMatch(test);
     }
 
-    /** Replaces the cost that the annotation at this position stated. */
-    public CompletableFuture<?> settle(int position, long actualCost) {
+    /** Whether a cost is only reserved, so that someone must settle it. */
+    public boolean holdsEstimate() {
+        return anyHold(hold -> hold.charge().isEstimate);
+    }
+
+    /** Replaces the cost that the annotation at this position stated. The cost of work that failed stands under every {@code count}. */
+    public CompletableFuture<?> settle(int position, long actualCost, boolean failed) {
         long units = Claim.checkCost(actualCost);
         Optional.ofNullable(claims.get(position)).ifPresent(claim -> claim.checkSettled(actualCost));
+        return amendAt(position, (charge, outbox) -> charge.settle(units, failed, outbox));
+    }
+
+    /** The annotation at this position has no real cost to give. */
+    public CompletableFuture<?> settleUnknown(int position, boolean failed) {
+        return amendAt(position, (charge, outbox) -> charge.settleUnknown(failed, outbox));
+    }
+
+    /** Makes what was granted ahead for the annotation at this position a part of its charge. */
+    public void adopt(int position, Verdict granted) {
+        synchronized (account) {
+            holds.stream()
+                    .filter(hold -> hold.position() == position)
+                    .findFirst()
+                    .ifPresent(
+                            hold -> hold.charge().add(granted, granted.claim().cost()));
+        }
+    }
+
+    private CompletableFuture<?> amendAt(int position, BiConsumer<Charge, Outbox> change) {
         return account.amend(outbox -> holds.stream()
                 .filter(hold -> hold.position() == position)
-                .forEach(hold -> hold.charge().resize(units, outbox)));
+                .forEach(hold -> change.accept(hold.charge(), outbox)));
     }
 
     /** The work is over, though its outcome may not be known yet. */

@@ -50,7 +50,7 @@ public record Outcome(int status, Ending usual, Login login) {
         return failure == 0 ? answered(status) : failed(status >= 400 ? status : failure);
     }
 
-    boolean isFailure() {
+    public boolean isFailure() {
         return usual == Ending.FAILED;
     }
 
@@ -58,7 +58,7 @@ public record Outcome(int status, Ending usual, Login login) {
         return status >= 500;
     }
 
-    boolean isCutShort() {
+    public boolean isCutShort() {
         return usual == Ending.CUT_SHORT;
     }
 

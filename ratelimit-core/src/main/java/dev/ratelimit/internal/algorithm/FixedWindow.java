@@ -32,14 +32,6 @@ final class FixedWindow implements Usage {
         return next;
     }
 
-    long endsAt() {
-        return endsAt;
-    }
-
-    long used() {
-        return used;
-    }
-
     @Override
     public long waitFor(long cost) {
         return used + cost <= count ? 0 : endsAt - now;

@@ -1,7 +1,9 @@
 package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
@@ -29,13 +31,6 @@ public final class Interpreter {
 
         protected abstract void save(Usage changed);
 
-        /** Shows a wallet the stored state of one of its {@link Booking#formerCallers}. */
-        public final void adopt(int which, @Nullable Usage former) {
-            if (usage instanceof Wallet wallet && former instanceof FixedWindow plain) {
-                wallet.adopt(which, plain);
-            }
-        }
-
         private boolean fits() {
             fit = usage.fit(step.bucket().limit(), step.amount());
             return fit == Reading.Fit.NOW;
@@ -51,36 +46,17 @@ public final class Interpreter {
             switch (op) {
                 case PEEK -> fits();
                 case ACQUIRE -> {
-                    if (usage instanceof Wallet) {
-                        useWallet();
-                    } else if (fits() && !isBan()) {
+                    if (fits() && !isBan()) {
                         charge();
                     }
                 }
                 case CHARGE -> charge();
-                case REFUND, RENEW, CLEAR, TOUCH, BOOK -> amend(op);
-            }
-        }
-
-        private void useWallet() {
-            if (fits() || step.shadow()) {
-                charge();
-                return;
-            }
-            usage.noteRefusal();
-            if (usage.hasNews()) {
-                save(usage);
+                case REFUND, RENEW, CLEAR, TOUCH, RECORD -> amend(op);
             }
         }
 
         private void amend(Command.Op op) {
-            if (usage instanceof Wallet wallet && op != Command.Op.CLEAR) {
-                stamp = wallet.book(step.amount());
-                if (wallet.hasNews()) {
-                    save(wallet);
-                }
-                return;
-            }
+
             switch (op) {
                 case REFUND -> usage.refund(step.amount(), step.stamp());
                 case RENEW -> usage.renew(step.stamp());
@@ -102,7 +78,19 @@ public final class Interpreter {
         }
     }
 
+    private static final Bucket OPEN = LimitBucket.open("");
+    private static final Bucket CLOSED = LimitBucket.closed("");
+
     private Interpreter() {}
+
+    /** Stands for a step that has been decided elsewhere, so that the others stand or fall with it. It stores nothing. */
+    static Cell decided(Command.Step step, boolean fits, long now) {
+        return new Cell(
+                new Command.Step(step.caller(), fits ? OPEN : CLOSED, step.claim(), step.shadow(), 0, 0), null, now) {
+            @Override
+            protected void save(Usage changed) {}
+        };
+    }
 
     /** For a command of one step, which stands or falls alone. */
     public static List<Reading> run(Command.Op op, Cell cell) {
@@ -163,8 +151,8 @@ public final class Interpreter {
         for (Cell cell : cells) {
             boolean isOnlyChecked =
                     reservingClaims.get(cell.step.claim()) ? !(cell.step.bucket() instanceof MarkBucket) : cell.isBan();
-            // What a shadow rule would have refused is served, so it is billed.
-            if (allowed && !isOnlyChecked && (!refusedClaims.get(cell.step.claim()) || cell.usage instanceof Wallet)) {
+
+            if (allowed && !isOnlyChecked && !refusedClaims.get(cell.step.claim())) {
                 cell.charge();
             } else if (cell.usage.hasNews()) {
                 cell.save(cell.usage);

@@ -4,7 +4,6 @@ import dev.ratelimit.internal.store.Bucket;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.nio.LongBuffer;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A usage as bytes, for a store that runs no algorithm: the format's version in one byte, then its fields as big-endian longs. */
@@ -27,19 +26,15 @@ public final class StoredUsage {
     /** As it was written, so {@link Usage#at} must follow. Null if the bytes are not such a bucket's. */
     public static @Nullable Usage read(Bucket bucket, byte[] stored, long now) {
         Usage usage = Usage.unused(bucket, now);
-        return read(stored, usage::readFrom) ? usage : null;
-    }
-
-    static boolean read(byte[] stored, Consumer<LongBuffer> reader) {
         if (stored.length % Long.BYTES != 1 || stored[0] != VERSION) {
-            return false;
+            return null;
         }
         LongBuffer fields = ByteBuffer.wrap(stored).position(1).asLongBuffer();
         try {
-            reader.accept(fields);
+            usage.readFrom(fields);
         } catch (BufferUnderflowException | IndexOutOfBoundsException e) {
-            return false;
+            return null;
         }
-        return !fields.hasRemaining();
+        return fields.hasRemaining() ? null : usage;
     }
 }

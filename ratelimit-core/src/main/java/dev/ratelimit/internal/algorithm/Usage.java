@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Reading;
@@ -21,7 +20,7 @@ public interface Usage {
             case SLOTS, MARKS -> new Slots(bucket, now);
             case BAN -> new Ban(bucket, now);
             case FAIR_RATE -> new FairRate((FairBucket) bucket, now);
-            case WALLET -> new Wallet((Booking) bucket, now);
+            case COUNTER, RECORD -> throw new IllegalArgumentException(bucket.kind() + " is stored as plain bytes");
             case FAIR_SLOTS -> new FairSlots((FairBucket) bucket, now);
         };
         return empty.at(bucket, now);

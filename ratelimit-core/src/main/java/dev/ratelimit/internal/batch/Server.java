@@ -3,14 +3,11 @@ package dev.ratelimit.internal.batch;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.failure.Breaker;
-import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
-import java.time.ZoneOffset;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -26,7 +23,6 @@ public abstract class Server<L extends Link> implements Service {
     private static final Duration TICK = Duration.ofMillis(125);
     // Metered services bill each command. The heartbeat and a closed socket tell of most faults much sooner.
     private static final long IDLE_PROBE_NANOS = TimeUnit.SECONDS.toNanos(8);
-    private static final Limit BOUNDLESS = new Limit(Limit.MAX_COUNT, Limit.MAX_COUNT, Limit.SECOND_MICROS, 0);
 
     final ServerSettings settings;
     private final Breaker breaker;
@@ -56,8 +52,7 @@ public abstract class Server<L extends Link> implements Service {
 
     /** A call that tests a server. It writes, since a replica or a server out of memory answers reads well. */
     public static Call probe(Command.Op op, String caller) {
-        Bucket bucket = LimitBucket.of("", "probe", Bucket.Kind.TOKEN_BUCKET, BOUNDLESS, 0, ZoneOffset.UTC);
-        return new Call(Command.on(op, caller, List.of(bucket), 0));
+        return new Call(Command.on(op, caller, List.of(LimitBucket.open("probe")), 0));
     }
 
     @Override

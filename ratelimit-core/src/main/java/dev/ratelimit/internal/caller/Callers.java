@@ -29,7 +29,7 @@ public final class Callers {
     private final int[] recentHashes = new int[RECENT_SLOTS];
 
     public Callers(String namespace) {
-        this.prefix = namespace.length() + ":" + namespace;
+        this.prefix = prefixOf(namespace);
     }
 
     public static List<Value> valuesOf(List<KeyPart> key, CallerContext context) {
@@ -68,6 +68,15 @@ public final class Callers {
         return digest;
     }
 
+    /** As {@link #digestOf(Value)} in any namespace. */
+    public static String digestOf(String namespace, Value value) {
+        return Digests.of(prefixOf(namespace) + spell(value), Digests.CALLER_CHARS);
+    }
+
+    private static String prefixOf(String namespace) {
+        return namespace.length() + ":" + namespace;
+    }
+
     /** Lengths go in front of the texts, so that no value can pose as another part or source. */
     private static String spell(Value value) {
         return value.source().length() + ":" + value.source() + value.text().length() + ":" + value.text();
@@ -100,9 +109,9 @@ public final class Callers {
                         : source.lower() ? fold(text) : text);
     }
 
-    /** Under a rule by {@code login-name}, a key from code or SpEL is such a name. Under a billed rule, it is the customer. */
+    /** Under a rule by {@code login-name}, a key from code or SpEL is such a name. Under a rule with an extension, it is a value of the one source. */
     public static Value underRule(Value value, Rule rule) {
-        KeySource own = rule.billed() ? rule.customerSource() : rule.loginName();
+        KeySource own = rule.extension() != null ? rule.onlySource() : rule.loginName();
         return own == null || !value.source().equals(Value.GIVEN) ? value : counted(own, value.text());
     }
 

@@ -2,12 +2,12 @@ package dev.ratelimit.internal.engine;
 
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.store.WalletBucket;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -34,7 +34,7 @@ record Forecast(Verdict verdict, long atNanos) {
     private long microsUntil(long units, int limit) {
         LimitBucket bucket = verdict.limits().get(limit);
         Reading reading = verdict.readings().get(limit);
-        if (bucket instanceof WalletBucket) {
+        if (bucket instanceof CounterBucket) {
             return reading.fit() == Reading.Fit.LATER ? Math.max(0, reading.waitMicros() - ageMicros()) : 0;
         }
         // The amount whose time the reading gives.

@@ -2,11 +2,11 @@ package dev.ratelimit.internal.engine;
 
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.CounterBucket;
+import dev.ratelimit.internal.store.Gauge;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.Receipt;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.store.WalletBucket;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -30,7 +30,7 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
             boolean shows =
                     !verdict.readings().isEmpty() && !budget.isShadow() && (verdict.blocks() || !budget.isAdaptive());
             for (int i = 0; shows && i < budget.limits().size(); i++) {
-                if (!(budget.limits().get(i) instanceof WalletBucket wallet && wallet.isUnlimited())) {
+                if (!(budget.limits().get(i) instanceof CounterBucket counter && counter.isUnlimited())) {
                     quotas.add(new LimitQuota(verdict, i, 0));
                 }
             }
@@ -83,10 +83,8 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
         if (verdict.ban() != null) {
             return 0;
         }
-        // Credit comes on top of the limit, and what goes back to overage is no quota.
-        Receipt receipt = reading().ofWallet();
-        return receipt != null
-                ? reading().remaining() + Math.max(0, givenBack - receipt.overage())
+        return reading().detail() instanceof Gauge gauge
+                ? reading().remaining() + Math.max(0, givenBack - gauge.beyond())
                 : Math.max(0, Math.min(getLimit(), reading().remaining() + givenBack));
     }
 

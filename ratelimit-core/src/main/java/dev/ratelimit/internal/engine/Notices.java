@@ -8,12 +8,13 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.CounterBucket;
+import dev.ratelimit.internal.store.Gauge;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.Receipt;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.store.WalletBucket;
 import dev.ratelimit.internal.time.MicroClock;
+import java.time.ZoneOffset;
 import java.util.List;
 import java.util.function.Consumer;
 
@@ -61,15 +62,13 @@ public final class Notices {
                 .map(LimitQuota.class::cast)
                 .toList();
         for (LimitQuota quota : quotas) {
-            Reading reading = quota.reading();
+            Gauge gauge = quota.reading().gauge();
             for (int percent : percents) {
-                Receipt receipt = reading.ofWallet();
-                long used = receipt == null ? reading.burst() - reading.remaining() : receipt.allowanceUsed();
-                if (reading.burst() > 0 && used * 100 >= percent * reading.burst()) {
+                if (gauge.size() > 0 && gauge.used() * 100 >= percent * gauge.size()) {
                     if (quota.bucket() instanceof RateBucket rate) {
                         reached(quota, rate, percent);
-                    } else if (quota.bucket() instanceof WalletBucket wallet && receipt != null) {
-                        reached(quota, onceInAPeriod(wallet, receipt), percent);
+                    } else if (quota.bucket() instanceof CounterBucket counter) {
+                        reached(quota, onceInACycle(counter, gauge), percent);
                     }
                 }
             }
@@ -83,16 +82,16 @@ public final class Notices {
         }
     }
 
-    /** A customer's period is no window of the calendar, and its end can move. So its start names the marker, which outlives it. */
-    private static RateBucket onceInAPeriod(WalletBucket wallet, Receipt receipt) {
-        Limit limit = wallet.limit();
+    /** A counter's cycle is no window of the calendar, and its end can move. So the cycle names the marker, which outlives it. */
+    private static RateBucket onceInACycle(CounterBucket counter, Gauge gauge) {
+        Limit limit = counter.limit();
         return new RateBucket(
-                wallet.id() + " " + receipt.startMicros(),
+                counter.id() + " " + gauge.cycle(),
                 "",
                 Bucket.Kind.SLIDING_LOG,
                 new Limit(limit.count(), limit.count(), 3 * limit.periodMicros(), 0),
                 0,
-                wallet.plain().zone(),
+                ZoneOffset.UTC,
                 null);
     }
 

@@ -25,7 +25,7 @@ public record Router(Stores stores) {
     /** Gives a verdict for each claim, in order. If one blocks, those that were decided elsewhere may still be charged. */
     void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
         if (claims.size() == 1 && claims.get(0).goesStraightToStore()) {
-            stores.of(claims.get(0).rule()).acquire(claims, asker, then);
+            storeOf(claims.get(0)).acquire(claims, asker, then);
         } else {
             route(claims, asker, then);
         }
@@ -91,7 +91,11 @@ public record Router(Stores stores) {
                 }
             };
             if (refuser.get() == null || refuser.get() == store.source()) {
-                store.acquire(together, asker, answers -> {
+                Claim extended = together.stream()
+                        .filter(claim -> claim.attachment() != null)
+                        .findFirst()
+                        .orElse(together.get(0));
+                extended.through(store).acquire(together, asker, answers -> {
                     if (Verdict.anyBlocks(answers)) {
                         refuser.set(store.source());
                     }
@@ -135,12 +139,16 @@ public record Router(Stores stores) {
                 return completedFuture(granted);
             }
         }
-        return stores.of(granted.rule()).amend(granted, amendment);
+        return storeOf(granted.claim()).amend(granted, amendment);
     }
 
     /** The verdict that the claim would get. */
     public CompletableFuture<Verdict> peek(Claim claim) {
         Verdict own = answerOnThisNode(claim, Layer::peek);
-        return own == null ? stores.of(claim.rule()).peek(claim) : completedFuture(own);
+        return own == null ? storeOf(claim).peek(claim) : completedFuture(own);
+    }
+
+    private Store storeOf(Claim claim) {
+        return claim.through(stores.of(claim.rule()));
     }
 }

@@ -13,7 +13,6 @@ import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.store.WalletBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayList;
 import java.util.List;
@@ -32,7 +31,7 @@ public final class Backstop {
     private final MicroClock intervalClock;
     private final MemoryStore store;
     private final BiFunction<String, LimitBucket, LimitBucket> regionShare;
-    private final LastSeen lastSeen = new LastSeen(MemoryBackend.DEFAULT_CAPACITY);
+    private final LastSeen lastSeen;
     private final IntSupplier instances;
     private final SharedSlots slots;
     // A decision must not slip in between the taking of a sighting and its seeding.
@@ -52,6 +51,7 @@ public final class Backstop {
         this.regionShare = regionShare;
         this.instances = instances;
         this.slots = slots;
+        this.lastSeen = new LastSeen(Math.min(memory.capacity(), MemoryBackend.DEFAULT_CAPACITY));
     }
 
     /** Keeps what the shared store has said. The time is the interval clock's, which the caller has read already. */
@@ -60,19 +60,12 @@ public final class Backstop {
         for (int i = 0; i < limits.size(); i++) {
             if (limits.get(i) instanceof RateBucket rate) {
                 lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), atMicros);
-            } else if (limits.get(i) instanceof WalletBucket wallet) {
-                Reading reading = verdict.readings().get(i);
-                lastSeen.note(
-                        verdict.claim().caller(),
-                        wallet,
-                        reading.withRemaining(WalletParts.balanceIn(wallet, reading)),
-                        atMicros);
             }
         }
     }
 
     public List<Verdict> decide(List<Claim> claims) {
-        return store.decide(claims.stream().map(this::nodePart).toList());
+        return store.decideAlone(claims.stream().map(this::nodePart).toList());
     }
 
     public Verdict peek(Claim claim) {
@@ -88,10 +81,7 @@ public final class Backstop {
         if (local.status() != Verdict.Status.NEVER_FITS || whole.neverFits()) {
             return local;
         }
-        // The customer may have credit that this node has not heard of, and must not be told that they have run out.
-        if (local.isRefusedByWallet() && whole.isEnforced()) {
-            return Verdict.uncounted(whole, Verdict.Status.UNAVAILABLE);
-        }
+
         List<Reading> readings = local.readings().stream()
                 .map(reading -> reading.fit() == Reading.Fit.NEVER
                         ? reading.withWait(Reading.Fit.LATER, Limit.SECOND_MICROS)
@@ -116,10 +106,7 @@ public final class Backstop {
         int nodes = instances.getAsInt();
         List<LimitBucket> parts = new ArrayList<>();
         for (LimitBucket whole : claim.budget().limits()) {
-            if (whole instanceof WalletBucket wallet) {
-                parts.add(walletPart(claim, wallet, nodes));
-                continue;
-            }
+
             LimitBucket region = regionShare.apply(claim.caller(), whole);
             LimitBucket part = region.withSize(
                     part(region.limit().count(), nodes), part(region.limit().burst(), nodes));
@@ -136,18 +123,8 @@ public final class Backstop {
         return claim.with(claim.budget().withLimits(parts), claim.cost());
     }
 
-    private WalletBucket walletPart(Claim claim, WalletBucket whole, int nodes) {
-        WalletBucket part = WalletParts.of(whole, nodes);
-        synchronized (seeding) {
-            LastSeen.Sighting seen = lastSeen.take(claim.caller(), whole);
-            if (seen != null) {
-                WalletParts.seed(store.backend(), claim, part, seen, nodes);
-            }
-        }
-        return part;
-    }
-
-    static long part(long whole, int nodes) {
+    /** One node's part of so many units. */
+    public static long part(long whole, int nodes) {
         return whole == 0 ? 0 : Math.max(1, whole / nodes);
     }
 

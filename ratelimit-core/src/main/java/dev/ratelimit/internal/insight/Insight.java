@@ -8,10 +8,10 @@ import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Gauge;
 import dev.ratelimit.internal.store.Identity;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Observer;
-import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
@@ -119,12 +119,9 @@ public final class Insight implements Observer, Service {
                     ? i
                     : longest;
         }
-        Reading reading = verdict.readings().get(longest);
-        long used = reading.ofWallet() == null
-                ? reading.burst() - reading.remaining()
-                : reading.receipt().allowanceUsed();
+        Gauge gauge = verdict.readings().get(longest).gauge();
         // In whole thousandths, so that few decisions change who is the fullest.
-        return reading.burst() == 0 ? 0 : Math.floor(1000.0 * (double) used / (double) reading.burst()) / 1000;
+        return gauge.size() == 0 ? 0 : Math.floor(1000.0 * (double) gauge.used() / (double) gauge.size()) / 1000;
     }
 
     private void publishAll() {

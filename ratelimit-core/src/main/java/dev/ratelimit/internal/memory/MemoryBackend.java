@@ -1,32 +1,27 @@
 package dev.ratelimit.internal.memory;
 
-import static java.util.Objects.requireNonNull;
-
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.Expiry;
 import com.github.benmanes.caffeine.cache.RemovalCause;
 import dev.ratelimit.internal.algorithm.Interpreter;
-import dev.ratelimit.internal.algorithm.StoredUsage;
+import dev.ratelimit.internal.algorithm.RawSteps;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BanBucket;
-import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.RecordAccess;
+import dev.ratelimit.internal.store.RecordIndex;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Comparator;
 import java.util.List;
-import java.util.NavigableSet;
-import java.util.concurrent.ConcurrentSkipListSet;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps buckets in this JVM. */
@@ -61,12 +56,10 @@ public final class MemoryBackend implements Backend {
 
     private final MicroClock clock;
     private final Cache<Key, Stored> counts;
-    // Apart, so that no flood of callers can push out a ban or a wallet.
+    // Apart, so that no flood of callers can push out a ban.
     private final Cache<Key, Stored> bans;
-    private final Cache<Key, Stored> wallets;
-    // The keys of the wallets, for reading them page by page.
-    private final NavigableSet<Key> customers =
-            new ConcurrentSkipListSet<>(Comparator.comparing(Key::bucketId).thenComparing(Key::caller));
+    private final MemoryRecords records;
+    private final int capacity;
     // Monitors, which spin where a lock would park an event loop.
     private final Object[] stripes = new Object[Long.SIZE];
 
@@ -77,21 +70,20 @@ public final class MemoryBackend implements Backend {
     /** {@code onLoss} is told of each count or ban that is dropped for lack of room before it has run out. */
     public MemoryBackend(MicroClock clock, int capacity, Runnable onLoss) {
         this.clock = clock;
-        this.counts = newCache(capacity, clock, onLoss, key -> {});
-        this.bans = newCache(capacity, clock, onLoss, key -> {});
-        this.wallets = newCache(capacity, clock, onLoss, customers::remove);
+        this.counts = newCache(capacity, clock, onLoss);
+        this.bans = newCache(capacity, clock, onLoss);
+        this.records = new MemoryRecords(clock, capacity, caller -> stripes[stripeOf(caller)]);
+        this.capacity = capacity;
         Arrays.setAll(stripes, i -> new Object());
     }
 
-    private static Cache<Key, Stored> newCache(
-            int capacity, MicroClock clock, Runnable onLoss, Consumer<Key> onEviction) {
+    private static Cache<Key, Stored> newCache(int capacity, MicroClock clock, Runnable onLoss) {
         return Caffeine.newBuilder()
                 .maximumWeight(capacity)
                 .weigher((Key key, Stored stored) -> stored.weight)
                 .expireAfter(
                         Expiry.writing((Key key, Stored stored) -> Duration.of(stored.lifeMicros, ChronoUnit.MICROS)))
                 .evictionListener((@Nullable Key key, @Nullable Stored stored, RemovalCause cause) -> {
-                    onEviction.accept(requireNonNull(key));
                     if (cause == RemovalCause.SIZE && stored != null && stored.wholeAtMicros > clock.nowMicros()) {
                         onLoss.run();
                     }
@@ -111,11 +103,25 @@ public final class MemoryBackend implements Backend {
 
     @Override
     public void submit(Call call) {
-        call.complete(run(call.command()));
+        Command command = call.command();
+        if (command.op() != Command.Op.RECORD) {
+            call.complete(run(command));
+            return;
+        }
+        RecordAccess access = (RecordAccess) command.steps().get(0).bucket();
+        if (records.lacksRoomFor(access)) {
+            call.fail("The in-memory store is full");
+            return;
+        }
+        List<Reading> readings;
+        synchronized (stripes[stripeOf(command.caller())]) {
+            readings = records.access(command.caller(), access, clock.nowMicros());
+        }
+        call.complete(readings);
     }
 
     List<Reading> run(Command command) {
-        if (command.steps().size() == 1) {
+        if (command.steps().size() == 1 && !RawSteps.anyIn(command)) {
             Command.Step step = command.steps().get(0);
             synchronized (stripes[stripeOf(step.caller())]) {
                 return Interpreter.run(command.op(), cellOf(step, clock.nowMicros()));
@@ -136,6 +142,15 @@ public final class MemoryBackend implements Backend {
             }
         }
         long now = clock.nowMicros();
+        if (RawSteps.anyIn(command)) {
+            List<Command.Step> steps = command.steps();
+            return RawSteps.increment(
+                    command,
+                    now,
+                    i -> records.valueOf(
+                            steps.get(i).caller(), steps.get(i).bucket().id(), now),
+                    i -> cellOf(steps.get(i), now));
+        }
         List<MemoryCell> cells = new ArrayList<>(command.steps().size());
         command.steps().forEach(step -> cells.add(cellOf(step, now)));
         return Interpreter.run(command.op(), cells);
@@ -160,39 +175,22 @@ public final class MemoryBackend implements Backend {
     }
 
     private Cache<Key, Stored> cacheOf(Command.Step step) {
-        return step.bucket() instanceof BanBucket ? bans : step.bucket() instanceof Booking ? wallets : counts;
+        return step.bucket() instanceof BanBucket ? bans : counts;
     }
 
     private MemoryCell cellOf(Command.Step step, long now) {
-        MemoryCell cell = new MemoryCell(
+        return new MemoryCell(
                 step,
                 cacheOf(step).getIfPresent(new Key(step.caller(), step.bucket().id())),
                 now);
-        if (step.bucket() instanceof Booking booking) {
-            List<String> formers = booking.formerCallers(step.caller());
-            for (int i = 0; i < formers.size(); i++) {
-                Stored former = counts.getIfPresent(
-                        new Key(formers.get(i), booking.wallet().plain().id()));
-                cell.adopt(i, former == null ? null : former.usage);
-            }
-        }
-        return cell;
     }
 
-    List<String> customers(String walletId, String after, int most) {
-        return customers.tailSet(new Key(after, walletId), false).stream()
-                .takeWhile(key -> key.bucketId().equals(walletId))
-                .limit(most)
-                .map(Key::caller)
-                .toList();
+    public RecordIndex records() {
+        return records;
     }
 
-    /** In the stored format. */
-    byte @Nullable [] wallet(String walletId, String caller) {
-        synchronized (stripes[stripeOf(caller)]) {
-            Stored stored = wallets.policy().getIfPresentQuietly(new Key(caller, walletId));
-            return stored == null ? null : StoredUsage.write(stored.usage);
-        }
+    public int capacity() {
+        return capacity;
     }
 
     private final class MemoryCell extends Interpreter.Cell {
@@ -214,9 +212,7 @@ public final class MemoryBackend implements Backend {
                 stored.wholeAtMicros = now + untilWholeMicros;
             } else {
                 Key key = new Key(step.caller(), step.bucket().id());
-                if (step.bucket() instanceof Booking) {
-                    customers.add(key);
-                }
+
                 cacheOf(step).put(key, new Stored(changed, now + untilWholeMicros, neededMicros));
             }
         }

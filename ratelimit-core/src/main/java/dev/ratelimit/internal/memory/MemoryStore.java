@@ -17,13 +17,14 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
         this(new MemoryBackend(clock, MemoryBackend.DEFAULT_CAPACITY), source);
     }
 
-    public List<Verdict> decide(List<Claim> claims) {
+    @Override
+    public List<Verdict> decideAlone(List<Claim> claims) {
         return Commands.verdicts(claims, backend.run(Commands.acquiring(claims)), source);
     }
 
     @Override
     public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
-        then.accept(decide(claims));
+        then.accept(decideAlone(claims));
     }
 
     @Override
@@ -33,6 +34,6 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
 
     @Override
     public CompletableFuture<Verdict> peek(Claim claim) {
-        return Commands.peek(backend, claim, source);
+        return peekStored(claim);
     }
 }

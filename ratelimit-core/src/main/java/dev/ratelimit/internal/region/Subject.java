@@ -74,7 +74,7 @@ record Subject(String caller, LimitBucket bucket) {
             case FIXED_WINDOW -> ((RateBucket) bucket).isCalendar() ? period + period / 10 : period;
             case SLIDING_LOG -> period;
             case LEAKY_BUCKET -> bucket.maxWaitMicros();
-            case SLOTS, WALLET, BAN, FAIR_RATE, FAIR_SLOTS, MARKS -> SlotBucket.LIFE_MICROS;
+            case SLOTS, COUNTER, RECORD, BAN, FAIR_RATE, FAIR_SLOTS, MARKS -> SlotBucket.LIFE_MICROS;
         };
     }
 

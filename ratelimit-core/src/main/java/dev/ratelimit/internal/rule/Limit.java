@@ -18,6 +18,9 @@ public record Limit(long count, long burst, long periodMicros, int months, long 
     public static final long SECOND_MICROS = 1_000_000;
     public static final long DAY_MICROS = 86_400 * SECOND_MICROS;
 
+    /** Refuses nothing. */
+    public static final Limit BOUNDLESS = new Limit(MAX_COUNT, MAX_COUNT, SECOND_MICROS, 0);
+
     public Limit(long count, long burst, long periodMicros, int months) {
         this(count, burst, periodMicros, months, 0, Overage.NONE);
     }

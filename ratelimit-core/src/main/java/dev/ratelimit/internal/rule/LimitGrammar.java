@@ -11,6 +11,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** Reads limits and durations as people write them. */
 public final class LimitGrammar {
@@ -42,13 +43,13 @@ public final class LimitGrammar {
 
     /** Reads a comma-separated list of limits. "unlimited" gives an empty list. */
     public static List<Limit> limits(String text, Algorithm algorithm) {
-        return limits(text, algorithm, false);
+        return limits(text, algorithm, null);
     }
 
-    public static List<Limit> limits(String text, Algorithm algorithm, boolean billed) {
+    public static List<Limit> limits(String text, Algorithm algorithm, @Nullable RuleExtension extension) {
         List<Limit> limits = read(text, algorithm);
-        if (billed) {
-            Allowances.check(limits);
+        if (extension != null) {
+            extension.check(limits);
         } else if (limits.stream().anyMatch(limit -> !limit.overage().equals(Overage.NONE))) {
             throw new InvalidSettingException(
                     quote(text) + " has overage, which only a billed rule has.",

@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param stage null for the one that its key implies
  * @param showsQuota whether it shows in the headers of requests that it allows
  * @param store null for the global one
+ * @param extension null unless a feature outside the core counts one of its limits
  */
 public record Rule(
         String name,
@@ -49,7 +50,7 @@ public record Rule(
         @Nullable SecuritySide stage,
         boolean showsQuota,
         @Nullable StoreName store,
-        boolean billed) {
+        @Nullable RuleExtension extension) {
 
     public static final String ANONYMOUS_PLAN = "anonymous";
 
@@ -82,7 +83,7 @@ public record Rule(
                 null,
                 true,
                 null,
-                false);
+                null);
     }
 
     public long costOf(@Nullable String method) {
@@ -116,8 +117,8 @@ public record Rule(
         return null;
     }
 
-    /** The one source in the key of a billed rule. */
-    public KeySource customerSource() {
+    /** The key of a rule with an extension has only this source. */
+    public KeySource onlySource() {
         return key.get(0).sources().get(0);
     }
 
@@ -173,7 +174,7 @@ public record Rule(
         return key.size() == 1
                 && key.get(0).sources().stream().noneMatch(source -> source.type() == KeySource.Type.BEAN)
                 && loginSource() == null
-                && !billed
+                && extension == null
                 && exempt == null
                 && sharing == null
                 && plans.isEmpty()
@@ -213,7 +214,7 @@ public record Rule(
 
     /** Reads limits that are to stand in for this rule's own. */
     public List<Limit> readLimits(String text) {
-        List<Limit> read = LimitGrammar.limits(text, algorithm, billed);
+        List<Limit> read = LimitGrammar.limits(text, algorithm, extension);
         if (!read.isEmpty() && isAdaptive(read) != isAdaptive()) {
             throw new InvalidSettingException(
                     Text.quote(text) + " would change whether the rule is adaptive.",
@@ -248,7 +249,7 @@ public record Rule(
     /** Refuses a constant cost that no caller could ever pay. A limit of zero is meant to refuse, so it passes. */
     public void checkAffordable(long constantCost) {
         Predicate<List<Limit>> tooSmall = list -> list.stream()
-                .filter(limit -> !billed || !limit.equals(Allowances.among(list)))
+                .filter(limit -> extension == null || !limit.equals(extension.ownAmong(list)))
                 .anyMatch(limit -> !limit.isConcurrent() && limit.count() > 0 && constantCost > limit.burst());
         if (tooSmall.test(limits) && plans.values().stream().allMatch(tooSmall)) {
             throw new InvalidSettingException(

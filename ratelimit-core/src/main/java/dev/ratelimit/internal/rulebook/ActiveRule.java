@@ -62,7 +62,7 @@ public record ActiveRule(
         TimedBlocks blocks = overrides.blocks();
         return blocks != null
                         && budget.isBlock()
-                        && !(budget.isShadow() && budget.rule().billed())
+                        && !(budget.isShadow() && budget.rule().extension() != null)
                 ? budget.behind(blocks.layer(whose))
                 : budget;
     }

@@ -11,12 +11,12 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.SlotBucket;
-import dev.ratelimit.internal.store.WalletBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Collection;
 import java.util.HashMap;
@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -60,8 +61,8 @@ public final class BudgetSelector {
         return resolver.get() != null;
     }
 
-    void addSources(Rule rule, boolean asksForAnchor, Collection<KeySource> sources) {
-        if (rule.readsPlan() || hasResolver() || asksForAnchor) {
+    void addSources(Rule rule, boolean extensionMayAsk, Collection<KeySource> sources) {
+        if (rule.readsPlan() || hasResolver() || extensionMayAsk) {
             sources.add(KeySource.USER);
             sources.addAll(planSource == null ? List.of() : planSource.sources());
         }
@@ -77,8 +78,23 @@ public final class BudgetSelector {
         return own != null ? own : rule.budgetOfPlan(plan.get().orElse(null));
     }
 
-    @Nullable
-    String planForResolver(Rule rule, CallerContext context, @Nullable String statedPlan) {
+    /** As {@link #select}, for an extension. */
+    public Selection explain(ActiveRule rule, Caller caller, CallerContext context, @Nullable String statedPlan) {
+        boolean hasPlans = !rule.rule().plans().isEmpty();
+        PlanLookup plan = new PlanLookup(
+                () -> hasPlans ? planOf(context, statedPlan) : planForResolver(rule.rule(), context, statedPlan),
+                found -> statedPlan != null
+                        ? !statedPlan.equals(Terms.PLAN_NOT_GIVEN)
+                        : (found != null && !found.equals(Rule.ANONYMOUS_PLAN))
+                                || context.valueOf(KeySource.IP) != null);
+        AtomicBoolean failed = new AtomicBoolean();
+        Budget own = ownBudget(rule, caller, plan, () -> failed.set(true));
+        boolean isOwnKnown = !failed.get() && !plan.wasMissedSince(0);
+        Budget ofPlan = rule.budgetOfPlan(hasPlans ? plan.get() : null);
+        return new Selection(own != null ? own : ofPlan, own != null, isOwnKnown, plan);
+    }
+
+    private @Nullable String planForResolver(Rule rule, CallerContext context, @Nullable String statedPlan) {
         String plan = planOf(context, statedPlan);
         if (Rule.ANONYMOUS_PLAN.equals(plan)
                 && planSource != null
@@ -99,6 +115,11 @@ public final class BudgetSelector {
 
     /** The caller's own limits, if they have any. A caller known only by digest can't be put to the resolver. */
     public @Nullable Budget ownBudget(ActiveRule rule, Caller caller, Supplier<@Nullable String> plan) {
+        return ownBudget(rule, caller, plan, () -> {});
+    }
+
+    private @Nullable Budget ownBudget(
+            ActiveRule rule, Caller caller, Supplier<@Nullable String> plan, Runnable onFailure) {
         String overridden = rule.overrides().callerLimits().get(caller.digest());
         if (overridden != null) {
             return rule.custom().apply(overridden);
@@ -113,11 +134,12 @@ public final class BudgetSelector {
             return text == null ? null : rule.custom().apply(text);
         } catch (Exception e) {
             failures.report(rule, text, e);
+            onFailure.run();
             return null;
         }
     }
 
-    /** The caller's counts and ban under every plan, and under limits of their own. What is billed is not among them. */
+    /** The caller's counts and ban under every plan, and under limits of their own. An extension's counter is not among them. */
     public List<Bucket> countsOf(ActiveRule rule, Caller caller, @Nullable String plan) {
         Map<String, Bucket> buckets = new HashMap<>();
         Stream.concat(
@@ -127,7 +149,7 @@ public final class BudgetSelector {
                 .flatMap(budget -> budget.buckets().stream())
                 .filter(bucket -> !(bucket instanceof SlotBucket
                         || bucket instanceof MarkBucket
-                        || bucket instanceof WalletBucket))
+                        || bucket instanceof CounterBucket))
                 .flatMap(bucket ->
                         bucket instanceof LimitBucket limit && rule.rule().sharing() != null
                                 ? Stream.of(limit, FairBucket.beside(limit, Member.ANYONE))
@@ -138,7 +160,7 @@ public final class BudgetSelector {
 
     public @Nullable String planOf(CallerContext context, @Nullable String stated) {
         if (stated != null) {
-            return stated.isEmpty() ? null : stated;
+            return stated.isBlank() ? null : stated;
         }
         Caller.Value plan = planSource == null ? null : Callers.firstValue(planSource, context);
         if (plan != null) {

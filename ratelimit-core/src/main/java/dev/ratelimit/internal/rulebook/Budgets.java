@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.rulebook;
 
 import dev.ratelimit.internal.format.Digests;
-import dev.ratelimit.internal.rule.Allowances;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
@@ -12,11 +11,8 @@ import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.MarkBucket;
-import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.RuleCounts;
-import dev.ratelimit.internal.store.WalletBucket;
 import dev.ratelimit.internal.time.MicroClock;
-import java.time.Duration;
 import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -29,21 +25,18 @@ import java.util.function.Function;
  * Turns a rule's limits into buckets.
  *
  * @param regionPart cuts a global limit down to this region's share
- * @param keep how long a billed rule keeps ended periods
- * @param clocks give the time of day as near to that of the rule's store as this node knows it
  */
 public record Budgets(
         String namespace,
         ZoneId zone,
         BiFunction<Rule, LimitBucket, LimitBucket> regionPart,
         Function<Rule, List<Layer>> layers,
-        Duration keep,
-        Function<Rule, MicroClock> clocks) {
+        Extension extension) {
     /** A budget with no buckets is unlimited. */
     public Budget of(Rule rule, List<Limit> limits, Mode mode, RuleCounts counts) {
         List<LimitBucket> buckets = new ArrayList<>();
         Map<String, Integer> seenPerPeriod = new HashMap<>();
-        Limit allowance = rule.billed() ? Allowances.among(limits) : null;
+
         for (Limit limit : limits) {
             int nth = seenPerPeriod.merge(limit.periodLabel(), 1, Integer::sum);
             String label = limit.periodLabel() + (nth == 1 ? "" : "-" + nth);
@@ -53,13 +46,10 @@ public record Budgets(
             String policy = limits.size() == 1 ? rule.name() : rule.name() + "-" + label;
             LimitBucket bucket =
                     LimitBucket.of(id(rule, kind, label), policy, kind, limit, MicroClock.micros(rule.maxWait()), zone);
-            buckets.add(
-                    limit.equals(allowance)
-                            ? wallet(rule, limit, policy)
-                            : rule.scope() == Scope.GLOBAL ? regionPart.apply(rule, bucket) : bucket);
+            buckets.add(rule.scope() == Scope.GLOBAL ? regionPart.apply(rule, bucket) : bucket);
         }
-        if (rule.billed() && allowance == null) {
-            buckets.add(wallet(rule, Allowances.unlimitedUnder(rule), rule.name()));
+        if (rule.extension() != null) {
+            buckets = extension.bucketsOf(rule, limits, buckets);
         }
         if (limits.isEmpty()) {
             return Budget.of(
@@ -68,7 +58,7 @@ public record Budgets(
                     null,
                     mode == Mode.SHADOW,
                     counts,
-                    rule.billed() ? List.of() : List.of(Unlimited.LAYER));
+                    buckets.isEmpty() ? List.of(Unlimited.LAYER) : List.of());
         }
         boolean shadow = mode == Mode.SHADOW;
         // Apart, so that a ban that was earned in shadow is never enforced.
@@ -81,27 +71,17 @@ public record Budgets(
         return Budget.of(rule, buckets, marks, ban, shadow, counts, layers.apply(rule));
     }
 
-    private WalletBucket wallet(Rule rule, Limit allowance, String policy) {
-        Bucket.Kind kind = Bucket.Kind.FIXED_WINDOW;
-        RateBucket plain = new RateBucket(
-                id(rule, kind, allowance.periodLabel()),
-                policy,
-                kind,
-                allowance,
-                MicroClock.micros(rule.maxWait()),
-                zone,
-                null);
-        return new WalletBucket(
-                id(rule, Bucket.Kind.WALLET, ""), plain, MicroClock.micros(keep), clocks.apply(rule)::nowMicros);
-    }
-
     /** Holds back the rule's outgoing calls for so long. */
     public BanBucket pause(Rule rule, long micros) {
         return new BanBucket(id(rule, Bucket.Kind.BAN, "pause"), micros);
     }
 
-    /** Part of the stored format. */
     private String id(Rule rule, Bucket.Kind kind, String label) {
+        return idOf(namespace, rule, kind, label);
+    }
+
+    /** Part of the stored format. */
+    public static String idOf(String namespace, Rule rule, Bucket.Kind kind, String label) {
         return Digests.of(namespace + "\n" + rule.id() + "\n" + kind.name() + "\n" + label, Digests.BUCKET_CHARS);
     }
 }

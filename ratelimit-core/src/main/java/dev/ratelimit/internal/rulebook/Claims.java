@@ -18,7 +18,9 @@ import dev.ratelimit.internal.rule.Sharing;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.Collection;
@@ -35,7 +37,7 @@ public final class Claims {
     private final Callers callers;
     private final Activity activity;
     private final BudgetSelector budgets;
-    private final Customers customers;
+    private final Extension extension;
     private final Orders orders;
     // Null while insight is off.
     private final @Nullable Reveal reveal;
@@ -43,13 +45,13 @@ public final class Claims {
     public Claims(
             Callers callers,
             BudgetSelector budgets,
-            Customers customers,
+            Extension extension,
             Orders orders,
             @Nullable Reveal reveal,
             Activity activity) {
         this.orders = orders;
         this.reveal = reveal;
-        this.customers = customers;
+        this.extension = extension;
         this.activity = activity;
         this.callers = callers;
         this.budgets = budgets;
@@ -57,17 +59,17 @@ public final class Claims {
 
     /** Whether making a claim under this rule calls a resolver, which may block. */
     public boolean mayBlock(Rule rule) {
-        return budgets.hasResolver() || asksForAnchor(rule);
+        return budgets.hasResolver() || extensionMayAsk(rule);
     }
 
-    private boolean asksForAnchor(Rule rule) {
-        return rule.billed() && customers.hasResolver();
+    private boolean extensionMayAsk(Rule rule) {
+        return rule.extension() != null && extension.hasResolver();
     }
 
     /** Has the resolvers looked up now, which may block. */
     public void prepare() {
         budgets.hasResolver();
-        customers.hasResolver();
+        extension.hasResolver();
     }
 
     /** Adds the sources that a claim under this rule may read. {@code user} stands for all of the login. */
@@ -89,7 +91,7 @@ public final class Claims {
         if (rule.exemptsLogins()) {
             sources.add(KeySource.USER);
         }
-        budgets.addSources(rule, asksForAnchor(rule), sources);
+        budgets.addSources(rule, extensionMayAsk(rule), sources);
     }
 
     /** Null if the rule asks nothing. */
@@ -252,6 +254,21 @@ public final class Claims {
         return firstMissing(values) == null ? callers.of(values) : null;
     }
 
+    /** A claim of one unit for a caller whom an operator names. It is enforced, since that is what they want to know of a shadow rule. */
+    public Claim ofLookUp(ActiveRule active, Caller caller, @Nullable String plan) {
+        Selection selection =
+                budgets.explain(active, caller, new CallerContext() {}, plan == null ? Terms.PLAN_NOT_GIVEN : plan);
+        Budget budget = selection.budget();
+        // An extension can't find a caller by their digest alone.
+        boolean attaches = active.rule().extension() != null && !caller.parts().isEmpty();
+        List<LimitBucket> limits = budget.limits().stream()
+                .filter(limit -> attaches || !(limit instanceof CounterBucket))
+                .toList();
+        Budget enforced = Budget.of(active.rule(), limits, budget.ban(), false, budget.counts(), budget.layers());
+        return new Claim(enforced, caller.digest(), 1, false)
+                .attaching(attaches ? extension.attachmentFor(active, caller, selection) : null);
+    }
+
     /** All that a reset of this caller clears. */
     public List<Bucket> countsOf(ActiveRule rule, Caller caller, CallerContext context, Terms terms) {
         return budgets.countsOf(rule, caller, budgets.planOf(context, terms.plan()));
@@ -277,9 +294,9 @@ public final class Claims {
                         : List.of(Callers.valueOf(fairBy, context));
     }
 
-    private static List<Caller.Value> counted(List<Caller.Value> read, Rule rule, CallerContext context) {
+    private List<Caller.Value> counted(List<Caller.Value> read, Rule rule, CallerContext context) {
         List<Caller.Value> values = withAddresses(read, rule, context);
-        return rule.billed() ? Customers.named(values, rule) : values;
+        return rule.extension() == null ? values : extension.counted(rule, values);
     }
 
     private static List<Caller.Value> withAddresses(List<Caller.Value> values, Rule rule, CallerContext context) {
@@ -304,17 +321,11 @@ public final class Claims {
         Rule rule = active.rule();
         Sharing sharing = rule.sharing();
         // Read once, since it may come from a bean.
-        String plan = (sharing != null && sharing.readsPlan()) || (!rule.plans().isEmpty() && asksForAnchor(rule))
+        String plan = sharing != null && sharing.readsPlan()
                 ? Objects.requireNonNullElse(budgets.planOf(context, terms.plan()), "")
                 : terms.plan();
-        Budget budget = budgets.select(active, caller, context, plan);
-        if (rule.billed()
-                && !rule.plans().isEmpty()
-                && terms.plan() == null
-                && context.valueOf(KeySource.IP) == null
-                && budget.equals(active.budgetOfPlan(Rule.ANONYMOUS_PLAN))) {
-            active.watch().sawNoPlan();
-        }
+        Selection selection = rule.extension() == null ? null : budgets.explain(active, caller, context, plan);
+        Budget budget = selection == null ? budgets.select(active, caller, context, plan) : selection.budget();
         long cost = Claim.checkCost(
                 terms.cost() == null
                         ? rule.costOf(context.method())
@@ -341,14 +352,7 @@ public final class Claims {
                 rule.announcesCallers() ? caller.texts() : List.of(),
                 null,
                 sharing == null ? null : Members.of(sharing, sharer, context, plan),
-                rule.billed()
-                        ? customers.of(
-                                active,
-                                caller,
-                                budget.wallet(),
-                                terms.key() != null,
-                                () -> budgets.planForResolver(rule, context, plan))
-                        : null,
+                selection == null ? null : extension.attachmentFor(active, caller, selection),
                 reveal == null ? null : identity(watched.digest(), watched.parts(), planName, reveal));
     }
 

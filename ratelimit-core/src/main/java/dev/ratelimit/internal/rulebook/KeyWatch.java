@@ -96,15 +96,6 @@ public final class KeyWatch {
                         + " key = {\"#login.username\", \"ip\"}.");
     }
 
-    void sawNoPlan() {
-        warnings.raise(
-                rule.name(),
-                "no plan",
-                () -> "A call under the billed rule '" + rule.name()
-                        + "' is outside any request and has no plan, so its customer may be"
-                        + " charged credit or overage that their plan would cover. Write attempt(rule).key(customer).plan(plan), or use a LimitResolver.");
-    }
-
     void sawShadowFail(RuntimeException failure) {
         warnings.raise(
                 rule.name(),

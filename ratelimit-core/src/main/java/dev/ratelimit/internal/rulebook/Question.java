@@ -7,7 +7,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** What the application's resolvers are told. The plan is read only if they ask for it. */
-record Question(String rule, Caller caller, Supplier<@Nullable String> plan) implements LimitResolver.Request {
+public record Question(String rule, Caller caller, Supplier<@Nullable String> plan) implements LimitResolver.Request {
 
     @Override
     public @Nullable String getPlan() {

@@ -11,7 +11,7 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /** Counts the failures of one of the application's resolvers, warns of them, and logs one a minute for each rule. */
-final class ResolverFailures {
+public final class ResolverFailures {
 
     // The name under which these have always been logged.
     private static final Log LOG = LogFactory.getLog(BudgetSelector.class);
@@ -25,7 +25,7 @@ final class ResolverFailures {
     private final Map<String, Long> loggedAtMicrosByRule = new ConcurrentHashMap<>();
 
     /** {@code standIn} says what applies in place of its answer, and {@code warning} the harm and the fix. */
-    ResolverFailures(String resolver, String standIn, String warning, MicroClock clock, Warnings warnings) {
+    public ResolverFailures(String resolver, String standIn, String warning, MicroClock clock, Warnings warnings) {
         this.resolver = resolver;
         this.standIn = standIn;
         this.warning = warning;
@@ -34,7 +34,7 @@ final class ResolverFailures {
     }
 
     /** {@code answer} is null if it threw. */
-    void report(ActiveRule rule, @Nullable Object answer, Exception failure) {
+    public void report(ActiveRule rule, @Nullable Object answer, Exception failure) {
         rule.budgetOfPlan(null).counts().resolverFailures().increment();
         String name = rule.rule().name();
         long now = clock.nowMicros();

@@ -20,6 +20,9 @@ public record Terms(
         @Nullable Duration maxWait) {
     public static final Terms OF_THE_RULE = new Terms(null, null, null, null);
 
+    /** As a plan, it means none, but only because code named a caller and said nothing of their plan. No plan's name is blank. */
+    public static final String PLAN_NOT_GIVEN = " ";
+
     Terms withKey(Supplier<List<Caller.Value>> other) {
         return new Terms(other, cost, plan, maxWait);
     }

@@ -32,10 +32,11 @@ public final class Heartbeat implements Service {
     private final BooleanSupplier wasBusy;
     private final Diagnosis faults;
     private final Losses losses;
-    private final String nodeId = UUID.randomUUID().toString();
+    private final String nodeId = Pulse.FORMAT_PREFIX + UUID.randomUUID();
     private final Deque<Integer> recent = new ArrayDeque<>();
     private final Periodic ticks = new Periodic("heartbeat", this::beatIfDue);
     private volatile int nodes = 1;
+    private volatile int earlierNodes = -1;
     private volatile @Nullable String overridesVersion;
     private long beatNanos = System.nanoTime() - IDLE_NANOS;
     private boolean inspected;
@@ -58,6 +59,11 @@ public final class Heartbeat implements Service {
         return nodes;
     }
 
+    /** How many live nodes write an earlier format. It is negative until a beat has been answered. */
+    public int earlierNodes() {
+        return earlierNodes;
+    }
+
     /** Null until a beat has been answered. */
     public @Nullable String overridesVersion() {
         return overridesVersion;
@@ -75,6 +81,7 @@ public final class Heartbeat implements Service {
             overridesVersion = beat.overridesVersion();
             faults.resolved(SUBJECT);
             note(beat.nodes());
+            earlierNodes = beat.earlierNodes();
         } catch (StoreUnavailableException e) {
             faults.reportLatest(SUBJECT, e, "This node can't count the other nodes or read overrides.");
             // Short spells between failures must not add up to a lower count.

@@ -5,13 +5,17 @@ import java.time.Duration;
 
 /** A store's side of the {@link Heartbeat}. */
 public interface Pulse {
+    /** Begins the id of a node that writes format 2. */
+    String FORMAT_PREFIX = "2.";
+
     /**
      * What a beat finds.
      *
+     * @param earlierNodes how many of the nodes have an id that doesn't begin with {@link #FORMAT_PREFIX}
      * @param witness when and by which node it was written, as {@code MILLIS:NODE}. One that is gone early shows that data was lost.
      * @param overridesVersion changes with every write of an override
      */
-    record Beat(int nodes, String witness, String overridesVersion) {}
+    record Beat(int nodes, int earlierNodes, String witness, String overridesVersion) {}
 
     StoreName store();
 

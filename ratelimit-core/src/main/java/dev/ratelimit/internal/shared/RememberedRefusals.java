@@ -100,8 +100,6 @@ public final class RememberedRefusals {
             if (known != null
                     && age >= 0
                     && age < Math.min(FRESH_MICROS, known.own().retryMicros())
-                    // Credit that is granted on another node must serve the very next request.
-                    && !known.own().isRefusedByWallet()
                     && known.isRepeatedBy(claims)) {
                 List<Verdict> repeated = new ArrayList<>(claims.size());
                 known.verdicts().forEach(verdict -> repeated.add(aged(verdict, age)));
@@ -129,9 +127,9 @@ public final class RememberedRefusals {
         bans.invalidate(key);
     }
 
-    /** A slot may come free at any moment, and a request in flight may turn out not to count. */
+    /** A slot may come free and a counter may get a higher ceiling at any moment, and a request in flight may turn out not to count. */
     private static boolean hasKnownRetryTime(Verdict verdict) {
-        if (verdict.undecided() > 0 && verdict.ban() == null) {
+        if ((verdict.undecided() > 0 || verdict.isRefusedByCounter()) && verdict.ban() == null) {
             return false;
         }
 

@@ -1,20 +1,16 @@
 package dev.ratelimit.internal.shared;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Backend;
-import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
-import dev.ratelimit.internal.store.Customer;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
@@ -31,18 +27,13 @@ import org.jspecify.annotations.Nullable;
 
 /** Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when that doesn't answer. */
 public record SharedStore(
-        Backend backend,
-        RememberedRefusals refusals,
-        Backstop backstop,
-        SharedSlots slots,
-        Bookkeeper bookkeeper,
-        Verdict.Source source)
+        Backend backend, RememberedRefusals refusals, Backstop backstop, SharedSlots slots, Verdict.Source source)
         implements Store {
     @Override
     public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
         // Read before asking, so that a refusal is never remembered past its true retry time.
         long nowMicros = refusals.nowMicros();
-        List<Verdict> repeated = refusals.repeatedBy(claims, nowMicros);
+        List<Verdict> repeated = recall(claims, nowMicros);
         if (repeated == null && asker.waitsForStore(source)) {
             asker.asks(source);
             backend.submit(new Acquisition(claims, asker, then, nowMicros));
@@ -51,70 +42,33 @@ public record SharedStore(
         }
     }
 
-    private List<Verdict> decideAlone(List<Claim> claims) {
-        if (!Claim.anyIsBilled(claims)) {
-            return failOver(claims, backstop::decide);
+    @Override
+    public @Nullable List<Verdict> recall(List<Claim> claims, long nowMicros) {
+        return refusals.repeatedBy(claims, nowMicros);
+    }
+
+    @Override
+    public List<Verdict> answered(List<Claim> claims, List<Reading> readings, long askedMicros) {
+        List<Verdict> verdicts = Commands.verdicts(claims, readings, source);
+        for (Verdict verdict : verdicts) {
+            backstop.note(verdict, askedMicros);
+            refusals.note(verdict, claims, verdicts, askedMicros);
         }
-        if (claims.stream().anyMatch(claim -> claim.isEnforced() && !bookkeeper.hasRoomFor(claim))) {
-            return claims.stream()
-                    .map(claim -> Verdict.uncounted(
-                            claim, claim.customer() == null ? Verdict.Status.ALLOWED : Verdict.Status.UNAVAILABLE))
-                    .toList();
-        }
-        List<Verdict> verdicts = failOver(claims, backstop::decide);
-        boolean isServed = !Verdict.anyBlocks(verdicts);
-        verdicts.replaceAll(verdict -> verdict.claim().customer() == null
-                ? verdict
-                : isServed && (verdict.claim().isEnforced() || bookkeeper.hasRoomFor(verdict.claim()))
-                        ? booked(verdict, verdict.claim().cost())
-                        : verdict);
         return verdicts;
     }
 
-    /** Notes units that this node has served without the store. */
-    private Verdict booked(Verdict verdict, long units) {
-        Verdict held = servedNow(verdict);
-        bookkeeper.servedAlone(
-                held.claim().caller(), requireNonNull(held.claim().customer()), units);
-        return held;
-    }
-
-    /** The hold on billed units that the store doesn't know of. If no bucket was asked, it has none to amend. */
-    private static Verdict servedNow(Verdict verdict) {
-        Claim claim = verdict.claim();
-        Customer customer = requireNonNull(claim.customer());
-        Claim own = verdict.charged() ? claim : claim.with(claim.budget().withLimits(List.of()), claim.cost());
-        return new Verdict(
-                own.of(customer.servedAt(customer.wallet().clock().getAsLong())),
-                verdict.status(),
-                verdict.charged() ? verdict.readings() : List.of(),
-                Verdict.Source.FALLBACK,
-                true);
-    }
-
-    private CompletableFuture<Verdict> amendAlone(Verdict granted, Amendment amendment) {
-        Customer customer = granted.claim().customer();
-        if (customer == null || amendment.isOfSlots() || customer.servedAtMicros() == 0) {
-            return backstop.amend(granted, amendment);
-        }
-        if (amendment.op() == Command.Op.CHARGE) {
-            return backstop.amend(granted, amendment).thenApply(amended -> booked(amended, amendment.units()));
-        }
-        bookkeeper.servedAlone(granted.claim().caller(), customer, -amendment.units());
-        return backstop.amend(granted, amendment);
+    @Override
+    public void unanswered(List<Claim> claims, Command command, Asker asker) {
+        asker.waitedInVain(source);
+        Commands.asIfGranted(claims, command, source).stream()
+                .flatMap(granted -> Stream.concat(Stream.of(granted), Stream.ofNullable(granted.mark())))
+                .filter(Verdict::holdsSlots)
+                .forEach(slots::stray);
     }
 
     @Override
-    public CompletableFuture<Reading> book(Command command) {
-        return Store.super.book(command).thenApply(reading -> {
-            bookkeeper.heard(command.caller(), (Booking) command.steps().get(0).bucket(), reading);
-            return reading;
-        });
-    }
-
-    @Override
-    public void catchUp() {
-        bookkeeper.catchUp();
+    public List<Verdict> decideAlone(List<Claim> claims) {
+        return failOver(claims, backstop::decide);
     }
 
     /** Applies each rule's policy to claims that got no answer, unless a refusal is known to hold still. */
@@ -149,10 +103,7 @@ public record SharedStore(
         private final long askedMicros;
 
         Acquisition(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then, long askedMicros) {
-            super(
-                    Claim.anyIsBilled(claims)
-                            ? bookkeeper.tallied(Commands.acquiring(claims))
-                            : Commands.acquiring(claims));
+            super(Commands.acquiring(claims));
             this.claims = claims;
             this.asker = asker;
             this.then = then;
@@ -162,33 +113,13 @@ public record SharedStore(
         @Override
         protected void ended(@Nullable List<Reading> readings) {
             try {
-                if (Claim.anyIsBilled(claims)) {
-                    bookkeeper.ended(command(), readings, wasTaken());
+                if (readings == null && wasTaken()) {
+                    unanswered(claims, command(), asker);
                 }
-                then.accept(readings == null ? withoutAnswer() : answered(readings));
+                then.accept(readings == null ? decideAlone(claims) : answered(claims, readings, askedMicros));
             } catch (RuntimeException e) {
                 asker.failed(e);
             }
-        }
-
-        private List<Verdict> answered(List<Reading> readings) {
-            List<Verdict> verdicts = Commands.verdicts(claims, readings, source);
-            for (Verdict verdict : verdicts) {
-                backstop.note(verdict, askedMicros);
-                refusals.note(verdict, claims, verdicts, askedMicros);
-            }
-            return verdicts;
-        }
-
-        private List<Verdict> withoutAnswer() {
-            if (wasTaken()) {
-                asker.waitedInVain(source);
-                Commands.asIfGranted(claims, command(), source).stream()
-                        .flatMap(granted -> Stream.concat(Stream.of(granted), Stream.ofNullable(granted.mark())))
-                        .filter(Verdict::holdsSlots)
-                        .forEach(slots::stray);
-            }
-            return decideAlone(claims);
         }
     }
 
@@ -204,27 +135,25 @@ public record SharedStore(
     @Override
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
         if (granted.source() == Verdict.Source.FALLBACK) {
-            return amendAlone(granted, amendment);
+            return backstop.amend(granted, amendment);
         }
         if (amendment.isOfSlots()) {
             return Commands.amend(backend::submit, granted, amendment);
         }
         // Now for the claim that follows without waiting, and again for a refusal that was on its way.
         refusals.amended(granted.claim(), amendment);
-        boolean isBilled = granted.claim().customer() != null;
-        return Commands.amend(isBilled ? bookkeeper::submit : backend::submit, granted, amendment)
-                .thenApply(amended -> {
-                    refusals.amended(granted.claim(), amendment);
-                    if (amended.charged()) {
-                        backstop.note(amended, refusals.nowMicros());
-                    }
-                    return isBilled && !amended.charged() ? servedNow(amended) : amended;
-                });
+        return Commands.amend(backend::submit, granted, amendment).thenApply(amended -> {
+            refusals.amended(granted.claim(), amendment);
+            if (amended.charged()) {
+                backstop.note(amended, refusals.nowMicros());
+            }
+            return amended;
+        });
     }
 
     @Override
     public CompletableFuture<Verdict> peek(Claim claim) {
-        return Commands.peek(backend, claim, source)
+        return peekStored(claim)
                 .exceptionally(unavailable -> failOver(List.of(claim), local -> List.of(backstop.peek(claim)))
                         .get(0));
     }

@@ -2,8 +2,8 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
 
-/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a limit, marks or a wallet. */
-public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, MarkBucket, Booking {
+/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a limit, marks, a bounded counter or a record. */
+public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, MarkBucket, Increment, RecordAccess {
     /** The Lua script lists the kinds in this order, and the names go into bucket ids. */
     enum Kind {
         TOKEN_BUCKET,
@@ -16,7 +16,8 @@ public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, MarkB
         FAIR_RATE,
         FAIR_SLOTS,
         MARKS,
-        WALLET
+        COUNTER,
+        RECORD
     }
 
     /** Derived from the rule, kind and period but not the count, so that an edited count keeps the usage. */

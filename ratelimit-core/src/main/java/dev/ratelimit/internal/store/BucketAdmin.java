@@ -9,8 +9,7 @@ import java.util.concurrent.CompletionException;
 public record BucketAdmin(Stores stores) {
     /** The verdict that the claim would get. */
     public CompletableFuture<Verdict> peek(Claim claim) {
-        Store store = stores.of(claim.rule());
-        return Commands.peek(store.backend(), claim, store.source());
+        return claim.through(stores.of(claim.rule())).peekStored(claim);
     }
 
     /** Takes one unit of a bucket that belongs to no limit. */

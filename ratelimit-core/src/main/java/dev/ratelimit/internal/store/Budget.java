@@ -81,21 +81,16 @@ public record Budget(
                 Stream.concat(Stream.of(first), layers.stream()).toList());
     }
 
-    /** The place of the allowance among the limits, or -1 if the rule is not billed. */
-    public int walletAt() {
+    /** The place of its {@link CounterBucket} among the limits, or -1. */
+    public int counterAt() {
         int at = limits.size() - 1;
-        while (at >= 0 && !(limits.get(at) instanceof WalletBucket)) {
+        while (at >= 0 && !(limits.get(at) instanceof CounterBucket)) {
             at--;
         }
         return at;
     }
 
-    /** Ask only if the rule is billed. */
-    public WalletBucket wallet() {
-        return (WalletBucket) limits.get(walletAt());
-    }
-
-    /** Whether a limit is zero, and no credit can make up for it. */
+    /** Whether a limit refuses every call. */
     public boolean isBlock() {
         return limits.stream().anyMatch(bucket -> bucket.neverFits(0));
     }

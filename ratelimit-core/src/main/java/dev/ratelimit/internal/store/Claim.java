@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param keyParts the caller's own values, if the rule's events need them
  * @param missingKey the part of the key that had no value, if the rule refuses for that
  * @param member set if the rule has {@code fair-by} or {@code priorities}
- * @param customer set if the rule is billed
+ * @param attachment set if the rule has an extension
  * @param identity set while insight is on
  */
 public record Claim(
@@ -26,8 +26,19 @@ public record Claim(
         List<String> keyParts,
         @Nullable String missingKey,
         @Nullable Member member,
-        @Nullable Customer customer,
+        @Nullable Attachment attachment,
         @Nullable Identity identity) {
+    /** What an extension keeps with a claim. */
+    public interface Attachment {
+        /** Gives the store that decides and amends the claim, which uses the rule's own. */
+        Store around(Store store);
+
+        /** Whether the cost is only reserved, until an {@link Amendment} confirms it. */
+        boolean isEstimate();
+
+        Attachment asEstimate();
+    }
+
     /** Above every limit, and small enough for the stores' arithmetic. */
     public static final long MAX_COST = Limit.MAX_COUNT + 1;
 
@@ -42,11 +53,10 @@ public record Claim(
         return Math.min(cost, MAX_COST);
     }
 
-    /** For the real cost of work that is done. A bill must not be cut to what can be counted. */
+    /** For the real cost of work that is done. A counter must not get less than it was told. */
     public void checkSettled(long actualCost) {
-        if (customer != null && actualCost > Limit.MAX_COUNT) {
-            throw new IllegalArgumentException(
-                    "A billed cost is at most " + Limit.MAX_COUNT + ", but was " + actualCost);
+        if (attachment != null && actualCost > Limit.MAX_COUNT) {
+            throw new IllegalArgumentException("A cost is at most " + Limit.MAX_COUNT + ", but was " + actualCost);
         }
     }
 
@@ -85,39 +95,46 @@ public record Claim(
         return !budget.isShadow();
     }
 
-    boolean isBilledInShadow() {
-        return customer != null && budget.isShadow();
+    /** What a shadow rule would have refused is served, so a counter of use takes it. */
+    boolean countsWhenRefused() {
+        return attachment != null && budget.isShadow();
     }
 
     public Claim with(Budget other, long units) {
-        return new Claim(other, caller, units, stated, maxWaitMicros, keyParts, missingKey, member, customer, identity);
+        return new Claim(
+                other, caller, units, stated, maxWaitMicros, keyParts, missingKey, member, attachment, identity);
     }
 
-    public Claim of(Customer other) {
+    public Claim attaching(@Nullable Attachment other) {
         return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, other, identity);
     }
 
     public Claim as(@Nullable Identity other) {
-        return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, customer, other);
+        return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, attachment, other);
     }
 
-    public static boolean anyIsBilled(List<Claim> claims) {
-        for (int i = 0; i < claims.size(); i++) {
-            if (claims.get(i).customer != null) {
-                return true;
-            }
-        }
-        return false;
+    /** For a cost that will be settled. Only an extension tells an estimate from a charge. */
+    public Claim asEstimate() {
+        return attachment == null ? this : attaching(attachment.asEstimate());
+    }
+
+    public boolean isEstimate() {
+        return attachment != null && attachment.isEstimate();
+    }
+
+    /** The store that decides it, given its rule's. */
+    public Store through(Store store) {
+        return attachment == null ? store : attachment.around(store);
     }
 
     /** The same, for a caller who takes the answer as final. */
     public Claim impatient() {
-        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member, customer, identity);
+        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member, attachment, identity);
     }
 
     /** The same without the caller's own text, which may be long, for keeping. */
     public Claim anonymous() {
-        return keyParts.isEmpty() && customer == null && identity == null
+        return keyParts.isEmpty() && attachment == null && identity == null
                 ? this
                 : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey, member, null, null);
     }

@@ -18,8 +18,8 @@ public record Command(Op op, List<Step> steps) {
         REFUND,
         RENEW,
         CLEAR,
-        /** Does what a wallet's {@link Booking} is for. */
-        BOOK
+        /** Has one step, which is a {@link RecordAccess}. */
+        RECORD
     }
 
     /**

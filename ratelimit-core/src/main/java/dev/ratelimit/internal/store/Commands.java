@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.store;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import java.util.ArrayList;
@@ -28,33 +27,10 @@ public final class Commands {
                         && claim.mayWait()
                         && !claim.budget().reserves();
                 long amount = holdsBanBack ? 0 : bucket.amountFor(claim.cost());
-                add(
-                        new Command.Step(claim.caller(), used(bucket, claim), i, !claim.isEnforced(), amount, slotId),
-                        claim,
-                        steps);
+                add(new Command.Step(claim.caller(), bucket, i, !claim.isEnforced(), amount, slotId), claim, steps);
             }
         }
         return new Command(Command.Op.ACQUIRE, steps);
-    }
-
-    private static Bucket used(Bucket bucket, Claim claim) {
-        return bucket instanceof WalletBucket wallet
-                ? Booking.of(wallet, requireNonNull(claim.customer()), new Booking.Use(true))
-                : bucket;
-    }
-
-    /** Debt goes to the running period, and a refund to the one that was charged. */
-    private static Booking amending(WalletBucket wallet, Customer customer, Reading charged, Amendment amendment) {
-        if (amendment.op() == Command.Op.CHARGE) {
-            return Booking.of(wallet, customer, new Booking.Debt());
-        }
-        long startMicros = charged.receipt().startMicros();
-        return new Booking(
-                wallet,
-                customer,
-                new Period(startMicros, startMicros, charged.resetAtMicros()),
-                new Booking.Refund(),
-                Booking.Tally.NONE);
     }
 
     /** If the claim's limit is shared, the step is followed by the same on its shares. */
@@ -74,7 +50,7 @@ public final class Commands {
         List<Verdict> verdicts = new ArrayList<>(claims.size());
         int from = 0;
         for (Claim claim : claims) {
-            int to = from + claim.budget().buckets().size() * (claim.member() == null ? 1 : 2);
+            int to = from + stepsOf(claim);
             verdicts.add(verdict(claim, readings.subList(from, to), source));
             from = to;
         }
@@ -82,6 +58,11 @@ public final class Commands {
             verdicts.replaceAll(verdict -> Verdict.of(verdict.claim(), verdict.readings(), source, false));
         }
         return verdicts;
+    }
+
+    /** How many steps of an acquisition are this claim's. */
+    public static int stepsOf(Claim claim) {
+        return claim.budget().buckets().size() * (claim.member() == null ? 1 : 2);
     }
 
     private static Verdict verdict(Claim claim, List<Reading> readings, Verdict.Source source) {
@@ -116,13 +97,12 @@ public final class Commands {
         List<LimitBucket> limits = claim.budget().limits();
         List<Command.Step> steps = new ArrayList<>(limits.size());
         for (int i = 0; i < limits.size(); i++) {
-            if (limits.get(i) instanceof SlotBucket == amendment.isOfSlots()) {
+            if (limits.get(i) instanceof SlotBucket == amendment.isOfSlots()
+                    && !(limits.get(i) instanceof CounterBucket)) {
                 Reading charged = granted.readings().get(i);
-                Bucket bucket = limits.get(i) instanceof WalletBucket wallet
-                        ? amending(wallet, requireNonNull(claim.customer()), charged, amendment)
-                        : limits.get(i);
+
                 add(
-                        new Command.Step(claim.caller(), bucket, i, false, amendment.units(), charged.stamp()),
+                        new Command.Step(claim.caller(), limits.get(i), i, false, amendment.units(), charged.stamp()),
                         claim,
                         steps);
             }
@@ -139,10 +119,7 @@ public final class Commands {
     private static Verdict amended(Verdict granted, List<Command.Step> steps, List<Reading> readings) {
         List<Reading> all = new ArrayList<>(granted.readings());
         for (int i = 0; i < steps.size(); i++) {
-            if (steps.get(i).bucket() instanceof Booking booking
-                    && booking.id().equals(booking.customer().wallet().id())) {
-                LateRefunds.report(booking.customer(), readings.get(i));
-            }
+
             if (!(steps.get(i).bucket() instanceof FairBucket)) {
                 all.set(steps.get(i).claim(), readings.get(i));
             }
@@ -153,8 +130,7 @@ public final class Commands {
     /** The verdict that the claim would get. It fails if the backend doesn't answer. */
     public static CompletableFuture<Verdict> peek(Backend backend, Claim claim, Verdict.Source source) {
         List<Command.Step> steps = claim.budget().buckets().stream()
-                .map(bucket -> new Command.Step(
-                        claim.caller(), used(bucket, claim), 0, false, bucket.amountFor(claim.cost()), 0))
+                .map(bucket -> new Command.Step(claim.caller(), bucket, 0, false, bucket.amountFor(claim.cost()), 0))
                 .toList();
         CompletableFuture<List<Reading>> answer =
                 steps.isEmpty() ? completedFuture(List.of()) : backend.submit(new Command(Command.Op.PEEK, steps));

@@ -1,7 +1,5 @@
 package dev.ratelimit.internal.store;
 
-import static java.util.Objects.requireNonNull;
-
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,7 +20,9 @@ public record Reading(
         long resetAtMicros,
         long delayMicros,
         long stamp,
-        @Nullable Receipt ofWallet) {
+        @Nullable Detail detail) {
+    /** What only some kinds of bucket say. */
+    public sealed interface Detail permits Stored, Gauge {}
 
     public Reading(
             Fit fit,
@@ -36,9 +36,9 @@ public record Reading(
         this(fit, count, burst, remaining, waitMicros, resetAtMicros, delayMicros, stamp, null);
     }
 
-    /** Ask only of a wallet's reading that a store gave. */
-    public Receipt receipt() {
-        return requireNonNull(ofWallet);
+    /** How full the bucket is. */
+    public Gauge gauge() {
+        return detail instanceof Gauge own ? own : new Gauge(burst - remaining, burst, 0, 0);
     }
 
     /** The Lua script numbers these in the same order. */
@@ -49,10 +49,10 @@ public record Reading(
     }
 
     public Reading withRemaining(long units) {
-        return new Reading(fit, count, burst, units, waitMicros, resetAtMicros, delayMicros, stamp, ofWallet);
+        return new Reading(fit, count, burst, units, waitMicros, resetAtMicros, delayMicros, stamp, detail);
     }
 
     public Reading withWait(Fit newFit, long micros) {
-        return new Reading(newFit, count, burst, remaining, micros, resetAtMicros, delayMicros, stamp, ofWallet);
+        return new Reading(newFit, count, burst, remaining, micros, resetAtMicros, delayMicros, stamp, detail);
     }
 }

@@ -4,6 +4,7 @@ import dev.ratelimit.internal.rule.Rule;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Decides claims: in memory, or in a backend that all nodes share.
@@ -29,13 +30,26 @@ public interface Store {
     /** What the verdicts of its backend say of where they were made. */
     Verdict.Source source();
 
-    /** Runs a command of one {@link Booking} that no request waits for. It fails if the backend doesn't answer. */
-    default CompletableFuture<Reading> book(Command command) {
-        return backend().submit(command).thenApply(readings -> readings.get(0));
+    /** What this node knows the answer to be without asking, or null. This and the next three are the parts of {@link #acquire}. */
+    default @Nullable List<Verdict> recall(List<Claim> claims, long nowMicros) {
+        return null;
     }
 
-    /** Sends the backend what this node has served and it doesn't know of yet, as far as it answers. It blocks. */
-    default void catchUp() {}
+    /** Turns the backend's answer into verdicts. The time is the interval clock's, from before it was asked. */
+    default List<Verdict> answered(List<Claim> claims, List<Reading> readings, long askedMicros) {
+        return Commands.verdicts(claims, readings, source());
+    }
+
+    /** The backend gave no answer to the claims' command, which may run all the same. */
+    default void unanswered(List<Claim> claims, Command command, Asker asker) {}
+
+    /** Decides without the backend. */
+    List<Verdict> decideAlone(List<Claim> claims);
+
+    /** As {@link #peek}, but it fails if the backend doesn't answer. */
+    default CompletableFuture<Verdict> peekStored(Claim claim) {
+        return Commands.peek(backend(), claim, source());
+    }
 
     /** Drops what this node knows of a caller whose buckets were cleared. */
     default void forget(Rule rule, String caller, List<Bucket> buckets) {}

@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
  * A store's answer to one claim, and the hold on what it granted.
  *
  * @param readings one for each bucket of the claim's budget, in order; none if no store was asked
- * @param charged false for a claim that had room but was sent together with one that had none. A billed rule in shadow charges its
- *     wallet also when it would have refused.
+ * @param charged false for a claim that had room but was sent together with one that had none. A rule in shadow charges its
+ *     {@link CounterBucket} also when it would have refused.
  */
 public record Verdict(Claim claim, Status status, List<Reading> readings, Source source, boolean charged) {
 
@@ -48,7 +48,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
                 status,
                 readings,
                 source,
-                groupAllowed && (status == Status.ALLOWED || claim.isBilledInShadow()));
+                groupAllowed && (status == Status.ALLOWED || claim.countsWhenRefused()));
     }
 
     /** An answer that rests on no count. */
@@ -137,9 +137,9 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         return new Verdict(claim.with(slots, 1), status, List.of(readings.get(limits().size())), source, true);
     }
 
-    /** Whether the allowance, the credit and the overage together had no room. */
-    public boolean isRefusedByWallet() {
-        int at = claim.budget().walletAt();
+    /** Whether its {@link CounterBucket} had no room. */
+    public boolean isRefusedByCounter() {
+        int at = claim.budget().counterAt();
         return at >= 0 && !readings.isEmpty() && readings.get(at).fit() != Reading.Fit.NOW;
     }
 
@@ -189,12 +189,10 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         List<LimitBucket> limits = claim.budget().limits();
         for (int i = 0; i < limits.size(); i++) {
             Reading reading = readings.get(i);
-            long overage = reading.ofWallet() == null
-                    ? 0
-                    : Math.min(claim.cost(), reading.receipt().overage());
+            long beyond = Math.min(claim.cost(), reading.gauge().beyond());
             restored.set(
                     i,
-                    reading.withRemaining(reading.remaining() + limits.get(i).amountFor(claim.unitsTaken()) - overage));
+                    reading.withRemaining(reading.remaining() + limits.get(i).amountFor(claim.unitsTaken()) - beyond));
         }
         return new Verdict(claim, status, restored, source, false);
     }

@@ -4,12 +4,13 @@ import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The second connection, for the work that no request waits on. It is opened again after any failure. */
 public final class Background implements Service {
     @FunctionalInterface
-    interface Work<T> {
+    public interface Work<T> {
         T on(Connection connection) throws SQLException;
     }
 
@@ -23,17 +24,17 @@ public final class Background implements Service {
         this.server = server;
     }
 
-    Schema schema() {
+    public Schema schema() {
         return database.schema();
     }
 
     /** As {@link Database#begin}. */
-    String begin() {
+    public String begin() {
         return database.begin(0);
     }
 
     /** The work ends its own transaction. */
-    <T> T run(Work<T> work) {
+    public <T> T run(Work<T> work) {
         if (closed || server.isDegraded() || !server.firstAttempt().isDone()) {
             throw new StoreUnavailableException("PostgreSQL is unavailable", null);
         }
@@ -56,6 +57,11 @@ public final class Background implements Service {
                 }
             }
         }
+    }
+
+    /** Makes a feature's own table from its file, as {@link Schema#ensure} does the others. */
+    public void ensure(Connection open, String table, String file) throws SQLException {
+        database.schema().ensure(open, database, List.of(table), file);
     }
 
     private void disconnect() {

@@ -26,6 +26,14 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
     private static final Duration MIN_PATIENCE = Duration.ofSeconds(1);
     private static final int SOCKET_PATIENCES = 5;
 
+    /** Tells it from other databases and schemas, and has no secret. */
+    public String name() {
+        Address current = address.get();
+        return current.url() + " " + schema.quotedName() + " "
+                + current.options().get("currentSchema") + " "
+                + current.options().get("user");
+    }
+
     /** The longest that a statement may run, and that a transaction may stand idle with its locks. */
     long patienceMillis() {
         return Math.max(MIN_PATIENCE.toMillis(), timeout.toMillis());
@@ -76,7 +84,8 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
     }
 
     /** Sends statements in one round trip. Closing the statement closes its results. */
-    static PreparedStatement run(Connection connection, String sql, @Nullable Object... values) throws SQLException {
+    public static PreparedStatement run(Connection connection, String sql, @Nullable Object... values)
+            throws SQLException {
         PreparedStatement statement = connection.prepareStatement(sql);
         for (int i = 0; i < values.length; i++) {
             statement.setObject(i + 1, values[i]);

@@ -26,7 +26,9 @@ public record PostgresPulse(Background background, String namespaceTag) implemen
                 + "SELECT (SELECT count(*) FROM " + schema.nodes() + " WHERE namespace = ? AND alive_until_millis > "
                 + nowMillis + "),"
                 + " (SELECT encode(state, 'escape') FROM " + schema.buckets() + " WHERE id = ?),"
-                + " (SELECT coalesce(sum(stamp), 0) FROM " + schema.overrides() + " WHERE namespace = ?); COMMIT";
+                + " (SELECT coalesce(sum(stamp), 0) FROM " + schema.overrides() + " WHERE namespace = ?),"
+                + " (SELECT count(*) FROM " + schema.nodes() + " WHERE namespace = ? AND alive_until_millis > "
+                + nowMillis + " AND node NOT LIKE '" + FORMAT_PREFIX + "%'); COMMIT";
         return background.run(connection -> {
             try (PreparedStatement statement = Database.run(
                     connection,
@@ -39,10 +41,11 @@ public record PostgresPulse(Background background, String namespaceTag) implemen
                     witnessLife.toSeconds(),
                     namespaceTag,
                     witnessId,
+                    namespaceTag,
                     namespaceTag)) {
                 Database.nextRows(statement);
                 ResultSet row = Database.nextRow(statement);
-                return new Beat(Math.max(1, row.getInt(1)), row.getString(2), row.getString(3));
+                return new Beat(Math.max(1, row.getInt(1)), row.getInt(4), row.getString(2), row.getString(3));
             }
         });
     }

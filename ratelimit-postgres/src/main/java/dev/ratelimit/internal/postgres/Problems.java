@@ -26,7 +26,7 @@ enum Problems {
             "^(" + Problems.UNDEFINED_TABLE + "|3F000|42703)",
             "lacks the limiter's tables",
             "Run " + Schema.FILE
-                    + " from the ratelimit-postgres jar, check ratelimit.postgres.schema, or set ratelimit.postgres.initialize-schema=always."),
+                    + " from the ratelimit-postgres jar, and for a billed rule statements.sql beside it. Or check ratelimit.postgres.schema, or set ratelimit.postgres.initialize-schema=always."),
     PERMISSION(
             "^42501",
             "denies the limiter's user a right",

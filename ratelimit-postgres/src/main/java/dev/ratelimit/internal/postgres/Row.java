@@ -1,18 +1,18 @@
 package dev.ratelimit.internal.postgres;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.ratelimit.internal.algorithm.Interpreter;
+import dev.ratelimit.internal.algorithm.RawSteps;
 import dev.ratelimit.internal.algorithm.StoredUsage;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.RecordAccess;
+import dev.ratelimit.internal.store.Stored;
 import org.jspecify.annotations.Nullable;
 
 /** One bucket of one caller, during a transaction. */
-final class Row {
+final class Row implements RawSteps.Value {
     private static final long MARGIN_SECONDS = 60;
     // A new expiry changes the index, and then the row can't be rewritten in place. So it is kept longer than it must
     // be.
@@ -27,11 +27,12 @@ final class Row {
 
     final String id;
     private State state = State.MISSING;
-    // Until the first step says what kind of bucket it is.
+    // Until the first step says what kind of bucket it is. A record or a counter stays here.
     private byte @Nullable [] unread;
     private long keptUntilSeconds;
     private @Nullable Usage usage;
     private long untilWholeMicros = -1;
+    private boolean isSet;
 
     Row(String id) {
         this.id = id;
@@ -39,18 +40,18 @@ final class Row {
 
     /** Part of the stored format. */
     static String idOf(Command.Step step) {
-        return step.bucket() instanceof Booking
-                ? ofWallet(step.bucket().id(), step.caller())
-                : idOf(step.caller(), step.bucket());
+        return step.bucket() instanceof RecordAccess
+                ? ofRecord(step.bucket().id(), step.caller())
+                : idOf(step.caller(), step.bucket().id());
     }
 
-    static String idOf(String caller, Bucket bucket) {
-        return caller + ":" + bucket.id();
+    static String idOf(String caller, String bucketId) {
+        return caller + ":" + bucketId;
     }
 
-    /** The rule comes first, so that its wallets lie together in the index. */
-    static String ofWallet(String walletId, String caller) {
-        return walletId + "/" + caller;
+    /** The id comes first, so that its records lie together in the index. */
+    static String ofRecord(String recordId, String caller) {
+        return recordId + "/" + caller;
     }
 
     void locked(byte[] stored, long keepUntilSeconds) {
@@ -68,7 +69,7 @@ final class Row {
     }
 
     boolean isChanged() {
-        return untilWholeMicros >= 0;
+        return untilWholeMicros >= 0 || isSet;
     }
 
     /** A row that can't be read starts afresh. */
@@ -95,10 +96,29 @@ final class Row {
     }
 
     byte[] bytes() {
-        return StoredUsage.write(requireNonNull(usage));
+        return usage == null ? get() : StoredUsage.write(usage);
+    }
+
+    @Override
+    public byte[] get() {
+        return unread == null ? Stored.NONE : unread;
+    }
+
+    @Override
+    public void set(byte[] bytes, long lifeMicros) {
+        unread = bytes;
+        isSet = true;
+        untilWholeMicros = lifeMicros == SAME_LIFE ? untilWholeMicros : lifeMicros;
+    }
+
+    boolean isDeleted() {
+        return isSet && get().length == 0;
     }
 
     long keepUntilSeconds(long nowSeconds) {
+        if (untilWholeMicros < 0) {
+            return keptUntilSeconds;
+        }
         long needed = untilWholeMicros / Limit.SECOND_MICROS + MARGIN_SECONDS;
         long wanted = needed + needed / SPARE_LIFE_PARTS + MARGIN_SECONDS;
         long left = keptUntilSeconds - nowSeconds;

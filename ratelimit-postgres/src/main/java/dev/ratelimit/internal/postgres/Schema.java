@@ -9,6 +9,8 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.List;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.ClassPathResource;
 
@@ -31,7 +33,7 @@ public record Schema(@Nullable String quotedName, boolean initializes) {
         return new Schema(name == null ? null : '"' + name + '"', initializes);
     }
 
-    private String table(String name) {
+    public String table(String name) {
         return (quotedName == null ? "" : quotedName + ".") + "ratelimit_" + name;
     }
 
@@ -49,12 +51,17 @@ public record Schema(@Nullable String quotedName, boolean initializes) {
 
     /** It changes nothing if the tables are there, so their user needs no right to create any. */
     void ensure(Connection connection, Database database) throws SQLException {
-        if (isThere(connection)) {
+        ensure(connection, database, List.of("buckets", "nodes", "overrides"), FILE);
+    }
+
+    void ensure(Connection connection, Database database, List<String> tables, String file) throws SQLException {
+        if (hasAll(connection, tables)) {
             return;
         }
         if (!initializes) {
             throw new SQLException(
-                    "There is no " + buckets() + ", " + nodes() + " or " + overrides(), Problems.UNDEFINED_TABLE);
+                    "There is no " + tables.stream().map(this::table).collect(Collectors.joining(" or ")),
+                    Problems.UNDEFINED_TABLE);
         }
         Database.run(connection, database.begin(0) + "SELECT pg_advisory_xact_lock(" + CREATION_LOCK + ")")
                 .close();
@@ -67,17 +74,17 @@ public record Schema(@Nullable String quotedName, boolean initializes) {
             Database.run(connection, "SET LOCAL search_path = " + quotedName).close();
         }
         // Making an index that exists would still lock its table against the nodes that use it.
-        Database.run(connection, (isThere(connection) ? "" : script()) + "COMMIT")
+        Database.run(connection, (hasAll(connection, tables) ? "" : script(file)) + "COMMIT")
                 .close();
     }
 
-    private boolean isThere(Connection connection) throws SQLException {
-        return holds(
-                connection,
-                "SELECT num_nulls(to_regclass(?), to_regclass(?), to_regclass(?)) = 0",
-                buckets(),
-                nodes(),
-                overrides());
+    public boolean has(Connection connection, String table) throws SQLException {
+        return hasAll(connection, List.of(table));
+    }
+
+    private boolean hasAll(Connection connection, List<String> tables) throws SQLException {
+        return holds(connection, "SELECT bool_and(to_regclass(name) IS NOT NULL) FROM unnest(?::text[]) name", (Object)
+                tables.stream().map(this::table).toArray(String[]::new));
     }
 
     private static boolean holds(Connection connection, String query, Object... values) throws SQLException {
@@ -87,9 +94,9 @@ public record Schema(@Nullable String quotedName, boolean initializes) {
         }
     }
 
-    private static String script() {
+    private static String script(String file) {
         try {
-            return new ClassPathResource(FILE, Schema.class.getClassLoader())
+            return new ClassPathResource(file, Schema.class.getClassLoader())
                     .getContentAsString(StandardCharsets.UTF_8);
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -3,12 +3,13 @@ package dev.ratelimit.internal.postgres;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.algorithm.Interpreter;
+import dev.ratelimit.internal.algorithm.RawSteps;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Warnings;
-import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.time.MicroClock;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -43,6 +44,7 @@ final class Transactions {
     private final Map<Locking, String> lockSql;
     private final String insertSql;
     private final String updateSql;
+    private final String deleteSql;
 
     Transactions(Database database, @Nullable MicroClock applicationClock, Warnings warnings) {
         String table = database.schema().buckets();
@@ -60,6 +62,7 @@ final class Transactions {
                 lock + " SKIP LOCKED; SELECT id FROM " + table + " WHERE id = ANY (?)");
         String write = "INSERT INTO " + table
                 + " (id, state, keep_until_seconds) SELECT * FROM unnest(?, ?, ?) ON CONFLICT (id) DO ";
+        this.deleteSql = "DELETE FROM " + table + " WHERE id = ANY (?)";
         this.insertSql = write + "NOTHING";
         // Unlike a join, this has one plan however small the table was when it was made.
         this.updateSql =
@@ -93,13 +96,9 @@ final class Transactions {
         for (Call call : calls) {
             List<Row> own = new ArrayList<>(call.command().steps().size());
             call.command().steps().forEach(step -> own.add(rows.computeIfAbsent(Row.idOf(step), Row::new)));
-            // After the steps' own come the plain buckets that their wallets take in.
-            for (Command.Step step : call.command().steps()) {
-                if (step.bucket() instanceof Booking booking) {
-                    booking.formerCallers(step.caller())
-                            .forEach(former -> own.add(rows.computeIfAbsent(
-                                    Row.idOf(former, booking.wallet().plain()), Row::new)));
-                }
+            // A record's counter comes after it.
+            if (call.command().steps().get(0).bucket() instanceof RecordAccess access && access.counterId() != null) {
+                own.add(rows.computeIfAbsent(Row.idOf(call.command().caller(), access.counterId()), Row::new));
             }
             rowsByCall.add(own);
         }
@@ -136,16 +135,16 @@ final class Transactions {
     }
 
     private List<Reading> interpret(Command command, List<Row> rows, long now) {
+        List<Command.Step> steps = command.steps();
+        if (steps.get(0).bucket() instanceof RecordAccess access) {
+            return RawSteps.access(access, now, rows.get(0), rows.size() > 1 ? rows.get(1) : null);
+        }
+        if (RawSteps.anyIn(command)) {
+            return RawSteps.increment(command, now, rows::get, i -> rows.get(i).cell(steps.get(i), now, onUnreadable));
+        }
         List<Interpreter.Cell> cells = new ArrayList<>(rows.size());
-        int nextFormer = command.steps().size();
-        for (Command.Step step : command.steps()) {
-            Interpreter.Cell cell = rows.get(cells.size()).cell(step, now, onUnreadable);
-            if (step.bucket() instanceof Booking booking) {
-                for (int i = 0; i < booking.formerCallers(step.caller()).size(); i++) {
-                    cell.adopt(i, rows.get(nextFormer++).usage(booking.wallet().plain(), now, onUnreadable));
-                }
-            }
-            cells.add(cell);
+        for (Command.Step step : steps) {
+            cells.add(rows.get(cells.size()).cell(step, now, onUnreadable));
         }
         return cells.size() == 1 ? Interpreter.run(command.op(), cells.get(0)) : Interpreter.run(command.op(), cells);
     }
@@ -153,17 +152,27 @@ final class Transactions {
     private boolean write(Connection connection, Map<String, Row> rows, long nowSeconds) throws SQLException {
         List<Row> inserts = new ArrayList<>();
         List<Row> updates = new ArrayList<>();
+        List<String> deletes = new ArrayList<>();
         for (Row row : rows.values()) {
-            if (row.isChanged()) {
+            if (row.isDeleted()) {
+                if (row.state() == Row.State.LOCKED) {
+                    deletes.add(row.id);
+                }
+            } else if (row.isChanged()) {
                 (row.state() == Row.State.MISSING ? inserts : updates).add(row);
             }
         }
         if (!inserts.isEmpty() && send(connection, insertSql, inserts, nowSeconds) < inserts.size()) {
             return false;
         }
+        if (!deletes.isEmpty()) {
+            Database.run(connection, deleteSql, (Object) deletes.toArray(String[]::new))
+                    .close();
+        }
         if (updates.isEmpty()) {
             // A rollback waits for no disk.
-            Database.run(connection, inserts.isEmpty() ? "ROLLBACK" : "COMMIT").close();
+            Database.run(connection, inserts.isEmpty() && deletes.isEmpty() ? "ROLLBACK" : "COMMIT")
+                    .close();
         } else {
             send(connection, updateSql, updates, nowSeconds);
         }

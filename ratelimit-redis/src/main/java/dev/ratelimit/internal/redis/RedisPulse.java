@@ -29,8 +29,8 @@ public record RedisPulse(
                         namespaceTag,
                         List.of("nodes", "overrides", "witness"),
                         List.of(nodeId, life.toMillis(), witnessLife.toSeconds()))
-                .split(" ", 3);
-        return new Beat(Integer.parseInt(reply[0]), reply[1], reply[2]);
+                .split(" ", 4);
+        return new Beat(Integer.parseInt(reply[0]), Integer.parseInt(reply[1]), reply[2], reply[3]);
     }
 
     @Override

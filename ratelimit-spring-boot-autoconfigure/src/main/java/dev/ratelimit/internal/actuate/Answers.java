@@ -32,7 +32,12 @@ final class Answers {
                 throw e;
             }
             return new WebEndpointResponse<>(
-                    Map.of("error", "The store is unavailable."), WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE);
+                    Map.of(
+                            "error",
+                            e instanceof IllegalStateException
+                                    ? String.valueOf(e.getMessage())
+                                    : "The store is unavailable."),
+                    WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE);
         }
     }
 

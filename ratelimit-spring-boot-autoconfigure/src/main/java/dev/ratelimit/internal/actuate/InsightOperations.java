@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.insight.Insight;
 import dev.ratelimit.internal.insight.Preview;
 import dev.ratelimit.internal.insight.Step;
@@ -129,7 +130,9 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                 : InvalidSettingException.at(
                         "limit",
                         () -> LimitGrammar.limits(
-                                limit, configured.algorithm(), configured.billed() && limit.contains("overage")));
+                                limit,
+                                configured.algorithm(),
+                                limit.contains("overage") ? configured.extension() : null));
         Window window = window(rule, length);
         List<String> notes = notesOn(window);
         Map<String, Object> view = about(window, notes);
@@ -168,7 +171,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                     "The window is shorter than the limit's period, and every caller starts it with a whole quota. So it may refuse more than this.");
         }
         if (!rule.plans().isEmpty()
-                || rule.billed()
+                || BilledRule.isBilled(rule)
                 || !rule.ban().isZero()
                 || !rule.maxWait().isZero()) {
             notes.add("This gives every caller that limit, and leaves out plans, credit, bans and waiting.");
@@ -226,6 +229,6 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                                 + " in their busiest "
                                 + step + ", and the busiest for " + peaks.max() + ". This leaves room for twice "
                                 + usual + "."
-                                + (rule.billed() ? " Keep the allowance beside it." : ""));
+                                + (BilledRule.isBilled(rule) ? " Keep the allowance beside it." : ""));
     }
 }

@@ -21,14 +21,16 @@ public final class KnownFields implements OperationInvokerAdvisor {
 
     // Spring Security's.
     private static final Set<String> NOT_OURS = Set.of("_csrf", "access_token");
-    // One operation serves them all, so its parameters don't say which belong to each.
-    private static final Map<String, List<String>> OF_REPORTS = Map.of(
-            "top",
-            List.of("window", "by"),
-            "preview",
-            List.of("window", "limit"),
-            "statements",
-            List.of("from", "to", "next"));
+    // One operation serves several of these, so its parameters don't say which belong to each.
+    private static final Map<String, List<String>> BY_SELECTOR = Map.of(
+            "top", List.of("window", "by"),
+            "preview", List.of("window", "limit"),
+            "statements", List.of("customer", "from", "to", "next"),
+            "credit", List.of("customer", "id", "units", "expiresAt", "reason"),
+            "adjustments", List.of("customer", "id", "units", "reason"),
+            "override", List.of("caller"),
+            "usage", List.of("caller"),
+            "ban", List.of("caller"));
 
     @Override
     public OperationInvoker apply(
@@ -45,10 +47,10 @@ public final class KnownFields implements OperationInvokerAdvisor {
         return !isChecked
                 ? invoker
                 : context -> {
-                    List<String> ofReport =
-                            OF_REPORTS.get(String.valueOf(context.getArguments().get("what")));
+                    List<String> ofSelector = BY_SELECTOR.get(
+                            String.valueOf(context.getArguments().get("what")));
                     List<String> allowed = optional.stream()
-                            .filter(name -> ofReport == null || ofReport.contains(name))
+                            .filter(name -> ofSelector == null || ofSelector.contains(name))
                             .toList();
                     for (Map.Entry<String, Object> field :
                             context.getArguments().entrySet()) {
@@ -59,7 +61,7 @@ public final class KnownFields implements OperationInvokerAdvisor {
                             return refusal(
                                     Text.quote(name) + " is not a field.",
                                     "Use " + allowed
-                                            + (known.contains("caller")
+                                            + (allowed.contains("caller")
                                                     ? ". A caller is written caller: user=alice."
                                                     : "."),
                                     type == OperationType.READ && known.contains("from") && !known.contains("next"));

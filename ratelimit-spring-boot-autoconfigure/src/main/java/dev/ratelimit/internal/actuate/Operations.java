@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.engine.RefusedCallers;
@@ -12,7 +13,7 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
-import dev.ratelimit.internal.rulebook.Customers;
+import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
@@ -21,7 +22,6 @@ import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
-import dev.ratelimit.internal.store.Customer;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.util.LinkedHashMap;
@@ -42,7 +42,7 @@ public record Operations(
         Overrides overrides,
         StoreStatus status,
         CallerNames names,
-        Customers customers,
+        Claims claims,
         Reveal reveal) {
 
     private static final int MOST_REFUSED = 20;
@@ -66,21 +66,12 @@ public record Operations(
     Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {
         ActiveRule active = rulebook.get(rule);
         Caller caller = callerOf(callerName, active.rule());
-        Budget own = budgets.ownBudget(active, caller, () -> plan);
-        Budget budget = own != null ? own : active.budgetOfPlan(plan);
-        // Shown as if enforced, since that is what an operator wants to know of a shadow rule.
+        Claim claim = claims.ofLookUp(active, caller, plan);
+        Budget budget = claim.budget();
         if (budget.isAdaptive()) {
             throw new InvalidSettingException("caller: An adaptive rule keeps no count for a caller.", "Leave it out.");
         }
-        Budget enforced =
-                Budget.of(active.rule(), budget.limits(), budget.ban(), false, budget.counts(), budget.layers());
-        Claim claim = new Claim(enforced, caller.digest(), 1, false);
-        if (active.rule().billed()) {
-            claim = claim.of(
-                    caller.parts().isEmpty()
-                            ? new Customer("", budget.wallet(), Customer.Anchor.UNKNOWN, null)
-                            : customers.of(active, caller, budget.wallet(), true, () -> plan));
-        }
+
         try {
             // When a block ends is known to this node, and not to the store.
             Map<String, Object> view = Views.standing(
@@ -143,7 +134,7 @@ public record Operations(
         }
         noted(
                 view,
-                configured.billed() && newMode == Mode.DISABLED,
+                BilledRule.isBilled(configured) && newMode == Mode.DISABLED,
                 "A disabled rule bills nothing. To refuse nobody and still count, use the mode shadow.");
         return view;
     }
@@ -187,8 +178,8 @@ public record Operations(
         return noted(
                 noted(
                         standing(rule, callerName, null),
-                        !banOnly && active.rule().billed(),
-                        "What is billed stays. To give the customer more, grant credit."),
+                        !banOnly && BilledRule.isBilled(active.rule()),
+                        "What is billed stays. To correct it, post an adjustment. To give the customer more, grant credit."),
                 banOnly && active.rule().ban().isZero(),
                 "The rule has no ban. To clear the count, delete usage.");
     }

@@ -1,6 +1,6 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.rule.Allowances;
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Text;
@@ -63,8 +63,9 @@ record OverrideNotes(ActiveRule before, @Nullable String caller, List<Limit> lim
             notes.add("It has no effect on a caller who is exempt: "
                     + before.rule().exempt().entries() + ".");
         }
-        if (before.rule().billed()
-                && limits.stream().anyMatch(limit -> limit.count() == 0 && limit.equals(Allowances.among(limits)))) {
+        if (BilledRule.isBilled(before.rule())
+                && limits.stream()
+                        .anyMatch(limit -> limit.count() == 0 && limit.equals(BilledRule.allowanceAmong(limits)))) {
             notes.add("An allowance of zero still serves from credit and overage. To block, give 0/min.");
         }
         if (mode != Mode.ENFORCE) {

@@ -53,6 +53,7 @@ public record RateLimitEndpoint(
     public WebEndpointResponse<Map<String, Object>> report(
             @Selector String rule,
             @Selector String what,
+            @Nullable String customer,
             @Nullable String from,
             @Nullable String to,
             @Nullable String next,
@@ -60,23 +61,28 @@ public record RateLimitEndpoint(
             @Nullable String by,
             @Nullable String limit) {
         return Answers.of(() -> switch (what) {
-            case "statements" -> billing.statements(rule, from, to, next);
+            case "statements" -> billing.statements(rule, customer, from, to, next);
+            case "credit" -> billing.grants(rule, customer);
             case "top" -> insight.top(rule, window, by);
             case "preview" -> insight.preview(rule, window, limit);
             default ->
                 throw new InvalidSettingException(
-                        Text.quote(what) + " can't be read.", "Use top, preview or statements.");
+                        Text.quote(what) + " can't be read.", "Use top, preview, statements or credit.");
         });
     }
 
     @ReadOperation(produces = "text/csv")
     public WebEndpointResponse<Resource> export(
-            @Selector String rule, @Selector String what, @Nullable String from, @Nullable String to) {
+            @Selector String rule,
+            @Selector String what,
+            @Nullable String customer,
+            @Nullable String from,
+            @Nullable String to) {
         try {
             if (!what.equals("statements")) {
                 throw new InvalidSettingException(Text.quote(what) + " can't be read as CSV.", "Use statements.");
             }
-            return new WebEndpointResponse<>(new InputStreamResource(billing.csv(rule, from, to)), CSV);
+            return new WebEndpointResponse<>(new InputStreamResource(billing.csv(rule, customer, from, to)), CSV);
         } catch (InvalidSettingException | IllegalStateException e) {
             return Answers.text(
                     e.getMessage(),
@@ -94,25 +100,32 @@ public record RateLimitEndpoint(
             @Nullable String customer,
             @Nullable String id,
             @Nullable String units,
-            @Nullable String expiresAt) {
-        return Answers.of(() -> {
-            if (!what.equals("credit")) {
-                throw new InvalidSettingException(Text.quote(what) + " can't be added.", "Use credit.");
-            }
-            return billing.credit(rule, customer, id, units, expiresAt, Change.of(security));
+            @Nullable String expiresAt,
+            @Nullable String reason) {
+        return Answers.of(() -> switch (what) {
+            case "credit" -> billing.credit(rule, customer, id, units, expiresAt, Change.of(security, reason, null));
+            case "adjustments" -> billing.adjust(rule, customer, id, units, Change.of(security, reason, null));
+            default ->
+                throw new InvalidSettingException(Text.quote(what) + " can't be added.", "Use credit or adjustments.");
         });
     }
 
     @DeleteOperation
     public WebEndpointResponse<Map<String, Object>> remove(
-            SecurityContext security, @Selector String rule, @Selector String what, @Nullable String caller) {
+            SecurityContext security,
+            @Selector String rule,
+            @Selector String what,
+            @Nullable String caller,
+            @Nullable String customer,
+            @Nullable String id) {
         return Answers.of(() -> switch (what) {
             case "override" -> operations.removeOverride(rule, caller, Change.of(security));
+            case "credit" -> billing.revoke(rule, customer, id, Change.of(security));
             case "usage", "ban" ->
                 operations.clear(rule, Objects.requireNonNullElse(caller, ""), what.equals("ban"), Change.of(security));
             default ->
                 throw new InvalidSettingException(
-                        Text.quote(what) + " can't be deleted.", "Use override, usage or ban.");
+                        Text.quote(what) + " can't be deleted.", "Use override, usage, ban or credit.");
         });
     }
 }

@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.Statement;
-import dev.ratelimit.internal.api.EngineBilling;
+import dev.ratelimit.internal.billing.LedgerBilling;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -15,39 +15,43 @@ import org.jspecify.annotations.Nullable;
 /** Statements as CSV in UTF-8, read from the store one page at a time. If a page fails, so does the stream. */
 final class StatementsCsv extends InputStream {
 
-    private static final String HEAD = "id,customer,start,end,allowance,used,creditUsed,overage,creditLeft,final\r\n";
-    // What a spreadsheet would take for a formula. An apostrophe gets one more, so that a program can take the first
-    // off again.
-    private static final Pattern NOT_PLAIN_TEXT = Pattern.compile("(?s)[=+\\-@'\\uff1d\\uff0b\\uff0d\\uff20\\p{Cc}].*");
+    private static final String HEAD =
+            "id,customer,start,end,allowance,used,creditUsed,overage,creditLeft,final,excess,reserved,adjusted,plan\r\n";
+    // Where a spreadsheet could begin a cell with a formula. One that splits at semicolons or tabs takes no notice of
+    // our quotes.
+    // An apostrophe there gets one more, so that a program can take the first off again.
+    private static final Pattern FORMULA =
+            Pattern.compile("(?:^|(?<=[;\\t\\r\\n]))(?=[ \"]*[=+\\-@'\\uff1d\\uff0b\\uff0d\\uff20])|^(?=\\p{Cc})");
 
-    private final Function<String, EngineBilling.Page> pages;
+    private final Function<String, LedgerBilling.Page> pages;
     private InputStream rows;
     private @Nullable String next;
 
-    StatementsCsv(EngineBilling.Page first, Function<String, EngineBilling.Page> pages) {
+    StatementsCsv(LedgerBilling.Page first, Function<String, LedgerBilling.Page> pages) {
         this.pages = pages;
         this.rows = rowsOf(first, HEAD);
         this.next = first.next();
     }
 
-    private static InputStream rowsOf(EngineBilling.Page page, String head) {
+    private static InputStream rowsOf(LedgerBilling.Page page, String head) {
         StringBuilder text = new StringBuilder(head);
         for (Statement statement : page.statements()) {
             Map<String, Object> fields = Views.statement(statement);
             fields.put("customer", asText(statement.getCustomer()));
+            fields.put("plan", statement.getPlan() == null ? "" : asText(statement.getPlan()));
             text.append(fields.values().stream().map(Object::toString).collect(Collectors.joining(",", "", "\r\n")));
         }
         return new ByteArrayInputStream(text.toString().getBytes(StandardCharsets.UTF_8));
     }
 
     private static String asText(String name) {
-        return '"' + (NOT_PLAIN_TEXT.matcher(name).matches() ? "'" : "") + name.replace("\"", "\"\"") + '"';
+        return '"' + FORMULA.matcher(name).replaceAll("'").replace("\"", "\"\"") + '"';
     }
 
     @Override
     public int read(byte[] into, int offset, int length) throws IOException {
         while (rows.available() == 0 && next != null) {
-            EngineBilling.Page page = pages.apply(next);
+            LedgerBilling.Page page = pages.apply(next);
             rows = rowsOf(page, "");
             next = page.next();
         }

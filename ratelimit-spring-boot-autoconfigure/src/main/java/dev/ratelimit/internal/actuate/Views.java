@@ -3,6 +3,7 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.Statement;
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.VerdictView;
@@ -82,8 +83,9 @@ final class Views {
         if (rule.store() != null) {
             view.put("store", Text.spell(rule.store()));
         }
-        if (rule.billed()) {
+        if (BilledRule.isBilled(rule)) {
             view.put("billed", true);
+            view.put("ledger", BilledRule.of(rule).ledger());
         }
         view.put("scope", Text.spell(rule.scope()));
         view.put("overrides", overrides(rule, overrides, item -> true));
@@ -157,6 +159,10 @@ final class Views {
         view.put("overage", statement.getOverage());
         view.put("creditLeft", statement.getCreditLeft());
         view.put("final", statement.isFinal());
+        view.put("excess", statement.getExcess());
+        view.put("reserved", statement.getReserved());
+        view.put("adjusted", statement.getAdjusted());
+        view.put("plan", statement.getPlan());
         return view;
     }
 

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.api;
 
 import dev.ratelimit.Attempt;
 import dev.ratelimit.Decision;
+import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rulebook.Terms;
@@ -45,7 +46,13 @@ record EngineAttempt(
                         caller.stream(), Stream.of(new Caller.Value(source, Objects.requireNonNullElse(value, ""))))
                 .toList();
         return new EngineAttempt(
-                limiter, rule, null, parts, Objects.requireNonNullElse(statedPlan, ""), units, patience);
+                limiter,
+                rule,
+                null,
+                parts,
+                Objects.requireNonNullElse(statedPlan, Terms.PLAN_NOT_GIVEN),
+                units,
+                patience);
     }
 
     @Override
@@ -72,12 +79,17 @@ record EngineAttempt(
 
     @Override
     public Decision acquire() {
-        return limiter.acquire(this);
+        return limiter.acquire(this, CodeDecision::ask);
+    }
+
+    @Override
+    public Decision reserve() {
+        return limiter.acquire(this, CodeDecision::reserve);
     }
 
     @Override
     public CompletableFuture<Decision> acquireAsync() {
-        return limiter.acquireAsync(this);
+        return limiter.acquireAsync(this, CodeDecision::ask);
     }
 
     @Override

@@ -29,6 +29,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiConsumer;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -52,7 +53,9 @@ public record EngineRateLimiter(
 
     @Override
     public Decision tryAcquire(String rule, @Nullable String key, long cost) {
-        return acquire(new EngineAttempt(this, rule, Callers.given(key), List.of(), null, Claim.checkCost(cost), null));
+        return acquire(
+                new EngineAttempt(this, rule, Callers.given(key), List.of(), null, Claim.checkCost(cost), null),
+                CodeDecision::ask);
     }
 
     @Override
@@ -97,13 +100,20 @@ public record EngineRateLimiter(
                 : claim.with(claim.budget().withoutMarks(), claim.cost());
     }
 
-    Decision acquire(EngineAttempt attempt) {
+    Decision acquire(EngineAttempt attempt, BiConsumer<CodeDecision, @Nullable Claim> ask) {
         EventLoops.warnIfCurrent("RateLimiter", rulebook.warnings());
         Origin origin = origins.current();
         CodeDecision decision = new CodeDecision(origin.account(), CodeDecision.Patience.BLOCKS);
-        decision.ask(chargeOf(attempt, origin));
+        ask.accept(decision, chargeOf(attempt, origin));
         decision.await();
         return decision;
+    }
+
+    /** As {@link Attempt#reserve}, with no thread waiting. For an entrance of the limiter's own, which always settles. */
+    public static CompletableFuture<Decision> reserveAsync(Attempt attempt) {
+        return attempt instanceof EngineAttempt own
+                ? own.limiter().acquireAsync(own, CodeDecision::reserve)
+                : attempt.acquireAsync();
     }
 
     Decision peek(EngineAttempt attempt) {
@@ -133,7 +143,7 @@ public record EngineRateLimiter(
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The delivery carries both outcomes.
-    CompletableFuture<Decision> acquireAsync(EngineAttempt attempt) {
+    CompletableFuture<Decision> acquireAsync(EngineAttempt attempt, BiConsumer<CodeDecision, @Nullable Claim> ask) {
         Origin origin = origins.current();
         boolean hasRoom = pending.get() < MAX_PENDING;
         CodeDecision decision = new CodeDecision(
@@ -145,9 +155,9 @@ public record EngineRateLimiter(
                     () -> sourcesOf(attempt),
                     claims.mayBlock(rulebook.get(attempt.rule()).rule()));
             if (reader == null) {
-                decision.ask(chargeOf(attempt, origin));
+                ask.accept(decision, chargeOf(attempt, origin));
             } else {
-                CompletableFuture.runAsync(() -> decision.ask(chargeOf(attempt, origin)), reader)
+                CompletableFuture.runAsync(() -> ask.accept(decision, chargeOf(attempt, origin)), reader)
                         .exceptionally(failure -> {
                             decision.failed(failure);
                             return null;

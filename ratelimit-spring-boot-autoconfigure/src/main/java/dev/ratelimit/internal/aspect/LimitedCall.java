@@ -10,11 +10,14 @@ import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.commons.logging.Log;
@@ -39,6 +42,7 @@ final class LimitedCall {
     private volatile CompletableFuture<?> amendments = completedFuture(true);
     private volatile Outcome outcome = Outcome.RETURNED;
     private volatile boolean endsWithRequest;
+    private volatile boolean hasBegun;
 
     LimitedCall(MethodInvocation invocation, LimitedMethod method, Account account, Entry entry, Executor callbacks) {
         this.invocation = invocation;
@@ -57,13 +61,13 @@ final class LimitedCall {
     Object proceed(Origin origin) throws Throwable {
         try {
             if (method.role() == LimitedMethod.Role.GRPC_HANDLER
-                    && entry.awaitsOutcome()
-                    && endsWithRequest(() -> null)) {
+                    && (entry.awaitsOutcome() || entry.holdsEstimate())
+                    && endsWithRequest(() -> null, () -> null)) {
                 return invocation.proceed();
             }
             return returned(invocation.proceed(), invocation.getMethod().getReturnType());
         } catch (Throwable e) {
-            failed(e, entry.countsOutcome() && origin.hasLostClient());
+            failed(e, (entry.countsOutcome() || method.settles()) && origin.hasLostClient());
             throw e;
         } finally {
             account.await(amendments);
@@ -99,14 +103,15 @@ final class LimitedCall {
         Object body = isResponse ? Responses.bodyOf(requireNonNull(result)) : result;
         Object standIn = body == null ? null : following(body);
         if (standIn == null) {
-            settle(result, false);
+            settle(result, null, false);
             end();
             return result;
         }
         Object whole = isResponse ? Responses.withBody(requireNonNull(result), standIn) : standIn;
         if (!endsWithRequest) {
             // In case nothing ever runs the stand-in.
-            endsWithRequest = entry.awaitsOutcome() && account.endsWithRequest(entry, null);
+            endsWithRequest = (entry.awaitsOutcome() || (method.isHandler() && entry.holdsEstimate()))
+                    && account.endsWithRequest(entry, ended -> releaseIfNeverBegun());
         }
         if (!endsWithRequest && (method.isHandler() ? account.hasEnded() : account.wasCutShort())) {
             // Its client has left meanwhile, so nothing will.
@@ -115,7 +120,7 @@ final class LimitedCall {
         if (type.isInstance(whole)) {
             return whole;
         }
-        settle(result, false);
+        settle(result, null, false);
         if (!endsWithRequest) {
             end();
         }
@@ -134,6 +139,7 @@ final class LimitedCall {
 
     Callable<@Nullable Object> following(Callable<?> task) {
         return () -> {
+            began();
             try {
                 return returned(task.call(), Object.class);
             } catch (Throwable e) {
@@ -172,27 +178,55 @@ final class LimitedCall {
         return type.isInstance(relay) ? relay : work;
     }
 
+    /** The stand-in's work begins, and will report its own end. */
+    void began() {
+        hasBegun = true;
+    }
+
+    /** Nothing else would end the reservation. If the work begins after all, its settlement is still charged. */
+    private void releaseIfNeverBegun() {
+        for (int position = 0;
+                !hasBegun && !settled.get() && position < method.limits().size();
+                position++) {
+            send(entry.settleUnknown(position, true));
+        }
+    }
+
     /** For work whose only sign of its end is that of its request. Returns false outside one. */
-    boolean endsWithRequest(Supplier<@Nullable Object> result) {
-        endsWithRequest = account.endsWithRequest(entry, () -> {
+    boolean endsWithRequest(Supplier<@Nullable Object> result, Supplier<@Nullable Throwable> error) {
+        endsWithRequest = account.endsWithRequest(entry, ended -> {
             Object last = result.get();
-            if (!(last instanceof Throwable)) {
-                settle(last, true);
+            Throwable failure = last instanceof Throwable thrown ? thrown : error.get();
+            if (failure == null && ended.isFailure() && !(WEB && Responses.isOne(last))) {
+                failure = new IllegalStateException("The request failed with the status " + ended.status());
+            }
+            if (last instanceof Throwable thrown) {
+                settleWithoutResult(thrown, ended.isCutShort() || isHangUp(thrown));
+            } else {
+                settle(last, failure == null || ended.isCutShort() || isHangUp(failure) ? null : failure, true);
             }
         });
         return endsWithRequest;
     }
 
-    /** The work gave no result, so its estimate stays. */
+    /** The work gave no result. */
     void failed(Throwable failure) {
         failed(failure, false);
     }
 
-    private void failed(Throwable failure, boolean clientLeft) {
+    private static boolean isHangUp(Throwable failure) {
         // Reactor and Spring MVC interrupt work whose client has left.
         boolean interrupted = Thread.currentThread().isInterrupted()
                 || NestedExceptionUtils.getMostSpecificCause(failure) instanceof InterruptedException;
-        boolean hungUp = clientLeft || interrupted || (WEB && Failures.isHangUp(failure, false));
+        return interrupted || (WEB && Failures.isHangUp(failure, false));
+    }
+
+    private void failed(Throwable failure, boolean clientLeft) {
+        boolean hungUp = clientLeft || isHangUp(failure);
+        Throwable cause =
+                failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
+        // A future that is cancelled may run on.
+        settleWithoutResult(cause, hungUp || cause instanceof CancellationException || account.wasCutShort());
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
         Outcome.Login login = WEB && !hungUp && entry.guardsLogin() ? Failures.loginIn(failure) : Outcome.Login.UNSEEN;
         outcome = outcome.with(login);
@@ -205,7 +239,7 @@ final class LimitedCall {
     }
 
     void streamEnded(@Nullable Object last, @Nullable Throwable failure) {
-        settle(last, true);
+        settle(last, failure == null || isHangUp(failure) || account.wasCutShort() ? null : failure, true);
         if (failure == null) {
             end();
         } else {
@@ -215,7 +249,7 @@ final class LimitedCall {
 
     /** The subscriber left. If they had been given anything, the work was no failure. */
     void cutShort(@Nullable Object last) {
-        settle(last, true);
+        settle(last, null, true);
         finish(last == null ? Outcome.CUT_SHORT : outcome);
     }
 
@@ -240,22 +274,41 @@ final class LimitedCall {
         amendments = amendments.isDone() ? more : CompletableFuture.allOf(amendments, more);
     }
 
+    /** No client makes work free by hanging up, so then an expression that needs the result is not asked. */
+    private void settleWithoutResult(Throwable failure, boolean hungUp) {
+        settle(null, hungUp ? null : failure, true, expression -> !hungUp || !expression.readsResult());
+    }
+
     /** {@code mayLackResult} is for work that may have ended before it gave anything, which is no mistake in the expression. */
-    private void settle(@Nullable Object result, boolean mayLackResult) {
+    private void settle(@Nullable Object result, @Nullable Throwable error, boolean mayLackResult) {
+        settle(result, error, mayLackResult, expression -> true);
+    }
+
+    private void settle(
+            @Nullable Object result,
+            @Nullable Throwable error,
+            boolean mayLackResult,
+            Predicate<MethodExpression> isAsked) {
         if (!method.settles() || !settled.compareAndSet(false, true)) {
             return;
         }
         for (int position = 0; position < method.limits().size(); position++) {
             MethodExpression expression = method.limits().get(position).settle();
+            if (expression == null || !entry.paysFor(position)) {
+                continue;
+            }
             try {
-                if (expression != null && entry.paysFor(position)) {
-                    send(entry.settle(position, expression.cost(invocation.getArguments(), result)));
-                }
+                send(
+                        isAsked.test(expression)
+                                ? entry.settle(
+                                        position,
+                                        expression.cost(invocation.getArguments(), result, error),
+                                        error != null)
+                                : entry.settleUnknown(position, false));
             } catch (IllegalStateException | IllegalArgumentException e) {
                 // The work is done, so throwing would only lose its result.
-                if (!(mayLackResult
-                        && result == null
-                        && requireNonNull(expression).readsResult())) {
+                send(entry.settleUnknown(position, error != null));
+                if (error == null && !(mayLackResult && result == null && expression.readsResult())) {
                     LOG.error("The estimate stays charged for " + invocation.getMethod() + ". " + e.getMessage(), e);
                 }
             }

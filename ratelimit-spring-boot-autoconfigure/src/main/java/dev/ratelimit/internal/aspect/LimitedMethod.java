@@ -89,11 +89,6 @@ public final class LimitedMethod implements Entrance.Annotated {
         return settles;
     }
 
-    boolean settlesByResult() {
-        return limits.stream()
-                .anyMatch(limit -> limit.settle() != null && limit.settle().readsResult());
-    }
-
     Role role() {
         return role;
     }

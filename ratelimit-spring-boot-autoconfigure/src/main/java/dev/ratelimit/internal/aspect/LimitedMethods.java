@@ -285,7 +285,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                 throw Rulebook.unknown(name, rules.keySet());
             }
             rule.checkAffordable(constantCost == null ? 0 : constantCost);
-            if (rule.billed() && annotation.key().length > 1) {
+            if (rule.extension() != null && annotation.key().length > 1) {
                 throw new InvalidSettingException(
                         "Rule '" + name + "' is billed, so its key is the customer alone.",
                         "Give one part as the key.");
@@ -335,7 +335,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
             return arguments -> constant;
         }
         MethodExpression expression = costExpression(text, parameters, false);
-        return arguments -> expression.cost(arguments, null);
+        return arguments -> expression.cost(arguments, null, null);
     }
 
     private MethodExpression costExpression(String text, Map<String, Integer> parameters, boolean hasResult) {

@@ -125,6 +125,7 @@ record LimitedStreams(
         if (!adapter.isMultiValue()) {
             AtomicBoolean hasValue = new AtomicBoolean();
             return Mono.from(work)
+                    .doOnSubscribe(subscription -> call.began())
                     .map(value -> {
                         hasValue.set(true);
                         return requireNonNull(call.returned(value, value.getClass()));
@@ -139,6 +140,7 @@ record LimitedStreams(
         }
         AtomicReference<@Nullable Object> last = new AtomicReference<>();
         return Flux.from(work)
+                .doOnSubscribe(subscription -> call.began())
                 .doOnNext(last::lazySet)
                 .doOnComplete(() -> call.streamEnded(last.get(), null))
                 .doOnError(failure -> call.streamEnded(last.get(), failure))

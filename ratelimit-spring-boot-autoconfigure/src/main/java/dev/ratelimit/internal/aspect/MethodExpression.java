@@ -25,6 +25,7 @@ final class MethodExpression {
 
     private static final SpelExpressionParser PARSER = new SpelExpressionParser();
     private static final String RESULT = "result";
+    private static final String ERROR = "error";
 
     private final String text;
     private final SpelExpression expression;
@@ -77,7 +78,7 @@ final class MethodExpression {
             Integer position = parameters.get(name);
             if (position != null) {
                 used.put(name, position);
-            } else if (!name.equals("this") && !(hasResult && name.equals(RESULT))) {
+            } else if (!name.equals("this") && !(hasResult && (name.equals(RESULT) || name.equals(ERROR)))) {
                 throw new InvalidSettingException(
                         Text.quote(text) + " uses #" + name + ", which is not a parameter.",
                         "Use one of " + parameters.keySet() + ". If the names are missing, compile with -parameters.");
@@ -98,9 +99,12 @@ final class MethodExpression {
         return readsResult;
     }
 
-    private @Nullable Object evaluate(@Nullable Object[] arguments, @Nullable Object result) {
+    private @Nullable Object evaluate(
+            @Nullable Object[] arguments, @Nullable Object result, @Nullable Throwable error) {
         StandardEvaluationContext context = new StandardEvaluationContext();
         template.applyDelegatesTo(context);
+        // First, so that a parameter of that name wins.
+        context.setVariable(ERROR, error);
         used.forEach((name, position) -> context.setVariable(name, arguments[position]));
         if (hasResult) {
             context.setVariable(RESULT, result);
@@ -115,7 +119,7 @@ final class MethodExpression {
 
     @Nullable
     String key(@Nullable Object[] arguments) {
-        Object value = evaluate(arguments, null);
+        Object value = evaluate(arguments, null, null);
         if (value == null || value instanceof String) {
             return (String) value;
         }
@@ -129,8 +133,8 @@ final class MethodExpression {
     }
 
     /** A fraction is rounded up. */
-    long cost(@Nullable Object[] arguments, @Nullable Object result) {
-        Object value = evaluate(arguments, result);
+    long cost(@Nullable Object[] arguments, @Nullable Object result, @Nullable Throwable error) {
+        Object value = evaluate(arguments, result, error);
         if (value instanceof Number number && number.doubleValue() >= 0) {
             return (long) Math.ceil(number.doubleValue());
         }

@@ -53,7 +53,8 @@ record MethodLimit(
                 () -> key.stream().map(part -> part.of(arguments, context)).toList();
         LongSupplier price =
                 () -> stated == null ? active.rule().costOf(context.method()) : stated.applyAsLong(arguments);
-        return claims.of(
+        Claim claim = claims.of(
                 active, context, new Terms(key.isEmpty() ? null : values, statesCost() ? price : null, null, maxWait));
+        return claim == null || settle == null ? claim : claim.asEstimate();
     }
 }

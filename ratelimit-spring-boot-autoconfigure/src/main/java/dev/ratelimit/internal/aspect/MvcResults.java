@@ -35,12 +35,13 @@ final class MvcResults {
                     : intercepted(task, "getCallable", invocation -> call.following(task.getCallable()));
         }
         if (result instanceof DeferredResult<?> deferred) {
-            return call.endsWithRequest(deferred::getResult) ? deferred : null;
+            return call.endsWithRequest(deferred::getResult, () -> null) ? deferred : null;
         }
         if (result instanceof ResponseBodyEmitter emitter) {
             AtomicReference<@Nullable Object> last = new AtomicReference<>();
-            if (call.endsWithRequest(last::get)) {
-                return call.method().settlesByResult() ? watched(emitter, last) : emitter;
+            AtomicReference<@Nullable Throwable> error = new AtomicReference<>();
+            if (call.endsWithRequest(last::get, error::get)) {
+                return call.method().settles() ? watched(emitter, last, error) : emitter;
             }
         }
         return null;
@@ -48,6 +49,7 @@ final class MvcResults {
 
     private static StreamingResponseBody following(StreamingResponseBody body, LimitedCall call) {
         return out -> {
+            call.began();
             try {
                 body.writeTo(out);
             } catch (Throwable e) {
@@ -60,9 +62,12 @@ final class MvcResults {
 
     /**
      * Spring has no way to see what an emitter sends, so this stands between the emitter and the handler that Spring MVC
-     * gives it. {@code SettleTest} fails if an upgrade changes those two methods.
+     * gives it. {@code SettleTest} fails if an upgrade changes those methods.
      */
-    private static Object watched(ResponseBodyEmitter emitter, AtomicReference<@Nullable Object> last) {
+    private static Object watched(
+            ResponseBodyEmitter emitter,
+            AtomicReference<@Nullable Object> last,
+            AtomicReference<@Nullable Throwable> error) {
         return intercepted(emitter, "initialize", initializing -> {
             ProxyFactory handler = new ProxyFactory(requireNonNull(initializing.getArguments()[0]));
             handler.setProxyTargetClass(false);
@@ -70,6 +75,8 @@ final class MvcResults {
                 if (sending.getMethod().getName().equals("send")) {
                     Optional.ofNullable(dataIn(sending.getArguments()[0], emitter instanceof SseEmitter))
                             .ifPresent(last::set);
+                } else if (sending.getMethod().getName().equals("completeWithError")) {
+                    error.set((Throwable) sending.getArguments()[0]);
                 }
                 return sending.proceed();
             });

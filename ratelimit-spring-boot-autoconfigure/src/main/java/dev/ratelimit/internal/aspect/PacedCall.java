@@ -25,30 +25,36 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
     // For a slot, or a limit of zero: either can change at any moment.
     private static final Duration UNKNOWN_WAIT = Duration.ofSeconds(1);
 
+    /** Units that were paid ahead for the annotation at this position. */
+    private record Part(int position, long units, CodeDecision decision) {}
+
     /** The entry is allowed, unless the call has no key, which no waiting would give it. */
     Entry await(@Nullable Object[] arguments) {
-        List<Decision> parts = new ArrayList<>();
+        List<Part> parts = new ArrayList<>();
         Entry entry = null;
         try {
             entry = await(arguments, parts);
+            for (Part part : entry.isAllowed() ? parts : List.<Part>of()) {
+                entry.adopt(part.position(), part.decision().verdicts().get(0));
+            }
             return entry;
         } finally {
             if (entry == null || !entry.isAllowed()) {
-                parts.forEach(part -> part.settle(0));
+                parts.forEach(part -> part.decision().settle(0));
             }
         }
     }
 
-    private Entry await(@Nullable Object[] arguments, List<Decision> paidParts) {
-        long[] prepaid = new long[method.limits().size()];
+    private Entry await(@Nullable Object[] arguments, List<Part> paidParts) {
         while (true) {
             List<@Nullable Claim> owed = entrance.claimsOf(method, arguments, origin);
             int tooLarge = -1;
             for (int i = 0; i < owed.size(); i++) {
                 Claim claim = owed.get(i);
                 if (claim != null) {
-                    owed.set(i, claim.with(claim.budget(), Math.max(0, claim.cost() - prepaid[i])));
-                    tooLarge = claim.isEnforced() && claim.cost() - prepaid[i] > mostAtOnce(claim) ? i : tooLarge;
+                    long unpaid = Math.max(0, claim.cost() - prepaid(paidParts, i));
+                    owed.set(i, claim.with(claim.budget(), unpaid));
+                    tooLarge = claim.isEnforced() && unpaid > mostAtOnce(claim) ? i : tooLarge;
                 }
             }
             Decision decision;
@@ -65,8 +71,7 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
                 part.ask(large.with(large.budget().withoutSlots(), mostAtOnce(large)));
                 decision = decided(part);
                 if (decision.isAllowed()) {
-                    prepaid[tooLarge] += mostAtOnce(large);
-                    paidParts.add(decision);
+                    paidParts.add(new Part(tooLarge, mostAtOnce(large), part));
                 }
             }
             if (!decision.isAllowed()) {
@@ -75,6 +80,13 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
                 pause(new CompletableFuture<>(), Collections.min(List.of(wait, UNKNOWN_WAIT.multipliedBy(10))));
             }
         }
+    }
+
+    private static long prepaid(List<Part> parts, int position) {
+        return parts.stream()
+                .filter(part -> part.position() == position)
+                .mapToLong(Part::units)
+                .sum();
     }
 
     private static long mostAtOnce(Claim claim) {

@@ -4,6 +4,8 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.account.CodeDecision;
+import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
@@ -21,6 +23,7 @@ import graphql.execution.instrumentation.parameters.InstrumentationExecutionPara
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import org.springframework.graphql.server.WebGraphQlInterceptor;
 import org.springframework.graphql.server.WebGraphQlRequest;
@@ -59,10 +62,17 @@ public record OperationCosts(String rule, RateLimiter limiter, Origins origins)
         }
         return SimpleInstrumentationContext.whenCompleted((result, failure) -> {
             try (decision) {
-                // A subscription pays for one event when it opens, and work that broke off keeps its estimate.
-                long actual = result == null || execution.isSubscriptionOperation()
-                        ? requested
-                        : counts.returned(result.getData());
+                // Work that broke off keeps its estimate, unless that was only reserved and the client is not to blame.
+                boolean isFree = result == null
+                        && decision instanceof CodeDecision own
+                        && own.isEstimate()
+                        && !(failure instanceof CancellationException);
+                // A subscription pays for one event when it opens.
+                long actual = isFree
+                        ? 0
+                        : result == null || execution.isSubscriptionOperation()
+                                ? requested
+                                : counts.returned(result.getData());
                 decision.settle(actual);
                 context.put(COST, cost(requested, actual));
             }
@@ -74,7 +84,8 @@ public record OperationCosts(String rule, RateLimiter limiter, Origins origins)
         Origins.Handover handed = context.get(origins.key());
         Origin before = origins.carry(handed == null ? origins.detach() : handed.detached());
         try {
-            return limiter.attempt(rule).cost(units).acquireAsync().join();
+            return EngineRateLimiter.reserveAsync(limiter.attempt(rule).cost(units))
+                    .join();
         } finally {
             origins.carry(before);
         }

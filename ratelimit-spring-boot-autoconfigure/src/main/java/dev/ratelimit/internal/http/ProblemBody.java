@@ -3,7 +3,10 @@ package dev.ratelimit.internal.http;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.engine.VerdictView;
+import dev.ratelimit.internal.store.CounterBucket;
+import dev.ratelimit.internal.store.Verdict;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.springframework.http.HttpStatus;
@@ -31,9 +34,7 @@ public final class ProblemBody {
                 .orElse(
                         isBlock(decision)
                                 ? " It is zero, so no request is allowed."
-                                : lacksCredit(decision)
-                                        ? " The request costs more than the allowance and the credit allow."
-                                        : " The request costs more than the limit allows, so it can never fit.");
+                                : " " + explainTooCostly(decision));
         return switch (decision.getReason()) {
             case UNAVAILABLE -> "The rate limit can't be checked." + retry;
             case OVERLOADED -> "The service is overloaded." + retry;
@@ -47,9 +48,15 @@ public final class ProblemBody {
                 && view.blocked().stream().anyMatch(claim -> claim.budget().isBlock());
     }
 
-    private static boolean lacksCredit(Decision decision) {
-        return decision instanceof VerdictView view
-                && view.verdicts().stream().anyMatch(verdict -> verdict.blocks() && verdict.isRefusedByWallet());
+    private static String explainTooCostly(Decision decision) {
+        List<Verdict> verdicts = decision instanceof VerdictView view ? view.verdicts() : List.of();
+        return verdicts.stream()
+                .filter(verdict -> verdict.blocks() && verdict.isRefusedByCounter())
+                .map(verdict -> ((CounterBucket)
+                                verdict.limits().get(verdict.claim().budget().counterAt()))
+                        .explainTooCostly())
+                .findFirst()
+                .orElse("The request costs more than the limit allows, so it can never fit.");
     }
 
     private static String missingKeyOf(Decision decision) {

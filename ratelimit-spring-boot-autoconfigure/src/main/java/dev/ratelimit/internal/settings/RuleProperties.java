@@ -44,6 +44,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param headers With none, the rule stays out of the quota headers of allowed requests.
  * @param store Where its counts are kept, in place of the global store.
  * @param billed Whether its longest limit is an allowance, with credit, overage and statements.
+ * @param ledger The name that a billed rule's customers are kept under. The default is NAMESPACE/RULE.
  */
 @ConfigurationProperties("ratelimit.rules.*")
 public record RuleProperties(
@@ -73,7 +74,8 @@ public record RuleProperties(
         @Nullable SecuritySide stage,
         @Nullable String headers,
         @Nullable StoreName store,
-        boolean billed) {
+        boolean billed,
+        @Nullable String ledger) {
 
     /**
      * Each is a list of "[METHOD ]pattern" or "plan:NAME".

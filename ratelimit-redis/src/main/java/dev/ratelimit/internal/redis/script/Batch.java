@@ -9,13 +9,11 @@ import org.jspecify.annotations.Nullable;
 
 /** Commands that go to Redis as one script call. */
 public interface Batch {
-    /** With no clock, the script reads the server's. */
+    /** With no clock, the script reads the server's. Record accesses share a batch only with one another. */
     static Batch of(List<Call> calls, @Nullable MicroClock applicationClock) {
-        return of(calls, applicationClock, false);
-    }
-
-    /** {@code sharded} keeps the script to the keys of the calls' own callers. */
-    static Batch of(List<Call> calls, @Nullable MicroClock applicationClock, boolean sharded) {
+        if (calls.get(0).command().op() == Command.Op.RECORD) {
+            return new RecordBatch(calls, applicationClock);
+        }
         if (all(calls, PlainBucketBatch::takes)) {
             return PlainBucketBatch.of(calls, applicationClock);
         }
@@ -25,7 +23,7 @@ public interface Batch {
         if (all(calls, SharedBucketBatch::takes)) {
             return new SharedBucketBatch(calls, applicationClock);
         }
-        return new CommandBatch(calls, applicationClock, sharded);
+        return new CommandBatch(calls, applicationClock);
     }
 
     private static boolean all(List<Call> calls, Predicate<Command> fits) {

@@ -1,16 +1,17 @@
 package dev.ratelimit.internal.redis.script;
 
+import dev.ratelimit.internal.algorithm.BoundedCounter;
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.Booking;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Step;
 import dev.ratelimit.internal.store.FairBucket;
+import dev.ratelimit.internal.store.Increment;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.WalletBucket;
+import dev.ratelimit.internal.store.Stored;
 import dev.ratelimit.internal.time.MicroClock;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -23,21 +24,26 @@ import org.jspecify.annotations.Nullable;
 
 /** One call of {@code commands.lua}. */
 @SuppressWarnings("ByteBufferBackingArray") // Every buffer here is freshly allocated.
-record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock, boolean sharded) implements Batch {
+record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) implements Batch {
     private static final int COMMAND_BYTES = 3;
     private static final int STEP_BYTES = 25;
     private static final int BUCKET_BYTES = 58;
-    private static final int READING_BYTES = 57;
+    private static final int INCREMENT_BYTES = 48;
+    // In place of all the readings of a command.
+    private static final byte FAILED = 3;
+    private static final byte OTHER_COUNTER = 4;
+    // All increments of a batch share one entry in its list of buckets.
+    private static final Bucket ANY_COUNTER = new Increment("", 0, 0, 0, 0, 0, 0);
     private static final Reading.Fit[] FITS = Reading.Fit.values();
 
     @Override
     public Invocation invocation() {
         int stepCount = 0;
-        int bookingBytes = 0;
+        int incrementBytes = 0;
         for (Call call : calls) {
             for (Step step : call.command().steps()) {
                 stepCount++;
-                bookingBytes += step.bucket() instanceof Booking booking ? BookingCodec.maxBytes(booking) : 0;
+                incrementBytes += step.bucket() instanceof Increment ? INCREMENT_BYTES : 0;
             }
         }
         BatchKeys keys = new BatchKeys(stepCount);
@@ -49,42 +55,48 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock, boo
             return buckets.size();
         };
         ByteBuffer out = buffer(calls.size() * COMMAND_BYTES + stepCount * STEP_BYTES);
-        ByteBuffer bookings = buffer(bookingBytes);
+        ByteBuffer increments = buffer(incrementBytes);
         for (Call call : calls) {
             Command command = call.command();
             out.put(code(command.op())).putShort((short) command.steps().size());
             for (Step step : command.steps()) {
                 LimitBucket.Share share = step.bucket() instanceof LimitBucket limit ? limit.share() : null;
-                Booking booking = step.bucket() instanceof Booking is ? is : null;
+                Increment increment = step.bucket() instanceof Increment is ? is : null;
                 int bucketNumber =
-                        bucketNumbers.computeIfAbsent(booking == null ? step.bucket() : booking.wallet(), addBucket);
+                        bucketNumbers.computeIfAbsent(increment == null ? step.bucket() : ANY_COUNTER, addBucket);
                 out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
                         .putShort((short) bucketNumber)
                         .putShort(share == null ? 0 : keys.numberOf(step.caller(), share.id()))
                         .putShort((short) step.claim())
                         .put((byte) (step.shadow() ? 1 : 0))
                         .putDouble((double) step.amount())
-                        .putDouble((double) (booking == null ? step.stamp() : bookings.position() + 1));
-                if (booking != null) {
-                    BookingCodec.write(booking, step.caller(), keys, sharded, bookings);
+                        .putDouble((double) (increment == null ? step.stamp() : increments.position() + 1));
+                if (increment != null) {
+                    write(increment, increments);
                 }
             }
         }
         byte[] time = Invocation.timeArgument(applicationClock);
-        byte[] packedBuckets = encodeBuckets(buckets, keys);
+        byte[] packedBuckets = encodeBuckets(buckets);
         return new Invocation(
                 Script.COMMANDS,
                 keys.spelled(),
-                bookingBytes == 0
+                incrementBytes == 0
                         ? List.of(time, out.array(), packedBuckets)
-                        : List.of(
-                                time,
-                                out.array(),
-                                packedBuckets,
-                                Arrays.copyOf(bookings.array(), bookings.position())));
+                        : List.of(time, out.array(), packedBuckets, increments.array()));
     }
 
-    private byte[] encodeBuckets(List<Bucket> buckets, BatchKeys keys) {
+    /** The script compares the first three as bytes with what is stored, which is big-endian. */
+    private static void write(Increment increment, ByteBuffer out) {
+        out.putLong(Long.reverseBytes(increment.fingerprint()))
+                .putLong(Long.reverseBytes(increment.generation()))
+                .putLong(Long.reverseBytes(increment.writer()))
+                .putDouble((double) increment.run())
+                .putDouble((double) increment.used())
+                .putDouble((double) increment.reserved());
+    }
+
+    private byte[] encodeBuckets(List<Bucket> buckets) {
         ByteBuffer out = buffer(buckets.size() * BUCKET_BYTES);
         for (Bucket bucket : buckets) {
             Limit limit = bucket.limit();
@@ -96,9 +108,7 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock, boo
                     .putDouble((double) limit.burst())
                     .putDouble((double) limit.periodMicros())
                     .putDouble((double) ownNumberOf(bucket));
-            if (bucket instanceof WalletBucket wallet) {
-                BookingCodec.write(wallet, keys, sharded, out);
-            }
+
             if (rate != null && rate.isCalendar()) {
                 long now = applicationClock == null ? System.currentTimeMillis() * 1000 : applicationClock.nowMicros();
                 for (int offset = 0; offset <= 2; offset++) {
@@ -114,9 +124,7 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock, boo
         if (bucket instanceof FairBucket fair) {
             return fair.member().packed();
         }
-        if (bucket instanceof WalletBucket wallet) {
-            return wallet.overageUnits();
-        }
+
         return bucket instanceof RateBucket rate ? rate.maxWaitMicros() : 0;
     }
 
@@ -125,28 +133,35 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock, boo
         ByteBuffer in = ByteBuffer.wrap(reply).order(ByteOrder.LITTLE_ENDIAN);
         for (Call call : calls) {
             int stepCount = call.command().steps().size();
-            if (in.get(in.position()) >= FITS.length) {
-                in.position(in.position() + stepCount * READING_BYTES);
+            byte first = in.get(in.position());
+            if (first == FAILED) {
+                in.get();
                 call.fail("A key held damaged state");
-                continue;
+            } else if (first == OTHER_COUNTER) {
+                in.get();
+                call.complete(List.of());
+            } else {
+                List<Reading> readings = new ArrayList<>(stepCount);
+                for (Step step : call.command().steps()) {
+                    Reading.Fit fit = FITS[in.get()];
+                    readings.add(
+                            step.bucket() instanceof Increment
+                                    ? readCounter(in).asReading(fit)
+                                    : new Reading(
+                                            fit, whole(in), whole(in), whole(in), whole(in), whole(in), whole(in),
+                                            whole(in)));
+                }
+                call.complete(readings);
             }
-            List<Reading> readings = new ArrayList<>(stepCount);
-            for (int i = 0; i < stepCount; i++) {
-                readings.add(new Reading(
-                        FITS[in.get()],
-                        whole(in),
-                        whole(in),
-                        whole(in),
-                        whole(in),
-                        whole(in),
-                        whole(in),
-                        whole(in),
-                        call.command().steps().get(i).bucket() instanceof Booking
-                                ? BookingCodec.readReceipt(in)
-                                : null));
-            }
-            call.complete(readings);
         }
+    }
+
+    private static Stored readCounter(ByteBuffer in) {
+        long nowMicros = whole(in);
+        long reserved = whole(in);
+        byte[] head = new byte[BoundedCounter.HEAD_BYTES];
+        in.get(head);
+        return new Stored(nowMicros, reserved, head, Stored.NONE);
     }
 
     @SuppressWarnings("EnumOrdinal") // The script ships in the same jar, and no ordinal is stored.

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.redis.script;
 
 import java.nio.charset.StandardCharsets;
-import java.util.List;
 import org.springframework.data.redis.connection.ClusterSlotHashUtil;
 
 /**
@@ -9,9 +8,6 @@ import org.springframework.data.redis.connection.ClusterSlotHashUtil;
  * keeps all of a caller's keys in one cluster slot.
  */
 public final class RedisKeys {
-
-    /** The names of a billed rule's two lists of customers, under the tag of its wallets' id. */
-    public static final List<String> CUSTOMER_LISTS = List.of("customers", "customers-until");
 
     private RedisKeys() {}
 

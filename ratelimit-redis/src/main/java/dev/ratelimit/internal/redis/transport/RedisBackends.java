@@ -1,11 +1,19 @@
 package dev.ratelimit.internal.redis.transport;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import java.lang.reflect.Method;
 import java.util.concurrent.ExecutorService;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.BeanWrapper;
+import org.springframework.beans.PropertyAccessorFactory;
 import org.springframework.boot.ssl.SslBundle;
+import org.springframework.data.redis.connection.RedisClusterConfiguration;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.RedisNode;
+import org.springframework.data.redis.connection.RedisSentinelConfiguration;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
@@ -38,5 +46,27 @@ public final class RedisBackends {
         Connector connector = () -> new BlockingConnection(factory, executor);
         Topology single = new SingleTopology("Redis", connector, settings, cluster ? Boolean.TRUE : settings.sharded());
         return new RedisBackend(single, settings, executor::shutdownNow);
+    }
+
+    /** Where the factory connects to, with no secret. Spring's factories share no interface for that. */
+    public static String addressOf(RedisConnectionFactory factory) {
+        BeanWrapper settings = PropertyAccessorFactory.forBeanPropertyAccess(factory);
+        Function<String, @Nullable Object> setting =
+                name -> settings.isReadableProperty(name) ? settings.getPropertyValue(name) : null;
+        if (setting.apply("clusterConfiguration") instanceof RedisClusterConfiguration cluster) {
+            return cluster.getClusterNodes().stream()
+                    .map(RedisNode::asString)
+                    .sorted()
+                    .toList()
+                    .toString();
+        }
+        if (setting.apply("sentinelConfiguration") instanceof RedisSentinelConfiguration sentinel) {
+            return sentinel.getSentinels().stream()
+                            .map(RedisNode::asString)
+                            .sorted()
+                            .toList() + " "
+                    + requireNonNull(sentinel.getMaster()).getName() + "/" + sentinel.getDatabase();
+        }
+        return setting.apply("hostName") + ":" + setting.apply("port") + "/" + setting.apply("database");
     }
 }

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.redis.transport;
 import dev.ratelimit.internal.batch.Link;
 import dev.ratelimit.internal.redis.script.Batch;
 import dev.ratelimit.internal.store.Call;
+import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Collection;
 import java.util.List;
@@ -29,16 +30,17 @@ record ScriptLink(
         return List.of(eval(batch));
     }
 
-    /** One script can't span shards. */
+    /** One script can't span shards, and records have a script of their own. */
     private Object groupOf(Call call) {
-        String partition = sharding.partitionOf(call.command().caller());
+        String own = sharding.partitionOf(call.command().caller());
+        String partition = call.command().op() == Command.Op.RECORD ? own + " records" : own;
         return !(call.detour() instanceof Detour detour)
                 ? partition
                 : detour.alone() ? call : detour.asking() ? List.of(partition) : partition;
     }
 
     private Link.Part<byte[]> eval(List<Call> calls) {
-        Batch script = Batch.of(calls, applicationClock, sharding.isSharded());
+        Batch script = Batch.of(calls, applicationClock);
         boolean asking = calls.get(0).detour() instanceof Detour detour && detour.asking();
         return new Link.Part<>(calls, connection.eval(script.invocation(), asking), script::complete);
     }
