@@ -28,9 +28,9 @@ public final class Jvm {
         List<String> others = entries.stream()
                 .filter(
                         entry -> !entry.matches(
-                                ".*ratelimit-(core|redis|spring-boot-autoconfigure)(/target/classes|-[\\d.]+(-SNAPSHOT)?\\.jar)"))
+                                ".*ratelimit-(core|redis|postgres|spring-boot-autoconfigure)(/target/classes|-[\\d.]+(-SNAPSHOT)?\\.jar)"))
                 .toList();
-        Assert.state(others.size() == entries.size() - 3, "The starter's three modules are not on the classpath once");
+        Assert.state(others.size() == entries.size() - 4, "The starter's four modules are not on the classpath once");
         return jar + File.pathSeparator + String.join(File.pathSeparator, others);
     }
 
