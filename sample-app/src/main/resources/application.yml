@@ -12,6 +12,7 @@ management:
     ratelimitcallers.access: unrestricted
 
 ratelimit:
+  store: memory
   plan: bean:planOfUser
   insight:
     enabled: true

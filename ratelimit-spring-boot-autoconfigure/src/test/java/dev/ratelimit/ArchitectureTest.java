@@ -32,7 +32,7 @@ class ArchitectureTest {
         "memory,rule time store algorithm",
         "redis.script,rule time store algorithm",
         "redis.transport,rule time store background failure batch redis.script",
-        "redis,rule store background shared redis.script redis.transport",
+        "redis,rule store background failure batch shared redis.script redis.transport",
         "postgres,rule time store algorithm background failure batch shared",
         "failure,rule time store background algorithm memory",
         "adaptive,rule time store",
@@ -45,18 +45,20 @@ class ArchitectureTest {
         "account,rule store engine",
         "origin,rule store background caller account",
         "http,rule store caller rulebook engine account origin",
-        "api,rule time format store algorithm caller rulebook engine account origin",
+        "billing,rule time format store algorithm background failure caller rulebook",
+        "billing.postgres,billing postgres",
+        "api,rule time format store caller rulebook engine account origin",
         "aspect,rule store caller rulebook account origin http",
         "webflux,rule store caller rulebook account origin http aspect",
         "gateway,rule rulebook servlet webflux",
         "protocol,rule store caller rulebook account origin http",
         "grpc,rule caller account origin protocol",
-        "graphql,store origin",
+        "graphql,store account origin api",
         "stomp,rule caller account origin http protocol",
         "kafka,aspect",
         "servlet,rule store background caller rulebook account origin http aspect",
         "insight,rule time format store background caller algorithm",
-        "actuate,rule time format store background caller rulebook engine adaptive api insight"
+        "actuate,rule time format store background caller rulebook engine adaptive billing insight"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))
@@ -69,6 +71,20 @@ class ArchitectureTest {
                 .dependOnClassesThat(
                         JavaClass.Predicates.resideInAnyPackage(INTERNAL + ".", "dev.ratelimit.autoconfigure")
                                 .and(JavaClass.Predicates.resideOutsideOfPackages(allowed)))
+                .check(CLASSES);
+    }
+
+    @Test
+    void onlyTheWiringAndTheEndpointKnowBilling() {
+        noClasses()
+                .that()
+                .resideInAPackage(INTERNAL + ".")
+                .and()
+                .resideOutsideOfPackages(INTERNAL + "billing..", INTERNAL + "actuate")
+                .should()
+                .dependOnClassesThat(JavaClass.Predicates.resideInAPackage(INTERNAL + "billing..")
+                        .or(JavaClass.Predicates.belongToAnyOf(
+                                Billing.class, Statement.class, Grant.class, AnchorResolver.class)))
                 .check(CLASSES);
     }
 
@@ -123,6 +139,7 @@ class ArchitectureTest {
                         "Billing",
                         "PrincipalKeyResolver",
                         "Statement",
+                        "Grant",
                         "AnchorResolver",
                         "Attempt",
                         "Decision",

@@ -73,6 +73,11 @@ class AccountModelTest {
         private Runnable held = () -> {};
 
         @Override
+        public List<Verdict> decideAlone(List<Claim> claims) {
+            return memory.decideAlone(claims);
+        }
+
+        @Override
         public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
             if (holdsNext) {
                 holdsNext = false;

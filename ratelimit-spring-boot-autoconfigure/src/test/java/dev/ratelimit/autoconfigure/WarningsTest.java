@@ -85,7 +85,8 @@ class WarningsTest {
     @Test
     void aBilledKeyThatLooksLikeASecret() {
         try (Node node = StoreKind.MEMORY
-                .withRules("r: {limit: 9/month, billed: true, algorithm: fixed-window, key: 'header:X-API-Key'}")
+                .withRules(
+                        "r: {limit: 9/month, billed: true, store: memory, algorithm: fixed-window, key: 'header:X-API-Key'}")
                 .plain()) {
             assertThat(node.warnings()).anyMatch(text -> text.contains("header:x-api-key looks like a secret"));
         }

@@ -7,8 +7,10 @@ import dev.ratelimit.Billing;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Statement;
 import dev.ratelimit.testing.FaultyLink;
+import dev.ratelimit.testing.Jvm;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.NodeProcess;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisCluster;
 import dev.ratelimit.testing.RedisProcess;
@@ -20,10 +22,13 @@ import dev.ratelimit.testing.TestClock;
 import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.net.URI;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.Optional;
 import java.util.Random;
+import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -34,6 +39,7 @@ import org.awaitility.Awaitility;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -45,6 +51,9 @@ import org.springframework.boot.test.system.OutputCaptureExtension;
 class BillingInOutagesTest {
 
     private final TestClock clock = new TestClock();
+
+    @TempDir
+    private Path journal;
 
     private static FaultyLink linkTo(StoreKind store) {
         return new FaultyLink(portOf(store));
@@ -58,8 +67,9 @@ class BillingInOutagesTest {
     }
 
     private NodeBuilder builder(StoreKind store, FaultyLink link, String limitAndMore) {
-        NodeBuilder builder =
-                store.withRules(BillingTest.RULE.formatted(limitAndMore)).clock(clock);
+        NodeBuilder builder = store.withRules(BillingTest.RULE.formatted(limitAndMore))
+                .clock(clock)
+                .set("ratelimit.billing.journal=" + journal, "spring.lifecycle.timeout-per-shutdown-phase=200ms");
         return store == StoreKind.REDIS
                 ? builder.redis(link.url())
                 : builder.set("ratelimit.postgres.url=" + Sql.at(link.port()).url());
@@ -128,7 +138,7 @@ class BillingInOutagesTest {
             node.limiter().tryAcquire("tokens", "acme", 5).settle(14);
             clock.set(Instant.parse("2030-02-01T01:00:00Z"));
             comeBack(link, store);
-            awaitEqual(List.of(14L, 0L, 4L, 0L), () -> BillingTest.figures(node, "acme"));
+            awaitEqual(List.of(14L, 0L, 0L, 0L), () -> BillingTest.figures(node, "acme"));
             early.settle(1);
             Waits.until(
                     "the refund is reported",
@@ -150,20 +160,121 @@ class BillingInOutagesTest {
     }
 
     @Test
-    void aNodeThatCanCountNoMoreCustomersRefusesThemAndLogsWhatItTakesWithIt(CapturedOutput log) throws IOException {
-        try (FaultyLink link = linkTo(StoreKind.REDIS);
-                Node node = builder(StoreKind.REDIS, link, "10/month, on-failure: open")
-                        .set("ratelimit.memory.capacity=1000")
-                        .plain()) {
-            goDown(link, node);
-            assertThat(IntStream.range(0, 1_100).filter(i -> node.served(1, "tokens", "c" + i) == 1))
-                    .hasSize(1_000);
-            assertThat(node.served(2, "tokens", "c7")).isEqualTo(2);
-            assertThat(node.limiter().tryAcquire("tokens", "new").isUnavailable())
-                    .isTrue();
-            assertThat(node.warnings()).anyMatch(text -> text.contains("can count no more"));
+    void aNodeThatCanCountNoMoreCustomersRefusesThemAndTheNextNodeBooksItsJournal(CapturedOutput log)
+            throws IOException {
+        try (FaultyLink link = linkTo(StoreKind.REDIS)) {
+            NodeBuilder builder =
+                    builder(StoreKind.REDIS, link, "10/month, on-failure: open").set("ratelimit.memory.capacity=1000");
+            try (Node node = builder.plain()) {
+                goDown(link, node);
+                assertThat(IntStream.range(0, 2_100).filter(i -> node.served(1, "tokens", "c" + i) == 1))
+                        .hasSize(2_000);
+                assertThat(node.served(2, "tokens", "c7")).isEqualTo(2);
+                assertThat(node.limiter().tryAcquire("tokens", "new").isUnavailable())
+                        .isTrue();
+                assertThat(node.warnings()).anyMatch(text -> text.contains("can count no more"));
+            }
+            assertThat(log).contains("stays in " + journal);
+            comeBack(link, StoreKind.REDIS);
+            try (Node next = builder.plain()) {
+                awaitEqual(
+                        2_002L,
+                        () -> BillingTest.all(next).stream()
+                                .mapToLong(Statement::getUsed)
+                                .sum());
+            }
+            assertThat(journal).isEmptyDirectory();
         }
-        assertThat(log).contains("1000 statements lack", "3 units of tokens to 'c7' at 2030-01-07");
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"REDIS", "POSTGRES"})
+    void aStoppingNodeWaitsForTheStoreAndBillsWhatWasUsedAndNotTheEstimate(StoreKind store) throws IOException {
+        try (FaultyLink link = linkTo(store)) {
+            NodeBuilder builder =
+                    builder(store, link, "1000/month").set("spring.lifecycle.timeout-per-shutdown-phase=40s");
+            Node node = builder.plain();
+            fromTheStore(node, "acme", 0);
+            Decision running =
+                    node.limiter().attempt("tokens").key("acme").cost(900).reserve();
+            goDown(link, node);
+            running.settle(12);
+            CompletableFuture<?> stopped = CompletableFuture.runAsync(node::close);
+            Waits.sleep(Duration.ofMillis(300));
+            assertThat(stopped).isNotDone();
+            comeBack(link, store);
+            stopped.join();
+            assertThat(journal).isEmptyDirectory();
+            try (Node next = builder.plain()) {
+                awaitEqual(List.of(12L, 0L, 0L, 0L), () -> BillingTest.figures(next, "acme"));
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"REDIS", "POSTGRES"})
+    void aFlappingStoreGivesNoFreshAllowance(StoreKind store) throws IOException {
+        try (FaultyLink link = linkTo(store);
+                Node node = builder(store, link, "100/month").plain()) {
+            long served = 0;
+            for (int flap = 0; flap < 3; flap++) {
+                served += fromTheStore(node, "acme", 1).isAllowed() ? 1 : 0;
+                goDown(link, node);
+                served += node.served(105, "tokens", "acme");
+                comeBack(link, store);
+            }
+            assertThat(served).isBetween(100L, 200L);
+            awaitEqual(List.of(served, 0L, 0L, 0L), () -> BillingTest.figures(node, "acme"));
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"REDIS", "POSTGRES"})
+    void anOutageKnowsOfGrantsAndRevocationsAndItsUseIsSplitAsOfItsTime(StoreKind store) throws IOException {
+        try (FaultyLink link = linkTo(store);
+                Node node = builder(store, link, "10/month").plain()) {
+            Billing billing = node.bean(Billing.class);
+            fromTheStore(node, "acme", 10);
+            billing.grant("tokens", "acme", "short", 50, TestClock.START.plus(Duration.ofMinutes(5)));
+            billing.grant("tokens", "acme", "mistake", 499, null);
+            billing.revoke("tokens", "acme", "mistake");
+            goDown(link, node);
+            assertThat(node.served(60, "tokens", "acme")).isEqualTo(50);
+            assertThat(node.limiter().tryAcquire("tokens", "acme"))
+                    .extracting(Decision::getReason, Decision::getRetryAfter)
+                    .containsExactly(Decision.Reason.UNAVAILABLE, Optional.of(Duration.ofSeconds(1)));
+            clock.advance(Duration.ofMinutes(10));
+            comeBack(link, store);
+            awaitEqual(List.of(60L, 50L, 0L, 0L), () -> BillingTest.figures(node, "acme"));
+        }
+    }
+
+    @Test
+    @Tag("tools")
+    void whatAKilledProcessServedAloneIsBookedByAnother() throws IOException {
+        String rules = BillingTest.RULE.formatted("1000/month, match: /api/**");
+        try (FaultyLink link = linkTo(StoreKind.REDIS)) {
+            String[] properties = {
+                "spring.application.name=" + UUID.randomUUID(),
+                "ratelimit.store=redis",
+                "ratelimit.redis.url=" + link.url(),
+                "ratelimit.billing.journal=" + journal
+            };
+            Node survivor = Node.withRules(rules).set(properties).plain();
+            try (survivor) {
+                try (NodeProcess killed = NodeProcess.start(Jvm.classpath(), rules, properties)) {
+                    assertThat(killed.statuses(3, "/api/x", "Org", "acme")).containsOnly(200);
+                    goDown(link, survivor);
+                    assertThat(killed.statuses(20, "/api/x", "Org", "acme")).containsOnly(200);
+                }
+                comeBack(link, StoreKind.REDIS);
+                awaitEqual(
+                        23L,
+                        () -> BillingTest.all(survivor).stream()
+                                .mapToLong(Statement::getUsed)
+                                .sum());
+            }
+        }
     }
 
     @ParameterizedTest
@@ -196,7 +307,7 @@ class BillingInOutagesTest {
         try (RedisCluster cluster = new RedisCluster()) {
             NodeBuilder builder = Node.withRules(BillingTest.RULE.formatted("300/month overage unlimited"))
                     .clock(clock)
-                    .set(cluster.property(), "ratelimit.timeout=400ms");
+                    .set(cluster.property(), "ratelimit.store=redis", "ratelimit.timeout=400ms");
             holdsThrough(
                     builder,
                     () -> IntStream.range(0, 3).forEach(i -> {

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.Billing;
 import dev.ratelimit.Decision;
+import dev.ratelimit.Grant;
 import dev.ratelimit.Quota;
 import dev.ratelimit.Statement;
 import dev.ratelimit.testing.Node;
@@ -20,7 +21,6 @@ import java.time.ZoneId;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -43,6 +43,7 @@ class BillingLawTest {
     private static final String RULES = """
             tokens:
               billed: true
+              ledger: ${spring.application.name}
               key: claim:org
               algorithm: fixed-window
               limit: 40/month
@@ -64,11 +65,7 @@ class BillingLawTest {
             .map(text -> LocalDateTime.parse(text).atZone(ZONE).toInstant())
             .toList();
 
-    private record Running(
-            Decision decision,
-            Deque<Model.Term> paid,
-            Model.Plan plan,
-            @Nullable Instant anchor) {}
+    private record Running(Decision decision, Model.Use use) {}
 
     private final TestClock clock = new TestClock();
     private final List<Node> nodes = new ArrayList<>();
@@ -159,11 +156,11 @@ class BillingLawTest {
 
     private void request() {
         long cost = 1 + random.nextInt(40);
-        Deque<Model.Term> paid = model.request(plan, anchor, cost);
+        Model.Use paid = model.request(plan, anchor, cost);
         Decision decision = ask(any(nodes), cost);
         assertThat(decision.isAllowed()).as(customer).isEqualTo(paid != null);
         if (paid != null) {
-            running.add(new Running(decision, paid, plan, anchor == null ? null : anchor.orElse(null)));
+            running.add(new Running(decision, paid));
             assertThat(decision.getQuotas().stream().skip(plan.name().equals("pro") ? 1 : 0))
                     .as(customer)
                     .extracting(Quota::getRemaining, Quota::getResetAt)
@@ -187,8 +184,9 @@ class BillingLawTest {
     private void settle() {
         if (!running.isEmpty()) {
             Running call = any(running.subList(Math.max(0, running.size() - 4), running.size()));
-            long actual = random.nextInt(call.paid().size() + 10);
-            model.settle(call.paid(), actual, call.plan(), call.anchor());
+            long actual = random.nextInt((int) call.use().cost + 10);
+            running.remove(call);
+            model.settle(call.use(), actual);
             call.decision().settle(actual);
         }
     }
@@ -198,7 +196,7 @@ class BillingLawTest {
         Model.Grant known = model.grants.get(id);
         long units = known != null ? known.units : 1 + random.nextInt(30);
         Instant expiry = random.nextBoolean() ? null : clock.instant().plus(Duration.ofHours(1 + random.nextInt(600)));
-        model.grants.putIfAbsent(id, new Model.Grant(units, expiry == null ? Instant.MAX : expiry));
+        model.grant(id, units, expiry == null ? Instant.MAX : expiry);
         assertThat(billing().grant("tokens", customer, id, units, expiry))
                 .as(customer)
                 .isEqualTo(known == null);
@@ -225,16 +223,18 @@ class BillingLawTest {
                         Statement::getUsed,
                         Statement::getCreditUsed,
                         Statement::getOverage,
+                        Statement::getExcess,
                         Statement::isFinal)
                 .isEqualTo(model.terms.stream()
-                        .filter(term -> !term.units.isEmpty())
+                        .filter(term -> term.used() > 0)
                         .map(term -> Tuple.tuple(
                                 term.start,
                                 term.end,
                                 term.allowance,
-                                (long) term.units.size(),
-                                term.creditUsed(),
-                                term.paidBy("overage"),
+                                term.used(),
+                                term.creditUsed,
+                                term.overage,
+                                term.excess,
                                 model.isFinal(term)))
                         .toList());
         statements.stream()
@@ -242,14 +242,10 @@ class BillingLawTest {
                 .forEach(statement -> assertThat(finalById.computeIfAbsent(statement.getId(), id -> statement))
                         .as(where)
                         .isEqualTo(statement));
-        if (model.running() != null && !model.running().units.isEmpty()) {
-            long left = statements.get(statements.size() - 1).getCreditLeft();
-            long spent = statements.stream().mapToLong(Statement::getCreditUsed).sum();
-            assertThat(spent + left + model.expiredUnits() + model.revokedUnits)
-                    .as(where)
-                    .isEqualTo(model.grants.values().stream()
-                            .mapToLong(grant -> grant.units)
-                            .sum());
-        }
+        assertThat(billing().grants("tokens", customer).stream()
+                        .mapToLong(Grant::getLeft)
+                        .sum())
+                .as(where)
+                .isEqualTo(model.creditLeft());
     }
 }

@@ -56,6 +56,7 @@ class BillingOverHttpTest {
         return store.withRules("""
                         tokens:
                           billed: true
+                          ledger: ${spring.application.name}
                           match: /api/**
                           key: lower(header:Org)
                           algorithm: fixed-window
@@ -130,6 +131,7 @@ class BillingOverHttpTest {
                             "\"customer\":\"acme\",\"start\":\"2030-01-01T00:00:00Z\",\"end\":\"2030-02-01T00:00:00Z\"")
                     .contains("\"allowance\":9223372036854775807,\"used\":13,", "\"final\":false");
             assertMistakesAreNamed(node);
+            assertCorrections(node);
             assertExport(node);
         }
     }
@@ -150,7 +152,32 @@ class BillingOverHttpTest {
                         .contains(cause));
     }
 
+    private static void assertCorrections(Node node) {
+        String correction = "{'customer': 'acme', 'id': 'sorry', 'units': -3, 'reason': 'Our fault'}";
+        assertThat(post(node, "/adjustments", correction).body()).isEqualTo("{\"adjusted\":true}");
+        assertThat(post(node, "/adjustments", correction).body()).isEqualTo("{\"adjusted\":false}");
+        assertThat(node.get(STATEMENTS + "?customer=ACME").body())
+                .contains("\"used\":10,", "\"adjusted\":-3,", "\"days\":{\"2030-01-07\":10}");
+        assertThat(node.get(STATEMENTS + "?customer=nobody", "Accept", "text/csv")
+                        .body()
+                        .lines())
+                .hasSize(1);
+        String credit = "/actuator/ratelimit/tokens/credit?customer=acme";
+        assertThat(node.get(credit).body())
+                .isEqualTo(
+                        "{\"grants\":[{\"id\":\"pay\",\"units\":20,\"left\":20,\"expiresAt\":\"2031-01-01T00:00:00Z\"}]}");
+        assertThat(node.send("DELETE", credit + "&id=pay", "").body()).isEqualTo("{\"revoked\":20}");
+        assertThat(node.get(credit).body()).isEqualTo("{\"grants\":[]}");
+        assertThat(post(node, "/adjustments", "{'customer': 'acme', 'id': 'x', 'units': 1}")
+                        .body())
+                .contains("reason: It is empty");
+        assertThat(node.send("DELETE", "/actuator/ratelimit/tokens/override?customer=acme", "")
+                        .status())
+                .isEqualTo(400);
+    }
+
     private static void assertExport(Node node) {
+        node.served(1, "tokens", "x;=1+1;");
         Parallel.map(16, 450, i -> node.served(1, "tokens", "c" + i));
         node.served(1, "tokens", "=hyperlink(\"x\",\n\"ü\")");
         Set<String> customers = new HashSet<>();
@@ -161,14 +188,16 @@ class BillingOverHttpTest {
                     .isTrue();
             next = (String) page.get("next");
         }
-        assertThat(customers).hasSize(452);
+        assertThat(customers).hasSize(453);
         Http.Reply csv = node.get(STATEMENTS, "Accept", "text/csv");
         assertThat(csv.header("Content-Type")).startsWith("text/csv");
         assertThat(csv.body().split("\r\n"))
-                .hasSize(453)
-                .startsWith("id,customer,start,end,allowance,used,creditUsed,overage,creditLeft,final")
+                .hasSize(454)
+                .anyMatch(row -> row.contains(",\"x;'=1+1;\","))
+                .startsWith(
+                        "id,customer,start,end,allowance,used,creditUsed,overage,creditLeft,final,excess,reserved,adjusted,plan")
                 .anyMatch(
                         row -> row.endsWith(
-                                ",\"'=hyperlink(\"\"x\"\",\n\"\"ü\"\")\",2030-01-01T00:00:00Z,2030-02-01T00:00:00Z,10,1,0,0,0,false"));
+                                ",\"'=hyperlink(\"\"x\"\",\n\"\"ü\"\")\",2030-01-01T00:00:00Z,2030-02-01T00:00:00Z,10,1,0,0,0,false,0,0,0,"));
     }
 }

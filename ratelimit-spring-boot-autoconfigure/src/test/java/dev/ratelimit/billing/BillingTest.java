@@ -8,6 +8,7 @@ import dev.ratelimit.Billing;
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitEvent;
 import dev.ratelimit.Statement;
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
@@ -23,6 +24,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
@@ -37,7 +39,8 @@ import org.springframework.core.env.MapPropertySource;
 
 class BillingTest {
 
-    static final String RULE = "tokens: {billed: true, key: 'header:Org', algorithm: fixed-window, limit: %s}";
+    static final String RULE =
+            "tokens: {billed: true, ledger: '${spring.application.name}', key: 'header:Org', algorithm: fixed-window, limit: %s}";
 
     private final TestClock clock = new TestClock();
     private final Map<String, Instant> anchors = new ConcurrentHashMap<>();
@@ -85,11 +88,12 @@ class BillingTest {
             decision.settle(70);
             assertThat(figures(node, "acme")).containsExactly(70L, 40L, 0L, 10L);
             decision.settle(500);
-            assertThat(figures(node, "acme")).containsExactly(500L, 50L, 420L, 0L);
+            assertThat(figures(node, "acme")).containsExactly(500L, 50L, 100L, 0L);
+            assertThat(billing.statement("tokens", "acme").getExcess()).isEqualTo(320);
             assertThat(node.limiter().tryAcquire("tokens", "acme", 0).isAllowed())
                     .isFalse();
             node.limiter().attempt("tokens").key("acme").reset();
-            assertThat(figures(node, "acme")).containsExactly(500L, 50L, 420L, 0L);
+            assertThat(figures(node, "acme")).containsExactly(500L, 50L, 100L, 0L);
         }
     }
 
@@ -106,15 +110,15 @@ class BillingTest {
     }
 
     @Test
-    void aWorkerThatGivesNoPlanIsWarnedAndItsRefusalChangesNoStatement() {
+    void aWorkerThatGivesNoPlanIsWarnedOnlyIfTheLedgerKnowsNone() {
         try (Node node = builder(StoreKind.MEMORY, "10/month, plans: {pro: 100/month}")
                 .set("ratelimit.plan=claim:plan")
                 .plain()) {
             node.limiter().attempt("tokens").key("acme").plan("pro").cost(20).acquire();
+            assertThat(node.served(100, "tokens", "acme")).isEqualTo(80);
             assertThat(node.warnings()).noneMatch(text -> text.contains("has no plan"));
-            assertThat(node.served(1, "tokens", "acme")).isZero();
+            assertThat(node.served(100, "tokens", "new")).isEqualTo(10);
             assertThat(node.warnings()).anyMatch(text -> text.contains("has no plan"));
-            assertThat(all(node)).extracting(Statement::getAllowance).containsExactly(100L);
         }
     }
 
@@ -153,20 +157,31 @@ class BillingTest {
 
     @ParameterizedTest
     @EnumSource
-    void aStatementTakesInANewAnchorAndKeepsItsId(StoreKind store) {
+    void aNewAnchorInTheRunningPeriodEndsItAndAnyOtherMovesTheNextEnd(StoreKind store) {
         try (Node node = builder(store, "10/month").plain()) {
+            Billing billing = node.bean(Billing.class);
             node.served(10, "tokens", "acme");
-            Statement before = node.bean(Billing.class).statement("tokens", "acme");
+            Statement before = billing.statement("tokens", "acme");
             anchors.put("acme", Instant.parse("2030-01-05T00:00:00Z"));
-            assertThat(node.bean(Billing.class).statement("tokens", "acme"))
-                    .extracting(Statement::getId, Statement::getUsed, Statement::getEnd)
-                    .containsExactly(before.getId(), 10L, Instant.parse("2030-02-05T00:00:00Z"));
-            clock.set(Instant.parse("2030-02-02T00:00:00Z"));
-            assertThat(node.served(1, "tokens", "acme")).isZero();
+            assertThat(billing.statement("tokens", "acme"))
+                    .as("Reading takes no anchor in")
+                    .isEqualTo(before);
+            assertThat(node.served(11, "tokens", "acme")).isEqualTo(10);
             anchors.put("acme", Instant.MAX);
             assertThat(node.limiter().tryAcquire("tokens", "acme").getRetryAfter())
-                    .contains(Duration.ofDays(3));
+                    .contains(Duration.ofDays(29));
             assertThat(node.warnings()).anyMatch(text -> text.startsWith("The AnchorResolver has failed"));
+            anchors.remove("acme");
+            assertThat(node.served(1, "tokens", "acme")).isZero();
+            clock.set(Instant.parse("2030-02-05T00:00:00Z"));
+            assertThat(node.served(1, "tokens", "acme")).isEqualTo(1);
+            assertThat(billing.statements("tokens", "acme"))
+                    .extracting(each -> each.getStart() + " " + each.getEnd(), Statement::getUsed)
+                    .containsExactly(
+                            Tuple.tuple("2030-01-01T00:00:00Z 2030-01-05T00:00:00Z", 10L),
+                            Tuple.tuple("2030-01-05T00:00:00Z 2030-02-05T00:00:00Z", 10L),
+                            Tuple.tuple("2030-02-05T00:00:00Z 2030-03-01T00:00:00Z", 1L));
+            assertThat(all(node).get(0).getId()).isEqualTo(before.getId());
         }
     }
 
@@ -177,7 +192,8 @@ class BillingTest {
             try (Node node = builder(store, limit + ", mode: shadow").plain()) {
                 assertThat(node.served(8, "tokens", "acme")).isEqualTo(8);
                 node.limiter().tryAcquire("tokens", "acme", 10).settle(4);
-                assertThat(figures(node, "acme")).containsExactly(12L, 0L, 7L, 0L);
+                assertThat(figures(node, "acme")).containsExactly(12L, 0L, 0L, 0L);
+                assertThat(all(node)).extracting(Statement::getExcess).containsExactly(7L);
             }
         }
     }
@@ -186,7 +202,7 @@ class BillingTest {
     @EnumSource
     void switchingBilledOnKeepsTheRunningCountsOfRequestsAndOfCode(StoreKind store) {
         try (Node node = builder(store, "100/month")
-                .yaml("ratelimit.rules.tokens.billed: ${billed:false}")
+                .yaml("ratelimit.rules.tokens: {billed: '${billed:false}', ledger: '${ledger:}'}")
                 .plain()) {
             node.limiter()
                     .attempt("tokens")
@@ -197,7 +213,9 @@ class BillingTest {
             node.context()
                     .getEnvironment()
                     .getPropertySources()
-                    .addFirst(new MapPropertySource("on", Map.of("billed", true)));
+                    .addFirst(new MapPropertySource(
+                            "on",
+                            Map.of("billed", true, "ledger", UUID.randomUUID().toString())));
             node.context()
                     .publishEvent(new EnvironmentChangeEvent(node.context(), Set.of("ratelimit.rules.tokens.billed")));
             assertThat(figures(node, "acme")).containsExactly(50L, 0L, 0L, 0L);
@@ -208,11 +226,11 @@ class BillingTest {
 
     @ParameterizedTest
     @EnumSource(names = {"REDIS", "POSTGRES"})
-    void whatNodesServeBeforeTheyAreSwitchedTooIsTakenIn(StoreKind store) {
+    void whatPlainNodesHaveCountedIsImportedOnce(StoreKind store) {
         NodeBuilder builder = builder(store, "100/month");
         try (Node billed = builder.plain();
-                Node plain =
-                        builder.yaml("ratelimit.rules.tokens.billed: false").plain()) {
+                Node plain = builder.yaml("ratelimit.rules.tokens: {billed: false, ledger: ''}")
+                        .plain()) {
             for (int round = 0; round < 3; round++) {
                 plain.limiter()
                         .attempt("tokens")
@@ -221,7 +239,7 @@ class BillingTest {
                         .acquire();
                 billed.served(5, "tokens", "acme");
             }
-            assertThat(figures(billed, "acme")).containsExactly(75L, 0L, 0L, 0L);
+            assertThat(figures(billed, "acme")).containsExactly(35L, 0L, 0L, 0L);
         }
     }
 
@@ -295,7 +313,7 @@ class BillingTest {
 
     @ParameterizedTest
     @EnumSource
-    void aThresholdIsOfTheAllowanceAndComesOnceInEachOfTheCustomersPeriods(StoreKind store) {
+    void aThresholdComesOnceInEachOfTheCustomersPeriods(StoreKind store) {
         anchors.put("acme", Instant.parse("2029-12-15T00:00:00Z"));
         List<Integer> percents = new CopyOnWriteArrayList<>();
         try (Node node = builder(store, "10/month, notify-at: [80%, 100%]").plain()) {
@@ -304,7 +322,6 @@ class BillingTest {
                     percents.add(threshold.getPercent());
                 }
             });
-            node.bean(Billing.class).grant("tokens", "acme", "pay", 100, null);
             node.served(8, "tokens", "acme");
             Waits.until("80% is announced", () -> percents.size() == 1);
             clock.set(Instant.parse("2030-01-20T00:00:00Z"));
@@ -322,6 +339,7 @@ class BillingTest {
         try (RedisProcess redis = new RedisProcess("appendonly yes").start();
                 Node node = Node.withRules(RULE.formatted("[100/s, 100/day]"))
                         .redis(redis.url())
+                        .set("ratelimit.store=redis")
                         .clock(clock)
                         .plain()) {
             for (int day = 0; day < 30; day++) {
@@ -330,8 +348,8 @@ class BillingTest {
             }
             redis.cli().run("CONFIG", "RESETSTAT");
             node.served(50, "tokens", "acme");
-            assertThat(redis.cli().scriptCalls() - (long) redis.cli().info("cmdstat_zcard:calls="))
-                    .isBetween(50L, 52L);
+            // Only decisions and probes read with MGET.
+            assertThat((long) redis.cli().info("cmdstat_mget:calls=")).isBetween(50L, 52L);
             assertThat(redis.cli().info("cmdstat_setrange:calls=")).isEqualTo(50);
             assertThat(all(node))
                     .hasSize(30)
@@ -373,7 +391,7 @@ class BillingTest {
             lease: 1s                      | lease: The rule is billed
             scope: global                  | scope: The rule is billed
             fair-by: user                  | fair-by: The rule is billed
-            billed: false                  | which only a billed rule has
+            billed: false                  | Only a billed rule has a ledger
             """)
     void aSettingThatCannotGoWithBilledStopsStartUp(String setting, String cause) {
         assertThatThrownBy(() -> builder(StoreKind.MEMORY, "5/day overage 1")
@@ -389,10 +407,18 @@ class BillingTest {
             0/month overage unlimited    | [0/1month overage unlimited]
             """)
     void overageReadsAsPeopleWriteItAndAsItIsShown(String text, String shown) {
-        List<Limit> limits = LimitGrammar.limits(text, Algorithm.FIXED_WINDOW, true);
+        BilledRule billed = BilledRule.of("shop", "tokens", null);
+        List<Limit> limits = LimitGrammar.limits(text, Algorithm.FIXED_WINDOW, billed);
         assertThat(limits).hasToString(shown);
-        assertThat(LimitGrammar.limits(shown.replaceAll("[\\[\\]]", ""), Algorithm.FIXED_WINDOW, true))
+        assertThat(LimitGrammar.limits(shown.replaceAll("[\\[\\]]", ""), Algorithm.FIXED_WINDOW, billed))
                 .isEqualTo(limits);
+    }
+
+    @Test
+    void overageNeedsABilledRule() {
+        assertThatThrownBy(() ->
+                        StoreKind.MEMORY.withRules("r.limit: 5/day overage 1").plain())
+                .hasStackTraceContaining("which only a billed rule has");
     }
 
     @Test

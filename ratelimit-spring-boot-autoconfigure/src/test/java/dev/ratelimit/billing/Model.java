@@ -7,14 +7,13 @@ import java.time.LocalDate;
 import java.time.ZoneId;
 import java.time.ZonedDateTime;
 import java.time.temporal.ChronoUnit;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -28,36 +27,39 @@ final class Model {
     record Plan(String name, long allowance, long overage, int length, ChronoUnit unit) {}
 
     static final class Grant {
-        final long units;
-        final Instant expiresAt;
+        long units;
+        Instant expiresAt;
+        int from;
+        int until = Integer.MAX_VALUE;
         long left;
-        boolean revoked;
+    }
 
-        Grant(long units, Instant expiresAt) {
-            this.units = units;
-            this.expiresAt = expiresAt;
-            this.left = units;
-        }
+    static final class Use {
+        int order;
+        Instant at;
+        Plan plan;
+        Term term;
+        long cost;
     }
 
     static final class Term {
         final Instant start;
         Instant end;
+        Instant endedAt = Instant.MIN;
+        final List<Use> uses = new ArrayList<>();
         long allowance;
-        // Each unit is its payer: the text "allowance" or "overage", or a grant.
-        final List<Object> units = new ArrayList<>();
+        long allowanceUsed;
+        long creditUsed;
+        long overage;
+        long excess;
 
         Term(Instant start, Instant end) {
             this.start = start;
             this.end = end;
         }
 
-        long paidBy(Object payer) {
-            return units.stream().filter(payer::equals).count();
-        }
-
-        long creditUsed() {
-            return units.stream().filter(Grant.class::isInstance).count();
+        long used() {
+            return allowanceUsed + creditUsed + overage + excess;
         }
     }
 
@@ -66,7 +68,9 @@ final class Model {
     final List<Term> terms = new ArrayList<>();
     // In the order of granting.
     final Map<String, Grant> grants = new LinkedHashMap<>();
-    long revokedUnits;
+    private @Nullable Plan lastPlan;
+    private @Nullable Instant lastAnchor;
+    private int events;
 
     Model(ZoneId zone, Clock clock) {
         this.zone = zone;
@@ -93,100 +97,131 @@ final class Model {
                 : terms.get(terms.size() - 1);
     }
 
-    private Term termFor(Plan plan, @Nullable Instant anchor) {
-        Term fresh = periodOf(plan, anchor);
-        Instant lastEnd = terms.isEmpty() ? Instant.MIN : terms.get(terms.size() - 1).end;
-        Term term = running() != null
-                ? running()
-                : new Term(lastEnd.isAfter(fresh.start) ? lastEnd : fresh.start, fresh.end);
-        term.allowance = term == running() ? term.allowance : plan.allowance();
-        return term;
+    /** Whatever is written for a customer who has called begins their next period, if the last has ended. */
+    private void begin() {
+        if (running() == null && lastPlan != null) {
+            Term fresh = periodOf(lastPlan, lastAnchor);
+            Instant lastEnd = terms.isEmpty() ? Instant.MIN : terms.get(terms.size() - 1).end;
+            terms.add(new Term(lastEnd.isAfter(fresh.start) ? lastEnd : fresh.start, fresh.end));
+        }
     }
 
-    private Stream<Grant> live() {
-        return grants.values().stream().filter(grant -> !grant.revoked && grant.expiresAt.isAfter(clock.instant()));
+    private Stream<Grant> validAt(int order, Instant at) {
+        return grants.values().stream()
+                .filter(grant -> grant.from < order && order < grant.until && grant.expiresAt.isAfter(at));
     }
 
     long creditLeft() {
-        return live().mapToLong(grant -> grant.left).sum();
+        return validAt(events + 1, clock.instant())
+                .mapToLong(grant -> grant.left)
+                .sum();
     }
 
     long remaining() {
-        return Math.max(0, running().allowance - running().paidBy("allowance")) + creditLeft();
+        return Math.max(0, lastPlan.allowance() - running().allowanceUsed) + creditLeft();
     }
 
-    /** The period of each unit, or null if it is refused. {@code anchor} is null if the resolver throws, and empty for the calendar. */
+    private void learn(Plan plan, @Nullable Instant anchor) {
+        Term term = running();
+        Term fresh = periodOf(plan, anchor);
+        if (term != null
+                && anchor != null
+                && !anchor.equals(lastAnchor)
+                && anchor.isAfter(term.start)
+                && !anchor.isAfter(clock.instant())) {
+            term.end = anchor;
+            term.endedAt = clock.instant();
+        } else if (term != null
+                && (plan.length() != lastPlan.length() || plan.unit() != lastPlan.unit())
+                && !(fresh.end.isAfter(term.end) && fresh.start.isAfter(term.start))) {
+            term.end = fresh.end;
+        }
+        lastPlan = plan;
+        lastAnchor = anchor;
+        begin();
+    }
+
+    /** Null if it is refused. {@code anchor} is null if the resolver throws, and empty for the calendar. */
     @Nullable
-    Deque<Term> request(Plan plan, @Nullable Optional<Instant> anchor, long cost) {
-        Instant known = anchor == null ? null : anchor.orElse(null);
-        Term term = termFor(plan, known);
-        term.end = anchor == null ? term.end : periodOf(plan, known).end;
-        if (plan.allowance() != UNLIMITED && plan.overage() != UNLIMITED) {
-            long room = Math.max(0, plan.allowance() - term.paidBy("allowance"))
-                    + creditLeft()
-                    + Math.max(0, plan.overage() - term.paidBy("overage"));
-            if (cost > room) {
-                return null;
-            }
-        }
-        term.allowance = plan.allowance();
-        Deque<Term> paid = new ArrayDeque<>();
-        spend(term, cost, paid);
-        return paid;
+    Use request(Plan plan, @Nullable Optional<Instant> anchor, long cost) {
+        learn(plan, anchor == null ? lastAnchor : anchor.orElse(null));
+        boolean isCapped = plan.allowance() != UNLIMITED && plan.overage() != UNLIMITED;
+        return isCapped && cost > remaining() + Math.max(0, plan.overage() - running().overage) ? null : use(cost);
     }
 
-    private void spend(Term term, long cost, Deque<Term> paid) {
-        if (!terms.contains(term)) {
-            terms.add(term);
+    private Use use(long cost) {
+        Use use = new Use();
+        use.order = ++events;
+        use.at = clock.instant();
+        use.plan = lastPlan;
+        use.term = running();
+        use.cost = cost;
+        running().uses.add(use);
+        payAllAgain();
+        return use;
+    }
+
+    void settle(Use use, long actual) {
+        if (actual != use.cost) {
+            begin();
         }
-        for (long i = 0; i < cost; i++) {
-            Object payer = term.paidBy("allowance") < term.allowance
-                    ? "allowance"
-                    : live().filter(grant -> grant.left > 0)
-                            .min(Comparator.comparing(grant -> grant.expiresAt))
-                            .<Object>map(grant -> grant)
-                            .orElse("overage");
-            if (payer instanceof Grant grant) {
-                grant.left--;
-            }
-            term.units.add(payer);
-            paid.push(term);
+        if (!isFinal(use.term)) {
+            use.cost = actual;
+            payAllAgain();
+        } else if (actual > use.cost) {
+            use(actual - use.cost);
         }
     }
 
-    /** The plan and the anchor are those that the request had. */
-    void settle(Deque<Term> paid, long actual, Plan plan, @Nullable Instant anchor) {
-        if (actual > paid.size()) {
-            spend(termFor(plan, anchor), actual - paid.size(), paid);
+    /** As if each call had cost its final amount from the start. */
+    private void payAllAgain() {
+        grants.values().forEach(grant -> grant.left = grant.units);
+        for (Term term : terms) {
+            term.allowanceUsed = 0;
+            term.creditUsed = 0;
+            term.overage = 0;
+            term.excess = 0;
+            term.uses.forEach(use -> LongStream.range(0, use.cost).forEach(unit -> payOne(use)));
         }
-        while (paid.size() > actual) {
-            Term term = paid.pop();
-            if (!isFinal(term)) {
-                if (term.units.remove(term.units.size() - 1) instanceof Grant grant) {
-                    revokedUnits += grant.revoked ? 1 : 0;
-                    grant.left += grant.revoked ? 0 : 1;
-                }
-            }
+    }
+
+    private void payOne(Use use) {
+        Term term = use.term;
+        term.allowance = use.plan.allowance();
+        Optional<Grant> credit = validAt(use.order, use.at)
+                .filter(grant -> grant.left > 0)
+                .min(Comparator.comparing(grant -> grant.expiresAt));
+        if (term.allowanceUsed < use.plan.allowance()) {
+            term.allowanceUsed++;
+        } else if (credit.isPresent()) {
+            credit.get().left--;
+            term.creditUsed++;
+        } else if (term.overage < use.plan.overage()) {
+            term.overage++;
+        } else {
+            term.excess++;
         }
+    }
+
+    void grant(String id, long units, Instant expiresAt) {
+        Grant grant = new Grant();
+        grant.units = units;
+        grant.left = units;
+        grant.expiresAt = expiresAt;
+        grant.from = ++events;
+        grants.putIfAbsent(id, grant);
+        begin();
     }
 
     long revoke(String id) {
         Grant grant = grants.get(id);
-        if (live().noneMatch(grant::equals)) {
-            return 0;
-        }
-        long left = grant.left;
-        grant.left = 0;
-        grant.revoked = true;
-        revokedUnits += left;
+        long left = validAt(events + 1, clock.instant()).anyMatch(grant::equals) ? grant.left : 0;
+        grant.until = Math.min(grant.until, ++events);
+        begin();
         return left;
     }
 
-    long expiredUnits() {
-        return grants.values().stream().mapToLong(grant -> grant.left).sum() - creditLeft();
-    }
-
     boolean isFinal(Term term) {
-        return !clock.instant().isBefore(term.end.plus(GRACE));
+        return !clock.instant().isBefore((term.endedAt.isAfter(term.end) ? term.endedAt : term.end).plus(GRACE));
     }
 }

@@ -30,18 +30,21 @@ class WalletFormatTest {
                 .split("\n");
         TestClock clock = new TestClock();
         clock.set(Instant.parse("2030-02-07T00:00:00Z"));
+        // The first node makes the tables.
+        store.withRules("r.limit: 1/s").plain().close();
+        if (store == StoreKind.REDIS) {
+            String bytes = new String(HexFormat.of().parseHex(recorded[2]), StandardCharsets.ISO_8859_1);
+            SharedRedis.CLI.run("SET", "rl1:{" + recorded[1] + "}" + recorded[0], bytes);
+            SharedRedis.CLI.run("ZADD", "rl1:{" + recorded[0] + "}customers", 0, recorded[1]);
+        } else {
+            SharedPostgres.SQL.run("INSERT INTO ratelimit_buckets VALUES ('%s/%s', decode('%s', 'hex'), 9999999999)"
+                    .formatted((Object[]) recorded));
+        }
         try (Node node = store.withRules(BillingTest.RULE.formatted("10/month overage 100"))
                 .clock(clock)
+                .yaml("ratelimit.rules.tokens.ledger: wallet-format/tokens")
                 .set("ratelimit.namespace=wallet-format")
                 .plain()) {
-            if (store == StoreKind.REDIS) {
-                String bytes = new String(HexFormat.of().parseHex(recorded[2]), StandardCharsets.ISO_8859_1);
-                SharedRedis.CLI.run("SET", "rl1:{" + recorded[1] + "}" + recorded[0], bytes);
-                SharedRedis.CLI.run("ZADD", "rl1:{" + recorded[0] + "}customers", 0, recorded[1]);
-            } else {
-                SharedPostgres.SQL.run("INSERT INTO ratelimit_buckets VALUES ('%s/%s', decode('%s', 'hex'), 9999999999)"
-                        .formatted((Object[]) recorded));
-            }
             Billing billing = node.bean(Billing.class);
             assertThat(BillingTest.all(node))
                     .extracting(

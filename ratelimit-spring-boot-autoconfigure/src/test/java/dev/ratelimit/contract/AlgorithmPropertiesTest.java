@@ -31,7 +31,7 @@ class AlgorithmPropertiesTest {
 
     @ParameterizedTest
     @EnumSource(
-            names = {"SLOTS", "BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "WALLET"},
+            names = {"SLOTS", "BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "COUNTER", "RECORD"},
             mode = EnumSource.Mode.EXCLUDE)
     void neverServesMoreThanItsBoundAndRetryTimesAreExact(Kind kind) {
         try (Backends backends = new Backends()) {

@@ -34,7 +34,7 @@ class LuaAgreesWithJavaTest {
 
     @ParameterizedTest
     @EnumSource(
-            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "WALLET"},
+            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "COUNTER", "RECORD"},
             mode = EnumSource.Mode.EXCLUDE)
     void onSeededTimelines(Kind kind) {
         for (int seed = 0; seed < 3; seed++) {
@@ -76,7 +76,7 @@ class LuaAgreesWithJavaTest {
 
     @ParameterizedTest
     @EnumSource(
-            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "WALLET"},
+            names = {"BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "COUNTER", "RECORD"},
             mode = EnumSource.Mode.EXCLUDE)
     @Tag("tools")
     void onTheSharesOfALimit(Kind kind) {

@@ -22,7 +22,7 @@ import org.junit.jupiter.api.io.TempDir;
 class HiddenShardsTest {
     private static final String RULES = """
             r: {limit: 10/day, on-failure: closed}
-            sold: {billed: true, key: user, algorithm: fixed-window, limit: [100/s, 2/day], on-failure: closed}
+            sold: {billed: true, store: redis, ledger: '${spring.application.name}', key: user, algorithm: fixed-window, limit: [100/s, 2/day], on-failure: closed}
             a: {match: /a, key: "header:A", limit: 3/day, on-failure: closed}
             b: {match: /a, key: "header:B", limit: 2/day, on-failure: closed}
             """;

@@ -139,7 +139,7 @@ class InsightTest {
                         "/api/top?by=size", "by: 'size'",
                         "/api/top?limit=1/s", "'limit' is not a field",
                         "/api/preview?limit=lots", "limit: 'lots'",
-                        "/api/statements?customer=a", "'customer' is not a field",
+                        "/api/statements?caller=a", "'caller' is not a field",
                         "/nope/top", "no rule named",
                         "callers?caller=alice", "caller: 'alice'",
                         "callers?who=alice", "'who' is not a field")

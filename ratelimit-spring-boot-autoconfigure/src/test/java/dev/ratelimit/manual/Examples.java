@@ -3,6 +3,7 @@ package dev.ratelimit.manual;
 import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.Billing;
 import dev.ratelimit.Decision;
+import dev.ratelimit.Grant;
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.PrincipalKeyResolver;
 import dev.ratelimit.Quota;
@@ -189,6 +190,21 @@ abstract class Examples {
         billing.grant("tokens", customerId, paymentId, 50_000, null);
         long creditLeft = billing.statement("tokens", customerId).getCreditLeft();
         return creditLeft;
+    }
+
+    void showCredit(Billing billing, String customerId, Map<String, Long> leftById) {
+        for (Grant grant : billing.grants("tokens", customerId)) {
+            leftById.put(grant.getId(), grant.getLeft());
+        }
+    }
+
+    void reserve(RateLimiter rateLimiter, String customerId, long estimate) {
+        try (Decision decision =
+                rateLimiter.attempt("tokens").key(customerId).cost(estimate).reserve()) {
+            if (decision.isAllowed()) {
+                decision.settle(export(customerId));
+            }
+        }
     }
 
     void export(Billing billing, Instant from, Instant to, Map<String, Long> overageById) {

@@ -10,7 +10,7 @@ public enum StoreKind {
         NodeBuilder node = Node.withRules(rules);
         return switch (this) {
             case MEMORY -> node.set("ratelimit.store=memory");
-            case REDIS -> node.redis(SharedRedis.URL);
+            case REDIS -> node.redis(SharedRedis.URL).set("ratelimit.store=redis");
             case POSTGRES -> node.set("ratelimit.store=postgres", "ratelimit.postgres.url=" + SharedPostgres.SQL.url());
         };
     }

@@ -47,15 +47,25 @@ class PaidApi {
     }
 
     @GetMapping("/stream")
-    @RateLimited(value = "monthly-tokens", cost = "#maxTokens > 0 ? #maxTokens : 0", settle = "#result?.used ?: 0")
-    public SseEmitter stream(@RequestParam int maxTokens, @RequestParam(defaultValue = "20") int words) {
+    @RateLimited(
+            value = "monthly-tokens",
+            cost = "#maxTokens > 0 ? #maxTokens : 0",
+            settle = "#result?.used ?: (#error == null ? 1 : 0)")
+    public SseEmitter stream(
+            @RequestParam int maxTokens,
+            @RequestParam(defaultValue = "20") int words,
+            @RequestParam(defaultValue = "false") boolean fails) {
         SseEmitter events = new SseEmitter();
         model.execute(() -> {
             try {
                 for (int used = 1; used <= Math.min(words, maxTokens); used++) {
                     events.send(new Token("word", used));
                 }
-                events.complete();
+                if (fails) {
+                    events.completeWithError(new IllegalStateException("The model has failed"));
+                } else {
+                    events.complete();
+                }
             } catch (IOException hungUp) {
                 events.completeWithError(hungUp);
             }

@@ -28,7 +28,8 @@ class Rollover {
         billing.statements("monthly-tokens", now.minus(Duration.ofDays(7)), now)
                 .filter(ended -> ended.isFinal() && ended.getAllowance() != Long.MAX_VALUE)
                 .forEach(ended -> {
-                    long unused = ended.getAllowance() - (ended.getUsed() - ended.getCreditUsed() - ended.getOverage());
+                    long beyond = ended.getCreditUsed() + ended.getOverage() + ended.getExcess();
+                    long unused = ended.getAllowance() - (ended.getUsed() - beyond);
                     if (unused > 0) {
                         Instant expiry = ended.getEnd().plus(Duration.ofDays(30));
                         billing.grant("monthly-tokens", ended.getCustomer(), ended.getId(), unused, expiry);

@@ -36,6 +36,8 @@ import org.springframework.web.client.RestClient;
         webEnvironment = SpringBootTest.WebEnvironment.RANDOM_PORT,
         properties = {
             "ratelimit.timeout=20s",
+            "ratelimit.store=redis",
+            "ratelimit.rules.monthly-tokens.ledger=${random.uuid}",
             "ratelimit.redis.clock=application",
             "ratelimit.namespace=${random.uuid}",
             "ratelimit.rules.naive.limit=10/s"
@@ -113,6 +115,35 @@ class PaidApiTest {
         rollover.rollOver();
         rollover.rollOver();
         assertThat(statement()).contains("\"used\":0", "\"creditLeft\":600");
+        assertFailuresCorrectionsAndACancellation();
+    }
+
+    private void assertFailuresCorrectionsAndACancellation() {
+        assertThat(http.get("/v1/stream?maxTokens=500&words=0&fails=true", "X-API-Key", "ann-key")
+                        .status())
+                .isEqualTo(500);
+        assertThat(batch("ann", 30)).isEqualTo("true");
+        assertThat(post(
+                        "operator",
+                        "/actuator/ratelimit/monthly-tokens/adjustments",
+                        "{'customer': 'acme', 'id': 't', 'units': -5, 'reason': 'Our fault'}"))
+                .contains("true");
+        Waits.until("the failure is settled", () -> statement().contains("\"reserved\":0"));
+        assertThat(http.get("/v1/days", "X-API-Key", "ann-key").body()).isEqualTo("{\"2030-02-28\":25}");
+        assertThat(post("payments", "/webhooks/cancellations", "{'organisation': 'acme'}"))
+                .contains("\"used\":25", "\"end\":\"2030-02-28T10:05:00Z");
+    }
+
+    private String post(String user, String path, String json) {
+        return http.send(
+                        "POST",
+                        path,
+                        json.replace('\'', '"'),
+                        "X-API-Key",
+                        user + "-key",
+                        "Content-Type",
+                        "application/json")
+                .body();
     }
 
     private String statement() {

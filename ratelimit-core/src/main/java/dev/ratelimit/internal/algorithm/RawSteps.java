@@ -76,7 +76,10 @@ public final class RawSteps {
                 readings.set(
                         i,
                         new Stored(now, reserved, values.apply(i).get(), Stored.NONE)
-                                .asReading(readings.get(i).fit()));
+                                .asReading(
+                                        readings.get(i).fit() == Reading.Fit.NOW
+                                                ? Reading.Fit.NOW
+                                                : Reading.Fit.LATER));
             }
         }
         return readings;

@@ -1,13 +1,12 @@
 package dev.ratelimit.internal.billing;
 
-import java.util.NavigableMap;
-
 import dev.ratelimit.internal.algorithm.BoundedCounter;
 import java.io.DataInput;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -22,11 +21,11 @@ final class CustomerRecord {
     record RunSum(long segment, BoundedCounter.Entry entry) {}
 
     /**
- * How far one journal file has been booked, or that an import has been made.
- *
- * @param segments where the calls went that were served alone, by the position from which on they did. A refund goes there too.
- */
-record Mark(long position, long atMicros, NavigableMap<Long, Long> segments) {}
+     * How far one journal file has been booked, or that an import has been made.
+     *
+     * @param segments where the calls went that were served alone, by the position from which on they did. A refund goes there too.
+     */
+    record Mark(long position, long atMicros, NavigableMap<Long, Long> segments) {}
 
     final String name;
     long revision;
@@ -40,6 +39,8 @@ record Mark(long position, long atMicros, NavigableMap<Long, Long> segments) {}
     long termsSinceMicros;
     /** Whether the anchor is only the end of an imported period. */
     boolean isAnchorGuessed;
+    /** Empty unless the customer comes from format 1, whose statement ids then go on. */
+    String importedOwner = "";
     /** The periods that are final, the oldest first. */
     List<Period> history = new ArrayList<>();
 
@@ -73,6 +74,7 @@ record Mark(long position, long atMicros, NavigableMap<Long, Long> segments) {}
             out.writeUTF(name);
             Fields.write(out, lastSerial, updatedAtMicros, listedUntilMicros, termsSinceMicros);
             out.writeBoolean(isAnchorGuessed);
+            out.writeUTF(importedOwner);
             Fields.writeAll(out, table, Terms::writeTo);
             Fields.writeAll(out, history, (period, same) -> period.writeTo(out, table));
             Fields.writeAll(out, open, (period, same) -> period.writeTo(out, table));
@@ -89,9 +91,13 @@ record Mark(long position, long atMicros, NavigableMap<Long, Long> segments) {}
                         entry.reservedUntilMicros());
             });
             Fields.writeAll(out, marks.entrySet(), (mark, same) -> {
- Fields.write(out, mark.getKey(), mark.getValue().position(), mark.getValue().atMicros());
- Fields.writeMap(out, mark.getValue().segments());
-});
+                Fields.write(
+                        out,
+                        mark.getKey(),
+                        mark.getValue().position(),
+                        mark.getValue().atMicros());
+                Fields.writeMap(out, mark.getValue().segments());
+            });
             Fields.writeMap(out, adjustments);
         });
     }
@@ -112,6 +118,7 @@ record Mark(long position, long atMicros, NavigableMap<Long, Long> segments) {}
         read.listedUntilMicros = in.readLong();
         read.termsSinceMicros = in.readLong();
         read.isAnchorGuessed = in.readBoolean();
+        read.importedOwner = in.readUTF();
         List<Terms> table = Fields.readAll(in, Terms::readFrom);
         read.terms = table.isEmpty() ? null : table.get(0);
         read.history = Fields.readAll(in, same -> Period.readFrom(in, table));

@@ -1,9 +1,8 @@
 package dev.ratelimit.internal.billing;
 
-import org.jspecify.annotations.Nullable;
-
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Store;
+import org.jspecify.annotations.Nullable;
 
 /** What one admitted call has taken, for its settlement or refund. */
 final class Hold implements Claim.Attachment {
@@ -14,10 +13,10 @@ final class Hold implements Claim.Attachment {
     final long admittedMicros;
     private final boolean isStoreTime;
     private final Terms terms;
-    /** What is left of its estimate. Guarded by the customer's meter. */
-    long reserved;
-/** Set once a call that was served alone is in the journal. Guarded likewise. */
-JournalEntry.@Nullable Place firstEntry;
+    /** Null unless it has an estimate. Guarded by the customer's meter. */
+    Meter.@Nullable Reservation reservation;
+    /** Set once a call that was served alone is in the journal. Guarded likewise. */
+    JournalEntry.@Nullable Place firstEntry;
 
     Hold(Customer customer, Terms terms, long segment, long admittedMicros, boolean isStoreTime) {
         this.customer = customer;

@@ -93,7 +93,7 @@ final class Journal {
     }
 
     /** Null if the disk doesn't take it. */
-synchronized JournalEntry.@Nullable Place append(String customer, JournalEntry.Fact fact) {
+    synchronized JournalEntry.@Nullable Place append(String customer, JournalEntry.Fact fact) {
         try {
             if (own == null) {
                 source = random.getAsLong();
@@ -102,13 +102,13 @@ synchronized JournalEntry.@Nullable Place append(String customer, JournalEntry.F
                 held.add(own);
             }
             long position = own.file.size();
-own.file.append(new JournalEntry(source, position, customer, fact).bytes());
-isSynced = false;
-failure = null;
-return new JournalEntry.Place(source, position);
-} catch (IOException e) {
-failure = e.toString();
-return null;
+            own.file.append(new JournalEntry(source, position, customer, fact).bytes());
+            isSynced = false;
+            failure = null;
+            return new JournalEntry.Place(source, position);
+        } catch (IOException e) {
+            failure = e.toString();
+            return null;
         }
     }
 

@@ -16,15 +16,22 @@ record JournalEntry(long source, long position, String customer, Fact fact) {
 
     sealed interface Fact {}
 
-record Place(long source, long position) {}
+    record Place(long source, long position) {}
 
     /**
      * Units that a call used, or with a negative number gave back.
      *
      * @param admittedMicros on the store's clock if {@code isStoreTime}, and otherwise on the node's
- * @param first the same call's first entry, if it was served alone and this is a later one
- */
- record Use(long segment, @Nullable Place first, long admittedMicros, boolean isStoreTime, StatedTerms terms, long units) implements Fact {}
+     * @param first the same call's first entry, if it was served alone and this is a later one
+     */
+    record Use(
+            long segment,
+            @Nullable Place first,
+            long admittedMicros,
+            boolean isStoreTime,
+            StatedTerms terms,
+            long units)
+            implements Fact {}
 
     /**
      * An answer was lost in this run, so its counter may have added more than the node knows.
@@ -40,11 +47,11 @@ record Place(long source, long position) {}
             out.writeBoolean(fact instanceof Use);
             if (fact instanceof Use use) {
                 out.writeLong(use.segment());
-out.writeBoolean(use.first() != null);
-if (use.first() != null) {
- Fields.write(out, use.first().source(), use.first().position());
-}
-out.writeLong(use.admittedMicros());
+                out.writeBoolean(use.first() != null);
+                if (use.first() != null) {
+                    Fields.write(out, use.first().source(), use.first().position());
+                }
+                out.writeLong(use.admittedMicros());
                 out.writeBoolean(use.isStoreTime());
                 use.terms().writeTo(out);
                 out.writeLong(use.units());
@@ -65,7 +72,9 @@ out.writeLong(use.admittedMicros());
                         in.readLong(),
                         in.readUTF(),
                         in.readBoolean()
-                                ? new Use(in.readLong(), in.readBoolean() ? new Place(in.readLong(), in.readLong()) : null,
+                                ? new Use(
+                                        in.readLong(),
+                                        in.readBoolean() ? new Place(in.readLong(), in.readLong()) : null,
                                         in.readLong(),
                                         in.readBoolean(),
                                         StatedTerms.readFrom(in),

@@ -389,7 +389,9 @@ final class Ledger implements Journal.Booker {
                     continue;
                 }
                 if (entry.fact() instanceof JournalEntry.Use use) {
-                    editor.add(entry, use,
+                    editor.add(
+                            entry,
+                            use,
                             rule,
                             use.isStoreTime()
                                     ? use.admittedMicros()

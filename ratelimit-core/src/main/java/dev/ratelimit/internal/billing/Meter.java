@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.billing;
 
 import dev.ratelimit.internal.failure.Backstop;
+import java.lang.ref.WeakReference;
 import java.time.ZoneId;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -65,6 +66,19 @@ final class Meter {
         }
     }
 
+    /** It knows its call only weakly, so that a decision which nobody closes doesn't hold a customer's quota for good. */
+    static final class Reservation extends WeakReference<Hold> {
+        final Customer customer;
+        /** What is left of the estimate. */
+        long units;
+
+        Reservation(Hold hold, long units) {
+            super(hold);
+            this.customer = hold.customer;
+            this.units = units;
+        }
+    }
+
     final String tag;
     /** How many operations are using it. It is negative once it has been dropped. */
     int pins;
@@ -75,7 +89,7 @@ final class Meter {
     long reserved;
 
     @Nullable
-    Set<Hold> reservations;
+    Set<Reservation> reservations;
 
     long sentAtMicros;
     /** The last change of the record that this node has begun. The next waits for it. */

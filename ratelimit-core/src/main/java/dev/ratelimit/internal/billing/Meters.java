@@ -28,8 +28,6 @@ import org.jspecify.annotations.Nullable;
 final class Meters {
     private static final Log LOG = LogFactory.getLog(Meters.class);
     private static final long RENEWAL_MICROS = 5 * Limit.SECOND_MICROS;
-    // A decision that nobody closes must not hold a customer's quota for good.
-    private static final long MAX_RESERVATION_MICROS = Limit.DAY_MICROS;
 
     private final Ledger ledger;
     private final LedgerHost host;
@@ -158,7 +156,7 @@ final class Meters {
         if (hold != null && units != 0 && run.isBroken) {
             // The run's correction doesn't have it, and so takes it off again.
             journal(meter, hold, units);
-} else if (hold != null && units != 0) {
+        } else if (hold != null && units != 0) {
             run.add(hold.segment, units);
         }
         if (run.reserved != 0) {
@@ -170,35 +168,35 @@ final class Meters {
 
     private void reserve(Meter meter, Hold hold, long units) {
         if (units > 0) {
-            hold.reserved = units;
+            hold.reservation = new Meter.Reservation(hold, units);
             meter.reserved += units;
             meter.reservations = meter.reservations != null ? meter.reservations : new LinkedHashSet<>();
-            meter.reservations.add(hold);
+            meter.reservations.add(hold.reservation);
             reserving.add(meter.tag);
         }
     }
 
     private boolean journal(Meter meter, Hold hold, long units) {
- JournalEntry.Place place = journal(meter, hold.customer, hold.use(units));
- if (hold.segment == JournalEntry.SERVED_ALONE && hold.firstEntry == null) {
-   hold.firstEntry = place;
- }
- return place != null;
-}
+        JournalEntry.Place place = journal(meter, hold.customer, hold.use(units));
+        if (hold.segment == JournalEntry.SERVED_ALONE && hold.firstEntry == null) {
+            hold.firstEntry = place;
+        }
+        return place != null;
+    }
 
-private JournalEntry.@Nullable Place journal(Meter meter, Customer customer, JournalEntry.Fact fact) {
+    private JournalEntry.@Nullable Place journal(Meter meter, Customer customer, JournalEntry.Fact fact) {
         long units = fact instanceof JournalEntry.Use use ? use.units() : 0;
         JournalEntry.Place place = ledger.journal().append(customer.name(), fact);
-if (place == null) {
+        if (place == null) {
             LOG.error("Neither the store nor the journal takes "
                     + (fact instanceof JournalEntry.Use ? units + " units" : "the check of a lost answer") + " for "
                     + Text.quote(customer.name()) + " under " + Text.quote(ledger.name()) + ". "
                     + ledger.journal().problem());
-return null;
+            return null;
         }
         meter.unbookedEntries++;
         meter.unbookedUnits += units;
-return place;
+        return place;
     }
 
     /** This node's own entries for one customer are in the store now. */
@@ -291,13 +289,17 @@ return place;
         long released;
         long used;
         synchronized (meter) {
-            long unreserved = Math.min(refunded, hold.reserved);
-            long confirmed = Math.min(amendment.confirmed(), hold.reserved - unreserved);
+            Meter.Reservation reservation = hold.reservation;
+            long estimate = reservation == null ? 0 : reservation.units;
+            long unreserved = Math.min(refunded, estimate);
+            long confirmed = Math.min(amendment.confirmed(), estimate - unreserved);
             used = confirmed + (amendment.op() == Command.Op.CHARGE ? amendment.units() : unreserved - refunded);
-            released = meter.reservations != null && meter.reservations.contains(hold) ? unreserved + confirmed : 0;
-            hold.reserved -= unreserved + confirmed;
-            if (hold.reserved == 0 && meter.reservations != null) {
-                meter.reservations.remove(hold);
+            released = unreserved + confirmed;
+            if (reservation != null) {
+                reservation.units -= released;
+                if (reservation.units == 0) {
+                    requireNonNull(meter.reservations).remove(reservation);
+                }
             }
             if (hold.segment == JournalEntry.SERVED_ALONE) {
                 meter.reserved -= released;
@@ -414,12 +416,11 @@ return place;
     private @Nullable Customer dueCustomerOf(Meter meter, long now) {
         synchronized (meter) {
             Meter.Run run = meter.run;
-            Hold oldest = meter.reservations == null || meter.reservations.isEmpty()
-                    ? null
-                    : meter.reservations.iterator().next();
-            if (oldest != null && host.clock().nowMicros() - oldest.admittedMicros > MAX_RESERVATION_MICROS) {
-                requireNonNull(meter.reservations).remove(oldest);
-                meter.reserved -= oldest.reserved;
+            Set<Meter.Reservation> open = meter.reservations != null ? meter.reservations : Set.of();
+            for (Meter.Reservation forgotten :
+                    open.stream().filter(each -> each.refersTo(null)).toList()) {
+                open.remove(forgotten);
+                meter.reserved -= forgotten.units;
             }
             if (run != null
                     && meter.reserved == 0
@@ -438,7 +439,9 @@ return place;
                 return null;
             }
             meter.sentAtMicros = now;
-            return run != null ? run.customer : oldest != null ? oldest.customer : null;
+            return run != null
+                    ? run.customer
+                    : open.isEmpty() ? null : open.iterator().next().customer;
         }
     }
 }

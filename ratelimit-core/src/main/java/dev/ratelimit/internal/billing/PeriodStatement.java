@@ -34,9 +34,10 @@ public final class PeriodStatement implements Statement {
         this.isFinal = isFinal;
     }
 
-    /** One for each period of the record, the oldest first. {@code owner} names the ledger and the customer. */
-    static List<Statement> allOf(RecordEditor editor, String owner) {
+    /** One for each period of the record, the oldest first. {@code key} names the ledger and the customer. */
+    static List<Statement> allOf(RecordEditor editor, String key) {
         CustomerRecord record = editor.record;
+        String owner = record.importedOwner.isEmpty() ? key : record.importedOwner;
         List<Statement> all = new ArrayList<>();
         for (Period period : record.history) {
             all.add(new PeriodStatement(

@@ -1,20 +1,19 @@
 package dev.ratelimit.internal.billing;
 
-import dev.ratelimit.internal.rule.Limit;
-import java.util.TreeMap;
-import java.util.Map;
-import java.util.NavigableMap;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -24,7 +23,7 @@ final class RecordEditor {
     static final int MAX_KEPT_GRANTS = 1_000;
     static final int MAX_ADJUSTMENTS = 1_000;
     private static final int MAX_MARKS = 256;
-private static final int MAX_SEGMENTS_OF_MARK = 64;
+    private static final int MAX_SEGMENTS_OF_MARK = 64;
 
     final CustomerRecord record;
     final Timeline timeline;
@@ -61,8 +60,10 @@ private static final int MAX_SEGMENTS_OF_MARK = 64;
         record.grants.removeIf(grant ->
                 grant.closesAtMicros() <= horizon && (grant.left() == 0 || grant.closesAtMicros() < neededFrom));
         record.adjustments.values().removeIf(atMicros -> atMicros <= horizon);
-        record.marks.values().stream().filter(mark -> mark.atMicros() + 2 * Limit.DAY_MICROS < now).forEach(mark -> mark.segments().clear());
-while (record.marks.size() > MAX_MARKS) {
+        record.marks.values().stream()
+                .filter(mark -> mark.atMicros() + 2 * Limit.DAY_MICROS < now)
+                .forEach(mark -> mark.segments().clear());
+        while (record.marks.size() > MAX_MARKS) {
             record.marks.remove(Collections.min(
                             record.marks.entrySet(),
                             Comparator.comparingLong(mark -> mark.getValue().atMicros()))
@@ -103,33 +104,40 @@ while (record.marks.size() > MAX_MARKS) {
         if (known != null && known.position() >= position) {
             return false;
         }
-        record.marks.put(source, new CustomerRecord.Mark(position, now, known != null ? known.segments() : new TreeMap<>()));
+        record.marks.put(
+                source, new CustomerRecord.Mark(position, now, known != null ? known.segments() : new TreeMap<>()));
         return true;
     }
 
     /** Adds to the segment in which a call was admitted. What is too late for that goes to the running period. */
     void add(JournalEntry entry, JournalEntry.Use use, ActiveRule rule, long atMicros) {
- CustomerRecord.Mark ofFirst = use.first() == null ? null : record.marks.get(use.first().source());
- Map.Entry<Long, Long> placed = ofFirst == null || use.first() == null ? null : ofFirst.segments().floorEntry(use.first().position());
- Segment segment = timeline.find(placed != null ? placed.getValue() : use.segment());
- if (segment == null) {
-  long at = Math.min(atMicros, now);
-  segment = timeline.segmentAt(at, learn(use.terms(), rule, at));
- }
- if (segment == null && use.units() < 0) {
-  droppedRefunds -= use.units();
-  return;
- }
- segment = segment != null ? segment : timeline.current();
- segment.used += use.units();
- NavigableMap<Long, Long> places = requireNonNull(record.marks.get(entry.source())).segments();
- if (use.segment() == JournalEntry.SERVED_ALONE && use.first() == null && (places.isEmpty() || places.lastEntry().getValue() != segment.id())) {
-  places.put(entry.position(), segment.id());
-  if (places.size() > MAX_SEGMENTS_OF_MARK) {
-    places.pollFirstEntry();
-  }
- }
-}
+        CustomerRecord.Mark ofFirst =
+                use.first() == null ? null : record.marks.get(use.first().source());
+        Map.Entry<Long, Long> placed = ofFirst == null || use.first() == null
+                ? null
+                : ofFirst.segments().floorEntry(use.first().position());
+        Segment segment = timeline.find(placed != null ? placed.getValue() : use.segment());
+        if (segment == null) {
+            long at = Math.min(atMicros, now);
+            segment = timeline.segmentAt(at, learn(use.terms(), rule, at));
+        }
+        if (segment == null && use.units() < 0) {
+            droppedRefunds -= use.units();
+            return;
+        }
+        segment = segment != null ? segment : timeline.current();
+        segment.used += use.units();
+        NavigableMap<Long, Long> places =
+                requireNonNull(record.marks.get(entry.source())).segments();
+        if (use.segment() == JournalEntry.SERVED_ALONE
+                && use.first() == null
+                && (places.isEmpty() || places.lastEntry().getValue() != segment.id())) {
+            places.put(entry.position(), segment.id());
+            if (places.size() > MAX_SEGMENTS_OF_MARK) {
+                places.pollFirstEntry();
+            }
+        }
+    }
 
     /** Leaves of a run only what its writer was told of, and shuts out whatever is still on its way. */
     void correct(JournalEntry.Correction correction) {

@@ -124,6 +124,9 @@ final class WalletImport {
         if (!editor.advance(Names.numberOf(found.caller() + HexFormat.of().formatHex(found.bytes())), 0)) {
             return;
         }
+        if (record.open.isEmpty() && record.history.isEmpty()) {
+            record.importedOwner = walletId + found.caller();
+        }
         Set<Long> known = record.grants.stream().map(Credit::number).collect(Collectors.toSet());
         wallet.grants().stream()
                 .filter(grant -> !known.contains(grant.number()))

@@ -12,9 +12,11 @@ import dev.ratelimit.internal.origin.Origins;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
+import org.springframework.http.HttpStatus;
 import org.springframework.web.context.request.NativeWebRequest;
 import org.springframework.web.context.request.RequestAttributes;
 import org.springframework.web.context.request.async.CallableProcessingInterceptor;
@@ -54,6 +56,19 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMe
             requests.of(request).account().began();
         }
         return true;
+    }
+
+    /** Jetty reports no end of a request whose stream has failed with an IOException half way. */
+    @Override
+    public void afterCompletion(
+            HttpServletRequest request, HttpServletResponse response, Object handler, @Nullable Exception failure) {
+        if (failure instanceof IOException
+                && request.getDispatcherType() == DispatcherType.ASYNC
+                && response.isCommitted()) {
+            ServletOrigin origin = requests.of(request);
+            origin.threw(failure, HttpStatus.INTERNAL_SERVER_ERROR, response);
+            origin.end(response);
+        }
     }
 
     /** All that the task's thread needs, since the container may give the request to another client before it ends. */

@@ -1,0 +1,125 @@
+package dev.ratelimit.billing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.Billing;
+import dev.ratelimit.RateLimited;
+import dev.ratelimit.Statement;
+import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Server;
+import dev.ratelimit.testing.StoreKind;
+import dev.ratelimit.testing.TestClock;
+import java.io.IOException;
+import java.net.Socket;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.servlet.mvc.method.annotation.SseEmitter;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+
+/** Each call estimates 200, under a rule that counts only successes and under one that counts all. */
+class FailedWorkTest {
+    private static final String RULES = """
+        sold: {billed: true, key: 'param:who', algorithm: fixed-window, limit: 1000/month}
+        strict: {billed: true, key: 'param:who', algorithm: fixed-window, limit: 1000/month, count: successes}
+        plain: {key: 'param:who', algorithm: fixed-window, limit: 1000/month}
+        """;
+
+    @RestController
+    static class Work {
+        @GetMapping("/throws")
+        @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
+        @RateLimited(value = "plain", cost = "200", settle = "#result.length()")
+        @RateLimited(value = "strict", cost = "200", settle = "#error.message.length()")
+        public String fail() {
+            throw new IllegalStateException("seven..");
+        }
+
+        @GetMapping("/future")
+        @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
+        @RateLimited(value = "plain", cost = "200", settle = "#result.length()")
+        @RateLimited(value = "strict", cost = "200", settle = "#error.message.length()")
+        public CompletableFuture<String> future() {
+            return CompletableFuture.supplyAsync(this::fail);
+        }
+
+        @GetMapping("/mono")
+        @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
+        @RateLimited(value = "plain", cost = "200", settle = "#result.length()")
+        @RateLimited(value = "strict", cost = "200", settle = "#error.message.length()")
+        public Mono<String> mono() {
+            return Mono.fromSupplier(this::fail);
+        }
+
+        @GetMapping(value = "/flux", produces = "text/event-stream")
+        @RateLimited(value = "strict", cost = "200", settle = "#error == null ? 999 : #result")
+        public Flux<Integer> flux() {
+            return Flux.range(1, 26).concatWith(Mono.error(new IllegalStateException("The provider failed")));
+        }
+
+        @GetMapping(value = "/endless", produces = "text/event-stream")
+        @RateLimited(value = "strict", cost = "200", settle = "#error == null ? 3 : 0")
+        public Flux<Long> endless() {
+            return Flux.interval(Duration.ofMillis(5)).onBackpressureDrop();
+        }
+    }
+
+    @RestController
+    static class Emitting {
+        @GetMapping("/emitter")
+        @RateLimited(value = "strict", cost = "200", settle = "#error.message == 'The provider failed' ? #result : 999")
+        public SseEmitter emitter() throws IOException {
+            SseEmitter emitter = new SseEmitter();
+            emitter.send(26);
+            CompletableFuture.delayedExecutor(20, TimeUnit.MILLISECONDS)
+                    .execute(() -> emitter.completeWithError(new IOException("The provider failed")));
+            return emitter;
+        }
+    }
+
+    private static void assertBilled(Node node, String rule, String customer, long used) {
+        BillingInOutagesTest.awaitEqual(List.of(used, 0L), () -> {
+            Statement statement = node.bean(Billing.class).statement(rule, customer);
+            return List.of(statement.getUsed(), statement.getReserved());
+        });
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aFailureBillsWhatSettleSaysOrNothingAndAHangUpIsNoFailure(Server server) throws IOException {
+        NodeBuilder builder = StoreKind.MEMORY
+                .withRules(RULES)
+                .clock(new TestClock())
+                .on(server)
+                .with(Work.class);
+        try (Node node = (server == Server.NETTY ? builder : builder.with(Emitting.class)).web()) {
+            for (String kind : List.of("throws", "future", "mono")) {
+                assertThat(node.get("/" + kind + "?who=" + kind).status()).isEqualTo(500);
+                assertBilled(node, "strict", kind, 7);
+                assertBilled(node, "sold", kind, 0);
+                assertThat(node.left("plain", "param:who=" + kind)).containsExactly(800L);
+            }
+            for (String kind : server == Server.NETTY ? List.of("flux") : List.of("flux", "emitter")) {
+                try (Socket client = node.open("/" + kind + "?who=" + kind, "Accept: */*")) {
+                    assertThat(client.getInputStream().read()).isPositive();
+                    assertBilled(node, "strict", kind, 26);
+                }
+            }
+            try (Socket client = node.open("/endless?who=leaver", "Accept: */*")) {
+                assertThat(client.getInputStream().readNBytes(400)).asString().contains("200");
+                assertThat(node.bean(Billing.class)
+                                .statement("strict", "leaver")
+                                .getReserved())
+                        .isEqualTo(200);
+            }
+            assertBilled(node, "strict", "leaver", 3);
+        }
+    }
+}
