@@ -153,7 +153,7 @@ final class BillingCost {
         List<Node> nodes = Stream.generate(builder::plain).limit(4).toList();
         Billing billing = nodes.get(0).bean(Billing.class);
         long startNanos = System.nanoTime();
-        int served = Parallel.count(64, 200_000, i -> {
+        long served = Parallel.count(64, 200_000, i -> {
             if (i % 1_000 == 0 && i < 30_000) {
                 billing.grant("r", "acme", "pay-" + i, 1_000, null);
             }

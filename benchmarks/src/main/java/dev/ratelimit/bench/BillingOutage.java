@@ -35,7 +35,7 @@ final class BillingOutage {
             double before = Footprints.heapMegabytes();
             redis.freeze();
             long startNanos = System.nanoTime();
-            int served = Parallel.count(4, CUSTOMERS, i -> node.served(1, "r", Contender.apiKey(i)) == 1);
+            long served = Parallel.count(4, CUSTOMERS, i -> node.served(1, "r", Contender.apiKey(i)) == 1);
             double servingSeconds = (System.nanoTime() - startNanos) / 1e9;
             double during = Footprints.heapMegabytes();
             redis.thaw();

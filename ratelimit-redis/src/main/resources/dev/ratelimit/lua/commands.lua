@@ -55,10 +55,10 @@ end
 
 -- A counter is changed as its bytes. Its step has the offset of its increment as its stamp.
 local increments, added = ARGV[4], {}
-local function reply_of_counter(key, after, fits, reserved)
+local function reply_of_counter(key, after, head, fits, reserved)
   if after then stored[key], added[key] = after, true end
-  reply_count = reply_count + 1
-  replies[reply_count] = pack('<Bdd', fits and NOW or LATER, now, reserved) .. stored[key]:sub(1, COUNTER_HEAD)
+  replies[reply_count + 1], replies[reply_count + 2] = pack('<Bdd', fits and NOW or LATER, now, reserved), after and head or stored[key]:sub(1, COUNTER_HEAD)
+  reply_count = reply_count + 2
 end
 
 local function reply_of_command(text)
@@ -124,7 +124,7 @@ local function acquire(from, step_count)
     local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, amount)
     local fit
     if m.algorithm.is_counter then
-      fit = tried[i][2] and NOW or LATER
+      fit = tried[i][3] and NOW or LATER
       steps[i] = { false, m, key }
     else
       local s, wait = state_of(key, m), 0
@@ -155,7 +155,8 @@ local function acquire(from, step_count)
     local only_checked = m.algorithm.is_ban or (reserving_claims and reserving_claims[claim] and not m.algorithm.is_marks)
     if not s then
       -- What a shadow rule would have refused is served, so a counter takes it.
-      reply_of_counter(key, allowed and tried[i][1], tried[i][2], tried[i][allowed and 4 or 3])
+      local after, head, fits, reserved_before, reserved = unpack(tried[i])
+      reply_of_counter(key, allowed and after, head, fits, allowed and reserved or reserved_before)
     elseif allowed and not refused_claims[claim] and not only_checked then
       reply(s, m, key, fit, wait, charge(s, m, amount, slot))
     else
@@ -168,11 +169,11 @@ local function apply(op, from)
   local key, bucket, ledger, _, shadow, amount, stamp = read(STEP, commands, from)
   local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, op == ACQUIRE and amount or 0)
   if m.algorithm.is_counter then
-    local after, fits, reserved_before, reserved = m.algorithm.plus(stored[key], increments, stamp, amount)
+    local after, head, fits, reserved_before, reserved = m.algorithm.plus(stored[key], increments, stamp, amount)
     if not after then return reply_of_command(OTHER_COUNTER) end
     fits = fits or op ~= ACQUIRE
-    if fits or shadow == 1 then return reply_of_counter(key, after, fits, reserved) end
-    return reply_of_counter(key, false, false, reserved_before)
+    if fits or shadow == 1 then return reply_of_counter(key, after, head, fits, reserved) end
+    return reply_of_counter(key, false, head, false, reserved_before)
   end
   if op == CLEAR then forget(key) end
   local s = state_of(key, m)

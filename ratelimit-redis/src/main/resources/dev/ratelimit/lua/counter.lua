@@ -1,21 +1,22 @@
 -- Adds to a bounded counter, as BoundedCounter.java does. CommandBatch packs the increments.
 local function counter()
-  local ANY, FENCED, LIFE, INCREMENT, TAIL = '\0\0\0\0\0\0\0\0', -1, 20000000, '<c8c8c8ddd', '>i8i8i8i8'
+  local ANY, FENCED, LIFE = 0, -1, 20000000
+  local INCREMENT, HEAD, ENTRY = '<dddddd', '>Bi8i8i8i8i8c88', '>i8i8i8i8i8'
   return {
     is_counter = true,
-    -- Gives the counter after the increment, whether the amount had room, and the live reservations before and after.
+    -- Gives the counter after the increment and its head, whether the amount had room, and the live reservations before and after.
     -- Gives nothing if the increment is not for this counter as it is now.
     plus = function(raw, increments, offset, amount)
       if not is_counter(raw) then return end
       local fingerprint, generation, writer, run, used, reserved = read(INCREMENT, increments, offset)
-      local runs_until, own_fingerprint, own_generation, ceiling, total = read('>i8c8c8i8i8', raw, 2)
+      local version, runs_until, own_fingerprint, own_generation, ceiling, total, note = read(HEAD, raw)
       if now >= runs_until or (fingerprint ~= own_fingerprint and fingerprint ~= ANY) or (generation ~= own_generation and generation ~= ANY) then
         return
       end
       local size, live, own_used, own_reserved = #raw, 0, 0, 0
       local at = size + 1
       for from = COUNTER_HEAD + 1, size, COUNTER_ENTRY do
-        local its_writer, its_run, its_used, its_reserved, its_until = read('>c8i8i8i8i8', raw, from)
+        local its_writer, its_run, its_used, its_reserved, its_until = read(ENTRY, raw, from)
         if its_writer == writer then
           if its_run == FENCED then return end
           at = from
@@ -25,10 +26,13 @@ local function counter()
         end
       end
       if at > COUNTER_MAX then return end
-      live = live + max(0, own_reserved + reserved)
-      local after = raw:sub(1, 33) .. pack('>i8', total + used) .. raw:sub(42, at - 1) .. writer
-        .. pack(TAIL, run, own_used + used, own_reserved + reserved, now + LIFE) .. raw:sub(at + COUNTER_ENTRY)
-      return after, total + live - reserved + max(1, amount) <= ceiling, live - reserved, live
+      own_reserved = own_reserved + reserved
+      if own_reserved > 0 then live = live + own_reserved end
+      local head = pack(HEAD, version, runs_until, own_fingerprint, own_generation, ceiling, total + used, note)
+      local entries = pack(ENTRY, writer, run, own_used + used, own_reserved, now + LIFE)
+      if at > COUNTER_HEAD + 1 then entries = raw:sub(COUNTER_HEAD + 1, at - 1) .. entries end
+      if at + COUNTER_ENTRY <= size then entries = entries .. raw:sub(at + COUNTER_ENTRY) end
+      return head .. entries, head, total + live - reserved + (amount > 1 and amount or 1) <= ceiling, live - reserved, live
     end,
   }
 end

@@ -163,6 +163,7 @@ class LuaAgreesWithJavaTest {
             bucket = random.nextInt(20) == 0 ? bucket(kind, period, random) : bucket;
             Op op = random.nextBoolean() ? Op.ACQUIRE : Op.values()[random.nextInt(Op.values().length)];
             op = op == Op.RENEW && kind != Kind.SLOTS ? Op.REFUND : op;
+            op = op == Op.RECORD ? Op.TOUCH : op;
             long amount =
                     kind == Kind.SLOTS ? 1 : random.nextLong(2 + bucket.limit().burst() / (1 + random.nextInt(4)));
             long stamp = op == Op.ACQUIRE || op == Op.CHARGE

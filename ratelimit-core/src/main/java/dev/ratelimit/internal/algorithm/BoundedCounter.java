@@ -2,7 +2,10 @@ package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Increment;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -25,6 +28,7 @@ public record BoundedCounter(byte[] bytes) {
     /** In place of a run's number, it shuts the writer out. */
     public static final long FENCED = -1;
 
+    private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
     private static final byte VERSION = 1;
     private static final int RUNS_UNTIL = 1;
     private static final int FINGERPRINT = 9;
@@ -65,7 +69,7 @@ public record BoundedCounter(byte[] bytes) {
     }
 
     private long field(int at) {
-        return ByteBuffer.wrap(bytes).getLong(at);
+        return (long) LONGS.get(bytes, at);
     }
 
     public boolean isWellFormed() {

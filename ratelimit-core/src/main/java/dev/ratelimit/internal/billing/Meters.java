@@ -40,7 +40,7 @@ final class Meters {
     Meters(Ledger ledger, LedgerHost host) {
         this.ledger = ledger;
         this.host = host;
-        this.writer = new AtomicLong(host.random().getAsLong());
+        this.writer = new AtomicLong(Increment.idOf(host.random().getAsLong()));
     }
 
     /** {@link #unpin} must follow. */
@@ -135,7 +135,7 @@ final class Meters {
             if (!run.isBroken) {
                 run.isBroken = true;
                 meter.run = null;
-                writer.compareAndSet(run.writer, host.random().getAsLong());
+                writer.compareAndSet(run.writer, Increment.idOf(host.random().getAsLong()));
                 journal(meter, run.customer, run.correction());
             }
         }

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.billing;
 
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Increment;
 import dev.ratelimit.internal.store.RateBucket;
 import java.io.DataInput;
 import java.io.DataOutput;
@@ -43,10 +44,10 @@ record Terms(
                 allowance.months());
     }
 
-    /** Differs between any two terms, short of a collision in 63 bits. Part of the stored format. */
+    /** Differs between any two terms, short of a collision in 52 bits. Part of the stored format. */
     long fingerprint() {
         long mixed = mix(mix(mix(mix(mix(0, anchorMicros), allowance), overageCap), periodMicros), months);
-        return mix(mix(mixed, plan), ownLimits) | 1;
+        return Increment.idOf(mix(mix(mixed, plan), ownLimits));
     }
 
     private static long mix(long before, String text) {

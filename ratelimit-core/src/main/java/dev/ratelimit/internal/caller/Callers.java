@@ -55,6 +55,11 @@ public final class Callers {
     public String digestOf(Value value) {
         int hash = value.text().length() > MAX_RECENT_CHARS ? 0 : value.text().hashCode();
         int slot = hash & (RECENT_SLOTS - 1);
+        // Two hot callers with one slot would keep displacing each other, so each has a second.
+        int second = (hash * 0x9E3779B9) >>> Integer.numberOfLeadingZeros(RECENT_SLOTS - 1);
+        if (recentHashes[slot] != hash && (recentHashes[second] == hash || recentHashes[second] == 0)) {
+            slot = second;
+        }
         boolean isHot = hash != 0 && recentHashes[slot] == hash;
         Recent known = isHot ? recent[slot] : null;
         if (known != null && known.text().equals(value.text()) && known.source().equals(value.source())) {

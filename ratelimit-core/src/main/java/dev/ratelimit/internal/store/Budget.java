@@ -92,7 +92,7 @@ public record Budget(
 
     /** Whether a limit refuses every call. */
     public boolean isBlock() {
-        return limits.stream().anyMatch(bucket -> bucket.neverFits(0));
+        return neverFits(0);
     }
 
     /** Whether its one limit is adaptive, so that its slots are this node's own. */
@@ -129,7 +129,12 @@ public record Budget(
 
     /** Whether no amount of waiting would make room for this cost. */
     public boolean neverFits(long cost) {
-        return limits.stream().anyMatch(bucket -> bucket.neverFits(cost));
+        for (int i = 0; i < limits.size(); i++) {
+            if (limits.get(i).neverFits(cost)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     @Override

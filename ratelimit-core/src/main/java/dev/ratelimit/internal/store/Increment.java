@@ -15,6 +15,11 @@ public record Increment(String id, long fingerprint, long generation, long write
         implements Bucket {
     public static final long ANY = 0;
 
+    /** Makes random bits a fingerprint or a writer, which are exact in Lua and never {@link #ANY}. */
+    public static long idOf(long bits) {
+        return bits >>> 11 | 1;
+    }
+
     @Override
     public Kind kind() {
         return Kind.COUNTER;

@@ -86,11 +86,10 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) imp
                         : List.of(time, out.array(), packedBuckets, increments.array()));
     }
 
-    /** The script compares the first three as bytes with what is stored, which is big-endian. */
     private static void write(Increment increment, ByteBuffer out) {
-        out.putLong(Long.reverseBytes(increment.fingerprint()))
-                .putLong(Long.reverseBytes(increment.generation()))
-                .putLong(Long.reverseBytes(increment.writer()))
+        out.putDouble((double) increment.fingerprint())
+                .putDouble((double) increment.generation())
+                .putDouble((double) increment.writer())
                 .putDouble((double) increment.run())
                 .putDouble((double) increment.used())
                 .putDouble((double) increment.reserved());
