@@ -42,6 +42,7 @@ class AlertsTest {
                 "--ratelimit.timeout=20s",
                 "--ratelimit.namespace=" + UUID.randomUUID(),
                 "--ratelimit.redis.url=" + SharedRedis.URL,
+                "--ratelimit.store=redis",
                 "--ratelimit.region.coordinator=" + SharedRedis.URL,
                 "--ratelimit.rules.shop.store=postgres",
                 "--ratelimit.postgres.url=" + SharedPostgres.SQL.url(),

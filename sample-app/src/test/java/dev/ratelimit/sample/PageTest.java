@@ -64,6 +64,7 @@ class PageTest {
     @DynamicPropertySource
     static void redis(DynamicPropertyRegistry properties) {
         properties.add("ratelimit.redis.url", REDIS::url);
+        properties.add("ratelimit.store", () -> "redis");
     }
 
     /** Stands for whatever may go wrong with the application. */

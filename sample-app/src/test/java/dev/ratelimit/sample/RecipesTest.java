@@ -73,6 +73,7 @@ class RecipesTest {
     @DynamicPropertySource
     static void redis(DynamicPropertyRegistry properties) {
         properties.add("spring.data.redis.url", () -> SharedRedis.URL);
+        properties.add("ratelimit.store", () -> "redis");
     }
 
     @BeforeEach
