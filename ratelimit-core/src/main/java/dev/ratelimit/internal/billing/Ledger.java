@@ -5,6 +5,7 @@ import static java.util.concurrent.CompletableFuture.failedFuture;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
 import dev.ratelimit.internal.format.Digests;
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
@@ -197,8 +198,9 @@ final class Ledger implements Journal.Booker {
         synchronized (meter) {
             if (meter.changing != null && !meter.changing.isDone()) {
                 return meter.changing.handle((other, fault) -> {
-                    if (fault != null && causeOf(fault) instanceof StoreUnavailableException unavailable) {
-                        throw unavailable;
+                    // A change that was refused as a mistake says nothing of this call.
+                    if (fault != null && !(causeOf(fault) instanceof InvalidSettingException)) {
+                        throw new CompletionException(causeOf(fault));
                     }
                     return other instanceof Refreshed shared ? shared : new Refreshed(likely, false);
                 });

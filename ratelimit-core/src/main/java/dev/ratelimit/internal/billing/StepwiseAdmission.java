@@ -303,8 +303,9 @@ final class StepwiseAdmission {
         List<LimitBucket> limits = new ArrayList<>(budget.limits());
         List<Reading> readings = new ArrayList<>(other != null ? other.readings() : List.of());
         for (int i = limits.size() - 1; i >= 0; i--) {
-            // What restOf put there has no id.
-            if (limits.get(i).id().isEmpty() && !allowance.readings().isEmpty()) {
+            // What restOf put there has no id, and a remembered refusal has an older allowance.
+            if ((limits.get(i).id().isEmpty() || limits.get(i) instanceof Allowance)
+                    && !allowance.readings().isEmpty()) {
                 limits.remove(i);
                 readings.remove(i);
             }

@@ -66,6 +66,7 @@ final class Simulation {
         Long anchor;
 
         long granted;
+        long largestPlan;
         long lastClose;
         long lastBusy;
         int admitting;
@@ -94,6 +95,9 @@ final class Simulation {
     private final boolean hasRestarts;
     private final boolean overspends;
     private final boolean isSharded;
+    /** Nothing happens but calls and faults, so customers ask for far more than they have. */
+    private final boolean isGreedy;
+
     private final Rule rule;
     private final List<SimulatedNode> nodes = new ArrayList<>();
     private final List<Client> clients = new ArrayList<>();
@@ -112,6 +116,7 @@ final class Simulation {
         this.hasRestarts = hasFaults && !world.oneIn(3);
         this.overspends = world.oneIn(2);
         this.isSharded = world.oneIn(3);
+        this.isGreedy = !overspends && !hasRestarts && world.oneIn(2);
         this.nodeCount = 1 + world.random.nextInt(3);
         this.rule = ruleOf(mayHaveRates && world.oneIn(3) ? "40/s, " : "");
         for (int i = 0; i < nodeCount; i++) {
@@ -259,7 +264,7 @@ final class Simulation {
         Client client = world.anyOf(clients);
         int place = world.random.nextInt(nodeCount);
         int drawn = world.random.nextInt(100);
-        if (drawn < 68) {
+        if (drawn < (isGreedy ? 80 : 68)) {
             call(client, nodes.get(place));
         } else if (drawn < 80) {
             change(client);
@@ -449,6 +454,7 @@ final class Simulation {
         Judge.Change change = begin(client);
         Runnable announce = () -> {
             client.plan = plan;
+            client.largestPlan = Math.max(client.largestPlan, plan.allowance() + plan.cap());
             client.anchor = anchor;
             callTheStore(client, () -> end(client, change, books -> books.subscribe(plan, anchor)));
         };
@@ -520,14 +526,10 @@ final class Simulation {
                         .as("Nothing is served beyond what was bought")
                         .isZero();
             } else if (!overspends && !hasRestarts && rule.onFailure() != FailurePolicy.OPEN) {
-                long most = client.judge.calls.stream()
-                        .filter(call -> call.plan != null)
-                        .mapToLong(call -> call.plan.allowance() + call.plan.cap())
-                        .max()
-                        .orElse(0);
+
                 assertThat(statement.getExcess())
                         .as("All outages together serve it once more at most")
-                        .isLessThanOrEqualTo(Math.max(most, 190) + client.granted + nodeCount);
+                        .isLessThanOrEqualTo(client.largestPlan + client.granted + nodeCount);
             }
         }
     }
