@@ -42,6 +42,13 @@ class FailedWorkTest {
             throw new IllegalStateException("seven..");
         }
 
+        @GetMapping("/fee")
+        @RateLimited(value = "sold", cost = "5")
+        @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
+        public String withFee() {
+            return "abc";
+        }
+
         @GetMapping("/future")
         @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
         @RateLimited(value = "plain", cost = "200", settle = "#result.length()")
@@ -100,6 +107,8 @@ class FailedWorkTest {
                 .on(server)
                 .with(Work.class);
         try (Node node = (server == Server.NETTY ? builder : builder.with(Emitting.class)).web()) {
+            assertThat(node.get("/fee?who=fee").status()).isEqualTo(200);
+            assertBilled(node, "sold", "fee", 8);
             for (String kind : List.of("throws", "future", "mono")) {
                 assertThat(node.get("/" + kind + "?who=" + kind).status()).isEqualTo(500);
                 assertBilled(node, "strict", kind, 7);

@@ -294,7 +294,12 @@ final class LimitedCall {
         }
         for (int position = 0; position < method.limits().size(); position++) {
             MethodExpression expression = method.limits().get(position).settle();
-            if (expression == null || !entry.paysFor(position)) {
+            if (!entry.paysFor(position)) {
+                continue;
+            }
+            if (expression == null) {
+                // A fixed cost is reserved too if another annotation of its rule has an estimate.
+                send(entry.settleUnknown(position, false));
                 continue;
             }
             try {
