@@ -150,6 +150,18 @@ class BillingInOutagesTest {
     }
 
     @Test
+    void aWorkerHasThePlanThatAnEarlierCallGaveInTheSameOutage() throws IOException {
+        try (FaultyLink link = linkTo(StoreKind.REDIS);
+                Node node = builder(StoreKind.REDIS, link, "1/month, plans.pro: 50/month")
+                        .set("ratelimit.plan=claim:plan")
+                        .plain()) {
+            goDown(link, node);
+            node.limiter().attempt("tokens").key("acme").plan("pro").acquire();
+            assertThat(node.served(60, "tokens", "acme")).isEqualTo(49);
+        }
+    }
+
+    @Test
     void aPrepaidCustomerWhomTheNodeHasNotSeenIsNotToldThatTheyHaveRunOut() throws IOException {
         try (FaultyLink link = linkTo(StoreKind.REDIS);
                 Node node = builder(StoreKind.REDIS, link, "0/month").plain()) {

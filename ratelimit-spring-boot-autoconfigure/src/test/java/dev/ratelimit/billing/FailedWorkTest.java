@@ -1,6 +1,7 @@
 package dev.ratelimit.billing;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.Billing;
 import dev.ratelimit.RateLimited;
@@ -10,16 +11,23 @@ import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
+import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.net.Socket;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.core.task.SimpleAsyncTaskExecutor;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.reactive.config.BlockingExecutionConfigurer;
+import org.springframework.web.reactive.config.WebFluxConfigurer;
 import org.springframework.web.servlet.mvc.method.annotation.SseEmitter;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
@@ -31,6 +39,8 @@ class FailedWorkTest {
         strict: {billed: true, key: 'param:who', algorithm: fixed-window, limit: 1000/month, count: successes}
         plain: {key: 'param:who', algorithm: fixed-window, limit: 1000/month}
         """;
+
+    private static final CompletableFuture<Boolean> GO_ON = new CompletableFuture<>();
 
     @RestController
     static class Work {
@@ -47,6 +57,15 @@ class FailedWorkTest {
         @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
         public String withFee() {
             return "abc";
+        }
+
+        @GetMapping("/late")
+        @RateLimited(value = "sold", cost = "200", settle = "#result?.length() ?: (#error == null ? 1 : 7)")
+        public String failAfterTheHangUp() {
+            GO_ON.join();
+            // The work has nothing to do with the client's leaving.
+            Thread.interrupted();
+            return fail();
         }
 
         @GetMapping("/future")
@@ -80,6 +99,27 @@ class FailedWorkTest {
 
     @RestController
     static class Emitting {
+        private final AtomicInteger sent = new AtomicInteger();
+
+        public AtomicInteger sent() {
+            return sent;
+        }
+
+        @GetMapping("/counting")
+        @RateLimited(value = "sold", cost = "200", settle = "#result")
+        public SseEmitter counting() {
+            SseEmitter emitter = new SseEmitter();
+            CompletableFuture.runAsync(() -> assertThatThrownBy(() -> {
+                        while (true) {
+                            emitter.send(sent.get() + 1);
+                            sent.incrementAndGet();
+                            Waits.sleep(Duration.ofMillis(20));
+                        }
+                    })
+                    .isInstanceOfAny(IOException.class, IllegalStateException.class));
+            return emitter;
+        }
+
         @GetMapping("/emitter")
         @RateLimited(value = "strict", cost = "200", settle = "#error.message == 'The provider failed' ? #result : 999")
         public SseEmitter emitter() throws IOException {
@@ -129,6 +169,57 @@ class FailedWorkTest {
                         .isEqualTo(200);
             }
             assertBilled(node, "strict", "leaver", 3);
+        }
+    }
+
+    @Test
+    void workThatFailsByItselfAfterAHangUpIsStillAFailure() throws IOException {
+        try (Node node = StoreKind.MEMORY
+                .withRules(RULES)
+                .clock(new TestClock())
+                .on(Server.NETTY)
+                .with(Work.class, BlockingHandlers.class)
+                .web()) {
+            try (Socket client = node.open("/late?who=late", "Accept: */*")) {
+                Waits.until(
+                        "it runs",
+                        () -> client.isConnected()
+                                && node.bean(Billing.class)
+                                                .statement("sold", "late")
+                                                .getReserved()
+                                        == 200);
+            }
+            Waits.sleep(Duration.ofMillis(300));
+            GO_ON.complete(true);
+            assertBilled(node, "sold", "late", 7);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    static class BlockingHandlers implements WebFluxConfigurer {
+        @Override
+        public void configureBlockingExecution(BlockingExecutionConfigurer configurer) {
+            configurer.setExecutor(new SimpleAsyncTaskExecutor());
+        }
+    }
+
+    @Test
+    void anElementThatCouldNotBeSentIsNotBilled() throws IOException {
+        try (Node node = StoreKind.MEMORY
+                .withRules(RULES)
+                .clock(new TestClock())
+                .with(Emitting.class)
+                .web()) {
+            try (Socket client = node.open("/counting?who=leaver", "Accept: */*")) {
+                assertThat(client.getInputStream().read()).isPositive();
+            }
+            Billing billing = node.bean(Billing.class);
+            Waits.until(
+                    "it is settled", () -> billing.statement("sold", "leaver").getUsed() > 0);
+            Waits.until(
+                    "no more is billed than was sent",
+                    () -> billing.statement("sold", "leaver").getUsed()
+                            <= node.bean(Emitting.class).sent().get());
         }
     }
 }

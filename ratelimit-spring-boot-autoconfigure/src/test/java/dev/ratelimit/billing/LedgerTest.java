@@ -150,6 +150,17 @@ class LedgerTest {
     }
 
     @Test
+    void aRevocationDoesNotReportWhatARunningCallMayStillSpend() {
+        try (Node node = builder(StoreKind.MEMORY, "0/month").plain()) {
+            node.bean(Billing.class).grant("tokens", "acme", "pay", 100, null);
+            Decision running = attempt(node, 90).reserve();
+            assertThat(node.bean(Billing.class).revoke("tokens", "acme", "pay")).isEqualTo(10);
+            running.settle(90);
+            assertThat(BillingTest.figures(node, "acme")).containsExactly(90L, 90L, 0L, 0L);
+        }
+    }
+
+    @Test
     void aReservationThatNobodyCanSettleAnyMoreIsGivenBack() {
         try (Node node = builder(StoreKind.MEMORY, "100/month").plain()) {
             assertThat(attempt(node, 100).reserve().isAllowed()).isTrue();

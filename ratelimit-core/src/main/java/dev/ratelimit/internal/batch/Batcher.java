@@ -120,10 +120,12 @@ final class Batcher<L extends Link> {
         return batch;
     }
 
-    /** A release that was queued a moment ago must not overtake the renewal of its slot either. */
+    /** A release that was queued a moment ago must not overtake the renewal of its slot either. One that was given up must not block the queue. */
     private @Nullable Call next(boolean alone) {
         Call first = queue.peek();
-        return first == null || (!alone && first.command().op() == Command.Op.REFUND) ? null : queue.poll();
+        return first == null || (!alone && first.command().op() == Command.Op.REFUND && !first.isDone())
+                ? null
+                : queue.poll();
     }
 
     private void send(List<Call> batch) {

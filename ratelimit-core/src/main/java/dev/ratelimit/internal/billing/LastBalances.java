@@ -34,6 +34,20 @@ final class LastBalances {
             long creditLeft,
             long creditUntilMicros,
             long ownReserved) {
+        Seen under(Terms latest) {
+            return latest.equals(terms)
+                    ? this
+                    : new Seen(
+                            latest,
+                            revision,
+                            periodEndMicros,
+                            allowanceUsed,
+                            overage,
+                            creditLeft,
+                            creditUntilMicros,
+                            ownReserved);
+        }
+
         static Seen of(@Nullable Terms terms, Balance balance, long taken, long ownReserved) {
             long onCredit = Math.max(0, Math.min(balance.creditLeft(), taken - balance.allowanceLeft()));
             return new Seen(

@@ -143,8 +143,9 @@ final class Meter {
                     Math.max(0, credit),
                     last == null ? 0 : last.creditUntilMicros(),
                     0);
-            seen = last;
         }
+        // A worker's call that follows knows no better.
+        seen = last.under(terms);
         long quota = Math.max(0, terms.allowance() - last.allowanceUsed())
                 + (nowMicros < last.creditUntilMicros() ? last.creditLeft() : 0);
         long room = quota + Math.max(0, terms.overageCap() - last.overage());

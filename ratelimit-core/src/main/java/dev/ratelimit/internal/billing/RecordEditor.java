@@ -13,6 +13,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -202,12 +203,17 @@ final class RecordEditor {
         return true;
     }
 
+    /** Gives what was left, less what running calls have reserved of it, since they may still spend that. */
     long revoke(String id) {
         Credit known = named(id, record.grants);
         if (known == null || !known.revoked().equals(Moment.NEVER)) {
             return 0;
         }
+        long reserved = Counters.reservedIn(record, now);
+        Segment current = reserved == 0 ? null : timeline.current();
+        Optional.ofNullable(current).ifPresent(segment -> segment.used += reserved);
         Credit open = named(id, openGrants());
+        Optional.ofNullable(current).ifPresent(segment -> segment.used -= reserved);
         record.grants.set(record.grants.indexOf(known), known.revokedAt(timeline.momentAt(now)));
         return open == null ? 0 : open.left();
     }

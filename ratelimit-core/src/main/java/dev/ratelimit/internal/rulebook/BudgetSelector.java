@@ -49,7 +49,7 @@ public final class BudgetSelector {
         this.planDoubt = new Doubt(warnings, "the plan", "");
         this.failures = new ResolverFailures(
                 "LimitResolver",
-                "the caller's plan or the rule's own limit applies",
+                "the caller's plan or the rule's own limit applies, or under a billed rule their last known limits",
                 "so some callers don't get their own limits. The log's errors say why. Have it return a limit such as 100/min, or null.",
                 clock,
                 warnings);

@@ -17,7 +17,6 @@ import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.commons.logging.Log;
@@ -201,7 +200,7 @@ final class LimitedCall {
                 failure = new IllegalStateException("The request failed with the status " + ended.status());
             }
             if (last instanceof Throwable thrown) {
-                settleWithoutResult(thrown, ended.isCutShort() || isHangUp(thrown));
+                settleWithoutResult(thrown, isHangUp(thrown));
             } else {
                 settle(last, failure == null || ended.isCutShort() || isHangUp(failure) ? null : failure, true);
             }
@@ -225,8 +224,7 @@ final class LimitedCall {
         boolean hungUp = clientLeft || isHangUp(failure);
         Throwable cause =
                 failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
-        // A future that is cancelled may run on.
-        settleWithoutResult(cause, hungUp || cause instanceof CancellationException || account.wasCutShort());
+        settleWithoutResult(cause, hungUp);
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
         Outcome.Login login = WEB && !hungUp && entry.guardsLogin() ? Failures.loginIn(failure) : Outcome.Login.UNSEEN;
         outcome = outcome.with(login);
@@ -274,21 +272,18 @@ final class LimitedCall {
         amendments = amendments.isDone() ? more : CompletableFuture.allOf(amendments, more);
     }
 
-    /** No client makes work free by hanging up, so then an expression that needs the result is not asked. */
+    /** A hang-up is no failure. A future that is cancelled may run on, so what it has cost is not known. */
     private void settleWithoutResult(Throwable failure, boolean hungUp) {
-        settle(null, hungUp ? null : failure, true, expression -> !hungUp || !expression.readsResult());
+        boolean isCancelled = failure instanceof CancellationException;
+        settle(null, hungUp || isCancelled ? null : failure, true, !isCancelled);
     }
 
     /** {@code mayLackResult} is for work that may have ended before it gave anything, which is no mistake in the expression. */
     private void settle(@Nullable Object result, @Nullable Throwable error, boolean mayLackResult) {
-        settle(result, error, mayLackResult, expression -> true);
+        settle(result, error, mayLackResult, true);
     }
 
-    private void settle(
-            @Nullable Object result,
-            @Nullable Throwable error,
-            boolean mayLackResult,
-            Predicate<MethodExpression> isAsked) {
+    private void settle(@Nullable Object result, @Nullable Throwable error, boolean mayLackResult, boolean isKnown) {
         if (!method.settles() || !settled.compareAndSet(false, true)) {
             return;
         }
@@ -304,7 +299,7 @@ final class LimitedCall {
             }
             try {
                 send(
-                        isAsked.test(expression)
+                        isKnown
                                 ? entry.settle(
                                         position,
                                         expression.cost(invocation.getArguments(), result, error),

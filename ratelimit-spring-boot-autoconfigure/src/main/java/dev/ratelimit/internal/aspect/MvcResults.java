@@ -72,13 +72,16 @@ final class MvcResults {
             ProxyFactory handler = new ProxyFactory(requireNonNull(initializing.getArguments()[0]));
             handler.setProxyTargetClass(false);
             handler.addAdvice((MethodInterceptor) sending -> {
+                if (sending.getMethod().getName().equals("completeWithError")) {
+                    error.set((Throwable) sending.getArguments()[0]);
+                }
+                Object answer = sending.proceed();
+                // Afterwards, since an element that could not be sent is not paid for.
                 if (sending.getMethod().getName().equals("send")) {
                     Optional.ofNullable(dataIn(sending.getArguments()[0], emitter instanceof SseEmitter))
                             .ifPresent(last::set);
-                } else if (sending.getMethod().getName().equals("completeWithError")) {
-                    error.set((Throwable) sending.getArguments()[0]);
                 }
-                return sending.proceed();
+                return answer;
             });
             initializing.getArguments()[0] = handler.getProxy(ResponseBodyEmitter.class.getClassLoader());
             return initializing.proceed();
