@@ -16,6 +16,7 @@ import java.io.IOException;
 import java.net.Socket;
 import java.time.Duration;
 import java.util.List;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -25,6 +26,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.core.task.SimpleAsyncTaskExecutor;
 import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.reactive.config.BlockingExecutionConfigurer;
 import org.springframework.web.reactive.config.WebFluxConfigurer;
@@ -169,6 +171,48 @@ class FailedWorkTest {
                         .isEqualTo(200);
             }
             assertBilled(node, "strict", "leaver", 3);
+        }
+    }
+
+    @RestController
+    static class Matched {
+        private final Billing billing;
+
+        Matched(Billing billing) {
+            this.billing = billing;
+        }
+
+        /** What it finds while it runs is what a kill would leave. */
+        @GetMapping("/matched")
+        @RateLimited(value = "sold", cost = "#estimate", settle = "#real")
+        public String work(
+                @RequestParam("who") String who,
+                @RequestParam("estimate") long estimate,
+                @RequestParam("real") long real) {
+            BillingInOutagesTest.awaitEqual(List.of(0L, estimate), () -> {
+                Statement running = billing.statement("sold", who);
+                return List.of(running.getUsed(), running.getReserved());
+            });
+            return "done";
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MEMORY", "REDIS", "POSTGRES"})
+    void whatMatchChargedIsOnlyReservedOnceAnEstimateTakesItsPlace(StoreKind store) {
+        String rule =
+                "sold: {billed: true, match: /matched, cost: 40, key: 'param:who', algorithm: fixed-window, limit: 100/month}";
+        try (Node node =
+                store.withRules(rule).clock(new TestClock()).with(Matched.class).web()) {
+            for (long estimate : List.of(0L, 5L, 40L, 100L)) {
+                for (long real : List.of(0L, 3L, 70L)) {
+                    String who = UUID.randomUUID().toString();
+                    assertThat(node.get("/matched?who=" + who + "&estimate=" + estimate + "&real=" + real)
+                                    .status())
+                            .isEqualTo(200);
+                    assertBilled(node, "sold", who, real);
+                }
+            }
         }
     }
 

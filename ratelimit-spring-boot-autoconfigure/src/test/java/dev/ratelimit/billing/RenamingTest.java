@@ -73,6 +73,24 @@ class RenamingTest {
     }
 
     @Test
+    @Tag("tools")
+    void aNewNameIsNotBlamedOnARuleThatHasNoCustomerYet() {
+        String unused = RULE.formatted("unused", "user", "");
+        String name = "spring.application.name=" + application;
+        sell(StoreKind.REDIS);
+        StoreKind.REDIS
+                .withRules(unused + "\n" + RULE.formatted(rule, "user", ""))
+                .set(name)
+                .plain()
+                .close();
+        String rules =
+                String.join("\n", unused, RULE.formatted("renamed", "user", ""), RULE.formatted("added", "user", ""));
+        assertThatThrownBy(
+                        StoreKind.REDIS.withRules(rules).clock(new TestClock()).set(name)::plain)
+                .hasStackTraceContaining("would begin an empty one: 'added', 'renamed'.");
+    }
+
+    @Test
     void aStoreThatNobodyNamedStopsStartUp() {
         assertThatThrownBy(() -> Node.withRules(RULE.formatted(rule, "user", ""))
                         .redis(SharedRedis.URL)

@@ -155,6 +155,12 @@ final class Bill {
                     claim,
                     shared.units() + (verdict == null ? 0 : verdict.claim().cost()) - cost(),
                     false);
+            // The surplus goes back first: once units are reserved, a refund is taken from those.
+            shared.resize(
+                    Math.min(
+                            shared.units(),
+                            cost() - (verdict == null ? 0 : verdict.claim().cost())),
+                    outbox);
             first = chargeStatedCosts(entry, verdict, shared, outbox);
             shared.retire(outbox);
         } else if (shared != null) {
@@ -186,7 +192,7 @@ final class Bill {
                     verdict != null ? verdict : requireNonNull(replaced).verdict(), own);
             charge.isEstimate = isEstimate;
             if (replaced != null) {
-                charge.absorb(replaced, stated.getValue());
+                charge.absorb(replaced, stated.getValue(), outbox);
             }
             charge.resize(stated.getValue(), outbox);
             entry.hold(charge, stated.getKey());

@@ -43,7 +43,7 @@ final class Charge {
     private long units;
     private int holders = 1;
     private boolean isFinal;
-    /** Whether it stands for a cost that is only reserved. It may have taken over units that are not. */
+    /** Whether it stands for a cost that is only reserved. */
     boolean isEstimate;
 
     private State state = State.HELD;
@@ -106,10 +106,17 @@ final class Charge {
         }
     }
 
-    /** Takes over the units of a charge that this one stands in for, as many as make up {@code cost}. */
-    void absorb(Charge replaced, long cost) {
-        replaced.take(
-                Math.min(replaced.units, cost - units), (part, taken) -> push(part.grant(), taken, part.isEstimate()));
+    /**
+     * Takes over the units of a charge that this one stands in for, as many as make up {@code cost}. As part of an
+     * estimate they are only reserved, so that they lapse if the node dies.
+     */
+    void absorb(Charge replaced, long cost, Outbox outbox) {
+        replaced.take(Math.min(replaced.units, cost - units), (part, taken) -> {
+            if (isEstimate && !part.isEstimate()) {
+                send(part.grant(), Amendment.by(0).confirming(-taken), new CompletableFuture<>(), outbox);
+            }
+            push(part.grant(), taken, isEstimate || part.isEstimate());
+        });
     }
 
     void retire(Outbox outbox) {

@@ -122,7 +122,7 @@ public final class BillingUpkeep implements Service {
                     disk.check();
                 }
                 checkForEarlierNodes(rule, store);
-                checkForAbandoned(rule, store, ledgersOf(rules.values()));
+                checkForAbandoned(rule, store, rules.values());
             }
         }
     }
@@ -142,12 +142,12 @@ public final class BillingUpkeep implements Service {
         }
     }
 
-    private void checkForAbandoned(Rule rule, BillingStore store, Set<String> inUse) {
+    private void checkForAbandoned(Rule rule, BillingStore store, Collection<Rule> rules) {
         for (int triesLeft = 3; triesLeft > 0 && !store.isDegraded().getAsBoolean(); triesLeft--) {
             try {
-                String other = new LedgerDirectory(ledgers.hostOf(store)).findAbandoned(rule, inUse, false);
-                if (other != null) {
-                    throw abandoned(rule, other);
+                InvalidSettingException problem = findAbandoned(rule, rules, false);
+                if (problem != null) {
+                    throw problem;
                 }
                 return;
             } catch (StoreUnavailableException | CompletionException e) {
@@ -157,13 +157,26 @@ public final class BillingUpkeep implements Service {
         unchecked.add(BilledRule.of(rule).ledger());
     }
 
-    private static InvalidSettingException abandoned(Rule rule, String other) {
-        String own = BilledRule.of(rule).ledger();
+    private @Nullable InvalidSettingException findAbandoned(Rule rule, Collection<Rule> rules, boolean hasServed) {
+        LedgerDirectory directory = new LedgerDirectory(ledgers.hostOf(ledgers.storeOf(rule)));
+        String other = directory.isNew(rule, hasServed) ? directory.findAbandoned(rule, ledgersOf(rules)) : null;
+        if (other == null) {
+            return null;
+        }
+        // Nothing tells which of several new rules had it, and a wrong guess would move money to another product.
+        String candidates = rules.stream()
+                .filter(each -> BilledRule.isBilled(each) && each.store() == rule.store())
+                .filter(each -> each.equals(rule) || directory.isNew(each, hasServed))
+                .map(each -> Text.quote(each.name()))
+                .sorted()
+                .collect(Collectors.joining(", "));
         return new InvalidSettingException(
-                rule.about("ledger") + "The ledger " + Text.quote(own) + " is new, while " + Text.quote(other)
-                        + " has credit or running periods, and no live node uses it.",
-                "If the rule or the application was renamed, write ledger: " + other
-                        + " on the rule. To begin afresh, write ledger: " + own + ".");
+                "ratelimit.rules: The ledger " + Text.quote(other)
+                        + " has credit or running periods, and no live node uses it. These rules would begin an empty one: "
+                        + candidates + ".",
+                "If a rule or the application was renamed, write ledger: " + other
+                        + " on the rule that had it. To let a rule begin afresh, name its ledger, as in ledger: "
+                        + BilledRule.of(rule).ledger() + ".");
     }
 
     private void tick() {
@@ -191,12 +204,11 @@ public final class BillingUpkeep implements Service {
     /** The node is serving by now, so all that is left is to say so. */
     private void checkLate(Ledger ledger) {
         if (unchecked.contains(ledger.name())) {
-            Rule rule = ledger.rule().rule();
-            String other = new LedgerDirectory(ledger.host())
-                    .findAbandoned(rule, ledgersOf(rulebook.configured().values()), true);
+            InvalidSettingException problem =
+                    findAbandoned(ledger.rule().rule(), rulebook.configured().values(), true);
             unchecked.remove(ledger.name());
-            if (other != null) {
-                stateOf(ledger).abandonedProblem = abandoned(rule, other).getMessage();
+            if (problem != null) {
+                stateOf(ledger).abandonedProblem = problem.getMessage();
                 LOG.error(stateOf(ledger).abandonedProblem);
             }
         }

@@ -88,24 +88,27 @@ record LedgerDirectory(LedgerHost host) {
     }
 
     /**
-     * A ledger that this rule seems to have had under another name. Null if there is none.
+     * Whether the rule would begin an empty ledger under a name that nobody chose.
+     *
+     * @param hasServed whether this node may have written to the ledger already
+     */
+    boolean isNew(Rule rule, boolean hasServed) {
+        String own = BilledRule.of(rule).ledger();
+        return !BilledRule.of(rule).namesLedger()
+                && !read(ID).texts().contains(own)
+                && (hasServed || !hasAny(Ledger.Ids.of(own).record()))
+                && !hasAny(WalletImport.walletIdOf(own));
+    }
+
+    /**
+     * A ledger that this new rule may have had under another name. Null if there is none.
      *
      * @param inUse the ledgers of this node's rules
-     * @param hasServed whether this node may have written to the rule's ledger already. It is then new if no node has listed it.
      */
     @Nullable
-    String findAbandoned(Rule rule, Set<String> inUse, boolean hasServed) {
-        String own = BilledRule.of(rule).ledger();
-        if (BilledRule.of(rule).namesLedger()) {
-            return null;
-        }
-        List<String> listed = read(ID).texts();
-        if ((hasServed ? listed.contains(own) : hasAny(Ledger.Ids.of(own).record()))
-                || hasAny(WalletImport.walletIdOf(own))) {
-            return null;
-        }
+    String findAbandoned(Rule rule, Set<String> inUse) {
         Map<String, Long> beats = new TreeMap<>();
-        for (String other : listed) {
+        for (String other : read(ID).texts()) {
             boolean isAlike = other.startsWith(host.settings().namespace() + "/") || other.endsWith("/" + rule.name());
             if (isAlike && !inUse.contains(other) && hasMoney(other)) {
                 beats.put(other, read(Ledger.Ids.of(other).beat()).number());

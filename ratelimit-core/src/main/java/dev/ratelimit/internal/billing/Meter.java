@@ -72,10 +72,9 @@ final class Meter {
         /** What is left of the estimate. */
         long units;
 
-        Reservation(Hold hold, long units) {
+        Reservation(Hold hold) {
             super(hold);
             this.customer = hold.customer;
-            this.units = units;
         }
     }
 

@@ -168,7 +168,8 @@ final class Meters {
 
     private void reserve(Meter meter, Hold hold, long units) {
         if (units > 0) {
-            hold.reservation = new Meter.Reservation(hold, units);
+            hold.reservation = hold.reservation != null ? hold.reservation : new Meter.Reservation(hold);
+            hold.reservation.units += units;
             meter.reserved += units;
             meter.reservations = meter.reservations != null ? meter.reservations : new LinkedHashSet<>();
             meter.reservations.add(hold.reservation);
@@ -289,12 +290,13 @@ final class Meters {
         long released;
         long used;
         synchronized (meter) {
+            reserve(meter, hold, -amendment.confirmed());
             Meter.Reservation reservation = hold.reservation;
             long estimate = reservation == null ? 0 : reservation.units;
             long unreserved = Math.min(refunded, estimate);
             long confirmed = Math.min(amendment.confirmed(), estimate - unreserved);
             used = confirmed + (amendment.op() == Command.Op.CHARGE ? amendment.units() : unreserved - refunded);
-            released = unreserved + confirmed;
+            released = unreserved + Math.max(0, confirmed);
             if (reservation != null) {
                 reservation.units -= released;
                 if (reservation.units == 0) {

@@ -3,7 +3,7 @@ package dev.ratelimit.internal.store;
 /**
  * A later change to what a verdict granted: to its slots, or else to its rates.
  *
- * @param confirmed so many units of an estimate are final now
+ * @param confirmed so many units of an estimate are final now. A negative number turns final units into an estimate.
  */
 public record Amendment(Command.Op op, boolean isOfSlots, long units, long confirmed) {
     public static final Amendment RELEASE_SLOTS = new Amendment(Command.Op.REFUND, true, 1, 0);
