@@ -25,6 +25,9 @@
     <module>ratelimit-spring-boot-starter</module>
     <module>ratelimit-bom</module>
     <module>fixtures</module>
+    <module>protocol-tests/listeners</module>
+    <module>protocol-tests/graphql</module>
+    <module>protocol-tests/rpc</module>
     <module>sample-app</module>
     <module>benchmarks</module>
   </modules>
