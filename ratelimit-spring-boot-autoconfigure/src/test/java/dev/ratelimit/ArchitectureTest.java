@@ -53,7 +53,7 @@ class ArchitectureTest {
         "gateway,rule rulebook servlet webflux",
         "protocol,rule store caller rulebook account origin http",
         "grpc,rule caller account origin protocol",
-        "graphql,store account origin api",
+        "graphql,rule store caller account origin http api",
         "stomp,rule caller account origin http protocol",
         "kafka,aspect",
         "servlet,rule store background caller rulebook account origin http aspect",
