@@ -7,7 +7,16 @@ import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.graphql.LaterLogins;
+import graphql.execution.instrumentation.ChainedInstrumentation;
+import graphql.execution.instrumentation.Instrumentation;
+import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.graphql.execution.GraphQlSource;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.context.annotation.Bean;
@@ -36,5 +45,42 @@ final class GraphQlConfiguration {
                     return rule;
                 }));
         return new OperationCosts(name, limiter, origins);
+    }
+
+    /** An application that builds its own source, or sets an instrumentation on graphql-java's builder, drops the beans. */
+    @Bean
+    @ConditionalOnProperty("ratelimit.graphql.rule")
+    SmartInitializingSingleton rateLimitGraphQlCheck(ObjectProvider<GraphQlSource> sources, List<Instrumentation> all) {
+        List<Instrumentation> own = all.stream()
+                .filter(bean -> bean instanceof OperationCosts || bean instanceof LaterLogins)
+                .toList();
+        return () -> Values.read("graphql.rule", () -> {
+            List<Instrumentation> used = sources.stream()
+                    .flatMap(source -> partsOf(source.graphQl().getInstrumentation()))
+                    .toList();
+            if (!used.isEmpty() && !used.containsAll(own)) {
+                throw new InvalidSettingException(
+                        "The GraphQlSource lacks the limiter's Instrumentation beans, so no operation would pay.",
+                        "Give your GraphQlSource every Instrumentation bean. Declare your own instrumentation as a bean,"
+                                + " since setting it on GraphQL.Builder replaces all others.");
+            }
+            return used;
+        });
+    }
+
+    private static Stream<Instrumentation> partsOf(Instrumentation instrumentation) {
+        return instrumentation instanceof ChainedInstrumentation chain
+                ? chain.getInstrumentations().stream().flatMap(GraphQlConfiguration::partsOf)
+                : Stream.of(instrumentation);
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(
+            name = {ProtocolsConfiguration.GRAPHQL, "org.springframework.security.core.context.SecurityContext"})
+    static final class WithSecurity {
+        @Bean
+        LaterLogins rateLimitLaterLogins(Origins origins, Rulebook rulebook, BeanFactory beans) {
+            return new LaterLogins(origins, rulebook::keySources, beans);
+        }
     }
 }

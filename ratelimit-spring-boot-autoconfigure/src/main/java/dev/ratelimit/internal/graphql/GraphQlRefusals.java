@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.graphql;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.Refusals;
 import graphql.ErrorClassification;
 import graphql.GraphQLError;
@@ -12,7 +12,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
-import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.Ordered;
 import org.springframework.graphql.execution.DataFetcherExceptionResolver;
 import org.springframework.graphql.execution.SubscriptionExceptionResolver;
@@ -36,9 +35,8 @@ public final class GraphQlRefusals implements DataFetcherExceptionResolver, Subs
     }
 
     private static Mono<List<GraphQLError>> resolve(Throwable failure, Supplier<GraphqlErrorBuilder<?>> error) {
-        return NestedExceptionUtils.getMostSpecificCause(failure) instanceof RateLimitExceededException refusal
-                ? Mono.just(List.of(errorOf(refusal.getDecision(), error.get())))
-                : Mono.empty();
+        return Mono.justOrEmpty(Failures.refusalIn(failure))
+                .map(refusal -> List.of(errorOf(refusal.getDecision(), error.get())));
     }
 
     @Override

@@ -4,7 +4,6 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
-import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
@@ -14,28 +13,30 @@ import graphql.GraphQLContext;
 import graphql.GraphqlErrorBuilder;
 import graphql.execution.AbortExecutionException;
 import graphql.execution.ExecutionContext;
+import graphql.execution.instrumentation.ExecuteObjectInstrumentationContext;
+import graphql.execution.instrumentation.FieldFetchingInstrumentationContext;
 import graphql.execution.instrumentation.Instrumentation;
 import graphql.execution.instrumentation.InstrumentationContext;
 import graphql.execution.instrumentation.InstrumentationState;
 import graphql.execution.instrumentation.SimpleInstrumentationContext;
+import graphql.execution.instrumentation.parameters.InstrumentationCreateStateParameters;
 import graphql.execution.instrumentation.parameters.InstrumentationExecuteOperationParameters;
 import graphql.execution.instrumentation.parameters.InstrumentationExecutionParameters;
+import graphql.execution.instrumentation.parameters.InstrumentationExecutionStrategyParameters;
+import graphql.execution.instrumentation.parameters.InstrumentationFieldFetchParameters;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
-import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import org.reactivestreams.Publisher;
 import org.springframework.graphql.server.WebGraphQlInterceptor;
 import org.springframework.graphql.server.WebGraphQlRequest;
 import org.springframework.graphql.server.WebGraphQlResponse;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
 
-/** Has each operation pay for the objects that it could return, and settles that to those that it did. */
+/** Has each operation pay for the objects that it could fetch, and tells its {@link Operation} of the work that follows. */
 public record OperationCosts(String rule, RateLimiter limiter, Origins origins)
         implements Instrumentation, WebGraphQlInterceptor {
-
-    private static final String COST = OperationCosts.class.getName();
 
     /** The cost is known only once graphql-java has begun, and that can't pause. So it begins on a thread that may wait. */
     @Override
@@ -46,37 +47,31 @@ public record OperationCosts(String rule, RateLimiter limiter, Origins origins)
     }
 
     @Override
+    public InstrumentationState createState(InstrumentationCreateStateParameters parameters) {
+        return new Operation();
+    }
+
+    /** Unlike that of the operation, this context completes also if another instrumentation throws. */
+    @Override
+    public InstrumentationContext<ExecutionResult> beginExecution(
+            InstrumentationExecutionParameters parameters, InstrumentationState state) {
+        return SimpleInstrumentationContext.whenCompleted((result, failure) -> ((Operation) state)
+                .executed(result != null && result.getData() instanceof Publisher<?>));
+    }
+
+    @Override
     public InstrumentationContext<ExecutionResult> beginExecuteOperation(
             InstrumentationExecuteOperationParameters parameters, InstrumentationState state) {
         ExecutionContext execution = parameters.getExecutionContext();
-        GraphQLContext context = execution.getGraphQLContext();
-        ObjectCounts counts = new ObjectCounts(
-                execution.getGraphQLSchema(),
-                execution.getNormalizedQueryTree().get().getTopLevelFields());
-        long requested = counts.possible();
-        Decision decision = decide(context, requested);
+        long minimum = execution.isMutationOperation() ? 1 : 0;
+        long requested = Math.max(minimum, Estimate.of(execution));
+        Decision decision = decide(execution.getGraphQLContext(), requested);
+        ((Operation) state).decided(execution.getExecutionInput(), decision, requested, minimum);
         if (!decision.isAllowed()) {
-            context.put(COST, cost(requested, 0));
             throw new AbortExecutionException(
                     List.of(GraphQlRefusals.errorOf(decision, GraphqlErrorBuilder.newError())));
         }
-        return SimpleInstrumentationContext.whenCompleted((result, failure) -> {
-            try (decision) {
-                // Work that broke off keeps its estimate, unless that was only reserved and the client is not to blame.
-                boolean isFree = result == null
-                        && decision instanceof CodeDecision own
-                        && own.isEstimate()
-                        && !(failure instanceof CancellationException);
-                // A subscription pays for one event when it opens.
-                long actual = isFree
-                        ? 0
-                        : result == null || execution.isSubscriptionOperation()
-                                ? requested
-                                : counts.returned(result.getData());
-                decision.settle(actual);
-                context.put(COST, cost(requested, actual));
-            }
-        });
+        return SimpleInstrumentationContext.noOp();
     }
 
     /** The asynchronous form, whose decision never waits where it is settled: that may be an event loop. */
@@ -91,14 +86,23 @@ public record OperationCosts(String rule, RateLimiter limiter, Origins origins)
         }
     }
 
-    private static Map<String, Long> cost(long requested, long actual) {
-        return new TreeMap<>(Map.of("requested", requested, "actual", actual));
+    @Override
+    public @Nullable FieldFetchingInstrumentationContext beginFieldFetching(
+            InstrumentationFieldFetchParameters field, InstrumentationState state) {
+        // To look at a field makes graphql-java build an environment, which it spares plain properties.
+        return field.isTrivialDataFetcher() ? null : ((Operation) state).watch(field);
+    }
+
+    @Override
+    public @Nullable ExecuteObjectInstrumentationContext beginExecuteObject(
+            InstrumentationExecutionStrategyParameters parameters, InstrumentationState state) {
+        ((Operation) state).reached(parameters.getExecutionStrategyParameters().getExecutionStepInfo());
+        return null;
     }
 
     @Override
     public CompletableFuture<ExecutionResult> instrumentExecutionResult(
             ExecutionResult result, InstrumentationExecutionParameters parameters, InstrumentationState state) {
-        Object cost = parameters.getGraphQLContext().get(COST);
-        return completedFuture(cost == null ? result : result.transform(changed -> changed.addExtension("cost", cost)));
+        return completedFuture(((Operation) state).answer(result));
     }
 }
