@@ -2,12 +2,12 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.graphql.GraphQlRefusals;
+import dev.ratelimit.internal.graphql.LaterLogins;
 import dev.ratelimit.internal.graphql.OperationCosts;
 import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.graphql.LaterLogins;
 import graphql.execution.instrumentation.ChainedInstrumentation;
 import graphql.execution.instrumentation.Instrumentation;
 import java.util.List;
@@ -16,12 +16,12 @@ import java.util.stream.Stream;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
-import org.springframework.graphql.execution.GraphQlSource;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
+import org.springframework.graphql.execution.GraphQlSource;
 
 /** The entrance for GraphQL, where its library is present. */
 @Configuration(proxyBeanMethods = false)

@@ -132,9 +132,12 @@ class CostLawTest {
     private void hangsUp(long seed) {
         String user = "hasty-" + seed;
         Run run = begin(seed, user, limiter());
-        for (int steps = new Random(~seed).nextInt(6); steps > 0 && run.fetchers().isBusy(); steps--) {
+        for (int steps = new Random(~seed).nextInt(6);
+                steps > 0 && run.fetchers().isBusy();
+                steps--) {
             run.fetchers().finishOne();
         }
+        int lazyLists = run.fetchers().lazyLists();
         run.answer().cancel(false);
         Waits.until("a free slot", () -> {
             while (run.fetchers().isBusy()) {
@@ -144,7 +147,9 @@ class CostLawTest {
             return hasSlot(user);
         });
         assertThat(run.fetchers().isBusy()).as("work after the slot was freed").isFalse();
-        assertThat(billed(user)).as(run.query()).isBetween(run.owed(), HIDES_VALUES ? Long.MAX_VALUE : run.owed());
+        // A list that nobody will read is paid for as it was asked for.
+        boolean isExact = !HIDES_VALUES && lazyLists == run.fetchers().lazyLists();
+        assertThat(billed(user)).as(run.query()).isBetween(run.owed(), isExact ? run.owed() : Long.MAX_VALUE);
     }
 
     /** Nothing may be left open. */
@@ -175,8 +180,10 @@ class CostLawTest {
         String query = RandomQuery.draw(schema, random);
         DefaultExecutionGraphQlRequest request =
                 new DefaultExecutionGraphQlRequest(query, null, RandomQuery.VARIABLES, null, "id", null);
-        request.configureExecutionInput((input, builder) -> builder.dataLoaderRegistry(fetchers.loaders()).build());
-        GraphQlSource source = GraphQlSource.builder(schema).instrumentation(instrumentations).build();
+        request.configureExecutionInput((input, builder) ->
+                builder.dataLoaderRegistry(fetchers.loaders()).build());
+        GraphQlSource source =
+                GraphQlSource.builder(schema).instrumentation(instrumentations).build();
         return new Run(
                 query,
                 fetchers,

@@ -51,7 +51,9 @@ class Logins {
 
         @Bean
         SecurityFilterChain overHttp(HttpSecurity http) throws Exception {
-            return http.csrf(csrf -> csrf.disable()).httpBasic(Customizer.withDefaults()).build();
+            return http.csrf(csrf -> csrf.disable())
+                    .httpBasic(Customizer.withDefaults())
+                    .build();
         }
 
         @Bean
@@ -71,7 +73,9 @@ class Logins {
 
         @Bean
         SecurityWebFilterChain overHttp(ServerHttpSecurity http) {
-            return http.csrf(csrf -> csrf.disable()).httpBasic(Customizer.withDefaults()).build();
+            return http.csrf(csrf -> csrf.disable())
+                    .httpBasic(Customizer.withDefaults())
+                    .build();
         }
 
         @Bean

@@ -10,19 +10,19 @@ import dev.ratelimit.testing.Waits;
 import graphql.ExecutionInput;
 import graphql.ExecutionResult;
 import graphql.GraphQL;
+import graphql.analysis.MaxQueryDepthInstrumentation;
+import graphql.execution.instrumentation.ChainedInstrumentation;
+import graphql.execution.instrumentation.SimplePerformantInstrumentation;
 import graphql.execution.preparsed.PreparsedDocumentEntry;
 import graphql.language.Document;
 import graphql.parser.Parser;
 import graphql.parser.ParserEnvironment;
 import graphql.parser.ParserOptions;
-import java.util.concurrent.CompletableFuture;
-import graphql.analysis.MaxQueryDepthInstrumentation;
-import graphql.execution.instrumentation.ChainedInstrumentation;
-import graphql.execution.instrumentation.SimplePerformantInstrumentation;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterAll;
@@ -66,7 +66,8 @@ class OperationsTest {
     }
 
     private static Object costOf(ExecutionResult result) {
-        return Objects.requireNonNull(Objects.requireNonNull(result.getExtensions(), result::toString).get("cost"));
+        return Objects.requireNonNull(
+                Objects.requireNonNull(result.getExtensions(), result::toString).get("cost"));
     }
 
     private static Map<String, Long> cost(long requested, long actual) {
@@ -100,7 +101,8 @@ class OperationsTest {
 
     @Test
     void hugeSizesDoNotOverflow() {
-        String query = "{ orders(first: 2147483647) {" + " related(first: 2147483647) {".repeat(40) + " id " + "}".repeat(42);
+        String query =
+                "{ orders(first: 2147483647) {" + " related(first: 2147483647) {".repeat(40) + " id " + "}".repeat(42);
         assertThat(costOf(engine.execute(query))).isEqualTo(cost(Claim.MAX_COST, 0));
     }
 
@@ -108,12 +110,14 @@ class OperationsTest {
     @Test
     void fragmentsThatDoubleAtEachLevelAreAnsweredIfTheyFetchLittle() {
         String fragments = IntStream.range(0, 16)
-                .mapToObj(level ->
-                        "fragment F%d on Order { a: related { ...F%2$d } b: related { ...F%2$d } }".formatted(level, level + 1))
+                .mapToObj(level -> "fragment F%d on Order { a: related { ...F%2$d } b: related { ...F%2$d } }"
+                        .formatted(level, level + 1))
                 .collect(Collectors.joining(" ", "", " fragment F16 on Order { id }"));
 
-        assertThat(costOf(unvalidated("{ orders(first: 0) { ...F0 } } " + fragments))).isEqualTo(cost(0, 0));
-        assertThat(costOf(unvalidated("{ orders(first: 1) { ...F0 } } " + fragments))).isEqualTo(cost(131_071, 0));
+        assertThat(costOf(unvalidated("{ orders(first: 0) { ...F0 } } " + fragments)))
+                .isEqualTo(cost(0, 0));
+        assertThat(costOf(unvalidated("{ orders(first: 1) { ...F0 } } " + fragments)))
+                .isEqualTo(cost(131_071, 0));
     }
 
     /** Each path merges another set of fragments, so nothing that was worked out can be used again. */
@@ -127,9 +131,10 @@ class OperationsTest {
                 String older = "...L%dx%d".formatted(level + 1, age == 0 ? 0 : age + 1);
                 String born = age == 0 ? " ...L%dx1".formatted(level + 1) : "";
                 query.append(" fragment L%dx%d on Order ".formatted(level, age))
-                        .append(level == depth || age == width
-                                ? "{ id }"
-                                : "{ a: related {%s%s} b: related {%1$s} }".formatted(older, born));
+                        .append(
+                                level == depth || age == width
+                                        ? "{ id }"
+                                        : "{ a: related {%s%s} b: related {%1$s} }".formatted(older, born));
             }
         }
         assertThat(costOf(unvalidated(query.toString()))).isEqualTo(cost(Claim.MAX_COST, 0));
@@ -157,6 +162,17 @@ class OperationsTest {
     }
 
     @Test
+    void aPageThatComesAfterAHangUpCostsItsSize() {
+        ExecutionInput input = ExecutionInput.newExecutionInput("{ slowPage(first: 30) { edges { node { id } } } }")
+                .build();
+        CompletableFuture<ExecutionResult> answer = engine.executeAsync(input);
+        input.cancel();
+        node.bean(Shop.class).slowWork().complete(true);
+
+        assertThat(costOf(answer.join())).isEqualTo(cost(61, 31));
+    }
+
+    @Test
     void anInstrumentationThatAbortsLaterLeaksNoSlot() {
         GraphQL guarded = engine.transform(builder -> builder.instrumentation(
                 new ChainedInstrumentation(List.of(engine.getInstrumentation(), new MaxQueryDepthInstrumentation(1)))));
@@ -172,7 +188,8 @@ class OperationsTest {
     @Tag("tools")
     void onlyAStreamThatNobodyReadsLosesItsSlot() {
         String query = "subscription { placed(feed: \"quiet\") { id } }";
-        Publisher<ExecutionResult> read = Objects.requireNonNull(engine.execute(query).getData());
+        Publisher<ExecutionResult> read =
+                Objects.requireNonNull(engine.execute(query).getData());
         Disposable reader = Flux.from(read).subscribe();
         assertThat(engine.execute(query).getErrors()).isEmpty();
 
@@ -187,7 +204,8 @@ class OperationsTest {
         GraphQlSourceBuilderCustomizer replacing = source ->
                 source.configureGraphQl(builder -> builder.instrumentation(SimplePerformantInstrumentation.INSTANCE));
 
-        assertThatThrownBy(() -> shop().bean("replacing", GraphQlSourceBuilderCustomizer.class, replacing).bareWeb())
+        assertThatThrownBy(() -> shop().bean("replacing", GraphQlSourceBuilderCustomizer.class, replacing)
+                        .bareWeb())
                 .hasStackTraceContaining("graphql.rule")
                 .hasStackTraceContaining("no operation would pay");
     }

@@ -17,12 +17,12 @@ import graphql.schema.idl.FieldWiringEnvironment;
 import graphql.schema.idl.InterfaceWiringEnvironment;
 import graphql.schema.idl.UnionWiringEnvironment;
 import graphql.schema.idl.WiringFactory;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -43,6 +43,7 @@ final class RandomFetchers implements WiringFactory {
     private final SplittableRandom order;
     private final List<Runnable> waiting = new CopyOnWriteArrayList<>();
     private long given;
+    private int lazyLists;
 
     RandomFetchers(long seed) {
         this.seed = seed;
@@ -51,6 +52,10 @@ final class RandomFetchers implements WiringFactory {
 
     long given() {
         return given;
+    }
+
+    int lazyLists() {
+        return lazyLists;
     }
 
     boolean isBusy() {
@@ -92,12 +97,14 @@ final class RandomFetchers implements WiringFactory {
     }
 
     private static TypeResolver byName() {
-        return object -> object.getSchema().getObjectType(object.<Thing>getObject().type());
+        return object ->
+                object.getSchema().getObjectType(object.<Thing>getObject().type());
     }
 
     @Override
     public DataFetcher<?> getDefaultDataFetcher(FieldWiringEnvironment field) {
-        String name = field.getParentType().getName() + field.getFieldDefinition().getName();
+        String name =
+                field.getParentType().getName() + field.getFieldDefinition().getName();
         if (randomAt(name).nextInt(5) == 0) {
             return (TrivialDataFetcher<Object>) property -> valueOf(property, randomAt(pathOf(property)));
         }
@@ -117,16 +124,19 @@ final class RandomFetchers implements WiringFactory {
         Supplier<Object> value = () -> valueOf(field, random);
         return switch (random.nextInt(24)) {
             case 0 -> throw new IllegalStateException("Fails at once");
-            case 1 -> later(() -> {
-                throw new IllegalStateException("Fails later");
-            });
+            case 1 ->
+                later(() -> {
+                    throw new IllegalStateException("Fails later");
+                });
             case 2, 3, 4, 5 -> later(value);
             case 6, 7 -> Mono.fromFuture(() -> later(value));
-            case 8, 9, 10, 11 -> Objects.requireNonNull(field.getDataLoader("all")).load(value);
-            case 12 -> DataFetcherResult.newResult()
-                    .data(value.get())
-                    .error(GraphQLError.newError().message("In part").build())
-                    .build();
+            case 8, 9, 10, 11 ->
+                Objects.requireNonNull(field.getDataLoader("all")).load(value);
+            case 12 ->
+                DataFetcherResult.newResult()
+                        .data(value.get())
+                        .error(GraphQLError.newError().message("In part").build())
+                        .build();
             default -> value.get();
         };
     }
@@ -157,7 +167,8 @@ final class RandomFetchers implements WiringFactory {
     /** A list of lists has one object in each, so that it keeps to its size too. */
     private Object drawList(GraphQLSchema schema, GraphQLList list, int size, SplittableRandom random) {
         int length = random.nextBoolean() ? size : random.nextInt(size + 1);
-        int form = random.nextInt(6);
+        int form = random.nextInt(10);
+        lazyLists += form < 2 ? 1 : 0;
         Stream<Optional<Object>> items = IntStream.range(0, length)
                 .mapToObj(i -> Optional.ofNullable(draw(schema, list.getWrappedType(), 1, random.split())));
         return switch (form) {

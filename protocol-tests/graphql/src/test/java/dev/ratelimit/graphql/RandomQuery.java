@@ -8,10 +8,10 @@ import graphql.schema.GraphQLSchema;
 import graphql.schema.GraphQLTypeUtil;
 import graphql.schema.GraphQLUnionType;
 import java.util.HashSet;
-import java.util.Set;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 
 /** Draws a valid operation with aliases, fields that merge, both kinds of fragment, variables and conditions. */
 final class RandomQuery {
@@ -32,7 +32,8 @@ final class RandomQuery {
         RandomQuery query = new RandomQuery(schema, random);
         boolean mutates = random.nextInt(4) == 0;
         String body = query.selections(schema.getObjectType(mutates ? "Mutation" : "Query"), 4) + query.fragments;
-        String variables = (body.contains("$size") ? "$size: Int " : "") + (body.contains("$yes") ? "$yes: Boolean!" : "");
+        String variables =
+                (body.contains("$size") ? "$size: Int " : "") + (body.contains("$yes") ? "$yes: Boolean!" : "");
         return (mutates ? "mutation" : "query") + (variables.isEmpty() ? "" : "(" + variables + ")") + body;
     }
 
@@ -40,9 +41,10 @@ final class RandomQuery {
         StringBuilder text = new StringBuilder("{ __typename" + condition());
         for (int i = depth == 0 ? 0 : 1 + random.nextInt(3); i > 0; i--) {
             text.append(' ')
-                    .append(type instanceof GraphQLFieldsContainer parent && random.nextInt(4) > 0
-                            ? field(parent, depth)
-                            : fragment(type, depth));
+                    .append(
+                            type instanceof GraphQLFieldsContainer parent && random.nextInt(4) > 0
+                                    ? field(parent, depth)
+                                    : fragment(type, depth));
         }
         return text + " }";
     }

@@ -59,7 +59,13 @@ abstract class ServerContract {
     private String post(String user, String query) {
         String login = Http.basic(user, "password");
         return node.send(
-                        "POST", "/graphql", Socket.bodyOf(query), "Content-Type", "application/json", "Authorization", login)
+                        "POST",
+                        "/graphql",
+                        Socket.bodyOf(query),
+                        "Content-Type",
+                        "application/json",
+                        "Authorization",
+                        login)
                 .body();
     }
 
@@ -72,11 +78,17 @@ abstract class ServerContract {
     }
 
     private long unitsLeft(String user) {
-        return node.left("objects", "user=" + user).stream().mapToLong(left -> left).max().orElseThrow();
+        return node.left("objects", "user=" + user).stream()
+                .mapToLong(left -> left)
+                .max()
+                .orElseThrow();
     }
 
     private long slotsLeft(String user) {
-        return node.left("objects", "user=" + user).stream().mapToLong(left -> left).min().orElseThrow();
+        return node.left("objects", "user=" + user).stream()
+                .mapToLong(left -> left)
+                .min()
+                .orElseThrow();
     }
 
     private void awaitSubscribers(String feed, int count) {
@@ -113,7 +125,8 @@ abstract class ServerContract {
     void aLoginAfterTheHandshakeHasItsOwnPlanAndBucket() {
         try (Socket pro = new Socket(node, "pro-eve");
                 Socket free = new Socket(node, "eve")) {
-            assertThat(pro.ask("{ orders(first: 950) { id } }").contains(cost(950, 950))).isTrue();
+            assertThat(pro.ask("{ orders(first: 950) { id } }").contains(cost(950, 950)))
+                    .isTrue();
             assertThat(free.ask("{ orders(first: 101) { id } }")).contains(REFUSED);
             assertThat(free.ask("{ orders(first: 60) { id } }")).contains(cost(60, 60));
         }
@@ -171,7 +184,9 @@ abstract class ServerContract {
             assertThat(socket.take(completed)).contains("\"complete\"");
             assertThat(slotsLeft("hal")).isEqualTo(1);
 
-            shop.feed("failed").tryEmitError(new IllegalStateException("The feed broke")).orThrow();
+            shop.feed("failed")
+                    .tryEmitError(new IllegalStateException("The feed broke"))
+                    .orThrow();
             assertThat(socket.take(failed)).contains("\"error\"");
             assertThat(slotsLeft("hal")).isEqualTo(2);
 
@@ -186,7 +201,7 @@ abstract class ServerContract {
             Waits.until("the cancelled one's slot", () -> slotsLeft("hal") == 1);
         }
         Waits.until("the slot of the closed socket", () -> slotsLeft("hal") == 2);
-        assertThat(unitsLeft("hal")).isBetween(95L, 96L);
+        assertThat(unitsLeft("hal")).isEqualTo(96);
     }
 
     @Test
@@ -195,7 +210,8 @@ abstract class ServerContract {
         try (java.net.Socket client = new java.net.Socket(InetAddress.getLoopbackAddress(), node.port())) {
             client.getOutputStream()
                     .write(("POST /graphql HTTP/1.1\r\nHost: localhost\r\nAccept: text/event-stream\r\n"
-                                    + "Content-Type: application/json\r\nAuthorization: " + Http.basic("ida", "password")
+                                    + "Content-Type: application/json\r\nAuthorization: "
+                                    + Http.basic("ida", "password")
                                     + "\r\nContent-Length: " + body.length() + "\r\n\r\n" + body)
                             .getBytes(UTF_8));
             awaitSubscribers("events", 1);
@@ -203,7 +219,8 @@ abstract class ServerContract {
         }
         // A servlet container learns of it by writing.
         Waits.until("the slot", () -> {
-            boolean isHeard = shop.feed("events").tryEmitNext(new Shop.Order(1, "order")).isSuccess();
+            boolean isHeard =
+                    shop.feed("events").tryEmitNext(new Shop.Order(1, "order")).isSuccess();
             return !isHeard && slotsLeft("ida") == 2;
         });
         assertThat(unitsLeft("ida")).isEqualTo(99);

@@ -76,6 +76,11 @@ class Shop {
         return slowWork.thenApply(done -> orders(4));
     }
 
+    @QueryMapping
+    CompletableFuture<Page> slowPage() {
+        return slowWork.thenApply(done -> page());
+    }
+
     @SchemaMapping
     List<Order> related(Order order) {
         return List.of();

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.graphql;
 
 import dev.ratelimit.internal.store.Claim;
-import graphql.GraphQLException;
 import graphql.execution.ExecutionContext;
 import graphql.execution.FieldCollector;
 import graphql.execution.FieldCollectorParameters;
@@ -65,7 +64,8 @@ final class Estimate {
             steps++;
             for (MergedField field : fieldsOf(selection)) {
                 steps += field.getFields().size();
-                if (field.getSingleField().getSelectionSet() != null && !field.getName().startsWith("__")) {
+                if (field.getSingleField().getSelectionSet() != null
+                        && !field.getName().startsWith("__")) {
                     objects += of(field, selection.type().getFieldDefinition(field.getName()), selection.pageSize());
                 }
             }
@@ -80,7 +80,8 @@ final class Estimate {
         double dearest = 0;
         // An object is of one type only.
         for (GraphQLType type : possibleTypes(GraphQLTypeUtil.unwrapAll(definition.getType()))) {
-            Selection selection = new Selection(field.getFields(), (GraphQLObjectType) type, isList ? 1 : size.orElse(1));
+            Selection selection =
+                    new Selection(field.getFields(), (GraphQLObjectType) type, isList ? 1 : size.orElse(1));
             dearest = Math.max(dearest, below(selection));
         }
         return (isList ? size.orElse(pageSize) : 1) * (1 + dearest);
@@ -103,9 +104,11 @@ final class Estimate {
                 .build();
         try {
             return new FieldCollector()
-                    .collectFields(parameters, MergedField.newMergedField(selection.parent()).build())
+                    .collectFields(
+                            parameters,
+                            MergedField.newMergedField(selection.parent()).build())
                     .getSubFieldsList();
-        } catch (GraphQLException reportedIfExecutionGetsThere) {
+        } catch (RuntimeException reportedIfExecutionGetsThere) {
             return List.of();
         }
     }
@@ -119,7 +122,7 @@ final class Estimate {
                     execution.getCoercedVariables(),
                     execution.getGraphQLContext(),
                     execution.getLocale());
-        } catch (GraphQLException reportedIfExecutionGetsThere) {
+        } catch (RuntimeException reportedIfExecutionGetsThere) {
             return Map.of();
         }
     }

@@ -11,6 +11,7 @@ import graphql.schema.GraphQLTypeUtil;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashSet;
+import java.util.OptionalDouble;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -26,13 +27,20 @@ final class FetchedObjects {
         return count;
     }
 
-    void given(ExecutionStepInfo field, @Nullable Object value, ValueUnboxer unboxer) {
-        if (isCounted(field.getType())) {
-            double objects = wasWithheld(value) ? sizeOf(field) : objectsIn(value, field.getType(), unboxer);
-            if (objects > 0) {
-                countedFields.add(field.getPath());
-                count += (long) objects;
-            }
+    /** Of a value that is dropped, what only execution could have counted is taken to be as large as was asked for. */
+    void given(ExecutionStepInfo field, @Nullable Object value, boolean isDropped, ValueUnboxer unboxer) {
+        if (!isCounted(field.getType())) {
+            return;
+        }
+        double objects = objectsIn(value, field.getType(), unboxer);
+        boolean isList = field.getUnwrappedNonNullType() instanceof GraphQLList;
+        if (wasWithheld(value) || (isDropped && (isList ? Double.isNaN(objects) : objects > 0))) {
+            OptionalDouble size = Estimate.sizeIn(field.getArguments());
+            objects = isList ? size.orElse(1) : 1 + size.orElse(0);
+        }
+        if (objects > 0) {
+            countedFields.add(field.getPath());
+            count += (long) objects;
         }
     }
 
@@ -47,7 +55,8 @@ final class FetchedObjects {
     }
 
     private static boolean isCounted(GraphQLType type) {
-        return !GraphQLTypeUtil.isLeaf(type) && !GraphQLTypeUtil.unwrapAll(type).getName().startsWith("__");
+        return !GraphQLTypeUtil.isLeaf(type)
+                && !GraphQLTypeUtil.unwrapAll(type).getName().startsWith("__");
     }
 
     /** Once the client has left, Spring for GraphQL 1.4 puts this error in place of what a fetcher returns. */
@@ -55,12 +64,6 @@ final class FetchedObjects {
         return value instanceof DataFetcherResult<?> result
                 && result.getData() == null
                 && result.getErrors().stream().anyMatch(AbortExecutionException.class::isInstance);
-    }
-
-    private static double sizeOf(ExecutionStepInfo field) {
-        return field.getUnwrappedNonNullType() instanceof GraphQLList
-                ? Estimate.sizeIn(field.getArguments()).orElse(1)
-                : 1;
     }
 
     /** NaN if counting would use up a stream or an iterator. */
@@ -71,7 +74,9 @@ final class FetchedObjects {
         }
         Object items = value instanceof Object[] array ? Arrays.asList(array) : value;
         return items instanceof Collection<?> all
-                ? all.stream().mapToDouble(item -> objectsIn(item, list.getWrappedType(), unboxer)).sum()
+                ? all.stream()
+                        .mapToDouble(item -> objectsIn(item, list.getWrappedType(), unboxer))
+                        .sum()
                 : Double.NaN;
     }
 }

@@ -103,9 +103,10 @@ public record LaterLogins(Origins origins, Supplier<Collection<KeySource>> sourc
                 return switch (source.type()) {
                     case USER -> login.name();
                     case CLAIM -> Objects.toString(login.claims().get(source.name()), null);
-                    case BEAN -> beans.getBean(source.name()) instanceof PrincipalKeyResolver resolver
-                            ? resolver.resolve(Objects.requireNonNull(login.principal()))
-                            : request.valueOf(source);
+                    case BEAN ->
+                        beans.getBean(source.name()) instanceof PrincipalKeyResolver resolver
+                                ? resolver.resolve(Objects.requireNonNull(login.principal()))
+                                : request.valueOf(source);
                     default -> request.valueOf(source);
                 };
             }

@@ -1,10 +1,10 @@
 package dev.ratelimit.internal.graphql;
 
 import dev.ratelimit.Decision;
+import dev.ratelimit.internal.rule.Limit;
 import graphql.ExecutionInput;
 import graphql.ExecutionResult;
-import reactor.core.Disposable;
-import reactor.core.Disposables;
+import graphql.execution.ExecutionContext;
 import graphql.execution.ExecutionStepInfo;
 import graphql.execution.instrumentation.FieldFetchingInstrumentationContext;
 import graphql.execution.instrumentation.InstrumentationState;
@@ -14,6 +14,8 @@ import java.util.Map;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Publisher;
+import reactor.core.Disposable;
+import reactor.core.Disposables;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
@@ -36,7 +38,7 @@ final class Operation implements InstrumentationState {
         decision = given;
         requested = estimate;
         minimum = given.isAllowed() ? least : 0;
-        strandedLoads.update(StrandedLoads.dispatchOnceCancelled(input));
+        strandedLoads.update(Cancellations.dispatchStrandedLoads(input));
     }
 
     FieldFetchingInstrumentationContext watch(InstrumentationFieldFetchParameters field) {
@@ -58,11 +60,14 @@ final class Operation implements InstrumentationState {
     }
 
     private synchronized void fetcherEnded(InstrumentationFieldFetchParameters field, @Nullable Object value) {
-        fetchers--;
-        if (!field.getExecutionContext().isSubscriptionOperation()) {
-            fetched.given(field.getExecutionStepInfo(), value, field.getExecutionContext().getValueUnboxer());
+        ExecutionContext execution = field.getExecutionContext();
+        boolean isDropped = Cancellations.isCancelled(execution.getExecutionInput());
+        try {
+            fetched.given(field.getExecutionStepInfo(), value, isDropped, execution.getValueUnboxer());
+        } finally {
+            fetchers--;
+            settleIfIdle();
         }
-        settleIfIdle();
     }
 
     synchronized void reached(ExecutionStepInfo object) {
@@ -74,6 +79,7 @@ final class Operation implements InstrumentationState {
     synchronized void executed(boolean gaveStream) {
         isStream = gaveStream;
         if (gaveStream && decision != null) {
+            strandedLoads.dispose();
             decision.settle(requested);
             Mono.delay(WAIT_FOR_SUBSCRIBER).filter(late -> !hasSubscriber).subscribe(late -> end());
         } else {
@@ -97,7 +103,7 @@ final class Operation implements InstrumentationState {
     }
 
     private long actual() {
-        return isStream ? requested : Math.max(minimum, fetched.count());
+        return isStream ? requested : Math.max(minimum, Math.min(Limit.MAX_COUNT, fetched.count()));
     }
 
     /** Shows the cost. A stream frees its slot before its subscriber hears of its end, for their next subscription. */

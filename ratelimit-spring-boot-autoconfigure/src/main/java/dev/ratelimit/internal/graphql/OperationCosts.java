@@ -55,8 +55,8 @@ public record OperationCosts(String rule, RateLimiter limiter, Origins origins)
     @Override
     public InstrumentationContext<ExecutionResult> beginExecution(
             InstrumentationExecutionParameters parameters, InstrumentationState state) {
-        return SimpleInstrumentationContext.whenCompleted((result, failure) -> ((Operation) state)
-                .executed(result != null && result.getData() instanceof Publisher<?>));
+        return SimpleInstrumentationContext.whenCompleted((result, failure) ->
+                ((Operation) state).executed(result != null && result.getData() instanceof Publisher<?>));
     }
 
     @Override
@@ -90,7 +90,9 @@ public record OperationCosts(String rule, RateLimiter limiter, Origins origins)
     public @Nullable FieldFetchingInstrumentationContext beginFieldFetching(
             InstrumentationFieldFetchParameters field, InstrumentationState state) {
         // To look at a field makes graphql-java build an environment, which it spares plain properties.
-        return field.isTrivialDataFetcher() ? null : ((Operation) state).watch(field);
+        return field.isTrivialDataFetcher() || field.getExecutionContext().isSubscriptionOperation()
+                ? null
+                : ((Operation) state).watch(field);
     }
 
     @Override
