@@ -30,6 +30,7 @@ record GraphQlChecks(Http http) {
         assertThat(ask("pro-gil", "{ orders(first: 900) { id } }")).doesNotContain("errors");
         assertThat(ask("skipper", "{ orders(first: 10) { related(first: 5) { id @skip(if: true) } } }"))
                 .contains(cost(60, 6));
+        assertThat(ask("erased", "{ orders(first: 90) { id } lost { id } }")).contains(cost(91, 2));
         String huge =
                 "{ orders(first: 2147483647) {" + " related(first: 2147483647) {".repeat(40) + " id " + "}".repeat(42);
         assertThat(ask("pro-gil", huge)).contains("RATE_LIMITED", "won't help").doesNotContain("retryAfterSeconds");

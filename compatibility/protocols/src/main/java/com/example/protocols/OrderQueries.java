@@ -4,6 +4,7 @@ import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.RateLimited;
 import graphql.GraphQLError;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import org.springframework.graphql.data.method.annotation.Argument;
 import org.springframework.graphql.data.method.annotation.GraphQlExceptionHandler;
@@ -20,6 +21,12 @@ public class OrderQueries {
     @QueryMapping
     public List<Order> orders(@Argument int first) {
         return IntStream.range(0, Math.min(2, first)).mapToObj(Order::new).toList();
+    }
+
+    /** The schema forbids a null here, so the whole answer becomes one. */
+    @QueryMapping
+    public Optional<Order> lost() {
+        return Optional.empty();
     }
 
     @SchemaMapping

@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.graphql;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.store.Claim;
 import graphql.execution.ExecutionContext;
 import graphql.execution.FieldCollector;
@@ -7,6 +9,7 @@ import graphql.execution.FieldCollectorParameters;
 import graphql.execution.MergedField;
 import graphql.execution.ValuesResolver;
 import graphql.language.Field;
+import graphql.language.SelectionSet;
 import graphql.schema.GraphQLFieldDefinition;
 import graphql.schema.GraphQLInterfaceType;
 import graphql.schema.GraphQLObjectType;
@@ -103,11 +106,10 @@ final class Estimate {
                 .graphQLContext(execution.getGraphQLContext())
                 .build();
         try {
-            return new FieldCollector()
-                    .collectFields(
-                            parameters,
-                            MergedField.newMergedField(selection.parent()).build())
-                    .getSubFieldsList();
+            SelectionSet merged = new SelectionSet(selection.parent().stream()
+                    .flatMap(field -> requireNonNull(field.getSelectionSet()).getSelections().stream())
+                    .toList());
+            return new FieldCollector().collectFields(parameters, merged).getSubFieldsList();
         } catch (RuntimeException reportedIfExecutionGetsThere) {
             return List.of();
         }

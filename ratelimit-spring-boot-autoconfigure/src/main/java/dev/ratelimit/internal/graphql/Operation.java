@@ -80,7 +80,7 @@ final class Operation implements InstrumentationState {
         isStream = gaveStream;
         if (gaveStream && decision != null) {
             strandedLoads.dispose();
-            decision.settle(requested);
+            decision.settle(actual());
             Mono.delay(WAIT_FOR_SUBSCRIBER).filter(late -> !hasSubscriber).subscribe(late -> end());
         } else {
             end();
@@ -103,7 +103,7 @@ final class Operation implements InstrumentationState {
     }
 
     private long actual() {
-        return isStream ? requested : Math.max(minimum, Math.min(Limit.MAX_COUNT, fetched.count()));
+        return Math.min(Limit.MAX_COUNT, isStream ? requested : Math.max(minimum, fetched.count()));
     }
 
     /** Shows the cost. A stream frees its slot before its subscriber hears of its end, for their next subscription. */
