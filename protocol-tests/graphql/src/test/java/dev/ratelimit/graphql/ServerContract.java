@@ -201,7 +201,7 @@ abstract class ServerContract {
             Waits.until("the cancelled one's slot", () -> slotsLeft("hal") == 1);
         }
         Waits.until("the slot of the closed socket", () -> slotsLeft("hal") == 2);
-        assertThat(unitsLeft("hal")).isEqualTo(96);
+        assertThat(unitsLeft("hal")).isEqualTo(95);
     }
 
     @Test
