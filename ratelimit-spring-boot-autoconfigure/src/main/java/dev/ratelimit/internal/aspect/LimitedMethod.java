@@ -22,7 +22,12 @@ public final class LimitedMethod implements Entrance.Annotated {
         LISTENER(
                 "org.springframework.kafka.annotation.KafkaListener",
                 "org.springframework.kafka.annotation.KafkaListeners",
-                "org.springframework.kafka.annotation.KafkaHandler"),
+                "org.springframework.kafka.annotation.KafkaHandler",
+                "org.springframework.jms.annotation.JmsListener",
+                "org.springframework.jms.annotation.JmsListeners",
+                "org.springframework.amqp.rabbit.annotation.RabbitListener",
+                "org.springframework.amqp.rabbit.annotation.RabbitListeners",
+                "org.springframework.amqp.rabbit.annotation.RabbitHandler"),
         TOOL(
                 "org.springframework.ai.mcp.annotation.McpTool",
                 "org.springaicommunity.mcp.annotation.McpTool",
@@ -93,9 +98,13 @@ public final class LimitedMethod implements Entrance.Annotated {
         return role;
     }
 
-    /** Whether it is a listener, and the application doesn't say itself what becomes of a refused call. */
+    boolean isListener() {
+        return role == Role.LISTENER;
+    }
+
+    /** Whether it waits on a listener's thread. With a fallback, the application says what becomes of a refused call. */
     boolean isPaced() {
-        return role == Role.LISTENER && limits.stream().allMatch(limit -> limit.fallback() == null);
+        return limits.stream().allMatch(limit -> limit.fallback() == null);
     }
 
     /** Whether it answers requests. */

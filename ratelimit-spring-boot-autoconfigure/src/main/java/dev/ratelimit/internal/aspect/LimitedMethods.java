@@ -99,8 +99,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
     /** Whether any listener is limited, once all beans are there. */
     public boolean hasListeners() {
         return cache.values().stream()
-                .anyMatch(method -> method.role() == LimitedMethod.Role.LISTENER
-                        && !method.limits().isEmpty());
+                .anyMatch(method -> method.isListener() && !method.limits().isEmpty());
     }
 
     /** Whether the method has an annotation that applies. */
@@ -190,7 +189,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
             }
         }
 
-        if (rule.ban() != null
+        if (!rule.ban().isZero()
                 && !rule.countsOutcome()
                 && annotation.fallback().isEmpty()
                 && LimitedMethod.Role.of(method) == LimitedMethod.Role.LISTENER) {

@@ -71,6 +71,12 @@ record LimitedStreams(
                 ? handed.detached()
                 : Origins.isRequest(here) ? origins.detach() : originOfCall;
         Account account = origin.account();
+        Pacer pacer = context.getOrDefault(Pacer.class, Pacer.current());
+        if (pacer != null && method.isPaced()) {
+            return new PacedStream(entrance, method, origin, account, pacer)
+                    .of(invocation.getArguments(), entry -> run(entry, origin, account))
+                    .contextWrite(Context.of(origins.key(), new Origins.Handover(origin, origin)));
+        }
         // A servlet request's thread waits, so that the body still finds that thread's login and transaction.
         boolean onRequestThread =
                 Origins.isRequest(here) && !here.isDetached() && here.account().equals(account);

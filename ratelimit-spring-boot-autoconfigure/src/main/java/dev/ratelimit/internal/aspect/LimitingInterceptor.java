@@ -14,8 +14,7 @@ import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.support.AopUtils;
 
 /** The annotation's entrance. */
-public record LimitingInterceptor(
-        LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks, Pacer pacer)
+public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks)
         implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
@@ -29,15 +28,10 @@ public record LimitingInterceptor(
         EventLoops.warnIfCurrent(method, entrance.rulebook().warnings());
         Origin origin = origins.current();
         Account account = origin.account();
-        Entry entry;
-        try {
-            Pacer.Wait patience = limited.isPaced() ? pacer.begin(method) : null;
-            entry = patience == null
-                    ? entrance.await(limited, invocation.getArguments(), origin, account)
-                    : new PacedCall(entrance, limited, origin, account, patience).await(invocation.getArguments());
-        } catch (Pacer.Stopped deliveredAgain) {
-            return null;
-        }
+        Pacer pacer = Pacer.current();
+        Entry entry = pacer != null && limited.isPaced()
+                ? new PacedCall(entrance, limited, origin, account, pacer).await(invocation.getArguments())
+                : entrance.await(limited, invocation.getArguments(), origin, account);
         Fallback fallback = MethodEntrance.admit(limited, entry, origin, account);
         try {
             return fallback != null

@@ -1,8 +1,7 @@
 package dev.ratelimit.internal.aspect;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.ratelimit.Decision;
+import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.account.Entry;
@@ -10,83 +9,57 @@ import dev.ratelimit.internal.account.PendingDecision;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.RateBucket;
-import java.time.Duration;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Waits until a listener's call is allowed, however long that takes. A refusal would have its record skipped. */
-record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, Account account, Pacer.Wait patience) {
+/** Waits on a listener's thread until a call is allowed, as if the call were slow. */
+record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, Account account, Pacer pacer) {
 
-    private static final Duration STEP = Duration.ofMillis(500);
-    // For a slot, or a limit of zero: either can change at any moment.
-    private static final Duration UNKNOWN_WAIT = Duration.ofSeconds(1);
-
-    /** Units that were paid ahead for the annotation at this position. */
-    private record Part(int position, long units, CodeDecision decision) {}
-
-    /** The entry is allowed, unless the call has no key, which no waiting would give it. */
+    /**
+     * The entry is allowed, unless the call has no key, which no waiting would give it.
+     *
+     * @throws RateLimitExceededException if the thread can wait no longer, so that the message goes back
+     */
     Entry await(@Nullable Object[] arguments) {
-        List<Part> parts = new ArrayList<>();
-        Entry entry = null;
-        try {
-            entry = await(arguments, parts);
-            for (Part part : entry.isAllowed() ? parts : List.<Part>of()) {
-                entry.adopt(part.position(), part.decision().verdicts().get(0));
-            }
-            return entry;
-        } finally {
-            if (entry == null || !entry.isAllowed()) {
-                parts.forEach(part -> part.decision().settle(0));
-            }
-        }
-    }
-
-    private Entry await(@Nullable Object[] arguments, List<Part> paidParts) {
         while (true) {
-            List<@Nullable Claim> owed = entrance.claimsOf(method, arguments, origin);
-            int tooLarge = -1;
-            for (int i = 0; i < owed.size(); i++) {
-                Claim claim = owed.get(i);
-                if (claim != null) {
-                    long unpaid = Math.max(0, claim.cost() - prepaid(paidParts, i));
-                    owed.set(i, claim.with(claim.budget(), unpaid));
-                    tooLarge = claim.isEnforced() && unpaid > mostAtOnce(claim) ? i : tooLarge;
-                }
+            PendingDecision decision = attempt(arguments);
+            if (decision instanceof Entry entry && entry.isAllowed()) {
+                pacer.prepayment().handTo(method, entry);
+                return entry;
             }
-            Decision decision;
-            if (tooLarge < 0) {
-                Entry entry = decided(account.enter(method, owed));
-                if (entry.isAllowed() || entry.getReason() == Decision.Reason.MISSING_KEY) {
-                    return entry;
-                }
-                decision = entry;
-            } else {
-                // A batch that costs more than a limit ever holds is paid for in parts.
-                Claim large = requireNonNull(owed.get(tooLarge));
-                CodeDecision part = new CodeDecision(account, CodeDecision.Patience.BLOCKS);
-                part.ask(large.with(large.budget().withoutSlots(), mostAtOnce(large)));
-                decision = decided(part);
-                if (decision.isAllowed()) {
-                    paidParts.add(new Part(tooLarge, mostAtOnce(large), part));
-                }
+            if (decision instanceof Entry entry && entry.getReason() == Decision.Reason.MISSING_KEY) {
+                pacer.prepayment().refund();
+                return entry;
             }
-            if (!decision.isAllowed()) {
-                // It asks again now and then, since an operator may raise the limit.
-                Duration wait = decision.getRetryAfter().orElse(UNKNOWN_WAIT);
-                pause(new CompletableFuture<>(), Collections.min(List.of(wait, UNKNOWN_WAIT.multipliedBy(10))));
+            if (!decision.isAllowed() && !pacer.backOff(decision, !method.isListener())) {
+                throw new RateLimitExceededException(decision);
             }
         }
     }
 
-    private static long prepaid(List<Part> parts, int position) {
-        return parts.stream()
-                .filter(part -> part.position() == position)
-                .mapToLong(Part::units)
-                .sum();
+    /** Asks for all that is unpaid, or for a part if that is more than a limit ever holds. */
+    private PendingDecision attempt(@Nullable Object[] arguments) {
+        List<@Nullable Claim> owed = entrance.claimsOf(method, arguments, origin);
+        for (int position = 0; position < owed.size(); position++) {
+            Claim claim = owed.get(position);
+            if (claim == null) {
+                continue;
+            }
+            long unpaid = pacer.prepayment().unpaid(method, position, claim);
+            if (claim.isEnforced() && unpaid > mostAtOnce(claim)) {
+                Claim part = claim.with(claim.budget().withoutSlots(), mostAtOnce(claim));
+                CodeDecision decision = new CodeDecision(account, CodeDecision.Patience.BLOCKS);
+                decision.ask(part);
+                if (decided(decision).isAllowed()) {
+                    pacer.prepayment().add(method, position, part, decision);
+                }
+                return decision;
+            }
+            owed.set(position, claim.with(claim.budget(), unpaid));
+        }
+        return decided(account.enter(method, owed));
     }
 
     private static long mostAtOnce(Claim claim) {
@@ -97,34 +70,16 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
                 .orElse(Long.MAX_VALUE);
     }
 
-    /** The rule may have a {@code max-wait} of its own. */
-    private <D extends PendingDecision> D decided(D decision) {
+    /** The rule may have a {@code max-wait} that is longer than the thread can wait. */
+    private PendingDecision decided(PendingDecision decision) {
         CompletableFuture<Boolean> done = new CompletableFuture<>();
         decision.whenDecided(() -> done.complete(true));
-        try {
-            pause(done, Duration.ofDays(1));
-        } catch (RuntimeException stopped) {
-            if (decision instanceof Entry entry) {
-                entry.abandon();
-            } else {
+        while (!done.copy().completeOnTimeout(false, 100, TimeUnit.MILLISECONDS).join()) {
+            if (!pacer.mayWait(!method.isListener())) {
                 decision.stopWaiting();
-                decision.await();
-                decision.settle(0);
             }
-            throw stopped;
         }
         decision.await();
         return decision;
-    }
-
-    private void pause(CompletableFuture<Boolean> until, Duration most) {
-        long endNanos = System.nanoTime() + most.toNanos();
-        for (long left = most.toNanos(); left > 0 && !until.isDone(); left = endNanos - System.nanoTime()) {
-            if (!until.copy()
-                    .completeOnTimeout(false, Math.min(left, STEP.toNanos()), TimeUnit.NANOSECONDS)
-                    .join()) {
-                patience.goOn();
-            }
-        }
     }
 }

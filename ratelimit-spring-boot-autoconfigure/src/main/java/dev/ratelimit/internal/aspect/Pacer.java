@@ -1,35 +1,78 @@
 package dev.ratelimit.internal.aspect;
 
-import java.lang.reflect.Method;
+import dev.ratelimit.Decision;
+import dev.ratelimit.RateLimitExceededException;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import java.util.function.DoubleSupplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps a listener's place with its broker while the listener waits for its turn. */
-public interface Pacer {
+/**
+ * Marks a listener's thread, on which a limited call waits rather than be refused.
+ *
+ * @param timeUsed how much has passed of the time that the broker allows, from 0 to 1
+ * @param handsBack whether a message can go back to the broker when that time runs short
+ * @param isAsync whether a message stays unacknowledged until the stream that the listener returns has ended
+ */
+public record Pacer(
+        BooleanSupplier running, DoubleSupplier timeUsed, boolean handsBack, boolean isAsync, Prepayment prepayment) {
+    private static final ThreadLocal<@Nullable Pacer> CURRENT = new ThreadLocal<>();
+    private static final long STEP_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+    private static final int MAX_CAUSES = 50;
 
-    /**
-     * Null unless this thread is running a listener.
-     *
-     * @throws Stopped if an earlier call on this thread was
-     */
-    @Nullable
-    Wait begin(Method listener);
-
-    interface Wait {
-
-        /**
-         * Comes at least twice a second.
-         *
-         * @throws RuntimeException if the listener is being stopped
-         */
-        void goOn();
+    public static @Nullable Pacer current() {
+        return CURRENT.get();
     }
 
-    /** The call is to return without running the listener. The broker will deliver its records again. */
-    final class Stopped extends RuntimeException {
-        private static final long serialVersionUID = 1;
+    public static void bind(BooleanSupplier running, DoubleSupplier timeUsed, boolean handsBack, boolean isAsync) {
+        CURRENT.set(new Pacer(running, timeUsed, handsBack, isAsync, new Prepayment()));
+    }
 
-        public Stopped() {
-            super(null, null, false, false);
+    public static void unbind() {
+        Pacer pacer = CURRENT.get();
+        CURRENT.remove();
+        if (pacer != null) {
+            pacer.prepayment.refund();
         }
+    }
+
+    /** The refusal among a failure's causes. A missing key is not one, since no waiting would mend it. */
+    public static @Nullable Decision refusalIn(Throwable failure) {
+        return Stream.iterate(failure, cause -> cause != null, Throwable::getCause)
+                .limit(MAX_CAUSES)
+                .filter(RateLimitExceededException.class::isInstance)
+                .map(refusal -> ((RateLimitExceededException) refusal).getDecision())
+                .filter(decision -> decision.getReason() != Decision.Reason.MISSING_KEY)
+                .findFirst()
+                .orElse(null);
+    }
+
+    /** At most ten seconds, since an operator may raise the limit. A slot may come free at any moment. */
+    static Duration delayAfter(Decision refusal) {
+        Duration wait = refusal.getRetryAfter().orElse(Duration.ofSeconds(1));
+        return wait.toSeconds() < 10 ? wait : Duration.ofSeconds(10);
+    }
+
+    /** Work that has begun would be repeated if its message went back, so it may wait for longer. */
+    boolean mayWait(boolean hasBegun) {
+        return running.getAsBoolean()
+                && !Thread.currentThread().isInterrupted()
+                && (!handsBack || timeUsed.getAsDouble() <= (hasBegun ? 0.8 : 0.5));
+    }
+
+    /** Waits until it is worth asking again. False if the thread had to give up first. */
+    public boolean backOff(Decision refusal, boolean hasBegun) {
+        long endNanos = System.nanoTime() + delayAfter(refusal).toNanos();
+        while (mayWait(hasBegun)) {
+            long left = endNanos - System.nanoTime();
+            if (left <= 0) {
+                return true;
+            }
+            LockSupport.parkNanos(Math.min(left, STEP_NANOS));
+        }
+        return false;
     }
 }

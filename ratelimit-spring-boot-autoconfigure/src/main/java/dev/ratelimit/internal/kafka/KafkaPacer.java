@@ -1,118 +1,74 @@
 package dev.ratelimit.internal.kafka;
 
-import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.Pacer;
-import java.lang.reflect.AnnotatedElement;
-import java.lang.reflect.Method;
-import java.util.Collections;
-import java.util.Comparator;
-import java.util.List;
+import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
-import java.util.Set;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
-import org.apache.kafka.clients.consumer.Consumer;
-import org.apache.kafka.common.TopicPartition;
-import org.jspecify.annotations.Nullable;
-import org.springframework.aop.framework.ProxyFactory;
-import org.springframework.beans.factory.ObjectProvider;
-import org.springframework.beans.factory.config.BeanPostProcessor;
-import org.springframework.core.annotation.AnnotatedElementUtils;
-import org.springframework.kafka.KafkaException;
-import org.springframework.kafka.annotation.KafkaListener;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.context.ApplicationListener;
 import org.springframework.kafka.config.AbstractKafkaListenerContainerFactory;
-import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.ConsumerFactory;
-import org.springframework.kafka.core.ConsumerPostProcessor;
-import org.springframework.kafka.listener.AbstractMessageListenerContainer;
-import org.springframework.kafka.listener.BatchMessageListener;
-import org.springframework.kafka.listener.MessageListenerContainer;
-import org.springframework.kafka.support.KafkaUtils;
-import org.springframework.util.function.SingletonSupplier;
+import org.springframework.kafka.event.ConsumerStartingEvent;
+import org.springframework.kafka.event.ConsumerStoppedEvent;
+import org.springframework.kafka.event.KafkaEvent;
+import org.springframework.kafka.listener.ContainerProperties;
+import org.springframework.kafka.listener.KafkaMessageListenerContainer;
+import org.springframework.kafka.listener.adapter.AsyncRepliesAware;
+import org.springframework.util.ClassUtils;
 
-/** Lets a Kafka listener wait on its consumer's thread, and keep its partitions meanwhile. */
-public record KafkaPacer(
-        ObjectProvider<KafkaListenerEndpointRegistry> registries, ObjectProvider<LimitedMethods> methods)
-        implements Pacer, BeanPostProcessor {
+/** Lets limited calls wait on a consumer's thread, for as long as the consumer is sure to keep its partitions. */
+public record KafkaPacer(ListableBeanFactory beans) implements ApplicationListener<KafkaEvent> {
+    /** Spring Kafka 4.2 renews a share consumer's locks, and can seek back while acknowledgments are out of order. */
+    public static final boolean IS_RECENT = ClassUtils.hasMethod(ContainerProperties.class, "isShareAutoRenewLocks");
 
-    @Override
-    public Object postProcessAfterInitialization(Object bean, String name) {
-        if (bean instanceof AbstractKafkaListenerContainerFactory<?, ?, ?> containers
-                && containers.getConsumerFactory() != null) {
-            watch(containers.getConsumerFactory());
-        }
-        return bean;
-    }
-
-    private record Watcher<K, V>(ObjectProvider<LimitedMethods> methods) implements ConsumerPostProcessor<K, V> {
-        @Override
-        @SuppressWarnings("unchecked") // The proxy has the consumer's own interface.
-        public Consumer<K, V> apply(Consumer<K, V> consumer) {
-            if (!methods.getObject().hasListeners()) {
-                return consumer;
-            }
-            ProxyFactory proxy = new ProxyFactory(Consumer.class, new WatchedConsumer(consumer));
-            proxy.setTarget(consumer);
-            return (Consumer<K, V>) proxy.getProxy(Consumer.class.getClassLoader());
-        }
-    }
-
-    private <K, V> void watch(ConsumerFactory<K, V> consumers) {
-        if (consumers.getPostProcessors().stream().noneMatch(Watcher.class::isInstance)) {
-            consumers.addPostProcessor(new Watcher<>(methods));
-        }
-    }
+    private static final String INTERVAL = ConsumerConfig.MAX_POLL_INTERVAL_MS_CONFIG;
+    private static final long DEFAULT_INTERVAL_MILLIS = 300_000;
 
     @Override
-    public @Nullable Wait begin(Method listener) {
-        WatchedConsumer consumer = WatchedConsumer.ofThisThread();
-        if (consumer == null) {
-            return null;
+    public void onApplicationEvent(KafkaEvent event) {
+        if (event instanceof ConsumerStoppedEvent) {
+            Pacer.unbind();
+        } else if (event instanceof ConsumerStartingEvent
+                && event.getSource() instanceof KafkaMessageListenerContainer<?, ?> container) {
+            ContainerProperties properties = container.getContainerProperties();
+            boolean isAsync = properties.getMessageListener() instanceof AsyncRepliesAware it && it.isAsyncReplies();
+            boolean handsBack = HandBack.guards(container) && (IS_RECENT || !(isAsync || properties.isAsyncAcks()));
+            double interval = pollIntervalMillis(properties);
+            Pacer.bind(container::isRunning, () -> millisSincePoll(container) / interval, handsBack, isAsync);
         }
-        if (consumer.hasGivenUp()) {
-            throw new Stopped();
-        }
-        Supplier<Optional<MessageListenerContainer>> own = SingletonSupplier.of(() -> containerOf(consumer));
-        return () -> {
-            MessageListenerContainer container = own.get().orElse(null);
-            if (container != null && !container.isRunning()) {
-                if (putsBackAFailedRecord(container, listener)) {
-                    throw new KafkaException(
-                            "The listener was stopped while it waited for its rate limit",
-                            KafkaException.Level.INFO,
-                            null);
-                }
-                consumer.giveUp();
-                throw new Stopped();
-            }
-            consumer.keepAlive();
-        };
     }
 
-    /** Spring's own handler does, and commits those before it. The application's might skip it, or take it for a dead letter. */
-    private static boolean putsBackAFailedRecord(MessageListenerContainer container, Method listener) {
-        return container instanceof AbstractMessageListenerContainer<?, ?> known
-                && known.getCommonErrorHandler() == null
-                && !(container.getContainerProperties().getMessageListener() instanceof BatchMessageListener)
-                && Stream.<AnnotatedElement>of(listener, listener.getDeclaringClass())
-                        .flatMap(element ->
-                                AnnotatedElementUtils.findMergedRepeatableAnnotations(element, KafkaListener.class)
-                                        .stream())
-                        .allMatch(annotation -> annotation.errorHandler().isEmpty());
+    /** These events are of use only on the consumer's thread. */
+    @Override
+    public boolean supportsAsyncExecution() {
+        return false;
     }
 
-    /** One that is stopping no longer says what it was assigned. */
-    private Optional<MessageListenerContainer> containerOf(WatchedConsumer consumer) {
-        List<MessageListenerContainer> ofGroup = registries.stream()
-                .flatMap(registry -> registry.getListenerContainers().stream())
-                .filter(container -> Objects.equals(container.getGroupId(), KafkaUtils.getConsumerGroupId()))
-                .toList();
-        Set<TopicPartition> assigned = consumer.assignment();
-        return ofGroup.stream()
-                .filter(container -> !Collections.disjoint(
-                        assigned, Objects.requireNonNullElse(container.getAssignedPartitions(), List.of())))
-                .findFirst()
-                .or(() -> ofGroup.stream().min(Comparator.comparing(MessageListenerContainer::isRunning)));
+    /** The consumer counts whole seconds. After the first, the one that has begun is taken as spent. */
+    private static double millisSincePoll(KafkaMessageListenerContainer<?, ?> container) {
+        return container.metrics().values().stream()
+                .flatMap(metrics -> metrics.values().stream())
+                .filter(metric -> metric.metricName().name().equals("last-poll-seconds-ago"))
+                .mapToDouble(metric -> ((Number) metric.metricValue()).doubleValue())
+                .map(seconds -> seconds < 1 ? 0 : (seconds + 1) * 1000)
+                .sum();
+    }
+
+    /** A container doesn't tell which factory made its consumer, so the shortest interval of any is taken. */
+    private long pollIntervalMillis(ContainerProperties container) {
+        Map<?, ?> own = container.getKafkaConsumerProperties();
+        Stream<ConsumerFactory<?, ?>> factories = Stream.concat(
+                beans.getBeanProvider(ConsumerFactory.class).stream().map(factory -> (ConsumerFactory<?, ?>) factory),
+                beans.getBeanProvider(AbstractKafkaListenerContainerFactory.class).stream()
+                        .map(containers -> (ConsumerFactory<?, ?>) containers.getConsumerFactory()));
+        return factories
+                .filter(Objects::nonNull)
+                .map(factory -> (own.containsKey(INTERVAL) ? own : factory.getConfigurationProperties()).get(INTERVAL))
+                .mapToLong(millis -> millis == null
+                        ? DEFAULT_INTERVAL_MILLIS
+                        : Long.parseLong(millis.toString().strip()))
+                .min()
+                .orElse(DEFAULT_INTERVAL_MILLIS);
     }
 }

@@ -1,0 +1,33 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.queue.BeforeListenersStart;
+import dev.ratelimit.internal.queue.JmsListeners;
+import dev.ratelimit.internal.queue.RabbitListeners;
+import org.springframework.amqp.rabbit.listener.RabbitListenerEndpointRegistry;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.jms.config.JmsListenerEndpointRegistry;
+
+/** Paces the listeners of JMS and RabbitMQ, each where its library is present. */
+@Configuration(proxyBeanMethods = false)
+final class QueueConfiguration {
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = {"org.springframework.jms.annotation.JmsListener", "jakarta.jms.Message"})
+    static final class Jms {
+        @Bean
+        BeforeListenersStart rateLimitJmsListeners(ObjectProvider<JmsListenerEndpointRegistry> registries) {
+            return new BeforeListenersStart(() -> registries.forEach(JmsListeners::pace));
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.amqp.rabbit.annotation.RabbitListener")
+    static final class Rabbit {
+        @Bean
+        BeforeListenersStart rateLimitRabbitListeners(ObjectProvider<RabbitListenerEndpointRegistry> registries) {
+            return new BeforeListenersStart(() -> registries.forEach(RabbitListeners::pace));
+        }
+    }
+}

@@ -1,0 +1,60 @@
+package dev.ratelimit.internal.aspect;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.origin.Origin;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.reactivestreams.Publisher;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
+import reactor.util.context.Context;
+import reactor.util.retry.Retry;
+
+/**
+ * Paces a stream that a listener subscribes to or returns. Spring Kafka acknowledges a record whose stream fails, so
+ * one that is returned never ends in a refusal. It waits on a timer instead, while the paused consumer polls.
+ */
+record PacedStream(MethodEntrance entrance, LimitedMethod method, Origin origin, Account account, Pacer listener) {
+
+    Flux<Object> of(@Nullable Object[] arguments, Function<Entry, Publisher<Object>> body) {
+        if (!listener.isAsync()) {
+            return Mono.fromCallable(() -> await(listener, arguments)).flatMapMany(body);
+        }
+        // Only the consumer's thread is held, which keeps records in order for as long as that is safe.
+        Pacer own = new Pacer(
+                listener.running(),
+                () -> isOnListenersThread() ? listener.timeUsed().getAsDouble() : 1,
+                true,
+                true,
+                new Prepayment());
+        Mono<Entry> attempt = Mono.fromCallable(() -> await(own, arguments));
+        Retry later = Retry.from(signals -> signals.concatMap(signal -> whenToRetry(signal.failure(), own)));
+        Flux<Object> work = Mono.defer(
+                        () -> isOnListenersThread() ? attempt : attempt.subscribeOn(Schedulers.boundedElastic()))
+                .retryWhen(later)
+                .flatMapMany(body);
+        return (method.isListener() ? work.retryWhen(later) : work).contextWrite(Context.of(Pacer.class, listener));
+    }
+
+    private Entry await(Pacer pacer, @Nullable Object[] arguments) {
+        return new PacedCall(entrance, method, origin, account, pacer).await(arguments);
+    }
+
+    private boolean isOnListenersThread() {
+        return listener.equals(Pacer.current());
+    }
+
+    /** After a stop it never comes, so the record stays unacknowledged and is delivered again. */
+    private static Mono<Long> whenToRetry(Throwable failure, Pacer pacer) {
+        Decision refusal = Pacer.refusalIn(failure);
+        if (refusal == null) {
+            return Mono.error(failure);
+        }
+        return Mono.delay(Pacer.delayAfter(refusal), Schedulers.boundedElastic())
+                .filter(tick -> pacer.running().getAsBoolean())
+                .switchIfEmpty(Mono.fromRunnable(pacer.prepayment()::refund).then(Mono.never()));
+    }
+}

@@ -1,0 +1,106 @@
+package dev.ratelimit.internal.kafka;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.internal.aspect.Pacer;
+import dev.ratelimit.internal.queue.Proxies;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.log.LogAccessor;
+import org.springframework.kafka.KafkaException;
+import org.springframework.kafka.listener.AbstractMessageListenerContainer;
+import org.springframework.kafka.listener.AfterRollbackProcessor;
+import org.springframework.kafka.listener.CommonErrorHandler;
+import org.springframework.kafka.listener.ContainerProperties;
+import org.springframework.kafka.listener.DefaultErrorHandler;
+import org.springframework.kafka.listener.MessageListenerContainer;
+import org.springframework.kafka.listener.SeekUtils;
+
+/**
+ * Stands before a container's error handler and its after-rollback processor, and has refused records delivered again.
+ * Neither of them sees the refusal, so it uses up no retry and makes no dead letter.
+ */
+public final class HandBack implements MethodInterceptor {
+    private static final HandBack ADVICE = new HandBack();
+    private static final LogAccessor LOG = new LogAccessor(HandBack.class);
+
+    private HandBack() {}
+
+    @SuppressWarnings({"unchecked", "removal"}) // The proxy has its target's types. Either kind of manager may be set.
+    public static void guard(AbstractMessageListenerContainer<?, ?> container) {
+        ContainerProperties properties = container.getContainerProperties();
+        CommonErrorHandler handler = container.getCommonErrorHandler();
+        // As the container would choose.
+        if (handler != null
+                || (properties.getKafkaAwareTransactionManager() == null
+                        && properties.getTransactionManager() == null)) {
+            container.setCommonErrorHandler(Proxies.around(
+                    CommonErrorHandler.class, handler == null ? new DefaultErrorHandler() : handler, ADVICE));
+        }
+        container.setAfterRollbackProcessor(
+                Proxies.around(AfterRollbackProcessor.class, container.getAfterRollbackProcessor(), ADVICE));
+    }
+
+    static boolean guards(AbstractMessageListenerContainer<?, ?> container) {
+        return Proxies.has(
+                Objects.requireNonNullElse(container.getCommonErrorHandler(), container.getAfterRollbackProcessor()),
+                HandBack.class);
+    }
+
+    @Override
+    public @Nullable Object invoke(MethodInvocation call) throws Throwable {
+        Exception failure = argument(call, Exception.class);
+        if (failure != null && Pacer.refusalIn(failure) != null) {
+            return handBack(call, failure);
+        }
+        Runnable retry = argument(call, Runnable.class);
+        if (failure != null && retry != null) {
+            // A batch's handler calls the listener again by itself.
+            call.getArguments()[call.getArguments().length - 1] = (Runnable) () -> Escape.onRefusal(retry);
+        }
+        try {
+            return call.proceed();
+        } catch (Escape escape) {
+            return handBack(call, escape.failure());
+        }
+    }
+
+    private static @Nullable Object handBack(MethodInvocation call, Exception failure) {
+        Pacer pacer = Pacer.current();
+        Decision refusal = Pacer.refusalIn(failure);
+        if (pacer != null && refusal != null) {
+            pacer.backOff(refusal, false);
+        }
+        Iterable<?> unhandled = argument(call, Iterable.class);
+        if (unhandled == null) {
+            // For a handler that doesn't seek, the container keeps a record that was not handled.
+            return false;
+        }
+        List<ConsumerRecord<?, ?>> records = new ArrayList<>();
+        unhandled.forEach(record -> records.add((ConsumerRecord<?, ?>) record));
+        Consumer<?, ?> consumer = Objects.requireNonNull(argument(call, Consumer.class));
+        if (call.getMethod().getDeclaringClass() == AfterRollbackProcessor.class) {
+            SeekUtils.doSeeksToBegin(records, consumer, LOG);
+            return null;
+        }
+        // It seeks, and throws what tells the container to acknowledge nothing.
+        MessageListenerContainer container = Objects.requireNonNull(argument(call, MessageListenerContainer.class));
+        SeekUtils.seekOrRecover(
+                failure, records, consumer, container, false, (record, e) -> false, LOG, KafkaException.Level.DEBUG);
+        return null;
+    }
+
+    private static <T> @Nullable T argument(MethodInvocation call, Class<T> type) {
+        for (Object argument : call.getArguments()) {
+            if (type.isInstance(argument)) {
+                return type.cast(argument);
+            }
+        }
+        return null;
+    }
+}
