@@ -55,7 +55,8 @@ class ArchitectureTest {
         "grpc,rule caller account origin protocol",
         "graphql,rule store caller account origin http api",
         "stomp,rule caller account origin http protocol",
-        "kafka,aspect",
+        "queue,aspect",
+        "kafka,aspect queue",
         "servlet,rule store background caller rulebook account origin http aspect",
         "insight,rule time format store background caller algorithm",
         "actuate,rule time format store background caller rulebook engine adaptive billing insight"
@@ -105,7 +106,7 @@ class ArchitectureTest {
     void onlyEntrancesKeepAnythingOnAThread() {
         noClasses()
                 .that()
-                .resideOutsideOfPackages(INTERNAL + "origin", INTERNAL + "kafka")
+                .resideOutsideOfPackages(INTERNAL + "origin", INTERNAL + "aspect")
                 .should()
                 .dependOnClassesThat()
                 .areAssignableTo(ThreadLocal.class)

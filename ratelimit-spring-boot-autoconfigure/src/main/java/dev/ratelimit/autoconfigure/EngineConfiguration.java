@@ -11,7 +11,6 @@ import dev.ratelimit.internal.api.Pauses;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.MethodEntrance;
-import dev.ratelimit.internal.aspect.Pacer;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Callbacks;
@@ -351,7 +350,6 @@ final class EngineConfiguration {
                 beans.getBean(LimitedMethods.class),
                 beans.getBean(MethodEntrance.class),
                 beans.getBean(Origins.class),
-                beans.getBean(Threads.class).callbacks(),
-                beans.getBeanProvider(Pacer.class).getIfAvailable(() -> listener -> null)));
+                beans.getBean(Threads.class).callbacks()));
     }
 }

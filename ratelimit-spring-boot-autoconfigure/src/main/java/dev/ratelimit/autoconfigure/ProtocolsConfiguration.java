@@ -5,7 +5,13 @@ import org.springframework.context.annotation.Import;
 
 /** The entrances beyond HTTP, each where its library is present. */
 @Configuration(proxyBeanMethods = false)
-@Import({GrpcConfiguration.class, GraphQlConfiguration.class, StompConfiguration.class, KafkaConfiguration.class})
+@Import({
+    GrpcConfiguration.class,
+    GraphQlConfiguration.class,
+    StompConfiguration.class,
+    KafkaConfiguration.class,
+    QueueConfiguration.class
+})
 final class ProtocolsConfiguration {
 
     static final String GRPC = "org.springframework.grpc.server.GlobalServerInterceptor";

@@ -3,6 +3,8 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
 import dev.ratelimit.internal.aspect.AnnotationHints;
 import dev.ratelimit.internal.gateway.ServletRouteFilters;
+import dev.ratelimit.internal.kafka.ListenerErrorHandlers;
+import dev.ratelimit.internal.queue.Proxies;
 import dev.ratelimit.internal.settings.RuleProperties;
 import java.util.List;
 import java.util.function.Predicate;
@@ -77,10 +79,13 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
             hints.proxies().registerJdkProxy(indicator);
             reflection.registerType(indicator, MemberCategory.INVOKE_PUBLIC_METHODS);
         });
-        ifPresent("org.apache.kafka.clients.consumer.Consumer", loader).forEach(consumer -> {
-            hints.proxies().registerJdkProxy(AopProxyUtils.completeJdkProxyInterfaces(consumer));
-            reflection.registerType(consumer, MemberCategory.INVOKE_PUBLIC_METHODS);
+        Proxies.INTERFACES.stream().flatMap(name -> ifPresent(name, loader)).forEach(type -> {
+            hints.proxies().registerJdkProxy(AopProxyUtils.completeJdkProxyInterfaces(type));
+            reflection.registerType(type, MemberCategory.INVOKE_PUBLIC_METHODS);
         });
+        ifPresent("org.springframework.kafka.annotation.KafkaListener", loader)
+                .forEach(kafka ->
+                        reflection.registerType(ListenerErrorHandlers.class, MemberCategory.INVOKE_PUBLIC_METHODS));
     }
 
     private static Stream<Class<?>> ifPresent(String name, @Nullable ClassLoader loader) {
