@@ -1,0 +1,249 @@
+package dev.ratelimit.listeners;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.Billing;
+import dev.ratelimit.RateLimited;
+import dev.ratelimit.listeners.Group.Errors;
+import dev.ratelimit.listeners.Work.Source;
+import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.Waits;
+import java.time.Duration;
+import java.util.List;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.kafka.listener.CommonErrorHandler;
+import org.springframework.kafka.listener.DefaultErrorHandler;
+import org.springframework.util.backoff.FixedBackOff;
+
+/** One case for each way in which pacing could lose or repeat a record. {@link KafkaLawTest} mixes them. */
+class KafkaPacingTest {
+    @Test
+    void aMemberThatJoinsRepeatsNoRecord() {
+        List<String> records = Work.records(2, 15);
+        try (Group group = new Group(records, KafkaListeners.Single.class, Source.OWN, "5/s burst 1")) {
+            group.withQuickRebalances().join();
+            group.work.awaitHandled(5);
+            group.join();
+            group.work.awaitHandled(30);
+            group.close();
+            assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
+            assertThat(group.work.handled).filteredOn(it -> it.startsWith("0")).isSorted();
+            assertThat(group.work.handled).filteredOn(it -> it.startsWith("1")).isSorted();
+        }
+    }
+
+    @Test
+    void aTransactionForwardsEachRecordOnce() {
+        List<String> records = Work.records(2, 3);
+        try (Group group = new Group(records, KafkaListeners.Single.class, Source.OWN, "2/3s")) {
+            group.withTransactions().withQuickRebalances().withEarlyHandBacks().join();
+            group.work.awaitHandled(2);
+            group.join();
+            Waits.until("all is committed", () -> Broker.committed(group.topic) == 6);
+            group.close();
+            assertThat(Broker.forwarded(group.topic)).containsExactlyInAnyOrderElementsOf(records);
+        }
+    }
+
+    static class Dormant {
+        @KafkaListener(id = "dormant", groupId = "${topic}", topics = "${topic}-out", autoStartup = "false")
+        public void on(String record) {}
+    }
+
+    @Test
+    void aDormantListenerOfItsGroupDoesNotHaltIt() {
+        List<String> records = Work.records(1, 8);
+        try (Group group = new Group(records, KafkaListeners.Single.class, Source.OWN, "1/s")) {
+            group.member.with(Dormant.class);
+            group.with(Errors.SEEKING_HANDLER).withQuickRebalances().withEarlyHandBacks().join();
+            group.work.awaitHandled(2);
+            Node guest = group.join();
+            group.awaitMembers(2);
+            group.leave(guest);
+            group.work.awaitHandled(8);
+            assertThat(group.work.handled.stream().distinct()).containsExactlyElementsOf(records);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"OWN", "THROWN"})
+    void aShareConsumerRejectsNothingEvenAtAStop(Source source) {
+        List<String> records = Work.records(1, 6);
+        try (Group group = new Group(records, KafkaListeners.Shared.class, source, "2/s")) {
+            Node node = group.join();
+            group.work.awaitHandled(3);
+            group.stop(node);
+            group.container(node).start();
+            group.work.awaitHandled(6);
+            assertThat(group.work.handled).containsAll(records);
+        }
+    }
+
+    @Test
+    void aStopUnderTransactionsMakesNoDeadLetter() {
+        List<String> records = Work.records(1, 4);
+        try (Group group = new Group(records, KafkaListeners.Single.class, Source.OWN, "2/day")) {
+            Node node = group.withTransactions().with(Errors.AFTER_ROLLBACK).join();
+            group.work.awaitHandled(2);
+            group.leave(node);
+            assertThat(group.work.dead).isEmpty();
+            group.join();
+            Waits.until("all is committed", () -> Broker.committed(group.topic) == 4);
+            group.close();
+            assertThat(Broker.forwarded(group.topic)).isEqualTo(records);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"SERVICE", "THROWN"})
+    void aRefusalFromWithinReachesNoErrorHandler(Source source) {
+        List<String> records = Work.records(1, 6);
+        try (Group group = new Group(records, KafkaListeners.Unannotated.class, source, "2/s")) {
+            group.with(Errors.SEEKING_HANDLER).withEarlyHandBacks().join();
+            group.work.awaitHandled(6);
+            assertThat(group.work.dead).isEmpty();
+            assertThat(group.work.handled).isEqualTo(records);
+        }
+    }
+
+    static class Looping extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}", batch = "true")
+        public void on(List<String> records) {
+            records.forEach(record -> handle(List.of(record), null));
+        }
+    }
+
+    /** Handing such a batch back would repeat its first records for ever. */
+    @Test
+    void aServiceThatABatchCallsForEachRecordWaits() {
+        List<String> records = Work.records(1, 8);
+        try (Group group = new Group(records, Looping.class, Source.SERVICE, "5/s burst 1")) {
+            group.join();
+            group.work.awaitHandled(8);
+            assertThat(group.work.handled).isEqualTo(records);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aListenerThatReturnsAMonoLosesNothing(Source source) {
+        List<String> records = Work.records(1, 6);
+        try (Group group = new Group(records, KafkaListeners.Reactive.class, source, "2/s")) {
+            group.with(Errors.SEEKING_HANDLER).withEarlyHandBacks().join();
+            Waits.until("all is committed", () -> Broker.committed(group.topic) == 6);
+            assertThat(group.work.dead).isEmpty();
+            assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
+        }
+    }
+
+    static class Settling extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}", batch = "true")
+        @RateLimited(value = "sold", key = "#records[0].substring(0, 1)", cost = "#records.size()", settle = "#records.size()")
+        public void on(List<String> records) {
+            handle(records, null);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aBatchThatIsPaidInPartsPaysOnce(boolean billed) {
+        try (Group group = new Group(Work.records(1, 10), Settling.class, Source.OWN, "1/s")) {
+            Node node = group.set("ratelimit.rules.sold.limit=3/s, 1000/month", "ratelimit.rules.sold.algorithm=fixed-window")
+                    .set("ratelimit.rules.sold.key=header:customer", "ratelimit.rules.sold.billed=" + billed)
+                    .withEarlyHandBacks()
+                    .join();
+            group.work.awaitHandled(10);
+            group.stop(node);
+            assertThat(node.limiter().attempt("sold").key("0").peek().getQuotas())
+                    .filteredOn(quota -> quota.getLimit() == 1000)
+                    .singleElement()
+                    .satisfies(quota -> assertThat(quota.getRemaining()).isEqualTo(990));
+            if (billed) {
+                assertThat(node.bean(Billing.class).statement("sold", "0").getUsed()).isEqualTo(10);
+            }
+        }
+    }
+
+    static class FailingOnce extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}", batch = "true")
+        public void on(List<String> records) {
+            if (work.begun.getAndIncrement() == 0) {
+                Work.throwIfRefused(limiter);
+                throw new IllegalStateException("The first call fails");
+            }
+            handle(records, null);
+        }
+    }
+
+    @Test
+    void aRefusalUsesUpNoRetryOfABatch() {
+        List<String> records = Work.records(1, 3);
+        try (Group group = new Group(records, FailingOnce.class, Source.THROWN, "1/2s")) {
+            DefaultErrorHandler oneRetry = new DefaultErrorHandler(
+                    (record, failure) -> group.work.dead.add(String.valueOf(record.value())), new FixedBackOff(0, 1));
+            group.member.bean("errors", CommonErrorHandler.class, oneRetry);
+            group.join();
+            group.work.awaitHandled(3);
+            assertThat(group.work.dead).isEmpty();
+            assertThat(group.work.handled).isEqualTo(records);
+        }
+    }
+
+    @Test
+    void aRecordWithoutAKeyGoesToTheErrorHandler() {
+        try (Group group = new Group(Work.records(1, 2), KafkaListeners.Single.class, Source.OWN, "5/s")) {
+            group.set("ratelimit.rules.own.key=header:tenant", "ratelimit.rules.own.missing-key=refuse");
+            group.with(Errors.SEEKING_HANDLER).join();
+            group.work.awaitHandled(2);
+            assertThat(group.work.dead).isEqualTo(Work.records(1, 2));
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void onlyARuleWithABanIsWarnedOf(boolean bans) {
+        try (Group group = new Group(List.of(), KafkaListeners.Single.class, Source.OWN, "5/s")) {
+            group.set("spring.kafka.listener.auto-startup=false");
+            Node node = (bans ? group.set("ratelimit.rules.own.ban=1h") : group).join();
+            assertThat(node.warnings())
+                    .filteredOn(text -> text.contains("earns the rule's ban"))
+                    .hasSize(bans ? 1 : 0);
+        }
+    }
+
+    @Tag("tools")
+    @ParameterizedTest
+    @ValueSource(classes = {KafkaListeners.Single.class, KafkaListeners.Batch.class, KafkaListeners.Reactive.class})
+    void aWaitBeyondThePollIntervalKeepsThePartitions(Class<?> listener) {
+        List<String> records = Work.records(1, 2);
+        try (Group group = new Group(records, listener, Source.OWN, "1/16s")) {
+            Node node = group.set("spring.kafka.consumer.properties.max.poll.interval.ms=12000").join();
+            Waits.until("it has its partitions", () -> !group.container(node).getAssignedPartitions().isEmpty());
+            List<String> members = Broker.members(group.topic);
+            group.work.awaitHandled(2);
+            assertThat(Broker.members(group.topic)).hasSize(1).isEqualTo(members);
+            assertThat(group.work.handled).isEqualTo(records);
+        }
+    }
+
+    @Tag("tools")
+    @Test
+    void aShareConsumerKeepsItsLocksWhileItWaits() {
+        List<String> records = Work.records(1, 3);
+        try (Group group = new Group(records, KafkaListeners.Shared.class, Source.OWN, "1/6s")) {
+            Broker.configureGroup(group.topic, "share.record.lock.duration.ms", "8000");
+            group.set("renew-millis=1500").join();
+            group.work.awaitHandled(3);
+            int begun = group.work.begun.get();
+            // Time for a record whose lock had run out to come again, and have its turn.
+            Waits.sleep(Duration.ofSeconds(7));
+            assertThat(group.work.begun).hasValue(begun);
+            assertThat(group.work.handled).isEqualTo(records);
+        }
+    }
+}
