@@ -23,8 +23,30 @@ import org.springframework.kafka.test.EmbeddedKafkaKraftBroker;
 record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
     static void withBroker(Consumer<EmbeddedKafkaBroker> checks) {
         EmbeddedKafkaBroker broker = new EmbeddedKafkaKraftBroker(
-                        1, 1, "orders", "slow", "batches", "stuck", "rebalanced", "swallowed", "dead", "parts")
-                .brokerProperties(Map.of("offsets.topic.num.partitions", "1", "group.initial.rebalance.delay.ms", "0"));
+                        1,
+                        1,
+                        "orders",
+                        "slow",
+                        "batches",
+                        "stuck",
+                        "rebalanced",
+                        "swallowed",
+                        "dead",
+                        "parts",
+                        "nested",
+                        "mono",
+                        "rolled-back")
+                .brokerProperties(Map.of(
+                        "offsets.topic.num.partitions",
+                        "1",
+                        "transaction.state.log.num.partitions",
+                        "1",
+                        "transaction.state.log.replication.factor",
+                        "1",
+                        "transaction.state.log.min.isr",
+                        "1",
+                        "group.initial.rebalance.delay.ms",
+                        "0"));
         broker.afterPropertiesSet();
         try {
             checks.accept(broker);
@@ -67,6 +89,8 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
         send("slow", 3);
         send("batches", 30);
         send("stuck", 4);
+        send("nested", 3);
+        send("mono", 3);
         hasHandled("slow", 1);
         try (Admin admin = Admin.create(Map.of("bootstrap.servers", broker.getBrokersAsString()))) {
             String member = memberOf(admin, "slow");
@@ -80,6 +104,10 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
                     .isEqualTo(member);
         }
 
+        hasHandledEach("nested", 3);
+        await().atMost(Duration.ofSeconds(60))
+                .untilAsserted(() -> assertThat(Listeners.HANDLED).containsAll(records("mono", 3)));
+
         hasHandled("stuck", 2);
         MessageListenerContainer stuck =
                 context.getBean(KafkaListenerEndpointRegistry.class).getListenerContainer("stuck");
@@ -92,7 +120,10 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
         stopsPassTheErrorHandlersBy();
         aRebalanceLosesNothing();
         assertThat(context.getBean(Warnings.class).standing())
-                .anyMatch(text -> text.contains("Give it a rule without ban"));
+                .filteredOn(text -> text.contains("Give it a rule without ban"))
+                .singleElement()
+                .asString()
+                .contains("onBanning");
     }
 
     /** Some may have come twice. */
@@ -114,10 +145,11 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
     }
 
     private void stopsPassTheErrorHandlersBy() {
-        List<String> topics = List.of("swallowed", "dead", "parts");
+        List<String> topics = List.of("swallowed", "dead", "parts", "rolled-back");
         topics.forEach(topic -> send(topic, 6));
         hasHandled("swallowed", 2);
         hasHandled("dead", 2);
+        hasHandledEach("rolled-back", 2);
         await().atMost(Duration.ofSeconds(60)).until(() -> leftForBatches() == 0);
         List<MessageListenerContainer> containers = topics.stream()
                 .map(context.getBean(KafkaListenerEndpointRegistry.class)::getListenerContainer)

@@ -6,11 +6,38 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import org.springframework.context.annotation.Profile;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.stereotype.Component;
+import reactor.core.publisher.Mono;
 
 @Component
 @Profile("kafka")
 public class Listeners {
     static final List<String> HANDLED = new CopyOnWriteArrayList<>();
+
+    @Component
+    @Profile("kafka")
+    public static class Mailer {
+        @RateLimited(limit = "1/3s", key = "global")
+        public void send(String record) {
+            HANDLED.add(record);
+        }
+    }
+
+    private final Mailer mailer;
+
+    Listeners(Mailer mailer) {
+        this.mailer = mailer;
+    }
+
+    @KafkaListener(id = "nested", topics = "nested", containerFactory = "deadLetters")
+    public void onNested(String record) {
+        mailer.send(record);
+    }
+
+    @KafkaListener(id = "mono", topics = "mono")
+    @RateLimited(limit = "1/3s", key = "global")
+    public Mono<Void> onMono(String record) {
+        return Mono.fromRunnable(() -> HANDLED.add(record));
+    }
 
     @KafkaListener(id = "orders", topics = "orders")
     @RateLimited(limit = "5/s", key = "global")

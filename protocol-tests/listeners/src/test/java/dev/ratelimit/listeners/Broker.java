@@ -1,12 +1,12 @@
 package dev.ratelimit.listeners;
 
 import dev.ratelimit.testing.Waits;
-import java.util.concurrent.ExecutionException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
@@ -29,7 +29,13 @@ final class Broker {
     static final String ADDRESS = start();
     private static final Admin ADMIN = Admin.create(Map.of("bootstrap.servers", ADDRESS));
     private static final KafkaProducer<String, String> PRODUCER = new KafkaProducer<>(
-            Map.of("bootstrap.servers", ADDRESS, "enable.idempotence", true, "max.in.flight.requests.per.connection", 1),
+            Map.of(
+                    "bootstrap.servers",
+                    ADDRESS,
+                    "enable.idempotence",
+                    true,
+                    "max.in.flight.requests.per.connection",
+                    1),
             new StringSerializer(),
             new StringSerializer());
 
@@ -60,11 +66,15 @@ final class Broker {
         String topic = "t" + UUID.randomUUID();
         get(ADMIN.createTopics(List.of(new NewTopic(topic, 2, (short) 1), new NewTopic(topic + "-out", 1, (short) 1)))
                 .all());
+        send(topic, records);
+        return topic;
+    }
+
+    static void send(String topic, List<String> records) {
         records.stream()
                 .map(record -> PRODUCER.send(new ProducerRecord<>(topic, record.charAt(0) - '0', null, record)))
                 .toList()
                 .forEach(Broker::get);
-        return topic;
     }
 
     static void configureGroup(String group, String name, String value) {

@@ -3,12 +3,16 @@ package dev.ratelimit.listeners;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Waits;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.time.Duration;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.consumer.CommitFailedException;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.springframework.beans.factory.annotation.Value;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
@@ -27,6 +31,7 @@ import org.springframework.kafka.listener.DefaultErrorHandler;
 import org.springframework.kafka.listener.KafkaListenerErrorHandler;
 import org.springframework.kafka.listener.MessageListenerContainer;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
+import org.springframework.util.backoff.BackOff;
 import org.springframework.util.backoff.FixedBackOff;
 
 /** A topic of its own, and the applications that consume it as one group. */
@@ -127,15 +132,26 @@ final class Group implements AutoCloseable {
         switch (errors) {
             case SEEKING_HANDLER, KEEPING_HANDLER -> {
                 DefaultErrorHandler handler = new DefaultErrorHandler(recoverer, never);
+                handler.setBackOffFunction(Group::backOff);
                 handler.setSeekAfterError(errors == Errors.SEEKING_HANDLER);
                 member.bean("errors", CommonErrorHandler.class, handler);
             }
             case LISTENER_HANDLER -> member.set("error-handler=swallowing");
-            case AFTER_ROLLBACK ->
-                member.bean("errors", AfterRollbackProcessor.class, new DefaultAfterRollbackProcessor<>(recoverer, never));
+            case AFTER_ROLLBACK -> {
+                DefaultAfterRollbackProcessor<?, ?> processor = new DefaultAfterRollbackProcessor<>(recoverer, never);
+                processor.setBackOffFunction(Group::backOff);
+                member.bean("errors", AfterRollbackProcessor.class, processor);
+            }
             default -> {}
         }
         return this;
+    }
+
+    /** A rebalance can fail the commit of any slow listener, which says nothing of the record. */
+    private static BackOff backOff(ConsumerRecord<?, ?> record, Exception failure) {
+        boolean isOfCommit = Stream.<Throwable>iterate(failure, Objects::nonNull, Throwable::getCause)
+                .anyMatch(CommitFailedException.class::isInstance);
+        return new FixedBackOff(0, isOfCommit ? FixedBackOff.UNLIMITED_ATTEMPTS : 0);
     }
 
     Node join() {

@@ -1,14 +1,19 @@
 package dev.ratelimit.listeners;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Waits;
 import jakarta.jms.JMSException;
 import jakarta.jms.TextMessage;
+import java.util.List;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
 import org.springframework.boot.artemis.autoconfigure.ArtemisAutoConfiguration;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
 import org.springframework.boot.jms.autoconfigure.JmsAutoConfiguration;
@@ -31,6 +36,19 @@ class JmsPacingTest extends QueueListenerContract {
         }
     }
 
+    @Test
+    void aStopLetsAMessageFinishThatCannotGoBack() {
+        Work work = new Work();
+        List<String> messages = Work.records(1, 2);
+        NodeBuilder nodes = listening(work.node(Work.Source.SERVICE, "1/2s"))
+                .set("queue=acknowledged", "spring.jms.listener.session.transacted=false");
+        try (Node node = Work.start(nodes)) {
+            messages.forEach(message -> send(node, "acknowledged", message));
+            Waits.until("the second has begun", () -> work.begun.get() == 2);
+        }
+        assertThat(work.handled).isEqualTo(messages);
+    }
+
     @BeforeAll
     static void startBroker() throws Exception {
         BROKER.setConfiguration(new ConfigurationImpl()
@@ -50,7 +68,10 @@ class JmsPacingTest extends QueueListenerContract {
     @Override
     NodeBuilder listening(NodeBuilder node) {
         return node.with(Jms.class, Listener.class)
-                .set("spring.artemis.mode=native", "spring.artemis.embedded.enabled=false", "spring.artemis.broker-url=" + ADDRESS);
+                .set(
+                        "spring.artemis.mode=native",
+                        "spring.artemis.embedded.enabled=false",
+                        "spring.artemis.broker-url=" + ADDRESS);
     }
 
     @Override

@@ -11,9 +11,9 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
 import java.util.SplittableRandom;
-import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -67,7 +67,16 @@ class KafkaLawTest {
 
         static Script draw(int seed) {
             Random random = new Random(new SplittableRandom(seed).nextLong());
-            Kind kind = any(random, Kind.RECORD, Kind.RECORD, Kind.RECORD, Kind.BATCH, Kind.BATCH, Kind.RETRY_TOPICS, Kind.SHARE, Kind.MONO);
+            Kind kind = any(
+                    random,
+                    Kind.RECORD,
+                    Kind.RECORD,
+                    Kind.RECORD,
+                    Kind.BATCH,
+                    Kind.BATCH,
+                    Kind.RETRY_TOPICS,
+                    Kind.SHARE,
+                    Kind.MONO);
             boolean isPlain = kind == Kind.RECORD || kind == Kind.BATCH;
             boolean transactions = isPlain && random.nextInt(3) == 0;
             AckMode ackMode = isPlain ? any(random, AckMode.values()) : AckMode.BATCH;
@@ -120,7 +129,9 @@ class KafkaLawTest {
     @MethodSource("scripts")
     void aPacedListenerIsMerelySlow(Script script) {
         Results sleeping = run(script, "ratelimit.enabled=false", "sleep-millis=120");
-        assertThat(sleeping.handled()).as("sleeping, %s", script).hasSize(RECORDS - sleeping.dead().size());
+        assertThat(sleeping.handled())
+                .as("sleeping, %s", script)
+                .hasSize(RECORDS - sleeping.dead().size());
         assertThat(run(script)).as("%s", script).isEqualTo(sleeping);
     }
 
@@ -146,10 +157,17 @@ class KafkaLawTest {
             Work work = group.work;
             Waits.until(
                     "each record has had its end under " + script,
-                    () -> Stream.concat(work.handled.stream(), work.dead.stream()).distinct().count() >= RECORDS);
-            List<String> good = script.records().stream().filter(record -> !record.endsWith("!")).toList();
+                    () -> Stream.concat(work.handled.stream(), work.dead.stream())
+                                    .distinct()
+                                    .count()
+                            >= RECORDS);
+            List<String> good = script.records().stream()
+                    .filter(record -> !record.endsWith("!"))
+                    .toList();
             if (script.transactions()) {
-                Waits.until("all is forwarded under " + script, () -> Broker.forwarded(group.topic).containsAll(good));
+                Waits.until(
+                        "all is forwarded under " + script,
+                        () -> Broker.forwarded(group.topic).containsAll(good));
             }
             group.close();
             return new Results(
@@ -184,7 +202,10 @@ class KafkaLawTest {
     /** Partition by partition, in the order of handling. */
     private static List<String> comparable(List<String> handled, Script script) {
         Stream<String> records = script.mayRepeat() ? handled.stream().distinct() : handled.stream();
-        return records.sorted(script.keepsOrder() ? Comparator.comparing(it -> it.charAt(0)) : Comparator.<String>naturalOrder())
+        return records.sorted(
+                        script.keepsOrder()
+                                ? Comparator.comparing(it -> it.charAt(0))
+                                : Comparator.<String>naturalOrder())
                 .toList();
     }
 }

@@ -72,7 +72,9 @@ final class KafkaListeners {
     static class Single extends Base {
         @KafkaListener(id = "${topic}", topics = "${topic}", errorHandler = "${error-handler:}")
         @RateLimited("own")
-        public void on(String record, @Header(name = KafkaHeaders.ACKNOWLEDGMENT, required = false) @Nullable Acknowledgment acknowledgment) {
+        public void on(
+                String record,
+                @Header(name = KafkaHeaders.ACKNOWLEDGMENT, required = false) @Nullable Acknowledgment acknowledgment) {
             handle(List.of(record), acknowledgment);
         }
     }
@@ -87,7 +89,9 @@ final class KafkaListeners {
     static class Batch extends Base {
         @KafkaListener(id = "${topic}", topics = "${topic}", batch = "true", errorHandler = "${error-handler:}")
         @RateLimited(value = "own", cost = "#records.size()")
-        public void on(List<String> records, @Header(name = KafkaHeaders.ACKNOWLEDGMENT, required = false) @Nullable Acknowledgment acknowledgment) {
+        public void on(
+                List<String> records,
+                @Header(name = KafkaHeaders.ACKNOWLEDGMENT, required = false) @Nullable Acknowledgment acknowledgment) {
             handle(records, acknowledgment);
         }
     }
@@ -96,7 +100,9 @@ final class KafkaListeners {
         @RetryableTopic(attempts = "2", backOff = @BackOff(delay = 100), numPartitions = "2")
         @KafkaListener(id = "${topic}", topics = "${topic}")
         @RateLimited("own")
-        public void on(String record, @Header(name = KafkaHeaders.ACKNOWLEDGMENT, required = false) @Nullable Acknowledgment acknowledgment) {
+        public void on(
+                String record,
+                @Header(name = KafkaHeaders.ACKNOWLEDGMENT, required = false) @Nullable Acknowledgment acknowledgment) {
             handle(List.of(record), acknowledgment);
         }
 

@@ -24,12 +24,15 @@ import org.springframework.util.backoff.FixedBackOff;
 class KafkaPacingTest {
     @Test
     void aMemberThatJoinsRepeatsNoRecord() {
-        List<String> records = Work.records(2, 15);
-        try (Group group = new Group(records, KafkaListeners.Single.class, Source.OWN, "5/s burst 1")) {
+        List<String> records = Work.records(2, 16);
+        try (Group group = new Group(records.subList(0, 30), KafkaListeners.Single.class, Source.OWN, "5/s burst 1")) {
             group.withQuickRebalances().join();
             group.work.awaitHandled(5);
             group.join();
             group.work.awaitHandled(30);
+            // A member gets these only when it has worked through its earlier poll.
+            Broker.send(group.topic, records.subList(30, 32));
+            group.work.awaitHandled(32);
             group.close();
             assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
             assertThat(group.work.handled).filteredOn(it -> it.startsWith("0")).isSorted();
@@ -39,12 +42,14 @@ class KafkaPacingTest {
 
     @Test
     void aTransactionForwardsEachRecordOnce() {
-        List<String> records = Work.records(2, 3);
-        try (Group group = new Group(records, KafkaListeners.Single.class, Source.OWN, "2/3s")) {
+        List<String> records = Work.records(2, 4);
+        try (Group group = new Group(records.subList(0, 6), KafkaListeners.Single.class, Source.OWN, "2/3s")) {
             group.withTransactions().withQuickRebalances().withEarlyHandBacks().join();
             group.work.awaitHandled(2);
             group.join();
-            Waits.until("all is committed", () -> Broker.committed(group.topic) == 6);
+            group.work.awaitHandled(6);
+            Broker.send(group.topic, records.subList(6, 8));
+            Waits.until("all is committed", () -> Broker.committed(group.topic) == 8);
             group.close();
             assertThat(Broker.forwarded(group.topic)).containsExactlyInAnyOrderElementsOf(records);
         }
@@ -60,7 +65,10 @@ class KafkaPacingTest {
         List<String> records = Work.records(1, 8);
         try (Group group = new Group(records, KafkaListeners.Single.class, Source.OWN, "1/s")) {
             group.member.with(Dormant.class);
-            group.with(Errors.SEEKING_HANDLER).withQuickRebalances().withEarlyHandBacks().join();
+            group.with(Errors.SEEKING_HANDLER)
+                    .withQuickRebalances()
+                    .withEarlyHandBacks()
+                    .join();
             group.work.awaitHandled(2);
             Node guest = group.join();
             group.awaitMembers(2);
@@ -143,7 +151,11 @@ class KafkaPacingTest {
 
     static class Settling extends KafkaListeners.Base {
         @KafkaListener(id = "${topic}", topics = "${topic}", batch = "true")
-        @RateLimited(value = "sold", key = "#records[0].substring(0, 1)", cost = "#records.size()", settle = "#records.size()")
+        @RateLimited(
+                value = "sold",
+                key = "#records[0].substring(0, 1)",
+                cost = "#records.size()",
+                settle = "#records.size()")
         public void on(List<String> records) {
             handle(records, null);
         }
@@ -153,7 +165,8 @@ class KafkaPacingTest {
     @ValueSource(booleans = {false, true})
     void aBatchThatIsPaidInPartsPaysOnce(boolean billed) {
         try (Group group = new Group(Work.records(1, 10), Settling.class, Source.OWN, "1/s")) {
-            Node node = group.set("ratelimit.rules.sold.limit=3/s, 1000/month", "ratelimit.rules.sold.algorithm=fixed-window")
+            Node node = group.set(
+                            "ratelimit.rules.sold.limit=3/s, 1000/month", "ratelimit.rules.sold.algorithm=fixed-window")
                     .set("ratelimit.rules.sold.key=header:customer", "ratelimit.rules.sold.billed=" + billed)
                     .withEarlyHandBacks()
                     .join();
@@ -164,7 +177,8 @@ class KafkaPacingTest {
                     .singleElement()
                     .satisfies(quota -> assertThat(quota.getRemaining()).isEqualTo(990));
             if (billed) {
-                assertThat(node.bean(Billing.class).statement("sold", "0").getUsed()).isEqualTo(10);
+                assertThat(node.bean(Billing.class).statement("sold", "0").getUsed())
+                        .isEqualTo(10);
             }
         }
     }
@@ -188,6 +202,21 @@ class KafkaPacingTest {
                     (record, failure) -> group.work.dead.add(String.valueOf(record.value())), new FixedBackOff(0, 1));
             group.member.bean("errors", CommonErrorHandler.class, oneRetry);
             group.join();
+            group.work.awaitHandled(3);
+            assertThat(group.work.dead).isEmpty();
+            assertThat(group.work.handled).isEqualTo(records);
+        }
+    }
+
+    @Test
+    void aListenerThatIsAddedLaterLosesNothingAtAStop() {
+        List<String> records = Work.records(1, 3);
+        try (Group group = new Group(records, Dormant.class, Source.OWN, "1/s")) {
+            Node node = group.with(Errors.SEEKING_HANDLER).join();
+            node.context().getBeanFactory().createBean(KafkaListeners.Single.class);
+            group.work.awaitHandled(1);
+            group.stop(node);
+            group.container(node).start();
             group.work.awaitHandled(3);
             assertThat(group.work.dead).isEmpty();
             assertThat(group.work.handled).isEqualTo(records);
@@ -222,8 +251,11 @@ class KafkaPacingTest {
     void aWaitBeyondThePollIntervalKeepsThePartitions(Class<?> listener) {
         List<String> records = Work.records(1, 2);
         try (Group group = new Group(records, listener, Source.OWN, "1/16s")) {
-            Node node = group.set("spring.kafka.consumer.properties.max.poll.interval.ms=12000").join();
-            Waits.until("it has its partitions", () -> !group.container(node).getAssignedPartitions().isEmpty());
+            Node node = group.set("spring.kafka.consumer.properties.max.poll.interval.ms=12000")
+                    .join();
+            Waits.until(
+                    "it has its partitions",
+                    () -> !group.container(node).getAssignedPartitions().isEmpty());
             List<String> members = Broker.members(group.topic);
             group.work.awaitHandled(2);
             assertThat(Broker.members(group.topic)).hasSize(1).isEqualTo(members);

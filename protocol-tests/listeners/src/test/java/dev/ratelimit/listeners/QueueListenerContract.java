@@ -27,6 +27,7 @@ abstract class QueueListenerContract {
         RateLimiter limiter;
 
         void handle(String message, boolean isRedelivered) {
+            work.begun.incrementAndGet();
             service.call(1);
             Work.throwIfRefused(limiter);
             work.handled.add(isRedelivered ? message + " again" : message);
@@ -68,7 +69,9 @@ abstract class QueueListenerContract {
         assertThat(work.handled).hasSize(2);
         try (Node second = Work.start(nodes)) {
             work.awaitHandled(4);
-            assertThat(work.handled).map(message -> message.replace(" again", "")).containsExactlyInAnyOrderElementsOf(messages);
+            assertThat(work.handled)
+                    .map(message -> message.replace(" again", ""))
+                    .containsExactlyInAnyOrderElementsOf(messages);
         }
     }
 }

@@ -1,10 +1,14 @@
 package dev.ratelimit.listeners;
 
+import dev.ratelimit.Decision;
+import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.RateLimited;
+import dev.ratelimit.RateLimiter;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Waits;
-import java.util.List;import java.util.Locale;import dev.ratelimit.Decision;import dev.ratelimit.RateLimiter;import dev.ratelimit.RateLimitExceededException;
+import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;

@@ -33,9 +33,15 @@ public record KafkaPacer(ListableBeanFactory beans) implements ApplicationListen
                 && event.getSource() instanceof KafkaMessageListenerContainer<?, ?> container) {
             ContainerProperties properties = container.getContainerProperties();
             boolean isAsync = properties.getMessageListener() instanceof AsyncRepliesAware it && it.isAsyncReplies();
-            boolean handsBack = HandBack.guards(container) && (IS_RECENT || !(isAsync || properties.isAsyncAcks()));
+            // A container that was made after start-up has no guard. Its listener is just slow, at a stop too.
+            boolean isGuarded = HandBack.guards(container);
+            boolean handsBack = isGuarded && (IS_RECENT || !(isAsync || properties.isAsyncAcks()));
             double interval = pollIntervalMillis(properties);
-            Pacer.bind(container::isRunning, () -> millisSincePoll(container) / interval, handsBack, isAsync);
+            Pacer.bind(
+                    () -> container.isRunning() || !isGuarded,
+                    () -> millisSincePoll(container) / interval,
+                    handsBack,
+                    isAsync);
         }
     }
 

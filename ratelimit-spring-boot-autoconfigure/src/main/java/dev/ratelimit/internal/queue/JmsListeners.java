@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.queue;
 
+import jakarta.jms.Session;
 import org.springframework.jms.config.JmsListenerEndpointRegistry;
 import org.springframework.jms.listener.AbstractMessageListenerContainer;
 import org.springframework.jms.listener.MessageListenerContainer;
@@ -13,8 +14,12 @@ public final class JmsListeners {
         for (MessageListenerContainer any : registry.getListenerContainers()) {
             if (any instanceof AbstractMessageListenerContainer container
                     && container.getMessageListener() instanceof SessionAwareMessageListener<?> listener) {
-                container.setupMessageListener(new WaitInPlace(container::isRunning, refusal -> refusal)
-                        .around(SessionAwareMessageListener.class, listener));
+                // Any other session has acknowledged the message already, so a stop must let its listener finish.
+                boolean canReturn = container.isSessionTransacted()
+                        || container.getSessionAcknowledgeMode() == Session.CLIENT_ACKNOWLEDGE;
+                container.setupMessageListener(
+                        new WaitInPlace(() -> container.isRunning() || !canReturn, refusal -> refusal)
+                                .around(SessionAwareMessageListener.class, listener));
             }
         }
     }
