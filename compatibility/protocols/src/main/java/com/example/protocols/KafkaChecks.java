@@ -3,6 +3,11 @@ package com.example.protocols;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import ch.qos.logback.classic.Level;
+import ch.qos.logback.classic.Logger;
+import ch.qos.logback.classic.LoggerContext;
+import ch.qos.logback.classic.turbo.TurboFilter;
+import ch.qos.logback.core.spi.FilterReply;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.rule.Warnings;
 import java.time.Duration;
@@ -12,6 +17,8 @@ import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
+import org.slf4j.LoggerFactory;
+import org.slf4j.Marker;
 import org.springframework.context.ApplicationContext;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.ConsumerFactory;
@@ -83,7 +90,17 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
                 .consumerId();
     }
 
+    /** Spring Kafka logs the cause of every rollback, so that one stack trace can't be avoided. */
+    private static final class WithoutRollbacks extends TurboFilter {
+        @Override
+        public FilterReply decide(
+                Marker marker, Logger logger, Level level, String text, Object[] values, Throwable cause) {
+            return "Transaction rolled back".equals(text) ? FilterReply.DENY : FilterReply.NEUTRAL;
+        }
+    }
+
     void all() throws Exception {
+        ((LoggerContext) LoggerFactory.getILoggerFactory()).addTurboFilter(new WithoutRollbacks());
         Instant start = Instant.now();
         send("orders", 20);
         send("slow", 3);
