@@ -42,6 +42,7 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
                         "parts",
                         "nested",
                         "mono",
+                        "later",
                         "rolled-back")
                 .brokerProperties(Map.of(
                         "offsets.topic.num.partitions",
@@ -108,6 +109,7 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
         send("stuck", 4);
         send("nested", 3);
         send("mono", 3);
+        send("later", 3);
         hasHandled("slow", 1);
         try (Admin admin = Admin.create(Map.of("bootstrap.servers", broker.getBrokersAsString()))) {
             String member = memberOf(admin, "slow");
@@ -123,7 +125,9 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
 
         hasHandledEach("nested", 3);
         await().atMost(Duration.ofSeconds(60))
-                .untilAsserted(() -> assertThat(Listeners.HANDLED).containsAll(records("mono", 3)));
+                .untilAsserted(() -> assertThat(Listeners.HANDLED)
+                        .containsAll(records("mono", 3))
+                        .containsAll(records("later", 3)));
 
         hasHandled("stuck", 2);
         MessageListenerContainer stuck =

@@ -1,6 +1,7 @@
 package com.example.protocols;
 
 import dev.ratelimit.RateLimited;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.springframework.context.annotation.Profile;
@@ -20,6 +21,11 @@ public class Listeners {
         public void send(String record) {
             HANDLED.add(record);
         }
+
+        @RateLimited(limit = "1/s", key = "global")
+        public Mono<Void> sendLater(String record) {
+            return Mono.fromRunnable(() -> HANDLED.add(record));
+        }
     }
 
     private final Mailer mailer;
@@ -31,6 +37,11 @@ public class Listeners {
     @KafkaListener(id = "nested", topics = "nested", containerFactory = "deadLetters")
     public void onNested(String record) {
         mailer.send(record);
+    }
+
+    @KafkaListener(id = "later", topics = "later")
+    public Mono<Void> onLater(String record) {
+        return Mono.delay(Duration.ofMillis(10)).flatMap(tick -> mailer.sendLater(record));
     }
 
     @KafkaListener(id = "mono", topics = "mono")

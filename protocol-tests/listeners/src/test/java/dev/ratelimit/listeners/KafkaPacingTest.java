@@ -3,6 +3,7 @@ package dev.ratelimit.listeners;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Billing;
+import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.listeners.Group.Errors;
 import dev.ratelimit.listeners.Work.Source;
@@ -16,9 +17,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.DefaultErrorHandler;
 import org.springframework.util.backoff.FixedBackOff;
+import reactor.core.publisher.Mono;
 
 /** One case for each way in which pacing could lose or repeat a record. {@link KafkaLawTest} mixes them. */
 class KafkaPacingTest {
@@ -60,6 +63,7 @@ class KafkaPacingTest {
         public void on(String record) {}
     }
 
+    @Tag("tools")
     @Test
     void aDormantListenerOfItsGroupDoesNotHaltIt() {
         List<String> records = Work.records(1, 8);
@@ -208,6 +212,7 @@ class KafkaPacingTest {
         }
     }
 
+    @Tag("tools")
     @Test
     void aListenerThatIsAddedLaterLosesNothingAtAStop() {
         List<String> records = Work.records(1, 3);
@@ -220,6 +225,49 @@ class KafkaPacingTest {
             group.work.awaitHandled(3);
             assertThat(group.work.dead).isEmpty();
             assertThat(group.work.handled).isEqualTo(records);
+        }
+    }
+
+    static class Indexing extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}", batch = "true")
+        public void on(List<String> records) {
+            for (int i = 0; i < records.size(); i++) {
+                try {
+                    handle(List.of(records.get(i)), null);
+                } catch (RateLimitExceededException refusal) {
+                    throw new BatchListenerFailedException("Refused", refusal, i);
+                }
+            }
+        }
+    }
+
+    @Test
+    void aBatchGoesOnFromTheRecordThatItsListenerNames() {
+        List<String> records = Work.records(1, 6);
+        try (Group group = new Group(records, Indexing.class, Source.THROWN, "4/s burst 2")) {
+            group.with(Errors.SEEKING_HANDLER).join();
+            group.work.awaitHandled(6);
+            assertThat(group.work.handled).isEqualTo(records);
+        }
+    }
+
+    static class UnannotatedReactive extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}")
+        public Mono<Void> on(String record) {
+            return Mono.delay(Duration.ofMillis(20))
+                    .flatMap(tick -> service.later(record))
+                    .doOnNext(work.handled::add)
+                    .then();
+        }
+    }
+
+    @Test
+    void aStreamOfAServiceWaitsInAListenerWithoutAnnotation() {
+        List<String> records = Work.records(1, 6);
+        try (Group group = new Group(records, UnannotatedReactive.class, Source.SERVICE, "2/s")) {
+            group.with(Errors.SEEKING_HANDLER).withEarlyHandBacks().join();
+            group.work.awaitHandled(6);
+            assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
         }
     }
 

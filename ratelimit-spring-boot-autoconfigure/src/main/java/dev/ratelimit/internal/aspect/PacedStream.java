@@ -8,6 +8,7 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Publisher;
 import reactor.core.publisher.Flux;
+import reactor.core.publisher.Hooks;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
 import reactor.util.context.Context;
@@ -18,6 +19,16 @@ import reactor.util.retry.Retry;
  * one that is returned never ends in a refusal. It waits on a timer instead, while the paused consumer polls.
  */
 record PacedStream(MethodEntrance entrance, LimitedMethod method, Origin origin, Account account, Pacer listener) {
+
+    /** Spring Kafka subscribes to a listener's Mono on the consumer's thread. A service that it calls later, on another, must wait too. */
+    static void followSubscriptions() {
+        Hooks.onLastOperator(PacedStream.class.getName(), stream -> {
+            Pacer pacer = Pacer.current();
+            return pacer != null && pacer.isAsync() && stream instanceof Mono<Object> mono
+                    ? mono.contextWrite(Context.of(Pacer.class, pacer))
+                    : stream;
+        });
+    }
 
     Flux<Object> of(@Nullable Object[] arguments, Function<Entry, Publisher<Object>> body) {
         if (!listener.isAsync()) {
@@ -36,7 +47,7 @@ record PacedStream(MethodEntrance entrance, LimitedMethod method, Origin origin,
                         () -> isOnListenersThread() ? attempt : attempt.subscribeOn(Schedulers.boundedElastic()))
                 .retryWhen(later)
                 .flatMapMany(body);
-        return (method.isListener() ? work.retryWhen(later) : work).contextWrite(Context.of(Pacer.class, listener));
+        return method.isListener() ? work.retryWhen(later) : work;
     }
 
     private Entry await(Pacer pacer, @Nullable Object[] arguments) {

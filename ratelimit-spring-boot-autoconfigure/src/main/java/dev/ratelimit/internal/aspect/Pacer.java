@@ -2,6 +2,7 @@ package dev.ratelimit.internal.aspect;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.origin.EventLoops;
 import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -28,6 +29,9 @@ public record Pacer(
     }
 
     public static void bind(BooleanSupplier running, DoubleSupplier timeUsed, boolean handsBack, boolean isAsync) {
+        if (isAsync && EventLoops.REACTOR) {
+            PacedStream.followSubscriptions();
+        }
         CURRENT.set(new Pacer(running, timeUsed, handsBack, isAsync, new Prepayment()));
     }
 

@@ -15,6 +15,7 @@ import org.springframework.core.log.LogAccessor;
 import org.springframework.kafka.KafkaException;
 import org.springframework.kafka.listener.AbstractMessageListenerContainer;
 import org.springframework.kafka.listener.AfterRollbackProcessor;
+import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.listener.DefaultErrorHandler;
@@ -31,19 +32,21 @@ public final class HandBack implements MethodInterceptor {
 
     private HandBack() {}
 
-    @SuppressWarnings({"unchecked", "removal"}) // The proxy has its target's types. Either kind of manager may be set.
+    @SuppressWarnings("unchecked") // The proxy has its target's types.
     public static void guard(AbstractMessageListenerContainer<?, ?> container) {
-        ContainerProperties properties = container.getContainerProperties();
         CommonErrorHandler handler = container.getCommonErrorHandler();
         // As the container would choose.
-        if (handler != null
-                || (properties.getKafkaAwareTransactionManager() == null
-                        && properties.getTransactionManager() == null)) {
+        if (handler != null || !hasTransactions(container.getContainerProperties())) {
             container.setCommonErrorHandler(Proxies.around(
                     CommonErrorHandler.class, handler == null ? new DefaultErrorHandler() : handler, ADVICE));
         }
         container.setAfterRollbackProcessor(
                 Proxies.around(AfterRollbackProcessor.class, container.getAfterRollbackProcessor(), ADVICE));
+    }
+
+    @SuppressWarnings("removal") // Either kind of manager may be set.
+    private static boolean hasTransactions(ContainerProperties properties) {
+        return properties.getKafkaAwareTransactionManager() != null || properties.getTransactionManager() != null;
     }
 
     static boolean guards(AbstractMessageListenerContainer<?, ?> container) {
@@ -88,8 +91,14 @@ public final class HandBack implements MethodInterceptor {
             SeekUtils.doSeeksToBegin(records, consumer, LOG);
             return null;
         }
-        // It seeks, and throws what tells the container to acknowledge nothing.
         MessageListenerContainer container = Objects.requireNonNull(argument(call, MessageListenerContainer.class));
+        if (failure.getCause() instanceof BatchListenerFailedException partly
+                && !hasTransactions(container.getContainerProperties())) {
+            // The listener says how far it got. Without this, it might never get further.
+            int done = partly.getRecord() == null ? partly.getIndex() : records.indexOf(partly.getRecord());
+            records.subList(0, done >= 0 && done < records.size() ? done : 0).clear();
+        }
+        // It seeks, and throws what tells the container to acknowledge nothing.
         SeekUtils.seekOrRecover(
                 failure, records, consumer, container, false, (record, e) -> false, LOG, KafkaException.Level.DEBUG);
         return null;
