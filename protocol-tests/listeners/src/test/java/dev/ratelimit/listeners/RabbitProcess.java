@@ -1,12 +1,14 @@
 package dev.ratelimit.listeners;
 
-import dev.ratelimit.testing.Waits;
+import static org.awaitility.Awaitility.await;
+
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -51,7 +53,8 @@ final class RabbitProcess implements AutoCloseable {
                 .redirectOutput(folder.resolve(listensOn + ".log").toFile());
         builder.environment().putAll(variables);
         processes.add(0, builder.start());
-        Waits.until(program + " listens", () -> {
+        // Erlang starts slowly on a busy machine.
+        await(program + " listens").atMost(Duration.ofMinutes(4)).until(() -> {
             try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), listensOn)) {
                 return socket.isConnected();
             } catch (IOException notYet) {
