@@ -102,6 +102,21 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                 .anyMatch(method -> method.isListener() && !method.limits().isEmpty());
     }
 
+    /** The rules that read the caller of a tool which returns no stream, once all beans are there. */
+    public List<String> callerRulesOfBlockingTools() {
+        return cache.values().stream()
+                .filter(method -> method.role() == LimitedMethod.Role.TOOL && method.stream() == null)
+                .flatMap(method -> method.limits().stream())
+                .filter(limit -> (limit.key().isEmpty()
+                                ? rulebook.get(limit.rule()).rule().allSources()
+                                : limit.keySources().stream())
+                        .anyMatch(source -> source.type() != KeySource.Type.GLOBAL))
+                .map(MethodLimit::rule)
+                .distinct()
+                .sorted()
+                .toList();
+    }
+
     /** Whether the method has an annotation that applies. */
     public boolean isLimited(Method method, Class<?> beanType) {
         return !of(method, beanType).limits().isEmpty();
