@@ -29,6 +29,12 @@ ratelimit:
     objects:
       limit: 100/day
       plans.pro: 1000/day
+    login:
+      match: [/**, GRPC /**]
+      key: [login-name, ip]
+      count: failed-logins
+      limit: 5/15m
+      headers: none
     every-call:
       match: GRPC /**
       key: header:x-tenant

@@ -1,11 +1,14 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.grpc.GrpcArrival;
 import dev.ratelimit.internal.grpc.GrpcEntrance;
 import dev.ratelimit.internal.grpc.GrpcRefusals;
+import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.login.LoginGuard;
+import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.origin.ServedCalls;
-import dev.ratelimit.internal.protocol.Connections;
 import dev.ratelimit.internal.protocol.ProtocolRules;
 import dev.ratelimit.internal.rule.Route;
 import java.util.List;
@@ -18,17 +21,24 @@ import org.springframework.grpc.server.GlobalServerInterceptor;
 /** The entrance for gRPC, where its library is present. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(name = {ProtocolsConfiguration.GRPC, "io.grpc.ServerInterceptor"})
-@Import({ProtocolRules.class, Connections.class, ServedCalls.class, GrpcRefusals.class})
+@Import({ProtocolRules.class, ServedCalls.class, GrpcRefusals.class})
 final class GrpcConfiguration {
     @Bean
     @GlobalServerInterceptor
-    GrpcEntrance rateLimitGrpcEntrance(
+    GrpcArrival rateLimitGrpcArrival(
             ProtocolRules rules,
-            Connections connections,
+            LoginGuard guard,
+            ServedCalls served,
             Account.Opener accounts,
-            Origins origins,
-            ServedCalls served) {
-        return new GrpcEntrance(rules, connections, accounts, origins, served);
+            ClientAddresses addresses,
+            KeyBeans beans) {
+        return new GrpcArrival(rules, guard, served, accounts, addresses, beans);
+    }
+
+    @Bean
+    @GlobalServerInterceptor
+    GrpcEntrance rateLimitGrpcEntrance(ProtocolRules rules, Origins origins) {
+        return new GrpcEntrance(rules, origins);
     }
 
     /** For the calls that come through the servlet container. */

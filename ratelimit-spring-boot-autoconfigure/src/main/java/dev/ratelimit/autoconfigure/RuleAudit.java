@@ -116,7 +116,7 @@ final class RuleAudit {
     }
 
     private void messages() {
-        if (rule.match().stream().allMatch(route -> Route.STOMP.equals(route.method()))) {
+        if (!rule.guardsLogin() && rule.match().stream().allMatch(route -> Route.STOMP.equals(route.method()))) {
             noteIf(
                     !rule.maxWait().isZero(),
                     "max-wait",

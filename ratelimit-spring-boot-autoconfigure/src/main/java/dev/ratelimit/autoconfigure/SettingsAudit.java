@@ -54,6 +54,10 @@ record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus status, A
     }
 
     private boolean hasBean(String type) {
+        return hasBean(context, type);
+    }
+
+    static boolean hasBean(ApplicationContext context, String type) {
         ClassLoader loader = context.getClassLoader();
         return ClassUtils.isPresent(type, loader)
                 && context.getBeanNamesForType(ClassUtils.resolveClassName(type, loader), true, false).length > 0;

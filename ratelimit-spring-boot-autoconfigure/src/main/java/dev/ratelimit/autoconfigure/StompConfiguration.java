@@ -1,48 +1,76 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.protocol.Connections;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.origin.KeyBeans;
+import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.protocol.ProtocolRules;
+import dev.ratelimit.internal.stomp.FutureAnswers;
+import dev.ratelimit.internal.stomp.Handshakes;
 import dev.ratelimit.internal.stomp.StompEntrance;
 import dev.ratelimit.internal.stomp.StompRefusals;
 import dev.ratelimit.internal.stomp.StompSessions;
+import java.util.List;
 import org.springframework.beans.factory.BeanFactory;
-import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.messaging.MessageChannel;
-import org.springframework.messaging.simp.config.ChannelRegistration;
+import org.springframework.messaging.handler.invocation.AsyncHandlerMethodReturnValueHandler;
+import org.springframework.messaging.handler.invocation.HandlerMethodReturnValueHandler;
+import org.springframework.messaging.simp.annotation.support.SimpAnnotationMethodMessageHandler;
+import org.springframework.messaging.support.InterceptableChannel;
 import org.springframework.util.function.SingletonSupplier;
-import org.springframework.web.socket.config.annotation.WebSocketMessageBrokerConfigurer;
-import org.springframework.web.socket.config.annotation.WebSocketTransportRegistration;
+import org.springframework.web.servlet.handler.SimpleUrlHandlerMapping;
 
 /** The entrance for STOMP, where its library is present. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(name = {ProtocolsConfiguration.STOMP, "org.springframework.web.socket.WebSocketSession"})
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
-@Import({ProtocolRules.class, Connections.class, StompEntrance.class, StompRefusals.class})
+@Import({ProtocolRules.class, StompRefusals.class})
 final class StompConfiguration {
+    private static final String ENDPOINTS = "stompWebSocketHandlerMapping";
+
     @Bean
-    StompSessions rateLimitStompSessions(Connections connections, BeanFactory beans) {
+    StompSessions rateLimitStompSessions(KeyBeans keys, BeanFactory beans) {
         return new StompSessions(
-                connections, SingletonSupplier.of(() -> beans.getBean("clientOutboundChannel", MessageChannel.class)));
+                keys, SingletonSupplier.of(() -> beans.getBean("clientOutboundChannel", MessageChannel.class)));
     }
 
-    /** It has no order, so it comes after the application's and Spring Security's. */
+    /** It acts once Spring has set everything up, since only then are the first and the last place known. */
     @Bean
-    WebSocketMessageBrokerConfigurer rateLimitStompConfigurer(ObjectProvider<StompEntrance> entrance) {
-        return new WebSocketMessageBrokerConfigurer() {
-            @Override
-            public void configureClientInboundChannel(ChannelRegistration channel) {
-                channel.interceptors(entrance.getObject());
+    SmartInitializingSingleton rateLimitStompEntrance(
+            ProtocolRules rules, StompSessions sessions, Account.Opener accounts, Origins origins, BeanFactory beans) {
+        return () -> {
+            if (!beans.containsBean(ENDPOINTS)) {
+                return;
             }
-
-            @Override
-            public void configureWebSocketTransport(WebSocketTransportRegistration transport) {
-                transport.addDecoratorFactory(StompSessions::notingHandshakes);
-            }
+            beans.getBean(ENDPOINTS, SimpleUrlHandlerMapping.class).getUrlMap().values().stream()
+                    .distinct()
+                    .forEach(new Handshakes(origins)::addTo);
+            SimpAnnotationMethodMessageHandler handlers =
+                    beans.getBean("simpAnnotationMethodMessageHandler", SimpAnnotationMethodMessageHandler.class);
+            followFutures(handlers, origins);
+            StompEntrance entrance = new StompEntrance(rules, sessions, handlers, accounts, origins);
+            InterceptableChannel inbound = beans.getBean("clientInboundChannel", InterceptableChannel.class);
+            // Before only Spring's last one, which seals the headers. Being added last, it is the first to hear that a
+            // handler
+            // has returned, and so frees the slot before the session's next message is let in.
+            inbound.addInterceptor(inbound.getInterceptors().size() - 1, entrance);
+            inbound.addInterceptor(0, entrance.connects());
         };
+    }
+
+    private static void followFutures(SimpAnnotationMethodMessageHandler handlers, Origins origins) {
+        List<HandlerMethodReturnValueHandler> following = handlers.getReturnValueHandlers().stream()
+                .map(answers -> answers instanceof AsyncHandlerMethodReturnValueHandler async
+                        ? new FutureAnswers(async, origins)
+                        : answers)
+                .toList();
+        // A list is added to those that it has, and null clears them.
+        handlers.setReturnValueHandlers(null);
+        handlers.setReturnValueHandlers(following);
     }
 }

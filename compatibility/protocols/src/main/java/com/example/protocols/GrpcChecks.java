@@ -18,6 +18,8 @@ import io.grpc.health.v1.HealthCheckResponse;
 import io.grpc.health.v1.HealthGrpc;
 import io.grpc.stub.ClientCalls;
 import io.grpc.stub.MetadataUtils;
+import java.nio.charset.StandardCharsets;
+import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -73,9 +75,14 @@ record GrpcChecks(ManagedChannel server, Http http) {
         checks.all();
     }
 
-    private Channel as(String user, String... more) {
+    private static Metadata authorization(String credentials) {
         Metadata metadata = new Metadata();
-        metadata.put(key("authorization"), Http.credentials(user));
+        metadata.put(key("authorization"), credentials);
+        return metadata;
+    }
+
+    private Channel as(String user, String... more) {
+        Metadata metadata = authorization(Http.credentials(user));
         for (int i = 0; i < more.length; i += 2) {
             metadata.put(key(more[i]), more[i + 1]);
         }
@@ -118,6 +125,7 @@ record GrpcChecks(ManagedChannel server, Http http) {
             assertThat(refusal.getTrailers().get(key("grpc-retry-pushback-ms"))).matches("28\\d{6}");
             assertThat(http.remaining("pro" + method)).isEqualTo("0");
         }
+        guardsPasswords();
         holdsItsSlot("Watch", EXHAUSTED);
         holdsItsSlot("Follow", EXHAUSTED);
         holdsItsSlot("Hold", Status.Code.UNAVAILABLE);
@@ -136,6 +144,16 @@ record GrpcChecks(ManagedChannel server, Http http) {
                     .isEqualTo(HealthCheckResponse.ServingStatus.SERVING);
         }
         server.shutdownNow();
+    }
+
+    private void guardsPasswords() {
+        String guess = Base64.getEncoder().encodeToString("eve:wrong".getBytes(StandardCharsets.UTF_8));
+        Channel guesser = ClientInterceptors.intercept(
+                server, MetadataUtils.newAttachHeadersInterceptor(authorization("Basic " + guess)));
+        assertThat(calls(5, guesser, "Find")).containsOnly(Status.Code.UNAUTHENTICATED);
+        assertThat(calls(1, as("eve"), "Find"))
+                .as("no sixth password is checked")
+                .containsExactly(EXHAUSTED);
     }
 
     private void holdsItsSlot(String method, Status.Code refusal) {

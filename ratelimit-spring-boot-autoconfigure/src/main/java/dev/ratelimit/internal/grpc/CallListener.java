@@ -3,25 +3,36 @@ package dev.ratelimit.internal.grpc;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.origin.ServedCall;
 import dev.ratelimit.internal.protocol.ProtocolOrigin;
 import io.grpc.ServerCall;
 import io.grpc.Status;
+import java.util.Optional;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** Runs each step of a call for its origin, on whichever thread gRPC gives it. */
 final class CallListener<Q> extends ServerCall.Listener<Q> {
 
     private final Origins origins;
     private final ProtocolOrigin origin;
+    private final @Nullable ServedCall served;
     private final ServerCall.Listener<Q> service;
+    private boolean hasRequest = true;
 
-    CallListener(Origins origins, ProtocolOrigin origin, Supplier<ServerCall.Listener<Q>> start) {
+    CallListener(
+            Origins origins,
+            ProtocolOrigin origin,
+            @Nullable ServedCall served,
+            Supplier<ServerCall.Listener<Q>> start) {
         this.origins = origins;
         this.origin = origin;
+        this.served = served;
         this.service = within(start);
     }
 
     private <T> T within(Supplier<T> step) {
+        hasRequest = served == null || served.beginStep();
         Origin before = origins.carry(origin);
         try {
             return step.get();
@@ -31,6 +42,7 @@ final class CallListener<Q> extends ServerCall.Listener<Q> {
             throw e;
         } finally {
             origins.carry(before);
+            Optional.ofNullable(served).ifPresent(ServedCall::endStep);
         }
     }
 
@@ -48,7 +60,12 @@ final class CallListener<Q> extends ServerCall.Listener<Q> {
 
     @Override
     public void onHalfClose() {
-        run(service::onHalfClose);
+        // This starts most handlers. None must start for a client who has left, and whose slot is free again.
+        run(() -> {
+            if (hasRequest) {
+                service.onHalfClose();
+            }
+        });
     }
 
     @Override

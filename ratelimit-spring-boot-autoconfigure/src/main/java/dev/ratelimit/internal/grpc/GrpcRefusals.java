@@ -2,12 +2,12 @@ package dev.ratelimit.internal.grpc;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.Refusals;
 import io.grpc.Metadata;
 import io.grpc.Status;
 import io.grpc.StatusException;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.Ordered;
 import org.springframework.grpc.server.exception.GrpcExceptionHandler;
 
@@ -15,7 +15,7 @@ import org.springframework.grpc.server.exception.GrpcExceptionHandler;
 public final class GrpcRefusals implements GrpcExceptionHandler, Ordered {
 
     private static final Metadata.Key<String> PUSHBACK =
-            Metadata.Key.of("grpc-retry-pushback-ms", Metadata.ASCII_STRING_MARSHALLER);
+            Metadata.Key.of(Refusals.GRPC_PUSHBACK, Metadata.ASCII_STRING_MARSHALLER);
 
     static StatusException of(Decision refusal) {
         Metadata trailers = new Metadata();
@@ -27,9 +27,8 @@ public final class GrpcRefusals implements GrpcExceptionHandler, Ordered {
 
     @Override
     public @Nullable StatusException handleException(Throwable failure) {
-        return NestedExceptionUtils.getMostSpecificCause(failure) instanceof RateLimitExceededException refusal
-                ? of(refusal.getDecision())
-                : null;
+        RateLimitExceededException refusal = Failures.refusalIn(failure);
+        return refusal == null ? null : of(refusal.getDecision());
     }
 
     @Override

@@ -6,12 +6,12 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.util.StringUtils;
 
 /** Reads HTTP Basic as leniently as Spring Security does, or a guess that it accepts could pass unseen. */
-final class BasicCredentials {
+public final class BasicCredentials {
     private static final String SCHEME = "Basic";
 
     private BasicCredentials() {}
 
-    static @Nullable String nameIn(@Nullable String authorization) {
+    public static @Nullable String nameIn(@Nullable String authorization) {
         String header = authorization == null ? "" : authorization.trim();
         if (!StringUtils.startsWithIgnoreCase(header, SCHEME) || header.length() == SCHEME.length()) {
             return null;

@@ -3,12 +3,14 @@ package dev.ratelimit.internal.http;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rule.Warnings;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpStatus;
 import org.springframework.http.server.PathContainer;
 
 /** What the limiter keeps about one HTTP request, on either web stack. */
@@ -20,6 +22,7 @@ public abstract class HttpOrigin implements Origin {
     private volatile int failureStatus;
     private volatile Outcome.@Nullable Login login;
     private volatile @Nullable LoginAttempt attempt;
+    private volatile boolean wasPasswordChecked;
 
     protected HttpOrigin(Account account) {
         this.account = account;
@@ -82,6 +85,26 @@ public abstract class HttpOrigin implements Origin {
         if (seen != Outcome.Login.UNSEEN && login != Outcome.Login.REJECTED) {
             login = seen;
         }
+    }
+
+    @Override
+    public final void passwordChecked(Outcome.@Nullable Login failure) {
+        wasPasswordChecked = true;
+        if (failure != null) {
+            markFailed(HttpStatus.UNAUTHORIZED.value());
+            markLogin(failure);
+        }
+    }
+
+    /** Whether an authentication manager has told how its login went, so that the answer's shape says nothing more. */
+    protected final boolean wasPasswordChecked() {
+        return wasPasswordChecked;
+    }
+
+    @Override
+    public final List<MatchedRule> loginRules() {
+        LoginAttempt known = attempt;
+        return known == null ? List.of() : known.rules();
     }
 
     final LoginAttempt attempt(Warnings warnings) {

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.http;
 
+import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Rule;
@@ -23,6 +24,7 @@ public final class LoginAttempt {
 
     private final Warnings warnings;
     private volatile Credentials credentials = Credentials.NONE;
+    private final List<MatchedRule> rules = new CopyOnWriteArrayList<>();
     private final List<Rule> blindRules = new CopyOnWriteArrayList<>();
     private final Set<String> annotatedRules = new CopyOnWriteArraySet<>();
 
@@ -34,9 +36,15 @@ public final class LoginAttempt {
         return credentials;
     }
 
+    /** Those that the request has met so far, whether or not they found a login in it. */
+    List<MatchedRule> rules() {
+        return rules;
+    }
+
     /** Returns false if the request has nothing for this rule to count. */
     boolean presents(RouteIndex.Match match, HttpCaller caller, KeySource source) {
         Rule rule = match.rule();
+        rules.add(match.matched());
         boolean isPost = caller.method().equals("POST");
         boolean hasHeader = caller.header(HttpHeaders.AUTHORIZATION) != null;
         Credentials found = !caller.loginNamesInForm(source).isEmpty() || (isPost && match.namesOneRoute())

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.http;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.engine.VerdictView;
+import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.Verdict;
 import java.nio.charset.StandardCharsets;
@@ -30,7 +31,7 @@ public final class ProblemBody {
 
     private static String detailOf(Decision decision) {
         String retry = decision.getRetryAfter()
-                .map(wait -> " Retry in " + QuotaHeaders.seconds(wait) + " s.")
+                .map(wait -> " Retry in " + Refusals.seconds(wait) + " s.")
                 .orElse(
                         isBlock(decision)
                                 ? " It is zero, so no request is allowed."

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.http;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.engine.LimitQuota;
+import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.store.Reading;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
@@ -106,7 +107,7 @@ public final class QuotaHeaders {
         }
         headers.accept(HttpHeaders.CACHE_CONTROL, "no-store");
         decision.getRetryAfter()
-                .ifPresent(wait -> headers.accept(HttpHeaders.RETRY_AFTER, Long.toString(seconds(wait))));
+                .ifPresent(wait -> headers.accept(HttpHeaders.RETRY_AFTER, Long.toString(Refusals.seconds(wait))));
         return status.value();
     }
 
@@ -124,7 +125,7 @@ public final class QuotaHeaders {
             return quoted(quota) + ";q=" + count + ";qu=\"concurrent-requests\"";
         }
         // The draft has whole seconds only, so the count is scaled to keep the rate.
-        long seconds = seconds(window);
+        long seconds = Refusals.seconds(window);
         long scaled = window.toMillis() % 1000 == 0
                 ? count
                 : Math.min(MAX_FIELD_INTEGER, (long)
@@ -134,7 +135,7 @@ public final class QuotaHeaders {
 
     private static String state(Quota quota) {
         String time = quota instanceof LimitQuota limit && quota.getWindow().isPresent()
-                ? ";t=" + seconds(Duration.of(limit.waitMicros(), ChronoUnit.MICROS))
+                ? ";t=" + Refusals.seconds(Duration.of(limit.waitMicros(), ChronoUnit.MICROS))
                 : "";
         return quoted(quota) + ";r=" + quota.getRemaining() + time;
     }
@@ -142,10 +143,5 @@ public final class QuotaHeaders {
     /** The policy's name as a string of JSON or of a structured field. */
     static String quoted(Quota quota) {
         return '"' + UNSAFE.matcher(quota.getPolicy()).replaceAll("_") + '"';
-    }
-
-    /** Rounded up. */
-    static long seconds(Duration duration) {
-        return duration.plusNanos(999_999_999).toSeconds();
     }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.http;
 
+import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
@@ -34,6 +35,10 @@ public final class RouteIndex {
         public static List<Match> ofRoute(Rule rule) {
             Target target = new Target(ON_A_ROUTE, rule, false, false, ANY_PATH, List.of(), false);
             return List.of(new Match(target, PathContainer.parsePath("")));
+        }
+
+        MatchedRule matched() {
+            return new MatchedRule(rule(), this::variable);
         }
 
         /** For a second look at a request that has met this before its login was known. */

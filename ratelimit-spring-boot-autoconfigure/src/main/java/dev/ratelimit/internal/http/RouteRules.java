@@ -18,7 +18,6 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.CollectionUtils;
@@ -26,40 +25,6 @@ import org.springframework.util.function.SingletonSupplier;
 
 /** Applies the rules that have a {@code match} to HTTP requests. */
 public final class RouteRules {
-    /** A caller whose path variables are first those of the rule's own pattern, under one of the login names that they gave. */
-    private record Matched(
-            CallerContext caller,
-            RouteIndex.Match match,
-            @Nullable String loginName) implements CallerContext {
-        @Override
-        public @Nullable String valueOf(KeySource source) {
-            String own = source.type() == KeySource.Type.PATH
-                    ? match.variable(source.name())
-                    : source.type() == KeySource.Type.LOGIN_NAME ? loginName : null;
-            return own != null ? own : caller.valueOf(source);
-        }
-
-        @Override
-        public @Nullable String address() {
-            return caller.address();
-        }
-
-        @Override
-        public @Nullable String method() {
-            return caller.method();
-        }
-
-        @Override
-        public Set<String> authorities() {
-            return caller.authorities();
-        }
-
-        @Override
-        public List<List<String>> paths() {
-            return caller.paths();
-        }
-    }
-
     private final Rulebook rulebook;
     private final Claims claims;
     private final Supplier<HostRouting> routing;
@@ -157,7 +122,7 @@ public final class RouteRules {
                     && caller instanceof HttpCaller http) {
                 addForLogin(match, request, http, owed);
             } else {
-                add(match, new Matched(caller, match, null), owed);
+                add(match, match.matched().viewOf(caller, null), owed);
             }
         }
         return owed;
@@ -179,8 +144,8 @@ public final class RouteRules {
         }
         List<String> names = match.rule().loginName() == null ? List.of() : caller.loginNames(source);
         List<Claim> own = new ArrayList<>(2);
-        add(match, new Matched(caller, match, CollectionUtils.firstElement(names)), own);
-        names.stream().skip(1).forEach(name -> add(match, new Matched(caller, match, name), own));
+        add(match, match.matched().viewOf(caller, CollectionUtils.firstElement(names)), own);
+        names.stream().skip(1).forEach(name -> add(match, match.matched().viewOf(caller, name), own));
         for (Claim claim : own) {
             if (owed.stream().noneMatch(claim::sharesBucketsWith)) {
                 owed.add(claim);

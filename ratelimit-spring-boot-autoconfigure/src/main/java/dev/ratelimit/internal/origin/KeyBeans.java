@@ -27,6 +27,11 @@ public record KeyBeans(BeanFactory beans, Warnings warnings) {
         return null;
     }
 
+    /** Whether the bean needs no more than a login. */
+    public boolean readsLogin(String name) {
+        return beans.containsBean(name) && beans.isTypeMatch(name, PrincipalKeyResolver.class);
+    }
+
     /** For work outside any request, which has only the login on its thread. */
     CallerContext ofTheThread() {
         return new CallerContext() {

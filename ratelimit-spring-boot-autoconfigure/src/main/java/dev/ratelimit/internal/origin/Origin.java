@@ -3,9 +3,11 @@ package dev.ratelimit.internal.origin;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entrance;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Supplier;
@@ -53,4 +55,12 @@ public interface Origin {
 
     /** The request has come to a method whose annotation names the rule, whether or not that asks anything of it. */
     default void annotatedWith(String rule) {}
+
+    /** The rules with {@code count: failed-logins} that cover a password which is checked for it. */
+    default List<MatchedRule> loginRules() {
+        return List.of();
+    }
+
+    /** Spring Security has checked a password for it. {@code failure} is null if that was right. */
+    default void passwordChecked(Outcome.@Nullable Login failure) {}
 }

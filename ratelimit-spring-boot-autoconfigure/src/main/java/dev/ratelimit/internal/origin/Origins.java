@@ -5,6 +5,7 @@ import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.CallerSnapshot;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
+import java.util.List;
 import java.util.UUID;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -19,7 +20,9 @@ public final class Origins {
      */
     public record Handover(Origin detached, @Nullable Origin carried) {}
 
-    private record Detached(CallerContext caller, Supplier<Account> accounts, boolean isRequest) implements Origin {
+    private record Detached(
+            CallerContext caller, Supplier<Account> accounts, boolean isRequest, List<MatchedRule> loginRules)
+            implements Origin {
         @Override
         public boolean isDetached() {
             return caller instanceof CallerSnapshot;
@@ -47,7 +50,7 @@ public final class Origins {
             KeyBeans beans) {
         this.currentRequest = currentRequest;
         this.keySources = keySources;
-        this.noRequest = new Detached(beans.ofTheThread(), accounts::ofCall, false);
+        this.noRequest = new Detached(beans.ofTheThread(), accounts::ofCall, false, List.of());
     }
 
     public Origin current() {
@@ -72,10 +75,10 @@ public final class Origins {
             return origin;
         }
         if (origin instanceof Detached detached) {
-            return new Detached(snapshot(origin), detached.accounts(), false);
+            return new Detached(snapshot(origin), detached.accounts(), false, List.of());
         }
         Account account = origin.account();
-        return new Detached(snapshot(origin), () -> account, true);
+        return new Detached(snapshot(origin), () -> account, true, origin.loginRules());
     }
 
     private CallerSnapshot snapshot(Origin origin) {

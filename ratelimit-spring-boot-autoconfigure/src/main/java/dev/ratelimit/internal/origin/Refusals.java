@@ -2,18 +2,25 @@ package dev.ratelimit.internal.origin;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
+import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /** A refusal in words and numbers that every protocol uses. */
 public final class Refusals {
 
+    /** The trailer that tells a gRPC client how long to wait. */
+    public static final String GRPC_PUSHBACK = "grpc-retry-pushback-ms";
+
     private Refusals() {}
 
-    /** Rounded up. Null if waiting won't help. */
+    /** Rounded up, so that a client who waits that long is not early. */
+    public static long seconds(Duration wait) {
+        return wait.plusNanos(999_999_999).toSeconds();
+    }
+
+    /** Null if waiting won't help. */
     public static @Nullable Long retrySeconds(Decision refusal) {
-        return refusal.getRetryAfter()
-                .map(wait -> wait.plusNanos(999_999_999).toSeconds())
-                .orElse(null);
+        return refusal.getRetryAfter().map(Refusals::seconds).orElse(null);
     }
 
     public static String explain(Decision refusal) {

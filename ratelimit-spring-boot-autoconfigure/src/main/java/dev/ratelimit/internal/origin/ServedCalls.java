@@ -17,7 +17,7 @@ public final class ServedCalls {
 
     private final Origins origins;
     // A call to a method that doesn't exist never takes its own.
-    private final Cache<String, Origin> waiting = Caffeine.newBuilder()
+    private final Cache<String, ServedCall> waiting = Caffeine.newBuilder()
             .maximumSize(CAPACITY)
             .expireAfterWrite(Duration.ofMinutes(1))
             .executor(Runnable::run)
@@ -27,19 +27,23 @@ public final class ServedCalls {
         this.origins = origins;
     }
 
-    /** Gives the header's value, which no client can guess. */
-    public String leave(Origin request) {
+    public ServedCall open(Origin request) {
         Origin before = origins.carry(request);
         try {
-            String ticket = UUID.randomUUID().toString();
-            waiting.put(ticket, origins.detach());
-            return ticket;
+            return new ServedCall(origins.detach());
         } finally {
             origins.carry(before);
         }
     }
 
-    public @Nullable Origin take(@Nullable String ticket) {
+    /** Gives the header's value, which no client can guess. */
+    public String leave(ServedCall call) {
+        String ticket = UUID.randomUUID().toString();
+        waiting.put(ticket, call);
+        return ticket;
+    }
+
+    public @Nullable ServedCall take(@Nullable String ticket) {
         return ticket == null ? null : waiting.asMap().remove(ticket);
     }
 }

@@ -1,42 +1,60 @@
 package dev.ratelimit.internal.protocol;
 
 import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.caller.Login;
+import dev.ratelimit.internal.caller.Principals;
+import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.rule.KeySource;
-import java.util.Map;
+import java.security.Principal;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The key sources of a call that is not one of HTTP. It is bound to no thread.
+ * The key sources of a call that is not one of HTTP.
  *
- * @param protocol as {@code match} spells it
- * @param target the service and method, or the destination
- * @param connection gives the address and the login, and what follows from them
- * @param variables those of the pattern that has matched
+ * @param connection gives the address, and all else that is known if an HTTP request carries the call
+ * @param principal the login that Spring Security has for the call now
  */
 public record ProtocolCaller(
-        String protocol,
-        String target,
+        Target target,
         CallerContext connection,
         Function<String, @Nullable String> headers,
-        Map<String, String> variables)
+        Supplier<@Nullable Principal> principal,
+        KeyBeans beans)
         implements CallerContext {
 
-    ProtocolCaller with(Map<String, String> matched) {
-        return new ProtocolCaller(protocol, target, connection, headers, matched);
+    private Login login() {
+        return Optional.ofNullable(principal.get()).map(Principals::loginOf).orElse(Login.NONE);
     }
 
     @Override
     public @Nullable String valueOf(KeySource source) {
         return switch (source.type()) {
-            case IP, USER, CLAIM, BEAN -> connection.valueOf(source);
+            case IP -> connection.valueOf(source);
+            case USER, CLAIM, BEAN -> ofLogin(source, login());
             case HEADER -> headers.apply(source.name());
-            case PATH -> variables.get(source.name());
-            case ROUTE -> protocol + " " + target;
-            case METHOD -> protocol;
-            case PARAM, LOGIN_NAME, GLOBAL -> null;
+            case ROUTE -> target.protocol() + " " + target.spellings().get(0);
+            case METHOD -> target.protocol();
+            case PATH, PARAM, LOGIN_NAME, GLOBAL -> null;
         };
+    }
+
+    private @Nullable String ofLogin(KeySource source, Login login) {
+        boolean isBean = source.type() == KeySource.Type.BEAN;
+        if (login.name() == null
+                || (isBean && !(connection instanceof RemoteClient) && !beans.readsLogin(source.name()))) {
+            return connection.valueOf(source);
+        }
+        if (isBean) {
+            return beans.resolve(source.name(), login.principal(), "over " + target.protocol());
+        }
+        return source.type() == KeySource.Type.USER
+                ? login.name()
+                : Objects.toString(login.claims().get(source.name()), null);
     }
 
     @Override
@@ -46,12 +64,13 @@ public record ProtocolCaller(
 
     @Override
     public Set<String> authorities() {
-        return connection.authorities();
+        Login login = login();
+        return login.name() == null ? connection.authorities() : login.authorities();
     }
 
     /** The record's own would show the caller. */
     @Override
     public String toString() {
-        return "A caller over " + protocol;
+        return "A caller over " + target.protocol();
     }
 }

@@ -1,21 +1,27 @@
 package dev.ratelimit.internal.protocol;
 
-import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.origin.Origin;
+import java.security.Principal;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One gRPC call or STOMP message. */
 public final class ProtocolOrigin implements Origin {
 
-    private final ProtocolCaller caller;
     private final Account account;
+    private final List<MatchedRule> loginRules;
+    private volatile ProtocolCaller caller;
+    private volatile Outcome.Login login = Outcome.Login.UNSEEN;
     private volatile @Nullable Throwable failure;
 
-    public ProtocolOrigin(ProtocolCaller caller, Account account) {
+    ProtocolOrigin(ProtocolCaller caller, Account account, List<MatchedRule> loginRules) {
         this.caller = caller;
         this.account = account;
+        this.loginRules = loginRules;
     }
 
     @Override
@@ -34,6 +40,27 @@ public final class ProtocolOrigin implements Origin {
     }
 
     @Override
+    public List<MatchedRule> loginRules() {
+        return loginRules;
+    }
+
+    @Override
+    public void passwordChecked(Outcome.@Nullable Login failed) {
+        login = failed == null || login == Outcome.Login.REJECTED ? login : failed;
+    }
+
+    /** The call has passed Spring Security, so its credentials were no wrong guess. */
+    public void loggedIn(@Nullable Principal user) {
+        ProtocolCaller known = caller;
+        if (user != null) {
+            caller = new ProtocolCaller(known.target(), known.connection(), known.headers(), () -> user, known.beans());
+        }
+        if (!loginRules.isEmpty() && known.connection() instanceof RemoteClient) {
+            account.loggedIn();
+        }
+    }
+
+    @Override
     public void throwing(Throwable thrown) {
         failure = thrown;
     }
@@ -41,16 +68,13 @@ public final class ProtocolOrigin implements Origin {
     /** It waits for the store, so that the client's next call finds its slot and its refund there. Later calls do nothing. */
     public void end(Outcome outcome) {
         if (!account.hasEnded()) {
-            account.await(account.ended(outcome));
+            account.await(account.ended(outcome.login() == Outcome.Login.UNSEEN ? outcome.with(login) : outcome));
         }
     }
 
     /** By what an annotated method has thrown, if anything. */
     public void end() {
         Throwable thrown = failure;
-        end(
-                thrown == null
-                        ? Outcome.RETURNED
-                        : Outcome.failed(thrown instanceof RateLimitExceededException ? 429 : 500));
+        end(thrown == null ? Outcome.RETURNED : Outcome.failed(Failures.refusalIn(thrown) != null ? 429 : 500));
     }
 }

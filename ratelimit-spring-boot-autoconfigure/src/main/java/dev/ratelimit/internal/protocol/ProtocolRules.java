@@ -1,7 +1,10 @@
 package dev.ratelimit.internal.protocol;
 
+import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.origin.MatchedRule;
+import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Claims;
@@ -11,54 +14,58 @@ import dev.ratelimit.internal.store.Claim;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.util.AntPathMatcher;
-import org.springframework.util.PathMatcher;
 
-/** Applies the rules whose {@code match} names a protocol. Its patterns are Ant's, since an application may have no web stack. */
-public final class ProtocolRules {
+/** Applies the rules whose {@code match} names a protocol. */
+public record ProtocolRules(Rulebook rulebook, Claims claims) {
 
-    private static final PathMatcher PATTERNS = new AntPathMatcher();
     // A session's messages come one at a time, so all its others would queue behind one that waits.
     private static final Terms NO_WAITING = new Terms(null, null, null, Duration.ZERO);
 
-    private record Target(Rule rule, Route route) {}
-
-    private final Rulebook rulebook;
-    private final Claims claims;
-    private volatile List<Target> targets = List.of();
-
-    public ProtocolRules(Rulebook rulebook, Claims claims) {
-        this.rulebook = rulebook;
-        this.claims = claims;
-        rulebook.watchRules(rules -> targets = rules.values().stream()
-                .flatMap(rule ->
-                        rule.match().stream().filter(Route::isBeyondHttp).map(route -> new Target(rule, route)))
-                .toList());
+    private static boolean isCatchAll(Route route) {
+        return route.pattern().chars().allMatch(letter -> letter == '/' || letter == '*');
     }
 
-    private static boolean matches(Route route, ProtocolCaller caller) {
-        return caller.protocol().equals(route.method()) && PATTERNS.match(route.pattern(), caller.target());
+    /** The first of the rule's patterns that covers a spelling which the rule doesn't except. */
+    private static @Nullable MatchedRule match(Rule rule, Target target, boolean skipsCatchAll) {
+        for (Route route : rule.match()) {
+            for (String spelling : target.spellings()) {
+                Map<String, String> variables =
+                        skipsCatchAll && isCatchAll(route) ? null : target.match(route, spelling);
+                if (variables != null
+                        && rule.except().stream().allMatch(left -> target.match(left, spelling) == null)) {
+                    return new MatchedRule(rule, variables::get);
+                }
+            }
+        }
+        return null;
+    }
+
+    /** {@code inherited} are the login rules of the HTTP request that carries the call. */
+    public ProtocolOrigin open(ProtocolCaller caller, Account account, List<MatchedRule> inherited) {
+        Stream<MatchedRule> own = rulebook.configured().values().stream()
+                .filter(Rule::guardsLogin)
+                .flatMap(rule -> Stream.ofNullable(match(rule, caller.target(), false)));
+        return new ProtocolOrigin(
+                caller, account, Stream.concat(inherited.stream(), own).toList());
     }
 
     /** Gives null if no rule asks anything. A probe skips the rules that reach it only by matching everything. */
     public @Nullable Entry enter(ProtocolOrigin origin, boolean isProbe) {
         ProtocolCaller caller = origin.caller();
+        Terms terms = Route.STOMP.equals(caller.target().protocol()) ? NO_WAITING : Terms.OF_THE_RULE;
         List<Claim> owed = new ArrayList<>(1);
-        Terms terms = Route.STOMP.equals(caller.protocol()) ? NO_WAITING : Terms.OF_THE_RULE;
-        Rule last = null;
-        for (Target target : targets) {
-            Route route = target.route();
-            if (!target.rule().equals(last)
-                    && matches(route, caller)
-                    && !(isProbe && route.pattern().matches("[/*]+"))
-                    && target.rule().except().stream().noneMatch(left -> matches(left, caller))) {
-                last = target.rule();
-                ProtocolCaller matched = route.pattern().contains("{")
-                        ? caller.with(PATTERNS.extractUriTemplateVariables(route.pattern(), caller.target()))
-                        : caller;
-                Optional.ofNullable(claims.of(rulebook.lastInForce(last.name()), matched, terms))
+        for (Rule rule : rulebook.configured().values()) {
+            // The login guard applies a login rule. Only a stranger's call to a handler that it names is itself a try.
+            MatchedRule matched =
+                    rule.guardsLogin() && (rule.loginName() != null || caller.valueOf(KeySource.USER) != null)
+                            ? null
+                            : match(rule, caller.target(), isProbe || rule.guardsLogin());
+            if (matched != null) {
+                Optional.ofNullable(claims.of(rulebook.lastInForce(rule.name()), matched.viewOf(caller, null), terms))
                         .ifPresent(owed::add);
             }
         }

@@ -1,8 +1,10 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.Decision;
+import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.origin.ServedCalls;
+import jakarta.servlet.ServletContext;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletRequestWrapper;
 import jakarta.servlet.http.HttpServletResponse;
@@ -20,13 +22,18 @@ import org.springframework.util.StringUtils;
 /** For gRPC calls that the servlet container serves. */
 final class GrpcRequests {
 
-    private static final boolean PRESENT =
-            ClassUtils.isPresent("io.grpc.servlet.jakarta.GrpcServlet", GrpcRequests.class.getClassLoader());
+    private static final String SERVLET = "io.grpc.servlet.jakarta.GrpcServlet";
+    private static final boolean PRESENT = ClassUtils.isPresent(SERVLET, GrpcRequests.class.getClassLoader());
     private static final String CONTENT_TYPE = "application/grpc";
 
     private static final String STATUS = "grpc-status";
 
     private GrpcRequests() {}
+
+    static boolean areServedBy(ServletContext container) {
+        return container.getServletRegistrations().values().stream()
+                .anyMatch(servlet -> SERVLET.equals(servlet.getClassName()));
+    }
 
     static boolean isOne(HttpServletRequest request) {
         return PRESENT
@@ -54,7 +61,8 @@ final class GrpcRequests {
     }
 
     /** Tomcat can't end a response with its headers, as gRPC does a call with no message. So they are sent again as trailers. */
-    static HttpServletResponse withTrailers(HttpServletRequest request, HttpServletResponse response) {
+    static HttpServletResponse withTrailers(
+            HttpServletRequest request, HttpServletResponse response, QuotaHeaders quotas) {
         if (!request.getServletContext().getServerInfo().contains("Tomcat")
                 || !request.getProtocol().startsWith("HTTP/2")) {
             return response;
@@ -66,6 +74,8 @@ final class GrpcRequests {
                 if (name.equals(STATUS)) {
                     setTrailerFields(() -> getHeaderNames().stream()
                             .filter(other -> !other.regionMatches(true, 0, "content-", 0, 8) && !other.startsWith(":"))
+                            // The draft forbids them in trailers.
+                            .filter(other -> quotas.names().stream().noneMatch(other::equalsIgnoreCase))
                             .distinct()
                             .collect(Collectors.toMap(
                                     other -> other.toLowerCase(Locale.ROOT), this::getHeader, (one, other) -> one)));
@@ -74,14 +84,15 @@ final class GrpcRequests {
         };
     }
 
-    static void refuse(HttpServletRequest request, HttpServletResponse response, Decision refusal) {
+    static void refuse(
+            HttpServletRequest request, HttpServletResponse response, Decision refusal, QuotaHeaders quotas) {
         response.setStatus(HttpServletResponse.SC_OK);
         response.setContentType(CONTENT_TYPE);
-        withTrailers(request, response).addHeader(STATUS, Integer.toString(Refusals.grpcCode(refusal)));
+        withTrailers(request, response, quotas).addHeader(STATUS, Integer.toString(Refusals.grpcCode(refusal)));
         response.setHeader(
                 "grpc-message",
                 URLEncoder.encode(Refusals.explain(refusal), StandardCharsets.UTF_8)
                         .replace('+', ' '));
-        response.setHeader("grpc-retry-pushback-ms", Refusals.grpcPushbackMillis(refusal));
+        response.setHeader(Refusals.GRPC_PUSHBACK, Refusals.grpcPushbackMillis(refusal));
     }
 }

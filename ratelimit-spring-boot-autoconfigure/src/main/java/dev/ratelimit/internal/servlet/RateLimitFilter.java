@@ -91,8 +91,10 @@ public final class RateLimitFilter extends OncePerRequestFilter {
                 chain.doFilter(
                         calls == null
                                 ? request
-                                : GrpcRequests.withTicket(request, calls.leave(origin.advance(request, response))),
-                        GrpcRequests.withTrailers(request, response));
+                                : GrpcRequests.withTicket(
+                                        request,
+                                        origin.advance(request, response).serve(calls)),
+                        GrpcRequests.withTrailers(request, response, origins.headers()));
                 return;
             }
             if (stage == Stage.AFTER_SECURITY && !DispatchEvents.isBoundForSpringMvc(request)) {

@@ -7,6 +7,8 @@ import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpOrigin;
 import dev.ratelimit.internal.http.LoginAttempt;
+import dev.ratelimit.internal.origin.ServedCall;
+import dev.ratelimit.internal.origin.ServedCalls;
 import dev.ratelimit.internal.rule.KeySource;
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.AsyncEvent;
@@ -26,6 +28,7 @@ final class ServletOrigin extends HttpOrigin {
     private @Nullable HttpServletResponse response;
     private @Nullable ReplayedForm form;
     private volatile @Nullable Outcome atHangUp;
+    private volatile @Nullable ServedCall served;
     // While a task writes the answer, the status that the handler gave it. Otherwise zero.
     private volatile int taskStatus;
 
@@ -62,6 +65,13 @@ final class ServletOrigin extends HttpOrigin {
                 && advance(further, itsResponse).caller().valueOf(KeySource.USER) != null) {
             account.loggedIn();
         }
+    }
+
+    /** The request carries a gRPC call. Gives the ticket by which that finds it. */
+    String serve(ServedCalls calls) {
+        ServedCall call = calls.open(this);
+        served = call;
+        return calls.leave(call);
     }
 
     ReplayedForm replayForm() {
@@ -127,9 +137,15 @@ final class ServletOrigin extends HttpOrigin {
         if (metLoginRule() && atHangUp == null && !account.hasEnded()) {
             checkLoginWasCounted(account.hasBegun() && written.getStatus() == HttpStatus.UNAUTHORIZED.value());
         }
-        if ((atHangUp != null || !account.endedPlainly()) && !account.hasEnded()) {
+        if ((atHangUp != null || served != null || !account.endedPlainly()) && !account.hasEnded()) {
             Outcome fixed = atHangUp;
-            account.await(account.ended(fixed != null ? fixed : outcomeOf(written.getStatus())));
+            Outcome outcome = fixed != null ? fixed : outcomeOf(written.getStatus());
+            ServedCall call = served;
+            if (call == null) {
+                account.await(account.ended(outcome));
+            } else {
+                call.endRequest(() -> account.await(account.ended(outcome)));
+            }
         }
     }
 

@@ -45,7 +45,7 @@ public final class ServletRefusals {
             throws IOException, ServletException {
         prepare(request, response, decision);
         if (GrpcRequests.isOne(request)) {
-            GrpcRequests.refuse(request, response, decision);
+            GrpcRequests.refuse(request, response, decision, headers);
         } else {
             body.get().handle(request, response, decision);
         }

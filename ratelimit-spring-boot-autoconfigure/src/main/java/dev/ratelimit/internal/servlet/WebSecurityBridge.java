@@ -4,6 +4,7 @@ import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import jakarta.servlet.Filter;
+import jakarta.servlet.ServletContext;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpSession;
 import java.util.List;
@@ -21,6 +22,7 @@ import org.springframework.security.authentication.InternalAuthenticationService
 import org.springframework.security.authentication.event.AbstractAuthenticationFailureEvent;
 import org.springframework.security.authentication.event.AuthenticationFailureServiceExceptionEvent;
 import org.springframework.security.web.SecurityFilterChain;
+import org.springframework.security.web.authentication.www.BasicAuthenticationFilter;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.context.request.RequestContextHolder;
@@ -46,6 +48,12 @@ public final class WebSecurityBridge {
         } catch (IllegalStateException sessionInvalidated) {
             return null;
         }
+    }
+
+    /** Whether the container serves gRPC behind a filter chain that takes HTTP Basic. */
+    public static boolean checksBasicForGrpc(BeanFactory beans) {
+        return beans.getBeanProvider(ServletContext.class).stream().anyMatch(GrpcRequests::areServedBy)
+                && Chains.takeBasic(beans);
     }
 
     /** Marks the current request as failed. Form login answers a wrong password with a mere redirect. */
@@ -81,6 +89,12 @@ public final class WebSecurityBridge {
 
     /** Loads only if the module is there. */
     static final class Chains {
+        static boolean takeBasic(BeanFactory beans) {
+            return beans.getBeanProvider(SecurityFilterChain.class).stream()
+                    .flatMap(chain -> chain.getFilters().stream())
+                    .anyMatch(BasicAuthenticationFilter.class::isInstance);
+        }
+
         static Function<HttpServletRequest, Stream<Filter>> filtersFor(BeanFactory beans) {
             Supplier<List<SecurityFilterChain>> chains =
                     SingletonSupplier.of(() -> beans.getBeanProvider(SecurityFilterChain.class)

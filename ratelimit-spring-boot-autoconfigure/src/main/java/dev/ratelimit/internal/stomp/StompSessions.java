@@ -2,17 +2,15 @@ package dev.ratelimit.internal.stomp;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.internal.http.ProblemBody;
+import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.origin.Refusals;
-import dev.ratelimit.internal.protocol.Connections;
 import dev.ratelimit.internal.protocol.ProtocolCaller;
-import dev.ratelimit.internal.rule.Route;
-import java.io.Serializable;
-import java.net.InetSocketAddress;
+import dev.ratelimit.internal.protocol.Target;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -22,59 +20,28 @@ import org.springframework.messaging.simp.SimpMessageHeaderAccessor;
 import org.springframework.messaging.simp.SimpMessageType;
 import org.springframework.messaging.support.MessageBuilder;
 import org.springframework.util.MimeTypeUtils;
-import org.springframework.web.socket.WebSocketHandler;
-import org.springframework.web.socket.WebSocketSession;
-import org.springframework.web.socket.handler.WebSocketHandlerDecorator;
 
 /** What the limiter keeps of a session, and how it tells the sender of a refusal. An ERROR frame would close the connection. */
-public record StompSessions(Connections connections, Supplier<MessageChannel> toClients) {
+public record StompSessions(KeyBeans beans, Supplier<MessageChannel> toClients) {
 
     private static final String ERRORS = "/user/queue/errors";
-    private static final String HANDSHAKE = "dev.ratelimit.handshake";
     private static final String SUBSCRIPTION = "dev.ratelimit.errors";
-
-    /** Its names are in lower case. */
-    private record Handshake(@Nullable InetSocketAddress remote, Map<String, List<String>> headers)
-            implements Serializable {
-
-        List<String> header(String name) {
-            return headers.getOrDefault(name.toLowerCase(Locale.ROOT), List.of());
-        }
-    }
-
-    public static WebSocketHandler notingHandshakes(WebSocketHandler handler) {
-        return new WebSocketHandlerDecorator(handler) {
-            @Override
-            public void afterConnectionEstablished(WebSocketSession session) throws Exception {
-                Map<String, List<String>> headers = new HashMap<>();
-                session.getHandshakeHeaders()
-                        .forEach((name, values) -> headers.put(name.toLowerCase(Locale.ROOT), List.copyOf(values)));
-                session.getAttributes().put(HANDSHAKE, new Handshake(session.getRemoteAddress(), headers));
-                super.afterConnectionEstablished(session);
-            }
-        };
-    }
 
     private static Map<String, Object> attributesOf(SimpMessageHeaderAccessor frame) {
         return Objects.requireNonNullElseGet(frame.getSessionAttributes(), HashMap::new);
     }
 
     /** A header of the handshake wins over a frame's, since a gateway may have set it. */
-    ProtocolCaller callerOf(SimpMessageHeaderAccessor frame, String destination) {
-        Handshake handshake =
-                attributesOf(frame).get(HANDSHAKE) instanceof Handshake known ? known : new Handshake(null, Map.of());
-        return new ProtocolCaller(
-                Route.STOMP,
-                destination,
-                connections.of(Route.STOMP, handshake.remote(), handshake::header, frame.getUser()),
-                name -> Stream.concat(
-                                handshake.header(name).stream(),
-                                frame.toNativeHeaderMap().entrySet().stream()
-                                        .filter(header -> header.getKey().equalsIgnoreCase(name))
-                                        .flatMap(header -> header.getValue().stream()))
-                        .findFirst()
-                        .orElse(null),
-                Map.of());
+    ProtocolCaller callerOf(SimpMessageHeaderAccessor frame, Target target) {
+        Handshakes.Handshake handshake = Handshakes.of(attributesOf(frame));
+        Function<String, @Nullable String> headers = name -> Stream.concat(
+                        Stream.ofNullable(handshake.headers().get(name.toLowerCase(Locale.ROOT))),
+                        frame.toNativeHeaderMap().entrySet().stream()
+                                .filter(header -> header.getKey().equalsIgnoreCase(name))
+                                .flatMap(header -> header.getValue().stream()))
+                .findFirst()
+                .orElse(null);
+        return new ProtocolCaller(target, handshake.client(), headers, frame::getUser, beans);
     }
 
     void subscribed(SimpMessageHeaderAccessor frame) {

@@ -32,8 +32,8 @@ final class ReactiveLogins {
     }
 
     /**
-     * Reactive form login publishes no event, and answers a wrong password with a redirect, as it does a right one. So a
-     * redirect from Spring Security is a failed login unless it brought a new login or a cookie, or is a logout's.
+     * For a form whose authentication manager is no bean, and so tells the limiter nothing. It answers a wrong password with a
+     * redirect, as it does a right one. So that is a failed login unless it brought a new login or a cookie, or is a logout's.
      */
     @SuppressWarnings("ReferenceEquality") // Logging in again gives an equal context.
     static Mono<Void> watch(ServerWebExchange exchange, ReactiveOrigin origin, WebFilterChain chain) {

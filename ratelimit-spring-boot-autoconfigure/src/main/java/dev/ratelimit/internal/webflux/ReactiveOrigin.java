@@ -234,7 +234,7 @@ final class ReactiveOrigin extends HttpOrigin {
 
     private Outcome outcome() {
         BooleanSupplier failed = loginFailed;
-        if (failed != null && failed.getAsBoolean()) {
+        if (failed != null && !wasPasswordChecked() && failed.getAsBoolean()) {
             markFailed(HttpStatus.UNAUTHORIZED.value());
             // A logout is such a redirect too.
             markLogin(

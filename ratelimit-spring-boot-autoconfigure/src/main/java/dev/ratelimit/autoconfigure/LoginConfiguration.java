@@ -1,0 +1,24 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.internal.login.GuardedManagers;
+import dev.ratelimit.internal.login.LoginGuard;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
+
+/** The login guard, and its place in front of Spring Security's authentication managers where those are present. */
+@Configuration(proxyBeanMethods = false)
+@Import(LoginGuard.class)
+final class LoginConfiguration {
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.security.authentication.AuthenticationManager")
+    static final class WithSecurity {
+        @Bean
+        static GuardedManagers rateLimitGuardedManagers(ConfigurableListableBeanFactory beans) {
+            return new GuardedManagers(beans, () -> beans.getBean(LoginGuard.class));
+        }
+    }
+}

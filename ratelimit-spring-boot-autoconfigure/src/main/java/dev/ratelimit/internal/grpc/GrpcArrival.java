@@ -1,0 +1,120 @@
+package dev.ratelimit.internal.grpc;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.caller.Principals;
+import dev.ratelimit.internal.http.BasicCredentials;
+import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.http.Peer;
+import dev.ratelimit.internal.login.LoginGuard;
+import dev.ratelimit.internal.origin.KeyBeans;
+import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.origin.ServedCall;
+import dev.ratelimit.internal.origin.ServedCalls;
+import dev.ratelimit.internal.protocol.ProtocolCaller;
+import dev.ratelimit.internal.protocol.ProtocolOrigin;
+import dev.ratelimit.internal.protocol.ProtocolRules;
+import dev.ratelimit.internal.protocol.RemoteClient;
+import dev.ratelimit.internal.protocol.Target;
+import dev.ratelimit.internal.rule.Route;
+import io.grpc.Attributes;
+import io.grpc.ForwardingServerCall;
+import io.grpc.Grpc;
+import io.grpc.Metadata;
+import io.grpc.ServerCall;
+import io.grpc.ServerCallHandler;
+import io.grpc.ServerInterceptor;
+import io.grpc.Status;
+import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.Objects;
+import java.util.regex.Pattern;
+import java.util.stream.StreamSupport;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.Ordered;
+import org.springframework.util.CollectionUtils;
+
+/** Opens each gRPC call's account before Spring's interceptors check its password, and sees the status that it ends with. */
+public record GrpcArrival(
+        ProtocolRules rules,
+        LoginGuard guard,
+        ServedCalls served,
+        Account.Opener accounts,
+        ClientAddresses addresses,
+        KeyBeans beans)
+        implements ServerInterceptor, Ordered {
+
+    static final Attributes.Key<ProtocolOrigin> ORIGIN = Attributes.Key.create("dev.ratelimit.origin");
+
+    // Metadata refuses to be asked for any other name.
+    private static final Pattern TEXT_HEADER = Pattern.compile("[\\w.-]+(?<!(?i)-bin)");
+
+    private record Remote(String address, Metadata metadata) implements Peer {
+        @Override
+        public List<String> header(String name) {
+            return values(metadata, name);
+        }
+    }
+
+    @Override
+    public int getOrder() {
+        return HIGHEST_PRECEDENCE;
+    }
+
+    private static List<String> values(Metadata metadata, String name) {
+        Iterable<String> values = TEXT_HEADER.matcher(name).matches()
+                ? metadata.getAll(Metadata.Key.of(name, Metadata.ASCII_STRING_MARSHALLER))
+                : null;
+        return values == null
+                ? List.of()
+                : StreamSupport.stream(values.spliterator(), false).toList();
+    }
+
+    private RemoteClient addressOf(ServerCall<?, ?> call, Metadata metadata) {
+        String remote = call.getAttributes().get(Grpc.TRANSPORT_ATTR_REMOTE_ADDR) instanceof InetSocketAddress socket
+                        && socket.getAddress() != null
+                ? socket.getAddress().getHostAddress()
+                : Peer.UNKNOWN;
+        String client = addresses.of(new Remote(remote, metadata));
+        return new RemoteClient(client, addresses.keyOf(Objects.requireNonNullElse(client, remote)));
+    }
+
+    private ProtocolOrigin originOf(ServerCall<?, ?> call, Metadata metadata, @Nullable Origin request) {
+        ProtocolCaller caller = new ProtocolCaller(
+                new Target(Route.GRPC, List.of("/" + call.getMethodDescriptor().getFullMethodName()), Target.ANT),
+                request == null ? addressOf(call, metadata) : request.caller(),
+                name -> CollectionUtils.firstElement(values(metadata, name)),
+                Principals::current,
+                beans);
+        return request == null
+                ? rules.open(caller, accounts.ofRequest(true), List.of())
+                : rules.open(caller, request.account(), request.loginRules());
+    }
+
+    @Override
+    public <Q, R> ServerCall.Listener<Q> interceptCall(
+            ServerCall<Q, R> call, Metadata metadata, ServerCallHandler<Q, R> next) {
+        ServedCall carrier = served.take(CollectionUtils.firstElement(values(metadata, ServedCalls.HEADER)));
+        ProtocolOrigin origin = originOf(call, metadata, carrier == null ? null : carrier.request());
+        // As over HTTP, so that Basic is guarded under any manager. Spring gRPC reads the header's last line.
+        String name = carrier != null || origin.loginRules().isEmpty()
+                ? null
+                : BasicCredentials.nameIn(CollectionUtils.lastElement(values(metadata, "authorization")));
+        if (name != null && !GrpcEntrance.admit(guard.enter(Stage.BEFORE_SECURITY, origin, name), call, origin)) {
+            return new ServerCall.Listener<>() {};
+        }
+        ServerCall<Q, R> watched = new ForwardingServerCall.SimpleForwardingServerCall<>(call) {
+            @Override
+            public Attributes getAttributes() {
+                return super.getAttributes().toBuilder().set(ORIGIN, origin).build();
+            }
+
+            @Override
+            public void close(Status status, Metadata trailers) {
+                origin.end(GrpcEntrance.outcomeOf(status));
+                super.close(status, trailers);
+            }
+        };
+        return new CallListener<>(guard.origins(), origin, carrier, () -> next.startCall(watched, metadata));
+    }
+}

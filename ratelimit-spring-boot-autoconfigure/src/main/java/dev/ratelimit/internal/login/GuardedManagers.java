@@ -1,0 +1,86 @@
+package dev.ratelimit.internal.login;
+
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.Objects;
+import java.util.function.Supplier;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.beans.factory.support.RootBeanDefinition;
+import org.springframework.core.NativeDetector;
+import org.springframework.security.authentication.AuthenticationManager;
+import org.springframework.security.authentication.ReactiveAuthenticationManager;
+import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.function.SingletonSupplier;
+
+/**
+ * Puts the login guard in front of every authentication manager that is a bean, or that Spring Security builds. Its events
+ * would not do: they come too late to stop a guess, and the reactive managers publish none.
+ */
+public record GuardedManagers(ConfigurableListableBeanFactory beans, Supplier<LoginGuard> guard)
+        implements BeanPostProcessor {
+
+    /** WebFlux's default manager is no bean, and is shown to this one alone. */
+    private static final String REACTIVE_POST_PROCESSOR = "reactiveAuthenticationManagerPostProcessor";
+
+    /** The guard is looked up at the first login, because post-processors are created before ordinary beans. */
+    public GuardedManagers {
+        guard = SingletonSupplier.of(guard);
+    }
+
+    @Override
+    public Object postProcessAfterInitialization(Object bean, String name) {
+        if (name.equals(REACTIVE_POST_PROCESSOR)) {
+            return proxy(bean, false, "postProcess", call -> {
+                Object manager = call.proceed();
+                return manager == null ? null : proxy(manager, false, "authenticate", this::authenticate);
+            });
+        }
+        if (!(bean instanceof AuthenticationManager || bean instanceof ReactiveAuthenticationManager)) {
+            return bean;
+        }
+        // Spring Security's builders, and whoever injects the bean by its class, need a proxy of that class.
+        Class<?> type = bean.getClass();
+        if (!Modifier.isFinal(type.getModifiers()) && !NativeDetector.inNativeImage()) {
+            return proxy(bean, true, "authenticate", this::authenticate);
+        }
+        return ClassUtils.isLambdaClass(type) || isDeclaredAsInterface(name)
+                ? proxy(bean, false, "authenticate", this::authenticate)
+                : bean;
+    }
+
+    private boolean isDeclaredAsInterface(String name) {
+        Method factory = beans.containsBeanDefinition(name)
+                        && beans.getMergedBeanDefinition(name) instanceof RootBeanDefinition root
+                ? root.getResolvedFactoryMethod()
+                : null;
+        return factory != null && factory.getReturnType().isInterface();
+    }
+
+    private static Object proxy(Object target, boolean keepsClass, String method, MethodInterceptor advice) {
+        NameMatchMethodPointcutAdvisor advisor = new NameMatchMethodPointcutAdvisor(advice);
+        advisor.setMappedName(method);
+        ProxyFactory factory = new ProxyFactory(target);
+        factory.setProxyTargetClass(keepsClass);
+        factory.addAdvisor(advisor);
+        return factory.getProxy(target.getClass().getClassLoader());
+    }
+
+    private @Nullable Object authenticate(MethodInvocation call) throws Throwable {
+        Object[] arguments = call.getArguments();
+        if (arguments.length != 1 || !(arguments[0] instanceof UsernamePasswordAuthenticationToken login)) {
+            return call.proceed();
+        }
+        String name = Objects.requireNonNullElse(login.getName(), "");
+        return call.getThis() instanceof ReactiveAuthenticationManager
+                ? ReactiveChecks.check(guard.get(), name, (ProxyMethodInvocation) call)
+                : guard.get().check(name, call);
+    }
+}

@@ -1,0 +1,119 @@
+package dev.ratelimit.internal.login;
+
+import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entrance;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.origin.MatchedRule;
+import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.rulebook.Terms;
+import dev.ratelimit.internal.store.Claim;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.function.Supplier;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The entrance in front of each check of a password. A request's first check shares the try that a filter or an annotation has
+ * taken for the same name, and each further one takes its own.
+ */
+public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins) implements Entrance.Annotated {
+
+    /** The origin while a check runs. It has no login rules, since a manager that asks its parent makes no second guess. */
+    record Checking(Origin origin) implements Origin {
+        @Override
+        public CallerContext caller() {
+            return origin.caller();
+        }
+
+        @Override
+        public Account account() {
+            return origin.account();
+        }
+
+        @Override
+        public @Nullable CompletableFuture<?> fetch(Supplier<Collection<KeySource>> sources) {
+            return origin.fetch(sources);
+        }
+
+        @Override
+        public boolean isDetached() {
+            return origin.isDetached();
+        }
+
+        @Override
+        public @Nullable Executor eventLoop() {
+            return origin.eventLoop();
+        }
+
+        @Override
+        public void showQuotas() {
+            origin.showQuotas();
+        }
+    }
+
+    /** Asks for a try at this name's password. */
+    public Entry enter(Entrance entrance, Origin origin, String name) {
+        List<Claim> owed = new ArrayList<>();
+        for (MatchedRule matched : origin.loginRules()) {
+            Rule rule = matched.rule();
+            // Nobody has a blank name, so only a rule by something else has anyone to count.
+            if (!name.isBlank() || rule.loginName() == null) {
+                CallerContext caller = matched.viewOf(origin.caller(), name);
+                Optional.ofNullable(claims.of(
+                                rulebook.lastInForce(rule.name()), caller, Terms.OF_THE_RULE, rule.runsAfterSecurity()))
+                        .ifPresent(owed::add);
+            }
+        }
+        return origin.account().enter(entrance, owed);
+    }
+
+    /** Runs an {@code AuthenticationManager}'s check, if the name has a try left. */
+    @Nullable
+    Object check(String name, MethodInvocation check) throws Throwable {
+        Origin origin = origins.current();
+        if (!Origins.isRequest(origin)) {
+            return check.proceed();
+        }
+        Entry entry = origin.loginRules().isEmpty() ? null : enter(this, origin, name);
+        if (entry != null) {
+            entry.await();
+            if (!entry.isAllowed()) {
+                throw new RateLimitExceededException(entry);
+            }
+        }
+        Throwable failure = null;
+        Origin before = origins.carry(new Checking(origin));
+        try {
+            return check.proceed();
+        } catch (Throwable e) {
+            failure = e;
+            throw e;
+        } finally {
+            origins.carry(before);
+            origin.account().await(ended(origin, entry, failure));
+        }
+    }
+
+    /** Only a rejection counts. A user store that is down must ban nobody. */
+    static CompletableFuture<?> ended(Origin origin, @Nullable Entry entry, @Nullable Throwable failure) {
+        Outcome.Login login = failure != null && Failures.loginIn(failure) == Outcome.Login.REJECTED
+                ? Outcome.Login.REJECTED
+                : Outcome.Login.UNCHECKED;
+        origin.passwordChecked(failure == null ? null : login);
+        return entry == null ? CompletableFuture.completedFuture(true) : entry.ended(Outcome.RETURNED.with(login));
+    }
+}

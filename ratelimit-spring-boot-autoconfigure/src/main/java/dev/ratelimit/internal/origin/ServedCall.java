@@ -1,0 +1,55 @@
+package dev.ratelimit.internal.origin;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A servlet request and the gRPC call that it carries, which runs on other threads. The container ends the request as soon as
+ * its client cancels. The call's handler may still be running then, so the account's end waits for it.
+ */
+public final class ServedCall {
+    private final Origin request;
+
+    // Guarded by this. gRPC runs a call's steps one at a time.
+    private boolean isRunning;
+    private boolean isOver;
+    private @Nullable Runnable pendingEnd;
+
+    ServedCall(Origin request) {
+        this.request = request;
+    }
+
+    /** The request's origin, in a form that any thread can use. */
+    public Origin request() {
+        return request;
+    }
+
+    /** The application's code is about to run. Returns false if the request has ended, and so holds no slot any more. */
+    public synchronized boolean beginStep() {
+        isRunning = true;
+        return !isOver;
+    }
+
+    public void endStep() {
+        Runnable end;
+        synchronized (this) {
+            isRunning = false;
+            end = pendingEnd;
+            pendingEnd = null;
+        }
+        if (end != null) {
+            end.run();
+        }
+    }
+
+    /** Runs {@code end} now, or else after the step that is running. */
+    public void endRequest(Runnable end) {
+        synchronized (this) {
+            isOver = true;
+            if (isRunning) {
+                pendingEnd = pendingEnd == null ? end : pendingEnd;
+                return;
+            }
+        }
+        end.run();
+    }
+}
