@@ -22,6 +22,7 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
@@ -51,10 +52,13 @@ class GrpcTest {
 
     private static Node node;
     private static GrpcClient client;
+    private static int grpcPort;
 
     private final Port port;
     private final String user = Users.fresh();
     private final String wrong = Users.fresh();
+    /** Calls that are cancelled have a connection of their own, so that its fate touches no other call. */
+    private final GrpcClient leaver = GrpcClient.at(grpcPort);
 
     GrpcTest(Port port) {
         this.port = port;
@@ -129,14 +133,19 @@ class GrpcTest {
                 .set("ratelimit.plan=bean:planOf", "ratelimit.headers=draft-10")
                 .with(Logins.class)
                 .bareWeb();
-        client = GrpcClient.at(
-                port == Port.OWN ? node.bean(GrpcServerLifecycle.class).getPort() : node.port());
+        grpcPort = port == Port.OWN ? node.bean(GrpcServerLifecycle.class).getPort() : node.port();
+        client = GrpcClient.at(grpcPort);
     }
 
     @AfterParameterizedClassInvocation(injectArguments = false)
     static void stop() {
         client.close();
         node.close();
+    }
+
+    @AfterEach
+    void hangUp() {
+        leaver.close();
     }
 
     private Status.Code logIn(String name, String password) {
@@ -185,7 +194,7 @@ class GrpcTest {
     @ValueSource(strings = {"Matched", "Annotated", "MatchedStream", "AnnotatedStream"})
     void aSlotIsHeldWhileTheHandlerRunsAfterItsClientHasCancelled(String method) {
         Work work = node.bean(Work.class);
-        GrpcClient.Call call = client.startAs(user, method, "hold" + user);
+        GrpcClient.Call call = leaver.startAs(user, method, "hold" + user);
         work.awaitBegun("hold" + user);
         call.handle().cancel("Enough", null);
         try {
@@ -203,7 +212,7 @@ class GrpcTest {
     @ParameterizedTest
     @ValueSource(strings = {"MatchedStream", "AnnotatedStream"})
     void anOpenStreamHoldsItsSlotUntilItsClientLeavesWhichIsNoFailedLogin(String method) {
-        GrpcClient.Call call = client.startAs(user, method, "open" + user);
+        GrpcClient.Call call = leaver.startAs(user, method, "open" + user);
         node.bean(Work.class).awaitBegun("open" + user);
         assertThat(client.callAs(user, method, "")).isEqualTo(RESOURCE_EXHAUSTED);
         call.handle().cancel("Enough", null);
@@ -229,10 +238,11 @@ class GrpcTest {
         assertBilled(12);
     }
 
-    @Test
-    void aBilledCallThatIsCancelledStillPaysForItsWork() {
-        String text = "hold" + user;
-        GrpcClient.Call call = client.startAs(user, "Billed", text);
+    @ParameterizedTest
+    @ValueSource(strings = {"", "until cancelled"})
+    void aBilledCallThatIsCancelledStillPaysForItsWork(String ending) {
+        String text = "hold" + user + ending;
+        GrpcClient.Call call = leaver.startAs(user, "Billed", text);
         node.bean(Work.class).awaitBegun(text);
         assertThat(node.bean(Billing.class).statement("tokens", user).getReserved())
                 .isEqualTo(200);

@@ -4,7 +4,9 @@ import com.google.protobuf.StringValue;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.testing.Waits;
 import io.grpc.BindableService;
+import io.grpc.Context;
 import io.grpc.MethodDescriptor;
 import io.grpc.ServerServiceDefinition;
 import io.grpc.Status;
@@ -59,7 +61,12 @@ class Orders implements BindableService {
             case "missing" -> answers.onError(Status.NOT_FOUND.asException());
             case "broken" -> throw new IllegalStateException("Broken");
             default -> {
-                answers.onNext(StringValue.of(work.run(request.getValue())));
+                String result = work.run(request.getValue());
+                if (result.endsWith("until cancelled")) {
+                    Waits.until("the client has left", Context.current()::isCancelled);
+                    throw new IllegalStateException("The client has left");
+                }
+                answers.onNext(StringValue.of(result));
                 answers.onCompleted();
             }
         }

@@ -18,7 +18,6 @@ final class CallListener<Q> extends ServerCall.Listener<Q> {
     private final ProtocolOrigin origin;
     private final @Nullable ServedCall served;
     private final ServerCall.Listener<Q> service;
-    private boolean hasRequest = true;
 
     CallListener(
             Origins origins,
@@ -32,7 +31,7 @@ final class CallListener<Q> extends ServerCall.Listener<Q> {
     }
 
     private <T> T within(Supplier<T> step) {
-        hasRequest = served == null || served.beginStep();
+        Optional.ofNullable(served).ifPresent(ServedCall::beginStep);
         Origin before = origins.carry(origin);
         try {
             return step.get();
@@ -62,7 +61,7 @@ final class CallListener<Q> extends ServerCall.Listener<Q> {
     public void onHalfClose() {
         // This starts most handlers. None must start for a client who has left, and whose slot is free again.
         run(() -> {
-            if (hasRequest) {
+            if (served == null || !served.isOver()) {
                 service.onHalfClose();
             }
         });

@@ -18,6 +18,7 @@ import dev.ratelimit.internal.protocol.RemoteClient;
 import dev.ratelimit.internal.protocol.Target;
 import dev.ratelimit.internal.rule.Route;
 import io.grpc.Attributes;
+import io.grpc.Context;
 import io.grpc.ForwardingServerCall;
 import io.grpc.Grpc;
 import io.grpc.Metadata;
@@ -96,6 +97,8 @@ public record GrpcArrival(
             ServerCall<Q, R> call, Metadata metadata, ServerCallHandler<Q, R> next) {
         ServedCall carrier = served.take(CollectionUtils.firstElement(values(metadata, ServedCalls.HEADER)));
         ProtocolOrigin origin = originOf(call, metadata, carrier == null ? null : carrier.request());
+        Context context = Context.current();
+        origin.watchClient(() -> context.isCancelled() || (carrier != null && carrier.isOver()));
         // As over HTTP, so that Basic is guarded under any manager. Spring gRPC reads the header's last line.
         String name = carrier != null || origin.loginRules().isEmpty()
                 ? null

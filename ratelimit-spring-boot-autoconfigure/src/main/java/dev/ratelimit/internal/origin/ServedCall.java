@@ -23,10 +23,14 @@ public final class ServedCall {
         return request;
     }
 
-    /** The application's code is about to run. Returns false if the request has ended, and so holds no slot any more. */
-    public synchronized boolean beginStep() {
+    /** Whether the container has ended the request. */
+    public synchronized boolean isOver() {
+        return isOver;
+    }
+
+    /** The application's code is about to run. */
+    public synchronized void beginStep() {
         isRunning = true;
-        return !isOver;
     }
 
     public void endStep() {

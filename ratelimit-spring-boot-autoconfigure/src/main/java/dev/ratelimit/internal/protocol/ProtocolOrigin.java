@@ -2,11 +2,13 @@ package dev.ratelimit.internal.protocol;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.caller.Login;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.origin.Origin;
 import java.security.Principal;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** One gRPC call or STOMP message. */
@@ -17,6 +19,7 @@ public final class ProtocolOrigin implements Origin {
     private volatile ProtocolCaller caller;
     private volatile Outcome.Login login = Outcome.Login.UNSEEN;
     private volatile @Nullable Throwable failure;
+    private volatile BooleanSupplier hasLeft = () -> false;
 
     ProtocolOrigin(ProtocolCaller caller, Account account, List<MatchedRule> loginRules) {
         this.caller = caller;
@@ -60,6 +63,15 @@ public final class ProtocolOrigin implements Origin {
         }
     }
 
+    public void watchClient(BooleanSupplier isGone) {
+        hasLeft = isGone;
+    }
+
+    @Override
+    public boolean hasLostClient() {
+        return hasLeft.getAsBoolean();
+    }
+
     @Override
     public void throwing(Throwable thrown) {
         failure = thrown;
@@ -68,7 +80,9 @@ public final class ProtocolOrigin implements Origin {
     /** It waits for the store, so that the client's next call finds its slot and its refund there. Later calls do nothing. */
     public void end(Outcome outcome) {
         if (!account.hasEnded()) {
-            account.await(account.ended(outcome.login() == Outcome.Login.UNSEEN ? outcome.with(login) : outcome));
+            // Work often fails only because its client has left, and that must earn no refund.
+            Outcome own = outcome.isFailure() && hasLostClient() ? Outcome.CUT_SHORT : outcome;
+            account.await(account.ended(own.login() == Outcome.Login.UNSEEN ? own.with(login) : own));
         }
     }
 
