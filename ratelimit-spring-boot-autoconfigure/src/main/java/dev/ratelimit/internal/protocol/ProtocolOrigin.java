@@ -2,7 +2,6 @@ package dev.ratelimit.internal.protocol;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Outcome;
-import dev.ratelimit.internal.caller.Login;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.origin.Origin;
