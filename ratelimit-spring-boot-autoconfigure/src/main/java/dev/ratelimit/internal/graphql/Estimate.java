@@ -92,7 +92,7 @@ final class Estimate {
 
     private List<? extends GraphQLType> possibleTypes(GraphQLType type) {
         if (type instanceof GraphQLInterfaceType shared) {
-            return execution.getGraphQLSchema().getImplementations(shared);
+            return requireNonNull(execution.getGraphQLSchema().getImplementations(shared));
         }
         return type instanceof GraphQLUnionType union ? union.getTypes() : List.of(type);
     }
