@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.graphql;
 
+import static java.util.Objects.requireNonNull;
+
 import graphql.execution.AbortExecutionException;
 import graphql.execution.DataFetcherResult;
 import graphql.execution.ExecutionStepInfo;
@@ -47,7 +49,7 @@ final class FetchedObjects {
     void reached(ExecutionStepInfo object) {
         ResultPath field = object.getPath();
         while (field.isListSegment()) {
-            field = field.dropSegment();
+            field = requireNonNull(field.dropSegment());
         }
         if (isCounted(object.getType()) && !countedFields.contains(field)) {
             count++;
