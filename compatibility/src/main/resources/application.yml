@@ -17,4 +17,4 @@ ratelimit:
       match: /api
       limit: 2/day
     leased: {limit: 100/s, lease: 1s}
-    billed: {limit: 9/month, billed: true, ledger: "${random.uuid}", algorithm: fixed-window, key: user}
+    billed: {limit: 9/month, billed: true, store: "${ratelimit.store:memory}", ledger: "${random.uuid}", algorithm: fixed-window, key: user}
