@@ -199,6 +199,20 @@ class KafkaPacingTest {
     }
 
     @Test
+    @Tag("tools")
+    void aBatchThatAlwaysFailsIsGivenUpThoughItsRetriesWaitLong() {
+        try (Group group = new Group(List.of("0-00!"), KafkaListeners.Batch.class, Source.OWN, "1/3s")) {
+            DefaultErrorHandler oneRetry = new DefaultErrorHandler(
+                    (record, failure) -> group.work.dead.add(String.valueOf(record.value())), new FixedBackOff(0, 1));
+            group.member.bean("errors", CommonErrorHandler.class, oneRetry);
+            group.withEarlyHandBacks().join();
+            group.work.awaitHandled(1);
+            assertThat(group.work.dead).containsExactly("0-00!");
+            assertThat(group.work.begun).hasValue(2);
+        }
+    }
+
+    @Test
     void aRefusalUsesUpNoRetryOfABatch() {
         List<String> records = Work.records(1, 3);
         try (Group group = new Group(records, FailingOnce.class, Source.THROWN, "1/2s")) {

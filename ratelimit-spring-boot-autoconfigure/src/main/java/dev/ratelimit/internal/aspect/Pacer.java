@@ -43,6 +43,20 @@ public record Pacer(
         }
     }
 
+    /** Runs work whose message must not go back for lack of time. It then waits as a slow listener would. */
+    public static void withoutHandingBack(Runnable work) {
+        Pacer pacer = CURRENT.get();
+        CURRENT.set(
+                pacer == null
+                        ? null
+                        : new Pacer(pacer.running, pacer.timeUsed, false, pacer.isAsync, pacer.prepayment));
+        try {
+            work.run();
+        } finally {
+            CURRENT.set(pacer);
+        }
+    }
+
     /** The refusal among a failure's causes. A missing key is not one, since no waiting would mend it. */
     public static @Nullable Decision refusalIn(Throwable failure) {
         return Stream.iterate(failure, cause -> cause != null, Throwable::getCause)

@@ -63,8 +63,11 @@ public final class HandBack implements MethodInterceptor {
         }
         Runnable retry = argument(call, Runnable.class);
         if (failure != null && retry != null) {
-            // A batch's handler calls the listener again by itself.
-            call.getArguments()[call.getArguments().length - 1] = (Runnable) () -> Escape.onRefusal(retry);
+            // A batch's handler calls the listener again by itself. After a hand-back it would count its retries anew,
+            // without end.
+
+            call.getArguments()[call.getArguments().length - 1] =
+                    (Runnable) () -> Pacer.withoutHandingBack(() -> Escape.onRefusal(retry));
         }
         try {
             return call.proceed();
