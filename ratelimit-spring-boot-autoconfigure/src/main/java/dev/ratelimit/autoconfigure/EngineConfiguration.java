@@ -350,6 +350,7 @@ final class EngineConfiguration {
                 beans.getBean(LimitedMethods.class),
                 beans.getBean(MethodEntrance.class),
                 beans.getBean(Origins.class),
-                beans.getBean(Threads.class).callbacks()));
+                beans.getBean(Threads.class).callbacks(),
+                beans.getBean(LimiterLifecycle.class)::isClosing));
     }
 }

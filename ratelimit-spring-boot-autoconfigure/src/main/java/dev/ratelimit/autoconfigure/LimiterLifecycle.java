@@ -31,6 +31,10 @@ final class LimiterLifecycle implements SmartLifecycle, ApplicationListener<Cont
         return service;
     }
 
+    boolean isClosing() {
+        return closing;
+    }
+
     /** The step is taken before the web server drains. */
     void whenClosing(Runnable step) {
         closingSteps.add(step);

@@ -17,9 +17,11 @@ import java.net.Socket;
 import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -68,6 +70,24 @@ class FailedWorkTest {
             // The work has nothing to do with the client's leaving.
             Thread.interrupted();
             return fail();
+        }
+
+        @GetMapping("/stuck-future")
+        @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
+        public CompletableFuture<String> stuckFuture() {
+            return new CompletableFuture<>();
+        }
+
+        @GetMapping("/stuck-mono")
+        @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
+        public Mono<String> stuckMono() {
+            return Mono.never();
+        }
+
+        @GetMapping("/stuck-task")
+        @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
+        public Callable<String> stuckTask() {
+            return new CompletableFuture<String>()::get;
         }
 
         @GetMapping("/future")
@@ -174,6 +194,23 @@ class FailedWorkTest {
         }
     }
 
+    @ParameterizedTest
+    @Tag("tools")
+    @EnumSource(names = {"TOMCAT", "JETTY"})
+    void workThatTheServerTimesOutIsNotBilled(Server server) {
+        NodeBuilder builder = StoreKind.MEMORY
+                .withRules(RULES)
+                .clock(new TestClock())
+                .on(server)
+                .with(Work.class);
+        try (Node node = builder.set("spring.mvc.async.request-timeout=200ms").web()) {
+            for (String kind : List.of("future", "mono", "task")) {
+                assertThat(node.get("/stuck-" + kind + "?who=" + kind).status()).isEqualTo(503);
+                assertBilled(node, "sold", kind, 0);
+            }
+        }
+    }
+
     @RestController
     static class Matched {
         private final Billing billing;
@@ -198,6 +235,7 @@ class FailedWorkTest {
     }
 
     @ParameterizedTest
+    @Tag("tools")
     @EnumSource(names = {"MEMORY", "REDIS", "POSTGRES"})
     void whatMatchChargedIsOnlyReservedOnceAnEstimateTakesItsPlace(StoreKind store) {
         String rule =

@@ -49,6 +49,7 @@ public final class Account {
     private Phase phase;
     private @Nullable Entry only;
     private @Nullable Books books;
+    private @Nullable Outcome ending;
     private volatile long skipsStoreUntilNanos;
     private volatile Set<Verdict.Source> silentStores = Set.of();
 
@@ -173,6 +174,18 @@ public final class Account {
         return books().endsWithRequest(entry, lastStep);
     }
 
+    /** Takes the step just before the request ends, or at once if it has or never will. It is told whether the server failed it. */
+    public void atEnd(Consumer<Boolean> step) {
+        Outcome known;
+        synchronized (this) {
+            known = ending;
+            if (known == null && books().addLastStep(outcome -> step.accept(outcome.isServerError()))) {
+                return;
+            }
+        }
+        step.accept(known != null && known.isServerError());
+    }
+
     /** Whether a slot ends with the request. */
     public synchronized boolean holdsSlots() {
         return books != null && books.openSlots().findAny().isPresent();
@@ -249,6 +262,7 @@ public final class Account {
     public CompletableFuture<?> ended(Outcome outcome) {
         List<Consumer<Outcome>> lastSteps;
         synchronized (this) {
+            ending = ending != null ? ending : outcome;
             lastSteps = books().takeLastSteps();
         }
         lastSteps.forEach(step -> step.accept(outcome));

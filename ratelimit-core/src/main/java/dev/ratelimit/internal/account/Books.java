@@ -137,6 +137,10 @@ final class Books {
         return open.add(entry);
     }
 
+    boolean addLastStep(Consumer<Outcome> step) {
+        return account.phase().isOpen() && lastSteps.size() < MAX_OPEN_ENTRIES && lastSteps.add(step);
+    }
+
     boolean guardsLogin() {
         return tabs.stream().anyMatch(tab -> tab.claim.rule().guardsLogin());
     }

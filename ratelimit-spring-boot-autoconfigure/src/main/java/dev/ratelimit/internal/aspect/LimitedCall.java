@@ -14,7 +14,6 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
-import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
@@ -36,19 +35,24 @@ final class LimitedCall {
     private final LimitedMethod method;
     private final Account account;
     private final Entry entry;
-    private final Executor callbacks;
+    private final LimitingInterceptor interceptor;
     private final AtomicBoolean settled = new AtomicBoolean();
     private volatile CompletableFuture<?> amendments = completedFuture(true);
     private volatile Outcome outcome = Outcome.RETURNED;
     private volatile boolean endsWithRequest;
     private volatile boolean hasBegun;
 
-    LimitedCall(MethodInvocation invocation, LimitedMethod method, Account account, Entry entry, Executor callbacks) {
+    LimitedCall(
+            MethodInvocation invocation,
+            LimitedMethod method,
+            Account account,
+            Entry entry,
+            LimitingInterceptor interceptor) {
         this.invocation = invocation;
         this.method = method;
         this.account = account;
         this.entry = entry;
-        this.callbacks = callbacks;
+        this.interceptor = interceptor;
     }
 
     private static boolean isPresent(String className) {
@@ -167,7 +171,7 @@ final class LimitedCall {
                             relay.completeExceptionally(failure);
                         }
                     },
-                    amendments.isDone() ? Runnable::run : callbacks);
+                    amendments.isDone() ? Runnable::run : interceptor.callbacks());
         });
         relay.whenComplete((result, failure) -> {
             if (relay.isCancelled() && work instanceof Future<?> future) {
@@ -247,7 +251,11 @@ final class LimitedCall {
 
     /** The subscriber left. If they had been given anything, the work was no failure. */
     void cutShort(@Nullable Object last) {
-        settle(last, null, true);
+        if (last == null) {
+            settleCancelled(true);
+        } else {
+            settle(last, null, true);
+        }
         finish(last == null ? Outcome.CUT_SHORT : outcome);
     }
 
@@ -275,7 +283,29 @@ final class LimitedCall {
     /** A hang-up is no failure. A future that is cancelled may run on, so what it has cost is not known. */
     private void settleWithoutResult(Throwable failure, boolean hungUp) {
         boolean isCancelled = failure instanceof CancellationException;
-        settle(null, hungUp || isCancelled ? null : failure, true, !isCancelled);
+        if (hungUp || isCancelled) {
+            settleCancelled(!isCancelled);
+        } else {
+            settle(null, failure, true);
+        }
+    }
+
+    /**
+     * The server cancels work too, at a timeout or a stop. That is a failure, and its estimate must not be billed. Only the
+     * request's end tells it from a hang-up.
+     */
+    private void settleCancelled(boolean isKnown) {
+        if (!entry.holdsEstimate()) {
+            settle(null, null, true, isKnown);
+            return;
+        }
+        account.atEnd(serverFailed -> {
+            if (serverFailed || interceptor.isClosing().getAsBoolean()) {
+                settle(null, new CancellationException("The server gave the request up"), true);
+            } else {
+                settle(null, null, true, isKnown);
+            }
+        });
     }
 
     /** {@code mayLackResult} is for work that may have ended before it gave anything, which is no mistake in the expression. */

@@ -94,7 +94,7 @@ record LimitedStreams(
 
     private Publisher<Object> run(Entry entry, Origin origin, Account account) {
         Fallback fallback = MethodEntrance.admit(method, entry, origin, account);
-        LimitedCall call = new LimitedCall(invocation, method, account, entry, interceptor.callbacks());
+        LimitedCall call = new LimitedCall(invocation, method, account, entry, interceptor);
         Origin before = interceptor.origins().carry(origin.isDetached() ? origin : null);
         try {
             return fallback != null

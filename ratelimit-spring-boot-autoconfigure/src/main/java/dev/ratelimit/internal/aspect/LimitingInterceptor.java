@@ -7,6 +7,7 @@ import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import java.lang.reflect.Method;
 import java.util.concurrent.Executor;
+import java.util.function.BooleanSupplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -14,7 +15,8 @@ import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.support.AopUtils;
 
 /** The annotation's entrance. */
-public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks)
+public record LimitingInterceptor(
+        LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks, BooleanSupplier isClosing)
         implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
@@ -36,7 +38,7 @@ public record LimitingInterceptor(LimitedMethods methods, MethodEntrance entranc
         try {
             return fallback != null
                     ? fallback.run(invocation, entry)
-                    : new LimitedCall(invocation, limited, account, entry, callbacks).proceed(origin);
+                    : new LimitedCall(invocation, limited, account, entry, this).proceed(origin);
         } catch (Throwable e) {
             origin.throwing(e);
             throw e;
