@@ -11,6 +11,7 @@ import java.net.URI;
 import java.util.Collections;
 import java.util.List;
 import java.util.UUID;
+import java.util.concurrent.Callable;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -23,8 +24,10 @@ import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.ResponseCookie;
+import org.springframework.http.ResponseEntity;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.security.authentication.AuthenticationManager;
+import org.springframework.security.authentication.BadCredentialsException;
 import org.springframework.security.authentication.UserDetailsRepositoryReactiveAuthenticationManager;
 import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
 import org.springframework.security.config.annotation.authentication.configuration.AuthenticationConfiguration;
@@ -35,6 +38,7 @@ import org.springframework.security.core.userdetails.ReactiveUserDetailsService;
 import org.springframework.security.web.server.SecurityWebFilterChain;
 import org.springframework.security.web.server.WebFilterExchange;
 import org.springframework.security.web.server.context.NoOpServerSecurityContextRepository;
+import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RestController;
@@ -73,6 +77,59 @@ class PasswordChecksTest {
         @Bean
         AuthenticationManager manager(AuthenticationConfiguration configuration) {
             return configuration.getAuthenticationManager();
+        }
+    }
+
+    /** It knows one password of its own. A subclass proxy would have none. */
+    static class Customers implements AuthenticationManager {
+        private final String password;
+
+        Customers(String password) {
+            this.password = password;
+        }
+
+        @Override
+        public final Authentication authenticate(Authentication login) {
+            if (!password.equals(login.getCredentials())) {
+                throw new BadCredentialsException("Wrong");
+            }
+            return UsernamePasswordAuthenticationToken.authenticated(login.getName(), null, List.of());
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @Import(SiteSecurity.OnServlets.class)
+    static class TwoManagers {
+        @Bean
+        AuthenticationManager staff() {
+            return new Customers("staff");
+        }
+
+        @Bean
+        AuthenticationManager customers() {
+            return new Customers("right");
+        }
+    }
+
+    @RestController
+    record InTurn(List<AuthenticationManager> managers) {
+        @PostMapping("/batch")
+        String logIn(@RequestBody List<Site.Login> logins) {
+            try {
+                return managers.get(0).authenticate(tokenOf(logins.get(0))).getName();
+            } catch (BadCredentialsException notStaff) {
+                return managers.get(1).authenticate(tokenOf(logins.get(0))).getName();
+            }
+        }
+
+        @PostMapping("/later")
+        Callable<String> logInLater(@RequestBody List<Site.Login> logins) {
+            return () -> logIn(logins);
+        }
+
+        @ExceptionHandler(BadCredentialsException.class)
+        ResponseEntity<Void> rejected() {
+            return ResponseEntity.badRequest().build();
         }
     }
 
@@ -174,14 +231,30 @@ class PasswordChecksTest {
     }
 
     private int postBatch(int size, String password) {
+        return post(node, "/batch", name, size, password);
+    }
+
+    private static int post(Node to, String path, String name, int size, String password) {
         String login = "{\"username\":\"" + name + "\",\"password\":\"" + password + "\"}";
-        return node.send(
-                        "POST",
-                        "/batch",
-                        Collections.nCopies(size, login).toString(),
-                        "Content-Type",
-                        "application/json")
+        return to.send("POST", path, Collections.nCopies(size, login).toString(), "Content-Type", "application/json")
                 .status();
+    }
+
+    @Test
+    void aPasswordThatTwoManagersCheckInTurnIsOneTry() {
+        assumeTrue(manager == Manager.BLOCKING, "It starts an application of its own");
+        try (Node two = Node.withRules("login: {match: /**, key: [login-name, ip], count: failed-logins, limit: 5/15m}")
+                .set("ratelimit.store=memory")
+                .secured()
+                .with(Site.Passwords.class, TwoManagers.class, InTurn.class)
+                .bareWeb()) {
+            for (String path : List.of("/batch", "/later")) {
+                assertThat(Parallel.map(12, 12, i -> post(two, path, path, 1, "right")))
+                        .containsOnly(200);
+                assertThat(IntStream.range(0, 6).map(i -> post(two, path, path, 1, wrong)))
+                        .containsExactly(400, 400, 400, 400, 400, 429);
+            }
+        }
     }
 
     @Test

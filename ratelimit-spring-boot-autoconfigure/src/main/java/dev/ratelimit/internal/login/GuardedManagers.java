@@ -1,9 +1,13 @@
 package dev.ratelimit.internal.login;
 
+import java.lang.reflect.Member;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -18,6 +22,7 @@ import org.springframework.security.authentication.AuthenticationManager;
 import org.springframework.security.authentication.ReactiveAuthenticationManager;
 import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
 import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
 import org.springframework.util.function.SingletonSupplier;
 
 /**
@@ -48,12 +53,26 @@ public record GuardedManagers(ConfigurableListableBeanFactory beans, Supplier<Lo
         }
         // Spring Security's builders, and whoever injects the bean by its class, need a proxy of that class.
         Class<?> type = bean.getClass();
-        if (!Modifier.isFinal(type.getModifiers()) && !NativeDetector.inNativeImage()) {
+        if (canBeSubclassed(type) && !NativeDetector.inNativeImage()) {
             return proxy(bean, true, "authenticate", this::authenticate);
         }
         return ClassUtils.isLambdaClass(type) || isDeclaredAsInterface(name)
                 ? proxy(bean, false, "authenticate", this::authenticate)
                 : bean;
+    }
+
+    /** A subclass proxy has none of its target's state, which a final method or a visible field would then read. */
+    private static boolean canBeSubclassed(Class<?> type) {
+        Stream<Member> methods = Stream.<Member>of(ReflectionUtils.getAllDeclaredMethods(type))
+                .filter(method ->
+                        Modifier.isFinal(method.getModifiers()) && method.getDeclaringClass() != Object.class);
+        List<Member> fields = new ArrayList<>();
+        ReflectionUtils.doWithFields(type, fields::add);
+        return !Modifier.isFinal(type.getModifiers())
+                && Stream.concat(methods, fields.stream())
+                        .allMatch(member ->
+                                (member.getModifiers() & (Modifier.PRIVATE | Modifier.PROTECTED | Modifier.STATIC))
+                                        != 0);
     }
 
     private boolean isDeclaredAsInterface(String name) {
@@ -78,9 +97,12 @@ public record GuardedManagers(ConfigurableListableBeanFactory beans, Supplier<Lo
         if (arguments.length != 1 || !(arguments[0] instanceof UsernamePasswordAuthenticationToken login)) {
             return call.proceed();
         }
-        String name = Objects.requireNonNullElse(login.getName(), "");
+        Guess guess = new Guess(
+                Objects.requireNonNullElse(login.getName(), ""),
+                login.getCredentials(),
+                Objects.requireNonNull(call.getThis()));
         return call.getThis() instanceof ReactiveAuthenticationManager
-                ? ReactiveChecks.check(guard.get(), name, (ProxyMethodInvocation) call)
-                : guard.get().check(name, call);
+                ? ReactiveChecks.check(guard.get(), guess, (ProxyMethodInvocation) call)
+                : guard.get().check(guess, call);
     }
 }

@@ -30,7 +30,8 @@ import org.jspecify.annotations.Nullable;
  * The entrance in front of each check of a password. A request's first check shares the try that a filter or an annotation has
  * taken for the same name, and each further one takes its own.
  */
-public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins) implements Entrance.Annotated {
+public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Rejections rejections)
+        implements Entrance.Annotated {
 
     /** The origin while a check runs. It has no login rules, since a manager that asks its parent makes no second guess. */
     record Checking(Origin origin) implements Origin {
@@ -83,12 +84,13 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins) impl
 
     /** Runs an {@code AuthenticationManager}'s check, if the name has a try left. */
     @Nullable
-    Object check(String name, MethodInvocation check) throws Throwable {
+    Object check(Guess guess, MethodInvocation check) throws Throwable {
         Origin origin = origins.current();
         if (!Origins.isRequest(origin)) {
             return check.proceed();
         }
-        Entry entry = origin.loginRules().isEmpty() ? null : enter(this, origin, name);
+        Entry entry = rejections.tryFor(origin, guess);
+        entry = entry != null || origin.loginRules().isEmpty() ? entry : enter(this, origin, guess.name);
         if (entry != null) {
             entry.await();
             if (!entry.isAllowed()) {
@@ -104,15 +106,19 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins) impl
             throw e;
         } finally {
             origins.carry(before);
-            origin.account().await(ended(origin, entry, failure));
+            origin.account().await(ended(origin, guess, entry, failure));
         }
     }
 
     /** Only a rejection counts. A user store that is down must ban nobody. */
-    static CompletableFuture<?> ended(Origin origin, @Nullable Entry entry, @Nullable Throwable failure) {
+    CompletableFuture<?> ended(Origin origin, Guess guess, @Nullable Entry entry, @Nullable Throwable failure) {
         Outcome.Login login = failure != null && Failures.loginIn(failure) == Outcome.Login.REJECTED
                 ? Outcome.Login.REJECTED
                 : Outcome.Login.UNCHECKED;
+        if (entry != null && login == Outcome.Login.REJECTED) {
+            rejections.hold(origin, guess, entry);
+            return CompletableFuture.completedFuture(true);
+        }
         origin.passwordChecked(failure == null ? null : login);
         return entry == null ? CompletableFuture.completedFuture(true) : entry.ended(Outcome.RETURNED.with(login));
     }

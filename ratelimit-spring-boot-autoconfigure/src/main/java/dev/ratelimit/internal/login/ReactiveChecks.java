@@ -19,7 +19,7 @@ import reactor.core.publisher.Mono;
 final class ReactiveChecks {
     private ReactiveChecks() {}
 
-    static Object check(LoginGuard guard, String name, ProxyMethodInvocation invocation) {
+    static Object check(LoginGuard guard, Guess guess, ProxyMethodInvocation invocation) {
         return Mono.deferContextual(context -> {
             Origins origins = guard.origins();
             Origins.Handover handed = context.getOrDefault(origins.key(), null);
@@ -30,11 +30,12 @@ final class ReactiveChecks {
             Origin checking = new LoginGuard.Checking(origin);
             Mono<Object> check = Mono.defer(() -> proceed(invocation))
                     .contextWrite(outer -> outer.put(origins.key(), new Origins.Handover(checking, checking)));
-            return origin.loginRules().isEmpty()
-                    ? follow(check, origin, null)
-                    : admit(guard, origin, name)
+            Entry held = guard.rejections().tryFor(origin, guess);
+            return held != null || origin.loginRules().isEmpty()
+                    ? follow(check, guard, origin, guess, held)
+                    : admit(guard, origin, guess.name)
                             .flatMap(entry -> entry.isAllowed()
-                                    ? follow(check, origin, entry)
+                                    ? follow(check, guard, origin, guess, entry)
                                     : Mono.error(new RateLimitExceededException(entry)));
         });
     }
@@ -51,9 +52,10 @@ final class ReactiveChecks {
     }
 
     /** A check that is cancelled counts, or hanging up would make a guess free. */
-    private static Mono<Object> follow(Mono<Object> check, Origin origin, @Nullable Entry entry) {
-        Mono<Object> followed = check.doOnSuccess(login -> LoginGuard.ended(origin, entry, null))
-                .doOnError(failure -> LoginGuard.ended(origin, entry, failure));
+    private static Mono<Object> follow(
+            Mono<Object> check, LoginGuard guard, Origin origin, Guess guess, @Nullable Entry entry) {
+        Mono<Object> followed = check.doOnSuccess(login -> guard.ended(origin, guess, entry, null))
+                .doOnError(failure -> guard.ended(origin, guess, entry, failure));
         return entry == null ? followed : followed.doOnCancel(() -> entry.ended(Outcome.CUT_SHORT));
     }
 

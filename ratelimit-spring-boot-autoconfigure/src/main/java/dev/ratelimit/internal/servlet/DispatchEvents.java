@@ -7,12 +7,14 @@ import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.util.List;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
@@ -80,6 +82,11 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMe
         @Override
         public Account account() {
             return request.account();
+        }
+
+        @Override
+        public List<MatchedRule> loginRules() {
+            return request.loginRules();
         }
 
         @Override

@@ -1,0 +1,28 @@
+package dev.ratelimit.internal.login;
+
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** A name and a password, and the managers that were asked about them. It is no record, which would print the password. */
+final class Guess {
+    final String name;
+    private final @Nullable Object password;
+    private final Set<Object> managers = Collections.newSetFromMap(new IdentityHashMap<>(2));
+
+    Guess(String name, @Nullable Object password, Object manager) {
+        this.name = name;
+        this.password = password;
+        managers.add(manager);
+    }
+
+    /** Whether it only takes the earlier guess to another manager. If so, it now stands for both. */
+    boolean continues(Guess earlier) {
+        return name.equals(earlier.name)
+                && Objects.equals(password, earlier.password)
+                && Collections.disjoint(managers, earlier.managers)
+                && managers.addAll(earlier.managers);
+    }
+}
