@@ -126,7 +126,8 @@ class WarningsTest {
                     "a heartbeat has landed",
                     () -> !redis.cli().keys("*witness").isEmpty());
             redis.cli().run("FLUSHALL");
-            Waits.until("a heartbeat finds it", () -> !node.warnings().isEmpty());
+            Waits.until("a heartbeat finds it", () -> output.getAll().contains("has lost its data"));
+            assertThat(node.warnings()).isNotEmpty();
             assertThat(node.count("ratelimit.store.resets")).isOne();
             assertThat(output).containsOnlyOnce("has lost its data");
         }
