@@ -12,6 +12,7 @@ import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.MethodEntrance;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
+import dev.ratelimit.internal.aspect.RunningStreams;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Callbacks;
 import dev.ratelimit.internal.background.Timers;
@@ -351,6 +352,14 @@ final class EngineConfiguration {
                 beans.getBean(MethodEntrance.class),
                 beans.getBean(Origins.class),
                 beans.getBean(Threads.class).callbacks(),
-                beans.getBean(LimiterLifecycle.class)::isClosing));
+                beans.getBean(RunningStreams.class)));
+    }
+
+    @Bean
+    RunningStreams rateLimitRunningStreams(LimiterLifecycle lifecycle) {
+        RunningStreams streams = new RunningStreams();
+        lifecycle.whenClosing(streams::beginClosing);
+        lifecycle.whenDrained(streams::settleAll);
+        return streams;
     }
 }

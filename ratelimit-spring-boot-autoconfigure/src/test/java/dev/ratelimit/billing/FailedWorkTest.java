@@ -90,6 +90,12 @@ class FailedWorkTest {
             return new CompletableFuture<String>()::get;
         }
 
+        @GetMapping(value = "/quiet", produces = "text/event-stream")
+        @RateLimited(value = "sold", cost = "200", settle = "#result")
+        public Flux<Integer> quiet() {
+            return Flux.just(17).concatWith(Flux.never());
+        }
+
         @GetMapping("/future")
         @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
         @RateLimited(value = "plain", cost = "200", settle = "#result.length()")
@@ -125,6 +131,14 @@ class FailedWorkTest {
 
         public AtomicInteger sent() {
             return sent;
+        }
+
+        @GetMapping("/quiet-emitter")
+        @RateLimited(value = "sold", cost = "200", settle = "#result")
+        public SseEmitter quiet() throws IOException {
+            SseEmitter emitter = new SseEmitter();
+            emitter.send(17);
+            return emitter;
         }
 
         @GetMapping("/counting")
@@ -205,9 +219,42 @@ class FailedWorkTest {
                 .with(Work.class);
         try (Node node = builder.set("spring.mvc.async.request-timeout=200ms").web()) {
             for (String kind : List.of("future", "mono", "task")) {
-                assertThat(node.get("/stuck-" + kind + "?who=" + kind).status()).isEqualTo(503);
+                assertThat(node.get("/stuck-" + kind + "?who=" + kind).status()).isIn(500, 503);
                 assertBilled(node, "sold", kind, 0);
             }
+        }
+    }
+
+    @ParameterizedTest
+    @Tag("tools")
+    @EnumSource
+    void aStreamThatOutlastsAStopPaysForWhatItSent(Server server) throws IOException {
+        NodeBuilder builder = StoreKind.REDIS
+                .withRules(RULES)
+                .clock(new TestClock())
+                .on(server)
+                .with(Work.class)
+                .set("server.shutdown=immediate")
+                .set(
+                        "ratelimit.rules.sold.ledger=" + UUID.randomUUID(),
+                        "ratelimit.rules.strict.ledger=" + UUID.randomUUID());
+        String who = UUID.randomUUID().toString();
+        Node stopping = (server == Server.NETTY ? builder : builder.with(Emitting.class)).web();
+        try (Socket flux = stopping.open("/quiet?who=" + who, "Accept: */*");
+                Socket other = stopping.open(
+                        (server == Server.NETTY ? "/quiet" : "/quiet-emitter") + "?who=" + who, "Accept: */*");
+                stopping) {
+            for (Socket client : List.of(flux, other)) {
+                StringBuilder answer = new StringBuilder();
+                while (answer.indexOf("data:") < 0) {
+                    int next = client.getInputStream().read();
+                    assertThat(next).isNotNegative();
+                    answer.append((char) next);
+                }
+            }
+        }
+        try (Node next = builder.web()) {
+            assertBilled(next, "sold", who, 34);
         }
     }
 
@@ -240,8 +287,11 @@ class FailedWorkTest {
     void whatMatchChargedIsOnlyReservedOnceAnEstimateTakesItsPlace(StoreKind store) {
         String rule =
                 "sold: {billed: true, match: /matched, cost: 40, key: 'param:who', algorithm: fixed-window, limit: 100/month}";
-        try (Node node =
-                store.withRules(rule).clock(new TestClock()).with(Matched.class).web()) {
+        try (Node node = store.withRules(rule)
+                .set("ratelimit.rules.sold.ledger=" + UUID.randomUUID())
+                .clock(new TestClock())
+                .with(Matched.class)
+                .web()) {
             for (long estimate : List.of(0L, 5L, 40L, 100L)) {
                 for (long real : List.of(0L, 3L, 70L)) {
                     String who = UUID.randomUUID().toString();

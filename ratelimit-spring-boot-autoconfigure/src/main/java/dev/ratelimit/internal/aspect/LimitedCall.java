@@ -31,6 +31,9 @@ final class LimitedCall {
     private static final boolean WEB = isPresent("org.springframework.http.ResponseEntity");
     private static final boolean MVC = isPresent("org.springframework.web.servlet.DispatcherServlet");
 
+    /** A stream that holds a reservation. Another thread may be settling it just as the node stops. */
+    private record Reserving(Supplier<@Nullable Object> last, CompletableFuture<Boolean> stored) {}
+
     private final MethodInvocation invocation;
     private final LimitedMethod method;
     private final Account account;
@@ -41,6 +44,7 @@ final class LimitedCall {
     private volatile Outcome outcome = Outcome.RETURNED;
     private volatile boolean endsWithRequest;
     private volatile boolean hasBegun;
+    private volatile @Nullable Reserving reserving;
 
     LimitedCall(
             MethodInvocation invocation,
@@ -186,6 +190,29 @@ final class LimitedCall {
         hasBegun = true;
     }
 
+    /** The work is a stream, whose last element so far the supplier gives. */
+    void streams(Supplier<@Nullable Object> last) {
+        if (method.settles() && entry.holdsEstimate() && reserving == null && !settled.get()) {
+            reserving = new Reserving(last, new CompletableFuture<>());
+            interceptor.streams().add(this);
+        }
+    }
+
+    CompletableFuture<?> settleAtStop() {
+        Reserving stream = requireNonNull(reserving);
+        Object last = stream.last().get();
+        if (last == null || last instanceof Throwable) {
+            settle(null, givenUp(), true);
+        } else {
+            settle(last, null, true);
+        }
+        return stream.stored();
+    }
+
+    private static Throwable givenUp() {
+        return new CancellationException("The server gave the request up");
+    }
+
     /** Nothing else would end the reservation. If the work begins after all, its settlement is still charged. */
     private void releaseIfNeverBegun() {
         for (int position = 0;
@@ -197,6 +224,7 @@ final class LimitedCall {
 
     /** For work whose only sign of its end is that of its request. Returns false outside one. */
     boolean endsWithRequest(Supplier<@Nullable Object> result, Supplier<@Nullable Throwable> error) {
+        streams(result);
         endsWithRequest = account.endsWithRequest(entry, ended -> {
             Object last = result.get();
             Throwable failure = last instanceof Throwable thrown ? thrown : error.get();
@@ -300,8 +328,8 @@ final class LimitedCall {
             return;
         }
         account.atEnd(serverFailed -> {
-            if (serverFailed || interceptor.isClosing().getAsBoolean()) {
-                settle(null, new CancellationException("The server gave the request up"), true);
+            if (serverFailed || interceptor.streams().isClosing()) {
+                settle(null, givenUp(), true);
             } else {
                 settle(null, null, true, isKnown);
             }
@@ -317,6 +345,21 @@ final class LimitedCall {
         if (!method.settles() || !settled.compareAndSet(false, true)) {
             return;
         }
+        try {
+            settleEach(result, error, mayLackResult, isKnown);
+        } finally {
+            Reserving stream = reserving;
+            if (stream != null) {
+                amendments.whenComplete((done, failure) -> {
+                    interceptor.streams().remove(this);
+                    stream.stored().complete(true);
+                });
+            }
+        }
+    }
+
+    private void settleEach(
+            @Nullable Object result, @Nullable Throwable error, boolean mayLackResult, boolean isKnown) {
         for (int position = 0; position < method.limits().size(); position++) {
             MethodExpression expression = method.limits().get(position).settle();
             if (!entry.paysFor(position)) {

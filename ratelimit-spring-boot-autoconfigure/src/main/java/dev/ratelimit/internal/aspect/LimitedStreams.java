@@ -145,6 +145,7 @@ record LimitedStreams(
                     });
         }
         AtomicReference<@Nullable Object> last = new AtomicReference<>();
+        call.streams(last::get);
         return Flux.from(work)
                 .doOnSubscribe(subscription -> call.began())
                 .doOnNext(last::lazySet)

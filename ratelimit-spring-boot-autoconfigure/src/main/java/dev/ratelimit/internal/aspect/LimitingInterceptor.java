@@ -7,7 +7,6 @@ import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import java.lang.reflect.Method;
 import java.util.concurrent.Executor;
-import java.util.function.BooleanSupplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -16,7 +15,7 @@ import org.springframework.aop.support.AopUtils;
 
 /** The annotation's entrance. */
 public record LimitingInterceptor(
-        LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks, BooleanSupplier isClosing)
+        LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks, RunningStreams streams)
         implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
