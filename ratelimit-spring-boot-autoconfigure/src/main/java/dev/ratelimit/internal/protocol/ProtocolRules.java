@@ -59,7 +59,7 @@ public record ProtocolRules(Rulebook rulebook, Claims claims) {
         Terms terms = Route.STOMP.equals(caller.target().protocol()) ? NO_WAITING : Terms.OF_THE_RULE;
         List<Claim> owed = new ArrayList<>(1);
         for (Rule rule : rulebook.configured().values()) {
-            // The login guard applies a login rule. Only a stranger's call to a handler that it names is itself a try.
+            // The login guard applies a login rule. Only an anonymous call to a handler that it names is itself a try.
             MatchedRule matched =
                     rule.guardsLogin() && (rule.loginName() != null || caller.valueOf(KeySource.USER) != null)
                             ? null
