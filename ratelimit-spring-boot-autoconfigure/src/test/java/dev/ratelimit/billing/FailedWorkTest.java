@@ -92,6 +92,7 @@ class FailedWorkTest {
 
         @GetMapping(value = "/quiet", produces = "text/event-stream")
         @RateLimited(value = "sold", cost = "200", settle = "#result")
+        @RateLimited(value = "strict", cost = "200", settle = "#result > 99 ? #result : null")
         public Flux<Integer> quiet() {
             return Flux.just(17).concatWith(Flux.never());
         }
@@ -255,6 +256,7 @@ class FailedWorkTest {
         }
         try (Node next = builder.web()) {
             assertBilled(next, "sold", who, 34);
+            assertBilled(next, "strict", who, 0);
         }
     }
 

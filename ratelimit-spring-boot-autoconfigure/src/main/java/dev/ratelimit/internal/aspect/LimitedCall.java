@@ -201,12 +201,13 @@ final class LimitedCall {
     CompletableFuture<?> settleAtStop() {
         Reserving stream = requireNonNull(reserving);
         Object last = stream.last().get();
-        if (last == null || last instanceof Throwable) {
-            settle(null, givenUp(), true);
-        } else {
-            settle(last, null, true);
-        }
+        settle(last instanceof Throwable ? null : last, givenUp(), true);
         return stream.stored();
+    }
+
+    /** A stop looks like a hang-up to a stream, but must not bill its estimate. */
+    private @Nullable Throwable errorOfCut() {
+        return entry.holdsEstimate() && interceptor.streams().isClosing() ? givenUp() : null;
     }
 
     private static Throwable givenUp() {
@@ -234,7 +235,10 @@ final class LimitedCall {
             if (last instanceof Throwable thrown) {
                 settleWithoutResult(thrown, isHangUp(thrown));
             } else {
-                settle(last, failure == null || ended.isCutShort() || isHangUp(failure) ? null : failure, true);
+                settle(
+                        last,
+                        failure == null ? null : ended.isCutShort() || isHangUp(failure) ? errorOfCut() : failure,
+                        true);
             }
         });
         return endsWithRequest;
@@ -269,7 +273,10 @@ final class LimitedCall {
     }
 
     void streamEnded(@Nullable Object last, @Nullable Throwable failure) {
-        settle(last, failure == null || isHangUp(failure) || account.wasCutShort() ? null : failure, true);
+        settle(
+                last,
+                failure == null ? null : isHangUp(failure) || account.wasCutShort() ? errorOfCut() : failure,
+                true);
         if (failure == null) {
             end();
         } else {
@@ -282,7 +289,7 @@ final class LimitedCall {
         if (last == null) {
             settleCancelled(true);
         } else {
-            settle(last, null, true);
+            settle(last, errorOfCut(), true);
         }
         finish(last == null ? Outcome.CUT_SHORT : outcome);
     }
