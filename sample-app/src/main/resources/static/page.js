@@ -55,12 +55,13 @@ function showShortfall(skipped, abandoned) {
 }
 
 async function send(current, lane) {
-  current.inFlight++;
+  const request = new AbortController();
+  current.inFlight.add(request);
   let outcome = 'errors';
   let shown;
   try {
     // The low priority lets the page's own questions pass the browser's queue.
-    const response = await fetch(`${lane.path}?run=${current.id}`, { cache: 'no-store', priority: 'low', signal: current.requests.signal });
+    const response = await fetch(`${lane.path}?run=${current.id}`, { cache: 'no-store', priority: 'low', signal: request.signal });
     await response.text();
     heardAt = performance.now();
     if (response.ok || response.status === 429) outcome = response.ok ? 'served' : 'refused';
@@ -69,7 +70,7 @@ async function send(current, lane) {
   } catch (error) {
     shown = `No response: ${error.message}`;
   }
-  current.inFlight--;
+  current.inFlight.delete(request);
   if (current !== run) return;
   lane.answers.push({ at: secondsInto(current), outcome });
   lane.totals[outcome]++;
@@ -78,7 +79,7 @@ async function send(current, lane) {
 
 /** Sends one request to every plot or to none, so that they share the browser's few connections evenly. */
 function sendRound(current) {
-  if (current.inFlight + lanes.length > MAX_IN_FLIGHT) current.skipped++;
+  if (current.inFlight.size + lanes.length > MAX_IN_FLIGHT) current.skipped++;
   else lanes.forEach((lane) => send(current, lane));
 }
 
@@ -104,8 +105,9 @@ function tick() {
 function stop() {
   if (run) {
     show(secondsInto(run));
-    showShortfall(run.skipped, run.inFlight);
-    run.requests.abort();
+    showShortfall(run.skipped, run.inFlight.size);
+    // Newest first. Aborting an older one frees its connection, and the browser would send a queued request on it.
+    [...run.inFlight].reverse().forEach((request) => request.abort());
   }
   run = null;
   element('toggle').textContent = 'Start';
@@ -116,7 +118,7 @@ function start() {
   clearLanes();
   const bursty = element('pattern').value === 'bursty';
   const origin = Date.now() - (Date.now() % (WINDOW_SECONDS * 1000));
-  run = { id: Math.random().toString(36).slice(2), requests: new AbortController(), inFlight: 0, skipped: 0, bursty, origin };
+  run = { id: Math.random().toString(36).slice(2), inFlight: new Set(), skipped: 0, bursty, origin };
   run.nextAt = secondsInto(run);
   if (bursty && run.nextAt > FIRST_BURST_SECONDS) run.origin += WINDOW_SECONDS * 1000;
   if (bursty) run.nextAt = FIRST_BURST_SECONDS;
