@@ -5,6 +5,8 @@ const BURST_SECONDS = 1.2;
 // The first burst comes late in a window, so that a later one falls just after an edge.
 const FIRST_BURST_SECONDS = 1.6;
 const MAX_IN_FLIGHT = 300;
+// The rest wait in the page. A browser aborts its own queue one by one, and sends some of it meanwhile.
+const MAX_IN_BROWSER = 12;
 const SILENCE_MILLIS = 2000;
 const SHOWN_HEADERS = ['X-RateLimit-Limit', 'X-RateLimit-Remaining', 'X-RateLimit-Reset', 'Retry-After'];
 const LESSONS = {
@@ -55,13 +57,13 @@ function showShortfall(skipped, abandoned) {
 }
 
 async function send(current, lane) {
-  const request = new AbortController();
-  current.inFlight.add(request);
+  current.inFlight++;
+  if (current.inFlight > MAX_IN_BROWSER) await new Promise((go) => current.waiting.push(go));
   let outcome = 'errors';
   let shown;
   try {
     // The low priority lets the page's own questions pass the browser's queue.
-    const response = await fetch(`${lane.path}?run=${current.id}`, { cache: 'no-store', priority: 'low', signal: request.signal });
+    const response = await fetch(`${lane.path}?run=${current.id}`, { cache: 'no-store', priority: 'low', signal: current.requests.signal });
     await response.text();
     heardAt = performance.now();
     if (response.ok || response.status === 429) outcome = response.ok ? 'served' : 'refused';
@@ -70,8 +72,9 @@ async function send(current, lane) {
   } catch (error) {
     shown = `No response: ${error.message}`;
   }
-  current.inFlight.delete(request);
+  current.inFlight--;
   if (current !== run) return;
+  current.waiting.shift()?.();
   lane.answers.push({ at: secondsInto(current), outcome });
   lane.totals[outcome]++;
   element('response').textContent = shown;
@@ -79,7 +82,7 @@ async function send(current, lane) {
 
 /** Sends one request to every plot or to none, so that they share the browser's few connections evenly. */
 function sendRound(current) {
-  if (current.inFlight.size + lanes.length > MAX_IN_FLIGHT) current.skipped++;
+  if (current.inFlight + lanes.length > MAX_IN_FLIGHT) current.skipped++;
   else lanes.forEach((lane) => send(current, lane));
 }
 
@@ -105,9 +108,8 @@ function tick() {
 function stop() {
   if (run) {
     show(secondsInto(run));
-    showShortfall(run.skipped, run.inFlight.size);
-    // Newest first. Aborting an older one frees its connection, and the browser would send a queued request on it.
-    [...run.inFlight].reverse().forEach((request) => request.abort());
+    showShortfall(run.skipped, run.inFlight);
+    run.requests.abort();
   }
   run = null;
   element('toggle').textContent = 'Start';
@@ -118,7 +120,7 @@ function start() {
   clearLanes();
   const bursty = element('pattern').value === 'bursty';
   const origin = Date.now() - (Date.now() % (WINDOW_SECONDS * 1000));
-  run = { id: Math.random().toString(36).slice(2), inFlight: new Set(), skipped: 0, bursty, origin };
+  run = { id: Math.random().toString(36).slice(2), requests: new AbortController(), inFlight: 0, waiting: [], skipped: 0, bursty, origin };
   run.nextAt = secondsInto(run);
   if (bursty && run.nextAt > FIRST_BURST_SECONDS) run.origin += WINDOW_SECONDS * 1000;
   if (bursty) run.nextAt = FIRST_BURST_SECONDS;

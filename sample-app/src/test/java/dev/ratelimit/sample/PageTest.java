@@ -169,7 +169,7 @@ class PageTest {
                 """);
         assertThat(millis).isLessThan(3000);
 
-        // About a hundred requests are queued in the browser by now. Only those on its six connections have left it.
+        // About a hundred requests are queued by now, of which the page has given the browser a dozen.
         browser.click("#toggle");
         int sent = Trouble.DEMO_REQUESTS.get();
         Trouble.thawed.complete(true);
