@@ -3,6 +3,7 @@ package dev.ratelimit.autoconfigure;
 import java.util.List;
 import java.util.stream.Stream;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.boot.autoconfigure.container.ContainerImageMetadata;
 import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
 import org.springframework.boot.context.properties.source.ConfigurationPropertySource;
 import org.springframework.boot.context.properties.source.ConfigurationPropertySources;
@@ -24,13 +25,24 @@ final class ApplicationRedis {
     private ApplicationRedis() {}
 
     static boolean isConfigured(Environment environment, ConfigurableListableBeanFactory beans) {
-        Stream<Class<?>> details = CONNECTION_DETAILS.stream()
-                .filter(name -> ClassUtils.isPresent(name, beans.getBeanClassLoader()))
-                .map(name -> ClassUtils.resolveClassName(name, beans.getBeanClassLoader()));
         return hasProperties(environment)
-                || Stream.concat(details, Stream.of(RedisConnectionFactory.class, RedisConfiguration.class))
+                || Stream.concat(detailsTypes(beans), Stream.of(RedisConnectionFactory.class, RedisConfiguration.class))
                         .flatMap(type -> Stream.of(beans.getBeanNamesForType(type, true, false)))
                         .anyMatch(name -> !isBoots(name, beans));
+    }
+
+    /** Whether Testcontainers or Docker Compose has started a Redis for the application. */
+    static boolean isContainer(ConfigurableListableBeanFactory beans) {
+        return detailsTypes(beans)
+                .flatMap(type -> Stream.of(beans.getBeanNamesForType(type, true, false)))
+                .anyMatch(name -> beans.containsBeanDefinition(name)
+                        && ContainerImageMetadata.isPresent(beans.getBeanDefinition(name)));
+    }
+
+    private static Stream<Class<?>> detailsTypes(ConfigurableListableBeanFactory beans) {
+        return CONNECTION_DETAILS.stream()
+                .filter(name -> ClassUtils.isPresent(name, beans.getBeanClassLoader()))
+                .map(name -> ClassUtils.resolveClassName(name, beans.getBeanClassLoader()));
     }
 
     static boolean hasProperties(Environment environment) {

@@ -31,6 +31,10 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
             "org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter scheduler blockingMethodPredicate",
             "reactor.core.publisher.MonoPublishOn$PublishOnSubscriber value",
             "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory configuration",
+            "org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails getJdbcUrl getUsername getPassword",
+            "org.springframework.boot.autoconfigure.jdbc.JdbcConnectionDetails getJdbcUrl getUsername getPassword",
+            "org.springframework.boot.r2dbc.autoconfigure.R2dbcConnectionDetails getConnectionFactoryOptions",
+            "org.springframework.boot.autoconfigure.r2dbc.R2dbcConnectionDetails getConnectionFactoryOptions",
             "org.apache.catalina.core.StandardPipeline first",
             "org.springframework.boot.tomcat.servlet.TomcatServletWebServerFactory addEngineValves",
             "org.springframework.boot.web.embedded.tomcat.TomcatServletWebServerFactory addEngineValves",
@@ -72,6 +76,10 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
                 loader,
                 "dev.ratelimit.internal.servlet.OpenConnections$TomcatSocket",
                 type -> type.withConstructor(List.of(), ExecutableMode.INVOKE));
+        reflection.registerTypeIfPresent(
+                loader,
+                "dev.ratelimit.internal.postgres.R2dbcSocketFactory",
+                type -> type.withMembers(MemberCategory.INVOKE_PUBLIC_CONSTRUCTORS));
         ifPresent("org.springframework.cloud.gateway.server.mvc.filter.FilterSupplier", loader)
                 .forEach(gateway ->
                         reflection.registerType(ServletRouteFilters.class, MemberCategory.INVOKE_DECLARED_METHODS));

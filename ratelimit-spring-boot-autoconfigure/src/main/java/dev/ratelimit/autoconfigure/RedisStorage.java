@@ -106,11 +106,18 @@ final class RedisStorage {
 
     /** Tells this Redis from others before it has been reached, and has no secret. */
     private String addressOf(ConfigurableListableBeanFactory beans) {
-        String url = Values.optional(settings.typed().redis().url());
+        String url = ownUrl(beans);
         return url != null
                 ? url.replaceFirst("//.*@", "//")
                 : RedisBackends.addressOf(
                         beans.getBeanProvider(RedisConnectionFactory.class).getObject());
+    }
+
+    /** Null to use the application's Redis. A test that has started one must not write to the real one. */
+    private @Nullable String ownUrl(ConfigurableListableBeanFactory beans) {
+        return ApplicationRedis.isContainer(beans)
+                ? null
+                : Values.optional(settings.typed().redis().url());
     }
 
     private RedisSettings over(ServerSettings server) {
@@ -119,8 +126,11 @@ final class RedisStorage {
     }
 
     private RedisBackend backend(String setting, RedisSettings own, ConfigurableListableBeanFactory beans) {
-        String url = Values.optional(settings.typed().redis().url());
-        SslBundle ssl = sslBundle(Values.optional(settings.typed().redis().ssl().bundle()), url, beans);
+        SslBundle ssl = sslBundle(
+                Values.optional(settings.typed().redis().ssl().bundle()),
+                Values.optional(settings.typed().redis().url()),
+                beans);
+        String url = ownUrl(beans);
         if (url != null) {
             return Values.read("redis.url", () -> RedisBackends.fromUrl(url, ssl, "Redis", own));
         }

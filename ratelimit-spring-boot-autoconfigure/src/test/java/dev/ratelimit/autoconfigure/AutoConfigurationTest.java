@@ -20,6 +20,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
+import org.springframework.boot.autoconfigure.container.ContainerImageMetadata;
 import org.springframework.boot.data.redis.autoconfigure.DataRedisConnectionDetails;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
@@ -118,6 +120,29 @@ class AutoConfigurationTest {
         try (Node node = Node.withRules(RULE).with(configuration).plain()) {
             assertThat(node.served(2, "r", "k")).isOne();
             assertThat(node.count("ratelimit.sources", "source", "redis")).isEqualTo(2);
+        }
+    }
+
+    @Test
+    void aContainerOfATestComesBeforeTheLimitersOwnUrlButOtherConnectionDetailsDoNot() {
+        try (RedisProcess real = new RedisProcess().start()) {
+            NodeBuilder builder = Node.withRules(RULE).redis(real.url()).with(ServiceConnection.class);
+            NodeBuilder inATest = Node.withRules(RULE)
+                    .redis(real.url())
+                    .with(ServiceConnection.class)
+                    .bean(
+                            "container",
+                            BeanFactoryPostProcessor.class,
+                            beans -> new ContainerImageMetadata("redis").addTo(beans.getBeanDefinition("details")));
+            try (Node node = inATest.plain()) {
+                assertThat(node.served(2, "r", "k")).isOne();
+                assertThat(node.count("ratelimit.sources", "source", "redis")).isEqualTo(2);
+                assertThat(real.cli().keys("*")).isEmpty();
+            }
+            try (Node node = builder.plain()) {
+                assertThat(node.served(2, "r", "k")).isOne();
+                assertThat(real.cli().keys("*")).isNotEmpty();
+            }
         }
     }
 

@@ -23,11 +23,15 @@ import dev.ratelimit.testing.Sql;
 import dev.ratelimit.testing.Unprivileged;
 import dev.ratelimit.testing.Waits;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.GeneralSecurityException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Map;
+import java.util.Properties;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -37,6 +41,8 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.boot.ssl.pem.PemSslStoreBundle;
+import org.springframework.boot.ssl.pem.PemSslStoreDetails;
 import org.springframework.core.NestedExceptionUtils;
 
 /** How the limiter finds the application's database, and behaves in it. */
@@ -110,9 +116,52 @@ class GuestTest {
                         "spring.datasource.password=p@ss+w/rd"));
         assertExact(Node.withRules(RULE)
                 .set(
-                        "spring.r2dbc.url=r2dbc:pool:postgresql://shop:p%40ss+w%2Frd@127.0.0.1:" + postgres.port()
+                        "spring.r2dbc.url=r2dbc:pool:postgresql://shop:p%40ss%2Bw%2Frd@127.0.0.1:" + postgres.port()
                                 + "/postgres?sslMode=VERIFY_FULL",
                         "spring.r2dbc.properties.sslRootCert=" + certificate.file()));
+    }
+
+    @Test
+    void thePoolsInitSqlChoosesTheSchemaAsItDoesForTheApplication() {
+        postgres.sql().run("CREATE SCHEMA chosen AUTHORIZATION shop");
+        try (HikariDataSource pool = new HikariDataSource()) {
+            pool.setJdbcUrl(postgres.sql().url());
+            pool.setConnectionInitSql("SET search_path = chosen");
+            assertExact(Node.withRules(RULE).bean("dataSource", DataSource.class, pool));
+        }
+        assertThat(postgres.sql().number("SELECT count(*) FROM chosen.ratelimit_buckets"))
+                .isPositive();
+    }
+
+    @Test
+    void r2dbcVerifiesAgainstTheJvmsTrustStore() throws IOException, GeneralSecurityException {
+        NodeBuilder builder = Node.withRules(RULE)
+                .set(
+                        "ratelimit.store=postgres",
+                        "spring.r2dbc.url=r2dbc:postgresql://127.0.0.1:" + postgres.port() + "?sslMode=verify-full",
+                        "spring.r2dbc.name=postgres",
+                        "spring.r2dbc.username=shop",
+                        "spring.r2dbc.password=p@ss+w/rd");
+        try (Node node = builder.plain()) {
+            Waits.until("it has tried", node::isDegraded);
+            assertThat(node.bean(StoreStatus.class).problem().get()).contains("TLS");
+        }
+        Path store = directory.resolve("trusted.p12");
+        try (OutputStream out = Files.newOutputStream(store)) {
+            new PemSslStoreBundle(
+                            null,
+                            PemSslStoreDetails.forCertificate(certificate.file().toString()))
+                    .getTrustStore()
+                    .store(out, "changeit".toCharArray());
+        }
+        Properties before = (Properties) System.getProperties().clone();
+        System.setProperty("javax.net.ssl.trustStore", store.toString());
+        System.setProperty("javax.net.ssl.trustStorePassword", "changeit");
+        try {
+            assertExact(builder);
+        } finally {
+            System.setProperties(before);
+        }
     }
 
     @ParameterizedTest

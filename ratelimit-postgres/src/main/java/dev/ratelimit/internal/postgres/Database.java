@@ -6,7 +6,9 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.time.Duration;
+import java.util.Objects;
 import java.util.Properties;
 import java.util.function.Supplier;
 import org.apache.commons.logging.LogFactory;
@@ -31,7 +33,8 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
         Address current = address.get();
         return current.url() + " " + schema.quotedName() + " "
                 + current.options().get("currentSchema") + " "
-                + current.options().get("user");
+                + current.options().get("user") + " " + current.options().get("options") + " "
+                + Objects.hashCode(current.initSql());
     }
 
     /** The longest that a statement may run, and that a transaction may stand idle with its locks. */
@@ -66,6 +69,11 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
         }
         Connection connection = requireNonNull(new Driver().connect(current.url(), options));
         try {
+            if (current.initSql() != null) {
+                try (Statement statement = connection.createStatement()) {
+                    statement.execute(current.initSql());
+                }
+            }
             prepareIfDirect(connection);
             return connection;
         } catch (SQLException e) {

@@ -10,7 +10,7 @@ import java.util.stream.Stream;
 /** The failures that need a person, with their fixes. A pooler gives most errors one SQLSTATE, so the message counts too. */
 enum Problems {
     TLS(
-            "\\b(SSL|TLS)\\b.*(error|support|failed|certificate|key)|could not be verified|no encryption|SSL required",
+            "\\b(SSL|TLS)\\b.*(error|support|failed|certificate|key)|could not be verified|SSLSocketFactory|no encryption|SSL required",
             "fails the TLS handshake, or demands TLS",
             "Check sslmode and sslrootcert in the URL, and that the certificate names this host."),
     CREDENTIALS(
