@@ -22,6 +22,7 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.graphql.execution.GraphQlSource;
+import org.springframework.graphql.server.WebSocketGraphQlInterceptor;
 
 /** The entrance for GraphQL, where its library is present. */
 @Configuration(proxyBeanMethods = false)
@@ -49,23 +50,27 @@ final class GraphQlConfiguration {
 
     /** An application that builds its own source, or sets an instrumentation on graphql-java's builder, drops the beans. */
     @Bean
-    @ConditionalOnProperty("ratelimit.graphql.rule")
-    SmartInitializingSingleton rateLimitGraphQlCheck(ObjectProvider<GraphQlSource> sources, List<Instrumentation> all) {
+    SmartInitializingSingleton rateLimitGraphQlCheck(
+            ObjectProvider<GraphQlSource> sources,
+            ObjectProvider<Instrumentation> all,
+            ObjectProvider<WebSocketGraphQlInterceptor> logins) {
+        // Without a rule, only an annotated field behind a WebSocket's login needs them.
+        boolean needsLogins =
+                logins.stream().findAny().isPresent() || all.stream().anyMatch(OperationCosts.class::isInstance);
         List<Instrumentation> own = all.stream()
-                .filter(bean -> bean instanceof OperationCosts || bean instanceof LaterLogins)
+                .filter(bean -> bean instanceof OperationCosts || (needsLogins && bean instanceof LaterLogins))
                 .toList();
-        return () -> Values.read("graphql.rule", () -> {
+        return () -> {
             List<Instrumentation> used = sources.stream()
                     .flatMap(source -> partsOf(source.graphQl().getInstrumentation()))
                     .toList();
             if (!used.isEmpty() && !used.containsAll(own)) {
                 throw new InvalidSettingException(
-                        "The GraphQlSource lacks the limiter's Instrumentation beans, so no operation would pay.",
+                        "The GraphQlSource lacks the limiter's Instrumentation beans, so no operation would pay ratelimit.graphql.rule, and a WebSocket's user would count as anonymous.",
                         "Give your GraphQlSource every Instrumentation bean. Declare your own instrumentation as a bean,"
                                 + " since setting it on GraphQL.Builder replaces all others.");
             }
-            return used;
-        });
+        };
     }
 
     private static Stream<Instrumentation> partsOf(Instrumentation instrumentation) {

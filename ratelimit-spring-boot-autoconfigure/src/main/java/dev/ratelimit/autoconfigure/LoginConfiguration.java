@@ -19,7 +19,7 @@ final class LoginConfiguration {
     static final class WithSecurity {
         @Bean
         static GuardedManagers rateLimitGuardedManagers(ConfigurableListableBeanFactory beans) {
-            return new GuardedManagers(beans, () -> beans.getBean(LoginGuard.class));
+            return new GuardedManagers(beans);
         }
     }
 }

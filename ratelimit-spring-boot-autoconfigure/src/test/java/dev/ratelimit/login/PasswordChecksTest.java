@@ -1,6 +1,7 @@
 package dev.ratelimit.login;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.ratelimit.testing.Node;
@@ -12,6 +13,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.Callable;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -77,6 +79,13 @@ class PasswordChecksTest {
         @Bean
         AuthenticationManager manager(AuthenticationConfiguration configuration) {
             return configuration.getAuthenticationManager();
+        }
+    }
+
+    record Sealed() implements AuthenticationManager {
+        @Override
+        public Authentication authenticate(Authentication login) {
+            throw new BadCredentialsException("Wrong");
         }
     }
 
@@ -255,6 +264,20 @@ class PasswordChecksTest {
                         .containsExactly(400, 400, 400, 400, 400, 429);
             }
         }
+    }
+
+    @Test
+    void aManagerThatCannotBeGuardedStopsOnlyAnApplicationWithALoginRule() {
+        assumeTrue(manager == Manager.BLOCKING, "It starts an application of its own");
+        Function<String, NodeBuilder> application =
+                rule -> Node.withRules(rule).set("ratelimit.store=memory").with(Sealed.class);
+        application.apply("api: {match: /**, limit: 5/s}").plain().close();
+        assertThatThrownBy(() -> application
+                        .apply("login: {match: /**, key: [login-name, ip], count: failed-logins, limit: 5/15m}")
+                        .plain()
+                        .close())
+                .hasMessageContaining("Sealed")
+                .hasMessageContaining("no proxy can extend");
     }
 
     @Test

@@ -183,9 +183,7 @@ class KafkaLawTest {
                 "spring.kafka.listener.ack-mode=" + script.ackMode(),
                 "spring.kafka.listener.ack-count=3",
                 "spring.kafka.listener.ack-time=300ms",
-                "spring.kafka.consumer.max-poll-records=" + (script.kind() == Kind.BATCH ? 6 : 500),
-                // Spring Kafka commits the transaction of a record that such a handler keeps.
-                "forwards-first=" + (script.errors() != Errors.KEEPING_HANDLER));
+                "spring.kafka.consumer.max-poll-records=" + (script.kind() == Kind.BATCH ? 6 : 500));
         if (script.transactions()) {
             group.withTransactions();
         }

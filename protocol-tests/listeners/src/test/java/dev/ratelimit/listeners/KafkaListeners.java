@@ -42,28 +42,25 @@ final class KafkaListeners {
         @Value("${sleep-millis:0}")
         long sleepMillis;
 
-        /** Only a rollback then keeps a refusal from forwarding a record twice. */
-        @Value("${forwards-first:true}")
-        boolean forwardsFirst;
-
         void handle(List<String> records, @Nullable Acknowledgment acknowledgment) {
             work.begun.incrementAndGet();
-            forwardIf(forwardsFirst, records);
+            // First, so that only a rollback keeps a refusal from forwarding a record twice.
+            forward(records);
             Waits.sleep(Duration.ofMillis(sleepMillis * records.size()));
             service.call(records.size());
             Work.throwIfRefused(limiter);
             if (records.get(0).endsWith("!")) {
                 throw new IllegalArgumentException(records.get(0));
             }
-            forwardIf(!forwardsFirst, records);
+
             work.handled.addAll(records);
             if (acknowledgment != null) {
                 acknowledgment.acknowledge();
             }
         }
 
-        private void forwardIf(boolean now, List<String> records) {
-            if (now && template.isTransactional()) {
+        private void forward(List<String> records) {
+            if (template.isTransactional()) {
                 records.stream().filter(record -> !record.endsWith("!")).forEach(record -> template.send(out, record));
             }
         }

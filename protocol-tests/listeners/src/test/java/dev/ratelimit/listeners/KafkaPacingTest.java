@@ -11,10 +11,14 @@ import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Waits;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.listener.BatchListenerFailedException;
@@ -22,6 +26,7 @@ import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.DefaultErrorHandler;
 import org.springframework.util.backoff.FixedBackOff;
 import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
 
 /** One case for each way in which pacing could lose or repeat a record. {@link KafkaLawTest} mixes them. */
 class KafkaPacingTest {
@@ -282,6 +287,71 @@ class KafkaPacingTest {
             group.with(Errors.SEEKING_HANDLER).withEarlyHandBacks().join();
             group.work.awaitHandled(6);
             assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
+        }
+    }
+
+    static class RefusedLater extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}")
+        public Mono<Void> on(String record) {
+            return Mono.<Void>fromRunnable(() -> handle(List.of(record), null))
+                    .subscribeOn(Schedulers.boundedElastic());
+        }
+    }
+
+    static class Future extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}", batch = "true")
+        @RateLimited(value = "own", cost = "#records.size()")
+        public CompletableFuture<Void> on(List<String> records) {
+            return CompletableFuture.runAsync(() -> handle(records, null));
+        }
+    }
+
+    static Stream<Arguments> asyncListeners() {
+        return Stream.of(
+                Arguments.of(RefusedLater.class, Source.SERVICE, "spring.kafka.consumer.max-poll-records=6"),
+                Arguments.of(Future.class, Source.OWN, "spring.kafka.consumer.max-poll-records=6"),
+                Arguments.of(Future.class, Source.THROWN, "spring.kafka.consumer.max-poll-records=2"));
+    }
+
+    @ParameterizedTest
+    @MethodSource("asyncListeners")
+    void aRecordIsNotAcknowledgedWhileItsAsyncWorkIsRefused(Class<?> listener, Source source, String polls) {
+        List<String> records = Work.records(1, 6);
+        try (Group group = new Group(records, listener, source, source == Source.THROWN ? "1/s" : "2/s")) {
+            group.set(polls).with(Errors.SEEKING_HANDLER).withEarlyHandBacks().join();
+            Waits.until("all is committed", () -> Broker.committed(group.topic) == 6);
+            assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
+            assertThat(group.work.dead).isEmpty();
+        }
+    }
+
+    @Tag("tools")
+    @Test
+    void aRefusalRollsBackWhatWasSentUnderAHandlerThatDoesNotSeek() {
+        List<String> records = Work.records(1, 4);
+        try (Group group = new Group(records, KafkaListeners.Single.class, Source.THROWN, "2/2s")) {
+            group.withTransactions().with(Errors.KEEPING_HANDLER).join();
+            Waits.until("all is committed", () -> Broker.committed(group.topic) == 4);
+            group.close();
+            assertThat(Broker.forwarded(group.topic)).isEqualTo(records);
+            assertThat(group.work.dead).isEmpty();
+        }
+    }
+
+    @Tag("tools")
+    @Test
+    void aBatchWhoseRetryWaitsBeyondThePollIntervalKeepsThePartitions() {
+        try (Group group = new Group(List.of("0-00!"), KafkaListeners.Batch.class, Source.OWN, "1/16s")) {
+            DefaultErrorHandler oneRetry = new DefaultErrorHandler(
+                    (record, failure) -> group.work.dead.add(String.valueOf(record.value())), new FixedBackOff(0, 1));
+            group.member.bean("errors", CommonErrorHandler.class, oneRetry);
+            group.set("spring.kafka.consumer.properties.max.poll.interval.ms=12000")
+                    .join();
+            Waits.until("it has failed once", () -> group.work.begun.get() == 1);
+            List<String> members = Broker.members(group.topic);
+            Waits.until("it is committed", () -> Broker.committed(group.topic) == 1);
+            assertThat(Broker.members(group.topic)).hasSize(1).isEqualTo(members);
+            assertThat(group.work.begun).hasValue(2);
         }
     }
 

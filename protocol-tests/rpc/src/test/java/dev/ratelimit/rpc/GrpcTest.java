@@ -28,6 +28,7 @@ import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
@@ -191,11 +192,18 @@ class GrpcTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"Matched", "Annotated", "MatchedStream", "AnnotatedStream"})
-    void aSlotIsHeldWhileTheHandlerRunsAfterItsClientHasCancelled(String method) {
+    @CsvSource({
+        "Matched, hold",
+        "Annotated, hold",
+        "MatchedStream, hold",
+        "AnnotatedStream, hold",
+        "Matched, elsewhere",
+        "Annotated, elsewhere"
+    })
+    void aSlotIsHeldWhileTheHandlerRunsAfterItsClientHasCancelled(String method, String how) {
         Work work = node.bean(Work.class);
-        GrpcClient.Call call = leaver.startAs(user, method, "hold" + user);
-        work.awaitBegun("hold" + user);
+        GrpcClient.Call call = leaver.startAs(user, method, how + user);
+        work.awaitBegun(how + user);
         call.handle().cancel("Enough", null);
         try {
             // Nothing tells when the server has seen the cancel. A slow machine only makes this test milder.
@@ -204,7 +212,7 @@ class GrpcTest {
                 assertThat(client.callAs(user, method, "")).isEqualTo(RESOURCE_EXHAUSTED);
             }
         } finally {
-            work.finish("hold" + user);
+            work.finish(how + user);
         }
         Waits.until("the slot is free", () -> client.callAs(user, method, "") == OK);
     }

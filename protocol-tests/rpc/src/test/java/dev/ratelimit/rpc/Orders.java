@@ -57,6 +57,10 @@ class Orders implements BindableService {
     }
 
     public void answer(StringValue request, StreamObserver<StringValue> answers) {
+        if (request.getValue().startsWith("elsewhere")) {
+            work.begin(request.getValue()).thenAccept(done -> answer(StringValue.of(""), answers));
+            return;
+        }
         switch (request.getValue()) {
             case "missing" -> answers.onError(Status.NOT_FOUND.asException());
             case "broken" -> throw new IllegalStateException("Broken");

@@ -14,10 +14,7 @@ import reactor.core.scheduler.Schedulers;
 import reactor.util.context.Context;
 import reactor.util.retry.Retry;
 
-/**
- * Paces a stream that a listener subscribes to or returns. Spring Kafka acknowledges a record whose stream fails, so
- * one that is returned never ends in a refusal. It waits on a timer instead, while the paused consumer polls.
- */
+/** Paces a stream that a listener subscribes to or returns. Once the consumer's thread can wait no longer, it waits on a timer. */
 record PacedStream(MethodEntrance entrance, LimitedMethod method, Origin origin, Account account, Pacer listener) {
 
     /** Spring Kafka subscribes to a listener's Mono on the consumer's thread. A service that it calls later, on another, must wait too. */
@@ -42,12 +39,9 @@ record PacedStream(MethodEntrance entrance, LimitedMethod method, Origin origin,
                 true,
                 new Prepayment());
         Mono<Entry> attempt = Mono.fromCallable(() -> await(own, arguments));
-        Retry later = Retry.from(signals -> signals.concatMap(signal -> whenToRetry(signal.failure(), own)));
-        Flux<Object> work = Mono.defer(
-                        () -> isOnListenersThread() ? attempt : attempt.subscribeOn(Schedulers.boundedElastic()))
-                .retryWhen(later)
+        return Mono.defer(() -> isOnListenersThread() ? attempt : attempt.subscribeOn(Schedulers.boundedElastic()))
+                .retryWhen(later(own))
                 .flatMapMany(body);
-        return method.isListener() ? work.retryWhen(later) : work;
     }
 
     private Entry await(Pacer pacer, @Nullable Object[] arguments) {
@@ -58,8 +52,12 @@ record PacedStream(MethodEntrance entrance, LimitedMethod method, Origin origin,
         return listener.equals(Pacer.current());
     }
 
+    static Retry later(Pacer pacer) {
+        return Retry.from(signals -> signals.concatMap(signal -> whenToRetry(signal.failure(), pacer)));
+    }
+
     /** After a stop it never comes, so the record stays unacknowledged and is delivered again. */
-    private static Mono<Long> whenToRetry(Throwable failure, Pacer pacer) {
+    static Mono<Long> whenToRetry(Throwable failure, Pacer pacer) {
         Decision refusal = Pacer.refusalIn(failure);
         if (refusal == null) {
             return Mono.error(failure);

@@ -9,6 +9,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.DoubleSupplier;
 import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 public record Pacer(
         BooleanSupplier running, DoubleSupplier timeUsed, boolean handsBack, boolean isAsync, Prepayment prepayment) {
     private static final ThreadLocal<@Nullable Pacer> CURRENT = new ThreadLocal<>();
+    private static final ThreadLocal<@Nullable Exception> PENDING = new ThreadLocal<>();
     private static final long STEP_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
     private static final int MAX_CAUSES = 50;
 
@@ -43,17 +45,30 @@ public record Pacer(
         }
     }
 
-    /** Runs work whose message must not go back for lack of time. It then waits as a slow listener would. */
-    public static void withoutHandingBack(Runnable work) {
-        Pacer pacer = CURRENT.get();
-        CURRENT.set(
-                pacer == null
-                        ? null
-                        : new Pacer(pacer.running, pacer.timeUsed, false, pacer.isAsync, pacer.prepayment));
+    /** Keeps a refusal between two calls that a container makes on this thread, and gives the one that was kept before. */
+    public static @Nullable Exception swapPending(@Nullable Exception refusal) {
+        Exception before = PENDING.get();
+        PENDING.set(refusal);
+        return before;
+    }
+
+    /** For a thread that is not the listener's own. A refused call fails there at once, and is tried again later. */
+    static Pacer neverWaiting(BooleanSupplier running) {
+        return new Pacer(running, () -> 1, true, true, new Prepayment());
+    }
+
+    Pacer handingBack() {
+        return new Pacer(running, timeUsed, true, isAsync, prepayment);
+    }
+
+    @Nullable
+    Object during(MethodInvocation call) throws Throwable {
+        Pacer before = CURRENT.get();
+        CURRENT.set(this);
         try {
-            work.run();
+            return call.proceed();
         } finally {
-            CURRENT.set(pacer);
+            CURRENT.set(before);
         }
     }
 

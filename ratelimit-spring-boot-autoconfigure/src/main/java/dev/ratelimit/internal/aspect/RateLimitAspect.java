@@ -11,7 +11,7 @@ import org.springframework.util.function.SingletonSupplier;
 public final class RateLimitAspect extends StaticMethodMatcherPointcutAdvisor {
 
     /** After method security, and before a transaction takes a connection. */
-    private static final int ORDER = 1000;
+    static final int ORDER = 1000;
 
     /** The advice is made at the first call, because advisors are created before ordinary beans. */
     public RateLimitAspect(Supplier<MethodInterceptor> advice) {

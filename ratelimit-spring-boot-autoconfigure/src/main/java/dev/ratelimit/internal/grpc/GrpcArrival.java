@@ -29,6 +29,7 @@ import io.grpc.Status;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
 import java.util.stream.StreamSupport;
 import org.jspecify.annotations.Nullable;
@@ -46,6 +47,8 @@ public record GrpcArrival(
         implements ServerInterceptor, Ordered {
 
     static final Attributes.Key<ProtocolOrigin> ORIGIN = Attributes.Key.create("dev.ratelimit.origin");
+
+    static final Attributes.Key<CompletableFuture<Boolean>> ANSWERED = Attributes.Key.create("dev.ratelimit.answered");
 
     // Metadata refuses to be asked for any other name.
     private static final Pattern TEXT_HEADER = Pattern.compile("[\\w.-]+(?<!(?i)-bin)");
@@ -106,18 +109,48 @@ public record GrpcArrival(
         if (name != null && !GrpcEntrance.admit(guard.enter(Stage.BEFORE_SECURITY, origin, name), call, origin)) {
             return new ServerCall.Listener<>() {};
         }
+        // A stream's work ends at a cancel, since gRPC throws at its next message.
+        CompletableFuture<Boolean> answered =
+                call.getMethodDescriptor().getType().serverSendsOneMessage()
+                        ? new CompletableFuture<>()
+                        : CompletableFuture.completedFuture(true);
         ServerCall<Q, R> watched = new ForwardingServerCall.SimpleForwardingServerCall<>(call) {
             @Override
             public Attributes getAttributes() {
-                return super.getAttributes().toBuilder().set(ORIGIN, origin).build();
+                return super.getAttributes().toBuilder()
+                        .set(ORIGIN, origin)
+                        .set(ANSWERED, answered)
+                        .build();
+            }
+
+            /** Under the servlet container this throws once the client has left, and the handler never gets to close. */
+            @Override
+            public void sendHeaders(Metadata headers) {
+                try {
+                    super.sendHeaders(headers);
+                } catch (RuntimeException e) {
+                    answered.complete(true);
+                    throw e;
+                }
+            }
+
+            /** A handler that learns of the cancel has no reason to answer. */
+            @Override
+            public boolean isCancelled() {
+                boolean isCancelled = super.isCancelled();
+                if (isCancelled) {
+                    answered.complete(true);
+                }
+                return isCancelled;
             }
 
             @Override
             public void close(Status status, Metadata trailers) {
                 origin.end(GrpcEntrance.outcomeOf(status));
+                answered.complete(true);
                 super.close(status, trailers);
             }
         };
-        return new CallListener<>(guard.origins(), origin, carrier, () -> next.startCall(watched, metadata));
+        return new CallListener<>(guard.origins(), origin, carrier, answered, () -> next.startCall(watched, metadata));
     }
 }

@@ -42,7 +42,12 @@ public record GrpcEntrance(ProtocolRules rules, Origins origins) implements Serv
         }
         // Last of all, so that an adaptive limit compares it with other calls of this method.
         origin.account().reached(() -> method);
-        return new CallListener<>(origins, origin, null, () -> next.startCall(call, metadata));
+        return new CallListener<>(
+                origins,
+                origin,
+                null,
+                Objects.requireNonNull(call.getAttributes().get(GrpcArrival.ANSWERED)),
+                () -> next.startCall(call, metadata));
     }
 
     /** Waits for the decision, and closes the call if that is a refusal. */

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.kafka;
 import dev.ratelimit.Decision;
 import dev.ratelimit.internal.aspect.Pacer;
 import dev.ratelimit.internal.queue.Proxies;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -10,6 +11,8 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.common.errors.WakeupException;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.log.LogAccessor;
 import org.springframework.kafka.KafkaException;
@@ -57,22 +60,57 @@ public final class HandBack implements MethodInterceptor {
 
     @Override
     public @Nullable Object invoke(MethodInvocation call) throws Throwable {
+        Exception pending = Pacer.swapPending(null);
+        if (pending != null) {
+            throw pending;
+        }
         Exception failure = argument(call, Exception.class);
         if (failure != null && Pacer.refusalIn(failure) != null) {
             return handBack(call, failure);
         }
         Runnable retry = argument(call, Runnable.class);
         if (failure != null && retry != null) {
-            // A batch's handler calls the listener again by itself. After a hand-back it would count its retries anew,
-            // without end.
-
-            call.getArguments()[call.getArguments().length - 1] =
-                    (Runnable) () -> Pacer.withoutHandingBack(() -> Escape.onRefusal(retry));
+            call.getArguments()[call.getArguments().length - 1] = (Runnable) () -> retryBatch(retry, call);
         }
         try {
             return call.proceed();
         } catch (Escape escape) {
             return handBack(call, escape.failure());
+        }
+    }
+
+    /**
+     * A batch's handler calls the listener again by itself. After a hand-back it would count its retries anew, without end.
+     * Spring's handlers pause the consumer and poll between their tries, so the same is done between refused ones.
+     */
+    private static void retryBatch(Runnable listener, MethodInvocation call) {
+        Consumer<?, ?> consumer = Objects.requireNonNull(argument(call, Consumer.class));
+        ConsumerRecords<?, ?> batch = Objects.requireNonNull(argument(call, ConsumerRecords.class));
+        while (true) {
+            try {
+                listener.run();
+                return;
+            } catch (RuntimeException failure) {
+                Decision refusal = Pacer.refusalIn(failure);
+                Pacer pacer = Pacer.current();
+                if (refusal == null) {
+                    throw failure;
+                }
+                if (pacer == null || !pacer.running().getAsBoolean() || !pollKeeps(batch, consumer)) {
+                    throw new Escape(failure);
+                }
+                pacer.backOff(refusal, false);
+            }
+        }
+    }
+
+    private static boolean pollKeeps(ConsumerRecords<?, ?> batch, Consumer<?, ?> consumer) {
+        try {
+            return consumer.paused().containsAll(consumer.assignment())
+                    && consumer.poll(Duration.ZERO).isEmpty()
+                    && consumer.assignment().containsAll(batch.partitions());
+        } catch (WakeupException stopping) {
+            return false;
         }
     }
 
@@ -83,9 +121,14 @@ public final class HandBack implements MethodInterceptor {
             pacer.backOff(refusal, false);
         }
         Iterable<?> unhandled = argument(call, Iterable.class);
+        MessageListenerContainer container = Objects.requireNonNull(argument(call, MessageListenerContainer.class));
+        boolean hasTransactions = hasTransactions(container.getContainerProperties());
         if (unhandled == null) {
-            // For a handler that doesn't seek, the container keeps a record that was not handled.
-            return false;
+            // For a handler that doesn't seek, the container keeps a record that was not handled. But it would commit
+            // what
+            // the listener has sent, and it ignores an exception from here. One from its next call rolls that back.
+            Pacer.swapPending(hasTransactions ? failure : null);
+            return hasTransactions;
         }
         List<ConsumerRecord<?, ?>> records = new ArrayList<>();
         unhandled.forEach(record -> records.add((ConsumerRecord<?, ?>) record));
@@ -94,9 +137,7 @@ public final class HandBack implements MethodInterceptor {
             SeekUtils.doSeeksToBegin(records, consumer, LOG);
             return null;
         }
-        MessageListenerContainer container = Objects.requireNonNull(argument(call, MessageListenerContainer.class));
-        if (failure.getCause() instanceof BatchListenerFailedException partly
-                && !hasTransactions(container.getContainerProperties())) {
+        if (failure.getCause() instanceof BatchListenerFailedException partly && !hasTransactions) {
             // The listener says how far it got. Without this, it might never get further.
             int done = partly.getRecord() == null ? partly.getIndex() : records.indexOf(partly.getRecord());
             records.subList(0, done >= 0 && done < records.size() ? done : 0).clear();

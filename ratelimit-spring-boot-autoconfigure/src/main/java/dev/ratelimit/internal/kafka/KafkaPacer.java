@@ -32,7 +32,7 @@ public record KafkaPacer(ListableBeanFactory beans) implements ApplicationListen
         } else if (event instanceof ConsumerStartingEvent
                 && event.getSource() instanceof KafkaMessageListenerContainer<?, ?> container) {
             ContainerProperties properties = container.getContainerProperties();
-            boolean isAsync = properties.getMessageListener() instanceof AsyncRepliesAware it && it.isAsyncReplies();
+            boolean isAsync = isAsync(properties);
             // A container that was made after start-up has no guard. Its listener is just slow, at a stop too.
             boolean isGuarded = HandBack.guards(container);
             boolean handsBack = isGuarded && (IS_RECENT || !(isAsync || properties.isAsyncAcks()));
@@ -43,6 +43,10 @@ public record KafkaPacer(ListableBeanFactory beans) implements ApplicationListen
                     handsBack,
                     isAsync);
         }
+    }
+
+    public static boolean isAsync(ContainerProperties properties) {
+        return properties.getMessageListener() instanceof AsyncRepliesAware it && it.isAsyncReplies();
     }
 
     /** These events are of use only on the consumer's thread. */

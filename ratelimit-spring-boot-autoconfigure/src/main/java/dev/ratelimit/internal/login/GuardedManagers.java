@@ -1,11 +1,14 @@
 package dev.ratelimit.internal.login;
 
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import java.lang.reflect.Member;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentSkipListSet;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
@@ -14,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.support.RootBeanDefinition;
@@ -29,15 +33,25 @@ import org.springframework.util.function.SingletonSupplier;
  * Puts the login guard in front of every authentication manager that is a bean, or that Spring Security builds. Its events
  * would not do: they come too late to stop a guess, and the reactive managers publish none.
  */
-public record GuardedManagers(ConfigurableListableBeanFactory beans, Supplier<LoginGuard> guard)
-        implements BeanPostProcessor {
+public record GuardedManagers(ConfigurableListableBeanFactory beans, Supplier<LoginGuard> guard, Set<String> unguarded)
+        implements BeanPostProcessor, SmartInitializingSingleton {
 
     /** WebFlux's default manager is no bean, and is shown to this one alone. */
     private static final String REACTIVE_POST_PROCESSOR = "reactiveAuthenticationManagerPostProcessor";
 
     /** The guard is looked up at the first login, because post-processors are created before ordinary beans. */
-    public GuardedManagers {
-        guard = SingletonSupplier.of(guard);
+    public GuardedManagers(ConfigurableListableBeanFactory beans) {
+        this(beans, SingletonSupplier.of(() -> beans.getBean(LoginGuard.class)), new ConcurrentSkipListSet<>());
+    }
+
+    @Override
+    public void afterSingletonsInstantiated() {
+        if (!unguarded.isEmpty() && guard.get().hasRules()) {
+            throw new InvalidSettingException(
+                    "The login rule can't count the passwords that the beans " + unguarded
+                            + " check, since no proxy can extend their class.",
+                    "Make each in a @Bean method that returns AuthenticationManager or ReactiveAuthenticationManager.");
+        }
     }
 
     @Override
@@ -56,9 +70,13 @@ public record GuardedManagers(ConfigurableListableBeanFactory beans, Supplier<Lo
         if (canBeSubclassed(type) && !NativeDetector.inNativeImage()) {
             return proxy(bean, true, "authenticate", this::authenticate);
         }
-        return ClassUtils.isLambdaClass(type) || isDeclaredAsInterface(name)
-                ? proxy(bean, false, "authenticate", this::authenticate)
-                : bean;
+        if (ClassUtils.isLambdaClass(type) || isDeclaredAsInterface(name)) {
+            return proxy(bean, false, "authenticate", this::authenticate);
+        }
+        if (beans.containsBeanDefinition(name)) {
+            unguarded.add(name);
+        }
+        return bean;
     }
 
     /** A subclass proxy has none of its target's state, which a final method or a visible field would then read. */

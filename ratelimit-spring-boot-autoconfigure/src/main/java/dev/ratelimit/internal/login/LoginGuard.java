@@ -87,6 +87,7 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Reje
     Object check(Guess guess, MethodInvocation check) throws Throwable {
         Origin origin = origins.current();
         if (!Origins.isRequest(origin)) {
+            warnOfUnknownRequest();
             return check.proceed();
         }
         Entry entry = rejections.tryFor(origin, guess);
@@ -107,6 +108,22 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Reje
         } finally {
             origins.carry(before);
             origin.account().await(ended(origin, guess, entry, failure));
+        }
+    }
+
+    boolean hasRules() {
+        return rulebook.configured().values().stream().anyMatch(Rule::guardsLogin);
+    }
+
+    /** To count it by the name alone would let a stranger lock the user out. */
+    private void warnOfUnknownRequest() {
+        if (hasRules()) {
+            rulebook.warnings()
+                    .raise(
+                            "the login guard",
+                            () -> "An AuthenticationManager was called on a thread that knows no request."
+                                    + " The login rule counts that password only if the handler has @RateLimited with the name."
+                                    + " Call the manager on the request's thread, or on an executor that propagates context.");
         }
     }
 

@@ -9,8 +9,8 @@ import org.jspecify.annotations.Nullable;
 public final class ServedCall {
     private final Origin request;
 
-    // Guarded by this. gRPC runs a call's steps one at a time.
-    private boolean isRunning;
+    // Guarded by this.
+    private int running;
     private boolean isOver;
     private @Nullable Runnable pendingEnd;
 
@@ -30,13 +30,15 @@ public final class ServedCall {
 
     /** The application's code is about to run. */
     public synchronized void beginStep() {
-        isRunning = true;
+        running++;
     }
 
     public void endStep() {
         Runnable end;
         synchronized (this) {
-            isRunning = false;
+            if (--running > 0) {
+                return;
+            }
             end = pendingEnd;
             pendingEnd = null;
         }
@@ -45,11 +47,11 @@ public final class ServedCall {
         }
     }
 
-    /** Runs {@code end} now, or else after the step that is running. */
+    /** Runs {@code end} now, or else after the steps that are running. */
     public void endRequest(Runnable end) {
         synchronized (this) {
             isOver = true;
-            if (isRunning) {
+            if (running > 0) {
                 pendingEnd = pendingEnd == null ? end : pendingEnd;
                 return;
             }

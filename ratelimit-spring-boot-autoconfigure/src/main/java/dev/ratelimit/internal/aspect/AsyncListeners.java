@@ -1,0 +1,77 @@
+package dev.ratelimit.internal.aspect;
+
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
+import org.springframework.core.KotlinDetector;
+import org.springframework.core.annotation.MergedAnnotations;
+import reactor.core.publisher.Mono;
+
+/**
+ * Spring Kafka acknowledges a record whose Mono or future fails. So such a listener never ends in a refusal: it is called
+ * again later, while the paused consumer polls. It needs no annotation for this, since the refusal may be a service's.
+ */
+@SuppressWarnings("serial") // Spring's advisors are serializable; this one is never serialized.
+public final class AsyncListeners extends StaticMethodMatcherPointcutAdvisor {
+    private static final int CANNOT_BE_PROXIED = Modifier.FINAL | Modifier.PRIVATE | Modifier.STATIC;
+
+    private final BooleanSupplier applicationRuns;
+
+    public AsyncListeners(BooleanSupplier applicationRuns) {
+        this.applicationRuns = applicationRuns;
+        setAdvice((MethodInterceptor) this::invoke);
+        setOrder(RateLimitAspect.ORDER - 1);
+    }
+
+    @Override
+    public boolean matches(Method method, Class<?> type) {
+        return (method.getReturnType() == Mono.class || isFuture(method) || KotlinDetector.isSuspendingFunction(method))
+                && (method.getModifiers() & CANNOT_BE_PROXIED) == 0
+                && !Modifier.isFinal(type.getModifiers())
+                && MergedAnnotations.from(method, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY).stream()
+                        .anyMatch(found -> found.getType().getName().startsWith("org.springframework.kafka."));
+    }
+
+    private static boolean isFuture(Method method) {
+        return method.getReturnType() == CompletableFuture.class;
+    }
+
+    private @Nullable Object invoke(MethodInvocation call) throws Throwable {
+        Pacer consumer = Pacer.current();
+        // Under @Async, this is not the consumer's thread.
+        Pacer elsewhere = Pacer.neverWaiting(consumer == null ? applicationRuns : consumer.running());
+        Mono<Object> first;
+        try {
+            first = attempt(call, consumer == null ? elsewhere : consumer.handingBack());
+        } catch (RuntimeException failure) {
+            if (Pacer.refusalIn(failure) == null) {
+                throw failure;
+            }
+            first = Mono.error(failure);
+        }
+        Mono<Object> again = Mono.defer(() -> {
+            try {
+                return attempt(call, elsewhere);
+            } catch (Throwable failure) {
+                return Mono.error(failure);
+            }
+        });
+        Mono<Object> work = first.onErrorResume(failure ->
+                PacedStream.whenToRetry(failure, elsewhere).then(again.retryWhen(PacedStream.later(elsewhere))));
+        return isFuture(call.getMethod()) ? work.toFuture() : work;
+    }
+
+    private static Mono<Object> attempt(MethodInvocation call, Pacer pacer) throws Throwable {
+        Object result = pacer.during(((ProxyMethodInvocation) call).invocableClone());
+        if (result instanceof CompletableFuture<?> future) {
+            return Mono.fromFuture(future);
+        }
+        return result instanceof Mono<?> mono ? mono.cast(Object.class) : Mono.justOrEmpty(result);
+    }
+}
