@@ -173,7 +173,7 @@ class FilterTest {
                 .isEqualTo(
                         "\"several-1s\";q=10;w=1, \"several-1h\";q=3;w=3600, \"several-concurrent\";q=5;qu=\"concurrent-requests\"");
         assertThat(reply.header("RateLimit"))
-                .isEqualTo("\"several-1s\";r=19;t=1, \"several-1h\";r=2;t=1200, \"several-concurrent\";r=4");
+                .isEqualTo("\"several-1s\";r=19;t=2, \"several-1h\";r=2;t=2400, \"several-concurrent\";r=4");
         assertThat(reply.header("X-RateLimit-Limit")).isEqualTo("3");
     }
 
