@@ -24,6 +24,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Waits take real time, so it is the subject here. */
@@ -136,6 +137,37 @@ class WaitingTest {
             assertThat(List.of(second, third)).noneMatch(CompletableFuture::isDone);
             node.close();
             assertThat(third.join().isAllowed()).as("a shutdown ends the wait").isFalse();
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"token-bucket, 10", "leaky-bucket, 10", "token-bucket, 1000"})
+    void oneRulesWaitersGiveWayToAnothersAndAreNotBannedForIt(String algorithm, int places) {
+        TestClock clock = new TestClock();
+        try (Node node = StoreKind.MEMORY
+                .withRules("flooded: {limit: 1/min burst 1, ban: 1h, algorithm: %s}\nhonest: {limit: 1/s}"
+                        .formatted(algorithm))
+                .clock(clock)
+                .set("ratelimit.max-waiting=" + places)
+                .plain()) {
+            List<CompletableFuture<Decision>> flood = new ArrayList<>();
+            for (String key : List.of("k", "other")) {
+                Attempt attempt = patient(node, "flooded").key(key).maxWait(Duration.ofDays(1));
+                attempt.acquire();
+                IntStream.range(0, places / 2).forEach(i -> flood.add(attempt.acquireAsync()));
+            }
+            assertThat(flood).noneMatch(CompletableFuture::isDone);
+
+            patient(node, "honest").acquire();
+            CompletableFuture<Decision> honest = patient(node, "honest").acquireAsync();
+            clock.advance(Duration.ofSeconds(1));
+
+            assertThat(honest.join().isAllowed()).isTrue();
+            Waits.until("one has lost its place", () -> flood.stream().anyMatch(CompletableFuture::isDone));
+            assertThat(flood)
+                    .filteredOn(CompletableFuture::isDone)
+                    .singleElement()
+                    .satisfies(lost -> assertThat(lost.join().getReason()).isEqualTo(Decision.Reason.LIMIT));
         }
     }
 

@@ -62,7 +62,11 @@ class LeakyBucketTest {
                     .as("the refusal cost nothing")
                     .contains(Duration.ofMinutes(3));
             Stream.of("other", "other").forEach(queue);
-            assertThat(node.served(1, "r", "third")).isZero();
+            queue.accept("third");
+            Waits.until(
+                    "the latest of those who hold the most has left",
+                    () -> !waiting.get(3).isAlive());
+            assertThat(node.served(1, "r", "other")).as("the room is full").isZero();
             for (Thread thread : waiting) {
                 thread.interrupt();
                 thread.join();

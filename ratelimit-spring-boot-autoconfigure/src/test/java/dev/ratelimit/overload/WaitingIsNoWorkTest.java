@@ -9,7 +9,6 @@ import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.Waits;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -47,7 +46,7 @@ class WaitingIsNoWorkTest {
                 later: {match: /later, limit: 1/min, max-wait: 5m}
                 brief: {match: /brief, limit: 2/s burst 1, max-wait: 5m}
                 """).on(server).with(Endpoints.class).web()) {
-            Map<?, ?> turns = (Map<?, ?>) ReflectionTestUtils.getField(node.bean(WaitingRoom.class), "turns");
+            List<?> turns = (List<?>) ReflectionTestUtils.getField(node.bean(WaitingRoom.class), "places");
             for (String path : List.of("/line", "/paced", "/later", "/annotated")) {
                 assertThat(statusOnceIdle(node, path)).isEqualTo(200);
                 int waiters = turns.size();

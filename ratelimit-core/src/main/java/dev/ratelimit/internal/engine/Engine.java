@@ -79,7 +79,7 @@ public record Engine(
         }
         Verdict delayed = slowest;
         CompletableFuture<Boolean> turn =
-                waitingRoom.turn(delayed.claim().asker(), delayed.delayMicros(), delayed.delayMicros(), asker);
+                waitingRoom.turn(delayed.claim(), delayed.delayMicros(), delayed.delayMicros(), asker);
 
         verdicts.forEach(verdict -> verdict.pause(turn));
 

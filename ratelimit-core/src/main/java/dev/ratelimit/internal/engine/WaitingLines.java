@@ -181,7 +181,7 @@ public final class WaitingLines {
             long earliestMicros = line.forecast.microsUntil(units);
             boolean inTime = earliestMicros < waiter.microsLeft(blockedAt);
             if (inTime && waiter.place == null) {
-                taken = room.turn(claim.asker(), earliestMicros, waiter.microsLeft(blockedAt), waiter.asker);
+                taken = room.turn(claim, earliestMicros, waiter.microsLeft(blockedAt), waiter.asker);
                 waiter.place = taken;
             }
             if (inTime && !waiter.hasLeft()) {

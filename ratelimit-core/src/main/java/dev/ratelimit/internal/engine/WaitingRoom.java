@@ -1,30 +1,79 @@
 package dev.ratelimit.internal.engine;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.store.Asker;
+import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Holds requests until their turn, on no thread. No caller may take more than half of the places. */
-@SuppressWarnings({"CollectionUndefinedEquality", "FutureReturnValueIgnored"
-}) // A turn equals only itself, and can't fail.
+/**
+ * Holds requests until their turn, on no thread. No caller of a rule may take more than half of the places.
+ *
+ * <p>When all places are taken, whoever holds the most gives one up: the rule with the most waiters, and within it the address or
+ * caller with the most. So one rule can use every place while no other wants any, and yet can keep none from another.
+ */
+@SuppressWarnings("FutureReturnValueIgnored") // A turn can't fail.
 public final class WaitingRoom implements Service {
+    // Bounds the work for one arrival. In a larger room, a random sample shows who holds the most.
+    private static final int MAX_COMPARED = 256;
+    private static final Comparator<Place> FIRST_TO_GO = Comparator.<Place>comparingInt(place -> place.rule.places)
+            .thenComparingInt(place -> Math.max(place.address.places, place.caller.places))
+            .thenComparingInt(place -> place.caller.places)
+            .thenComparingLong(place -> place.arrival);
+
+    /** A rule, or one of its callers or addresses. */
+    private record Name(
+            String rule, @Nullable String caller, @Nullable String address) {}
+
+    private static final class Holder {
+        private final Name name;
+        private int places;
+
+        Holder(Name name) {
+            this.name = name;
+        }
+    }
+
+    private final class Place {
+        private final CompletableFuture<Boolean> turn = new CompletableFuture<>();
+        private final long arrival = arrivals++;
+        private final long earliestNanos;
+        private final Holder rule;
+        private final Holder caller;
+        private final Holder address;
+        // Where it is in the list of places, or -1 once it has left.
+        private int index = places.size();
+
+        Place(Claim claim, long earliestNanos) {
+            String id = claim.rule().id();
+            this.earliestNanos = earliestNanos;
+            this.rule = countFor(new Name(id, null, null));
+            this.caller = countFor(new Name(id, claim.asker(), null));
+            // Outside a request, each caller stands for an address of their own.
+            this.address = countFor(
+                    claim.address() == null ? new Name(id, claim.asker(), "") : new Name(id, null, claim.address()));
+        }
+    }
+
     private final int capacity;
     private final Timers timers;
-    // With the earliest time at which each can come.
-    private final Map<CompletableFuture<Boolean>, Long> turns = new HashMap<>();
-    private final Map<String, Integer> placesByCaller = new HashMap<>();
+    // These three are guarded by this. Each holder has a place.
+    private final List<Place> places = new ArrayList<>();
+    private final Map<Name, Holder> holders = new HashMap<>();
+    private long arrivals;
     private volatile @Nullable Long closesNanos;
 
     public WaitingRoom(int capacity, Timers timers) {
@@ -36,27 +85,53 @@ public final class WaitingRoom implements Service {
         return timers;
     }
 
-    /** Gives true after {@code stayMicros}, and false if there was no place or the asker left. Completing it leaves. */
-    CompletableFuture<Boolean> turn(String caller, long earliestMicros, long stayMicros, Asker asker) {
-        CompletableFuture<Boolean> turn = new CompletableFuture<>();
+    /** Gives true after {@code stayMicros}, and false if it got no place, lost it, or the asker left. Completing it leaves. */
+    CompletableFuture<Boolean> turn(Claim claim, long earliestMicros, long stayMicros, Asker asker) {
         long earliestNanos = System.nanoTime() + TimeUnit.MICROSECONDS.toNanos(earliestMicros);
+        Place place;
         Future<?> timer;
         synchronized (this) {
-            if (isTooLate(earliestNanos)
-                    || turns.size() >= capacity
-                    || placesByCaller.getOrDefault(caller, 0) >= Math.max(1, capacity / 2)) {
+            place = new Place(claim, earliestNanos);
+            places.add(place);
+            if (isTooLate(earliestNanos) || place.caller.places > Math.max(1, capacity / 2) || !makeRoomFor(place)) {
+                leave(place);
                 return completedFuture(false);
             }
-            turns.put(turn, earliestNanos);
-            placesByCaller.merge(caller, 1, Integer::sum);
-            timer = timers.scheduler().schedule(() -> turn.complete(true), stayMicros, TimeUnit.MICROSECONDS);
+            timer = timers.scheduler().schedule(() -> place.turn.complete(true), stayMicros, TimeUnit.MICROSECONDS);
         }
-        turn.whenComplete((came, failure) -> {
+        place.turn.whenComplete((came, failure) -> {
             timer.cancel(false);
-            leave(caller, turn);
+            leave(place);
         });
-        asker.waitsFor(turn);
-        return turn;
+        asker.waitsFor(place.turn);
+        return place.turn;
+    }
+
+    /** Returns false if it is the newcomer who must go. */
+    private boolean makeRoomFor(Place newcomer) {
+        if (places.size() <= capacity) {
+            return true;
+        }
+        Place loser = newcomer;
+        for (int i = 0; i < Math.min(capacity, MAX_COMPARED); i++) {
+            Place other = places.get(
+                    capacity <= MAX_COMPARED ? i : ThreadLocalRandom.current().nextInt(capacity));
+            loser = FIRST_TO_GO.compare(other, loser) > 0 ? other : loser;
+        }
+        if (loser.equals(newcomer)) {
+            return false;
+        }
+        leave(loser);
+        CompletableFuture<Boolean> lost = loser.turn;
+        // Its request goes on from there, which must not happen under the newcomer's locks.
+        timers.scheduler().execute(() -> lost.complete(false));
+        return true;
+    }
+
+    private Holder countFor(Name name) {
+        Holder holder = holders.computeIfAbsent(name, Holder::new);
+        holder.places++;
+        return holder;
     }
 
     private boolean isTooLate(long nanos) {
@@ -64,9 +139,20 @@ public final class WaitingRoom implements Service {
         return closes != null && nanos - closes >= 0;
     }
 
-    private synchronized void leave(String caller, CompletableFuture<Boolean> turn) {
-        turns.remove(turn);
-        placesByCaller.computeIfPresent(caller, (same, places) -> places == 1 ? null : places - 1);
+    private synchronized void leave(Place place) {
+        if (place.index < 0) {
+            return;
+        }
+        Place last = places.get(places.size() - 1);
+        last.index = place.index;
+        places.set(place.index, last);
+        places.remove(places.size() - 1);
+        place.index = -1;
+        for (Holder holder : List.of(place.rule, place.caller, place.address)) {
+            if (--holder.places == 0) {
+                holders.remove(holder.name);
+            }
+        }
     }
 
     /** While the node stops, a claim that might have waited is told that it is the node that can't serve it. */
@@ -87,8 +173,9 @@ public final class WaitingRoom implements Service {
         List<CompletableFuture<Boolean>> hopeless;
         synchronized (this) {
             closesNanos = System.nanoTime() + time.toNanos();
-            hopeless = turns.keySet().stream()
-                    .filter(turn -> time.isZero() || isTooLate(requireNonNull(turns.get(turn))))
+            hopeless = places.stream()
+                    .filter(place -> time.isZero() || isTooLate(place.earliestNanos))
+                    .map(place -> place.turn)
                     .toList();
         }
         hopeless.forEach(turn -> turn.complete(false));

@@ -1,8 +1,10 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.List;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param member set if the rule has {@code fair-by} or {@code priorities}
  * @param attachment set if the rule has an extension
  * @param identity set while insight is on
+ * @param address the client's, if it is known and the claim may wait or guards a login
  */
 public record Claim(
         Budget budget,
@@ -27,7 +30,8 @@ public record Claim(
         @Nullable String missingKey,
         @Nullable Member member,
         @Nullable Attachment attachment,
-        @Nullable Identity identity) {
+        @Nullable Identity identity,
+        @Nullable String address) {
     /** What an extension keeps with a claim. */
     public interface Attachment {
         /** Gives the store that decides and amends the claim, which uses the rule's own. */
@@ -44,6 +48,20 @@ public record Claim(
 
     public Claim(Budget budget, String caller, long cost, boolean stated) {
         this(budget, caller, cost, stated, 0, List.of(), null, null, null, null);
+    }
+
+    public Claim(
+            Budget budget,
+            String caller,
+            long cost,
+            boolean stated,
+            long maxWaitMicros,
+            List<String> keyParts,
+            @Nullable String missingKey,
+            @Nullable Member member,
+            @Nullable Attachment attachment,
+            @Nullable Identity identity) {
+        this(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, attachment, identity, null);
     }
 
     public static long checkCost(long cost) {
@@ -102,15 +120,45 @@ public record Claim(
 
     public Claim with(Budget other, long units) {
         return new Claim(
-                other, caller, units, stated, maxWaitMicros, keyParts, missingKey, member, attachment, identity);
+                other,
+                caller,
+                units,
+                stated,
+                maxWaitMicros,
+                keyParts,
+                missingKey,
+                member,
+                attachment,
+                identity,
+                address);
     }
 
     public Claim attaching(@Nullable Attachment other) {
-        return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, other, identity);
+        return new Claim(
+                budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, other, identity, address);
     }
 
     public Claim as(@Nullable Identity other) {
-        return new Claim(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, attachment, other);
+        return new Claim(
+                budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, attachment, other, address);
+    }
+
+    /** A client can make up names but not their address, so that is what bounds their part of this node's waiting places and memory. */
+    public Claim from(Supplier<@Nullable String> client) {
+        return mayWait() || rule().algorithm() == Algorithm.LEAKY_BUCKET || rule().guardsLogin()
+                ? new Claim(
+                        budget,
+                        caller,
+                        cost,
+                        stated,
+                        maxWaitMicros,
+                        keyParts,
+                        missingKey,
+                        member,
+                        attachment,
+                        identity,
+                        client.get())
+                : this;
     }
 
     /** For a cost that will be settled. Only an extension tells an estimate from a charge. */
@@ -129,12 +177,12 @@ public record Claim(
 
     /** The same, for a caller who takes the answer as final. */
     public Claim impatient() {
-        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member, attachment, identity);
+        return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member, attachment, identity, address);
     }
 
     /** The same without the caller's own text, which may be long, for keeping. */
     public Claim anonymous() {
-        return keyParts.isEmpty() && attachment == null && identity == null
+        return keyParts.isEmpty() && attachment == null && identity == null && address == null
                 ? this
                 : new Claim(budget, caller, cost, stated, maxWaitMicros, List.of(), missingKey, member, null, null);
     }
