@@ -20,6 +20,7 @@ import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
@@ -54,10 +55,22 @@ import org.springframework.core.type.AnnotatedTypeMetadata;
 final class ActuatorConfiguration {
     private static final String HEALTH_BEAN = "rateLimitHealthIndicator";
 
-    /** The routes of health checks and of the limiter's own endpoint. */
-    record Probes(Supplier<List<Route>> routes) {
-        static List<Route> of(ObjectProvider<Probes> probes) {
-            return probes.stream().flatMap(each -> each.routes().get().stream()).toList();
+    /** The routes of health checks, and of the limiter's own endpoints. */
+    record Probes(Supplier<List<Route>> routes, Supplier<List<Route>> ownEndpoints) {
+
+        Probes(Supplier<List<Route>> routes) {
+            this(routes, List::of);
+        }
+
+        static HostRouting routing(ObjectProvider<Probes> probes, boolean ignoresCase) {
+            return new HostRouting(
+                    ignoresCase,
+                    probes.stream()
+                            .flatMap(each -> each.routes().get().stream())
+                            .toList(),
+                    probes.stream()
+                            .flatMap(each -> each.ownEndpoints().get().stream())
+                            .toList());
         }
     }
 
@@ -126,7 +139,10 @@ final class ActuatorConfiguration {
     static final class WithEndpoints {
         @Bean
         Probes rateLimitProbes(BeanFactory beans, Environment environment) {
-            return new Probes(() -> ProbeRoutes.of(beans, environment));
+            boolean isReactive = beans.containsBean(WebFluxConfiguration.ORIGINS_BEAN);
+            return new Probes(
+                    () -> ProbeRoutes.ofHealth(beans, environment, isReactive),
+                    () -> ProbeRoutes.ofOwnEndpoints(beans, environment, isReactive));
         }
 
         @Bean

@@ -106,7 +106,7 @@ final class RuleAudit {
                         && !rule.readsPlan(),
                 "stage",
                 "After Spring Security the rule never sees a login that fails there, and login-name needs no login. Remove the stage.");
-        boolean isForLogins = rule.count().isOfFailures() || rule.loginName() != null;
+        boolean isForLogins = rule.limitsGuesses();
         noteIf(
                 isSecured && isForLogins && rule.runsAfterSecurity() && rule.stage() == null,
                 "stage",

@@ -2,7 +2,6 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.aspect.LimitedMethods;
-import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.http.UnreachableRoutes;
@@ -78,7 +77,7 @@ final class ServletConfiguration {
         return new RouteRules(
                 rulebook,
                 claims,
-                () -> new HostRouting(new MvcRoutes(beans).ignoresCase(), ActuatorConfiguration.Probes.of(probes)));
+                () -> ActuatorConfiguration.Probes.routing(probes, new MvcRoutes(beans).ignoresCase()));
     }
 
     @Bean

@@ -3,7 +3,6 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.ClientAddresses;
-import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.http.UnreachableRoutes;
 import dev.ratelimit.internal.origin.Origins;
@@ -55,7 +54,7 @@ final class WebFluxConfiguration {
         return new RouteRules(
                 rulebook,
                 claims,
-                () -> new HostRouting(new WebFluxRoutes(beans).ignoresCase(), ActuatorConfiguration.Probes.of(probes)));
+                () -> ActuatorConfiguration.Probes.routing(probes, new WebFluxRoutes(beans).ignoresCase()));
     }
 
     @Bean

@@ -49,7 +49,7 @@ function showEffect() {
   const limit = `the limit ${byId('limit').value.trim() || 'above'} under the rule ${byId('rule').value}`;
   say('effect', {
     block: `This refuses ${caller} under every rule.`,
-    exempt: `This lets ${caller} pass every rule, and still counts them.`,
+    exempt: `This lets ${caller} pass every rule but those against guessing, and still counts them.`,
     caller: `This gives ${caller} ${limit}.`,
     rule: `This sets ${limit}, for all who have no plan.`,
   }[byId('action').value] ?? '');
@@ -77,10 +77,10 @@ function apply() {
 }
 
 export function showInForce(orders, rules) {
-  const lift = (endpoint, path, caller, what) => (!writable.includes(endpoint) ? ''
-    : button('Lift', () => change(write('DELETE', endpoint, path, { caller }), 'It is lifted.'), `Lift ${what} for ${caller ?? 'everyone'}`));
+  const lift = (endpoint, path, caller, what, action) => (!writable.includes(endpoint) ? ''
+    : button('Lift', () => change(write('DELETE', endpoint, path, { caller, action }), 'It is lifted.'), `Lift ${what} for ${caller ?? 'everyone'}`));
   const rows = [
-    ...orders.map(({ caller, action, reason, expiresIn }) => [caller, action, reason, span(expiresIn), lift('ratelimitcallers', [], caller, action)]),
+    ...orders.map(({ caller, action, reason, expiresIn }) => [caller, action, reason, span(expiresIn), lift('ratelimitcallers', [], caller, action, action)]),
     ...Object.entries(rules).flatMap(([rule, { overrides }]) => overrides.map(({ caller, limit, mode, reason, expiresIn }) => (
       [caller ?? 'everyone', `${rule}: ${limit ?? mode}`, reason ?? '', span(expiresIn), lift('ratelimit', [rule, 'override'], caller, rule)]))),
   ];

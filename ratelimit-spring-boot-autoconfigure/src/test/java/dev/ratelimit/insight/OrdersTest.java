@@ -1,9 +1,16 @@
 package dev.ratelimit.insight;
 
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.Decision;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rulebook.Note;
+import dev.ratelimit.internal.rulebook.Order;
+import dev.ratelimit.internal.rulebook.Orders;
+import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
@@ -20,6 +27,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.http.HttpMethod;
@@ -29,6 +37,7 @@ import org.springframework.security.config.web.server.ServerHttpSecurity;
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.security.web.server.SecurityWebFilterChain;
 import org.springframework.security.web.server.util.matcher.ServerWebExchangeMatchers;
+import org.springframework.test.util.ReflectionTestUtils;
 
 class OrdersTest {
 
@@ -120,7 +129,8 @@ class OrdersTest {
 
             assertThat(post(node, AT, "{'caller': 'user=ann', 'action': 'Exempt', 'expiresAt': '2030-01-07T02:00:00Z'}")
                             .body())
-                    .contains("[early, free]");
+                    .contains("[early, free]", "the block wins");
+            node.send("DELETE", AT + "?caller=user=ann&action=block", "");
             assertThat(node.statuses(3, "/late", ANN)).containsOnly(200);
             clock.advance(Duration.ofHours(2));
             Waits.until(
@@ -163,6 +173,56 @@ class OrdersTest {
                             .satisfies(reply -> assertThat(reply.status() + reply.body())
                                     .startsWith("400")
                                     .contains(cause)));
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"TOMCAT,REDIS", "NETTY,POSTGRES", "JETTY,MEMORY"})
+    void noOrderDeletesOrShortensAnother(Server server, StoreKind store) {
+        try (Node node = builder(server, store).web()) {
+            post(node, AT, "{'caller': 'user=ann', 'action': 'block', 'expiresIn': '1h', 'reason': 'abuse'}");
+            post(node, AT, "{'caller': 'user=ann', 'action': 'exempt', 'expiresIn': '3s'}");
+            assertThat(post(node, AT, "{'caller': 'user=ann', 'action': 'block', 'expiresIn': '3s'}")
+                            .body())
+                    .contains("abuse", "lasts longer");
+            assertThat(node.get("/late", ANN).header("Retry-After")).isEqualTo("3600");
+            clock.advance(Duration.ofSeconds(10));
+            Waits.until(
+                    "the exemption has ended",
+                    () -> node.bean(Orders.class).all().size() == 1);
+            assertThat(node.get("/late", ANN).header("Retry-After")).isEqualTo("3590");
+
+            post(node, AT, "{'caller': 'ip=127.0.0.0/8', 'action': 'block', 'expiresIn': '2h'}");
+            assertThat(node.get("/late", ANN).header("Retry-After")).isEqualTo("7200");
+            node.send("DELETE", AT + "?caller=ip=127.0.0.0/8", "");
+
+            post(node, AT, "{'caller': 'user=ann', 'action': 'exempt'}");
+            assertThat(node.send("DELETE", AT + "?caller=user=ann", "").status())
+                    .isEqualTo(400);
+            node.send("DELETE", AT + "?caller=user=ann&action=block", "");
+            assertThat(node.statuses(3, "/late", ANN)).containsOnly(200);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void anExemptionInFormatOneHoldsAndOutlivesABlock(StoreKind store) {
+        try (Node node = store.withRules(RULES).clock(clock).plain()) {
+            String digest = node.bean(Callers.class).digestOf(Callers.given("c7"));
+            Overrides overrides = node.bean(Overrides.class);
+            OverrideStore stored = (OverrideStore) requireNonNull(ReflectionTestUtils.getField(overrides, "store"));
+            stored.put(Map.of("order * " + digest, "EXEMPT 0 ,partner"), Duration.ofHours(5));
+            overrides.start();
+            assertThat(node.served(3, "jobs", "c7")).isEqualTo(3);
+
+            overrides.put(new Order(digest, Order.Action.BLOCK, Order.Shape.UNKNOWN, Note.NONE, null), null);
+            assertThat(node.served(3, "jobs", "c7")).isZero();
+            overrides.removeOrder(digest, Order.Action.BLOCK);
+            assertThat(node.served(3, "jobs", "c7")).isEqualTo(3);
+            assertThat(node.bean(Orders.class).all()).singleElement().satisfies(order -> {
+                assertThat(order.note().reason()).isEqualTo("partner");
+                assertThat(overrides.timeLeft(order.endsAtMicros())).isEqualTo(Duration.ofHours(5));
+            });
         }
     }
 

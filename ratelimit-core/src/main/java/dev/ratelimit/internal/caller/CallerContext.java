@@ -34,4 +34,9 @@ public interface CallerContext {
     default Set<String> authorities() {
         return Principals.authorities();
     }
+
+    /** Whether it calls one of the limiter's own endpoints, from which no order or override may keep an operator. */
+    default boolean isAtOwnEndpoint() {
+        return false;
+    }
 }

@@ -86,6 +86,11 @@ public record Rule(
                 null);
     }
 
+    /** Whether it is an annotation's own. */
+    public boolean isInline() {
+        return !id.equals(name);
+    }
+
     public long costOf(@Nullable String method) {
         if (method == null || costs.isEmpty()) {
             return cost;
@@ -103,6 +108,11 @@ public record Rule(
 
     public boolean guardsLogin() {
         return count == Count.FAILED_LOGINS;
+    }
+
+    /** Whether it may be what stands between a client and guessing passwords. */
+    public boolean limitsGuesses() {
+        return count.isOfFailures() || loginName() != null;
     }
 
     /** The {@code login-name} in its key. */

@@ -7,7 +7,7 @@ import java.util.regex.Pattern;
 public final class Text {
 
     private static final int MAX_QUOTED_CHARS = 200;
-    private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Zl}\\p{Zp}]");
+    private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Cs}\\p{Zl}\\p{Zp}]");
     private static final Pattern SPACES = Pattern.compile("[\\s\\p{Z}\\u200b\\ufeff]+");
 
     private Text() {}
@@ -15,6 +15,10 @@ public final class Text {
     /** Pasted text brings no-break and zero-width spaces, and a path or name that kept one would never match. */
     public static String plainSpaces(String text) {
         return SPACES.matcher(text).replaceAll(" ").strip();
+    }
+
+    public static boolean isPrintable(String text) {
+        return !UNPRINTABLE.matcher(text).find();
     }
 
     /** Quotes someone else's text so that it can't flood a log or start a line in it. */

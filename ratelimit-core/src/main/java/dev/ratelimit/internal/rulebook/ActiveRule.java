@@ -23,6 +23,7 @@ import org.springframework.util.function.SingletonSupplier;
  *
  * @param plainKey set if a call's claim follows from this one part of a key and its cost alone
  * @param custom gives the budget for limits that an operator or a resolver gave
+ * @param atOwnEndpoints gives the rule without the overrides that tighten it; null if there are no overrides to leave out
  */
 public record ActiveRule(
         Rule rule,
@@ -33,7 +34,9 @@ public record ActiveRule(
         Map<String, Budget> plans,
         @Nullable KeyPart plainKey,
         Function<String, Budget> custom,
-        KeyWatch watch) {
+        KeyWatch watch,
+        @Nullable Supplier<ActiveRule> atOwnEndpoints) {
+
     private static final int MAX_CUSTOM_BUDGETS = 1_000;
 
     static ActiveRule of(Rule rule, RuleOverrides overrides, Budgets budgets, RuleCounts counts, KeyWatch watch) {
@@ -48,14 +51,39 @@ public record ActiveRule(
                 .maximumSize(MAX_CUSTOM_BUDGETS)
                 .executor(Runnable::run)
                 .build());
-        Function<String, Budget> custom = text ->
-                cache.get().get(text, same -> timed(compiler.apply(rule.readLimits(text)), overrides, Claim::caller));
+        Function<String, Budget> custom = text -> cache.get()
+                .get(
+                        text,
+                        same -> timed(
+                                withoutBanIfClosed(compiler.apply(rule.readLimits(text))), overrides, Claim::caller));
         boolean plain = mode == Mode.ENFORCE
                 && !limits.isEmpty()
                 && overrides.callerLimits().isEmpty();
         KeyPart plainKey = plain && rule.asksTheSameOfAll() ? rule.key().get(0) : null;
-        Budget standard = timed(compiler.apply(limits), overrides, claim -> TimedBlocks.WHOLE_RULE);
-        return new ActiveRule(rule, overrides, mode, limits, standard, plans, plainKey, custom, watch);
+        Budget whole = compiler.apply(limits);
+        Budget standard = timed(
+                overrides.limit() == null ? whole : withoutBanIfClosed(whole),
+                overrides,
+                claim -> TimedBlocks.WHOLE_RULE);
+        // An adaptive rule has one pool, whose limit is never zero.
+        Supplier<ActiveRule> atOwnEndpoints = overrides.equals(RuleOverrides.NONE) || rule.isAdaptive()
+                ? null
+                : SingletonSupplier.of(() -> of(rule, overrides.loosening(rule), budgets, counts, watch));
+        return new ActiveRule(rule, overrides, mode, limits, standard, plans, plainKey, custom, watch, atOwnEndpoints);
+    }
+
+    /** A caller who has done nothing wrong must not stay banned once the limit of zero is gone. */
+    private static Budget withoutBanIfClosed(Budget budget) {
+        return budget.ban() != null && budget.isBlock()
+                ? Budget.of(
+                        budget.rule(),
+                        budget.limits(),
+                        budget.marks(),
+                        null,
+                        budget.isShadow(),
+                        budget.counts(),
+                        budget.layers())
+                : budget;
     }
 
     private static Budget timed(Budget budget, RuleOverrides overrides, Function<Claim, String> whose) {

@@ -23,6 +23,7 @@ import dev.ratelimit.internal.store.Identity;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
@@ -102,35 +103,74 @@ public final class Claims {
     /** Before Spring Security, no order by a login can be known to hold. */
     public @Nullable Claim of(ActiveRule active, CallerContext context, Terms terms, boolean afterSecurity) {
         activity.note();
+        if (context.isAtOwnEndpoint()) {
+            return byTheRule(
+                    active.atOwnEndpoints() == null
+                            ? active
+                            : active.atOwnEndpoints().get(),
+                    context,
+                    terms);
+        }
         if (orders.isEmpty() || active.mode() == Mode.DISABLED) {
             return byTheRule(active, context, terms);
         }
         // Read once, since it may come from an expression.
         Terms fixed = terms.key() == null ? terms : terms.withKey(SingletonSupplier.of(terms.key()));
         Claim claim = byTheRule(active, context, fixed);
-        List<Caller.Value> stated =
-                claim == null || fixed.key() == null ? List.of() : fixed.key().get();
-        Order order = orders.find(
-                context,
-                afterSecurity,
-                claim == null
-                        ? List.of()
-                        : stated.isEmpty()
-                                ? List.of(claim.caller())
-                                : List.of(claim.caller(), callers.of(stated).digest()));
+        Order order = orders.find(context, afterSecurity, digestsOf(active.rule(), context, fixed, claim));
         if (order != null && order.action() == Order.Action.BLOCK) {
             return blocked(active, order, claim);
         }
-        // A partner's limit is not ours to waive.
-        if (order == null || claim == null || stated.contains(Callers.OUTGOING)) {
+        if (order == null || claim == null || !isWaived(claim, fixed)) {
             return claim;
         }
         return claim.budget().isAdaptive() ? null : orders.exempted(claim);
     }
 
-    /** For a request that has met the rule before its login was known. Null unless it is blocked. */
-    public @Nullable Claim ofBlock(ActiveRule active, CallerContext context) {
-        Order order = active.mode() == Mode.DISABLED ? null : orders.find(context, true, List.of());
+    /** An exemption doesn't make up for a missing key, let anyone guess passwords, or lift a partner's limit. */
+    private static boolean isWaived(Claim claim, Terms terms) {
+        return claim.missingKey() == null
+                && !claim.rule().limitsGuesses()
+                && (terms.key() == null || !terms.key().get().contains(Callers.OUTGOING));
+    }
+
+    /** All that an operator may have called this caller: the whole key, each part, and whose share it is. */
+    private List<String> digestsOf(Rule rule, CallerContext context, Terms terms, @Nullable Claim claim) {
+        List<String> digests = new ArrayList<>();
+        if (claim != null) {
+            digests.add(claim.caller());
+        }
+        // Any other order says by itself what to read of a request.
+        if (terms.key() == null && !orders.hasUnknownShape()) {
+            return digests;
+        }
+        try {
+            List<Caller.Value> counted = counted(valuesOf(rule, context, terms), rule, context);
+            List<Caller.Value> stated =
+                    terms.key() == null ? List.of() : terms.key().get();
+            for (List<Caller.Value> key : List.of(counted, stated, sharerOf(rule, context, terms))) {
+                if (key.size() > 1) {
+                    digests.add(callers.of(key).digest());
+                }
+                key.forEach(part -> digests.add(callers.digestOf(part)));
+            }
+            if (rule.extension() != null) {
+                digests.add(callers.digestOf(Callers.given(counted.get(0).text())));
+            }
+        } catch (RuntimeException e) {
+            // A key that can't be read has failed the claim already, unless the rule asks nothing of this call.
+            if (claim != null) {
+                throw e;
+            }
+        }
+        return digests;
+    }
+
+    /** For a request that the rule counts nothing of, or has counted before its login was known. Null unless it is blocked. */
+    public @Nullable Claim ofBlock(ActiveRule active, CallerContext context, boolean afterSecurity) {
+        Order order = orders.isEmpty() || active.mode() == Mode.DISABLED
+                ? null
+                : orders.find(context, afterSecurity, List.of());
         return order == null || order.action() != Order.Action.BLOCK ? null : blocked(active, order, null);
     }
 
@@ -344,16 +384,17 @@ public final class Claims {
             waitMicros = budget.hasSlots() ? waitMicros : 0;
         }
         return new Claim(
-                budget,
-                caller.digest(),
-                cost,
-                terms.cost() != null,
-                waitMicros,
-                rule.announcesCallers() ? caller.texts() : List.of(),
-                null,
-                sharing == null ? null : Members.of(sharing, sharer, context, plan),
-                selection == null ? null : extension.attachmentFor(active, caller, selection),
-                reveal == null ? null : identity(watched.digest(), watched.parts(), planName, reveal));
+                        budget,
+                        caller.digest(),
+                        cost,
+                        terms.cost() != null,
+                        waitMicros,
+                        rule.announcesCallers() ? caller.texts() : List.of(),
+                        null,
+                        sharing == null ? null : Members.of(sharing, sharer, context, plan),
+                        selection == null ? null : extension.attachmentFor(active, caller, selection),
+                        reveal == null ? null : identity(watched.digest(), watched.parts(), planName, reveal))
+                .from(() -> context.valueOf(KeySource.IP));
     }
 
     private static boolean isExempt(Rule rule, CallerContext context) {

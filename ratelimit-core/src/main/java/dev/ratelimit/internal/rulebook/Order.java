@@ -38,6 +38,11 @@ public record Order(
         }
     }
 
+    /** Whether it ends no earlier than that. Null stands for never. */
+    boolean lastsUntil(@Nullable Long micros) {
+        return endsAtMicros == null || (micros != null && endsAtMicros >= micros);
+    }
+
     /** Part of the stored format. */
     String stored() {
         return action + " " + shape.prefixBits() + " " + note.stored()

@@ -37,7 +37,13 @@ public final class Orders {
         String of(String address, int prefixBits);
     }
 
-    private record InForce(Map<String, Order> byDigest, List<Order.Shape> shapes, boolean blocksAfterSecurity) {}
+    /** {@code byDigest} has the one that wins for each caller. */
+    private record InForce(
+            List<Order> all,
+            Map<String, Order> byDigest,
+            List<Order.Shape> shapes,
+            boolean blocksAfterSecurity,
+            boolean hasUnknownShape) {}
 
     private final Rulebook rulebook;
     private final Callers callers;
@@ -46,7 +52,7 @@ public final class Orders {
     private final MicroClock clock;
     private final LoadingCache<Budget, Budget> withoutRefusals =
             Caffeine.newBuilder().maximumSize(1_000).executor(Runnable::run).build(Budget::inShadow);
-    private volatile InForce inForce = new InForce(Map.of(), List.of(), false);
+    private volatile InForce inForce = new InForce(List.of(), Map.of(), List.of(), false, false);
 
     public Orders(Rulebook rulebook, Callers callers, Networks networks, MicroClock intervalClock, MicroClock clock) {
         this.rulebook = rulebook;
@@ -62,12 +68,14 @@ public final class Orders {
         // So that they go along to other threads.
         shapes.forEach(shape -> rulebook.addKey(new KeyPart(shape.sources())));
         inForce = new InForce(
-                orders.stream().collect(Collectors.toUnmodifiableMap(Order::digest, order -> order)),
+                orders,
+                orders.stream().collect(Collectors.toUnmodifiableMap(Order::digest, order -> order, Orders::winner)),
                 shapes,
                 orders.stream()
                         .filter(order -> order.action() == Order.Action.BLOCK)
                         .flatMap(this::shapesOf)
-                        .anyMatch(Order.Shape::needsSecurity));
+                        .anyMatch(Order.Shape::needsSecurity),
+                orders.stream().anyMatch(order -> order.shape().equals(Order.Shape.UNKNOWN)));
     }
 
     /** A digest alone may be of any source that a key has. Those that take work to read are compared only where a rule reads them. */
@@ -86,7 +94,12 @@ public final class Orders {
     }
 
     public Collection<Order> all() {
-        return inForce.byDigest().values();
+        return inForce.all();
+    }
+
+    /** Whether an order names its caller only by a digest or by a key from code. */
+    boolean hasUnknownShape() {
+        return inForce.hasUnknownShape();
     }
 
     /** Whether a request that has met its rules before Spring Security may yet turn out to be blocked. */
@@ -103,7 +116,7 @@ public final class Orders {
     }
 
     /**
-     * A block wins over an exemption.
+     * A block wins over an exemption, and a longer order over a shorter one.
      *
      * @param counted the digests that the rule counts the call by
      */
@@ -121,7 +134,14 @@ public final class Orders {
     }
 
     private static @Nullable Order stricter(@Nullable Order one, @Nullable Order other) {
-        return one == null || (other != null && other.action() == Order.Action.BLOCK) ? other : one;
+        return one == null ? other : other == null ? one : winner(one, other);
+    }
+
+    private static Order winner(Order one, Order other) {
+        boolean wins = one.action() == other.action()
+                ? one.lastsUntil(other.endsAtMicros())
+                : one.action() == Order.Action.BLOCK;
+        return wins ? one : other;
     }
 
     private @Nullable String digestOf(Order.Shape shape, CallerContext context) {

@@ -26,8 +26,10 @@ public final class Overrides implements Service {
     private static final Duration POLL_INTERVAL = Duration.ofMillis(125);
     private static final String LIMIT = "limit";
     private static final String MODE = "mode";
-    // Neither is a setting or a rule that an older node knows, so it ignores them.
+    // An older node ignores a setting or a rule that it doesn't know.
     private static final String ORDER = "order";
+    // Apart from blocks, so that a caller can have both. Format 1 has exemptions under ORDER too.
+    private static final String EXEMPTION = "exemption";
     private static final String NOTE = "note";
     private static final String ALL_RULES = "*";
     // Limits are stored as the endpoint spells them.
@@ -109,14 +111,70 @@ public final class Overrides implements Service {
         write(values, lifetime);
     }
 
-    /** It replaces any earlier order on the caller. */
-    public void put(Order order, @Nullable Duration lifetime) {
-        write(Map.of(name(ORDER, ALL_RULES, order.digest()), order.stored()), lifetime);
+    /**
+     * A caller may have a block and an exemption. The order replaces one of its own kind, unless that lasts longer.
+     *
+     * @return the earlier order, if that stands instead
+     */
+    public synchronized @Nullable Order put(Order order, @Nullable Duration lifetime) {
+        Long endsAtMicros = lifetime == null ? null : clock.nowMicros() + MicroClock.micros(lifetime);
+        Map<String, Order> earlier = ordersOn(order.digest());
+        for (Order other : earlier.values()) {
+            boolean isLonger = endsAtMicros != null && other.lastsUntil(endsAtMicros + 1);
+            if (other.action() == order.action() && isLonger) {
+                return other;
+            }
+        }
+        Order misfiled = earlier.get(name(ORDER, ALL_RULES, order.digest()));
+        if (misfiled != null && misfiled.action() == Order.Action.EXEMPT) {
+            Duration left = timeLeft(misfiled.endsAtMicros());
+            if (left == null || left.toMillis() > 0) {
+                write(Map.of(nameOf(misfiled), misfiled.stored()), left);
+            }
+            store.remove(List.of(name(ORDER, ALL_RULES, order.digest())));
+        }
+        write(Map.of(nameOf(order), order.stored()), lifetime);
+        return null;
     }
 
-    public void removeOrder(String caller) {
-        store.remove(List.of(name(ORDER, ALL_RULES, caller)));
+    private static String nameOf(Order order) {
+        return name(order.action() == Order.Action.BLOCK ? ORDER : EXEMPTION, ALL_RULES, order.digest());
+    }
+
+    /** By their stored names, and as the store has them now, since another node may just have changed them. */
+    private Map<String, Order> ordersOn(String caller) {
+        // Any write makes the next poll read the store.
+        store.remove(List.of());
+        poll();
+        return items.stream()
+                .filter(item -> isOrder(item) && caller.equals(item.caller()))
+                .collect(Collectors.toMap(item -> name(item.setting(), ALL_RULES, caller), Overrides::orderOf));
+    }
+
+    private static boolean isOrder(Item item) {
+        return item.setting().equals(ORDER) || item.setting().equals(EXEMPTION);
+    }
+
+    private static Order orderOf(Item item) {
+        return Order.read(requireNonNull(item.caller()), item.value(), item.endsAtMicros());
+    }
+
+    /**
+     * Gives whether there was such an order.
+     *
+     * @param action null for whichever the caller has
+     */
+    public synchronized boolean removeOrder(String caller, Order.@Nullable Action action) {
+        Map<String, Order> lifted = new HashMap<>(ordersOn(caller));
+        lifted.values().removeIf(order -> action != null && order.action() != action);
+        if (lifted.values().stream().map(Order::action).distinct().count() > 1) {
+            throw new InvalidSettingException(
+                    "action: The caller has both a block and an exemption.",
+                    "Say which to lift, with action=block or action=exempt.");
+        }
+        store.remove(List.copyOf(lifted.keySet()));
         poller.runHere();
+        return !lifted.isEmpty();
     }
 
     private void write(Map<String, String> values, @Nullable Duration lifetime) {
@@ -169,8 +227,8 @@ public final class Overrides implements Service {
                     .forEach((rule, ofRule) -> byRule.put(rule, combine(ofRule)));
             rulebook.override(byRule);
             orders.replace(next.stream()
-                    .filter(item -> item.setting().equals(ORDER))
-                    .map(item -> Order.read(requireNonNull(item.caller()), item.value(), item.endsAtMicros()))
+                    .filter(Overrides::isOrder)
+                    .map(Overrides::orderOf)
                     .toList());
             notes = next.stream()
                     .filter(item -> item.setting().equals(NOTE))

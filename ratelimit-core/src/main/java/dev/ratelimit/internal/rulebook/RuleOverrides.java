@@ -1,7 +1,11 @@
 package dev.ratelimit.internal.rulebook;
 
+import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rule.Rule;
 import java.util.Map;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,4 +20,24 @@ public record RuleOverrides(
         @Nullable TimedBlocks blocks) {
 
     public static final RuleOverrides NONE = new RuleOverrides(null, null, Map.of(), null);
+
+    /** Only those that refuse no call which the rule as configured would allow. */
+    RuleOverrides loosening(Rule rule) {
+        Predicate<String> loosens = text -> rule.readLimits(text).stream()
+                .allMatch(given -> rule.limits().stream().anyMatch(own -> isNoStricter(given, own)));
+        return new RuleOverrides(
+                limit != null && loosens.test(limit) ? limit : null,
+                mode == Mode.ENFORCE ? null : mode,
+                callerLimits.entrySet().stream()
+                        .filter(own -> loosens.test(own.getValue()))
+                        .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue)),
+                null);
+    }
+
+    private static boolean isNoStricter(Limit given, Limit own) {
+        return given.count() > 0
+                && given.isConcurrent() == own.isConcurrent()
+                && given.burst() >= own.burst()
+                && (double) given.count() * own.periodMicros() >= (double) own.count() * given.periodMicros();
+    }
 }

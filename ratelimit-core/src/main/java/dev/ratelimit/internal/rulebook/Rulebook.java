@@ -134,16 +134,25 @@ public final class Rulebook {
         }
     }
 
-    /** Notes the key that an annotation counts a rule by, as the sources of each part. A part from SpEL has none. */
+    /** Notes the key that an annotation counts a rule by, as the sources of each part. A part from SpEL has none, and an annotation with no key has no parts. */
     public synchronized void addKeyOf(String rule, List<List<KeySource>> key) {
         annotatedKeys.computeIfAbsent(rule, name -> new LinkedHashSet<>()).add(key);
     }
 
-    /** In that form, the rule's own key and then its annotations'. */
+    /** In that form, the rule's own key and then its annotations'. A default key that every annotation replaces is left out. */
     public synchronized List<List<List<KeySource>>> keysOf(Rule rule) {
+        Set<List<List<KeySource>>> annotated = annotatedKeys.getOrDefault(rule.name(), Set.of());
+        boolean isReplaced = rule.match().isEmpty()
+                && rule.key().equals(KeyPart.DEFAULT_KEY)
+                && !annotated.isEmpty()
+                && !annotated.contains(List.of());
         return Stream.concat(
-                        Stream.of(rule.key().stream().map(KeyPart::sources).toList()),
-                        annotatedKeys.getOrDefault(rule.name(), Set.of()).stream())
+                        isReplaced
+                                ? Stream.empty()
+                                : Stream.of(rule.key().stream()
+                                        .map(KeyPart::sources)
+                                        .toList()),
+                        annotated.stream().filter(key -> !key.isEmpty()))
                 .toList();
     }
 

@@ -4,6 +4,7 @@ import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Rule;
@@ -14,6 +15,7 @@ import java.util.Locale;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** Reads how an operator names a caller: {@code user=alice}, {@code param:name=bob&ip=::1} or {@code digest=...}. */
@@ -33,13 +35,19 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
     Caller readCounted(String text, Rule rule, List<List<List<KeySource>>> keys) {
         Caller caller = read(text, rule, keys);
         List<Caller.Value> values = caller.parts();
-        boolean isFromCode =
-                values.size() == 1 && values.get(0).source().equals(Caller.Value.GIVEN) && !rule.hasOneBudget();
+        boolean isFromCode = values.size() == 1
+                && values.get(0).source().equals(Caller.Value.GIVEN)
+                && !rule.hasOneBudget()
+                && !rule.isInline();
         if (!values.isEmpty() && !isFromCode && keys.stream().noneMatch(key -> fits(values, key, rule))) {
             throw new InvalidSettingException(
-                    "caller: Rule '" + rule.name() + "' counts by " + rule.key() + ", and not by "
+                    "caller: Rule '" + rule.name() + "' counts by " + spell(keys) + ", and not by "
                             + values.stream().map(Caller.Value::source).toList() + ".",
-                    "Give each part of its key in order, as SOURCE=VALUE and joined by &.");
+                    "Give each part of its key in order, as SOURCE=VALUE and joined by &."
+                            + (rule.match().isEmpty() && !rule.isInline()
+                                    ? " If RateLimiter or a gateway's route does count them so, give digest="
+                                            + caller.digest() + "."
+                                    : ""));
         }
         for (Caller.Value value : values) {
             boolean isNetwork =
@@ -55,11 +63,21 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
         return caller;
     }
 
+    private static String spell(List<List<List<KeySource>>> keys) {
+        return keys.stream()
+                .map(key -> key.stream()
+                        .map(part -> part.isEmpty() ? Caller.Value.GIVEN : new KeyPart(part).toString())
+                        .toList()
+                        .toString())
+                .distinct()
+                .collect(Collectors.joining(" or "));
+    }
+
     private static String givenSource(Rule rule) {
         return Callers.underRule(new Caller.Value(Caller.Value.GIVEN, ""), rule).source();
     }
 
-    private static boolean fits(List<Caller.Value> values, List<List<KeySource>> key, Rule rule) {
+    static boolean fits(List<Caller.Value> values, List<List<KeySource>> key, Rule rule) {
         return values.size() == key.size()
                 && IntStream.range(0, key.size()).allMatch(i -> {
                     String source = values.get(i).source();

@@ -49,7 +49,8 @@ public record CallerOperations(
                 orders.all().stream()
                         .sorted(Comparator.comparing(
                                         (Order order) -> order.note().name())
-                                .thenComparing(Order::digest))
+                                .thenComparing(Order::digest)
+                                .thenComparing(Order::action))
                         .map(this::view)
                         .toList());
     }
@@ -176,9 +177,15 @@ public record CallerOperations(
     Map<String, Object> order(String name, @Nullable String action, Change change) {
         Order.Action chosen = Answers.choice("action", action, Order.Action.class);
         OrderedCallers.Target target = targets.read(name, true);
+        if (chosen == Order.Action.EXEMPT
+                && target.shape().sources().stream().anyMatch(source -> source.type() == KeySource.Type.LOGIN_NAME)) {
+            throw new InvalidSettingException(
+                    "caller: Anyone can type a login name, and no exemption lifts a login rule.",
+                    "Exempt user=NAME. To let them try again, reset their usage under the login rule.");
+        }
         String digest = target.caller().digest();
         String revealed = reveal.nameOf(target.caller().parts());
-        operations
+        Order longer = operations
                 .overrides()
                 .put(
                         new Order(
@@ -188,15 +195,34 @@ public record CallerOperations(
                                 new Note(Objects.toString(revealed, ""), change.reason()),
                                 null),
                         change.lifetime());
+        if (longer != null) {
+            Map<String, Object> view = view(longer);
+            view.put("notes", List.of("An earlier order lasts longer, and stands. To shorten it, lift it first."));
+            return view;
+        }
         change.log(
                 Change.caller(revealed, digest),
                 (chosen == Order.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
         List<String> early = operations.rulebook().configured().values().stream()
-                .filter(rule -> !rule.httpMatch().isEmpty() && !rule.runsAfterSecurity())
+                .filter(rule -> !rule.httpMatch().isEmpty() && !rule.runsAfterSecurity() && !rule.limitsGuesses())
+                .map(Rule::name)
+                .limit(MAX_NAMED_RULES)
+                .toList();
+        List<String> guards = operations.rulebook().configured().values().stream()
+                .filter(Rule::limitsGuesses)
                 .map(Rule::name)
                 .limit(MAX_NAMED_RULES)
                 .toList();
         List<String> notes = new ArrayList<>();
+        Order holding = orders.find(target.asContext(), true, List.of(digest));
+        noteIf(
+                chosen == Order.Action.EXEMPT && holding != null && holding.action() == Order.Action.BLOCK,
+                notes,
+                "They are also blocked, and the block wins until it ends or is lifted.");
+        noteIf(
+                chosen == Order.Action.EXEMPT && !guards.isEmpty(),
+                notes,
+                "Rules against guessing still apply: " + guards + ".");
         noteIf(
                 chosen == Order.Action.EXEMPT && target.shape().needsSecurity() && !early.isEmpty(),
                 notes,
@@ -233,11 +259,12 @@ public record CallerOperations(
                 notes);
     }
 
-    Map<String, Object> lift(String name, Change change) {
+    Map<String, Object> lift(String name, @Nullable String action, Change change) {
         Caller caller = targets.read(name, false).caller();
-        boolean existed = orders.all().stream().anyMatch(order -> order.digest().equals(caller.digest()));
-        operations.overrides().removeOrder(caller.digest());
-        change.log(Change.caller(reveal.nameOf(caller.parts()), caller.digest()), "lifted their block or exemption");
-        return Map.of("notes", existed ? List.of() : List.of("There was no block or exemption of just this caller."));
+        Order.Action chosen = action == null ? null : Answers.choice("action", action, Order.Action.class);
+        boolean existed = operations.overrides().removeOrder(caller.digest(), chosen);
+        String what = chosen == null ? "block or exemption" : chosen == Order.Action.BLOCK ? "block" : "exemption";
+        change.log(Change.caller(reveal.nameOf(caller.parts()), caller.digest()), "lifted their " + what);
+        return Map.of("notes", existed ? List.of() : List.of("There was no " + what + " of just this caller."));
     }
 }

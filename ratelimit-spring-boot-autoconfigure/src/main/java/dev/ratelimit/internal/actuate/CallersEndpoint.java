@@ -37,7 +37,8 @@ public record CallersEndpoint(CallerOperations callers, Times times) {
     }
 
     @DeleteOperation
-    public WebEndpointResponse<Map<String, Object>> lift(SecurityContext security, @Nullable String caller) {
-        return Answers.of(() -> callers.lift(Objects.requireNonNullElse(caller, ""), Change.of(security)));
+    public WebEndpointResponse<Map<String, Object>> lift(
+            SecurityContext security, @Nullable String caller, @Nullable String action) {
+        return Answers.of(() -> callers.lift(Objects.requireNonNullElse(caller, ""), action, Change.of(security)));
     }
 }

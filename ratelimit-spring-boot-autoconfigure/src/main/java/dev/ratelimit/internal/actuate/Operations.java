@@ -112,6 +112,14 @@ public record Operations(
         String caller = named == null ? null : named.digest();
         List<Limit> read =
                 limit == null ? null : InvalidSettingException.at("limit", () -> configured.readLimits(limit));
+        if (named == null
+                && read != null
+                && change.lifetime() == null
+                && configured.guardsLogin()
+                && read.stream().anyMatch(each -> each.count() == 0)) {
+            throw new InvalidSettingException(
+                    "limit: It would keep operators from logging in too, for good.", "Give it an end, with expiresIn.");
+        }
         String limits = read == null ? null : String.join(", ", Views.limits(read));
         Mode newMode = mode == null ? null : mode(mode);
         String revealed = named == null ? null : reveal.nameOf(named.parts());

@@ -2,11 +2,13 @@ package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Order;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import java.util.Comparator;
@@ -67,9 +69,17 @@ public record OrderedCallers(
                             names.callers().of(List.of(new Caller.Value(part.source(), spelled))),
                             new Order.Shape(List.of(KeySource.IP), bits));
                 }
+                if (mustBeReadable && !spelled.equals(names.addressKey().apply(spelled.split("/", 2)[0]))) {
+                    throw new InvalidSettingException(
+                            "caller: A range can't be joined with another source.",
+                            "Give one address, or the range alone.");
+                }
             }
         }
         if (parts.isEmpty() || parts.stream().anyMatch(part -> part.source().equals(Caller.Value.GIVEN))) {
+            if (mustBeReadable && !parts.isEmpty()) {
+                checkKeyFromCode(caller);
+            }
             return new Target(caller, Order.Shape.UNKNOWN);
         }
         return new Target(
@@ -81,8 +91,41 @@ public record OrderedCallers(
                         0));
     }
 
+    /** Such an order is found by its digest, so it must be spelled as calls are counted. */
+    private void checkKeyFromCode(Caller caller) {
+        List<Caller.Value> parts = caller.parts();
+        for (ActiveRule active : rulebook.all()) {
+            Rule rule = active.rule();
+            if (parts.size() > 1
+                    && rulebook.keysOf(rule).stream().anyMatch(key -> CallerNames.fits(parts, key, ANY_RULE))) {
+                return;
+            }
+            Caller.Value customer = Callers.underRule(parts.get(0), rule);
+            if (parts.size() == 1
+                    && rule.extension() != null
+                    && !customer.text().equals(parts.get(0).text())) {
+                throw new InvalidSettingException(
+                        "caller: Rule '" + rule.name() + "' counts its customers in lower case.",
+                        "Write the key so. For a key from code in just this spelling, give digest=" + caller.digest()
+                                + ".");
+            }
+        }
+        if (parts.size() > 1) {
+            throw new InvalidSettingException(
+                    "caller: No annotation has a key of the parts "
+                            + parts.stream().map(Caller.Value::source).toList() + ".",
+                    "Give the parts in the annotation's order, or one part alone.");
+        }
+    }
+
     private static KeySource sourceOf(Caller.Value part, List<KeySource> known, boolean mustBeReadable) {
         KeySource source = KeySource.parse(part.source());
+        // A source's name is stored as it is. PostgreSQL holds no NUL, and Redis answers with a line for each order.
+        if (mustBeReadable && !Text.isPrintable(source.name())) {
+            throw new InvalidSettingException(
+                    "caller: " + Text.quote(source.tag()) + " has a control character, or is not valid Unicode.",
+                    "Write the source's name in plain text.");
+        }
         Optional<KeySource> inUse = known.stream()
                 .filter(own -> own.tag().equals(source.tag()))
                 .max(Comparator.comparing(KeySource::lower));

@@ -117,6 +117,16 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                 .toList();
     }
 
+    /** The rules whose cost an annotation settles, once all beans are there. */
+    public List<String> settledRules() {
+        return cache.values().stream()
+                .flatMap(method -> method.limits().stream())
+                .filter(limit -> limit.settle() != null)
+                .map(MethodLimit::rule)
+                .distinct()
+                .toList();
+    }
+
     /** Whether the method has an annotation that applies. */
     public boolean isLimited(Method method, Class<?> beanType) {
         return !of(method, beanType).limits().isEmpty();
@@ -202,6 +212,8 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                                         + ": Its key is not the rule's " + rule.key()
                                         + ", so its logins are counted apart. Give the same parts in the same order, with SpEL for the name.");
             }
+        } else {
+            rulebook.addKeyOf(rule.name(), List.of());
         }
 
         if (!rule.ban().isZero()

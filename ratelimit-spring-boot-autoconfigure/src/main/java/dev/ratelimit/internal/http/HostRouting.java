@@ -6,6 +6,7 @@ import java.util.List;
 /**
  * What rules need to know of how the application routes requests.
  *
- * @param probes the routes of health checks and of the limiter's own endpoint
+ * @param probes the routes of health checks
+ * @param ownEndpoints the routes of the limiter's own endpoints, each with all that is below it
  */
-public record HostRouting(boolean ignoresCase, List<Route> probes) {}
+public record HostRouting(boolean ignoresCase, List<Route> probes, List<Route> ownEndpoints) {}

@@ -14,6 +14,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
 import org.springframework.web.util.pattern.PathPattern;
@@ -30,7 +31,11 @@ public final class RouteIndex {
     private static final Compiled ANY_PATH = new Compiled(new Route(null, "/**"), compile(new Route(null, "/**")));
 
     /** A rule that applies, and the variables of the pattern that matched. */
-    public record Match(Target target, PathContainer path) {
+    public record Match(Target target, PathContainer path, boolean isAtOwnEndpoint) {
+
+        Match(Target target, PathContainer path) {
+            this(target, path, false);
+        }
         /** For the rule that a gateway's route names. */
         public static List<Match> ofRoute(Rule rule) {
             Target target = new Target(ON_A_ROUTE, rule, false, false, ANY_PATH, List.of(), false);
@@ -38,7 +43,7 @@ public final class RouteIndex {
         }
 
         MatchedRule matched() {
-            return new MatchedRule(rule(), this::variable);
+            return new MatchedRule(rule(), this::variable, isAtOwnEndpoint);
         }
 
         /** For a second look at a request that has met this before its login was known. */
@@ -90,6 +95,7 @@ public final class RouteIndex {
     private static final class Node {
         private final Map<String, Node> children = new HashMap<>();
         private final List<Target> targets = new ArrayList<>();
+        private boolean leadsToOwnEndpoint;
     }
 
     private final Map<String, Rule> source;
@@ -97,16 +103,20 @@ public final class RouteIndex {
     private final Map<String, List<Compiled>> exceptions = new HashMap<>();
     private final boolean ignoresCase;
     private final List<Compiled> probes;
+    private final List<Compiled> ownEndpoints;
     private final boolean anySkipsProbes;
 
-    /** {@code probes} are the routes of health checks and of the limiter's own endpoint. */
-    public RouteIndex(Map<String, Rule> rules, boolean ignoresCase, List<Route> probes) {
+    public RouteIndex(Map<String, Rule> rules, HostRouting routing) {
         this.source = rules;
-        this.ignoresCase = ignoresCase;
+        this.ignoresCase = routing.ignoresCase();
         PathPatternParser parser = new PathPatternParser();
         parser.setCaseSensitive(!ignoresCase);
         Function<Route, Compiled> compiler = route -> new Compiled(route, parser.parse(route.pattern()));
-        this.probes = probes.stream().map(compiler).toList();
+        this.probes = Stream.concat(routing.probes().stream(), routing.ownEndpoints().stream())
+                .map(compiler)
+                .toList();
+        this.ownEndpoints = routing.ownEndpoints().stream().map(compiler).toList();
+        routing.ownEndpoints().forEach(route -> nodeOf(route).leadsToOwnEndpoint = true);
         boolean anySkips = false;
         int order = 0;
         for (Rule rule : rules.values()) {
@@ -118,29 +128,36 @@ public final class RouteIndex {
                 exceptions.put(rule.name(), except);
             }
             for (Route route : rule.httpMatch()) {
-                Node node = root;
-                for (String segment : route.segments()) {
-                    if (!LITERAL.matcher(segment).matches()) {
-                        break;
-                    }
-                    node = node.children.computeIfAbsent(fold(segment), key -> new Node());
-                }
+
                 // Guessing passwords at a probe's path must still count.
                 boolean skipsProbes = EVERYTHING.matcher(route.pattern()).matches()
                         && !rule.count().isOfFailures();
                 anySkips |= skipsProbes;
-                node.targets.add(new Target(
-                        order,
-                        rule,
-                        rule.runsAfterSecurity(),
-                        rule.readsOnlyTheHead(),
-                        compiler.apply(route),
-                        except,
-                        skipsProbes));
+                nodeOf(route)
+                        .targets
+                        .add(new Target(
+                                order,
+                                rule,
+                                rule.runsAfterSecurity(),
+                                rule.readsOnlyTheHead(),
+                                compiler.apply(route),
+                                except,
+                                skipsProbes));
             }
             order++;
         }
         this.anySkipsProbes = anySkips;
+    }
+
+    private Node nodeOf(Route route) {
+        Node node = root;
+        for (String segment : route.segments()) {
+            if (!LITERAL.matcher(segment).matches()) {
+                break;
+            }
+            node = node.children.computeIfAbsent(fold(segment), key -> new Node());
+        }
+        return node;
     }
 
     private String fold(String segment) {
@@ -169,10 +186,12 @@ public final class RouteIndex {
      */
     public List<Match> matches(String method, List<List<PathContainer>> spellings, boolean mayBeProbe) {
         List<Match> found = new ArrayList<>(0);
+        boolean mayBeOwn = false;
         for (List<PathContainer> forms : spellings) {
             for (PathContainer path : forms) {
                 Iterator<PathContainer.Element> elements = path.elements().iterator();
                 for (Node node = root; node != null; node = node.children.isEmpty() ? null : child(node, elements)) {
+                    mayBeOwn |= node.leadsToOwnEndpoint;
                     for (Target target : node.targets) {
                         if (target.match().matches(method, path) && !isLetOff(target, method, forms, mayBeProbe)) {
                             found.add(new Match(target, path));
@@ -180,6 +199,9 @@ public final class RouteIndex {
                     }
                 }
             }
+        }
+        if (mayBeProbe && mayBeOwn && spellings.stream().allMatch(forms -> anyMatches(ownEndpoints, method, forms))) {
+            found.replaceAll(match -> new Match(match.target(), match.path(), true));
         }
         return found.size() < 2 ? found : onceEach(found);
     }
@@ -207,6 +229,11 @@ public final class RouteIndex {
     /** Whether a rule may have let the request off as a probe. */
     public boolean isProbe(String method, List<List<PathContainer>> spellings) {
         return anySkipsProbes && spellings.stream().anyMatch(forms -> anyMatches(probes, method, forms));
+    }
+
+    boolean isHealthCheck(String method, List<List<PathContainer>> spellings) {
+        return spellings.stream()
+                .allMatch(forms -> anyMatches(probes, method, forms) && !anyMatches(ownEndpoints, method, forms));
     }
 
     public boolean excepts(Rule rule, String method, List<List<PathContainer>> spellings) {

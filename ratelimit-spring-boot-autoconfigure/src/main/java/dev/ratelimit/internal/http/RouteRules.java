@@ -17,8 +17,8 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.CollectionUtils;
 import org.springframework.util.function.SingletonSupplier;
@@ -41,8 +41,7 @@ public final class RouteRules {
         Map<String, Rule> rules = rulebook.configured();
         RouteIndex current = index;
         if (current == null || !current.isOf(rules)) {
-            current = new RouteIndex(
-                    rules, routing.get().ignoresCase(), routing.get().probes());
+            current = new RouteIndex(rules, routing.get());
             index = current;
         }
         return current;
@@ -96,14 +95,23 @@ public final class RouteRules {
     /** The rules that one of the two filters applies. */
     public List<RouteIndex.Match> due(HttpOrigin origin, Stage stage) {
         List<RouteIndex.Match> due = origin.due(stage);
-        return stage == Stage.AFTER_SECURITY && claims.orders().blocksAfterSecurity() && due.isEmpty()
-                ? origin.due(Stage.BEFORE_SECURITY).stream()
-                        .filter(match ->
-                                rulebook.lastInForce(match.rule().name()).mode() != Mode.DISABLED)
-                        .limit(1)
-                        .map(RouteIndex.Match::forBlocks)
-                        .toList()
-                : due;
+        if (stage != Stage.AFTER_SECURITY
+                || !claims.orders().blocksAfterSecurity()
+                || due.stream().anyMatch(this::looksForBlocks)) {
+            return due;
+        }
+        return Stream.concat(
+                        due.stream(),
+                        origin.due(Stage.BEFORE_SECURITY).stream()
+                                .filter(this::looksForBlocks)
+                                .limit(1)
+                                .map(RouteIndex.Match::forBlocks))
+                .toList();
+    }
+
+    private boolean looksForBlocks(RouteIndex.Match match) {
+        return !match.isAtOwnEndpoint()
+                && rulebook.lastInForce(match.rule().name()).mode() != Mode.DISABLED;
     }
 
     /** What the matching rules ask of the caller. */
@@ -111,12 +119,10 @@ public final class RouteRules {
         List<Claim> owed = new ArrayList<>(matches.size());
         CallerContext caller = origin.caller();
         for (RouteIndex.Match match : matches) {
-            if (match.target().readsOnlyTheHead()) {
+            if (match.target().readsOnlyTheHead() && !match.isAtOwnEndpoint()) {
                 add(match, caller, owed);
             } else if (match.isForBlocks()) {
-                Optional.ofNullable(
-                                claims.ofBlock(rulebook.lastInForce(match.rule().name()), caller))
-                        .ifPresent(owed::add);
+                addBlock(match, caller, owed);
             } else if (match.rule().loginSource() != null
                     && origin instanceof HttpOrigin request
                     && caller instanceof HttpCaller http) {
@@ -136,10 +142,21 @@ public final class RouteRules {
         }
     }
 
+    /** For a request that the rule has nothing to count of. A blocked range must not fail the health checks that come from it. */
+    private void addBlock(RouteIndex.Match match, CallerContext caller, List<Claim> owed) {
+        Claim block = claims.ofBlock(rulebook.lastInForce(match.rule().name()), caller, match.knowsTheLogin());
+        if (block != null
+                && !match.isAtOwnEndpoint()
+                && !(caller instanceof HttpCaller http && index().isHealthCheck(http.method(), http.spellings()))) {
+            owed.add(block);
+        }
+    }
+
     /** A request that gives several names is counted under each, or a made-up one would hide the one that is guessed at. */
     private void addForLogin(RouteIndex.Match match, HttpOrigin origin, HttpCaller caller, List<Claim> owed) {
         KeySource source = requireNonNull(match.rule().loginSource());
         if (match.rule().guardsLogin() && !origin.attempt(warnings()).presents(match, caller, source)) {
+            addBlock(match, caller, owed);
             return;
         }
         List<String> names = match.rule().loginName() == null ? List.of() : caller.loginNames(source);

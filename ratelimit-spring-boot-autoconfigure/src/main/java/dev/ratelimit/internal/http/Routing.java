@@ -29,7 +29,10 @@ public record Routing(
         List<RouteIndex.Match> after = new ArrayList<>(0);
         before.removeIf(match -> match.target().runsAfterSecurity() && after.add(match));
         List<PathContainer> forms = spellings.get(0);
-        String plainPath = index.isProbe(method, spellings)
+        boolean isAtOwnEndpoint = before.isEmpty()
+                ? !after.isEmpty() && after.get(0).isAtOwnEndpoint()
+                : before.get(0).isAtOwnEndpoint();
+        String plainPath = isAtOwnEndpoint || index.isProbe(method, spellings)
                 ? null
                 : forms.get(forms.size() - 1).value();
         return new Routing(index, method, uri, spellings, plainPath, before, after, List.of());
@@ -69,6 +72,8 @@ public record Routing(
                                 spelled));
         Set<String> known = Stream.of(beforeSecurity, afterSecurity, atHandlers)
                 .flatMap(List::stream)
+                // It has come to a handler of the application's after all, where orders and overrides hold.
+                .filter(match -> !match.isAtOwnEndpoint())
                 .map(match -> match.rule().name())
                 .collect(Collectors.toSet());
         // The actuator's handlers don't come by here, so this is no probe.

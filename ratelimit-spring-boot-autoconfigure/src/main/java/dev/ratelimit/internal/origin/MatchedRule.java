@@ -9,12 +9,18 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A rule whose {@code match} covers a call, with the values of that pattern's variables. */
-public record MatchedRule(Rule rule, Function<String, @Nullable String> variables) {
+public record MatchedRule(Rule rule, Function<String, @Nullable String> variables, boolean isAtOwnEndpoint) {
+
+    public MatchedRule(Rule rule, Function<String, @Nullable String> variables) {
+        this(rule, variables, false);
+    }
 
     private record View(
             CallerContext caller,
             Function<String, @Nullable String> variables,
-            @Nullable String loginName) implements CallerContext {
+            @Nullable String loginName,
+            boolean isAtOwnEndpoint)
+            implements CallerContext {
         @Override
         public @Nullable String valueOf(KeySource source) {
             String own = source.type() == KeySource.Type.PATH
@@ -46,6 +52,6 @@ public record MatchedRule(Rule rule, Function<String, @Nullable String> variable
 
     /** The caller as this rule sees them: with its pattern's variables first, and under a login name that they gave. */
     public CallerContext viewOf(CallerContext caller, @Nullable String loginName) {
-        return new View(caller, variables, loginName);
+        return new View(caller, variables, loginName, isAtOwnEndpoint);
     }
 }
