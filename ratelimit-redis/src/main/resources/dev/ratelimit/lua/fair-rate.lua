@@ -1,9 +1,12 @@
 -- Stored: 'Q', last id (5 bytes), rivals until (7), at (7), virtual (double), total (double), the weight of each of the
--- three ranks (4 each); then entries of member (6) and finish (double), in order of finish.
+-- three ranks (4 each); then entries of member (6) and finish (double), in order of finish; then the large requests,
+-- in the same form. LargeRequests.java says how they are packed.
 local function fair_rate()
   local HEADER, HEADER_SIZE, ENTRY, SIZE, TAG = '>BI5I7I7ddI4I4I4', 48, '>I6d', 14, 81
   local MAX_ENTRIES, MEMORY, REBASE_AT, FACTORS = 500, 600000000, 65536, { [0] = 10000, 100, 1 }
   local KEPT_PER_RANK, BACKLOG_PER_FREE_UNIT, SPARE_PARTS, FEW_UNITS, SAVES_PER_WINDOW = 0.15, 4, 32, 5, 32
+  local MAX_LARGE, PARTS, MINUTE, RANKS, NO_LARGE = 8, 65536, 60000000, 3, {}
+  local MOST_ROOM_IN_BUCKET, MOST_ROOM_IN_WINDOW, ROOM_IN_WINDOW_FOR_ANYONE = 0.8, 0.5, 0.1
 
   -- Takes the entry's weight out of the sums, and gives its backlog and its finish.
   local function forget(s, from)
@@ -76,14 +79,14 @@ local function fair_rate()
   local function spare_units(burst) return max(burst / SPARE_PARTS, min(FEW_UNITS, 1 + burst / FEW_UNITS)) end
 
   -- As Supply.ofWindow: what is free, its pace, the part of each reserve that is still needed, and how long it must last.
-  local function window_supply(m, window)
+  local function window_supply(m, window, kept)
     local its, period = window.bucket, m.period
     local free, spare = max(0, its.algorithm.remaining(window, its)), spare_units(m.count)
     local until_more = its.algorithm.wait_for(window, its, min(m.count, free + math.ceil(spare / 4)))
     local until_whole = its.algorithm.until_whole(window, its)
     local margin = period * (spare - spare / 4) / m.count
     local lasts = min(period, (until_more == 0 and period or min(until_more, period)) + margin)
-    return free, min(free / lasts, m.count / (until_whole == 0 and period or min(until_whole, period))), lasts / period, lasts
+    return free, min(max(0, free - kept) / lasts, m.count / (until_whole == 0 and period or min(until_whole, period))), lasts / period, lasts
   end
 
   local function backlog_of(s, member)
@@ -110,6 +113,92 @@ local function fair_rate()
     return ahead
   end
 
+  -- Moves the large requests that have not lapsed from the end of the entries to a list, the largest last.
+  local function read_large(s)
+    local last = #s.entries - SIZE + 1
+    while last > 0 and read('>I6', s.entries, last) % 512 < 4 do
+      local member, packed = read(ENTRY, s.entries, last)
+      packed = math.floor(packed)
+      local parts = packed % (2 * PARTS)
+      local rest = (packed - parts) / (2 * PARTS)
+      local weight = rest % 128
+      local minute = (rest - weight) / 128
+      if minute * MINUTE > now then
+        if s.large == NO_LARGE then s.large = {} end
+        table.insert(s.large, 1, { member = member + weight * 4, parts = parts, minute = minute })
+      end
+      s.entries, last = s.entries:sub(1, last - 1), last - SIZE
+    end
+    return s
+  end
+
+  local function packed_large(s)
+    local packed = ''
+    for _, entry in ipairs(s.large) do
+      local weight = weight_and_rank(entry.member)
+      packed = packed .. pack(ENTRY, entry.member - weight * 4, (entry.minute * 128 + weight) * 2 * PARTS + entry.parts)
+    end
+    return packed
+  end
+
+  local function large_of(s, member)
+    for _, entry in ipairs(s.large) do
+      if entry.member == member then return entry end
+    end
+  end
+
+  local function room_for(s, m, entry) return max(0, entry.parts * m.burst / PARTS - backlog_of(s, entry.member)) end
+
+  local function room_kept(s, m, rank)
+    local room = 0
+    for _, entry in ipairs(s.large) do
+      if entry.member % 4 <= rank then room = room + room_for(s, m, entry) end
+    end
+    return min(room, m.burst * (s.is_window and MOST_ROOM_IN_WINDOW or MOST_ROOM_IN_BUCKET))
+  end
+
+  local function room_to_leave(s, m, cost, backlog)
+    if #s.large == 0 then return 0 end
+    local own, room = large_of(s, m.max_wait), room_kept(s, m, m.max_wait % 4)
+    for _, entry in ipairs(s.large) do
+      if entry == own or (own and backlog == 0 and entry.member % 4 == m.max_wait % 4 and entry.parts <= own.parts) then
+        room = room - room_for(s, m, entry)
+      end
+    end
+    return max(0, min(room, m.burst - cost))
+  end
+
+  local function open_beside(s, m, room) return s.free - max(room, m.burst * KEPT_PER_RANK * (m.max_wait % 4) * s.reserve_part) end
+
+  local function share_of(s, m, backlog)
+    local weight, rank = weight_and_rank(m.max_wait)
+    return weight / (s[rank + 1] + (backlog > 0 and 0 or weight))
+  end
+
+  local function note_large(s, m, cost)
+    local backlog, own = backlog_of(s, m.max_wait), large_of(s, m.max_wait)
+    if s.is_window and cost > m.burst * max(ROOM_IN_WINDOW_FOR_ANYONE, share_of(s, m, backlog)) then return end
+    local parts, lasts_until = math.ceil(cost / m.burst * PARTS), now + MEMORY + m.period
+    local minute = (lasts_until - lasts_until % MINUTE) / MINUTE + 1
+    if own then
+      if 2 * parts < own.parts or (parts <= own.parts and minute == own.minute) then return end
+      parts = max(parts, own.parts)
+    elseif backlog >= cost or cost <= open_beside(s, m, room_to_leave(s, m, cost, backlog)) then
+      return
+    end
+    local large, smaller = {}, 0
+    for _, entry in ipairs(s.large) do
+      if entry ~= own then
+        large[#large + 1] = entry
+        smaller = smaller + (entry.parts < parts and 1 or 0)
+      end
+    end
+    if #large == MAX_LARGE and smaller == 0 then return end
+    table.insert(large, smaller + 1, { member = m.max_wait, parts = parts, minute = minute })
+    if #large > MAX_LARGE then table.remove(large, 1) end
+    s.large, s.news = large, true
+  end
+
   local function is_unopposed(s, m) return s.rivals_until <= now and m.max_wait % 4 == 0 end
 
   return {
@@ -117,37 +206,42 @@ local function fair_rate()
     load = function(raw)
       if raw and #raw % SIZE == HEADER_SIZE % SIZE and #raw >= HEADER_SIZE and raw:byte() == TAG then
         local _, last, rivals_until, at, virtual, total, first, second, third, from = read(HEADER, raw)
-        return { first, second, third, last = last, rivals_until = rivals_until, at = at, virtual = virtual, total = total, entries = raw:sub(from) }
+        return read_large({ first, second, third, last = last, rivals_until = rivals_until, at = at, virtual = virtual, total = total,
+          entries = raw:sub(from), large = NO_LARGE })
       end
-      return { 0, 0, 0, last = 0, rivals_until = 0, at = now, virtual = 0, total = 0, entries = '' }
+      return { 0, 0, 0, last = 0, rivals_until = 0, at = now, virtual = 0, total = 0, entries = '', large = NO_LARGE }
     end,
     advance = function(s, m) asked_by(s, m.max_wait, MEMORY + m.period) end,
     follow = function(s, m, whole)
       local is_bucket = whole.progress
+      s.is_window, s.is_queue = not is_bucket, whole.bucket.algorithm.delay
       if is_bucket then
         s.pace, s.reserve_part, s.lasts = m.count / m.period, 1, CEILING
       else
-        s.free, s.pace, s.reserve_part, s.lasts = window_supply(m, whole)
+        s.free, s.pace, s.reserve_part, s.lasts = window_supply(m, whole, room_kept(s, m, RANKS))
         s.news = s.news or (now - s.at) * SAVES_PER_WINDOW > m.period
       end
       drain(s, max(0, now - s.at) * s.pace)
       s.at = max(s.at, now)
       if is_bucket then
-        if not whole.bucket.algorithm.delay and whole.used > s.total + 2 then
+        if not s.is_queue and whole.used > s.total + 2 then
           add(s, 4 + m.max_wait % 4, whole.used - s.total)
           s.news = true
         end
         s.free = m.burst - s.total
+      elseif #s.large > 0 then
+        s.free, s.pace = window_supply(m, whole, room_kept(s, m, RANKS))
       end
     end,
     wait_for = function(s, m, cost)
+      if cost > 1 and not s.is_queue and cost > spare_units(m.burst) and cost <= m.burst then note_large(s, m, cost) end
       if cost == 0 or is_unopposed(s, m) then return 0 end
-      local weight, rank = weight_and_rank(m.max_wait)
-      local kept = m.burst * KEPT_PER_RANK * rank
-      local open = s.free - kept * s.reserve_part
+      local rank, backlog = m.max_wait % 4, backlog_of(s, m.max_wait)
+      local kept, room = m.burst * KEPT_PER_RANK * rank, room_to_leave(s, m, cost, backlog)
+      local open = open_beside(s, m, room)
+      if room > 0 and cost > open then return s.pace == 0 and math.ceil(s.lasts) or time_for(cost - open, s.pace, s.lasts) end
       local excess = rank > 0 and min(m.burst - s.free, cost - open) or 0
-      local backlog = backlog_of(s, m.max_wait)
-      local share, wanted = weight / (s[rank + 1] + (backlog > 0 and 0 or weight)), backlog + cost
+      local share, wanted = share_of(s, m, backlog), backlog + cost
       if s.rivals_until > now then
         local needed = max(wanted, BACKLOG_PER_FREE_UNIT * min(wanted, spare_units(m.burst)))
         local over = needed * s.reserve_part - BACKLOG_PER_FREE_UNIT * open
@@ -161,12 +255,18 @@ local function fair_rate()
       return time_for(excess, s.pace, s.lasts)
     end,
     remaining = function(_, m) return m.burst end,
-    until_whole = function(s, m) return max(0, s.rivals_until - now, time_for(s.total, m.count / m.period, CEILING)) end,
+    until_whole = function(s, m)
+      local left = max(0, s.rivals_until - now, time_for(s.total, m.count / m.period, CEILING))
+      for i = 1, #s.large do left = max(left, s.large[i].minute * MINUTE - now) end
+      return left
+    end,
     charge = function(s, m, units)
       add(s, m.max_wait, is_unopposed(s, m) and min(units, max(0, m.burst - backlog_of(s, m.max_wait))) or units)
       return 0
     end,
     refund = function(s, m, units) add(s, m.max_wait, -units) end,
-    dump = function(s) return pack(HEADER, TAG, s.last, s.rivals_until, s.at, s.virtual, s.total, s[1], s[2], s[3]) .. s.entries end,
+    dump = function(s)
+      return pack(HEADER, TAG, s.last, s.rivals_until, s.at, s.virtual, s.total, s[1], s[2], s[3]) .. s.entries .. packed_large(s)
+    end,
   }
 end

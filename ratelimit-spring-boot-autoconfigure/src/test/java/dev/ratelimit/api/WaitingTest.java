@@ -40,7 +40,9 @@ class WaitingTest {
 
     private static Node start(Setting setting, String rules, String... properties) {
         NodeBuilder builder = setting == Setting.OUTAGE
-                ? Node.withRules(rules).redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                ? Node.withRules(rules)
+                        .redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                        .set("ratelimit.instances=1")
                 : StoreKind.valueOf(setting.name()).withRules(rules);
         return builder.set(properties).plain();
     }

@@ -82,15 +82,15 @@ class LuaAgreesWithJavaTest {
     void onTheSharesOfALimit(Kind kind) {
         Random random = new Random(1);
         try (Backends backends = new Backends()) {
-            for (int members : new int[] {1, 3, 8, 2000}) {
+            for (int members : new int[] {1, 3, 7, 8, 14, 2000}) {
                 String caller = UUID.randomUUID().toString();
                 long count = kind == Kind.SLOTS ? 12 : members == 8 ? 50_000_000 : 2000;
                 LimitBucket whole =
                         (LimitBucket) Backends.bucket(kind, count, count, kind == Kind.SLOTS ? 0 : 1_000_000, 300_000);
-                for (int i = 0; i < (members > 8 ? 800 : 300); i++) {
+                for (int i = 0; i < (members > 14 ? 800 : 300); i++) {
                     backends.nowMicros()
                             .addAndGet(
-                                    members > 8
+                                    members > 14
                                             ? 50
                                             : random.nextInt(40) == 0
                                                     ? random.nextLong(-1000, 90_000_000)
@@ -100,7 +100,9 @@ class LuaAgreesWithJavaTest {
                             FairBucket.beside(whole, new Member(id * -7919, 1 + id % 4, members == 3 ? 0 : id % 3));
                     Op op = random.nextInt(4) > 0 ? Op.ACQUIRE : kind == Kind.SLOTS ? Op.RENEW : Op.CHARGE;
                     op = random.nextInt(6) == 0 ? Op.REFUND : op;
-                    long amount = kind == Kind.SLOTS ? 1 : random.nextLong(members > 8 ? 3 : count / 10);
+                    long amount = kind == Kind.SLOTS
+                            ? 1
+                            : random.nextLong(members > 14 ? 3 : count / (members % 7 == 0 ? 2 : 10));
                     long slotId = op == Op.ACQUIRE ? i : Math.max(0, i - random.nextInt(20));
                     // A node that knows nothing of shares charges the limit alone.
                     Command command = new Command(

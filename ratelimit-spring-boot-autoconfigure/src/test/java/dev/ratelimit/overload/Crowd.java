@@ -15,7 +15,11 @@ final class Crowd {
     private static final int SETTLING_SECONDS = 2;
 
     /** A name of null makes each call a new caller's. */
-    record Customer(@Nullable String name, String plan, double perSecond) {}
+    record Customer(@Nullable String name, String plan, double perSecond, long cost) {
+        Customer(@Nullable String name, String plan, double perSecond) {
+            this(name, plan, perSecond, 1);
+        }
+    }
 
     /**
      * {@code asked} and {@code served} are each customer's calls a second, once the shares have settled.
@@ -96,6 +100,6 @@ final class Crowd {
 
     private @Nullable Runnable enter(Customer customer) {
         String name = customer.name() == null ? "new" + random.nextLong() : customer.name();
-        return door.enter(name, customer.plan(), random);
+        return door.enter(name, customer.plan(), customer.cost(), random);
     }
 }

@@ -22,16 +22,17 @@ import org.jspecify.annotations.Nullable;
 interface Door {
     /** Gives what ends the call, or null if it is refused. */
     @Nullable
-    Runnable enter(String name, String plan, Random random);
+    Runnable enter(String name, String plan, long cost, Random random);
 
     /** Loads three nodes 89:10:1. An empty name suits a rule without {@code fair-by}. */
     static Door ofNodes(List<RateLimiter> nodes, String rule) {
-        return (name, plan, random) -> {
+        return (name, plan, cost, random) -> {
             int draw = random.nextInt(100);
             Attempt attempt = nodes.get((draw < 89 ? 0 : draw < 99 ? 1 : 2) % nodes.size())
                     .attempt(rule);
             Decision decision = (name.isEmpty() ? attempt : attempt.caller("claim:org", name))
                     .plan(plan)
+                    .cost(cost)
                     .acquire();
             return decision.isAllowed() ? decision::close : null;
         };
@@ -42,7 +43,7 @@ interface Door {
         MemoryBackend memory = new MemoryBackend(() -> clock.millis() * 1000, MemoryBackend.DEFAULT_CAPACITY);
         LimitBucket whole =
                 LimitBucket.of("slots", "policy", Bucket.Kind.SLOTS, new Limit(slots, slots, 0, 0), 0, ZoneOffset.UTC);
-        return (name, plan, random) -> {
+        return (name, plan, cost, random) -> {
             long slotId = random.nextLong();
             Bucket shares = FairBucket.beside(whole, memberOfNameAndPlan.apply(name, plan));
             List<Command.Step> steps = List.of(

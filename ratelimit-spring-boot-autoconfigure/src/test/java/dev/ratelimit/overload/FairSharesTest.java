@@ -57,7 +57,9 @@ class FairSharesTest {
 
     private void start(Setting setting, String rules) {
         NodeBuilder builder = setting == Setting.OUTAGE
-                ? Node.withRules(rules).redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                ? Node.withRules(rules)
+                        .redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                        .set("ratelimit.instances=1")
                 : StoreKind.valueOf(setting.name()).withRules(rules);
         builder.clock(clock).set("ratelimit.plan=claim:plan");
         IntStream.range(0, setting == Setting.REDIS || setting == Setting.POSTGRES ? 3 : 1)
@@ -138,6 +140,18 @@ class FairSharesTest {
     void soIsAWindow(String algorithm) {
         start(Setting.MEMORY, rule("window", rate("200/s", algorithm), FAIR));
         onEachSeedOfRate("window", 60, MIXED, FairSharesTest::assertMixedShares);
+    }
+
+    @ParameterizedTest
+    @EnumSource(Setting.class)
+    void sharesAreOfUnitsWhateverEachRequestCosts(Setting setting) {
+        start(setting, rule("rate", "limit: 200/s", FAIR));
+        List<Customer> customers = List.of(
+                new Customer("small", "", 60, 4), new Customer("large", "", 30, 70), new Customer("quiet", "", 10));
+        onEachSeed(doorOf("rate"), 22, 1, customers, outcome -> {
+            assertShares(outcome, 95.0 / 4, 95.0 / 70);
+            assertThat(outcome.partServed(2)).as("quiet").isGreaterThan(0.95);
+        });
     }
 
     @ParameterizedTest

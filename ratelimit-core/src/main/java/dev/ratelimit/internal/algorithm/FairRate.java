@@ -17,6 +17,9 @@ import java.util.List;
  * <p>Under {@code 100/s}, A and B flood and C asks for 10 a second. C's backlog drains faster than it grows, so C is
  * never refused. A and B always have one, and are served as fast as it drains: 45 a second each.
  *
+ * <p>Once a member's request was too large for what was free, the others leave room for it: its cost, less that member's backlog.
+ * So the room grows at the pace of their share, and is there whenever they have kept within it.
+ *
  * <p>Nothing is drained one by one. {@code virtual} counts what a backlog of weight 1 has drained so far, and an entry
  * holds the value of it at which that member's backlog is gone. Only members with a backlog have an entry.
  */
@@ -30,6 +33,11 @@ final class FairRate implements Usage {
     private static final double KEPT_PER_RANK = 0.15;
     private static final double BACKLOG_PER_FREE_UNIT = 4;
     private static final double SAVES_PER_WINDOW = 32;
+    // The parts of the burst that may be kept for large requests. What a window keeps for nobody is lost, so it keeps
+    // less.
+    private static final double MOST_ROOM_IN_BUCKET = 0.8;
+    private static final double MOST_ROOM_IN_WINDOW = 0.5;
+    private static final double ROOM_IN_WINDOW_FOR_ANYONE = 0.1;
     // Keeps the smallest step of a finish above a double's precision.
     private static final double REBASE_AT = 65_536;
 
@@ -41,7 +49,10 @@ final class FairRate implements Usage {
     private final List<Entry> entries = new ArrayList<>();
     private long[] weights = new long[Member.RANKS];
     private Rivalry rivalry = Rivalry.NONE;
+    private LargeRequests large = LargeRequests.NONE;
     private Supply supply;
+    private boolean isWindow;
+    private boolean isQueue;
     private long at;
     private double virtual;
     private double total;
@@ -62,6 +73,7 @@ final class FairRate implements Usage {
         next.virtual = virtual;
         next.total = total;
         next.at = at;
+        next.large = large.at(time);
         next.rivalry = rivalry.askedBy(
                 next.bucket.member(), time, MEMORY_MICROS + current.limit().periodMicros());
         next.news = !next.rivalry.equals(rivalry);
@@ -71,8 +83,11 @@ final class FairRate implements Usage {
     /** Backlogs drain here, since only the limit's own usage says how fast. */
     @Override
     public void follow(Usage whole) {
-        boolean isWindow = !(whole instanceof TokenBucket);
-        supply = isWindow ? Supply.ofWindow(bucket.limit(), whole) : Supply.ofBucket(bucket.limit(), total);
+        isWindow = !(whole instanceof TokenBucket);
+        isQueue = whole instanceof LeakyBucket;
+        supply = isWindow
+                ? Supply.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS))
+                : Supply.ofBucket(bucket.limit(), total);
         // Refusals must save now and then, or the time that a window was spent would drain at the pace of the next.
         news |= isWindow
                 && (double) (now - at) * SAVES_PER_WINDOW
@@ -81,11 +96,14 @@ final class FairRate implements Usage {
         at = Math.max(at, now);
         if (whole instanceof TokenBucket tokens) {
             // Use that nobody here is known to have made, as before an outage, drains as one more member's.
-            if (!(whole instanceof LeakyBucket) && (double) tokens.used > total + 2) {
+            if (!isQueue && (double) tokens.used > total + 2) {
                 add(new Member(0, 1, bucket.member().rank()), (double) tokens.used - total);
                 news = true;
             }
             supply = Supply.ofBucket(bucket.limit(), total);
+        } else if (!large.entries().isEmpty()) {
+            // The room has grown by what was drained.
+            supply = Supply.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS));
         }
     }
 
@@ -129,7 +147,11 @@ final class FairRate implements Usage {
     }
 
     private double ownBacklog() {
-        int index = indexOf(bucket.member());
+        return backlogOf(bucket.member());
+    }
+
+    private double backlogOf(Member member) {
+        int index = indexOf(member);
         return index < 0 ? 0 : backlogOf(entries.get(index));
     }
 
@@ -172,11 +194,15 @@ final class FairRate implements Usage {
             return 0;
         }
         double burst = (double) bucket.limit().burst();
-        double kept = burst * KEPT_PER_RANK * asker.rank();
-        double open = supply.free() - kept * supply.reservePart();
-        double excess = asker.rank() > 0 ? Math.min(burst - supply.free(), (double) cost - open) : 0;
+        double kept = keptForHigherRanks();
         double backlog = ownBacklog();
-        double share = asker.weight() / (double) (weights[asker.rank()] + (backlog > 0 ? 0 : asker.weight()));
+        double room = roomToLeave(cost, backlog);
+        double open = openBeside(room);
+        if (room > 0 && (double) cost > open) {
+            return supply.microsUntilMore((double) cost - open);
+        }
+        double excess = asker.rank() > 0 ? Math.min(burst - supply.free(), (double) cost - open) : 0;
+        double share = shareOf(backlog);
         double wanted = backlog + (double) cost;
         if (rivalry.microsLeft(now) > 0) {
             double needed = Math.max(wanted, BACKLOG_PER_FREE_UNIT * Math.min(wanted, Supply.spareUnits(burst)));
@@ -190,6 +216,70 @@ final class FairRate implements Usage {
             excess = Math.min(asker.rank() > 0 ? ahead + backlog : backlog / share, ahead + wanted - (burst - kept));
         }
         return supply.microsFor(excess);
+    }
+
+    private double keptForHigherRanks() {
+        return (double) bucket.limit().burst() * KEPT_PER_RANK * bucket.member().rank();
+    }
+
+    /** What the asker may take of what is free. */
+    private double openBeside(double room) {
+        return supply.free() - Math.max(room, keptForHigherRanks() * supply.reservePart());
+    }
+
+    private double shareOf(double backlog) {
+        Member asker = bucket.member();
+        return asker.weight() / (double) (weights[asker.rank()] + (backlog > 0 ? 0 : asker.weight()));
+    }
+
+    private double roomFor(LargeRequests.Entry entry) {
+        return Math.max(0, entry.cost((double) bucket.limit().burst()) - backlogOf(entry.member()));
+    }
+
+    /** For the large requests of this priority and those above it. */
+    private double roomKept(int rank) {
+        double room = 0;
+        for (LargeRequests.Entry entry : large.entries()) {
+            room += entry.member().rank() <= rank ? roomFor(entry) : 0;
+        }
+        return Math.min(room, (double) bucket.limit().burst() * (isWindow ? MOST_ROOM_IN_WINDOW : MOST_ROOM_IN_BUCKET));
+    }
+
+    /** A member may take their own room. With no backlog they may also take that of smaller requests, so no two wait for each other. */
+    private double roomToLeave(long cost, double backlog) {
+        if (large.entries().isEmpty()) {
+            return 0;
+        }
+        Member asker = bucket.member();
+        long ownParts = large.partsOf(asker);
+        double room = roomKept(asker.rank());
+        for (LargeRequests.Entry entry : large.entries()) {
+            if (entry.member().equals(asker)
+                    || (backlog == 0 && entry.member().rank() == asker.rank() && entry.parts() <= ownParts)) {
+                room -= roomFor(entry);
+            }
+        }
+        return Math.max(0, Math.min(room, (double) (bucket.limit().burst() - cost)));
+    }
+
+    /** A leaky bucket gives a turn whatever the cost, so it needs no room. */
+    private void noteIfLarge(long cost) {
+        double burst = (double) bucket.limit().burst();
+        if (isQueue || (double) cost <= Supply.spareUnits(burst) || (double) cost > burst) {
+            return;
+        }
+        double backlog = ownBacklog();
+        if (isWindow && (double) cost > burst * Math.max(ROOM_IN_WINDOW_FOR_ANYONE, shareOf(backlog))) {
+            return;
+        }
+        boolean lacksRoom = backlog < (double) cost && (double) cost > openBeside(roomToLeave(cost, backlog));
+        LargeRequests before = large;
+        large = large.askedBy(
+                bucket.member(),
+                (double) cost / burst,
+                lacksRoom,
+                now + MEMORY_MICROS + bucket.limit().periodMicros());
+        news |= !large.equals(before);
     }
 
     private double otherPrioritiesAtMost() {
@@ -224,6 +314,7 @@ final class FairRate implements Usage {
 
     @Override
     public Reading.Fit fit(Limit limit, long amount) {
+        noteIfLarge(amount);
         return waitFor(amount) == 0 ? Reading.Fit.NOW : Reading.Fit.LATER;
     }
 
@@ -249,7 +340,8 @@ final class FairRate implements Usage {
     @Override
     public long untilWhole() {
         return Math.max(
-                rivalry.microsLeft(now), Supply.ofBucket(bucket.limit(), total).microsFor(total));
+                Math.max(rivalry.microsLeft(now), large.microsLeft(now)),
+                Supply.ofBucket(bucket.limit(), total).microsFor(total));
     }
 
     /** A lone member may run ahead of the even pace of a window, and owes no more than the burst for that. */
@@ -267,7 +359,7 @@ final class FairRate implements Usage {
 
     @Override
     public int size() {
-        return entries.size();
+        return entries.size() + large.entries().size();
     }
 
     @Override
@@ -275,6 +367,7 @@ final class FairRate implements Usage {
         fields.put(rivalry.lastId()).put(rivalry.untilMicros()).put(at);
         fields.put(Double.doubleToLongBits(virtual)).put(Double.doubleToLongBits(total));
         entries.forEach(entry -> fields.put(entry.member().packed()).put(Double.doubleToLongBits(entry.finish())));
+        large.entries().forEach(entry -> entry.writeTo(fields));
     }
 
     @Override
@@ -285,8 +378,13 @@ final class FairRate implements Usage {
         total = Double.longBitsToDouble(fields.get());
         while (fields.hasRemaining()) {
             Member member = Member.unpacked(fields.get());
-            entries.add(new Entry(member, Double.longBitsToDouble(fields.get())));
-            weights[member.rank()] += member.weight();
+            double finish = Double.longBitsToDouble(fields.get());
+            if (member.weight() == 0) {
+                large = large.with(LargeRequests.Entry.read(member, finish));
+            } else {
+                entries.add(new Entry(member, finish));
+                weights[member.rank()] += member.weight();
+            }
         }
     }
 }

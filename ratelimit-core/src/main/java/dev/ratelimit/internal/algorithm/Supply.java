@@ -24,7 +24,8 @@ record Supply(double free, double unitsPerMicro, double reservePart, double last
         return new Supply((double) limit.burst() - used, unitsPerMicro, 1, (double) Arithmetic.CEILING);
     }
 
-    static Supply ofWindow(Limit limit, Usage window) {
+    /** {@code kept} units are not handed out. */
+    static Supply ofWindow(Limit limit, Usage window, double kept) {
         double periodMicros = (double) limit.periodMicros();
         long free = Math.max(0, window.remaining());
         double spare = spareUnits((double) limit.count());
@@ -33,7 +34,8 @@ record Supply(double free, double unitsPerMicro, double reservePart, double last
         double marginMicros = periodMicros * (spare - spare / 4) / (double) limit.count();
         double lastsMicros = Math.min(periodMicros, atMostAPeriod(untilMore, periodMicros) + marginMicros);
         double unitsPerMicro = Math.min(
-                (double) free / lastsMicros, (double) limit.count() / atMostAPeriod(window.untilWhole(), periodMicros));
+                Math.max(0, (double) free - kept) / lastsMicros,
+                (double) limit.count() / atMostAPeriod(window.untilWhole(), periodMicros));
         return new Supply((double) free, unitsPerMicro, lastsMicros / periodMicros, lastsMicros);
     }
 
@@ -45,5 +47,10 @@ record Supply(double free, double unitsPerMicro, double reservePart, double last
     /** With nothing to hand out, the limit's own bucket says how long to wait. */
     long microsFor(double units) {
         return units <= 0 || unitsPerMicro == 0 ? 0 : (long) Math.ceil(Math.min(lastsMicros, units / unitsPerMicro));
+    }
+
+    /** As {@link #microsFor}, for units that the limit's own bucket has but that are kept for another. */
+    long microsUntilMore(double units) {
+        return unitsPerMicro == 0 ? (long) Math.ceil(lastsMicros) : microsFor(units);
     }
 }
