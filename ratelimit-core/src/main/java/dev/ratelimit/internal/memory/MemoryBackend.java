@@ -1,13 +1,8 @@
 package dev.ratelimit.internal.memory;
 
-import com.github.benmanes.caffeine.cache.Cache;
-import com.github.benmanes.caffeine.cache.Caffeine;
-import com.github.benmanes.caffeine.cache.Expiry;
-import com.github.benmanes.caffeine.cache.RemovalCause;
 import dev.ratelimit.internal.algorithm.Interpreter;
 import dev.ratelimit.internal.algorithm.RawSteps;
 import dev.ratelimit.internal.algorithm.Usage;
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Call;
@@ -17,8 +12,6 @@ import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.store.RecordIndex;
 import dev.ratelimit.internal.time.MicroClock;
-import java.time.Duration;
-import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -26,38 +19,13 @@ import org.jspecify.annotations.Nullable;
 
 /** Keeps buckets in this JVM. */
 public final class MemoryBackend implements Backend {
-    /** Buckets in use, summed over callers. When full, Caffeine drops the least used, so an offender stays. */
+    /** Buckets in use, summed over callers.  */
     public static final int DEFAULT_CAPACITY = 100_000;
 
-    private static final int ENTRIES_PER_WEIGHT = 8;
-    // Expiry runs on real time and only frees memory. The margin lets an injected clock stand still.
-    private static final long EXPIRY_MARGIN_MICROS = 60 * Limit.SECOND_MICROS;
-    // A write to the cache costs more than the rest of a decision. So a bucket is kept longer than it must be.
-    private static final int SPARE_LIFE_PARTS = 4;
-
-    private record Key(String caller, String bucketId) {}
-
-    /** Changed in place, under its caller's lock. */
-    private static final class Stored {
-        private Usage usage;
-        private long wholeAtMicros;
-        private final int weight;
-        private final long lifeMicros;
-        private final long endsMicros;
-
-        Stored(Usage usage, long wholeAtMicros, long neededMicros) {
-            this.wholeAtMicros = wholeAtMicros;
-            this.usage = usage;
-            this.weight = weightOf(usage);
-            this.lifeMicros = neededMicros + neededMicros / SPARE_LIFE_PARTS;
-            this.endsMicros = System.nanoTime() / 1000 + lifeMicros;
-        }
-    }
-
     private final MicroClock clock;
-    private final Cache<Key, Stored> counts;
+    private final UsageTable counts;
     // Apart, so that no flood of callers can push out a ban.
-    private final Cache<Key, Stored> bans;
+    private final UsageTable bans;
     private final MemoryRecords records;
     private final int capacity;
     // Monitors, which spin where a lock would park an event loop.
@@ -70,35 +38,15 @@ public final class MemoryBackend implements Backend {
     /** {@code onLoss} is told of each count or ban that is dropped for lack of room before it has run out. */
     public MemoryBackend(MicroClock clock, int capacity, Runnable onLoss) {
         this.clock = clock;
-        this.counts = newCache(capacity, clock, onLoss);
-        this.bans = newCache(capacity, clock, onLoss);
+        this.counts = new UsageTable(capacity, onLoss);
+        this.bans = new UsageTable(capacity, onLoss);
         this.records = new MemoryRecords(clock, capacity, caller -> stripes[stripeOf(caller)]);
         this.capacity = capacity;
         Arrays.setAll(stripes, i -> new Object());
     }
 
-    private static Cache<Key, Stored> newCache(int capacity, MicroClock clock, Runnable onLoss) {
-        return Caffeine.newBuilder()
-                .maximumWeight(capacity)
-                .weigher((Key key, Stored stored) -> stored.weight)
-                .expireAfter(
-                        Expiry.writing((Key key, Stored stored) -> Duration.of(stored.lifeMicros, ChronoUnit.MICROS)))
-                .evictionListener((@Nullable Key key, @Nullable Stored stored, RemovalCause cause) -> {
-                    if (cause == RemovalCause.SIZE && stored != null && stored.wholeAtMicros > clock.nowMicros()) {
-                        onLoss.run();
-                    }
-                })
-                .executor(Runnable::run)
-                .build();
-    }
-
-    private static int weightOf(Usage usage) {
-        return 1 + usage.size() / ENTRIES_PER_WEIGHT;
-    }
-
     public long size() {
-        counts.cleanUp();
-        return counts.estimatedSize();
+        return counts.size();
     }
 
     @Override
@@ -164,7 +112,7 @@ public final class MemoryBackend implements Backend {
             earlier.charge(units, 0);
             Usage raised = earlier.at(bucket, now);
             MemoryCell cell = cellOf(new Command.Step(caller, bucket, 0, false, 0, 0), now);
-            if (cell.stored == null || cell.stored.usage.at(bucket, now).remaining() > raised.remaining()) {
+            if (cell.stored == null || cell.stored.usage().at(bucket, now).remaining() > raised.remaining()) {
                 cell.save(raised);
             }
         }
@@ -174,15 +122,13 @@ public final class MemoryBackend implements Backend {
         return caller.hashCode() & (Long.SIZE - 1);
     }
 
-    private Cache<Key, Stored> cacheOf(Command.Step step) {
+    private UsageTable tableOf(Command.Step step) {
         return step.bucket() instanceof BanBucket ? bans : counts;
     }
 
     private MemoryCell cellOf(Command.Step step, long now) {
         return new MemoryCell(
-                step,
-                cacheOf(step).getIfPresent(new Key(step.caller(), step.bucket().id())),
-                now);
+                step, tableOf(step).find(step.caller(), step.bucket().id()), now);
     }
 
     public RecordIndex records() {
@@ -194,27 +140,16 @@ public final class MemoryBackend implements Backend {
     }
 
     private final class MemoryCell extends Interpreter.Cell {
-        private final @Nullable Stored stored;
+        private final UsageTable.@Nullable Entry stored;
 
-        MemoryCell(Command.Step step, @Nullable Stored stored, long now) {
-            super(step, stored == null ? null : stored.usage, now);
+        MemoryCell(Command.Step step, UsageTable.@Nullable Entry stored, long now) {
+            super(step, stored == null ? null : stored.usage(), now);
             this.stored = stored;
         }
 
         @Override
         protected void save(Usage changed) {
-            long untilWholeMicros = changed.untilWhole();
-            long neededMicros = untilWholeMicros + EXPIRY_MARGIN_MICROS;
-            if (stored != null
-                    && stored.weight == weightOf(changed)
-                    && stored.endsMicros - System.nanoTime() / 1000 > neededMicros) {
-                stored.usage = changed;
-                stored.wholeAtMicros = now + untilWholeMicros;
-            } else {
-                Key key = new Key(step.caller(), step.bucket().id());
-
-                cacheOf(step).put(key, new Stored(changed, now + untilWholeMicros, neededMicros));
-            }
+            tableOf(step).save(step.caller(), step.bucket().id(), stored, changed, now);
         }
     }
 }

@@ -3,10 +3,12 @@ package dev.ratelimit.internal.memory;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -19,6 +21,17 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
 
     @Override
     public List<Verdict> decideAlone(List<Claim> claims) {
+        for (int i = 0; i < claims.size(); i++) {
+            Claim login = claims.get(i);
+            Verdict refusal =
+                    FailuresByAddress.appliesTo(login) ? new FailuresByAddress(backend).refusalOf(login, source) : null;
+            if (refusal != null) {
+                List<Verdict> verdicts = new ArrayList<>(claims.size());
+                claims.forEach(claim -> verdicts.add(Verdict.unasked(claim, Verdict.Status.ALLOWED)));
+                verdicts.set(i, refusal);
+                return verdicts;
+            }
+        }
         return Commands.verdicts(claims, backend.run(Commands.acquiring(claims)), source);
     }
 
@@ -29,6 +42,9 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
 
     @Override
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
+        if (amendment.op() == Command.Op.CHARGE && FailuresByAddress.appliesTo(granted.claim())) {
+            new FailuresByAddress(backend).add(granted.claim(), amendment.units());
+        }
         return Commands.amend(backend::submit, granted, amendment);
     }
 
