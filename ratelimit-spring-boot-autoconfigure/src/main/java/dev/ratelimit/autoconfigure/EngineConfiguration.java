@@ -9,12 +9,10 @@ import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.api.Pauses;
 import dev.ratelimit.internal.aspect.LimitedMethods;
-import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.MethodEntrance;
-import dev.ratelimit.internal.aspect.RateLimitAspect;
-import dev.ratelimit.internal.aspect.RunningStreams;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Callbacks;
+import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.billing.BillingUpkeep;
 import dev.ratelimit.internal.caller.Callers;
@@ -54,10 +52,8 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
-import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.LazyInitializationExcludeFilter;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -71,7 +67,6 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Lazy;
-import org.springframework.context.annotation.Role;
 import org.springframework.context.event.ContextRefreshedEvent;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
@@ -81,6 +76,7 @@ import org.springframework.util.function.SingletonSupplier;
 @Configuration(proxyBeanMethods = false)
 @Import({
     LimiterLifecycle.class,
+    AspectConfiguration.class,
     Activity.class,
     RefusedCallers.class,
     MethodEntrance.class,
@@ -291,8 +287,12 @@ final class EngineConfiguration {
             SlotKeeper slots,
             RefusedCallers refused,
             InsightConfiguration.Watch watch,
-            Events events) {
-        Notices notices = new Notices(storage.admin(), storage.intervalClock(), events);
+            Events events,
+            LimiterLifecycle lifecycle,
+            Environment environment) {
+        // Started after the stores, so that it stops before them.
+        lifecycle.<Service>run(() -> events.drain(shutdownTime(environment).dividedBy(5)));
+        Notices notices = new Notices(storage.admin(), storage.intervalClock(), events::offer);
         Engine engine =
                 new Engine(storage.router(), room, new WaitingLines(room), slots, refused, notices, watch.insight());
         return new Account.Opener(engine, settings.timeout());
@@ -341,25 +341,5 @@ final class EngineConfiguration {
     LimitedMethods rateLimitLimitedMethods(
             Rulebook rulebook, Settings settings, ConfigurableListableBeanFactory beans) {
         return new LimitedMethods(rulebook, beans, settings.typed().onFailure(), settings.keyParts()::parse);
-    }
-
-    @Bean
-    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
-    @ConditionalOnMissingBean(name = "rateLimitAspect")
-    static RateLimitAspect rateLimitAspect(BeanFactory beans) {
-        return new RateLimitAspect(() -> new LimitingInterceptor(
-                beans.getBean(LimitedMethods.class),
-                beans.getBean(MethodEntrance.class),
-                beans.getBean(Origins.class),
-                beans.getBean(Threads.class).callbacks(),
-                beans.getBean(RunningStreams.class)));
-    }
-
-    @Bean
-    RunningStreams rateLimitRunningStreams(LimiterLifecycle lifecycle) {
-        RunningStreams streams = new RunningStreams();
-        lifecycle.whenClosing(streams::beginClosing);
-        lifecycle.whenDrained(streams::settleAll);
-        return streams;
     }
 }

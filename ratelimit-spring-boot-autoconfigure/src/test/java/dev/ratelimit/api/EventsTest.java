@@ -13,16 +13,20 @@ import dev.ratelimit.testing.Waits;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.context.ApplicationListener;
+import org.springframework.context.event.ContextClosedEvent;
 
 class EventsTest {
     private final BlockingQueue<String> heard = new LinkedBlockingQueue<>();
@@ -125,8 +129,91 @@ class EventsTest {
             });
             assertThat(IntStream.range(0, 12_000).filter(i -> node.served(1, "r", "caller" + i) == 1))
                     .hasSize(12_000);
+            stuck.complete(true);
         } finally {
             stuck.complete(true);
+        }
+    }
+
+    @Test
+    void aStopWaitsForTheEventsThatAreQueued() {
+        CompletableFuture<Boolean> closing = new CompletableFuture<>();
+        try (Node node =
+                StoreKind.REDIS.withRules("r: {limit: 1/day, notify-at: 100%}").plain()) {
+            node.context().addApplicationListener(event -> {
+                if (event instanceof ContextClosedEvent) {
+                    closing.complete(true);
+                } else if (event instanceof RateLimitEvent told && closing.join()) {
+                    heard.add(told.getKeyParts().get(0));
+                }
+            });
+            IntStream.range(0, 200).forEach(i -> node.served(1, "r", "caller" + i));
+            // Its reply follows those of the markers.
+            node.limiter().attempt("r").key("last").peek();
+        }
+        assertThat(heard).hasSize(200).doesNotHaveDuplicates();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"REDIS, false", "REDIS, true", "POSTGRES, false", "POSTGRES, true"})
+    void anotherNodeTakesOverWhatANodeNeverDelivered(StoreKind store, boolean billed) {
+        String rule = "r" + UUID.randomUUID();
+        NodeBuilder builder = store.withRules(
+                        rule + ": {key: user, limit: 10/month, algorithm: fixed-window, notify-at: 50%, billed: "
+                                + billed + "}")
+                .clock(clock);
+        CompletableFuture<Boolean> began = new CompletableFuture<>();
+        CompletableFuture<Boolean> stuck = new CompletableFuture<>();
+        try (Node frozen = builder.plain();
+                Node other = builder.plain()) {
+            frozen.context().addApplicationListener(event -> {
+                if (event instanceof RateLimitEvent && began.complete(true)) {
+                    stuck.join();
+                }
+            });
+            other.context().addApplicationListener(new Listener());
+            try {
+                frozen.served(6, rule, "in-listener");
+                began.join();
+                frozen.served(6, rule, "queued");
+
+                other.served(1, rule, "in-listener");
+                other.served(1, rule, "queued");
+                assertThat(next(1)).containsExactly("THRESHOLD " + rule + " [queued] 50");
+
+                clock.advance(Duration.ofSeconds(61));
+                other.served(1, rule, "queued");
+                other.served(1, rule, "in-listener");
+                assertThat(next(1)).containsExactly("THRESHOLD " + rule + " [in-listener] 50");
+            } finally {
+                stuck.complete(true);
+            }
+        }
+        assertThat(heard).isEmpty();
+    }
+
+    @Test
+    void aListenerThatAStopCutsOffLeavesItsEventToTheNextNode() {
+        NodeBuilder builder = StoreKind.REDIS
+                .withRules("r: {limit: 10/day, notify-at: 50%}")
+                .clock(clock)
+                .set("spring.lifecycle.timeout-per-shutdown-phase=1s");
+        CompletableFuture<Boolean> began = new CompletableFuture<>();
+        try (Node stopping = builder.plain()) {
+            stopping.context().addApplicationListener(event -> {
+                while (event instanceof RateLimitEvent
+                        && !Thread.currentThread().isInterrupted()) {
+                    began.complete(true);
+                    LockSupport.park();
+                }
+            });
+            stopping.served(6, "r", "acme");
+            began.join();
+        }
+        try (Node next =
+                builder.bean("listener", Listener.class, new Listener()).plain()) {
+            next.served(1, "r", "acme");
+            assertThat(next(1)).containsExactly("THRESHOLD r [acme] 50");
         }
     }
 }

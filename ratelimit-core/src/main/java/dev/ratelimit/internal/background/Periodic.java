@@ -69,6 +69,17 @@ public final class Periodic implements AutoCloseable {
         }
     }
 
+    /** Takes no more requests for a run. Returns false if those that were made have not ended in so long. */
+    public boolean finish(Duration time) {
+        executor.shutdown();
+        try {
+            return executor.awaitTermination(time.toNanos(), TimeUnit.NANOSECONDS);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            return false;
+        }
+    }
+
     @Override
     public void close() {
         executor.shutdownNow();

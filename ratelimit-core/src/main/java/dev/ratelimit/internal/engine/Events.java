@@ -3,12 +3,14 @@ package dev.ratelimit.internal.engine;
 import dev.ratelimit.RateLimitEvent;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
+import java.time.Duration;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 
@@ -16,13 +18,24 @@ import org.apache.commons.logging.LogFactory;
 public final class Events implements Consumer<RateLimitEvent>, Service {
     private static final Log LOG = LogFactory.getLog(Events.class);
     private static final int CAPACITY = 10_000;
+    private static final Duration TIME_TO_LET_GO = Duration.ofSeconds(1);
+
+    /** An event on its way to the listeners. */
+    public interface Delivery {
+        /** Runs on the events' thread, and may block. The listeners give false if a stop has cut them off. */
+        void deliverTo(Predicate<RateLimitEvent> listeners);
+
+        /** The queue was full. */
+        default void dropped() {}
+    }
 
     private final Consumer<RateLimitEvent> listeners;
-    private final Queue<RateLimitEvent> queue = new ConcurrentLinkedQueue<>();
+    private final Queue<Delivery> queue = new ConcurrentLinkedQueue<>();
     private final AtomicInteger queued = new AtomicInteger();
     private final AtomicLong dropped = new AtomicLong();
     private final Periodic publisher = new Periodic("events", this::publish);
     private volatile boolean heard;
+    private volatile boolean closed;
     private int serversLost;
 
     public Events(Consumer<RateLimitEvent> listeners) {
@@ -39,15 +52,21 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
 
     @Override
     public void accept(RateLimitEvent event) {
+        offer(to -> to.test(event));
+    }
+
+    public void offer(Delivery delivery) {
         if (queued.incrementAndGet() > CAPACITY) {
             queued.decrementAndGet();
             if (dropped.getAndIncrement() == 0) {
-                LOG.warn("The listeners are " + CAPACITY
-                        + " rate limit events behind, so further events are dropped until they catch up.");
+                LOG.warn(
+                        "The listeners are " + CAPACITY
+                                + " rate limit events behind, so further events are dropped until they catch up. A threshold is announced again at its caller's next request.");
             }
+            delivery.dropped();
             return;
         }
-        queue.add(event);
+        queue.add(delivery);
         if (heard) {
             publisher.nudge();
         }
@@ -63,13 +82,9 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
     }
 
     private void publish() {
-        for (RateLimitEvent event; (event = queue.poll()) != null; ) {
+        for (Delivery delivery; !closed && (delivery = queue.poll()) != null; ) {
             queued.decrementAndGet();
-            try {
-                listeners.accept(event);
-            } catch (Exception e) {
-                LOG.error("A listener failed on " + event, e);
-            }
+            delivery.deliverTo(this::tell);
         }
         long lost = dropped.getAndSet(0);
         if (lost > 0) {
@@ -77,8 +92,30 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
         }
     }
 
+    private boolean tell(RateLimitEvent event) {
+        try {
+            listeners.accept(event);
+        } catch (Exception e) {
+            LOG.error("A listener failed on " + event, e);
+        }
+        // The interrupt was meant for the listener, and would fail the delivery's last call to the store.
+        Thread.interrupted();
+        return !closed;
+    }
+
+    /** Gives the listeners so long for the events that wait, and then cuts them off. Call it while the stores are still open. */
+    public void drain(Duration time) {
+        if (!publisher.finish(time)) {
+            LOG.warn("The node stops before the listeners have handled " + (queued.get() + 1)
+                    + " rate limit events. A threshold is announced again at its caller's next request.");
+            close();
+            publisher.finish(TIME_TO_LET_GO);
+        }
+    }
+
     @Override
     public void close() {
+        closed = true;
         publisher.close();
     }
 }

@@ -3,7 +3,6 @@ package dev.ratelimit.internal.engine;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.ratelimit.RateLimitEvent;
-import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
@@ -11,18 +10,17 @@ import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.Gauge;
 import dev.ratelimit.internal.store.RateBucket;
-import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.ZoneOffset;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 
 /**
  * Finds the events in verdicts: a ban that began, and a threshold that was reached.
  *
- * <p>Any node may see a caller pass 80%. Each that does asks the store for a marker, which is a bucket with room for
- * one unit in the limit's period, and the node that gets the unit publishes the event.
+ * <p>Any node may see a caller pass 80%. Each that does asks the store's {@link ThresholdMarkers} whether the event is still due.
  */
 public final class Notices {
     private static final int MAX_KNOWN_MARKERS = 100_000;
@@ -32,14 +30,14 @@ public final class Notices {
 
     private final BucketAdmin admin;
     private final MicroClock clock;
-    private final Consumer<RateLimitEvent> events;
+    private final Consumer<Events.Delivery> events;
     // Spares the store a question on each request above a threshold.
     private final Cache<Marker, Long> quietUntilMicros = Caffeine.newBuilder()
             .maximumSize(MAX_KNOWN_MARKERS)
             .executor(Runnable::run)
             .build();
 
-    public Notices(BucketAdmin admin, MicroClock clock, Consumer<RateLimitEvent> events) {
+    public Notices(BucketAdmin admin, MicroClock clock, Consumer<Events.Delivery> events) {
         this.admin = admin;
         this.clock = clock;
         this.events = events;
@@ -77,8 +75,8 @@ public final class Notices {
             quotas.stream()
                     .filter(LimitQuota::isViolated)
                     .findFirst()
-                    .ifPresent(quota ->
-                            events.accept(new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota)));
+                    .map(quota -> new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota))
+                    .ifPresent(event -> events.accept(listeners -> listeners.test(event)));
         }
     }
 
@@ -104,18 +102,57 @@ public final class Notices {
         if (quietUntil != null && now < quietUntil) {
             return;
         }
-        quietUntilMicros.put(
-                marker, now + Math.min(Limit.SECOND_MICROS, rate.limit().periodMicros()));
-        // Part of the stored format.
-        String id = Digests.of(rate.id() + " " + marker.size() + " " + percent + "%", Digests.BUCKET_CHARS);
-        Bucket.Kind kind = rate.kind() == Bucket.Kind.FIXED_WINDOW ? Bucket.Kind.FIXED_WINDOW : Bucket.Kind.SLIDING_LOG;
-        admin.mark(claim, new RateBucket(id, "", kind, rate.limit().withSize(1, 1), 0, rate.zone(), null))
-                .thenAccept(reading -> {
-                    quietUntilMicros.put(marker, now + reading.waitMicros());
-                    if (reading.fit() == Reading.Fit.NOW) {
-                        events.accept(
-                                new RateLimitEvent(RateLimitEvent.Type.THRESHOLD, claim.keyParts(), percent, quota));
-                    }
-                });
+        long askAgainMicros = now + Math.min(Limit.SECOND_MICROS, rate.limit().periodMicros());
+        quietUntilMicros.put(marker, askAgainMicros);
+        ThresholdMarkers markers = new ThresholdMarkers(admin, claim, rate, percent);
+        markers.reach().thenAccept(state -> {
+            long endsMicros = now + state.lastsMicros();
+            quietUntilMicros.put(marker, endsMicros);
+            if (state.isUndelivered()) {
+                RateLimitEvent event =
+                        new RateLimitEvent(RateLimitEvent.Type.THRESHOLD, claim.keyParts(), percent, quota);
+                events.accept(new Announcement(
+                        event,
+                        markers,
+                        state.isFirst(),
+                        endsMicros,
+                        () -> quietUntilMicros.put(marker, askAgainMicros),
+                        clock));
+            }
+        });
+    }
+
+    /** @param askAgain has the caller's next request see whether the event is still due */
+    private record Announcement(
+            RateLimitEvent event,
+            ThresholdMarkers markers,
+            boolean isFirst,
+            long endsMicros,
+            Runnable askAgain,
+            MicroClock clock)
+            implements Events.Delivery {
+        @Override
+        public void deliverTo(Predicate<RateLimitEvent> listeners) {
+            ThresholdMarkers.Turn turn = isCurrent() ? markers.takeTurn() : ThresholdMarkers.Turn.UNKNOWN;
+            if (turn == ThresholdMarkers.Turn.TAKEN || (turn == ThresholdMarkers.Turn.UNKNOWN && isFirst)) {
+                if (listeners.test(event) && isCurrent()) {
+                    markers.noteDelivered();
+                } else if (turn == ThresholdMarkers.Turn.TAKEN) {
+                    markers.giveUpTurn();
+                }
+            } else if (turn != ThresholdMarkers.Turn.DELIVERED) {
+                askAgain.run();
+            }
+        }
+
+        /** After their period, the markers are those of the next event. */
+        private boolean isCurrent() {
+            return clock.nowMicros() < endsMicros;
+        }
+
+        @Override
+        public void dropped() {
+            askAgain.run();
+        }
     }
 }

@@ -12,12 +12,9 @@ public record BucketAdmin(Stores stores) {
         return claim.through(stores.of(claim.rule())).peekStored(claim);
     }
 
-    /** Takes one unit of a bucket that belongs to no limit. */
-    public CompletableFuture<Reading> mark(Claim claim, Bucket marker) {
-        return stores.of(claim.rule())
-                .backend()
-                .submit(Command.on(Command.Op.ACQUIRE, claim.caller(), List.of(marker), 1))
-                .thenApply(readings -> readings.get(0));
+    /** Runs steps on buckets of the claim's caller that belong to no limit. */
+    public CompletableFuture<List<Reading>> mark(Claim claim, Command command) {
+        return stores.of(claim.rule()).backend().submit(command);
     }
 
     /** It blocks, so that what the node remembers is searched on this thread and not on the one that reads the store. */
