@@ -55,6 +55,7 @@ public final class RateLimitAutoConfiguration {
         ServletConfiguration.class,
         WebFluxConfiguration.class,
         ActuatorConfiguration.class,
+        CallerPropagation.class,
         ProxyRegistrar.class
     })
     @ImportRuntimeHints(RateLimitHints.class)

@@ -83,8 +83,8 @@ public final class KeyWatch {
                 "nobody",
                 () -> "A call under rule '" + rule.name() + "' is outside any request and has no value for "
                         + missing.text()
-                        + ", so all such calls share one bucket. Give it a key, or carry the caller to that thread with"
-                        + " io.micrometer:context-propagation. If one bucket is meant, write the key global.");
+                        + ", so all such calls share one bucket. That is right for a job or a listener, and the key global says so. If it is a"
+                        + " request's work, run it on a ThreadPoolTaskExecutor bean, as in supplyAsync(work, executor), or give it a key.");
     }
 
     void sawUncountedLogin(Caller.Value missing) {

@@ -107,14 +107,26 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         return cache.values().stream()
                 .filter(method -> method.role() == LimitedMethod.Role.TOOL && method.stream() == null)
                 .flatMap(method -> method.limits().stream())
-                .filter(limit -> (limit.key().isEmpty()
-                                ? rulebook.get(limit.rule()).rule().allSources()
-                                : limit.keySources().stream())
-                        .anyMatch(source -> source.type() != KeySource.Type.GLOBAL))
+                .filter(this::readsCaller)
                 .map(MethodLimit::rule)
                 .distinct()
                 .sorted()
                 .toList();
+    }
+
+    private boolean readsCaller(MethodLimit limit) {
+        return (limit.key().isEmpty() ? rulebook.get(limit.rule()).rule().allSources() : limit.keySources().stream())
+                .anyMatch(source -> source.type() != KeySource.Type.GLOBAL);
+    }
+
+    /** Whether a method that the application itself calls needs to know the caller or their plan, once all beans are there. */
+    public boolean hasServiceThatReadsCaller(boolean returnsStream) {
+        return cache.values().stream()
+                .filter(method ->
+                        method.role() == LimitedMethod.Role.OTHER && (method.stream() != null) == returnsStream)
+                .flatMap(method -> method.limits().stream())
+                .anyMatch(limit ->
+                        readsCaller(limit) || rulebook.get(limit.rule()).rule().readsPlan());
     }
 
     /** The rules whose cost an annotation settles, once all beans are there. */

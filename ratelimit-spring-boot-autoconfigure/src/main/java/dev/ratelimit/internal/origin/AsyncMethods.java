@@ -43,7 +43,8 @@ public record AsyncMethods(Supplier<Origins> origins) implements BeanPostProcess
     private @Nullable Object depart(MethodInvocation invocation) throws Throwable {
         ((ProxyMethodInvocation) invocation)
                 .setUserAttribute(ATTRIBUTE, origins.get().detach());
-        return invocation.proceed();
+        // The executor's decorator then takes this copy, and makes no second one.
+        return arrive(invocation);
     }
 
     private @Nullable Object arrive(MethodInvocation invocation) throws Throwable {
