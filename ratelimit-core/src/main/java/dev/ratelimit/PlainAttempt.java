@@ -1,5 +1,6 @@
 package dev.ratelimit;
 
+import java.beans.Transient;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -7,7 +8,11 @@ import org.springframework.util.Assert;
 
 /** An attempt on a limiter that has only {@code tryAcquire}, such as a test's lambda. It has no plans and no state. */
 record PlainAttempt(
-        RateLimiter limiter, String rule, @Nullable String givenKey, long units) implements Attempt {
+        @Transient RateLimiter limiter,
+        @Transient String rule,
+        @Transient @Nullable String givenKey,
+        @Transient long units)
+        implements Attempt {
 
     @Override
     public Attempt key(@Nullable String key) {
@@ -59,5 +64,11 @@ record PlainAttempt(
     @Override
     public Decision reserve() {
         return acquire();
+    }
+
+    /** The record's own would show the caller. */
+    @Override
+    public String toString() {
+        return "An attempt under " + rule;
     }
 }

@@ -43,7 +43,7 @@ public final class RateLimitEvent extends ApplicationEvent {
         this.type = type;
         this.keyParts = keyParts.toArray(String[]::new);
         this.percent = percent;
-        this.quota = quota == null ? null : SavedRefusal.SavedQuota.of(quota);
+        this.quota = quota == null ? null : new SavedRefusal.SavedQuota(quota);
     }
 
     /** What happened. */

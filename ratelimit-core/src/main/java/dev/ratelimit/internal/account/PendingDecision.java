@@ -5,6 +5,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Verdict;
+import java.beans.Transient;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
@@ -37,6 +38,7 @@ public abstract class PendingDecision extends VerdictView implements Asker {
     }
 
     @SuppressWarnings("ReferenceEquality") // It is a marker.
+    @Transient // A JSON library would write it as part of the decision.
     public final boolean isDecided() {
         return listener == DECIDED;
     }

@@ -18,10 +18,23 @@ import java.util.Optional;
  * One limit of a verdict as a quota, with what the draft headers need besides. A ban shows as the rule's limits having
  * nothing left.
  *
- * @param limit its place in the budget
- * @param givenBack the units that have come back since
+ * <p>It is no record, and has no other getters than a quota's, since a JSON library would write those too.
  */
-public record LimitQuota(Verdict verdict, int limit, long givenBack) implements Quota {
+public final class LimitQuota implements Quota {
+    private final Verdict verdict;
+    private final int limit;
+    private final long givenBack;
+
+    /**
+     * @param limit its place in the budget
+     * @param givenBack the units that have come back since
+     */
+    public LimitQuota(Verdict verdict, int limit, long givenBack) {
+        this.verdict = verdict;
+        this.limit = limit;
+        this.givenBack = givenBack;
+    }
+
     /** One for each limit of each enforced verdict. An adaptive limit is no promise, and shows only when it sheds. */
     public static List<Quota> of(List<Verdict> verdicts) {
         List<Quota> quotas = new ArrayList<>(2);
@@ -36,6 +49,18 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
             }
         }
         return quotas;
+    }
+
+    public Verdict verdict() {
+        return verdict;
+    }
+
+    public int limit() {
+        return limit;
+    }
+
+    public long givenBack() {
+        return givenBack;
     }
 
     public LimitBucket bucket() {
@@ -61,6 +86,16 @@ public record LimitQuota(Verdict verdict, int limit, long givenBack) implements 
         return isRefusedWithRoom()
                 ? verdict.retryMicros()
                 : Math.max(reading().waitMicros(), ban == null ? 0 : ban.waitMicros());
+    }
+
+    /** The time within which a client may spend what is left. It is no shorter than that lasts at the limit's rate, or it would invite a burst. */
+    public long windowMicros() {
+        long count = reading().count();
+        if (isViolated() || count == 0) {
+            return waitMicros();
+        }
+        return Math.max(waitMicros(), (long)
+                ((double) getRemaining() * (double) bucket().limit().periodMicros() / (double) count));
     }
 
     @Override

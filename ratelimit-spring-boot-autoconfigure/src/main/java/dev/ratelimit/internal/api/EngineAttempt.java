@@ -7,6 +7,7 @@ import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
+import java.beans.Transient;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -16,19 +17,19 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.util.Assert;
 
 /**
- * What code has said of an attempt so far.
+ * What code has said of an attempt so far. Its parts are transient, so that no JSON library writes them.
  *
  * @param caller each source as it was written, with its value
  * @param statedPlan empty for a caller who has none
  */
 record EngineAttempt(
-        EngineRateLimiter limiter,
-        String rule,
-        Caller.@Nullable Value key,
-        List<Caller.Value> caller,
-        @Nullable String statedPlan,
-        long units,
-        @Nullable Duration patience)
+        @Transient EngineRateLimiter limiter,
+        @Transient String rule,
+        @Transient Caller.@Nullable Value key,
+        @Transient List<Caller.Value> caller,
+        @Transient @Nullable String statedPlan,
+        @Transient long units,
+        @Transient @Nullable Duration patience)
         implements Attempt {
     // Longer than any period, and small enough for the stores' arithmetic.
     private static final Duration FOR_EVER = Duration.ofDays(400);

@@ -23,6 +23,7 @@ import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.beans.Transient;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -34,19 +35,19 @@ import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The entrance for code.
+ * The entrance for code. Its parts are transient, so that no JSON library writes them.
  *
  * @param addressKey gives what an address is counted as
  */
 public record EngineRateLimiter(
-        Rulebook rulebook,
-        Claims claims,
-        Origins origins,
-        Executor callbacks,
-        BucketAdmin admin,
-        UnaryOperator<String> addressKey,
-        Pauses pauses,
-        AtomicInteger pending)
+        @Transient Rulebook rulebook,
+        @Transient Claims claims,
+        @Transient Origins origins,
+        @Transient Executor callbacks,
+        @Transient BucketAdmin admin,
+        @Transient UnaryOperator<String> addressKey,
+        @Transient Pauses pauses,
+        @Transient AtomicInteger pending)
         implements RateLimiter {
     /** Asynchronous decisions that have not reached their callbacks yet. Any more don't wait for the store or a turn. */
     public static final int MAX_PENDING = 100_000;
@@ -61,6 +62,12 @@ public record EngineRateLimiter(
     @Override
     public Attempt attempt(String rule) {
         return new EngineAttempt(this, rule, null, List.of(), null, 1, null);
+    }
+
+    /** The record's own would show the rules. */
+    @Override
+    public String toString() {
+        return "The rate limiter";
     }
 
     private CallerContext contextOf(EngineAttempt attempt, ActiveRule rule, Origin origin) {

@@ -2,7 +2,6 @@ package dev.ratelimit.internal.http;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
-import dev.ratelimit.internal.algorithm.Arithmetic;
 import dev.ratelimit.internal.engine.LimitQuota;
 import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.store.Reading;
@@ -136,21 +135,9 @@ public final class QuotaHeaders {
 
     private static String state(Quota quota) {
         String time = quota instanceof LimitQuota limit && quota.getWindow().isPresent()
-                ? ";t=" + Refusals.seconds(Duration.of(windowMicros(limit), ChronoUnit.MICROS))
+                ? ";t=" + Refusals.seconds(Duration.of(limit.windowMicros(), ChronoUnit.MICROS))
                 : "";
         return quoted(quota) + ";r=" + quota.getRemaining() + time;
-    }
-
-    /** A client may spend what is left within this time, so it is no shorter than that lasts at the policy's rate. */
-    private static long windowMicros(LimitQuota quota) {
-        long count = quota.reading().count();
-        if (quota.isViolated() || count == 0) {
-            return quota.waitMicros();
-        }
-        long lastsMicros = Arithmetic.mulDiv(
-                        quota.getRemaining(), quota.bucket().limit().periodMicros(), count)
-                .quotient();
-        return Math.max(quota.waitMicros(), lastsMicros);
     }
 
     /** The policy's name as a string of JSON or of a structured field. */
