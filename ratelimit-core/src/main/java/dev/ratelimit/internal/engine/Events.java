@@ -10,7 +10,6 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 
@@ -20,10 +19,16 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
     private static final int CAPACITY = 10_000;
     private static final Duration TIME_TO_LET_GO = Duration.ofSeconds(1);
 
+    /** The application's listeners. */
+    public interface Listeners {
+        /** Returns false if a stop has cut them off. */
+        boolean tell(RateLimitEvent event);
+    }
+
     /** An event on its way to the listeners. */
     public interface Delivery {
-        /** Runs on the events' thread, and may block. The listeners give false if a stop has cut them off. */
-        void deliverTo(Predicate<RateLimitEvent> listeners);
+        /** Runs on the events' thread, and may block. */
+        void deliverTo(Listeners listeners);
 
         /** The queue was full. */
         default void dropped() {}
@@ -52,7 +57,7 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
 
     @Override
     public void accept(RateLimitEvent event) {
-        offer(to -> to.test(event));
+        offer(to -> to.tell(event));
     }
 
     public void offer(Delivery delivery) {

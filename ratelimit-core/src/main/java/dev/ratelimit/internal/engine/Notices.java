@@ -15,7 +15,6 @@ import dev.ratelimit.internal.time.MicroClock;
 import java.time.ZoneOffset;
 import java.util.List;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 
 /**
  * Finds the events in verdicts: a ban that began, and a threshold that was reached.
@@ -76,7 +75,7 @@ public final class Notices {
                     .filter(LimitQuota::isViolated)
                     .findFirst()
                     .map(quota -> new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota))
-                    .ifPresent(event -> events.accept(listeners -> listeners.test(event)));
+                    .ifPresent(event -> events.accept(listeners -> listeners.tell(event)));
         }
     }
 
@@ -132,10 +131,10 @@ public final class Notices {
             MicroClock clock)
             implements Events.Delivery {
         @Override
-        public void deliverTo(Predicate<RateLimitEvent> listeners) {
+        public void deliverTo(Events.Listeners listeners) {
             ThresholdMarkers.Turn turn = isCurrent() ? markers.takeTurn() : ThresholdMarkers.Turn.UNKNOWN;
             if (turn == ThresholdMarkers.Turn.TAKEN || (turn == ThresholdMarkers.Turn.UNKNOWN && isFirst)) {
-                if (listeners.test(event) && isCurrent()) {
+                if (listeners.tell(event) && isCurrent()) {
                     markers.noteDelivered();
                 } else if (turn == ThresholdMarkers.Turn.TAKEN) {
                     markers.giveUpTurn();
