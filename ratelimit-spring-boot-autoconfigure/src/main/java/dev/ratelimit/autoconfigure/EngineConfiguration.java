@@ -51,6 +51,7 @@ import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
@@ -266,11 +267,23 @@ final class EngineConfiguration {
     @Bean(destroyMethod = "")
     WaitingRoom rateLimitWaitingRoom(
             Settings settings, Threads threads, LimiterLifecycle lifecycle, Environment environment) {
-        WaitingRoom room = lifecycle.run(new WaitingRoom(settings.maxWaiting(), threads.timers()));
+        WaitingRoom room = lifecycle.run(new WaitingRoom(waitingPlaces(settings, environment), threads.timers()));
         Duration grace = shutdownTime(environment);
         // The last fifth is for the work of those whose turn came.
         lifecycle.whenClosing(() -> room.closeWithin(grace.multipliedBy(4).dividedBy(5)));
         return room;
+    }
+
+    /** A servlet's request waits on its thread, so by default half of the server's threads stay free for the others. */
+    private static int waitingPlaces(Settings settings, Environment environment) {
+        Binder binder = Binder.get(environment);
+        if (binder.bind("ratelimit.max-waiting", String.class).isBound()
+                || binder.bind("spring.threads.virtual.enabled", Boolean.class).orElseGet(() -> false)) {
+            return settings.maxWaiting();
+        }
+        return Stream.of("server.tomcat.threads.max", "server.jetty.threads.max")
+                .mapToInt(name -> Math.max(1, binder.bind(name, Integer.class).orElseGet(() -> Integer.MAX_VALUE) / 2))
+                .reduce(settings.maxWaiting(), Math::min);
     }
 
     static Duration shutdownTime(Environment environment) {

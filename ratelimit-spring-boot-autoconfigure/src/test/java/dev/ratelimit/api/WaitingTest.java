@@ -214,4 +214,22 @@ class WaitingTest {
             assertThat(decisionsEach).isLessThan(3);
         }
     }
+
+    @Test
+    void waitersLeaveHalfOfASmallServersThreadsFree() {
+        try (Node node = StoreKind.MEMORY
+                .withRules("r: {limit: 1/10s}")
+                .clock(new TestClock())
+                .set("server.tomcat.threads.max=8")
+                .plain()) {
+            List<CompletableFuture<Decision>> calls = IntStream.range(0, 8)
+                    .mapToObj(i -> patient(node, "r").key("k" + i))
+                    .map(attempt -> {
+                        attempt.acquire();
+                        return attempt.acquireAsync();
+                    })
+                    .toList();
+            assertThat(calls).filteredOn(call -> !call.isDone()).hasSize(4);
+        }
+    }
 }
