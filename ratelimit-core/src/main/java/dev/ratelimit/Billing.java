@@ -29,7 +29,10 @@ public interface Billing {
      */
     boolean grant(String rule, String customer, String id, long units, @Nullable Instant expiresAt);
 
-    /** Takes back what is left of a grant, and returns how much that was. What running calls have reserved of it is not counted. */
+    /**
+     * Takes back what is left of a grant, and returns how much that was. What running calls have reserved of it is not counted. A
+     * repeat changes nothing, and returns the same.
+     */
     long revoke(String rule, String customer, String id);
 
     /** The grants that the customer can still spend, in the order of spending. */

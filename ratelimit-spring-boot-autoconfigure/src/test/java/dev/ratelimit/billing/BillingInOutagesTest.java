@@ -126,8 +126,7 @@ class BillingInOutagesTest {
 
     @ParameterizedTest
     @CsvSource({"REDIS,open", "POSTGRES,closed"})
-    void whatComesTooLateForAFinalStatementGoesToTheRunningOne(StoreKind store, String policy, CapturedOutput log)
-            throws IOException {
+    void whatComesTooLateForAFinalStatementGoesToTheRunningOne(StoreKind store, String policy) throws IOException {
         String mode = policy.equals("closed") ? ", mode: shadow" : "";
         try (FaultyLink link = linkTo(store);
                 Node node = builder(store, link, "10/month, on-failure: " + policy + mode)
@@ -140,12 +139,30 @@ class BillingInOutagesTest {
             comeBack(link, store);
             awaitEqual(List.of(14L, 0L, 0L, 0L), () -> BillingTest.figures(node, "acme"));
             early.settle(1);
-            Waits.until(
-                    "the refund is reported",
-                    () -> log.getAll().contains("A refund of 2 units of tokens to 'acme' was dropped"));
             awaitEqual(
-                    List.of(3L, 14L),
+                    List.of(3L, 12L),
                     () -> BillingTest.all(node).stream().map(Statement::getUsed).toList());
+        }
+    }
+
+    @Test
+    void aRevocationLeavesOutWhatAStoppedNodeHasServedAlone() throws IOException {
+        String ledger = UUID.randomUUID().toString();
+        try (FaultyLink link = linkTo(StoreKind.REDIS);
+                FaultyLink healthy = linkTo(StoreKind.REDIS);
+                Node other = builder(StoreKind.REDIS, healthy, "0/month")
+                        .set("spring.application.name=" + ledger)
+                        .plain()) {
+            try (Node node = builder(StoreKind.REDIS, link, "0/month")
+                    .set("spring.application.name=" + ledger, "ratelimit.instances=1")
+                    .plain()) {
+                node.bean(Billing.class).grant("tokens", "acme", "pay", 100, null);
+                fromTheStore(node, "acme", 10);
+                goDown(link, node);
+                assertThat(node.served(30, "tokens", "acme")).isEqualTo(30);
+            }
+            assertThat(other.bean(Billing.class).revoke("tokens", "acme", "pay"))
+                    .isEqualTo(60);
         }
     }
 
@@ -317,6 +334,7 @@ class BillingInOutagesTest {
     @Tag("tools")
     void theLawHoldsOnAClusterWhoseMasterFreezes() {
         try (RedisCluster cluster = new RedisCluster()) {
+            IntStream.range(0, 3).forEach(i -> cluster.master(i).cli().run("CONFIG", "SET", "appendonly", "yes"));
             NodeBuilder builder = Node.withRules(BillingTest.RULE.formatted("300/month overage unlimited"))
                     .clock(clock)
                     .set(cluster.property(), "ratelimit.store=redis", "ratelimit.timeout=400ms");

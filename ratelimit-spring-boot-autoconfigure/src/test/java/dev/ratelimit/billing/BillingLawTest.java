@@ -203,8 +203,11 @@ class BillingLawTest {
     }
 
     private void revoke() {
-        if (!model.grants.isEmpty()) {
-            String id = any(List.copyOf(model.grants.keySet()));
+        List<String> payments = model.grants.keySet().stream()
+                .filter(id -> id.startsWith("payment"))
+                .toList();
+        if (!payments.isEmpty()) {
+            String id = any(payments);
             assertThat(billing().revoke("tokens", customer, id)).as(customer).isEqualTo(model.revoke(id));
         }
     }

@@ -156,7 +156,27 @@ class LedgerTest {
             Decision running = attempt(node, 90).reserve();
             assertThat(node.bean(Billing.class).revoke("tokens", "acme", "pay")).isEqualTo(10);
             running.settle(90);
+            assertThat(node.bean(Billing.class).revoke("tokens", "acme", "pay"))
+                    .as("A repeat")
+                    .isEqualTo(10);
             assertThat(BillingTest.figures(node, "acme")).containsExactly(90L, 90L, 0L, 0L);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aRefundAfterItsPeriodIsFinalComesOffTheRunningOneAndTheRestIsCredit(StoreKind store) {
+        try (Node node = builder(store, "100/month").plain()) {
+            Decision first = attempt(node, 60).acquire();
+            Decision second = attempt(node, 40).acquire();
+            clock.advance(Duration.ofDays(40));
+            attempt(node, 25).acquire();
+            first.settle(0);
+            second.settle(30);
+            assertThat(BillingTest.figures(node, "acme")).containsExactly(0L, 0L, 0L, 45L);
+            assertThat(node.bean(Billing.class).grants("tokens", "acme")).hasSize(1);
+            assertThat(node.served(200, "tokens", "acme")).isEqualTo(145);
+            assertThat(BillingTest.all(node)).extracting(Statement::getUsed).containsExactly(100L, 145L);
         }
     }
 

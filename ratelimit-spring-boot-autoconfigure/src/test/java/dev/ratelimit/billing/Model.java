@@ -31,6 +31,7 @@ final class Model {
         Instant expiresAt;
         int from;
         int until = Integer.MAX_VALUE;
+        long takenBack;
         long left;
     }
 
@@ -170,6 +171,19 @@ final class Model {
             payAllAgain();
         } else if (actual > use.cost) {
             use(actual - use.cost);
+        } else if (actual < use.cost) {
+            refundLate(use.cost - actual);
+        }
+    }
+
+    private void refundLate(long units) {
+        long taken = Math.min(units, running().used());
+        use(-taken);
+        if (units > taken) {
+            String id = "refund " + terms.size();
+            grant(id, 0, Instant.MAX);
+            grants.get(id).units += units - taken;
+            payAllAgain();
         }
     }
 
@@ -181,7 +195,14 @@ final class Model {
             term.creditUsed = 0;
             term.overage = 0;
             term.excess = 0;
-            term.uses.forEach(use -> LongStream.range(0, use.cost).forEach(unit -> payOne(use)));
+            // A negative cost takes back the latest units before it.
+            List<Use> units = new ArrayList<>();
+            for (Use use : term.uses) {
+                LongStream.range(0, use.cost).forEach(unit -> units.add(use));
+                units.subList((int) Math.max(0, units.size() + Math.min(0, use.cost)), units.size())
+                        .clear();
+            }
+            units.forEach(this::payOne);
         }
     }
 
@@ -216,9 +237,10 @@ final class Model {
     long revoke(String id) {
         Grant grant = grants.get(id);
         long left = validAt(events + 1, clock.instant()).anyMatch(grant::equals) ? grant.left : 0;
+        grant.takenBack += left;
         grant.until = Math.min(grant.until, ++events);
         begin();
-        return left;
+        return grant.takenBack;
     }
 
     boolean isFinal(Term term) {

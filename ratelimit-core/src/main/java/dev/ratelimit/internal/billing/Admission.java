@@ -3,6 +3,7 @@ package dev.ratelimit.internal.billing;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
+import dev.ratelimit.internal.background.Futures;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
@@ -177,7 +178,7 @@ final class Admission {
                 if (fault == null) {
                     send();
                 } else {
-                    notRefreshed(Ledger.causeOf(fault));
+                    notRefreshed(Futures.causeOf(fault));
                 }
             } catch (RuntimeException e) {
                 asker.failed(e);

@@ -24,6 +24,10 @@ record Credit(
     static final Comparator<Credit> SPENDING_ORDER =
             Comparator.comparingLong(Credit::expiresAtMicros).thenComparing(Credit::granted);
 
+    static Credit of(String id, long units, Moment granted, long expiresAtMicros) {
+        return new Credit(id, Names.numberOf(id), units, units, granted, expiresAtMicros, Moment.NEVER, 0);
+    }
+
     String shownId() {
         return id.isEmpty() ? "imported-" + number : id;
     }
@@ -43,6 +47,10 @@ record Credit(
 
     Credit leaving(long newLeft, long atMicros) {
         return new Credit(id, number, units, newLeft, granted, expiresAtMicros, revoked, atMicros);
+    }
+
+    Credit plus(long more) {
+        return new Credit(id, number, units + more, left + more, granted, expiresAtMicros, revoked, spentAtMicros);
     }
 
     Credit revokedAt(Moment moment) {

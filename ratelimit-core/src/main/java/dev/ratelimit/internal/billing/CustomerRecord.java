@@ -53,6 +53,9 @@ final class CustomerRecord {
     /** When each correction was made, by the number of its id. */
     Map<Long, Long> adjustments = new TreeMap<>();
 
+    /** What each revocation took back, by the number of its grant. It is stored last, and only if there is any. */
+    Map<Long, Long> revocations = new TreeMap<>();
+
     CustomerRecord(String name) {
         this.name = name;
     }
@@ -99,6 +102,9 @@ final class CustomerRecord {
                 Fields.writeMap(out, mark.getValue().segments());
             });
             Fields.writeMap(out, adjustments);
+            if (!revocations.isEmpty()) {
+                Fields.writeMap(out, revocations);
+            }
         });
     }
 
@@ -134,6 +140,9 @@ final class CustomerRecord {
             read.marks.put(in.readLong(), new Mark(in.readLong(), in.readLong(), Fields.readMap(in)));
         }
         read.adjustments = Fields.readMap(in);
+        if (Fields.hasMore(in)) {
+            read.revocations = Fields.readMap(in);
+        }
         return read;
     }
 }

@@ -1,10 +1,13 @@
 package dev.ratelimit.internal.billing;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
 import java.io.File;
 import java.io.IOException;
 import java.io.RandomAccessFile;
+import java.nio.channels.FileChannel;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
@@ -13,7 +16,9 @@ import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
@@ -22,6 +27,7 @@ import org.jspecify.annotations.Nullable;
 /** A folder on the node's disk. A node holds a file by the system's lock on it, which ends with the process. */
 public final class DiskFolder implements JournalFolder {
     private static final Log LOG = LogFactory.getLog(DiskFolder.class);
+    private static final long MAX_SYNC_WAIT_MILLIS = 250;
     private static final boolean POSIX =
             FileSystems.getDefault().supportedFileAttributeViews().contains("posix");
     // Closing any descriptor of a file drops all of this process's locks on it, so one that is held here is never
@@ -89,6 +95,11 @@ public final class DiskFolder implements JournalFolder {
     }
 
     @Override
+    public CompletableFuture<Boolean> limitWait(CompletableFuture<Boolean> sync) {
+        return sync.completeOnTimeout(false, MAX_SYNC_WAIT_MILLIS, TimeUnit.MILLISECONDS);
+    }
+
+    @Override
     public List<String> names() throws IOException {
         if (!Files.isDirectory(folder)) {
             return List.of();
@@ -139,6 +150,7 @@ public final class DiskFolder implements JournalFolder {
         private final Path path;
         private final RandomAccessFile file;
         private volatile long size;
+        private volatile boolean isListed;
 
         DiskFile(Path path, RandomAccessFile file) {
             this.path = path;
@@ -169,6 +181,13 @@ public final class DiskFolder implements JournalFolder {
         @Override
         public void sync() throws IOException {
             file.getFD().sync();
+            if (POSIX && !isListed) {
+                // A new file's name is part of its folder.
+                try (FileChannel names = FileChannel.open(requireNonNull(path.getParent()))) {
+                    names.force(true);
+                }
+                isListed = true;
+            }
         }
 
         /** It is emptied first, so that nobody takes it once it is let go. */

@@ -54,6 +54,11 @@ final class Fields {
         return values;
     }
 
+    /** Whether the frame goes on. */
+    static boolean hasMore(DataInput in) throws IOException {
+        return in instanceof DataInputStream frame && frame.available() > 0;
+    }
+
     static void writeMap(DataOutput out, Map<Long, Long> map) throws IOException {
         writeAll(out, map.entrySet(), (entry, same) -> write(out, entry.getKey(), entry.getValue()));
     }

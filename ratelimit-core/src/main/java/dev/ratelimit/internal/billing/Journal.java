@@ -2,6 +2,7 @@ package dev.ratelimit.internal.billing;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import dev.ratelimit.internal.background.Futures;
 import dev.ratelimit.internal.rule.Text;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -22,7 +23,7 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a node has served under one ledger and the store doesn't have yet. Entries are appended to a file before the call goes on, and
+ * What a node has served under one ledger and the store doesn't have yet. Entries are on the disk before the call goes on, and
  * are booked from there in order. A record remembers how far it has each file, so a file can be booked any number of times: again
  * after a lost answer, or by another node after this one has died.
  *
@@ -73,12 +74,14 @@ final class Journal {
     private final LongSupplier random;
     private final Executor background;
     private final Booker booker;
+    private final Object syncing = new Object();
     // Guarded by this.
     private final List<Held> held = new ArrayList<>();
     private final Set<String> damaged = new TreeSet<>();
     private @Nullable Held own;
     private long source;
     private boolean isSynced = true;
+    private @Nullable CompletableFuture<Boolean> nextSync;
     private @Nullable CompletableFuture<Boolean> pass;
     private @Nullable CompletableFuture<Boolean> nextPass;
     private volatile @Nullable String failure;
@@ -165,18 +168,43 @@ final class Journal {
         return damaged.contains(name);
     }
 
-    void sync() {
-        Held unsynced;
+    /** Completes when all that has been appended would outlast a loss of power. Calls that ask together share one sync. */
+    CompletableFuture<Boolean> synced() {
+        CompletableFuture<Boolean> shared;
         synchronized (this) {
-            unsynced = isSynced ? null : own;
-            isSynced = true;
-        }
-        try {
-            if (unsynced != null) {
-                unsynced.file.sync();
+            if (nextSync != null) {
+                return nextSync;
             }
-        } catch (IOException e) {
-            failure = e.toString();
+            shared = folder.limitWait(new CompletableFuture<>());
+            nextSync = shared;
+        }
+        background.execute(() -> {
+            synchronized (this) {
+                nextSync = null;
+            }
+            sync();
+            shared.complete(true);
+        });
+        return shared;
+    }
+
+    void sync() {
+        // Another thread may be syncing those very entries.
+        synchronized (syncing) {
+            Held unsynced;
+            synchronized (this) {
+                unsynced = isSynced ? null : own;
+                isSynced = true;
+            }
+            if (unsynced == null) {
+                return;
+            }
+            try {
+                unsynced.file.sync();
+            } catch (IOException e) {
+                // A file that is booked may have been deleted meanwhile.
+                failure = unsynced.backlog() > 0 ? e.toString() : failure;
+            }
         }
     }
 
@@ -299,7 +327,7 @@ final class Journal {
                             for (int i = 0; i < wave.size(); i++) {
                                 Throwable cause = answers.get(i)
                                         .join()
-                                        .map(Ledger::causeOf)
+                                        .map(Futures::causeOf)
                                         .orElse(null);
                                 if (cause instanceof UnreadableRecordException) {
                                     from.unreadable.add(wave.get(i).get(0).customer());

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.billing;
 
 import java.io.IOException;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Where journals keep their files. A file is held by one node at a time, and is let go when that node dies. */
@@ -22,6 +23,11 @@ public interface JournalFolder {
     }
 
     File create(String name) throws IOException;
+
+    /** Gives the future of a sync, which completes early if the disk is too slow for a call to wait. */
+    default CompletableFuture<Boolean> limitWait(CompletableFuture<Boolean> sync) {
+        return sync;
+    }
 
     /** Sorted. */
     List<String> names() throws IOException;

@@ -4,6 +4,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.concurrent.CompletableFuture.failedFuture;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
+import dev.ratelimit.internal.background.Futures;
 import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
@@ -113,7 +114,6 @@ final class Ledger implements Journal.Booker {
 
     /** Call it a few times a second. */
     void tick() {
-        journal.sync();
         journal.book();
         meters.renew();
     }
@@ -123,10 +123,6 @@ final class Ledger implements Journal.Booker {
         journal.adopt(file -> file.startsWith(ids.record() + ".")
                 && (file.contains("." + host.address() + ".")
                         || (!storeId.equals("0") && file.contains("." + storeId + "."))));
-    }
-
-    static Throwable causeOf(Throwable failure) {
-        return failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
     }
 
     /** The customer's record as of now. Nothing that is done to it is stored. */
@@ -157,7 +153,7 @@ final class Ledger implements Journal.Booker {
             return wallets.importInto(fresh, rule, guess).whenComplete((imported, fault) -> {
                 if (fault == null) {
                     unreadable.remove(tag);
-                } else if (causeOf(fault) instanceof UnreadableRecordException) {
+                } else if (Futures.causeOf(fault) instanceof UnreadableRecordException) {
                     noteUnreadable(tag, customer);
                 }
             });
@@ -199,8 +195,8 @@ final class Ledger implements Journal.Booker {
             if (meter.changing != null && !meter.changing.isDone()) {
                 return meter.changing.handle((other, fault) -> {
                     // A change that was refused as a mistake says nothing of this call.
-                    if (fault != null && !(causeOf(fault) instanceof InvalidSettingException)) {
-                        throw new CompletionException(causeOf(fault));
+                    if (fault != null && !(Futures.causeOf(fault) instanceof InvalidSettingException)) {
+                        throw new CompletionException(Futures.causeOf(fault));
                     }
                     return other instanceof Refreshed shared ? shared : new Refreshed(likely, false);
                 });
@@ -229,7 +225,7 @@ final class Ledger implements Journal.Booker {
             if (fault == null) {
                 future.complete(value);
             } else {
-                future.completeExceptionally(causeOf(fault));
+                future.completeExceptionally(Futures.causeOf(fault));
             }
         };
     }
@@ -281,17 +277,10 @@ final class Ledger implements Journal.Booker {
                 .thenCompose(reading -> open(customer, Stored.in(reading), guess)
                         .thenCompose(editor -> {
                             T result = edit.apply(editor);
-                            return write(meter, Stored.in(reading), editor).thenCompose(isWritten -> {
-                                if (isWritten && editor.droppedRefunds > 0) {
-                                    LOG.warn(
-                                            "A refund of " + editor.droppedRefunds + " units of "
-                                                    + rule.rule().name() + " to " + Text.quote(customer)
-                                                    + " was dropped, since its period is final. To make it good, grant them credit.");
-                                }
-                                return isWritten
-                                        ? completedFuture(result)
-                                        : attempt(meter, customer, guess, edit, triesLeft - 1);
-                            });
+                            return write(meter, Stored.in(reading), editor)
+                                    .thenCompose(isWritten -> isWritten
+                                            ? completedFuture(result)
+                                            : attempt(meter, customer, guess, edit, triesLeft - 1));
                         }));
     }
 
@@ -402,6 +391,7 @@ final class Ledger implements Journal.Booker {
                     editor.correct(correction);
                 }
             }
+            editor.payLateRefunds();
             return true;
         });
     }

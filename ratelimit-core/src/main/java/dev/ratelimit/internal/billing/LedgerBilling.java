@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.ratelimit.Billing;
 import dev.ratelimit.Grant;
 import dev.ratelimit.Statement;
+import dev.ratelimit.internal.background.Futures;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.InvalidSettingException;
@@ -106,7 +107,7 @@ public final class LedgerBilling implements Billing {
         try {
             return work.get();
         } catch (StoreUnavailableException | CompletionException e) {
-            Throwable cause = Ledger.causeOf(e);
+            Throwable cause = Futures.causeOf(e);
             if (cause instanceof InvalidSettingException mistake) {
                 throw new InvalidSettingException(mistake.problem(), mistake.fix());
             }
@@ -137,7 +138,15 @@ public final class LedgerBilling implements Billing {
     public long revoke(String rule, String customer, String id) {
         String checked = Names.checked("id", id);
         Ledger ledger = ledgerOf(rule);
-        return await(ledger.change(nameOf(rule, customer), null, editor -> editor.revoke(checked))::join);
+        String name = nameOf(rule, customer);
+        return await(() -> {
+            // What was served in an outage has spent of the grant already.
+            ledger.adoptJournals();
+            if (!ledger.journal().book().join()) {
+                throw new StoreUnavailableException("The journal could not be booked", null);
+            }
+            return ledger.change(name, null, editor -> editor.revoke(checked)).join();
+        });
     }
 
     @Override

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
+import dev.ratelimit.internal.background.Futures;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
@@ -184,7 +185,7 @@ record LedgerStore(Store store) implements Store {
         return peekStored(claim).exceptionallyCompose(fault -> {
             Customer customer = requireNonNull(Customer.of(claim));
             FailurePolicy policy = claim.rule().onFailure();
-            boolean isUnreadable = Ledger.causeOf(fault) instanceof UnreadableRecordException;
+            boolean isUnreadable = Futures.causeOf(fault) instanceof UnreadableRecordException;
             if (policy != FailurePolicy.LOCAL || isUnreadable) {
                 return completedFuture(Verdict.uncounted(
                         claim,

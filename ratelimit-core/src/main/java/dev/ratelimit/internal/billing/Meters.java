@@ -137,6 +137,7 @@ final class Meters {
                 meter.run = null;
                 writer.compareAndSet(run.writer, Increment.idOf(host.random().getAsLong()));
                 journal(meter, run.customer, run.correction());
+                ledger.journal().synced();
             }
         }
     }
@@ -156,6 +157,7 @@ final class Meters {
         if (hold != null && units != 0 && run.isBroken) {
             // The run's correction doesn't have it, and so takes it off again.
             journal(meter, hold, units);
+            ledger.journal().synced();
         } else if (hold != null && units != 0) {
             run.add(hold.segment, units);
         }
@@ -301,6 +303,7 @@ final class Meters {
                 reservation.units -= released;
                 if (reservation.units == 0) {
                     requireNonNull(meter.reservations).remove(reservation);
+                    hold.reservation = null;
                 }
             }
             if (hold.segment == JournalEntry.SERVED_ALONE) {
@@ -312,6 +315,9 @@ final class Meters {
         }
         boolean sends = hold.segment != JournalEntry.SERVED_ALONE && (used != 0 || released != 0);
         return (sends ? send(meter, hold.customer, hold, used, released) : completedFuture(Amended.WITHOUT_COUNTER))
+                .thenCompose(amended -> amended.answer() != null || used == 0
+                        ? completedFuture(amended)
+                        : ledger.journal().synced().thenApply(isSynced -> amended))
                 .whenComplete((amended, fault) -> unpin(meter));
     }
 

@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -23,6 +24,7 @@ final class RecordEditor {
     static final int MAX_OPEN_GRANTS = 100;
     static final int MAX_KEPT_GRANTS = 1_000;
     static final int MAX_ADJUSTMENTS = 1_000;
+    private static final String REFUND_ID = "late-refund-";
     private static final int MAX_MARKS = 256;
     private static final int MAX_SEGMENTS_OF_MARK = 64;
 
@@ -31,13 +33,13 @@ final class RecordEditor {
     final long now;
     /** What a plain rule had counted. It goes into the customer's first period. */
     long usedBeforeBilling;
-    /** Refunds that came after their period was final. */
-    long droppedRefunds;
 
     /** The wallets of format 1 to delete once the record is written. */
     final List<WalletImport.Found> importedWallets = new ArrayList<>(0);
 
     private final long keepMicros;
+    // Refunds that came after their period was final.
+    private long lateRefunds;
 
     /** {@code counter} is the record's, and is null if it has none. */
     RecordEditor(CustomerRecord record, @Nullable BoundedCounter counter, LedgerSettings settings, long nowMicros) {
@@ -60,6 +62,11 @@ final class RecordEditor {
         record.history.removeIf(period -> period.endMicros <= horizon);
         record.grants.removeIf(grant ->
                 grant.closesAtMicros() <= horizon && (grant.left() == 0 || grant.closesAtMicros() < neededFrom));
+        if (!record.revocations.isEmpty()) {
+            record.revocations
+                    .keySet()
+                    .retainAll(record.grants.stream().map(Credit::number).collect(Collectors.toSet()));
+        }
         record.adjustments.values().removeIf(atMicros -> atMicros <= horizon);
         record.marks.values().stream()
                 .filter(mark -> mark.atMicros() + 2 * Limit.DAY_MICROS < now)
@@ -123,7 +130,7 @@ final class RecordEditor {
             segment = timeline.segmentAt(at, learn(use.terms(), rule, at));
         }
         if (segment == null && use.units() < 0) {
-            droppedRefunds -= use.units();
+            lateRefunds -= use.units();
             return;
         }
         segment = segment != null ? segment : timeline.current();
@@ -153,11 +160,61 @@ final class RecordEditor {
                             ? segment
                             : timeline.segmentAt(
                                     Math.min(sum.segment(), now), requireNonNull(timeline.termsAt(sum.segment())));
-                    (segment != null ? segment : timeline.current()).used -= unanswered;
+                    if (segment == null && unanswered > 0) {
+                        lateRefunds += unanswered;
+                    } else {
+                        (segment != null ? segment : timeline.current()).used -= unanswered;
+                    }
                 }
             }
         }
         record.runs.add(Counters.fence(correction.writer(), now));
+    }
+
+    /** A final statement never changes, so its refunds come off the running period's use. What that doesn't cover becomes credit. */
+    void payLateRefunds() {
+        if (lateRefunds == 0) {
+            return;
+        }
+        long taken = Math.min(lateRefunds, usedSoFar());
+        if (taken > 0) {
+            addApart(-taken);
+        }
+        if (lateRefunds > taken) {
+            credit(lateRefunds - taken);
+        }
+        lateRefunds = 0;
+    }
+
+    /** One grant for each period, so that many refunds can't take the places of those that the customer buys. */
+    private void credit(long units) {
+        Moment since = timeline.running().segments.get(0).start;
+        Credit known = record.grants.stream()
+                .filter(grant -> grant.id().startsWith(REFUND_ID)
+                        && since.isBefore(grant.granted())
+                        && grant.revoked().equals(Moment.NEVER))
+                .findFirst()
+                .orElse(null);
+        if (known != null) {
+            record.grants.set(record.grants.indexOf(known), known.plus(units));
+        } else {
+            Moment moment = timeline.momentAt(now);
+            record.grants.add(Credit.of(REFUND_ID + moment.serial(), units, moment, Moment.NEVER_MICROS));
+        }
+    }
+
+    /** In the running period. */
+    private long usedSoFar() {
+        timeline.current();
+        return split().last().figures().used();
+    }
+
+    /** In a segment of its own, since negative units must take back no later use. */
+    private void addApart(long units) {
+        Terms terms = timeline.current().terms;
+        Period running = timeline.running();
+        timeline.insert(running, now, terms).used = units;
+        timeline.insert(running, now, terms);
     }
 
     List<Credit> openGrants() {
@@ -198,16 +255,15 @@ final class RecordEditor {
                     "The customer has " + MAX_KEPT_GRANTS + " grants on record, which is the most.",
                     "Grant more at a time, or shorten ratelimit.billing.keep, after which a closed one is forgotten.");
         }
-        record.grants.add(new Credit(
-                id, Names.numberOf(id), units, units, timeline.momentAt(now), expiresAtMicros, Moment.NEVER, 0));
+        record.grants.add(Credit.of(id, units, timeline.momentAt(now), expiresAtMicros));
         return true;
     }
 
-    /** Gives what was left, less what running calls have reserved of it, since they may still spend that. */
+    /** Gives what was left, less what running calls have reserved of it, since they may still spend that. A repeat gives the same. */
     long revoke(String id) {
         Credit known = named(id, record.grants);
         if (known == null || !known.revoked().equals(Moment.NEVER)) {
-            return 0;
+            return known == null ? 0 : record.revocations.getOrDefault(known.number(), 0L);
         }
         long reserved = Counters.reservedIn(record, now);
         Segment current = reserved == 0 ? null : timeline.current();
@@ -215,7 +271,9 @@ final class RecordEditor {
         Credit open = named(id, openGrants());
         Optional.ofNullable(current).ifPresent(segment -> segment.used -= reserved);
         record.grants.set(record.grants.indexOf(known), known.revokedAt(timeline.momentAt(now)));
-        return open == null ? 0 : open.left();
+        long left = open == null ? 0 : open.left();
+        record.revocations.put(known.number(), left);
+        return left;
     }
 
     /** Call {@link #learn} first. */
@@ -224,8 +282,7 @@ final class RecordEditor {
         if (record.adjustments.containsKey(number)) {
             return false;
         }
-        Terms terms = timeline.current().terms;
-        long used = split().last().figures().used();
+        long used = usedSoFar();
         if (used + units < 0) {
             throw new InvalidSettingException(
                     "units: " + units + " would take back more than the " + used + " that the running period has.",
@@ -237,11 +294,8 @@ final class RecordEditor {
                     "Correct more at a time, or shorten ratelimit.billing.keep, after which one is forgotten.");
         }
         record.adjustments.put(number, now);
-        Period running = timeline.running();
-        running.adjusted += units;
-        timeline.insert(running, now, terms).used = units;
-        // Later use is not for it to take back.
-        timeline.insert(running, now, terms);
+        timeline.running().adjusted += units;
+        addApart(units);
         return true;
     }
 

@@ -17,6 +17,7 @@ import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -225,7 +226,8 @@ final class StepwiseAdmission {
     private void finish(@Nullable Verdict[] others) {
         boolean isAllowed = Stream.concat(Stream.of(allowances), Stream.of(others))
                 .noneMatch(verdict -> verdict != null && verdict.blocks());
-        if (isAllowed && !journalWhatWasTakenAlone()) {
+        List<CompletableFuture<?>> syncs = new ArrayList<>(0);
+        if (isAllowed && !journalWhatWasTakenAlone(syncs)) {
             giveBack();
             Stream.of(others)
                     .filter(other -> other != null && other.holdsSlots())
@@ -254,10 +256,16 @@ final class StepwiseAdmission {
                         isAllowed && allowance.charged()));
             }
         }
-        then.accept(verdicts);
+        CompletableFuture.allOf(syncs.toArray(CompletableFuture<?>[]::new)).thenRun(() -> {
+            try {
+                then.accept(verdicts);
+            } catch (RuntimeException e) {
+                asker.failed(e);
+            }
+        });
     }
 
-    private boolean journalWhatWasTakenAlone() {
+    private boolean journalWhatWasTakenAlone(List<CompletableFuture<?>> syncs) {
         for (int place = 0; place < claims.size(); place++) {
             Meter meter = takenAlone[place];
             if (meter != null) {
@@ -270,6 +278,9 @@ final class StepwiseAdmission {
                 if (!isKept) {
                     allowances[place] = Verdict.uncounted(claim, Verdict.Status.UNAVAILABLE);
                     return false;
+                }
+                if (hold.firstEntry != null) {
+                    syncs.add(hold.customer.ledger().journal().synced());
                 }
             }
         }

@@ -268,12 +268,29 @@ final class Judge {
         void adjust(long units) {
             running().adjusted += units;
             use(Math.max(0, units), null);
-            long left = Math.max(0, -units);
+            takeBack(Math.max(0, -units));
+        }
+
+        /** Its own period is final. A period has one grant for what its use doesn't cover. */
+        void refundLate(long units) {
+            long rest = takeBack(units);
+            String id = "refund " + periods.size();
+            if (rest > 0 && topups.containsKey(id)) {
+                topups.get(id).left += rest;
+            } else if (rest > 0) {
+                grant(id, rest, Long.MAX_VALUE);
+            }
+        }
+
+        /** Gives what the running period didn't have. */
+        private long takeBack(long units) {
+            long left = units;
             for (int i = uses.size() - 1; i >= running().firstUse; i--) {
                 long taken = Math.min(left, uses.get(i).units);
                 uses.get(i).units -= taken;
                 left -= taken;
             }
+            return left;
         }
 
         private List<Topup> validAt(int use, long atMicros) {

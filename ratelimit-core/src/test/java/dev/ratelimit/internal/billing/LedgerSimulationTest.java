@@ -28,6 +28,7 @@ class LedgerSimulationTest {
         int first = Integer.getInteger("seed", 0);
         int seeds = Integer.getInteger("seeds", 200);
         long servedAlone = 0;
+        long lateRefunds = 0;
         for (int seed = first; seed < first + seeds; seed++) {
             Simulation simulation = new Simulation(seed, true);
             try {
@@ -36,8 +37,10 @@ class LedgerSimulationTest {
                 throw new AssertionError("Seed " + seed + ": " + e.getMessage(), e);
             }
             servedAlone += simulation.servedAlone();
+            lateRefunds += simulation.lateRefunds();
         }
         assertThat(servedAlone).as("Calls that were served in an outage").isGreaterThanOrEqualTo(seeds / 100);
+        assertThat(lateRefunds).as("Refunds after their period was final").isGreaterThanOrEqualTo(seeds / 100);
     }
 
     /** Without rates, since a remembered refusal is dropped from its cache by the real time. */

@@ -41,10 +41,14 @@ import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
+import java.io.ByteArrayOutputStream;
 import java.io.File;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -89,7 +93,7 @@ final class SimulatedNode implements Backend {
 
     private final World world;
     private final boolean isSharded;
-    private final List<JournalFolder.File> files = new ArrayList<>();
+    private final List<CachedFile> files = new ArrayList<>();
     private final ActiveRule rule;
     private final Claims claims;
     private final Account.Opener accounts;
@@ -189,8 +193,11 @@ final class SimulatedNode implements Backend {
     }
 
     /** What it has sent may still arrive. */
-    void kill() {
+    void kill(boolean losesPower) {
         isAlive = false;
+        if (losesPower) {
+            files.forEach(file -> file.unsynced.reset());
+        }
         files.forEach(JournalFolder.File::release);
     }
 
@@ -232,7 +239,7 @@ final class SimulatedNode implements Backend {
     private final class Disk implements JournalFolder {
         @Override
         public File create(String name) {
-            files.add(machine.disk.create(name));
+            files.add(new CachedFile(machine.disk.create(name)));
             return files.get(files.size() - 1);
         }
 
@@ -244,8 +251,57 @@ final class SimulatedNode implements Backend {
         @Override
         public @Nullable File take(String name) {
             File file = machine.disk.take(name);
-            Optional.ofNullable(file).ifPresent(files::add);
+            Optional.ofNullable(file).map(CachedFile::new).ifPresent(files::add);
             return file;
+        }
+    }
+
+    /** What is appended stays in the system's cache until it is synced. */
+    private static final class CachedFile implements JournalFolder.File {
+        final ByteArrayOutputStream unsynced = new ByteArrayOutputStream();
+        private final JournalFolder.File onDisk;
+
+        CachedFile(JournalFolder.File onDisk) {
+            this.onDisk = onDisk;
+        }
+
+        @Override
+        public long size() {
+            return onDisk.size() + unsynced.size();
+        }
+
+        @Override
+        public void append(byte[] bytes) {
+            unsynced.writeBytes(bytes);
+        }
+
+        @Override
+        public byte[] read(long from, int length) throws IOException {
+            ByteArrayOutputStream all = new ByteArrayOutputStream();
+            all.writeBytes(onDisk.read(0, (int) onDisk.size()));
+            unsynced.writeTo(all);
+            return Arrays.copyOfRange(all.toByteArray(), (int) from, (int) from + length);
+        }
+
+        @Override
+        public void sync() throws IOException {
+            onDisk.append(unsynced.toByteArray());
+            unsynced.reset();
+        }
+
+        @Override
+        public void delete() throws IOException {
+            onDisk.delete();
+        }
+
+        @Override
+        public void release() {
+            try {
+                sync();
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+            onDisk.release();
         }
     }
 }

@@ -73,6 +73,9 @@ final class Simulation {
         boolean isChanging;
         boolean takesCalls;
 
+        @Nullable
+        LongCall longCall;
+
         Client(String name, Judge judge) {
             this.name = name;
             this.judge = judge;
@@ -88,6 +91,9 @@ final class Simulation {
         /** What the ledger may have if the node dies now. */
         List<Long> ifKilled;
     }
+
+    /** A call that was charged at once, and is settled only after the next pause. */
+    private record LongCall(SimulatedNode node, CodeDecision decision, Judge.Served served, String statementId) {}
 
     private final World world;
     private final ChronoUnit period;
@@ -108,6 +114,7 @@ final class Simulation {
     private long spellEnd;
     private int ids;
     private long servedAlone;
+    private long lateRefunds;
 
     Simulation(long seed, boolean mayHaveRates) {
         this.world = new World(seed);
@@ -203,6 +210,8 @@ final class Simulation {
             }
             runNodesFor(SPELL);
             calmDown();
+            clients.forEach(this::endLongCall);
+            clients.forEach(this::beginLongCall);
             clients.forEach(this::checkWhatAlwaysHolds);
             world.runFor(pause());
         }
@@ -212,6 +221,66 @@ final class Simulation {
 
     long servedAlone() {
         return servedAlone;
+    }
+
+    long lateRefunds() {
+        return lateRefunds;
+    }
+
+    private void beginLongCall(Client client) {
+        if (client.longCall != null || isNearAnEdge(client, SPELL)) {
+            return;
+        }
+        SimulatedNode node = world.anyOf(nodes);
+        long cost = 1 + world.random.nextInt(40);
+        Judge.Served served = new Judge.Served(world.now, client.plan);
+        List<CodeDecision> decisions = new ArrayList<>();
+        node.ask(node.claimOf(client.name, client.plan.name(), cost), false, decisions::add);
+        runNodesFor(2 * World.SECOND);
+        if (decisions.get(0).isAllowed()) {
+            served.until = world.now;
+            served.costs = List.of(cost);
+            client.judge.calls.add(served);
+            List<Statement> statements = statementsOf(client);
+            client.longCall = new LongCall(
+                    node,
+                    decisions.get(0),
+                    served,
+                    statements.get(statements.size() - 1).getId());
+        }
+    }
+
+    private void endLongCall(Client client) {
+        LongCall call = client.longCall;
+        if (call == null || isNearAnEdge(client, SPELL)) {
+            return;
+        }
+        client.longCall = null;
+        if (!call.node().isAlive) {
+            return;
+        }
+        long cost = call.served().costs.get(0);
+        long refund = 1 + world.random.nextLong(cost);
+        Statement before = statementOf(client, call);
+        call.decision().settle(cost - refund);
+        runNodesFor(2 * World.SECOND);
+        Statement after = statementOf(client, call);
+        // The period may have become final while the refund was on its way.
+        if (before.isFinal() || (after.isFinal() && after.getUsed() == before.getUsed())) {
+            lateRefunds++;
+            client.granted += refund;
+            end(client, begin(client), books -> books.refundLate(refund));
+            world.runFor(World.SECOND);
+        } else {
+            call.served().costs = List.of(cost - refund);
+        }
+    }
+
+    private Statement statementOf(Client client, LongCall call) {
+        return statementsOf(client).stream()
+                .filter(statement -> statement.getId().equals(call.statementId()))
+                .findFirst()
+                .orElseThrow();
     }
 
     /** Often the next spell runs over a midnight, an expiry or a period's end. */
@@ -361,7 +430,7 @@ final class Simulation {
         if (isStopped) {
             node.ledger.journal().tidy(true);
         }
-        node.kill();
+        node.kill(!isStopped && world.oneIn(2));
         for (Running call : own) {
             call.served.costs = call.ifKilled;
             if (call.isAdmitting) {
