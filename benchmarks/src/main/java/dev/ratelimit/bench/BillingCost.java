@@ -39,6 +39,7 @@ final class BillingCost {
     private BillingCost() {}
 
     static void run(RedisProcess redis) throws Exception {
+        redis.cli().run("CONFIG", "SET", "appendonly", "yes");
         try (PostgresProcess postgres = new PostgresProcess().start()) {
             Map<String, UnaryOperator<NodeBuilder>> stores = new LinkedHashMap<>();
             stores.put("Redis", builder -> builder.redis(redis.url()).set("ratelimit.store=redis"));

@@ -26,7 +26,7 @@ final class BillingOutage {
     }
 
     public static void main(String[] arguments) {
-        try (RedisProcess redis = new RedisProcess().start();
+        try (RedisProcess redis = new RedisProcess("appendonly yes").start();
                 Node node = Node.withRules(BillingCost.BILLED)
                         .redis(redis.url())
                         .set("ratelimit.store=redis", "ratelimit.timeout=100ms")

@@ -1,5 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.Billing;
 import dev.ratelimit.internal.background.Periodic;
@@ -11,6 +13,8 @@ import dev.ratelimit.internal.billing.LedgerSettings;
 import dev.ratelimit.internal.billing.Ledgers;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.internal.redis.RedisPulse;
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.StoreName;
 import dev.ratelimit.internal.rule.Warnings;
@@ -31,11 +35,12 @@ import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.core.env.Environment;
 
-/** The bean {@link Billing}, and the warning of a store that is unfit for it. */
+/** The bean {@link Billing}, and the checks of a store that is unfit for it. */
 @Configuration(proxyBeanMethods = false)
 final class BillingConfiguration {
 
     private static final int MAX_NAMED_RULES = 5;
+    private static final long INSPECTION_WAIT_SECONDS = 7;
 
     /** No bean itself, so that {@link Billing} is one bean also where the application has its own. */
     record Engine(LedgerBilling billing) {}
@@ -64,8 +69,30 @@ final class BillingConfiguration {
 
     @Bean(destroyMethod = "")
     BillingUpkeep rateLimitBillingUpkeep(
-            Ledgers ledgers, Rulebook rulebook, LimiterLifecycle lifecycle, Environment environment) {
+            Ledgers ledgers, Rulebook rulebook, Storages storage, LimiterLifecycle lifecycle, Environment environment) {
+        // First, so that nothing is imported into a store that is refused.
+        rulebook.require("billing in Redis", rules -> rules.values().forEach(rule -> checkRedis(rule, storage)));
         return lifecycle.run(new BillingUpkeep(ledgers, rulebook, EngineConfiguration.shutdownTime(environment)));
+    }
+
+    /** A Redis that is away, or that doesn't say, gets only the warning. */
+    private static void checkRedis(Rule rule, Storages all) {
+        Storage redis = all.byName().get(StoreName.REDIS);
+        if (!BilledRule.isBilled(rule)
+                || redis == null
+                || requireNonNullElse(rule.store(), all.global()) != StoreName.REDIS) {
+            return;
+        }
+        long waitSeconds = redis.billing().isDegraded().getAsBoolean() ? 0 : INSPECTION_WAIT_SECONDS;
+        String why = redis.whyItMayForget()
+                .copy()
+                .completeOnTimeout("", waitSeconds, TimeUnit.SECONDS)
+                .join();
+        if (!why.isEmpty() && !why.equals(RedisPulse.DOES_NOT_SAY)) {
+            throw new InvalidSettingException(
+                    rule.about("billed") + why + ", and with that the rule's statements and credit.",
+                    "Give Redis appendonly yes and maxmemory-policy noeviction. Or keep the rule in PostgreSQL: add dev.ratelimit:ratelimit-postgres, and write store: postgres on it.");
+        }
     }
 
     @Bean
@@ -92,7 +119,7 @@ final class BillingConfiguration {
         return () -> storage.byName().forEach((name, store) -> warnOf(name, store, storage, rulebook));
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // It is never completed for a store that keeps its data.
+    @SuppressWarnings("FutureReturnValueIgnored") // It may never be completed.
     private static void warnOf(StoreName name, Storage store, Storages all, Rulebook rulebook) {
         store.whyItMayForget()
                 .thenAccept(why -> rulebook.watchRules(rules -> {
@@ -105,7 +132,7 @@ final class BillingConfiguration {
                     rulebook.warnings()
                             .replace(
                                     "billing in " + name,
-                                    billed.isEmpty()
+                                    billed.isEmpty() || why.isEmpty()
                                             ? List.of()
                                             : List.of(
                                                     why

@@ -362,16 +362,43 @@ class BillingTest {
         }
     }
 
+    @Test
+    void aLedgerInMemoryGetsOneWarning() {
+        try (Node node = builder(StoreKind.MEMORY, "1/day").plain()) {
+            assertThat(node.warnings()).singleElement().asString().contains("[tokens]", "store: postgres");
+        }
+    }
+
     @ParameterizedTest
-    @EnumSource
-    void aStoreThatMayForgetGetsOneWarning(StoreKind store) {
+    @EnumSource(names = {"REDIS", "POSTGRES"})
+    void aStoreThatKeepsItsDataGetsNoWarning(StoreKind store) {
         try (Node node = builder(store, "1/day").plain()) {
-            if (store != StoreKind.POSTGRES) {
-                Waits.until("it warns", () -> !node.warnings().isEmpty());
+            assertThat(node.warnings()).isEmpty();
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"appendonly no, noeviction, appendonly off", "appendonly yes, allkeys-lru, allkeys-lru"})
+    void aRedisThatSaysItMayForgetStopsStartUp(String persistence, String policy, String cause) {
+        try (RedisProcess redis = new RedisProcess(persistence, "maxmemory-policy " + policy).start()) {
+            assertThatThrownBy(() ->
+                            builder(StoreKind.REDIS, "1/day").redis(redis.url()).plain())
+                    .rootCause()
+                    .hasMessageContainingAll(
+                            "ratelimit.rules.tokens.billed", cause, "appendonly yes and maxmemory-policy noeviction");
+            try (Node node = builder(StoreKind.REDIS, "1/day, store: memory")
+                    .redis(redis.url())
+                    .plain()) {
+                assertThat(node.served(2, "tokens", "acme")).isOne();
             }
-            assertThat(node.warnings())
-                    .hasSize(store == StoreKind.POSTGRES ? 0 : 1)
-                    .allMatch(text -> text.contains("[tokens]") && text.contains("store: postgres"));
+        }
+    }
+
+    @Test
+    void aRedisThatDoesNotSayGetsAWarning() {
+        try (RedisProcess redis = new RedisProcess("user default on nopass ~* +@all -info").start();
+                Node node = builder(StoreKind.REDIS, "1/day").redis(redis.url()).plain()) {
+            assertThat(node.warnings()).singleElement().asString().contains("doesn't say", "[tokens]");
         }
     }
 

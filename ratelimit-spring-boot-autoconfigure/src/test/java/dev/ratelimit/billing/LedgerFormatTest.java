@@ -42,7 +42,7 @@ class LedgerFormatTest {
 
     @Test
     void onRedis() throws IOException {
-        try (RedisProcess redis = new RedisProcess().start()) {
+        try (RedisProcess redis = new RedisProcess("appendonly yes", "appendfsync no").start()) {
             for (String[] line : recorded("redis")) {
                 redis.cli()
                         .run("SET", line[1], new String(HexFormat.of().parseHex(line[2]), StandardCharsets.ISO_8859_1));

@@ -71,7 +71,7 @@ abstract class OldStore implements AutoCloseable {
         private static final String LOAD =
                 "for i = 1, #ARGV, 3 do redis.call('SET', ARGV[i], ARGV[i + 1], 'EX', ARGV[i + 2], 'NX') end return 1";
 
-        private final RedisProcess server = new RedisProcess().start();
+        private final RedisProcess server = new RedisProcess("appendonly yes", "appendfsync no").start();
 
         Redis() {
             super(rows("wallet").map(row -> new Wallet(row[1], Long.parseLong(row[2]), Recording.wallet(row[3]))));

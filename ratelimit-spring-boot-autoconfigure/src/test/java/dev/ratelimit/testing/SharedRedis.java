@@ -14,11 +14,13 @@ public final class SharedRedis {
     private static String start() {
         if (System.getenv(RedisProcess.BINARY_VARIABLE) != null
                 || !DockerClientFactory.instance().isDockerAvailable()) {
-            RedisProcess process = new RedisProcess().start();
+            RedisProcess process = new RedisProcess("appendonly yes", "appendfsync no").start();
             Runtime.getRuntime().addShutdownHook(new Thread(process::close));
             return process.url();
         }
-        GenericContainer<?> container = new GenericContainer<>("redis:7").withExposedPorts(6379);
+        GenericContainer<?> container = new GenericContainer<>("redis:7")
+                .withCommand("redis-server", "--appendonly", "yes", "--appendfsync", "no")
+                .withExposedPorts(6379);
         container.start();
         return "redis://" + container.getHost() + ":" + container.getFirstMappedPort();
     }

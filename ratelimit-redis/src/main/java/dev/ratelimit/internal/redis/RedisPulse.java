@@ -10,10 +10,13 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** {@code whyItMayForget} is completed if this Redis is not known to keep all that it is given. */
+/** {@code whyItMayForget} is completed at the first inspection, with an empty text if this Redis keeps all that it is given. */
 public record RedisPulse(
         RedisBackend redis, String namespaceTag, Warnings warnings, CompletableFuture<String> whyItMayForget)
         implements Pulse {
+    /** Unlike the other reasons, this is only a suspicion. */
+    public static final String DOES_NOT_SAY = "Redis doesn't say whether it keeps its data, so it may lose that";
+
     private static final Script BEAT = Script.of("heartbeat");
     private static final Script EVICTION = Script.of("eviction-policy");
 
@@ -38,15 +41,16 @@ public record RedisPulse(
         String[] reply = redis.evalText(EVICTION, namespaceTag, List.of("nodes"), List.of())
                 .split(" ", -1);
         String policy = reply[0];
-        if (!policy.equals("noeviction") || !reply[1].equals("1")) {
+        boolean evicts = !policy.isEmpty() && !policy.equals("noeviction");
+        if (evicts) {
             whyItMayForget.complete(
-                    policy.isEmpty()
-                            ? "Redis doesn't say whether it keeps its data, so it may lose that"
-                            : policy.equals("noeviction")
-                                    ? "Redis has appendonly off, so a restart loses its latest writes"
-                                    : "Redis drops keys when it is full");
+                    "Redis has maxmemory-policy " + Text.quote(policy) + ", so when it is full it loses keys");
+        } else if (reply[1].equals("0")) {
+            whyItMayForget.complete("Redis has appendonly off, so a restart loses its latest writes");
+        } else {
+            whyItMayForget.complete(policy.isEmpty() || reply[1].isEmpty() ? DOES_NOT_SAY : "");
         }
-        if (!policy.isEmpty() && !policy.equals("noeviction")) {
+        if (evicts) {
             warnings.raise(
                     "eviction policy",
                     () -> "Redis has maxmemory-policy " + Text.quote(policy)
