@@ -1,22 +1,28 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.autoconfigure.EngineConfiguration.Threads;
+import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.MethodEntrance;
+import dev.ratelimit.internal.aspect.OpenSettlements;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
-import dev.ratelimit.internal.aspect.RunningStreams;
+import dev.ratelimit.internal.billing.BillingUpkeep;
 import dev.ratelimit.internal.origin.Origins;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Role;
+import org.springframework.context.event.ContextRefreshedEvent;
 
-/** The aspect behind the annotation. */
+/** The annotation's advice, and what it needs at start-up and at a stop. */
 @Configuration(proxyBeanMethods = false)
+@Import(OwnMvcConfiguration.class)
 final class AspectConfiguration {
+
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
     @ConditionalOnMissingBean(name = "rateLimitAspect")
@@ -25,15 +31,21 @@ final class AspectConfiguration {
                 beans.getBean(LimitedMethods.class),
                 beans.getBean(MethodEntrance.class),
                 beans.getBean(Origins.class),
-                beans.getBean(Threads.class).callbacks(),
-                beans.getBean(RunningStreams.class)));
+                beans.getBean(EngineConfiguration.Threads.class).callbacks(),
+                beans.getBean(OpenSettlements.class)));
+    }
+
+    /** It names the beans that a settlement needs, so that it is started after them and closed before them. */
+    @Bean(destroyMethod = "")
+    OpenSettlements rateLimitOpenSettlements(
+            LimiterLifecycle lifecycle, Account.Opener accounts, BillingUpkeep journals) {
+        OpenSettlements settlements = lifecycle.run(new OpenSettlements());
+        lifecycle.whenClosing(settlements::beginClosing);
+        return settlements;
     }
 
     @Bean
-    RunningStreams rateLimitRunningStreams(LimiterLifecycle lifecycle) {
-        RunningStreams streams = new RunningStreams();
-        lifecycle.whenClosing(streams::beginClosing);
-        lifecycle.whenDrained(streams::settleAll);
-        return streams;
+    ApplicationListener<ContextRefreshedEvent> rateLimitSettledRules(LimitedMethods methods, Account.Opener accounts) {
+        return event -> accounts.settledRules().addAll(methods.settledRules());
     }
 }

@@ -18,7 +18,7 @@ final class LimiterLifecycle implements SmartLifecycle, ApplicationListener<Cont
     private final ApplicationContext context;
     private final Deque<Service> started = new ConcurrentLinkedDeque<>();
     private final List<Runnable> closingSteps = new CopyOnWriteArrayList<>();
-    private final List<Runnable> drainedSteps = new CopyOnWriteArrayList<>();
+
     private volatile boolean running;
     private volatile boolean closing;
 
@@ -30,11 +30,6 @@ final class LimiterLifecycle implements SmartLifecycle, ApplicationListener<Cont
         started.push(service);
         service.start();
         return service;
-    }
-
-    /** The step is taken after the web server has stopped, and before any service does. */
-    void whenDrained(Runnable step) {
-        drainedSteps.add(step);
     }
 
     /** The step is taken before the web server drains. */
@@ -65,7 +60,7 @@ final class LimiterLifecycle implements SmartLifecycle, ApplicationListener<Cont
         running = false;
         // A context that is only paused, as between test classes, will start again.
         if (closing) {
-            drainedSteps.forEach(Runnable::run);
+
             close();
         }
     }

@@ -23,10 +23,14 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.core.task.SimpleAsyncTaskExecutor;
+import org.springframework.util.Assert;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
@@ -44,7 +48,15 @@ class FailedWorkTest {
         plain: {key: 'param:who', algorithm: fixed-window, limit: 1000/month}
         """;
 
+    private static final CompletableFuture<Boolean> BEGAN = new CompletableFuture<>();
     private static final CompletableFuture<Boolean> GO_ON = new CompletableFuture<>();
+
+    public record Token(int total) {
+        public String getText() {
+            Assert.state(total == 1, "This token can't be written");
+            return "text";
+        }
+    }
 
     @RestController
     static class Work {
@@ -66,6 +78,7 @@ class FailedWorkTest {
         @GetMapping("/late")
         @RateLimited(value = "sold", cost = "200", settle = "#result?.length() ?: (#error == null ? 1 : 7)")
         public String failAfterTheHangUp() {
+            BEGAN.complete(true);
             GO_ON.join();
             // The work has nothing to do with the client's leaving.
             Thread.interrupted();
@@ -88,6 +101,30 @@ class FailedWorkTest {
         @RateLimited(value = "sold", cost = "200", settle = "#result.length()")
         public Callable<String> stuckTask() {
             return new CompletableFuture<String>()::get;
+        }
+
+        @GetMapping("/stuck-list")
+        @RateLimited(value = "sold", cost = "200", settle = "#result")
+        public Flux<Integer> stuckList() {
+            return Flux.just(17).concatWith(Flux.never());
+        }
+
+        @GetMapping("/broken-list")
+        @RateLimited(value = "sold", cost = "200", settle = "#result")
+        public Flux<Integer> brokenList() {
+            return Flux.just(17).concatWith(Mono.error(new IllegalStateException("The provider failed")));
+        }
+
+        @GetMapping(value = "/unwritable", produces = "text/event-stream")
+        @RateLimited(value = "sold", cost = "200", settle = "#result.total")
+        public Flux<Token> unwritable() {
+            return Flux.just(new Token(1), new Token(2)).concatWith(Flux.never());
+        }
+
+        @GetMapping(value = "/unpriced", produces = "text/event-stream")
+        @RateLimited(value = "sold", cost = "200", settle = "#result < 0 ? 1 : null")
+        public Flux<Long> unpriced() {
+            return Flux.interval(Duration.ofMillis(5)).onBackpressureDrop();
         }
 
         @GetMapping(value = "/quiet", produces = "text/event-stream")
@@ -168,7 +205,7 @@ class FailedWorkTest {
         }
     }
 
-    private static void assertBilled(Node node, String rule, String customer, long used) {
+    static void assertBilled(Node node, String rule, String customer, long used) {
         BillingInOutagesTest.awaitEqual(List.of(used, 0L), () -> {
             Statement statement = node.bean(Billing.class).statement(rule, customer);
             return List.of(statement.getUsed(), statement.getReserved());
@@ -219,7 +256,7 @@ class FailedWorkTest {
                 .on(server)
                 .with(Work.class);
         try (Node node = builder.set("spring.mvc.async.request-timeout=200ms").web()) {
-            for (String kind : List.of("future", "mono", "task")) {
+            for (String kind : List.of("future", "mono", "task", "list")) {
                 assertThat(node.get("/stuck-" + kind + "?who=" + kind).status()).isIn(500, 503);
                 assertBilled(node, "sold", kind, 0);
             }
@@ -257,6 +294,50 @@ class FailedWorkTest {
         try (Node next = builder.web()) {
             assertBilled(next, "sold", who, 34);
             assertBilled(next, "strict", who, 0);
+        }
+    }
+
+    @Test
+    void springMvcBillsNoElementOfAFluxThatItDidNotWrite() throws IOException {
+        try (Node node = StoreKind.MEMORY
+                .withRules(RULES)
+                .clock(new TestClock())
+                .with(Work.class)
+                .web()) {
+            assertThat(node.get("/broken-list?who=list").status()).isEqualTo(500);
+            assertBilled(node, "sold", "list", 0);
+            try (Socket client = node.open("/unwritable?who=stream", "Accept: */*")) {
+                assertThat(client.getInputStream().read()).isPositive();
+                assertBilled(node, "sold", "stream", 1);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @Tag("tools")
+    @EnumSource
+    @ExtendWith(OutputCaptureExtension.class)
+    void aHangUpWhileTheServerDrainsPaysAsAnyOtherAndIsNoError(Server server, CapturedOutput log) throws IOException {
+        NodeBuilder builder = StoreKind.REDIS
+                .withRules(RULES)
+                .clock(new TestClock())
+                .on(server)
+                .with(Work.class)
+                .set("server.shutdown=graceful", "spring.lifecycle.timeout-per-shutdown-phase=30s")
+                .set(
+                        "ratelimit.rules.sold.ledger=" + UUID.randomUUID(),
+                        "ratelimit.rules.strict.ledger=" + UUID.randomUUID());
+        Node stopping = builder.web();
+        CompletableFuture<?> stopped;
+        try (Socket client = stopping.open("/unpriced?who=leaver", "Accept: */*")) {
+            assertThat(client.getInputStream().readNBytes(600)).asString().contains("data:");
+            stopped = CompletableFuture.runAsync(stopping::close);
+            Waits.until("it drains", () -> log.getAll().contains("Commencing graceful shutdown"));
+        }
+        stopped.join();
+        assertThat(log).doesNotContain("The estimate stays charged");
+        try (Node next = builder.plain()) {
+            assertBilled(next, "sold", "leaver", 200);
         }
     }
 
@@ -318,6 +399,7 @@ class FailedWorkTest {
                 Waits.until(
                         "it runs",
                         () -> client.isConnected()
+                                && BEGAN.isDone()
                                 && node.bean(Billing.class)
                                                 .statement("sold", "late")
                                                 .getReserved()

@@ -80,7 +80,19 @@ class SlotLifetimeTest {
         return JOBS.computeIfAbsent(caller, key -> new Job());
     }
 
-    static class MvcWork {
+    static class FutureWork {
+        @GetMapping("/supplied")
+        public CompletableFuture<String> supplied(@RequestHeader("K") String caller) {
+            return CompletableFuture.supplyAsync(job(caller)::run, THREADS);
+        }
+
+        @GetMapping("/supplied-body")
+        public ResponseEntity<CompletableFuture<String>> suppliedBody(@RequestHeader("K") String caller) {
+            return ResponseEntity.ok(supplied(caller));
+        }
+    }
+
+    static class MvcWork extends FutureWork {
         // An application keeps its emitters, so no garbage collection comes to the rescue.
         private final Map<String, ResponseBodyEmitter> emitters = new ConcurrentHashMap<>();
 
@@ -180,7 +192,7 @@ class SlotLifetimeTest {
         }
     }
 
-    static class WebFluxWork {
+    static class WebFluxWork extends FutureWork {
         @GetMapping("/quick")
         public Mono<String> quick() {
             return Mono.just("done");
@@ -236,7 +248,7 @@ class SlotLifetimeTest {
     @ParameterizedTest
     @EnumSource(names = {"TOMCAT", "JETTY"})
     void workThatRunsPastItsTimeoutKeepsItsSlot(Server server) throws IOException {
-        List<String> paths = underBoth("/callable", "/task", "/stream", "/entity");
+        List<String> paths = underBoth("/callable", "/task", "/stream", "/entity", "/supplied", "/supplied-body");
         try (Node node = application(server).with(ShortTimeout.class).web()) {
             for (Socket client : open(node, paths)) {
                 try (client) {
@@ -244,6 +256,9 @@ class SlotLifetimeTest {
                 }
             }
             assertHeldUntilTheWorkEnds(node, paths);
+            assertThat(underBoth("/supplied", "/supplied-body"))
+                    .extracting(path -> node.get(path, "K", path).body())
+                    .containsOnly("done");
         }
     }
 
@@ -267,6 +282,19 @@ class SlotLifetimeTest {
         try (Node node = application(Server.NETTY).web()) {
             hangUpOnWebFlux(node, paths);
             assertHeldUntilTheWorkEnds(node, paths);
+        }
+    }
+
+    @Test
+    void aFuturesTaskThatRunsPastAHangUpKeepsItsSlot() throws IOException {
+        List<String> paths = underBoth("/supplied", "/supplied-body");
+        try (Node node = application(Server.NETTY).web()) {
+            hangUpOnWebFlux(node, paths);
+            assertHeldUntilTheWorkEnds(node, paths);
+            assertThat(paths)
+                    .extracting(path -> node.get(path, "K", path).body())
+                    .containsOnly("done");
+            assertFreed(node, paths);
         }
     }
 

@@ -6,10 +6,12 @@ import dev.ratelimit.internal.engine.LimitQuota;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -29,8 +31,16 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings("FutureReturnValueIgnored") // An entry carries its own outcome.
 public final class Account {
 
-    /** Opens accounts. */
-    public record Opener(Engine engine, Duration timeout) {
+    /**
+     * Opens accounts.
+     *
+     * @param settledRules those that an annotation settles. They are filled in once all beans are there.
+     */
+    public record Opener(Engine engine, Duration timeout, Set<String> settledRules) {
+        public Opener(Engine engine, Duration timeout) {
+            this(engine, timeout, ConcurrentHashMap.newKeySet());
+        }
+
         /** {@code isWatched} promises a call of {@link Account#ended}. */
         public Account ofRequest(boolean isWatched) {
             return new Account(this, isWatched ? Phase.ARRIVED : Phase.UNWATCHED);
@@ -50,6 +60,10 @@ public final class Account {
     private @Nullable Entry only;
     private @Nullable Books books;
     private @Nullable Outcome ending;
+    private boolean isProxied;
+
+    // Set before the account is shared.
+    private boolean isHttp;
     private volatile long skipsStoreUntilNanos;
     private volatile Set<Verdict.Source> silentStores = Set.of();
 
@@ -70,6 +84,15 @@ public final class Account {
         return phase != Phase.NO_REQUEST;
     }
 
+    public void markHttp() {
+        isHttp = true;
+    }
+
+    /** Whether its request came through the web server. */
+    public boolean isHttp() {
+        return isHttp;
+    }
+
     public synchronized boolean hasEnded() {
         return phase == Phase.ENDED || wasCutShort();
     }
@@ -86,10 +109,12 @@ public final class Account {
     /**
      * A call has come to a filter or an annotated method.
      *
-     * @param claims by the position of the annotation, with null where a rule asks nothing
+     * @param given by the position of the annotation, with null where a rule asks nothing
      */
     @SuppressWarnings({"unchecked", "NullAway"}) // An entry that needs no books has no null among them.
-    public Entry enter(Entrance entrance, List<? extends @Nullable Claim> claims) {
+    public Entry enter(Entrance entrance, List<? extends @Nullable Claim> given) {
+        List<? extends @Nullable Claim> claims =
+                isHttp && entrance instanceof Stage ? reservingWhatWillBeSettled(given) : given;
         Entry entry = new Entry(this, entrance, claims);
         if (keepsAsOnly(entry)) {
             opener.engine().decide((List<Claim>) claims, entry);
@@ -99,11 +124,27 @@ public final class Account {
         return entry;
     }
 
+    /** An estimate may yet take the place of a filter's charge. Until then, a node that dies must not leave that charge billed. */
+    private List<? extends @Nullable Claim> reservingWhatWillBeSettled(List<? extends @Nullable Claim> claims) {
+        Set<String> settled = opener.settledRules();
+        List<@Nullable Claim> changed = null;
+        for (int i = 0; i < claims.size(); i++) {
+            Claim claim = claims.get(i);
+            if (claim != null
+                    && claim.attachment() != null
+                    && settled.contains(claim.rule().name())) {
+                changed = changed != null ? changed : new ArrayList<>(claims);
+                changed.set(i, claim.asEstimate());
+            }
+        }
+        return changed != null ? changed : claims;
+    }
+
     private synchronized boolean keepsAsOnly(Entry entry) {
         // A filter names each rule once, but a method may name one twice.
         boolean keeps = only == null && books == null && (entry.entrance instanceof Stage || entry.claims.size() == 1);
         for (Claim claim : entry.claims) {
-            keeps &= claim != null && claim.budget().isPlain() && !claim.stated();
+            keeps &= claim != null && claim.budget().isPlain() && !claim.stated() && !claim.isEstimate();
         }
         only = keeps ? entry : only;
         return keeps;
@@ -165,25 +206,21 @@ public final class Account {
         }
     }
 
-    /**
-     * Has the request's end be this entry's too. Returns false if no end will be reported.
-     *
-     * @param lastStep is taken just before
-     */
-    public synchronized boolean endsWithRequest(Entry entry, @Nullable Consumer<Outcome> lastStep) {
-        return books().endsWithRequest(entry, lastStep);
+    /** Has the request's end be this entry's too. Returns false if no end will be reported. */
+    public synchronized boolean endsWithRequest(Entry entry) {
+        return books().endsWithRequest(entry);
     }
 
-    /** Takes the step just before the request ends, or at once if it has or never will. It is told whether the server failed it. */
-    public void atEnd(Consumer<Boolean> step) {
+    /** Takes the step just before the request ends, or at once if it has. If no end is reported, that counts as a return. */
+    public void atEnd(Consumer<Outcome> step) {
         Outcome known;
         synchronized (this) {
             known = ending;
-            if (known == null && books().addLastStep(outcome -> step.accept(outcome.isServerError()))) {
+            if (known == null && books().addLastStep(step)) {
                 return;
             }
         }
-        step.accept(known != null && known.isServerError());
+        step.accept(known != null ? known : Outcome.RETURNED);
     }
 
     /** Whether a slot ends with the request. */
@@ -242,6 +279,20 @@ public final class Account {
         phase = phase.towards(Phase.BEGAN);
     }
 
+    /** The request has come to a gateway's route, whose work no entrance sees begin. */
+    public synchronized void proxied() {
+        isProxied = true;
+    }
+
+    private boolean hasReachedNoHandler() {
+        return isHttp && !isProxied && phase.isOpen() && phase != Phase.BEGAN;
+    }
+
+    /** Whether an HTTP request that ends so was served by nothing. A filter may serve one by itself, but then with no error or redirect. */
+    boolean wasNotServed(Outcome outcome) {
+        return hasReachedNoHandler() && (outcome.isFailure() || outcome.isCutShort() || outcome.isRedirect());
+    }
+
     /** The handler's own annotation refused it. */
     public void handlerRefused() {
         advance(Phase.HANDLER_REFUSED);
@@ -254,8 +305,9 @@ public final class Account {
 
     /** As {@link #ended} for a request that was answered, if its outcome can't matter. Otherwise it returns false. */
     public synchronized boolean endedPlainly() {
-        phase = books == null ? phase.towards(Phase.ENDED) : phase;
-        return books == null;
+        boolean isPlain = books == null && !(only != null && hasReachedNoHandler() && only.hasCounter());
+        phase = isPlain ? phase.towards(Phase.ENDED) : phase;
+        return isPlain;
     }
 
     /** The request is over. Later calls do nothing. */

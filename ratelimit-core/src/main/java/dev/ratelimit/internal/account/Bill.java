@@ -167,6 +167,7 @@ final class Bill {
             entry.hold(shared, Entry.NO_POSITION);
         } else if (verdict != null && charged && statedCosts.isEmpty()) {
             first = new Charge(verdict, verdict.claim().unitsTaken());
+            first.isProvisional = isEstimate && entry.entrance instanceof Stage;
             entry.hold(first, Entry.NO_POSITION);
         } else if (verdict != null && charged) {
             first = chargeStatedCosts(entry, verdict, null, outbox);

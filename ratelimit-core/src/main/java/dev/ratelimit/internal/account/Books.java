@@ -123,18 +123,14 @@ final class Books {
         }
         if (abandoned) {
             entry.end(Outcome.NEVER_BEGAN, outbox);
-        } else if (entry.entrance instanceof Stage && !endsWithRequest(entry, null)) {
+        } else if (entry.entrance instanceof Stage && !endsWithRequest(entry)) {
             // No end will be reported for it, and it must not pass for a success.
             entry.end(Outcome.CUT_SHORT, outbox);
         }
     }
 
-    boolean endsWithRequest(Entry entry, @Nullable Consumer<Outcome> lastStep) {
-        if (!account.phase().isOpen() || open.size() >= MAX_OPEN_ENTRIES) {
-            return false;
-        }
-        Optional.ofNullable(lastStep).ifPresent(lastSteps::add);
-        return open.add(entry);
+    boolean endsWithRequest(Entry entry) {
+        return account.phase().isOpen() && open.size() < MAX_OPEN_ENTRIES && open.add(entry);
     }
 
     boolean addLastStep(Consumer<Outcome> step) {
@@ -188,6 +184,12 @@ final class Books {
     void close(Outcome outcome, Outbox outbox) {
         if (account.phase().isRefusedBy(outcome)) {
             refundReserved(outbox);
+        }
+        if (account.wasNotServed(outcome)) {
+            open.stream()
+                    .filter(entry -> entry.entrance instanceof Stage)
+                    .flatMap(entry -> entry.holds.stream())
+                    .forEach(hold -> hold.charge().notServed());
         }
         open.forEach(entry -> entry.end(outcome, outbox));
         open.clear();

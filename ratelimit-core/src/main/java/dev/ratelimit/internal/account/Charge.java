@@ -5,6 +5,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
+import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
 import java.util.List;
@@ -43,8 +44,13 @@ final class Charge {
     private long units;
     private int holders = 1;
     private boolean isFinal;
+    private boolean wasShared;
+    private boolean isWaived;
     /** Whether it stands for a cost that is only reserved. */
     boolean isEstimate;
+
+    /** Whether it is a filter's, and is only reserved until it is kept. */
+    boolean isProvisional;
 
     private State state = State.HELD;
     private Ending ending = Ending.NEVER_BEGAN;
@@ -83,7 +89,13 @@ final class Charge {
     /** Only while it stands. */
     void share() {
         holders++;
+        wasShared = true;
         state = State.HELD;
+    }
+
+    /** Its request came to no handler. Unless an annotated call has shared it, it paid for no work. */
+    void notServed() {
+        isWaived = !wasShared && verdict.claim().attachment() != null;
     }
 
     /** The last holder to leave applies {@code count}: the charge stays if any of them ended as the rule counts. */
@@ -96,7 +108,19 @@ final class Charge {
             take(units, (part, taken) -> {});
             outbox.add(engine -> engine.amend(verdict, Amendment.CLEAR));
             state = State.GONE;
+        } else if (isWaived && ending.isCountedUnder(rule().count())) {
+            take(
+                    units,
+                    (part, taken) -> send(
+                            part.grant().thenApply(Charge::ofCounterAlone),
+                            Amendment.by(-taken),
+                            new CompletableFuture<>(),
+                            outbox));
+            state = State.GONE;
         } else if (isFinal || ending.isCountedUnder(rule().count())) {
+            if (isProvisional) {
+                change(units, true, outbox);
+            }
             if (verdict.claim().budget().reserves()) {
                 resize(verdict.claim().cost(), outbox);
             }
@@ -106,16 +130,31 @@ final class Charge {
         }
     }
 
+    /** The rates beside an extension's counter guard against floods, so they count a request even if nothing served it. */
+    private static Verdict ofCounterAlone(Verdict granted) {
+        Claim claim = granted.claim();
+        return new Verdict(
+                claim.with(claim.budget().withLimits(List.of()), claim.cost()),
+                granted.status(),
+                List.of(),
+                granted.source(),
+                granted.charged());
+    }
+
     /**
      * Takes over the units of a charge that this one stands in for, as many as make up {@code cost}. As part of an
      * estimate they are only reserved, so that they lapse if the node dies.
      */
     void absorb(Charge replaced, long cost, Outbox outbox) {
         replaced.take(Math.min(replaced.units, cost - units), (part, taken) -> {
-            if (isEstimate && !part.isEstimate()) {
-                send(part.grant(), Amendment.by(0).confirming(-taken), new CompletableFuture<>(), outbox);
+            if (isEstimate != part.isEstimate()) {
+                send(
+                        part.grant(),
+                        Amendment.by(0).confirming(isEstimate ? -taken : taken),
+                        new CompletableFuture<>(),
+                        outbox);
             }
-            push(part.grant(), taken, isEstimate || part.isEstimate());
+            push(part.grant(), taken, isEstimate);
         });
     }
 

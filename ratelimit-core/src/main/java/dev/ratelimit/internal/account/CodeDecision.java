@@ -56,29 +56,28 @@ public final class CodeDecision extends PendingDecision {
     @Override
     public void settle(long actualCost) {
         long units = Claim.checkCost(actualCost);
-        if (!verdicts().isEmpty() && verdicts().get(0).charged()) {
-            Verdict verdict = verdicts().get(0);
-            verdict.claim().checkSettled(actualCost);
-            awaitIfBlocking(account.amend(outbox -> {
-                charge = charge == null ? new Charge(verdict, verdict.claim().cost()) : charge;
-                charge.settle(units, false, outbox);
-            }));
+        if (isCharged()) {
+            verdicts().get(0).claim().checkSettled(actualCost);
+            awaitIfBlocking(account.amend(outbox -> settle(units, outbox)));
         }
     }
 
-    /** Whether its cost is only reserved until it is settled. */
-    public boolean isEstimate() {
-        return !verdicts().isEmpty() && verdicts().get(0).claim().isEstimate();
+    private boolean isCharged() {
+        return !verdicts().isEmpty() && verdicts().get(0).charged();
+    }
+
+    private void settle(long units, Outbox outbox) {
+        Verdict verdict = verdicts().get(0);
+        charge = charge == null ? new Charge(verdict, verdict.claim().cost()) : charge;
+        charge.settle(units, false, outbox);
     }
 
     @Override
     public void close() {
-        if (refundsUnlessSettled && !verdicts().isEmpty() && verdicts().get(0).charged()) {
+        if (refundsUnlessSettled && isCharged()) {
             awaitIfBlocking(account.amend(outbox -> {
                 if (charge == null) {
-                    charge = new Charge(
-                            verdicts().get(0), verdicts().get(0).claim().cost());
-                    charge.settle(0, false, outbox);
+                    settle(0, outbox);
                 }
             }));
         }

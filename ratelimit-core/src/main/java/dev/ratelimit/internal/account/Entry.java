@@ -28,7 +28,8 @@ public final class Entry extends PendingDecision {
 
     record Hold(Charge charge, int position) {}
 
-    public final Entrance entrance;
+    // Transient, so that a JSON library leaves it out of the decision.
+    public final transient Entrance entrance;
     /** By the position of the annotation, with null where a rule asks nothing. */
     final List<? extends @Nullable Claim> claims;
 
@@ -86,6 +87,11 @@ public final class Entry extends PendingDecision {
         return anyHold(hold -> hold.charge().isEstimate);
     }
 
+    /** Whether an extension counts any of its claims. */
+    boolean hasCounter() {
+        return claims.stream().anyMatch(claim -> claim != null && claim.attachment() != null);
+    }
+
     /** Replaces the cost that the annotation at this position stated. The cost of work that failed stands under every {@code count}. */
     public CompletableFuture<?> settle(int position, long actualCost, boolean failed) {
         long units = Claim.checkCost(actualCost);
@@ -113,6 +119,20 @@ public final class Entry extends PendingDecision {
         return account.amend(outbox -> holds.stream()
                 .filter(hold -> hold.position() == position)
                 .forEach(hold -> change.accept(hold.charge(), outbox)));
+    }
+
+    /** For work that runs on after this entry has ended. Gives what holds its slots from now on, if it has any. */
+    public @Nullable Entry handOverSlots() {
+        synchronized (account) {
+            if (slots.isEmpty()) {
+                return null;
+            }
+            Entry work = new Entry(account, entrance, List.of());
+            work.state = State.ADMITTED;
+            work.slots = slots;
+            slots = List.of();
+            return work;
+        }
     }
 
     /** The work is over, though its outcome may not be known yet. */

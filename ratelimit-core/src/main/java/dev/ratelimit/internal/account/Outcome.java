@@ -18,6 +18,7 @@ public record Outcome(int status, Ending usual, Login login) {
         UNCHECKED
     }
 
+    private static final int NOT_MODIFIED = 304;
     private static final int UNAUTHORIZED = 401;
 
     public static final Outcome RETURNED = answered(200);
@@ -54,8 +55,12 @@ public record Outcome(int status, Ending usual, Login login) {
         return usual == Ending.FAILED;
     }
 
-    boolean isServerError() {
+    public boolean isServerError() {
         return status >= 500;
+    }
+
+    boolean isRedirect() {
+        return status / 100 == 3 && status != NOT_MODIFIED;
     }
 
     public boolean isCutShort() {

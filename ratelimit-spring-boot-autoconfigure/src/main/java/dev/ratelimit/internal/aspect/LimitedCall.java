@@ -6,49 +6,46 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.background.Futures;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
-import java.util.concurrent.Future;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInvocation;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.util.ClassUtils;
 
-/** Follows an admitted call to where its work really ends, and settles it there. */
+/** Follows an admitted call to where its work really ends, and reports that to its entry and its settlement. */
 @SuppressWarnings("FutureReturnValueIgnored") // Amendments don't fail, and only a blocking caller waits for them.
 final class LimitedCall {
-    private static final Log LOG = LogFactory.getLog(LimitedCall.class);
+
     private static final boolean WEB = isPresent("org.springframework.http.ResponseEntity");
     private static final boolean MVC = isPresent("org.springframework.web.servlet.DispatcherServlet");
-
-    /** A stream that holds a reservation. Another thread may be settling it just as the node stops. */
-    private record Reserving(Supplier<@Nullable Object> last, CompletableFuture<Boolean> stored) {}
 
     private final MethodInvocation invocation;
     private final LimitedMethod method;
     private final Account account;
     private final Entry entry;
-    private final LimitingInterceptor interceptor;
-    private final AtomicBoolean settled = new AtomicBoolean();
+    private final Executor callbacks;
+    private final @Nullable Settlement settlement;
+    private final boolean answersSpringMvc;
     private volatile CompletableFuture<?> amendments = completedFuture(true);
     private volatile Outcome outcome = Outcome.RETURNED;
     private volatile boolean endsWithRequest;
     private volatile boolean hasBegun;
-    private volatile @Nullable Reserving reserving;
 
     LimitedCall(
             MethodInvocation invocation,
             LimitedMethod method,
+            Origin origin,
             Account account,
             Entry entry,
             LimitingInterceptor interceptor) {
@@ -56,7 +53,13 @@ final class LimitedCall {
         this.method = method;
         this.account = account;
         this.entry = entry;
-        this.interceptor = interceptor;
+        this.callbacks = interceptor.callbacks();
+        this.settlement = method.settles()
+                ? new Settlement(invocation, method, account, entry, interceptor.settlements(), this::send)
+                : null;
+        // Only a servlet request is bound to its thread.
+        this.answersSpringMvc =
+                method.role() == LimitedMethod.Role.WEB_HANDLER && account.isHttp() && !origin.isDetached();
     }
 
     private static boolean isPresent(String className) {
@@ -110,15 +113,19 @@ final class LimitedCall {
         Object body = isResponse ? Responses.bodyOf(requireNonNull(result)) : result;
         Object standIn = body == null ? null : following(body);
         if (standIn == null) {
-            settle(result, null, false);
+            settle(own -> own.returned(result));
             end();
             return result;
         }
         Object whole = isResponse ? Responses.withBody(requireNonNull(result), standIn) : standIn;
-        if (!endsWithRequest) {
+        settle(Settlement::watch);
+        if (!endsWithRequest && (entry.awaitsOutcome() || (method.isHandler() && entry.holdsEstimate()))) {
             // In case nothing ever runs the stand-in.
-            endsWithRequest = (entry.awaitsOutcome() || (method.isHandler() && entry.holdsEstimate()))
-                    && account.endsWithRequest(entry, ended -> releaseIfNeverBegun());
+            endWithRequest(ended -> {
+                if (!hasBegun) {
+                    settle(Settlement::neverBegan);
+                }
+            });
         }
         if (!endsWithRequest && (method.isHandler() ? account.hasEnded() : account.wasCutShort())) {
             // Its client has left meanwhile, so nothing will.
@@ -127,7 +134,7 @@ final class LimitedCall {
         if (type.isInstance(whole)) {
             return whole;
         }
-        settle(result, null, false);
+        settle(own -> own.returned(result));
         if (!endsWithRequest) {
             end();
         }
@@ -136,6 +143,10 @@ final class LimitedCall {
 
     /** Null if the value is all that there is to the work. */
     private @Nullable Object following(Object body) {
+        if (body instanceof CompletionStage<?> stage) {
+            began();
+            return follow(stage, Object.class);
+        }
         // First, since Reactor makes a stream of one value a Callable too.
         Object standIn = EventLoops.REACTOR ? LimitedStreams.following(body, this) : null;
         if (standIn == null && body instanceof Callable<?> task) {
@@ -161,25 +172,25 @@ final class LimitedCall {
     /** The caller gets a future that completes after the slots are freed, where the return type allows. */
     private Object follow(CompletionStage<?> work, Class<?> type) {
         CompletableFuture<@Nullable Object> relay = new CompletableFuture<>();
+        AtomicBoolean isOver = new AtomicBoolean();
+        settle(Settlement::watch);
         work.whenComplete((result, failure) -> {
+            if (isOver.getAndSet(true)) {
+                return;
+            }
             Object value = failure == null ? returned(result, Object.class) : null;
-
             if (failure != null) {
                 failed(failure);
             }
             amendments.whenCompleteAsync(
-                    (done, ignored) -> {
-                        if (failure == null) {
-                            relay.complete(value);
-                        } else {
-                            relay.completeExceptionally(failure);
-                        }
-                    },
-                    amendments.isDone() ? Runnable::run : interceptor.callbacks());
+                    (done, ignored) -> RunningFutures.complete(relay, value, failure),
+                    amendments.isDone() ? Runnable::run : callbacks);
         });
         relay.whenComplete((result, failure) -> {
-            if (relay.isCancelled() && work instanceof Future<?> future) {
-                future.cancel(true);
+            if (relay.isCancelled() && !isOver.getAndSet(true)) {
+                Entry slots = entry.handOverSlots();
+                failed(failure);
+                RunningFutures.giveUp(work, failure, slots);
             }
         });
         return type.isInstance(relay) ? relay : work;
@@ -190,58 +201,39 @@ final class LimitedCall {
         hasBegun = true;
     }
 
-    /** The work is a stream, whose last element so far the supplier gives. */
-    void streams(Supplier<@Nullable Object> last) {
-        if (method.settles() && entry.holdsEstimate() && reserving == null && !settled.get()) {
-            reserving = new Reserving(last, new CompletableFuture<>());
-            interceptor.streams().add(this);
-        }
-    }
-
-    CompletableFuture<?> settleAtStop() {
-        Reserving stream = requireNonNull(reserving);
-        Object last = stream.last().get();
-        settle(last instanceof Throwable ? null : last, givenUp(), true);
-        return stream.stored();
-    }
-
-    /** A stop looks like a hang-up to a stream, but must not bill its estimate. */
-    private @Nullable Throwable errorOfCut() {
-        return entry.holdsEstimate() && interceptor.streams().isClosing() ? givenUp() : null;
-    }
-
-    private static Throwable givenUp() {
-        return new CancellationException("The server gave the request up");
-    }
-
-    /** Nothing else would end the reservation. If the work begins after all, its settlement is still charged. */
-    private void releaseIfNeverBegun() {
-        for (int position = 0;
-                !hasBegun && !settled.get() && position < method.limits().size();
-                position++) {
-            send(entry.settleUnknown(position, true));
-        }
+    /** The work is a stream. Only a reservation depends on what was really sent, since other limits count the work that was done. */
+    SentElements streams() {
+        SentElements elements = new SentElements(answersSpringMvc && entry.holdsEstimate());
+        settle(own -> own.watch(elements::soFar));
+        return elements;
     }
 
     /** For work whose only sign of its end is that of its request. Returns false outside one. */
     boolean endsWithRequest(Supplier<@Nullable Object> result, Supplier<@Nullable Throwable> error) {
-        streams(result);
-        endsWithRequest = account.endsWithRequest(entry, ended -> {
-            Object last = result.get();
-            Throwable failure = last instanceof Throwable thrown ? thrown : error.get();
-            if (failure == null && ended.isFailure() && !(WEB && Responses.isOne(last))) {
-                failure = new IllegalStateException("The request failed with the status " + ended.status());
-            }
-            if (last instanceof Throwable thrown) {
-                settleWithoutResult(thrown, isHangUp(thrown));
-            } else {
-                settle(
-                        last,
-                        failure == null ? null : ended.isCutShort() || isHangUp(failure) ? errorOfCut() : failure,
-                        true);
-            }
-        });
+        endWithRequest(ended -> settle(own -> settleAtEnd(own, ended, result.get(), error.get())));
+        settle(own -> own.watch(result));
         return endsWithRequest;
+    }
+
+    private void endWithRequest(Consumer<Outcome> lastStep) {
+        endsWithRequest = account.endsWithRequest(entry);
+        if (endsWithRequest) {
+            account.atEnd(lastStep);
+        }
+    }
+
+    private static void settleAtEnd(Settlement own, Outcome ended, @Nullable Object last, @Nullable Throwable error) {
+        if (last instanceof Throwable thrown) {
+            settleWithoutResult(own, thrown, isHangUp(thrown));
+        } else if (ended.isCutShort() || (error != null && isHangUp(error))) {
+            own.cutOff(last);
+        } else if (error != null) {
+            own.failed(last, error);
+        } else if (ended.isFailure() && !(WEB && Responses.isOne(last))) {
+            own.failed(last, new IllegalStateException("The request failed with the status " + ended.status()));
+        } else {
+            own.completed(last);
+        }
     }
 
     /** The work gave no result. */
@@ -258,9 +250,7 @@ final class LimitedCall {
 
     private void failed(Throwable failure, boolean clientLeft) {
         boolean hungUp = clientLeft || isHangUp(failure);
-        Throwable cause =
-                failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
-        settleWithoutResult(cause, hungUp);
+        settle(own -> settleWithoutResult(own, Futures.causeOf(failure), hungUp));
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
         Outcome.Login login = WEB && !hungUp && entry.guardsLogin() ? Failures.loginIn(failure) : Outcome.Login.UNSEEN;
         outcome = outcome.with(login);
@@ -272,32 +262,30 @@ final class LimitedCall {
         }
     }
 
-    void streamEnded(@Nullable Object last, @Nullable Throwable failure) {
-        settle(
-                last,
-                failure == null ? null : isHangUp(failure) || account.wasCutShort() ? errorOfCut() : failure,
-                true);
-        if (failure == null) {
-            end();
+    void streamCompleted(@Nullable Object last) {
+        settle(own -> own.completed(last));
+        end();
+    }
+
+    void streamFailed(@Nullable Object last, Throwable failure) {
+        if (isHangUp(failure) || account.wasCutShort()) {
+            settle(own -> own.cutOff(last));
         } else {
-            failed(failure);
+            settle(own -> own.failed(last, failure));
         }
+        failed(failure);
     }
 
     /** The subscriber left. If they had been given anything, the work was no failure. */
     void cutShort(@Nullable Object last) {
-        if (last == null) {
-            settleCancelled(true);
-        } else {
-            settle(last, errorOfCut(), true);
-        }
+        settle(own -> own.cutOff(last));
         finish(last == null ? Outcome.CUT_SHORT : outcome);
     }
 
     /** A handler's outcome is its response's. Its slot is freed before that is written, for the client's next request. */
     private void end() {
-        boolean later = endsWithRequest
-                || (method.isHandler() && entry.countsOutcome() && account.endsWithRequest(entry, null));
+        boolean later =
+                endsWithRequest || (method.isHandler() && entry.countsOutcome() && account.endsWithRequest(entry));
         if (later) {
             send(entry.freeSlots());
         } else {
@@ -315,83 +303,19 @@ final class LimitedCall {
         amendments = amendments.isDone() ? more : CompletableFuture.allOf(amendments, more);
     }
 
-    /** A hang-up is no failure. A future that is cancelled may run on, so what it has cost is not known. */
-    private void settleWithoutResult(Throwable failure, boolean hungUp) {
-        boolean isCancelled = failure instanceof CancellationException;
-        if (hungUp || isCancelled) {
-            settleCancelled(!isCancelled);
+    private static void settleWithoutResult(Settlement own, Throwable failure, boolean hungUp) {
+        if (failure instanceof CancellationException) {
+            own.cancelled();
+        } else if (hungUp) {
+            own.cutOff(null);
         } else {
-            settle(null, failure, true);
+            own.failed(null, failure);
         }
     }
 
-    /**
-     * The server cancels work too, at a timeout or a stop. That is a failure, and its estimate must not be billed. Only the
-     * request's end tells it from a hang-up.
-     */
-    private void settleCancelled(boolean isKnown) {
-        if (!entry.holdsEstimate()) {
-            settle(null, null, true, isKnown);
-            return;
-        }
-        account.atEnd(serverFailed -> {
-            if (serverFailed || interceptor.streams().isClosing()) {
-                settle(null, givenUp(), true);
-            } else {
-                settle(null, null, true, isKnown);
-            }
-        });
-    }
-
-    /** {@code mayLackResult} is for work that may have ended before it gave anything, which is no mistake in the expression. */
-    private void settle(@Nullable Object result, @Nullable Throwable error, boolean mayLackResult) {
-        settle(result, error, mayLackResult, true);
-    }
-
-    private void settle(@Nullable Object result, @Nullable Throwable error, boolean mayLackResult, boolean isKnown) {
-        if (!method.settles() || !settled.compareAndSet(false, true)) {
-            return;
-        }
-        try {
-            settleEach(result, error, mayLackResult, isKnown);
-        } finally {
-            Reserving stream = reserving;
-            if (stream != null) {
-                amendments.whenComplete((done, failure) -> {
-                    interceptor.streams().remove(this);
-                    stream.stored().complete(true);
-                });
-            }
-        }
-    }
-
-    private void settleEach(
-            @Nullable Object result, @Nullable Throwable error, boolean mayLackResult, boolean isKnown) {
-        for (int position = 0; position < method.limits().size(); position++) {
-            MethodExpression expression = method.limits().get(position).settle();
-            if (!entry.paysFor(position)) {
-                continue;
-            }
-            if (expression == null) {
-                // A fixed cost is reserved too if another annotation of its rule has an estimate.
-                send(entry.settleUnknown(position, false));
-                continue;
-            }
-            try {
-                send(
-                        isKnown
-                                ? entry.settle(
-                                        position,
-                                        expression.cost(invocation.getArguments(), result, error),
-                                        error != null)
-                                : entry.settleUnknown(position, false));
-            } catch (IllegalStateException | IllegalArgumentException e) {
-                // The work is done, so throwing would only lose its result.
-                send(entry.settleUnknown(position, error != null));
-                if (error == null && !(mayLackResult && result == null && expression.readsResult())) {
-                    LOG.error("The estimate stays charged for " + invocation.getMethod() + ". " + e.getMessage(), e);
-                }
-            }
+    private void settle(Consumer<Settlement> step) {
+        if (settlement != null) {
+            step.accept(settlement);
         }
     }
 }

@@ -9,7 +9,6 @@ import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import java.lang.reflect.Method;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Publisher;
 import org.springframework.aop.ProxyMethodInvocation;
@@ -94,7 +93,7 @@ record LimitedStreams(
 
     private Publisher<Object> run(Entry entry, Origin origin, Account account) {
         Fallback fallback = MethodEntrance.admit(method, entry, origin, account);
-        LimitedCall call = new LimitedCall(invocation, method, account, entry, interceptor);
+        LimitedCall call = new LimitedCall(invocation, method, origin, account, entry, interceptor);
         Origin before = interceptor.origins().carry(origin.isDetached() ? origin : null);
         try {
             return fallback != null
@@ -144,13 +143,13 @@ record LimitedStreams(
                         }
                     });
         }
-        AtomicReference<@Nullable Object> last = new AtomicReference<>();
-        call.streams(last::get);
+        SentElements elements = call.streams();
         return Flux.from(work)
                 .doOnSubscribe(subscription -> call.began())
-                .doOnNext(last::lazySet)
-                .doOnComplete(() -> call.streamEnded(last.get(), null))
-                .doOnError(failure -> call.streamEnded(last.get(), failure))
-                .doOnCancel(() -> call.cutShort(last.get()));
+                .doOnRequest(elements::requested)
+                .doOnNext(elements::produced)
+                .doOnComplete(() -> call.streamCompleted(elements.atCompletion()))
+                .doOnError(failure -> call.streamFailed(elements.atError(), failure))
+                .doOnCancel(() -> call.cutShort(elements.soFar()));
     }
 }

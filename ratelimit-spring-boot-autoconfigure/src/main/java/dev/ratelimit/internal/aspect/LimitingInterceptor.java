@@ -15,7 +15,11 @@ import org.springframework.aop.support.AopUtils;
 
 /** The annotation's entrance. */
 public record LimitingInterceptor(
-        LimitedMethods methods, MethodEntrance entrance, Origins origins, Executor callbacks, RunningStreams streams)
+        LimitedMethods methods,
+        MethodEntrance entrance,
+        Origins origins,
+        Executor callbacks,
+        OpenSettlements settlements)
         implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
@@ -37,7 +41,7 @@ public record LimitingInterceptor(
         try {
             return fallback != null
                     ? fallback.run(invocation, entry)
-                    : new LimitedCall(invocation, limited, account, entry, this).proceed(origin);
+                    : new LimitedCall(invocation, limited, origin, account, entry, this).proceed(origin);
         } catch (Throwable e) {
             origin.throwing(e);
             throw e;

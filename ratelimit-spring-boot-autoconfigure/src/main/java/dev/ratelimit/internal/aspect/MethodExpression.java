@@ -141,7 +141,7 @@ final class MethodExpression {
         String found = value == null || value instanceof Number
                 ? String.valueOf(value)
                 : "a " + value.getClass().getName();
-        throw new IllegalStateException(
-                "The @RateLimited cost " + Text.quote(text) + " must be a number of zero or more, but was " + found);
+        throw new IllegalStateException("The @RateLimited " + (hasResult ? "settle " : "cost ") + Text.quote(text)
+                + " must be a number of zero or more, but was " + found);
     }
 }

@@ -2,6 +2,8 @@ package dev.ratelimit.internal.aspect;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.http.Failures;
+import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -53,10 +55,10 @@ final class MvcResults {
             try {
                 body.writeTo(out);
             } catch (Throwable e) {
-                call.streamEnded(null, e);
+                call.streamFailed(null, e);
                 throw e;
             }
-            call.streamEnded(null, null);
+            call.streamCompleted(null);
         };
     }
 
@@ -75,7 +77,15 @@ final class MvcResults {
                 if (sending.getMethod().getName().equals("completeWithError")) {
                     error.set((Throwable) sending.getArguments()[0]);
                 }
-                Object answer = sending.proceed();
+                Object answer;
+                try {
+                    answer = sending.proceed();
+                } catch (IOException e) {
+                    if (Failures.isHangUp(e, false)) {
+                        error.set(e);
+                    }
+                    throw e;
+                }
                 // Afterwards, since an element that could not be sent is not paid for.
                 if (sending.getMethod().getName().equals("send")) {
                     Optional.ofNullable(dataIn(sending.getArguments()[0], emitter instanceof SseEmitter))

@@ -26,6 +26,7 @@ public abstract class HttpOrigin implements Origin {
 
     protected HttpOrigin(Account account) {
         this.account = account;
+        account.markHttp();
     }
 
     @Override

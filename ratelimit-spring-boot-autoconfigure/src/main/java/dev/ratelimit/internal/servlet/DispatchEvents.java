@@ -24,9 +24,11 @@ import org.springframework.web.context.request.RequestAttributes;
 import org.springframework.web.context.request.async.CallableProcessingInterceptor;
 import org.springframework.web.context.request.async.WebAsyncUtils;
 import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.method.support.HandlerMethodReturnValueHandler;
 import org.springframework.web.servlet.HandlerInterceptor;
 import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
+import org.springframework.web.servlet.resource.ResourceHttpRequestHandler;
 
 /** Tells a request's account when Spring MVC begins its handler, and follows a returned Callable to its thread. */
 public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMethods methods)
@@ -45,16 +47,28 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMe
     }
 
     @Override
+    public void addReturnValueHandlers(List<HandlerMethodReturnValueHandler> handlers) {
+        handlers.add(new FutureResults(requests));
+    }
+
+    @Override
     public boolean preHandle(HttpServletRequest request, HttpServletResponse response, Object handler) {
         // Registered here, since Spring would spell out a key for it on every request.
         WebAsyncUtils.getAsyncManager(request).registerCallableInterceptor(TASK, this);
         if (request.getDispatcherType() == DispatcherType.ASYNC) {
             // What was charged on other threads.
             requests.of(request).advance(request, response).showQuotas();
-        } else if (handler instanceof HandlerMethod method
-                ? !methods.isLimited(method.getMethod(), method.getBeanType())
-                : !HandlerFinder.isBoundForGateway(request)) {
-            // An annotation or a gateway's filter may still refuse.
+        } else if (handler instanceof HandlerMethod method) {
+            // An annotation may still refuse.
+            if (!methods.isLimited(method.getMethod(), method.getBeanType())) {
+                requests.of(request).account().began();
+            }
+        } else if (HandlerFinder.isBoundForGateway(request)) {
+            // So may a gateway's filter.
+            requests.of(request).account().proxied();
+        } else if (!(handler instanceof ResourceHttpRequestHandler)) {
+            // The handler of static files takes every path that no other has, so only its answer tells whether it
+            // serves any.
             requests.of(request).account().began();
         }
         return true;

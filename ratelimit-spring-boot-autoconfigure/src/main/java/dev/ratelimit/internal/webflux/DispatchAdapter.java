@@ -7,6 +7,7 @@ import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.aspect.LimitedMethods;
+import dev.ratelimit.internal.aspect.RunningFutures;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.RouteIndex;
@@ -26,6 +27,7 @@ import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.reactive.DispatchExceptionHandler;
 import org.springframework.web.reactive.HandlerAdapter;
 import org.springframework.web.reactive.HandlerResult;
+import org.springframework.web.reactive.resource.ResourceWebHandler;
 import org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
@@ -107,9 +109,14 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
         if (!(dispatch.handler() instanceof HandlerMethod method)) {
             if (found.gatewayRoute() != null) {
                 // Its filters may still refuse.
+                account.proxied();
                 return dispatch.through(adapter).switchIfEmpty(Mono.defer(dispatch::endRoute));
             }
-            account.began();
+            // The handler of static files takes every path that no other has, so only its answer tells whether it
+            // serves any.
+            if (!(dispatch.handler() instanceof ResourceWebHandler)) {
+                account.began();
+            }
             return dispatch.through(adapter);
         }
         boolean isLimited = methods.isLimited(method.getMethod(), method.getBeanType());
@@ -160,7 +167,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
                     && !answering.getMethod().equals(own.getMethod());
             if (!threw) {
                 DispatchExceptionHandler usual = result.getExceptionHandler();
-                return Mono.just(result.setExceptionHandler((same, failure) -> answer(failure, usual)));
+                return Mono.just(keepingSlots(result).setExceptionHandler((same, failure) -> answer(failure, usual)));
             }
             // WebFlux has put what a plain method threw to the application's exception handlers already.
             origin.markFailed(HttpStatus.OK.value());
@@ -175,6 +182,17 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
                 }
                 return Mono.just(result);
             });
+        }
+
+        private HandlerResult keepingSlots(HandlerResult result) {
+            Object value = result.getReturnValue();
+            return value == null || RunningFutures.in(value) == null
+                    ? result
+                    : new HandlerResult(
+                            result.getHandler(),
+                            RunningFutures.keepingSlots(value, origin.account()),
+                            result.getReturnTypeSource(),
+                            result.getBindingContext());
         }
 
         private Mono<HandlerResult> answer(Throwable failure, @Nullable DispatchExceptionHandler usual) {
