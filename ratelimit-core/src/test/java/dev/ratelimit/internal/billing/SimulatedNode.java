@@ -19,9 +19,16 @@ import dev.ratelimit.internal.engine.WaitingLines;
 import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.memory.MemoryBackend;
+import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Count;
+import dev.ratelimit.internal.rule.FailurePolicy;
+import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.MissingKey;
+import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
@@ -159,6 +166,37 @@ final class SimulatedNode implements Backend {
                 notices,
                 null);
         this.accounts = new Account.Opener(engine, Duration.ofDays(1));
+    }
+
+    static Rule ruleOf(BilledRule billed, List<Limit> limits, Map<String, List<Limit>> plans, FailurePolicy policy) {
+        return new Rule(
+                "tokens",
+                "tokens",
+                List.of(),
+                List.of(),
+                List.of(new KeyPart(List.of(KeySource.USER))),
+                limits,
+                Algorithm.FIXED_WINDOW,
+                Duration.ZERO,
+                plans,
+                1,
+                Map.of(),
+                Count.ALL,
+                false,
+                Duration.ZERO,
+                null,
+                Mode.ENFORCE,
+                policy,
+                Duration.ZERO,
+                Scope.REGION,
+                MissingKey.REFUSE,
+                null,
+                List.of(),
+                null,
+                null,
+                true,
+                null,
+                billed);
     }
 
     void after(long micros, Runnable work) {

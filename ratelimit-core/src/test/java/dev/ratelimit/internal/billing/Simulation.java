@@ -8,20 +8,13 @@ import dev.ratelimit.LimitResolver;
 import dev.ratelimit.Statement;
 import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.rule.Algorithm;
-import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
-import dev.ratelimit.internal.rule.KeyPart;
-import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
-import dev.ratelimit.internal.rule.MissingKey;
-import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Verdict;
-import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -148,34 +141,11 @@ final class Simulation {
                 FailurePolicy.LOCAL,
                 FailurePolicy.OPEN,
                 FailurePolicy.CLOSED));
-        return new Rule(
-                "tokens",
-                "tokens",
-                List.of(),
-                List.of(),
-                List.of(new KeyPart(List.of(KeySource.USER))),
+        return SimulatedNode.ruleOf(
+                billed,
                 limits.apply(PLANS.get(0)),
-                Algorithm.FIXED_WINDOW,
-                Duration.ZERO,
                 Map.of("pro", limits.apply(PLANS.get(1)), "prepaid", limits.apply(PLANS.get(2))),
-                1,
-                Map.of(),
-                Count.ALL,
-                false,
-                Duration.ZERO,
-                null,
-                Mode.ENFORCE,
-                policy,
-                Duration.ZERO,
-                Scope.REGION,
-                MissingKey.REFUSE,
-                null,
-                List.of(),
-                null,
-                null,
-                true,
-                null,
-                billed);
+                policy);
     }
 
     private Client clientOf(LimitResolver.Request request) {
