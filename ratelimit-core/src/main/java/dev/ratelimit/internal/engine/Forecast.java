@@ -25,7 +25,7 @@ record Forecast(Verdict verdict, long atNanos) {
     /** From now until the rates have given so many units. */
     long microsUntil(long units) {
         long longest = 0;
-        for (int i = 0; i < verdict.limits().size(); i++) {
+        for (int i = 0; !isBanned() && i < verdict.limits().size(); i++) {
             longest = Math.max(longest, microsUntil(units, i));
         }
         return longest;
@@ -50,6 +50,11 @@ record Forecast(Verdict verdict, long atNanos) {
         return Math.max(0, (long) ((double) reading.waitMicros() + more) - ageMicros());
     }
 
+    /** Then no room will help, so all who wait may ask now and be refused. */
+    private boolean isBanned() {
+        return verdict.ban() != null;
+    }
+
     /** Then a claim waits only for those in flight, who may end at any moment. */
     private boolean reserves() {
         return verdict.claim().budget().reserves();
@@ -62,7 +67,7 @@ record Forecast(Verdict verdict, long atNanos) {
                 .mapToLong(Reading::remaining)
                 .min()
                 .orElseThrow();
-        return left < 1 || verdict.ban() != null ? Long.MAX_VALUE : left - verdict.undecided();
+        return left < 1 ? Long.MAX_VALUE : left - verdict.undecided();
     }
 
     private static boolean waitsInLine(LimitBucket bucket) {
@@ -75,8 +80,8 @@ record Forecast(Verdict verdict, long atNanos) {
 
     /** Whether so many calls, of so many units together, fitted when the verdict was given. */
     boolean hadRoomFor(int calls, long units) {
-        if (reserves()) {
-            return roomBesideMarks() >= calls;
+        if (isBanned() || reserves()) {
+            return isBanned() || roomBesideMarks() >= calls;
         }
         List<LimitBucket> limits = verdict.limits();
         return IntStream.range(0, limits.size())
@@ -85,8 +90,8 @@ record Forecast(Verdict verdict, long atNanos) {
     }
 
     boolean lacksSlots() {
-        if (reserves()) {
-            return roomBesideMarks() < 1;
+        if (isBanned() || reserves()) {
+            return !isBanned() && roomBesideMarks() < 1;
         }
         List<LimitBucket> limits = verdict.limits();
         return IntStream.range(0, limits.size())
@@ -98,7 +103,7 @@ record Forecast(Verdict verdict, long atNanos) {
     boolean isWorthWaiting() {
         List<LimitBucket> limits = verdict.limits();
         return verdict.status() == Verdict.Status.REFUSED
-                && verdict.ban() == null
+                && !isBanned()
                 && !verdict.claim().neverFits()
                 && IntStream.range(0, limits.size())
                         .noneMatch(i -> (reserves() || limits.get(i).kind() == Bucket.Kind.LEAKY_BUCKET)

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.engine;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
@@ -50,6 +51,15 @@ public final class WaitingLines {
             this.key = key;
             this.forecast = forecast;
         }
+
+        /** Later arrivals may have joined while this one was asking the store. */
+        long unitsAheadOf(Waiter newcomer) {
+            long ahead = units;
+            for (Waiter later : waiters.tailSet(newcomer)) {
+                ahead -= later.cost();
+            }
+            return Math.min(Claim.MAX_COST, ahead);
+        }
     }
 
     private final class Waiter {
@@ -76,6 +86,21 @@ public final class WaitingLines {
 
         long microsLeft(int claim) {
             return claims.get(claim).maxWaitMicros() - TimeUnit.NANOSECONDS.toMicros(System.nanoTime() - arrivedNanos);
+        }
+
+        /** A leaky bucket's delay comes after the line, so it may take only what the line has left of the wait. */
+        List<Claim> claimsNow() {
+            if (place == null) {
+                return claims;
+            }
+            List<Claim> now = new ArrayList<>(claims);
+            for (int i = 0; i < now.size(); i++) {
+                Claim claim = now.get(i);
+                if (claim.mayWait() && claim.rule().algorithm() == Algorithm.LEAKY_BUCKET) {
+                    now.set(i, claim.with(claim.budget().delayingAtMost(Math.max(0, microsLeft(i))), claim.cost()));
+                }
+            }
+            return now;
         }
 
         boolean hasLeft() {
@@ -123,7 +148,7 @@ public final class WaitingLines {
 
     @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private void ask(Waiter waiter) {
-        waiter.question.apply(waiter.claims).thenAccept(verdicts -> answered(waiter, verdicts));
+        waiter.question.apply(waiter.claimsNow()).thenAccept(verdicts -> answered(waiter, verdicts));
     }
 
     private void answered(Waiter waiter, List<Verdict> verdicts) {
@@ -177,7 +202,7 @@ public final class WaitingLines {
             waiter.blockedAt = blockedAt;
             Line line = lines.getOrDefault(Key.of(claim), new Line(Key.of(claim), forecast));
             line.forecast = isNews ? forecast : line.forecast;
-            long units = Math.min(Claim.MAX_COST, line.units) + claim.cost();
+            long units = line.unitsAheadOf(waiter) + claim.cost();
             long earliestMicros = line.forecast.microsUntil(units);
             boolean inTime = earliestMicros < waiter.microsLeft(blockedAt);
             if (inTime && waiter.place == null) {
@@ -249,7 +274,7 @@ public final class WaitingLines {
     @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private static void askOnceMore(Waiter waiter) {
         waiter.question
-                .apply(waiter.claims.stream().map(Claim::impatient).toList())
+                .apply(waiter.claimsNow().stream().map(Claim::impatient).toList())
                 .thenAccept(waiter.result::complete);
     }
 

@@ -9,6 +9,7 @@ import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.store.Verdict;
@@ -39,13 +40,14 @@ public final class RememberedRefusals {
         }
     }
 
-    private record Refusal(List<Claim> claims, List<Verdict> verdicts, Verdict own, long atMicros) {
-        static Refusal of(List<Claim> claims, List<Verdict> verdicts, Verdict own, long atMicros) {
+    private record Refusal(List<Claim> claims, List<Verdict> verdicts, Verdict own, long atMicros, long lastsMicros) {
+        static Refusal of(List<Claim> claims, List<Verdict> verdicts, Verdict own, long atMicros, long lastsMicros) {
             return new Refusal(
                     claims.stream().map(Claim::anonymous).toList(),
                     verdicts.stream().map(Refusal::anonymous).toList(),
                     anonymous(own),
-                    atMicros);
+                    atMicros,
+                    lastsMicros);
         }
 
         private static Verdict anonymous(Verdict verdict) {
@@ -76,7 +78,7 @@ public final class RememberedRefusals {
         return Caffeine.newBuilder()
                 .maximumSize(CAPACITY)
                 .expireAfter(Expiry.writing((Key key, Refusal refusal) ->
-                        Duration.of(refusal.own().retryMicros() + FRESH_MICROS, ChronoUnit.MICROS)))
+                        Duration.of(refusal.lastsMicros() + FRESH_MICROS, ChronoUnit.MICROS)))
                 .executor(Runnable::run)
                 .build();
     }
@@ -99,7 +101,7 @@ public final class RememberedRefusals {
             long age = known == null ? -1 : nowMicros - known.atMicros();
             if (known != null
                     && age >= 0
-                    && age < Math.min(FRESH_MICROS, known.own().retryMicros())
+                    && age < Math.min(FRESH_MICROS, known.lastsMicros())
                     && known.isRepeatedBy(claims)) {
                 List<Verdict> repeated = new ArrayList<>(claims.size());
                 known.verdicts().forEach(verdict -> repeated.add(aged(verdict, age)));
@@ -111,8 +113,9 @@ public final class RememberedRefusals {
 
     /** Hears one of the verdicts that the store gave on the claims. */
     void note(Verdict verdict, List<Claim> claims, List<Verdict> verdicts, long askedMicros) {
-        if (verdict.status() == Status.REFUSED && verdict.blocks() && hasKnownRetryTime(verdict)) {
-            Refusal refusal = Refusal.of(claims, verdicts, verdict, askedMicros);
+        long lastsMicros = verdict.status() == Status.REFUSED && verdict.blocks() ? certainMicros(verdict) : 0;
+        if (lastsMicros > 0) {
+            Refusal refusal = Refusal.of(claims, verdicts, verdict, askedMicros, lastsMicros);
             refusals.put(Key.of(verdict.claim()), refusal);
             if (verdict.ban() != null) {
                 bans.put(Key.of(verdict.claim()), refusal);
@@ -127,16 +130,22 @@ public final class RememberedRefusals {
         bans.invalidate(key);
     }
 
-    /** A slot may come free and a counter may get a higher ceiling at any moment, and a request in flight may turn out not to count. */
-    private static boolean hasKnownRetryTime(Verdict verdict) {
+    /**
+     * How long a refusal is sure to hold. A slot may come free and a counter may get a higher ceiling at any moment, and a request in
+     * flight may turn out not to count.
+     */
+    private static long certainMicros(Verdict verdict) {
         if ((verdict.undecided() > 0 || verdict.isRefusedByCounter()) && verdict.ban() == null) {
-            return false;
+            return 0;
         }
-
         List<Bucket> buckets = verdict.claim().budget().buckets();
         return IntStream.range(0, buckets.size())
-                .anyMatch(i -> verdict.readings().get(i).fit() == Reading.Fit.LATER
-                        && !(buckets.get(i) instanceof SlotBucket));
+                .filter(i -> !(buckets.get(i) instanceof SlotBucket || buckets.get(i) instanceof MarkBucket))
+                .mapToObj(verdict.readings()::get)
+                .filter(reading -> reading.fit() == Reading.Fit.LATER)
+                .mapToLong(Reading::waitMicros)
+                .max()
+                .orElse(0);
     }
 
     /** For a claim that the store left unanswered: the refusal that is known to hold still, or else that it is unavailable. */
@@ -150,10 +159,11 @@ public final class RememberedRefusals {
             return verdict;
         }
         Claim refused = known.own().claim();
-        Verdict upheld = aged(known.own(), Math.max(0, clock.nowMicros() - known.atMicros()));
+        long age = Math.max(0, clock.nowMicros() - known.atMicros());
+        Verdict upheld = aged(known.own(), age);
         boolean stillApplies =
                 refused.budget().buckets().equals(claim.budget().buckets()) && claim.cost() >= refused.cost();
-        return upheld.blocks() && (stillApplies || upheld.ban() != null) ? upheld : verdict;
+        return age < known.lastsMicros() && (stillApplies || upheld.ban() != null) ? upheld : verdict;
     }
 
     private static Verdict aged(Verdict verdict, long ageMicros) {
@@ -169,11 +179,10 @@ public final class RememberedRefusals {
         return Verdict.of(verdict.claim(), readings, Source.REMEMBERED, false);
     }
 
-    /** No refund lifts a ban, and it must hold if the store fails next. */
+    /** No refund lifts a ban, so its second copy stays, in case the store fails next. */
     void amended(Claim claim, Amendment amendment) {
         if (amendment.op() != Command.Op.CHARGE) {
-            refusals.asMap()
-                    .computeIfPresent(Key.of(claim), (key, known) -> known.own().ban() == null ? null : known);
+            refusals.invalidate(Key.of(claim));
         }
     }
 
