@@ -2,55 +2,75 @@ package dev.ratelimit.internal.billing;
 
 import dev.ratelimit.internal.memory.MemoryBackend;
 import java.time.Instant;
-import java.util.Comparator;
 import java.util.List;
 import java.util.PriorityQueue;
 import java.util.SplittableRandom;
 
-/** Time, chance and the store of one simulation. Everything runs on one thread, in the order of its time. */
-final class World {
-    static final long MILLI = 1_000;
-    static final long SECOND = 1_000_000;
-    static final long HOUR = 3600 * SECOND;
+/** Time, chance and the store of one simulation. Any thread may plan an event, and one runs them in the order of their time. */
+public final class World {
+    public static final long MILLI = 1_000;
+    public static final long SECOND = 1_000_000;
+    public static final long HOUR = 3600 * SECOND;
 
-    private record Event(long atMicros, long order, Runnable work) {}
+    private record Event(long atMicros, long order, Runnable work) implements Comparable<Event> {
+        @Override
+        public int compareTo(Event other) {
+            return atMicros != other.atMicros
+                    ? Long.compare(atMicros, other.atMicros)
+                    : Long.compare(order, other.order);
+        }
+    }
 
-    final SplittableRandom random;
-    final MemoryBackend store = new MemoryBackend(() -> this.now, 1_000);
-    long now = Moment.microsOf(Instant.parse("2030-01-27T00:10:00Z"));
+    public final SplittableRandom random;
+    public final MemoryBackend store = new MemoryBackend(() -> this.now, 1_000);
+    public long now = Moment.microsOf(Instant.parse("2030-01-27T00:10:00Z"));
 
-    private final PriorityQueue<Event> events =
-            new PriorityQueue<>(Comparator.comparingLong(Event::atMicros).thenComparingLong(Event::order));
+    private final PriorityQueue<Event> events = new PriorityQueue<>();
     private long scheduled;
 
-    World(long seed) {
+    public World(long seed) {
         this.random = new SplittableRandom(seed);
     }
 
-    boolean oneIn(int times) {
+    public boolean oneIn(int times) {
         return random.nextInt(times) == 0;
     }
 
-    <T> T anyOf(List<T> choices) {
+    public <T> T anyOf(List<T> choices) {
         return choices.get(random.nextInt(choices.size()));
     }
 
-    void after(long micros, Runnable work) {
+    public synchronized void after(long micros, Runnable work) {
         events.add(new Event(now + micros, scheduled++, work));
     }
 
-    void runFor(long micros) {
+    public void runFor(long micros) {
         long end = now + micros;
-        while (!events.isEmpty() && events.peek().atMicros() <= end) {
-            Event next = events.poll();
-            now = next.atMicros();
-            next.work().run();
+        while (hasEventBy(end)) {
+            runNext();
         }
-        now = end;
+    }
+
+    /** If not, it is that time now. */
+    private synchronized boolean hasEventBy(long end) {
+        boolean has = !events.isEmpty() && events.peek().atMicros() <= end;
+        now = has ? now : Math.max(now, end);
+        return has;
+    }
+
+    /** Work that waits for something calls this meanwhile, so that the rest of the world goes on. */
+    public void runNext() {
+        takeNext().run();
+    }
+
+    private synchronized Runnable takeNext() {
+        Event next = events.remove();
+        now = next.atMicros();
+        return next.work();
     }
 
     /** Differs between two runs in which anything happened differently. */
-    long trace() {
+    public long trace() {
         return scheduled * 31 + now + random.nextLong();
     }
 }

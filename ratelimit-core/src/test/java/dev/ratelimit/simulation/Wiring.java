@@ -1,0 +1,233 @@
+package dev.ratelimit.simulation;
+
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.CodeDecision;
+import dev.ratelimit.internal.background.Activity;
+import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.batch.Link;
+import dev.ratelimit.internal.batch.Server;
+import dev.ratelimit.internal.batch.ServerSettings;
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.engine.Engine;
+import dev.ratelimit.internal.engine.Notices;
+import dev.ratelimit.internal.engine.RefusedCallers;
+import dev.ratelimit.internal.engine.Router;
+import dev.ratelimit.internal.engine.SlotKeeper;
+import dev.ratelimit.internal.engine.WaitingLines;
+import dev.ratelimit.internal.engine.WaitingRoom;
+import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.Breaker;
+import dev.ratelimit.internal.failure.CohortTimeouts;
+import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.memory.MemoryBackend;
+import dev.ratelimit.internal.memory.MemoryStore;
+import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Count;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.LimitGrammar;
+import dev.ratelimit.internal.rule.MissingKey;
+import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Scope;
+import dev.ratelimit.internal.rule.Sharing;
+import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.BudgetSelector;
+import dev.ratelimit.internal.rulebook.Budgets;
+import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Orders;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.rulebook.Terms;
+import dev.ratelimit.internal.shared.Leases;
+import dev.ratelimit.internal.shared.RememberedRefusals;
+import dev.ratelimit.internal.shared.SharedStore;
+import dev.ratelimit.internal.store.Backend;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.Bursts;
+import dev.ratelimit.internal.store.Call;
+import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Layer;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.SharedSlots;
+import dev.ratelimit.internal.store.Store;
+import dev.ratelimit.internal.store.Stores;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.Duration;
+import java.time.ZoneOffset;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/** One node's production classes, put together as the auto-configuration does it. */
+final class Wiring {
+    private static final Duration TIMEOUT = duration(Setup.TIMEOUT);
+    private static final Callers CALLERS = new Callers("sim");
+    private static final int CAPACITY = 1_000;
+
+    private final ActiveRule rule;
+    private final Claims claims;
+    private final Account.Opener accounts;
+
+    private Wiring(
+            Setup setup,
+            Store store,
+            List<Layer> layers,
+            SharedSlots slots,
+            BooleanSupplier degraded,
+            Timers timers,
+            MicroClock clock) {
+        Warnings warnings = new Warnings();
+        Budgets budgets = new Budgets("sim", ZoneOffset.UTC, (any, bucket) -> bucket, any -> layers, null);
+        Rulebook rulebook = new Rulebook(Map.of("api", ruleOf(setup)), budgets, warnings);
+        Orders orders = new Orders(rulebook, CALLERS, (address, bits) -> address, clock, clock);
+        BudgetSelector selector = new BudgetSelector(null, () -> null, clock, warnings);
+        Router router = new Router(new Stores(store));
+        WaitingRoom room = new WaitingRoom(setup.maxWaiting(), timers);
+        Notices notices = new Notices(new BucketAdmin(router.stores()), clock, event -> {});
+        SlotKeeper keeper = new SlotKeeper(router, slots, degraded);
+        Engine engine = new Engine(router, room, new WaitingLines(room), keeper, new RefusedCallers(), notices, null);
+        this.rule = rulebook.get("api");
+        this.claims = new Claims(CALLERS, selector, null, orders, null, new Activity());
+        this.accounts = new Account.Opener(engine, TIMEOUT);
+    }
+
+    static Wiring inMemory(Setup setup, MicroClock clock) {
+        Store store = new MemoryStore(new MemoryBackend(clock, CAPACITY), Verdict.Source.MEMORY);
+        return new Wiring(setup, store, List.of(), new SharedSlots(), () -> false, new Timers(), clock);
+    }
+
+    static Wiring overNetwork(Setup setup, Supplier<Link> connector, MicroClock clock) {
+        Timers timers = new Timers();
+        SharedSlots slots = new SharedSlots();
+        MicroClock intervals = MicroClock.monotonic();
+        Remote server = new Remote(connector, timers, slots);
+        server.start();
+        Backstop backstop = new Backstop(
+                new MemoryBackend(clock, CAPACITY), clock, intervals, setup::nodes, slots, (caller, bucket) -> bucket);
+        RememberedRefusals refusals = new RememberedRefusals(intervals, setup.remembersRefusals());
+        SharedStore store = new SharedStore(server, refusals, backstop, slots, Verdict.Source.REDIS);
+        List<Layer> layers = setup.lease() == 0 ? List.of() : List.of(new Leases(store, intervals, setup::nodes));
+        return new Wiring(setup, store, layers, slots, server::isDegraded, timers, clock);
+    }
+
+    static Remote serverOf(Supplier<Link> connector) {
+        Remote server = new Remote(connector, new Timers(), new SharedSlots());
+        server.start();
+        return server;
+    }
+
+    /** It cancels each future that it is given, unless that completes in time. */
+    static Consumer<CompletableFuture<?>> timeouts() {
+        return new CohortTimeouts(TIMEOUT, new Timers())::limit;
+    }
+
+    /** As {@code acquireAsync} does. */
+    CodeDecision ask(String caller, long cost) {
+        CodeDecision decision = new CodeDecision(accounts.ofCall(), CodeDecision.Patience.CALLS_BACK);
+        Terms terms = new Terms(() -> List.of(Callers.given(caller)), () -> cost, null, null);
+        decision.ask(claims.of(rule, new CallerContext() {}, terms));
+        return decision;
+    }
+
+    private static Rule ruleOf(Setup setup) {
+        Algorithm algorithm =
+                setup.rate() == null ? Algorithm.TOKEN_BUCKET : setup.rate().algorithm();
+        KeyPart user = new KeyPart(List.of(KeySource.USER));
+        Sharing.Priority nobody = new Sharing.Priority(List.of(), Set.of(), null);
+        return new Rule(
+                "api",
+                "api",
+                List.of(),
+                List.of(),
+                setup.isFair() ? KeyPart.GLOBAL_KEY : List.of(user),
+                LimitGrammar.limits(setup.limit(), algorithm),
+                algorithm,
+                duration(setup.maxWait()),
+                Map.of(),
+                1,
+                Map.of(),
+                Count.ALL,
+                false,
+                duration(setup.ban()),
+                null,
+                Mode.ENFORCE,
+                setup.onFailure(),
+                duration(setup.lease()),
+                Scope.REGION,
+                MissingKey.ADDRESS,
+                null,
+                List.of(),
+                setup.isFair() ? new Sharing(user, Map.of(), nobody, nobody) : null,
+                null,
+                true,
+                null,
+                null);
+    }
+
+    private static Duration duration(long micros) {
+        return Duration.of(micros, ChronoUnit.MICROS);
+    }
+
+    /** A shared store's server, with its batches, timeouts and breaker. */
+    static final class Remote extends Server<Link> implements Backend {
+        private final Supplier<Link> connector;
+
+        Remote(Supplier<Link> connector, Timers timers, SharedSlots slots) {
+            super(
+                    "the store",
+                    new ServerSettings(
+                            TIMEOUT,
+                            new CohortTimeouts(TIMEOUT, timers),
+                            name -> new Breaker(name, "", TIMEOUT, new Diagnosis(), change -> {}),
+                            nanos -> {},
+                            slots::reconnected,
+                            Runnable::run,
+                            new NoBursts()));
+            this.connector = connector;
+        }
+
+        /** Takes one of the three units of a bucket. */
+        Call newCall() {
+            Limit three = new Limit(3, 3, Limit.DAY_MICROS, 0);
+            Bucket bucket = LimitBucket.of("id", "", Bucket.Kind.TOKEN_BUCKET, three, 0, ZoneOffset.UTC);
+            return new Call(Command.on(Command.Op.ACQUIRE, "a", List.of(bucket), 1));
+        }
+
+        @Override
+        protected Link connect() {
+            return connector.get();
+        }
+
+        @Override
+        protected String probeCaller() {
+            return "probe";
+        }
+
+        @Override
+        protected boolean redirect(List<Call> calls, Throwable failure) {
+            return false;
+        }
+    }
+
+    private static final class NoBursts implements Bursts {
+        @Override
+        public boolean isGathering() {
+            return false;
+        }
+
+        @Override
+        public void join(Runnable queue, Runnable send) {
+            throw new UnsupportedOperationException();
+        }
+    }
+}
