@@ -80,10 +80,10 @@ function order(protection) {
 /** Takes the application's flood one step towards what the controls ask for. */
 async function step() {
   const protection = element('protection').checked;
-  const [{ status, body: progress }, rule] = await Promise.all([order(protection), ask('GET', 'actuator/ratelimit/overload')]);
+  const [{ status, body: progress }, overview] = await Promise.all([order(protection), ask('GET', 'rules')]);
   if (progress) {
     flood ??= { id: progress.id, protection, stopping: !wanted };
-    showProgress(progress, rule.body?.mode);
+    showProgress(progress, overview.body?.rules.overload.mode);
     if (flood.stopping && progress.ended) {
       flood = null;
       forgotten = false;

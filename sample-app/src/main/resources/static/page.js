@@ -158,7 +158,7 @@ async function pollHealth() {
 }
 
 async function loadRules() {
-  const overview = await read('actuator/ratelimit').catch(() => null);
+  const overview = await read('rules').catch(() => null);
   if (!overview?.rules) {
     element('problem').textContent = 'The rules could not be loaded. Trying again.';
     setTimeout(loadRules, 1000);

@@ -35,18 +35,14 @@ class SecurityConfiguration {
                 .build();
     }
 
-    /** An operator in a browser. The overview is left open only because the sample's own page reads it. */
+    /** An operator in a browser. Reading needs the authority too, since the answers name customers. */
     @Bean
     @Order(3)
     SecurityFilterChain operators(HttpSecurity http) {
         return http.securityMatcher(request -> request.getRequestURI().startsWith("/actuator/ratelimit")
                         && request.getHeader("X-API-Key") == null)
                 .httpBasic(Customizer.withDefaults())
-                .authorizeHttpRequests(requests -> requests.requestMatchers(
-                                HttpMethod.GET, "/actuator/ratelimit", "/actuator/ratelimit/*")
-                        .permitAll()
-                        .anyRequest()
-                        .hasAuthority("operator"))
+                .authorizeHttpRequests(requests -> requests.anyRequest().hasAuthority("operator"))
                 .build();
     }
 

@@ -193,7 +193,7 @@ class PageTest {
 
     @Test
     void triesTheRuleListAgainAndCountsErrorsApart() {
-        Trouble.failing = "/actuator/ratelimit";
+        Trouble.failing = "/rules";
         browser.get("http://127.0.0.1:" + port + "/");
         Waits.until("the page says so", () -> browser.text("problem").contains("Trying again"));
         Trouble.failing = "/demo/";

@@ -13,6 +13,7 @@ import java.nio.charset.StandardCharsets;
 import java.time.Clock;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
@@ -156,10 +157,29 @@ class RecipesTest {
 
     @Test
     void itWarnsOnlyThatItsStoreMayForgetWhatIsBilled() throws Exception {
-        Callable<List<String>> warnings =
-                () -> JsonPath.read(http.get("/actuator/ratelimit").body(), "$.warnings");
+        Callable<List<String>> warnings = () -> JsonPath.read(
+                http.get("/actuator/ratelimit", "X-API-Key", "operator-key").body(), "$.warnings");
         Waits.until("it has looked at its store", () -> !warnings.call().isEmpty());
         assertThat(warnings.call()).singleElement().asString().contains("[monthly-tokens]");
+    }
+
+    @Test
+    void onlyAnOperatorMayReadTheEndpoints() {
+        for (String path : List.of(
+                "ratelimit",
+                "ratelimit/llm-requests",
+                "%72atelimit/llm-requests",
+                "ratelimitcallers",
+                "ratelimitpage")) {
+            String at = "/actuator/" + path;
+            assertThat(http.get(at).status()).as(path).isIn(401, 403);
+            assertThat(http.get(at, "X-API-Key", "free-key").status()).as(path).isEqualTo(403);
+            assertThat(http.get(at, "X-API-Key", "operator-key").status())
+                    .as(path)
+                    .isEqualTo(200);
+        }
+        assertThat(JsonPath.<Map<String, Object>>read(http.get("/rules").body(), "$.rules.hello"))
+                .containsOnlyKeys("algorithm", "match", "mode");
     }
 
     @Test
