@@ -52,6 +52,7 @@ public final class RateLimitAutoConfiguration {
         LoginConfiguration.class,
         ProtocolsConfiguration.class,
         ProtocolAudit.class,
+        LoginStageAudit.class,
         ServletConfiguration.class,
         WebFluxConfiguration.class,
         ActuatorConfiguration.class,

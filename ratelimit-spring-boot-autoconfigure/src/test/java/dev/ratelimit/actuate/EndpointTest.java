@@ -119,6 +119,23 @@ class EndpointTest {
     }
 
     @Test
+    void anOverrideThatNoLongerFitsItsRuleTakesNoOtherWithIt() {
+        NodeBuilder builder = writable(StoreKind.REDIS);
+        try (Node node = builder.web()) {
+            post(node, "api", "{'caller':'header:User=vip','limit':'70/day burst 90'}");
+            post(node, "api", "{'caller':'header:User=eve','limit':'0/day'}");
+        }
+        try (Node node =
+                builder.set("ratelimit.rules.api.algorithm=fixed-window").web()) {
+            assertThat(limitOf(node, "vip")).isEqualTo("2");
+            assertThat(node.get("/api", "User", "eve").status()).isEqualTo(429);
+            assertThat(node.warnings()).singleElement().asString().contains("no longer fits");
+            delete(node, "/api/override?caller=header:User=vip");
+            assertThat(node.warnings()).isEmpty();
+        }
+    }
+
+    @Test
     void aMistypedFieldChangesNothingForAnyone() {
         try (Node node = writable(StoreKind.MEMORY).web()) {
             post(node, "api", "{'limit':'5/day'}");

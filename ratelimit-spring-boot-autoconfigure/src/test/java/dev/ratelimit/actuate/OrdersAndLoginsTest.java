@@ -1,6 +1,7 @@
 package dev.ratelimit.actuate;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
@@ -190,7 +191,17 @@ class OrdersAndLoginsTest {
         operator.lift("ip=127.0.0.1");
     }
 
-    /** It comes last, since closing one Netty server stops the event loops of all. */
+    /** Those with a node of their own come last, since closing one Netty server stops the event loops of all. */
+    @Test
+    @Order(Integer.MAX_VALUE)
+    void aLoginRuleThatWouldRunTooLateStopsTheStartUp() {
+        assertThatThrownBy(() -> builder(server)
+                        .set("ratelimit.rules.login.exempt=role:ADMIN")
+                        .web()
+                        .close())
+                .hasMessageContaining("would never see a login");
+    }
+
     @Test
     @Tag("tools")
     @Order(Integer.MAX_VALUE)

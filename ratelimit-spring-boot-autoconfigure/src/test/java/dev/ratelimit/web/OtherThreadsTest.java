@@ -137,6 +137,33 @@ class OtherThreadsTest {
         }
     }
 
+    @RestController
+    record Streaming(Streams streams) {
+        @GetMapping("/stream")
+        public Mono<String> stream() {
+            return Mono.defer(streams::work).subscribeOn(Schedulers.parallel());
+        }
+    }
+
+    static class Streams {
+        @RateLimited("once")
+        public Mono<String> work() {
+            return Mono.just("ok");
+        }
+    }
+
+    @Test
+    void aStreamThatAServletHandlerReturnsKnowsItsCaller() {
+        try (Node node = StoreKind.MEMORY
+                .withRules(RULES)
+                .with(Streaming.class, Streams.class)
+                .web()) {
+            assertThat(Stream.of("a", "b", "a")
+                            .map(caller -> node.get("/stream", "K", caller).status()))
+                    .containsExactly(200, 200, 429);
+        }
+    }
+
     @Test
     void anApplicationThatLimitsOnlyItsRoutesIsLeftAsItWas() {
         try (Node node = StoreKind.MEMORY

@@ -42,7 +42,7 @@ public record ActiveRule(
     static ActiveRule of(Rule rule, RuleOverrides overrides, Budgets budgets, RuleCounts counts, KeyWatch watch) {
         Mode mode = overrides.mode() == null ? rule.mode() : overrides.mode();
         List<Limit> limits = overrides.limit() == null ? rule.limits() : rule.readLimits(overrides.limit());
-        overrides.callerLimits().values().forEach(rule::readLimits);
+
         Function<List<Limit>, Budget> compiler = given -> budgets.of(rule, given, mode, counts);
         Map<String, Budget> plans = rule.plans().entrySet().stream()
                 .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, plan -> compiler.apply(plan.getValue())));

@@ -1,9 +1,11 @@
 package dev.ratelimit.internal.rulebook;
 
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -21,17 +23,35 @@ public record RuleOverrides(
 
     public static final RuleOverrides NONE = new RuleOverrides(null, null, Map.of(), null);
 
+    /** Only those whose limits the rule can take, which may have changed since they were set. */
+    RuleOverrides fitting(Rule rule, Consumer<InvalidSettingException> misfits) {
+        return keeping(mode, text -> {
+            try {
+                rule.readLimits(text);
+                return true;
+            } catch (InvalidSettingException e) {
+                misfits.accept(e);
+                return false;
+            }
+        });
+    }
+
     /** Only those that refuse no call which the rule as configured would allow. */
     RuleOverrides loosening(Rule rule) {
-        Predicate<String> loosens = text -> rule.readLimits(text).stream()
-                .allMatch(given -> rule.limits().stream().anyMatch(own -> isNoStricter(given, own)));
-        return new RuleOverrides(
-                limit != null && loosens.test(limit) ? limit : null,
+        return keeping(
                 mode == Mode.ENFORCE ? null : mode,
+                text -> rule.readLimits(text).stream()
+                        .allMatch(given -> rule.limits().stream().anyMatch(own -> isNoStricter(given, own))));
+    }
+
+    private RuleOverrides keeping(@Nullable Mode keptMode, Predicate<String> isKept) {
+        return new RuleOverrides(
+                limit != null && isKept.test(limit) ? limit : null,
+                keptMode,
                 callerLimits.entrySet().stream()
-                        .filter(own -> loosens.test(own.getValue()))
+                        .filter(own -> isKept.test(own.getValue()))
                         .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue)),
-                null);
+                blocks);
     }
 
     private static boolean isNoStricter(Limit given, Limit own) {

@@ -38,6 +38,7 @@ public final class Rulebook {
     private final Set<KeySource> otherSources = new HashSet<>(List.of(KeySource.IP, KeySource.USER));
     private volatile Collection<KeySource> keySources = List.of();
     private Map<String, RuleOverrides> overrides = Map.of();
+    private final Set<String> rulesWithMisfits = new HashSet<>();
     private volatile Snapshot snapshot = new Snapshot(Map.of(), Map.of(), Map.of());
 
     /** {@code ever} also has the rules that a reload has removed, as they last stood. */
@@ -204,7 +205,8 @@ public final class Rulebook {
         // Leases and remembered refusals hang on a budget's identity, so an unchanged rule keeps its budgets.
         if (current != null
                 && current.rule().equals(rule)
-                && current.overrides().equals(wanted)) {
+                && current.overrides().equals(wanted)
+                && !rulesWithMisfits.contains(rule.name())) {
             return current;
         }
         activeListeners.forEach(listener -> listener.accept(rule));
@@ -218,20 +220,20 @@ public final class Rulebook {
             warnings.replace(rule.name(), List.of());
         }
         KeyWatch watch = current != null && isSame ? current.watch() : new KeyWatch(rule, warnings);
-        String subject = "overrides of " + rule.name();
-        try {
-            ActiveRule active = ActiveRule.of(rule, wanted, budgets, ruleCounts, watch);
-            if (current != null) {
-                warnings.replace(subject, List.of());
-            }
-            return active;
-        } catch (InvalidSettingException e) {
-            warnings.replace(
-                    subject,
-                    List.of("The limit overrides of rule '" + rule.name() + "' no longer fit it, and are ignored: "
-                            + e.getMessage() + " Or delete them through the endpoint."));
-            return ActiveRule.of(
-                    rule, new RuleOverrides(null, wanted.mode(), Map.of(), null), budgets, ruleCounts, watch);
+        List<String> misfits = new ArrayList<>();
+        RuleOverrides fitting = wanted.fitting(
+                rule,
+                misfit -> misfits.add("An override of rule '" + rule.name() + "' no longer fits it, and is ignored: "
+                        + misfit.getMessage() + " Or delete it through the endpoint."));
+        if (misfits.isEmpty()) {
+            rulesWithMisfits.remove(rule.name());
+        } else {
+            rulesWithMisfits.add(rule.name());
         }
+        if (current != null || !misfits.isEmpty()) {
+            warnings.replace(
+                    "overrides of " + rule.name(), misfits.stream().limit(1).toList());
+        }
+        return ActiveRule.of(rule, fitting, budgets, ruleCounts, watch);
     }
 }

@@ -203,6 +203,20 @@ public record CallerOperations(
         change.log(
                 Change.caller(revealed, digest),
                 (chosen == Order.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
+        return Views.of(
+                "caller",
+                Reveal.spell(revealed, digest),
+                "action",
+                Text.spell(chosen),
+                "reason",
+                change.reason(),
+                "expiresIn",
+                Views.expiresIn(change.lifetime()),
+                "notes",
+                notesOn(chosen, target));
+    }
+
+    private List<String> notesOn(Order.Action chosen, OrderedCallers.Target target) {
         List<String> early = operations.rulebook().configured().values().stream()
                 .filter(rule -> !rule.httpMatch().isEmpty() && !rule.runsAfterSecurity() && !rule.limitsGuesses())
                 .map(Rule::name)
@@ -214,7 +228,8 @@ public record CallerOperations(
                 .limit(MAX_NAMED_RULES)
                 .toList();
         List<String> notes = new ArrayList<>();
-        Order holding = orders.find(target.asContext(), true, List.of(digest));
+        Order holding =
+                orders.find(target.asContext(), true, List.of(target.caller().digest()));
         noteIf(
                 chosen == Order.Action.EXEMPT && holding != null && holding.action() == Order.Action.BLOCK,
                 notes,
@@ -246,17 +261,7 @@ public record CallerOperations(
                                 .map(Caller.Value::text)
                                 .findFirst()
                                 .orElse("the range") + ".");
-        return Views.of(
-                "caller",
-                Reveal.spell(revealed, digest),
-                "action",
-                Text.spell(chosen),
-                "reason",
-                change.reason(),
-                "expiresIn",
-                Views.expiresIn(change.lifetime()),
-                "notes",
-                notes);
+        return notes;
     }
 
     Map<String, Object> lift(String name, @Nullable String action, Change change) {
