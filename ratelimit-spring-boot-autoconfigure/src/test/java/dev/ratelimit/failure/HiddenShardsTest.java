@@ -3,6 +3,7 @@ package dev.ratelimit.failure;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Billing;
+import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.RedisProcess;
@@ -17,6 +18,8 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Servers that have shards behind one address. */
 class HiddenShardsTest {
@@ -26,6 +29,8 @@ class HiddenShardsTest {
             a: {match: /a, key: "header:A", limit: 3/day, on-failure: closed}
             b: {match: /a, key: "header:B", limit: 2/day, on-failure: closed}
             """;
+
+    private static final String DURABLE = "appendonly yes\nappendfsync no";
 
     private static void assertExact(Node node) {
         assertThat(Parallel.count(32, 1600, i -> node.served(1, "r", "caller" + i % 16) == 1))
@@ -47,7 +52,7 @@ class HiddenShardsTest {
 
     /** A cluster of one node answers CROSSSLOT and never redirects, as those services do. */
     private static RedisProcess standIn() {
-        RedisProcess redis = new RedisProcess("cluster-enabled yes").start();
+        RedisProcess redis = new RedisProcess("cluster-enabled yes", DURABLE).start();
         redis.cli()
                 .run(
                         "CLUSTER",
@@ -74,43 +79,77 @@ class HiddenShardsTest {
         }
     }
 
-    @Test
-    @Tag("tools")
-    void aProxyThatRoutesByTheFirstKeyIsExactOnceItIsDeclared(@TempDir Path directory) throws IOException {
-        int port = RedisProcess.freePort();
-        try (RedisProcess one = new RedisProcess().start();
-                RedisProcess other = new RedisProcess().start()) {
+    /** twemproxy in front of two servers. It routes a script by its first key. */
+    private static final class Proxy implements AutoCloseable {
+        final RedisProcess one = new RedisProcess(DURABLE).start();
+        final RedisProcess other = new RedisProcess(DURABLE).start();
+        final int port = RedisProcess.freePort();
+        private final Process process;
+
+        Proxy(Path directory, String setting) throws IOException {
             Path pool = Files.writeString(
                     directory.resolve("pool.yml"), """
                     limits:
                       listen: 127.0.0.1:%d
                       redis: true
-                      hash: murmur
-                      hash_tag: "{}"
+                      %s
                       servers:
                         - %s:1 one
                         - %s:1 other
-                    """.formatted(port, one.address(), other.address()));
-            Process proxy = new ProcessBuilder(
+                    """.formatted(port, setting, one.address(), other.address()));
+            process = new ProcessBuilder(
                             "nutcracker", "-c", pool.toString(), "-a", "127.0.0.1", "-s", "" + RedisProcess.freePort())
                     .inheritIO()
                     .start();
-            try (Node node = Node.withRules(RULES)
-                    .redis("redis://127.0.0.1:" + port)
-                    .set("ratelimit.redis.sharded=true")
-                    .web()) {
-                Waits.until("it is connected", () -> node.served(1, "r", "first") == 1);
-                double before = node.count("ratelimit.fallbacks");
-                assertThat(Parallel.count(32, 1600, i -> node.served(1, "r", "caller" + i % 16) == 1))
-                        .isEqualTo(160);
-                assertThat(node.count("ratelimit.fallbacks")).isEqualTo(before);
-                assertBilled(node);
-                assertThat(List.of(one, other))
-                        .allMatch(server ->
-                                !server.cli().keys("rl1:{????????????????}*").isEmpty());
-            } finally {
-                proxy.destroyForcibly().onExit().join();
-            }
+        }
+
+        @Override
+        public void close() {
+            process.destroyForcibly().onExit().join();
+            one.close();
+            other.close();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "ratelimit.redis.url=URL",
+                "spring.data.redis.url=URL",
+                "ratelimit.redis.url=URL ratelimit.redis.sharded=true"
+            })
+    @Tag("tools")
+    void aProxyThatRoutesByTheFirstKeyIsExactWhetherOrNotItIsDeclared(String way, @TempDir Path directory)
+            throws IOException {
+        try (Proxy proxy = new Proxy(directory, "hash_tag: \"{}\"");
+                Node node = Node.withRules(RULES)
+                        .set(way.replace("URL", "redis://127.0.0.1:" + proxy.port)
+                                .split(" "))
+                        .web()) {
+            Waits.until("it is connected", () -> node.served(1, "r", "first") == 1);
+            double before = node.count("ratelimit.fallbacks");
+            assertThat(Parallel.count(32, 1600, i -> node.served(1, "r", "caller" + i % 16) == 1))
+                    .isEqualTo(160);
+            assertThat(node.count("ratelimit.fallbacks")).isEqualTo(before);
+            assertBilled(node);
+            assertThat(List.of(proxy.one, proxy.other))
+                    .allMatch(server ->
+                            !server.cli().keys("rl1:{????????????????}*").isEmpty());
+        }
+    }
+
+    @Test
+    @Tag("tools")
+    void aProxyThatIgnoresHashTagsIsNamedAndNotCountedOn(@TempDir Path directory) throws IOException {
+        try (Proxy proxy = new Proxy(directory, "hash: fnv1a_64");
+                Node node = Node.withRules("r: {limit: 10/day, on-failure: closed}")
+                        .redis("redis://127.0.0.1:" + proxy.port)
+                        .plain()) {
+            Waits.until(
+                    "health names it",
+                    () -> String.valueOf(node.bean(StoreStatus.class).problem().get())
+                            .contains("hash_tag"));
+            assertThat(node.limiter().tryAcquire("r", "k").isUnavailable()).isTrue();
         }
     }
 }

@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.failure;
 
+import org.jspecify.annotations.Nullable;
+
 /** A fault that needs a person, as a store has recognised it. Its message is the cause and the fix. */
 public final class ProblemException extends RuntimeException {
     private static final long serialVersionUID = 1L;
@@ -7,7 +9,7 @@ public final class ProblemException extends RuntimeException {
     private final String kind;
 
     /** Those of one kind are logged once. */
-    public ProblemException(String kind, String problem, Throwable cause) {
+    public ProblemException(String kind, String problem, @Nullable Throwable cause) {
         super(problem, cause, false, false);
         this.kind = kind;
     }

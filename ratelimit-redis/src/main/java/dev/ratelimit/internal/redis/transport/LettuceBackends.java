@@ -3,6 +3,9 @@ package dev.ratelimit.internal.redis.transport;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import io.lettuce.core.ClientOptions;
 import io.lettuce.core.RedisURI;
+import io.lettuce.core.cluster.RedisClusterURIUtil;
+import java.net.URI;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
@@ -23,8 +26,12 @@ final class LettuceBackends {
 
     static RedisBackend fromUrl(String url, @Nullable SslBundle ssl, String name, RedisSettings settings) {
         RedisURI uri;
+        List<RedisURI> members;
         try {
             uri = RedisURI.create(url.strip());
+            members = String.valueOf(uri.getHost()).contains(",")
+                    ? RedisClusterURIUtil.toRedisURIs(URI.create(url.strip()))
+                    : List.of();
         } catch (IllegalArgumentException | IllegalStateException e) {
             // Neither the text nor the parser's complaint is repeated: both may hold a password.
             throw new InvalidSettingException(
@@ -41,6 +48,11 @@ final class LettuceBackends {
         client.clientOptions(options.build());
         RedisConfiguration server = LettuceConnectionFactory.createRedisConfiguration(uri);
         if (server instanceof RedisStandaloneConfiguration standalone) {
+            if (!members.isEmpty()) {
+                RedisClusterConfiguration cluster = UrlTopology.clusterWithLoginOf(standalone);
+                members.forEach(member -> cluster.clusterNode(member.getHost(), member.getPort()));
+                return connect(name, cluster, client.build(), settings);
+            }
             LettuceDialer dialer = new LettuceDialer(client.build(), settings);
             return new RedisBackend(new UrlTopology(name, dialer, standalone, settings), settings, dialer::close);
         }

@@ -28,7 +28,7 @@ import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
-import java.util.function.Supplier;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.RedisPassword;
@@ -46,11 +46,14 @@ final class LettuceDialer implements AutoCloseable {
     private static final int REQUEST_QUEUE_CAPACITY = 10_000;
     private static final Duration DEFAULT_CONNECT_TIMEOUT = Duration.ofSeconds(5);
 
-    // Lettuce closes a connection whose handshake failed, and now and then reports that in place of the server's error.
-    private static final String CAUSE_LOST = "Connection closed prematurely";
+    // A proxy hangs up on commands that it doesn't know. Lettuce also now and then reports this in place of the
+    // server's error.
+    private static final Pattern HUNG_UP = Pattern.compile("Connection (closed|reset|disconnected)|Broken pipe");
 
     private final EventLoopGroupProvider ioThreads = new LastingThreads();
     private final ClientResources resources;
+    // The same threads, for connections with the shortest handshake.
+    private final ClientResources proxyResources;
     private final LettuceClientConfiguration app;
     private final Duration connectTimeout;
     private final boolean behindProxy;
@@ -73,8 +76,22 @@ final class LettuceDialer implements AutoCloseable {
         app.getClientResources()
                 .ifPresent(theirs -> builder.socketAddressResolver(theirs.socketAddressResolver())
                         .addressResolverGroup(theirs.addressResolverGroup()));
+        this.resources =
+                builder.nettyCustomizer(customizer(app, settings, false)).build();
+        this.proxyResources = ClientResources.builder()
+                .eventLoopGroupProvider(ioThreads)
+                .eventExecutorGroup(resources.eventExecutorGroup())
+                .timer(resources.timer())
+                .socketAddressResolver(resources.socketAddressResolver())
+                .addressResolverGroup(resources.addressResolverGroup())
+                .nettyCustomizer(customizer(app, settings, true))
+                .build();
+    }
+
+    private static NettyCustomizer customizer(
+            LettuceClientConfiguration app, RedisSettings settings, boolean forProxy) {
         Optional<NettyCustomizer> customizer = app.getClientResources().map(ClientResources::nettyCustomizer);
-        builder.nettyCustomizer(new NettyCustomizer() {
+        return new NettyCustomizer() {
             @Override
             public void afterBootstrapInitialized(Bootstrap bootstrap) {
                 customizer.ifPresent(theirs -> theirs.afterBootstrapInitialized(bootstrap));
@@ -83,13 +100,12 @@ final class LettuceDialer implements AutoCloseable {
             @Override
             public void afterChannelInitialized(Channel channel) {
                 settings.server().timeouts().readsOn(channel.eventLoop());
-                if (behindProxy) {
+                if (forProxy) {
                     channel.pipeline().addLast(new WithoutClientCommands());
                 }
                 customizer.ifPresent(theirs -> theirs.afterChannelInitialized(channel));
             }
-        });
-        this.resources = builder.build();
+        };
     }
 
     /** Connects to a standalone address or a socket. */
@@ -117,7 +133,22 @@ final class LettuceDialer implements AutoCloseable {
             RedisConfiguration server,
             String role,
             Function<RedisCredentialsProviderFactory, @Nullable RedisCredentialsProvider> provider) {
-        LettuceClientConfigurationBuilder client = client();
+        try {
+            return open(server, role, provider, behindProxy);
+        } catch (RuntimeException e) {
+            if (!HUNG_UP.matcher(Connection.rootMessage(e)).find()) {
+                throw e;
+            }
+            return open(server, role, provider, true);
+        }
+    }
+
+    private AsyncConnection open(
+            RedisConfiguration server,
+            String role,
+            Function<RedisCredentialsProviderFactory, @Nullable RedisCredentialsProvider> provider,
+            boolean forProxy) {
+        LettuceClientConfigurationBuilder client = client(forProxy);
         app.getRedisCredentialsProviderFactory()
                 .map(theirs -> credentials.computeIfAbsent(role, same -> provider.apply(theirs)))
                 .ifPresent(shared -> client.redisCredentialsProviderFactory(new RedisCredentialsProviderFactory() {
@@ -126,25 +157,16 @@ final class LettuceDialer implements AutoCloseable {
                         return shared;
                     }
                 }));
-        Supplier<AsyncConnection> connect =
-                () -> new AsyncConnection(new LettuceConnectionFactory(server, client.build()));
-        try {
-            return connect.get();
-        } catch (RuntimeException e) {
-            if (!Connection.rootMessage(e).equals(CAUSE_LOST)) {
-                throw e;
-            }
-            return connect.get();
-        }
+        return new AsyncConnection(new LettuceConnectionFactory(server, client.build()));
     }
 
-    private LettuceClientConfigurationBuilder client() {
+    private LettuceClientConfigurationBuilder client(boolean forProxy) {
         ClientOptions theirs = app.getClientOptions().orElseGet(ClientOptions::create);
         ProtocolVersion protocol = theirs.getConfiguredProtocolVersion();
         ClientOptions options = ClientOptions.builder()
                 .sslOptions(theirs.getSslOptions())
                 // A proxy may hang up on HELLO.
-                .protocolVersion(behindProxy && protocol == null ? ProtocolVersion.RESP2 : protocol)
+                .protocolVersion(forProxy && protocol == null ? ProtocolVersion.RESP2 : protocol)
                 .pingBeforeActivateConnection(theirs.isPingBeforeActivateConnection())
                 .reauthenticateBehavior(theirs.getReauthenticateBehaviour())
                 // With reconnection on, Lettuce sends again a command whose reply was lost.
@@ -162,7 +184,7 @@ final class LettuceDialer implements AutoCloseable {
                 .build();
         LettuceClientConfigurationBuilder client = LettuceClientConfiguration.builder()
                 .clientOptions(options)
-                .clientResources(resources)
+                .clientResources(forProxy ? proxyResources : resources)
                 .commandTimeout(connectTimeout)
                 .shutdownQuietPeriod(Duration.ZERO);
         app.getClientName().ifPresent(client::clientName);
@@ -177,7 +199,9 @@ final class LettuceDialer implements AutoCloseable {
 
     @Override
     public void close() {
-        resources.shutdown(0, 1, TimeUnit.SECONDS).awaitUninterruptibly(2, TimeUnit.SECONDS);
+        for (ClientResources each : List.of(proxyResources, resources)) {
+            each.shutdown(0, 1, TimeUnit.SECONDS).awaitUninterruptibly(2, TimeUnit.SECONDS);
+        }
         ioThreads.shutdown(0, 1, TimeUnit.SECONDS).awaitUninterruptibly(2, TimeUnit.SECONDS);
     }
 

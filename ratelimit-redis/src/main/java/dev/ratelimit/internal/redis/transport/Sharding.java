@@ -9,8 +9,10 @@ import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Whether each script call must keep to one hash tag. A server that hides its shards says so with CROSSSLOT. */
+/** Whether each script call must keep to one hash tag. A server that hides its shards says so with CROSSSLOT, and a proxy is probed. */
 final class Sharding {
+    private static final String CROSS_SLOT = "CROSSSLOT";
+
     private final boolean mayLearn;
     private volatile boolean sharded;
 
@@ -30,18 +32,23 @@ final class Sharding {
 
     /** Returns true if the error is one that keeping to a tag avoids from now on. */
     boolean learnFrom(String error) {
-        boolean crossSlot = mayLearn && error.contains("CROSSSLOT");
+        boolean crossSlot = mayLearn && error.contains(CROSS_SLOT);
         if (crossSlot) {
             sharded = true;
         }
         return crossSlot;
     }
 
-    /** Asks a new connection, so that no request has to find out. Gives true if the server has just said so. */
-    boolean learnFrom(Connection connection, RedisSettings settings) {
-        if (!mayLearn || sharded) {
-            return false;
+    /** Asks a new connection, so that no request has to find out. */
+    void learnFrom(Connection connection, RedisSettings settings) {
+        if (mayLearn
+                && !sharded
+                && (hasSlots(connection, settings) || new RoutingProbe(connection, settings).findsSeveralServers())) {
+            sharded = true;
         }
+    }
+
+    static boolean hasSlots(Connection connection, RedisSettings settings) {
         List<Call> acrossSlots =
                 List.of(Server.probe(Command.Op.ACQUIRE, "probe0"), Server.probe(Command.Op.ACQUIRE, "probe1"));
         Invocation probe = Batch.of(acrossSlots, settings.applicationClock()).invocation();
@@ -49,7 +56,7 @@ final class Sharding {
             Connection.await(connection.eval(probe, false), settings.backgroundTimeout());
             return false;
         } catch (StoreUnavailableException e) {
-            if (!learnFrom(Connection.rootMessage(e))) {
+            if (!Connection.rootMessage(e).contains(CROSS_SLOT)) {
                 throw e;
             }
             return true;

@@ -27,7 +27,7 @@ final class UrlTopology implements Topology {
         AsyncConnection connection = dialer.dial(server);
         try {
             // Asked only of a server that has slots, since a proxy may hang up on a command that it doesn't know.
-            if (new Sharding(null).learnFrom(connection, settings) && hasOtherMembers(connection)) {
+            if (Sharding.hasSlots(connection, settings) && hasOtherMembers(connection)) {
                 becomeCluster();
             }
             return connection;
@@ -48,14 +48,19 @@ final class UrlTopology implements Topology {
                 > 1;
     }
 
+    static RedisClusterConfiguration clusterWithLoginOf(RedisStandaloneConfiguration server) {
+        RedisClusterConfiguration cluster = new RedisClusterConfiguration();
+        cluster.setUsername(server.getUsername());
+        cluster.setPassword(server.getPassword());
+        return cluster;
+    }
+
     private synchronized void becomeCluster() {
         if (closed || !current.equals(single)) {
             return;
         }
         RedisClusterConfiguration cluster =
-                new RedisClusterConfiguration().clusterNode(server.getHostName(), server.getPort());
-        cluster.setUsername(server.getUsername());
-        cluster.setPassword(server.getPassword());
+                clusterWithLoginOf(server).clusterNode(server.getHostName(), server.getPort());
         current = new ClusterTopology(dialer, cluster, settings);
         current.start();
         single.retire();
