@@ -42,7 +42,8 @@ final class PostgresStorage {
         Server.awaitAtStartUp(server.firstAttempt());
         Background background = shared.lifecycle().run(new Background(database, server));
         shared.lifecycle().run(new Sweeper(background, diagnosis));
-        Heartbeat heartbeat = shared.heartbeat(new PostgresPulse(background, settings.namespaceTag()), diagnosis);
+        PostgresPulse pulse = new PostgresPulse(background, settings.namespaceTag());
+        Heartbeat heartbeat = shared.heartbeat(pulse, pulse::liveNodes, diagnosis, beans);
         IntSupplier instances = shared.instances(heartbeat);
 
         SharedStore store = shared.store(server, Verdict.Source.POSTGRES, instances, (caller, bucket) -> bucket);

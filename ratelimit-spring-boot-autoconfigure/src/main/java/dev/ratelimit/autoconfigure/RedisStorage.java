@@ -4,6 +4,7 @@ import dev.ratelimit.internal.batch.ServerSettings;
 import dev.ratelimit.internal.billing.BillingStore;
 import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.redis.RedisCoordinator;
+import dev.ratelimit.internal.redis.RedisNodes;
 import dev.ratelimit.internal.redis.RedisOverrides;
 import dev.ratelimit.internal.redis.RedisPulse;
 import dev.ratelimit.internal.redis.RedisRecordIndex;
@@ -67,7 +68,10 @@ final class RedisStorage {
                 .awaitFirstAttempt();
         CompletableFuture<String> whyItMayForget = new CompletableFuture<>();
         Heartbeat heartbeat = shared.heartbeat(
-                new RedisPulse(redis, settings.namespaceTag(), shared.losses().warnings(), whyItMayForget), diagnosis);
+                new RedisPulse(redis, settings.namespaceTag(), shared.losses().warnings(), whyItMayForget),
+                new RedisNodes(redis, settings.namespaceTag())::live,
+                diagnosis,
+                beans);
         IntSupplier instances = shared.instances(heartbeat);
         RegionSettings region = settings.region();
         ShareWatcher watcher = null;

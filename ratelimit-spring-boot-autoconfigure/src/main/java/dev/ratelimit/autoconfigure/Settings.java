@@ -22,16 +22,19 @@ import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
+import org.springframework.util.StringUtils;
 
 /**
  * All but the rules, checked. These are read once, at start-up.
  *
+ * @param isNamed whether the namespace is the application's own choice
  * @param instances null to learn the number through Redis
  */
 record Settings(
         RateLimitProperties typed,
         KeyParts keyParts,
         String namespace,
+        boolean isNamed,
         Duration timeout,
         @Nullable Duration connectTimeout,
         @Nullable Integer instances,
@@ -73,6 +76,8 @@ record Settings(
                 typed,
                 keyParts,
                 Objects.requireNonNullElse(Values.optional(typed.namespace()), application),
+                Values.optional(typed.namespace()) != null
+                        || StringUtils.hasText(environment.getProperty("spring.application.name")),
                 Values.duration("timeout", typed.timeout(), Duration.ofMillis(1), Duration.ofMinutes(1)),
                 connectTimeout == null
                         ? Binder.get(environment)

@@ -14,6 +14,7 @@ import dev.ratelimit.internal.shared.Leases;
 import dev.ratelimit.internal.shared.Pulse;
 import dev.ratelimit.internal.shared.RememberedRefusals;
 import dev.ratelimit.internal.shared.SharedStore;
+import dev.ratelimit.internal.shared.UnnamedApplication;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Losses;
@@ -27,7 +28,14 @@ import java.util.function.BiFunction;
 import java.util.function.IntConsumer;
 import java.util.function.IntSupplier;
 import java.util.function.LongConsumer;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.boot.SpringBootConfiguration;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.util.ClassUtils;
 
 /** Builds the parts that every shared store has. */
 record SharedStorage(
@@ -79,8 +87,28 @@ record SharedStorage(
     }
 
     /** A node with a fixed number still beats, so that those without one count it. */
-    Heartbeat heartbeat(Pulse pulse, Diagnosis diagnosis) {
-        return lifecycle.run(new Heartbeat(pulse, activity.watch(), diagnosis, losses));
+    Heartbeat heartbeat(Pulse pulse, Supplier<List<String>> liveNodes, Diagnosis diagnosis, ListableBeanFactory beans) {
+        String mainClass = settings.isNamed() ? null : mainClass(beans);
+        UnnamedApplication unnamed = mainClass == null ? null : new UnnamedApplication(mainClass, liveNodes);
+        Heartbeat heartbeat = lifecycle.run(new Heartbeat(pulse, activity.watch(), diagnosis, losses, unnamed));
+        if (settings.instances() == null && !heartbeat.hasCounted()) {
+            LogFactory.getLog(SharedStorage.class)
+                    .info(
+                            "This node can't count the others yet, so until it has, on-failure: local takes it for one of "
+                                    + heartbeat.nodes() + ". To give the true number, set ratelimit.instances.");
+        }
+        return heartbeat;
+    }
+
+    /** The one with {@code @SpringBootApplication}. Unlike the class that has {@code main}, it is the same in a test and in a WAR. */
+    private static @Nullable String mainClass(ListableBeanFactory beans) {
+        return Stream.of(beans.getBeanDefinitionNames())
+                .filter(name -> beans.findAnnotationOnBean(name, SpringBootConfiguration.class, false) != null
+                        || beans.findAnnotationOnBean(name, EnableAutoConfiguration.class, false) != null)
+                .findFirst()
+                .map(name -> beans.getType(name, false))
+                .map(type -> ClassUtils.getUserClass(type).getName())
+                .orElse(null);
     }
 
     IntSupplier instances(Heartbeat heartbeat) {

@@ -116,7 +116,9 @@ class AccountPropertyTest {
             switch (store) {
                 case "memory" -> builder.set("ratelimit.store=memory");
                 case "redis" -> builder.redis(link.url());
-                default -> builder.redis("redis://127.0.0.1:" + RedisProcess.freePort());
+                default ->
+                    builder.redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                            .set("ratelimit.instances=1");
             }
             try (Node node = builder.bareWeb()) {
                 link.delayReplies(Duration.ofMillis(5));

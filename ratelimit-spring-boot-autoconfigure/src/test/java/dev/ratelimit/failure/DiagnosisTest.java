@@ -31,7 +31,7 @@ import org.springframework.boot.test.system.OutputCaptureExtension;
 @Tag("tools")
 class DiagnosisTest {
     private static void assertDiagnosed(NodeBuilder builder, CapturedOutput output, String cause, String fix) {
-        try (Node node = builder.web()) {
+        try (Node node = builder.set("ratelimit.instances=1").web()) {
             Waits.until(
                     "health names it", () -> node.get("/actuator/health").body().contains(cause));
             // Long enough for several more attempts.

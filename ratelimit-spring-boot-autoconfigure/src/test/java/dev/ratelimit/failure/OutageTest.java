@@ -2,6 +2,7 @@ package dev.ratelimit.failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.Decision;
 import dev.ratelimit.testing.FaultyLink;
 import dev.ratelimit.testing.Http;
@@ -14,6 +15,7 @@ import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -92,6 +94,46 @@ class OutageTest {
             bringBack(node);
             takeAway(node);
             assertThat(node.served(30, "r", "k")).isZero();
+        }
+    }
+
+    @Test
+    void nodesThatStartDuringAnOutageTakeAQuarterEachUntilTheyAreCounted() {
+        redis.kill();
+        NodeBuilder builder = builder("r: {limit: 100/day}");
+        try (Node one = builder.plain();
+                Node other = builder.plain()) {
+            assertThat(List.of(one.served(100, "r", "k"), other.served(100, "r", "k")))
+                    .containsOnly(25L);
+            redis.start();
+            Waits.until("they count two", () -> {
+                one.served(1, "r", "busy");
+                return one.gauge("ratelimit.instances") == 2;
+            });
+        }
+    }
+
+    @Test
+    void aNodeHasCountedTheOthersBeforeItsFirstRequest() {
+        NodeBuilder builder = builder("r: {limit: 100/day}").set("ratelimit.timeout=20s");
+        try (Node one = builder.plain()) {
+            assertThat(one.gauge("ratelimit.instances")).isOne();
+            try (Node other = builder.plain()) {
+                redis.kill();
+                assertThat(other.served(100, "r", "k")).isEqualTo(50);
+            }
+        }
+    }
+
+    @Test
+    void aRedisForTheLimiterAloneLeavesTheApplicationsHealthUp() {
+        try (Node node = builder("r: {limit: 1/s}").web()) {
+            redis.freeze();
+            Http.Reply health = node.get("/actuator/health");
+            assertThat(health.status()).isEqualTo(200);
+            assertThat(JsonPath.<Map<String, Object>>read(health.body(), "$.components"))
+                    .containsKey("rateLimit")
+                    .doesNotContainKey("redis");
         }
     }
 

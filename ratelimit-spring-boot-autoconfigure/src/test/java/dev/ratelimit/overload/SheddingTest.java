@@ -67,6 +67,7 @@ class SheddingTest {
                 .clock(new TestClock())
                 .with(Endpoints.class)
                 .redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                .set("ratelimit.instances=1")
                 .set("ratelimit.plan=header:Plan")
                 .web();
     }

@@ -95,6 +95,11 @@ public final class NodeBuilder {
         return this;
     }
 
+    public NodeBuilder unset(String name) {
+        properties.remove(name);
+        return this;
+    }
+
     public NodeBuilder yaml(String text) {
         try {
             sources.addAll(new YamlPropertySourceLoader()

@@ -12,6 +12,7 @@ import java.util.Deque;
 import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,23 +28,35 @@ public final class Heartbeat implements Service {
     private static final Duration WITNESS_LIFE = Duration.ofDays(30);
     // The first node back after an outage sees itself alone, so the count falls only after this many beats agree.
     private static final int BEATS_REMEMBERED = 4;
+    // A node that starts during an outage can't count the others, who go on serving their parts. A part of nothing
+    // would make the limiter the outage.
+    private static final int ASSUMED_NODES = 4;
 
     private final Pulse pulse;
     private final BooleanSupplier wasBusy;
     private final Diagnosis faults;
     private final Losses losses;
-    private final String nodeId = Pulse.FORMAT_PREFIX + UUID.randomUUID();
+    private final @Nullable UnnamedApplication unnamed;
+    private final String nodeId;
     private final Deque<Integer> recent = new ArrayDeque<>();
     private final Periodic ticks = new Periodic("heartbeat", this::beatIfDue);
-    private volatile int nodes = 1;
+    private volatile int nodes = ASSUMED_NODES;
     private volatile int earlierNodes = -1;
     private volatile @Nullable String overridesVersion;
     private long beatNanos = System.nanoTime() - IDLE_NANOS;
     private boolean inspected;
+    private long answered;
     private @Nullable String witness;
 
     /** {@code wasBusy} tells whether a rule has been applied since it was last asked. */
-    public Heartbeat(Pulse pulse, BooleanSupplier wasBusy, Diagnosis faults, Losses losses) {
+    public Heartbeat(
+            Pulse pulse,
+            BooleanSupplier wasBusy,
+            Diagnosis faults,
+            Losses losses,
+            @Nullable UnnamedApplication unnamed) {
+        this.unnamed = unnamed;
+        this.nodeId = Pulse.FORMAT_PREFIX + UUID.randomUUID() + (unnamed == null ? "" : unnamed.nodeSuffix());
         this.losses = losses;
         this.pulse = pulse;
         this.wasBusy = wasBusy;
@@ -52,7 +65,20 @@ public final class Heartbeat implements Service {
 
     @Override
     public void start() {
-        ticks.every(TICK).nudge();
+        try {
+            if (unnamed != null) {
+                unnamed.checkBeforeJoining(BEAT_LIFE);
+            }
+        } catch (StoreUnavailableException e) {
+            LogFactory.getLog(Heartbeat.class).debug("Other applications are looked for once the store is back", e);
+        }
+        // So that the first request finds the nodes counted.
+        ticks.runHere();
+        ticks.every(TICK);
+    }
+
+    public boolean hasCounted() {
+        return earlierNodes >= 0;
     }
 
     public int nodes() {
@@ -88,9 +114,12 @@ public final class Heartbeat implements Service {
             note(nodes);
             return;
         }
+        if (unnamed != null && ++answered == BEATS_REMEMBERED) {
+            unnamed.warnOfOthers(losses.warnings());
+        }
         if (!inspected) {
-            inspected = true;
             pulse.inspect();
+            inspected = true;
         }
     }
 

@@ -5,6 +5,8 @@ import dev.ratelimit.internal.shared.Pulse;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 
 public record PostgresPulse(Background background, String namespaceTag) implements Pulse {
     @Override
@@ -46,6 +48,22 @@ public record PostgresPulse(Background background, String namespaceTag) implemen
                 Database.nextRows(statement);
                 ResultSet row = Database.nextRow(statement);
                 return new Beat(Math.max(1, row.getInt(1)), row.getInt(4), row.getString(2), row.getString(3));
+            }
+        });
+    }
+
+    /** Reads the heartbeat without joining it. */
+    public List<String> liveNodes() {
+        String sql = "SELECT node FROM " + background.schema().nodes()
+                + " WHERE namespace = ? AND alive_until_millis > " + Database.NOW_MICROS + " / 1000";
+        return background.run(connection -> {
+            try (PreparedStatement statement = Database.run(connection, sql, namespaceTag);
+                    ResultSet rows = statement.getResultSet()) {
+                List<String> nodes = new ArrayList<>();
+                while (rows.next()) {
+                    nodes.add(rows.getString(1));
+                }
+                return nodes;
             }
         });
     }
