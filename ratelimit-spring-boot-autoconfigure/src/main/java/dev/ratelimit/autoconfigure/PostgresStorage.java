@@ -5,6 +5,7 @@ import dev.ratelimit.internal.billing.BillingStore;
 import dev.ratelimit.internal.billing.postgres.PostgresStatementTable;
 import dev.ratelimit.internal.failure.Diagnosis;
 import dev.ratelimit.internal.postgres.Background;
+import dev.ratelimit.internal.postgres.CommitChecker;
 import dev.ratelimit.internal.postgres.Database;
 import dev.ratelimit.internal.postgres.PostgresOverrides;
 import dev.ratelimit.internal.postgres.PostgresPulse;
@@ -42,6 +43,7 @@ final class PostgresStorage {
         Server.awaitAtStartUp(server.firstAttempt());
         Background background = shared.lifecycle().run(new Background(database, server));
         shared.lifecycle().run(new Sweeper(background, diagnosis));
+        shared.lifecycle().run(new CommitChecker(background, server));
         PostgresPulse pulse = new PostgresPulse(background, settings.namespaceTag());
         Heartbeat heartbeat = shared.heartbeat(pulse, pulse::liveNodes, diagnosis, beans);
         IntSupplier instances = shared.instances(heartbeat);

@@ -191,6 +191,54 @@ class PostgresFaultsTest {
         }
     }
 
+    /** The commit waits for a standby that is not there, until after the node has given up its connection. */
+    private Decision callWhoseCommitLandsLate(Node node, String rule) {
+        Sql sql = postgres.sql();
+        awaitHealed(node);
+        node.served(1, rule, "k");
+        String versions = "SELECT xmin::text FROM ratelimit_buckets WHERE id ~ '^.{16}:.{8}$' ORDER BY id";
+        List<String> before = sql.run(versions);
+        sql.run("ALTER SYSTEM SET synchronous_standby_names = gone");
+        sql.run("SELECT pg_reload_conf()");
+        Waits.until(
+                "commits hang",
+                () -> sql.number("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") > 0);
+        Decision decision = node.limiter().tryAcquire(rule, "k");
+        Waits.until("it is degraded", node::isDegraded);
+        sql.run("ALTER SYSTEM RESET synchronous_standby_names");
+        sql.run("SELECT pg_reload_conf()");
+        Waits.until("the commit has landed", () -> !sql.run(versions).equals(before));
+        awaitHealed(node);
+        return decision;
+    }
+
+    @Test
+    void aRequestWhoseCommitLandsLateCountsOnlyIfItWasServed() {
+        try (Node node = builder(postgres.sql().url())
+                .set(
+                        "ratelimit.rules.local.limit=10/366d",
+                        "ratelimit.rules.closed.limit=10/366d",
+                        "ratelimit.rules.closed.on-failure=closed")
+                .plain()) {
+
+            assertThat(callWhoseCommitLandsLate(node, "local").isAllowed()).isTrue();
+            assertThat(callWhoseCommitLandsLate(node, "closed").isUnavailable()).isTrue();
+
+            Waits.until(
+                    "the refused call is refunded",
+                    () -> node.limiter().attempt("closed").key("k").peek().getQuotas().stream()
+                            .anyMatch(quota -> quota.getRemaining() == 9));
+            assertThat(node.limiter()
+                            .attempt("local")
+                            .key("k")
+                            .peek()
+                            .getQuotas()
+                            .get(0)
+                            .getRemaining())
+                    .isEqualTo(8);
+        }
+    }
+
     @Test
     void droppedTablesAreMadeAgainAndTheLossIsReported() {
         try (Node node = builder(postgres.sql().url()).plain()) {

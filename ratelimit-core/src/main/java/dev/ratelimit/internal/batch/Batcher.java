@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,7 +34,8 @@ final class Batcher<L extends Link> {
     private volatile long bestRoundTripNanos = Long.MAX_VALUE;
     private volatile int batchCalls = MAX_BATCH_STEPS;
     private volatile long lastSendNanos;
-    private volatile boolean stopped;
+    // Null until it is stopped. From then on it takes each call.
+    private volatile @Nullable Consumer<Call> successor;
 
     Batcher(L link, Server<L> server) {
         this.link = link;
@@ -53,16 +55,22 @@ final class Batcher<L extends Link> {
         queued.incrementAndGet();
         queue.add(call);
         // The server may have let go of this batcher, and then nobody else would.
-        if (stopped) {
-            stop();
+        Consumer<Call> next = successor;
+        if (next != null) {
+            handOver(next);
         }
     }
 
     /** Fails what is queued, now and from now on. */
     void stop() {
-        stopped = true;
+        handOver(call -> call.fail("The connection was given up"));
+    }
+
+    /** Passes on what is queued, now and from now on. None of that has been sent. */
+    void handOver(Consumer<Call> next) {
+        successor = next;
         for (Call call; (call = queue.poll()) != null; queued.decrementAndGet()) {
-            call.fail("The connection was given up");
+            next.accept(call);
         }
     }
 
@@ -71,12 +79,16 @@ final class Batcher<L extends Link> {
     }
 
     boolean isStopped() {
-        return stopped;
+        return successor != null;
     }
 
     /** Sends what is queued, as far as the wire is free. */
     void drain() {
         while (maySend()) {
+            if (link.wasClosed()) {
+                server.reconnect();
+                return;
+            }
             List<Call> batch = startBatch();
             if (!batch.isEmpty()) {
                 send(batch);
@@ -86,7 +98,7 @@ final class Batcher<L extends Link> {
 
     private boolean maySend() {
         int sending = inFlight.get();
-        return (sending == 0 || maySendBeside(sending)) && !stopped && !queue.isEmpty();
+        return (sending == 0 || maySendBeside(sending)) && !isStopped() && !queue.isEmpty();
     }
 
     private boolean maySendBeside(int sending) {

@@ -18,6 +18,11 @@ public interface Link extends AutoCloseable {
     /** Runs the commands in order, in as few parts as it can. Never blocks. */
     List<Part<?>> send(List<Call> batch);
 
+    /** Whether the other end has closed it, so that nothing more can be sent. Asks the server nothing. */
+    default boolean wasClosed() {
+        return false;
+    }
+
     /** Why it can't be used any more, or null. Asks the server nothing. */
     @Nullable
     String fault();

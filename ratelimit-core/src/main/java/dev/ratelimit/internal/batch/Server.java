@@ -1,5 +1,8 @@
 package dev.ratelimit.internal.batch;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.failure.Breaker;
@@ -31,10 +34,13 @@ public abstract class Server<L extends Link> implements Service {
     private final Runnable onTimeout = this::onTimeout;
     private final CompletableFuture<@Nullable Void> firstAttempt = new CompletableFuture<>();
     private final AtomicReference<@Nullable Batcher<L>> batcher = new AtomicReference<>();
+    // Ends when a closed link has been replaced or given up.
+    private volatile CompletableFuture<Boolean> replaced = new CompletableFuture<>();
     private volatile int serverCount = 1;
     private volatile long heardNanos;
     private volatile boolean doubted;
     private volatile boolean closed;
+    private CompletableFuture<?> lastProbe = CompletableFuture.completedFuture(true);
 
     protected Server(String name, ServerSettings settings) {
         this.settings = settings;
@@ -92,10 +98,23 @@ public abstract class Server<L extends Link> implements Service {
         doubted = true;
     }
 
-    /** For background work, outside the batches. Null while the server is unusable. */
-    protected final @Nullable L link() {
+    /** For background work, outside the batches. It fails while the server is unusable. */
+    protected final CompletableFuture<L> link() {
+        CompletableFuture<Boolean> next = replaced;
         Batcher<L> current = batcher.get();
-        return current == null || isDegraded() ? null : current.link();
+        if (current == null || isDegraded()) {
+            return failedFuture(new StoreUnavailableException("The server is unavailable", null));
+        }
+        if (!current.link().wasClosed()) {
+            return completedFuture(current.link());
+        }
+        reconnect();
+        return next.thenCompose(ended -> link());
+    }
+
+    /** A link that was closed while idle, as servers and firewalls do, is no outage. Calls wait in its queue for a new one. */
+    final void reconnect() {
+        keeper.nudge();
     }
 
     /** As {@link Backend#submit}. */
@@ -182,7 +201,11 @@ public abstract class Server<L extends Link> implements Service {
         if (current != null && breaker.isClosed() && !current.isStopped()) {
             String fault = current.link().fault();
             if (fault == null) {
-                probeIfDue();
+                if (current.link().wasClosed()) {
+                    redialer.tryIfDue(true);
+                } else {
+                    probeIfDue();
+                }
                 return;
             }
             breaker.trip(new StoreUnavailableException(fault, null));
@@ -201,19 +224,21 @@ public abstract class Server<L extends Link> implements Service {
 
     /** So that health is known on an idle node too. */
     private void probeIfDue() {
-        if (doubted || System.nanoTime() - heardNanos > IDLE_PROBE_NANOS * serverCount) {
+        if (lastProbe.isDone() && (doubted || System.nanoTime() - heardNanos > IDLE_PROBE_NANOS * serverCount)) {
             doubted = false;
             Call probe = probe(Command.Op.ACQUIRE, probeCaller());
+            lastProbe = probe;
             submit(probe);
-            probe.exceptionally(failure -> List.of()).join();
         }
     }
 
     private void dial() {
         try {
             L link = connect();
-            if (!adopt(link)) {
-                link.close();
+            L spare = adopt(link);
+            drain();
+            if (spare != null) {
+                spare.close();
             }
         } catch (RuntimeException e) {
             failed(e);
@@ -222,28 +247,46 @@ public abstract class Server<L extends Link> implements Service {
         }
     }
 
-    /** Returns false if another attempt has won. */
-    private synchronized boolean adopt(L link) {
-        if (closed || batcher.get() != null) {
-            return false;
+    /** Gives the link that is left over: the closed one that it replaces, or itself if another attempt has won. */
+    private synchronized @Nullable L adopt(L link) {
+        Batcher<L> old = batcher.get();
+        if (!needsLink(old)) {
+            return link;
+        }
+        Batcher<L> fresh = new Batcher<>(link, this);
+        if (old != null) {
+            old.handOver(fresh::queue);
         }
         heardNanos = System.nanoTime();
         doubted = false;
-        batcher.set(new Batcher<>(link, this));
+        batcher.set(fresh);
         breaker.close();
         settings.onConnected().run();
-        return true;
+        announceReplacement();
+        return old == null ? null : old.link();
+    }
+
+    private boolean needsLink(@Nullable Batcher<L> current) {
+        return !closed && (current == null || current.link().wasClosed());
+    }
+
+    private synchronized void announceReplacement() {
+        CompletableFuture<Boolean> ended = replaced;
+        replaced = new CompletableFuture<>();
+        ended.complete(true);
     }
 
     private synchronized void failed(RuntimeException failure) {
-        if (!closed && batcher.get() == null) {
+        if (needsLink(batcher.get())) {
             breaker.trip(failure);
+            stopIfOpen();
         }
     }
 
     private void disconnect(@Nullable Batcher<L> old) {
         if (old != null && batcher.compareAndSet(old, null)) {
             old.stop();
+            announceReplacement();
             old.link().close();
         }
     }

@@ -101,6 +101,9 @@ public record SharedStore(
         private final Asker asker;
         private final Consumer<List<Verdict>> then;
         private final long askedMicros;
+        // Guarded by this. The charge is taken back once both are known.
+        private boolean refusedAlone;
+        private @Nullable List<Reading> late;
 
         Acquisition(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then, long askedMicros) {
             super(Commands.acquiring(claims));
@@ -116,9 +119,39 @@ public record SharedStore(
                 if (readings == null && wasTaken()) {
                     unanswered(claims, command(), asker);
                 }
-                then.accept(readings == null ? decideAlone(claims) : answered(claims, readings, askedMicros));
+                List<Verdict> verdicts =
+                        readings == null ? decideAlone(claims) : answered(claims, readings, askedMicros);
+                if (readings == null && Verdict.anyBlocks(verdicts)) {
+                    refusedAlone();
+                }
+                then.accept(verdicts);
             } catch (RuntimeException e) {
                 asker.failed(e);
+            }
+        }
+
+        private synchronized void refusedAlone() {
+            refusedAlone = true;
+            refundIfDue();
+        }
+
+        @Override
+        protected synchronized void answeredLate(List<Reading> readings) {
+            late = readings;
+            refundIfDue();
+        }
+
+        /** A request that was served stays counted. Its slots are freed either way, as strays. */
+        @SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for it.
+        private void refundIfDue() {
+            if (refusedAlone && late != null) {
+                refusedAlone = false;
+                for (Verdict verdict : Commands.verdicts(claims, late, source)) {
+                    long units = verdict.claim().unitsTaken();
+                    if (verdict.charged() && units > 0) {
+                        amend(verdict, Amendment.by(-units));
+                    }
+                }
             }
         }
     }

@@ -40,11 +40,16 @@ public class Call extends CompletableFuture<List<Reading>> {
     /** Called once, with null if no answer came, on a thread that must not block. */
     protected void ended(@Nullable List<Reading> readings) {}
 
+    /** It has run after all, though it was ended with no answer. This may overtake {@link #ended} on another thread. */
+    protected void answeredLate(List<Reading> readings) {}
+
     @Override
     public final boolean complete(List<Reading> readings) {
         boolean first = super.complete(readings);
         if (first) {
             ended(readings);
+        } else if (isCompletedExceptionally()) {
+            answeredLate(readings);
         }
         return first;
     }

@@ -41,7 +41,9 @@ public final class Background implements Service {
         synchronized (this) {
             try {
                 Connection open = connection;
-                if (open == null) {
+                // The work may commit in its first round trip, so it can't be tried again if the connection was dead.
+                if (open == null || !open.isValid((int) (database.patienceMillis() / 1000))) {
+                    disconnect();
                     open = database.connect();
                     connection = open;
                     database.schema().ensure(open, database);

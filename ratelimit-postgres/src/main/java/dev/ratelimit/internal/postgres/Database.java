@@ -44,9 +44,14 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
 
     /** Begins a transaction, and gives one row whose first column is {@link #NOW_MICROS}. More statements may follow. */
     String begin(long lockWaitMillis) {
+        return begin(lockWaitMillis, NOW_MICROS);
+    }
+
+    /** The same, with these as the row's first columns. */
+    String begin(long lockWaitMillis, String columns) {
         // A small table would be read whole, since the planner takes each look-up for a read from disk.
         // Forbidding that inflates some costs, which would then have a statement compiled.
-        return "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT " + NOW_MICROS + ", set_config('lock_timeout', '"
+        return "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT " + columns + ", set_config('lock_timeout', '"
                 + lockWaitMillis + "', true)"
                 + ", set_config('statement_timeout', '" + patienceMillis() + "', true)"
                 + ", set_config('idle_in_transaction_session_timeout', '" + patienceMillis() + "', true)"

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * The few batches that have come meanwhile share that transaction, and so one wait for the disk.
  */
 final class PostgresLink implements Link {
-    private final Connection connection;
+    private final Database database;
     private final Transactions transactions;
     private final Consumer<Call> queueAgain;
     // The batcher bounds both queues. Once the link is closed, a batch fails at once on its sender's thread.
@@ -41,10 +41,12 @@ final class PostgresLink implements Link {
             (task, closed) ->
                     answer(takeWaiting(), Map.of(), new StoreUnavailableException("The connection was closed", null)));
     private final Lock answering = new ReentrantLock();
+    private volatile Connection connection;
     private volatile @Nullable String fault;
 
     /** {@code queueAgain} takes a call that has not run, since one of its rows was locked for long. */
-    PostgresLink(Connection connection, Transactions transactions, Consumer<Call> queueAgain) {
+    PostgresLink(Database database, Connection connection, Transactions transactions, Consumer<Call> queueAgain) {
+        this.database = database;
         this.connection = connection;
         this.transactions = transactions;
         this.queueAgain = queueAgain;
@@ -84,7 +86,7 @@ final class PostgresLink implements Link {
             List<Call> calls = new ArrayList<>();
             parts.forEach(part -> calls.addAll(part.calls()));
             try {
-                answers = calls.isEmpty() ? answers : transactions.run(connection, calls);
+                answers = calls.isEmpty() ? answers : run(calls);
             } catch (SQLException | RuntimeException e) {
                 // Its transaction may still be open, and must not become part of the next.
                 fault = "A transaction failed";
@@ -98,6 +100,24 @@ final class PostgresLink implements Link {
             answer(parts, answers, failure);
         } finally {
             answering.unlock();
+        }
+    }
+
+    /** A connection that was closed while idle, as servers and firewalls do, is no outage. */
+    private Map<Call, List<Reading>> run(List<Call> calls) throws SQLException {
+        try {
+            return transactions.run(connection, calls);
+        } catch (Transactions.LostBeforeWritingException e) {
+            if (fault != null) {
+                throw e;
+            }
+            Database.abort(connection);
+            connection = database.connect();
+            // It may have been closed meanwhile.
+            if (fault != null) {
+                throw e;
+            }
+            return transactions.run(connection, calls);
         }
     }
 
@@ -121,6 +141,7 @@ final class PostgresLink implements Link {
 
     @Override
     public void close() {
+        fault = "The connection was closed";
         Database.abort(connection);
         threads.shutdown();
     }

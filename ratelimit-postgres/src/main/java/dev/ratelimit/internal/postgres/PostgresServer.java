@@ -11,12 +11,17 @@ import dev.ratelimit.internal.time.MicroClock;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Queue;
 import java.util.UUID;
+import java.util.concurrent.LinkedBlockingQueue;
 import org.jspecify.annotations.Nullable;
 
 /** Runs commands on the rows of one database. */
 public final class PostgresServer extends Server<PostgresLink> implements Backend {
+    private static final int MAX_LATE_COMMITS = 100;
+
     private final Database database;
+    private final Queue<LateCommit> lateCommits = new LinkedBlockingQueue<>(MAX_LATE_COMMITS);
     private final Transactions transactions;
     // Its own row, and always the same. While commits hang, a new attempt stops at its lock and so leaves no further
     // session behind.
@@ -27,7 +32,11 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
             Database database, ServerSettings settings, @Nullable MicroClock applicationClock, Warnings warnings) {
         super("PostgreSQL", settings);
         this.database = database;
-        this.transactions = new Transactions(database, applicationClock, warnings);
+        this.transactions = new Transactions(database, applicationClock, warnings, lateCommits::offer);
+    }
+
+    Queue<LateCommit> lateCommits() {
+        return lateCommits;
     }
 
     @Override
@@ -40,7 +49,7 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
                 Database.abort(connection);
                 throw e;
             }
-            return new PostgresLink(connection, transactions, this::send);
+            return new PostgresLink(database, connection, transactions, this::send);
         } catch (SQLException e) {
             throw Problems.explain(e);
         }

@@ -20,6 +20,9 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,6 +34,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class Transactions {
     private static final String LOCK_TIMEOUT = "55P03";
+    // The states of a broken connection, and of a session that the server has ended.
+    private static final Pattern CONNECTION_LOST = Pattern.compile("(08|57P).*");
     // The rest of a request's time is for those who share a batch with a row that a frozen node holds.
     private static final int LOCK_WAIT_PARTS = 4;
 
@@ -39,6 +44,18 @@ final class Transactions {
         SKIPS
     }
 
+    /** The connection was dead when the batch asked for its rows, so nothing of the batch can have been committed. */
+    static final class LostBeforeWritingException extends SQLException {
+        private static final long serialVersionUID = 1L;
+
+        LostBeforeWritingException(SQLException cause) {
+            super(cause.getMessage(), cause.getSQLState(), cause);
+        }
+    }
+
+    private record Begun(long nowMicros, long transactionId, long serverStartMicros) {}
+
+    private final Consumer<LateCommit> onLateCommit;
     private final @Nullable MicroClock applicationClock;
     private final Runnable onUnreadable;
     private final Map<Locking, String> lockSql;
@@ -46,9 +63,16 @@ final class Transactions {
     private final String updateSql;
     private final String deleteSql;
 
-    Transactions(Database database, @Nullable MicroClock applicationClock, Warnings warnings) {
+    Transactions(
+            Database database,
+            @Nullable MicroClock applicationClock,
+            Warnings warnings,
+            Consumer<LateCommit> onLateCommit) {
+        this.onLateCommit = onLateCommit;
         String table = database.schema().buckets();
-        String lock = database.begin(Math.max(1, database.timeout().toMillis() / LOCK_WAIT_PARTS))
+        String lock = database.begin(
+                        Math.max(1, database.timeout().toMillis() / LOCK_WAIT_PARTS),
+                        Database.NOW_MICROS + ", txid_current(), " + LateCommit.SERVER_START_MICROS)
                 + "SELECT id, state, keep_until_seconds FROM " + table + " WHERE id = ANY (?) ORDER BY id FOR UPDATE";
         this.applicationClock = applicationClock;
         this.onUnreadable = () -> warnings.raise(
@@ -102,8 +126,8 @@ final class Transactions {
             }
             rowsByCall.add(own);
         }
-        long databaseMicros = lock(connection, rows, locking);
-        long now = applicationClock == null ? databaseMicros : applicationClock.nowMicros();
+        Begun begun = lock(connection, rows, locking);
+        long now = applicationClock == null ? begun.nowMicros() : applicationClock.nowMicros();
         Map<Call, List<Reading>> answers = new HashMap<>();
         for (int i = 0; i < calls.size(); i++) {
             // A call that its caller gave up on was decided without the store, and must not be charged here too.
@@ -113,15 +137,15 @@ final class Transactions {
                 answers.put(calls.get(i), interpret(calls.get(i).command(), rowsByCall.get(i), now));
             }
         }
-        return write(connection, rows, databaseMicros / Limit.SECOND_MICROS) ? answers : null;
+        return write(connection, rows, begun, answers) ? answers : null;
     }
 
-    /** Gives the database's time. */
-    private long lock(Connection connection, Map<String, Row> rows, Locking locking) throws SQLException {
+    private Begun lock(Connection connection, Map<String, Row> rows, Locking locking) throws SQLException {
         String[] ids = rows.keySet().toArray(String[]::new);
         Object[] values = locking == Locking.WAITS ? new Object[] {ids} : new Object[] {ids, ids};
         try (PreparedStatement statement = Database.run(connection, requireNonNull(lockSql.get(locking)), values)) {
-            long nowMicros = Database.nextRow(statement).getLong(1);
+            ResultSet first = Database.nextRow(statement);
+            Begun begun = new Begun(first.getLong(1), first.getLong(2), first.getLong(3));
             for (ResultSet locked = Database.nextRows(statement); locked.next(); ) {
                 requireNonNull(rows.get(locked.getString(1))).locked(locked.getBytes(2), locked.getLong(3));
             }
@@ -130,7 +154,11 @@ final class Transactions {
                     requireNonNull(rows.get(all.getString(1))).exists();
                 }
             }
-            return nowMicros;
+            return begun;
+        } catch (SQLException e) {
+            throw CONNECTION_LOST.matcher(String.valueOf(e.getSQLState())).matches()
+                    ? new LostBeforeWritingException(e)
+                    : e;
         }
     }
 
@@ -149,7 +177,10 @@ final class Transactions {
         return cells.size() == 1 ? Interpreter.run(command.op(), cells.get(0)) : Interpreter.run(command.op(), cells);
     }
 
-    private boolean write(Connection connection, Map<String, Row> rows, long nowSeconds) throws SQLException {
+    /** Takes out of {@code answers} those that nobody waits for any more. */
+    private boolean write(Connection connection, Map<String, Row> rows, Begun begun, Map<Call, List<Reading>> answers)
+            throws SQLException {
+        long nowSeconds = begun.nowMicros() / Limit.SECOND_MICROS;
         List<Row> inserts = new ArrayList<>();
         List<Row> updates = new ArrayList<>();
         List<String> deletes = new ArrayList<>();
@@ -169,14 +200,33 @@ final class Transactions {
             Database.run(connection, deleteSql, (Object) deletes.toArray(String[]::new))
                     .close();
         }
-        if (updates.isEmpty()) {
-            // A rollback waits for no disk.
-            Database.run(connection, inserts.isEmpty() && deletes.isEmpty() ? "ROLLBACK" : "COMMIT")
-                    .close();
-        } else {
-            send(connection, updateSql, updates, nowSeconds);
+        try {
+            if (updates.isEmpty()) {
+                // A rollback waits for no disk.
+                Database.run(connection, inserts.isEmpty() && deletes.isEmpty() ? "ROLLBACK" : "COMMIT")
+                        .close();
+            } else {
+                send(connection, updateSql, updates, nowSeconds);
+            }
+        } catch (SQLException e) {
+            noteLate(begun, answers, call -> true);
+            throw e;
         }
+        noteLate(begun, answers, Call::isDone);
         return true;
+    }
+
+    private void noteLate(Begun begun, Map<Call, List<Reading>> answers, Predicate<Call> isLate) {
+        Map<Call, List<Reading>> late = new HashMap<>();
+        answers.forEach((call, readings) -> {
+            if (isLate.test(call)) {
+                late.put(call, readings);
+            }
+        });
+        if (!late.isEmpty()) {
+            answers.keySet().removeAll(late.keySet());
+            onLateCommit.accept(new LateCommit(begun.transactionId(), begun.serverStartMicros(), late));
+        }
     }
 
     /** Gives how many rows were written. */

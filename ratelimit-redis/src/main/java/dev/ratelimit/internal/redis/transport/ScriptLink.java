@@ -47,9 +47,12 @@ record ScriptLink(
 
     @Override
     public @Nullable String fault() {
-        return connector.hasMoved(connection)
-                ? "the master has changed"
-                : connection.isOpen() ? null : "the connection was closed";
+        return connector.hasMoved(connection) ? "the master has changed" : null;
+    }
+
+    @Override
+    public boolean wasClosed() {
+        return !connection.isOpen();
     }
 
     @Override

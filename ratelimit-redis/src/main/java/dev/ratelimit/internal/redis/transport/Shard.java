@@ -34,10 +34,7 @@ abstract class Shard extends Server<ScriptLink> {
 
     /** Runs a background script outside the batches. Its failure says nothing about the server. */
     CompletableFuture<byte[]> eval(Invocation invocation) {
-        ScriptLink link = link();
-        return link == null
-                ? CompletableFuture.failedFuture(new StoreUnavailableException("Redis is unavailable", null))
-                : link.connection().eval(invocation, false);
+        return link().thenCompose(link -> link.connection().eval(invocation, false));
     }
 
     @Override

@@ -1,0 +1,61 @@
+package dev.ratelimit.failure;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.internal.rulebook.Note;
+import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.testing.FaultyLink;
+import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.RedisProcess;
+import dev.ratelimit.testing.SharedPostgres;
+import dev.ratelimit.testing.Sql;
+import dev.ratelimit.testing.Waits;
+import java.io.IOException;
+import java.net.URI;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
+
+/** A server or a firewall closes a connection that is idle. */
+@ExtendWith(OutputCaptureExtension.class)
+class ClosedConnectionsTest {
+    private static final String RULE = "r: {limit: 100/day, on-failure: closed}";
+
+    private static long remainingAfterACall(Node node) {
+        return node.limiter().tryAcquire("r", "k").getQuotas().get(0).getRemaining();
+    }
+
+    @Test
+    void redisIsConnectedAnewWithNoOutage(CapturedOutput output) {
+        try (RedisProcess redis = new RedisProcess().start();
+                Node node = Node.withRules(RULE).redis(redis.url()).plain()) {
+            node.served(1, "r", "k");
+            redis.cli().run("CLIENT", "KILL", "TYPE", "normal");
+            Waits.until("it has connected again", () -> redis.cli().info("connected_clients:") > 1);
+
+            assertThat(remainingAfterACall(node)).isEqualTo(98);
+            assertThat(output).doesNotContain("degraded");
+        }
+    }
+
+    @Test
+    void postgresRunsTheCallOnANewConnectionAndOnlyOnce(CapturedOutput output) throws IOException {
+        int port =
+                URI.create(SharedPostgres.SQL.url().substring("jdbc:".length())).getPort();
+        try (FaultyLink link = new FaultyLink(port);
+                Node node = Node.withRules(RULE)
+                        .set(
+                                "ratelimit.store=postgres",
+                                "ratelimit.postgres.url=" + Sql.at(link.port()).url())
+                        .plain()) {
+            node.served(1, "r", "k");
+            link.cut();
+
+            assertThat(remainingAfterACall(node)).isEqualTo(98);
+            node.bean(Overrides.class).put("r", null, "7/day", null, null, Note.NONE);
+            assertThat(node.bean(Overrides.class).items()).hasSize(1);
+            assertThat(output).doesNotContain("degraded");
+        }
+    }
+}
