@@ -43,8 +43,8 @@ final class HostCache implements BeanFactoryPostProcessor {
         }
         if (redis && ApplicationRedis.isConfigured(environment, beans)) {
             LOG.warn(
-                    "Boot has put this application's cache in Redis, because a Redis is configured. If that is there only for rate limiting,"
-                            + " set spring.cache.type to the cache that you had, such as simple. To keep it so, set spring.cache.type=redis.");
+                    "Boot has put this application's cache in its Redis. If that is there only for rate limiting, give it as ratelimit.redis.url"
+                            + " in place of spring.data.redis. To keep it so, set spring.cache.type=redis.");
             return;
         }
         String wanted =

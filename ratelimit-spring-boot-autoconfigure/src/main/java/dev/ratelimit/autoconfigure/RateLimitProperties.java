@@ -17,7 +17,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param namespace Applications that share it share limits. Defaults to spring.application.name.
  * @param timeout The longest a request waits for a store.
  * @param onFailure What a rule does while its store is unavailable.
- * @param instances The number of nodes that a fallback limit is divided by. Learned through the store by default.
+ * @param instances The number of nodes that a fallback limit is divided by. Learned through the store by default, and 4 until then.
  * @param trustedProxies Addresses or CIDR ranges that may speak for a client .
  * @param forwardedHeader The header in which trusted proxies name the client.
  * @param ipv6Prefix The length of the network by which IPv6 clients are counted.
@@ -76,7 +76,7 @@ record RateLimitProperties(
     /**
      * How Redis is used.
      *
-     * @param url A separate Redis for the limiter. Defaults to the application's.
+     * @param url A Redis for the limiter alone, which changes nothing else in the application. Defaults to the application's.
      * @param clock Whose clock the limits run on.
      * @param sharded Whether each script call must keep to one hash tag. Learned from the server by default.
      * @param connectTimeout The longest that connecting may take. Defaults to the application's, or else 5s.

@@ -55,7 +55,7 @@ record Storages(StoreName global, Map<StoreName, Storage> byName, MicroClock clo
                             "no Redis",
                             () ->
                                     "No Redis is configured, so rate limits hold for each instance on its own. To share them, set"
-                                            + " spring.data.redis.host, ratelimit.redis.url or ratelimit.store=postgres. To keep it so, set ratelimit.store=memory.");
+                                            + " ratelimit.redis.url or ratelimit.store=postgres. To keep it so, set ratelimit.store=memory.");
         }
         wanted.putIfAbsent(StoreName.MEMORY, "store");
         Map<StoreName, Storage> open = new EnumMap<>(StoreName.class);

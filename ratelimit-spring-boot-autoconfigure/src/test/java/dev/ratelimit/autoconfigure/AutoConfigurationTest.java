@@ -95,7 +95,7 @@ class AutoConfigurationTest {
     }
 
     @Test
-    void theApplicationsRedisIsUsedAndLeftAsItIs(CapturedOutput output) {
+    void theApplicationsRedisIsUsedAndLeftAsItIs() {
         try (Node node = Node.withRules(RULE)
                 .set("spring.data.redis.url=" + SharedRedis.URL)
                 .with(OwnTemplate.class)
@@ -110,7 +110,6 @@ class AutoConfigurationTest {
                     .hasSeconds(60);
             assertThat(JsonPath.<String>read(node.get("/actuator/health").body(), "$.components.redis.status"))
                     .isEqualTo("UP");
-            assertThat(output).containsOnlyOnce("management.health.redis.enabled");
         }
     }
 

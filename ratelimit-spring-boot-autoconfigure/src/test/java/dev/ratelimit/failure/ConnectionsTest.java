@@ -108,6 +108,21 @@ class ConnectionsTest {
     }
 
     @Test
+    void aUrlCanTrustACertificateThatDoesNotNameItsHost(@TempDir Path directory) throws IOException {
+        Certificate certificate = Certificate.create(directory, "own");
+        int port = RedisProcess.freePort();
+        try (RedisProcess redis = new RedisProcess(certificate.serving(port)).start();
+                Node node = Node.withRules(RULE)
+                        .redis("rediss://localhost:" + port + "?verifyPeer=CA")
+                        .set("ratelimit.redis.ssl.bundle=redis")
+                        .set(certificate.bundle())
+                        .plain()) {
+            assertThat(node.served(3, "r", "k")).isEqualTo(2);
+            assertThat(redis.cli().keys("rl1:*")).isNotEmpty();
+        }
+    }
+
+    @Test
     void aUrlTakesAnSslBundleAndAnAclUser(@TempDir Path directory) throws IOException {
         Certificate certificate = Certificate.create(directory, "own");
         int port = RedisProcess.freePort();
@@ -119,6 +134,23 @@ class ConnectionsTest {
                         .plain()) {
             assertThat(node.served(3, "r", "k")).isEqualTo(2);
             assertThat(redis.cli().run("CLIENT", "LIST")).contains("user=ratelimit");
+        }
+    }
+
+    @Test
+    void aUrlCanNameASentinelGroup() {
+        try (SentinelGroup group = new SentinelGroup()) {
+            String master = group.properties().stream()
+                    .filter(property -> property.contains(".master="))
+                    .findFirst()
+                    .orElseThrow()
+                    .split("=", 2)[1];
+            try (Node node = Node.withRules(RULE)
+                    .redis("redis-sentinel://" + group.sentinel().address() + "#" + master)
+                    .plain()) {
+                assertThat(node.served(3, "r", "k")).isEqualTo(2);
+                assertThat(group.master().cli().keys("rl1:*")).isNotEmpty();
+            }
         }
     }
 

@@ -33,8 +33,8 @@ public final class Diagnosis {
                 "No subject alternative names (matching IP|present)",
                 "is reached at an IP address that its certificate doesn't name",
                 "Connect by the host name. If a cluster announces bare addresses, set cluster-announce-hostname and"
-                        + " cluster-preferred-endpoint-type on it, or use its non-clustered endpoint. Otherwise call"
-                        + " useSsl().verifyPeer(SslVerifyMode.CA) in a LettuceClientConfigurationBuilderCustomizer."),
+                        + " cluster-preferred-endpoint-type on it, or use its non-clustered endpoint. Otherwise add"
+                        + " ?verifyPeer=CA to ratelimit.redis.url, or for the application's Redis call useSsl().verifyPeer(SslVerifyMode.CA) in a LettuceClientConfigurationBuilderCustomizer."),
         TLS(
                 "(?!)",
                 "fails the TLS handshake",
