@@ -54,14 +54,18 @@ class OutageTest {
             redis.start();
             Waits.until(
                     "it has recovered",
-                    () -> !node.isDegraded() && output.getAll().contains("has recovered"));
+                    () -> !node.isDegraded()
+                            && output.getAll().contains("has recovered")
+                            && output.getAll().contains("has lost its data"));
             assertThat(node.limiter().tryAcquire("r", "k").getQuotas().get(0).getRemaining())
                     .isEqualTo(4);
             assertThat(output)
                     .containsOnlyOnce("Rate limiting is degraded")
                     .containsOnlyOnce("Rate limiting has recovered")
-                    .containsOnlyOnce("WARN")
                     .doesNotContain("ERROR");
+            assertThat(output.getAll().lines().filter(line -> line.contains("WARN")))
+                    .as("the outage, and that Redis came back empty")
+                    .hasSize(2);
         }
     }
 
