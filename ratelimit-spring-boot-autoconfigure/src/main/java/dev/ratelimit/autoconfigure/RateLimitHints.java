@@ -35,6 +35,8 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
             "org.springframework.boot.autoconfigure.jdbc.JdbcConnectionDetails getJdbcUrl getUsername getPassword",
             "org.springframework.boot.r2dbc.autoconfigure.R2dbcConnectionDetails getConnectionFactoryOptions",
             "org.springframework.boot.autoconfigure.r2dbc.R2dbcConnectionDetails getConnectionFactoryOptions",
+            "org.springframework.scheduling.concurrent.ThreadPoolTaskExecutor taskDecorator",
+            "org.springframework.core.task.SimpleAsyncTaskExecutor taskDecorator",
             "org.apache.catalina.core.StandardPipeline first",
             "org.springframework.boot.tomcat.servlet.TomcatServletWebServerFactory addEngineValves",
             "org.springframework.boot.web.embedded.tomcat.TomcatServletWebServerFactory addEngineValves",
