@@ -2,7 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.login.GuardedManagers;
 import dev.ratelimit.internal.login.LoginGuard;
-import dev.ratelimit.internal.login.Rejections;
+import dev.ratelimit.internal.login.LastGuesses;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.context.annotation.Bean;
@@ -11,7 +11,7 @@ import org.springframework.context.annotation.Import;
 
 /** The login guard, and its place in front of Spring Security's authentication managers where those are present. */
 @Configuration(proxyBeanMethods = false)
-@Import({LoginGuard.class, Rejections.class})
+@Import({LoginGuard.class, LastGuesses.class})
 final class LoginConfiguration {
 
     @Configuration(proxyBeanMethods = false)

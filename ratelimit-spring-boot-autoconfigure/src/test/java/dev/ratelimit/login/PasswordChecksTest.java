@@ -30,6 +30,8 @@ import org.springframework.http.ResponseEntity;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.security.authentication.AuthenticationManager;
 import org.springframework.security.authentication.BadCredentialsException;
+import org.springframework.security.authentication.DelegatingReactiveAuthenticationManager;
+import org.springframework.context.annotation.Primary;
 import org.springframework.security.authentication.UserDetailsRepositoryReactiveAuthenticationManager;
 import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
 import org.springframework.security.config.annotation.authentication.configuration.AuthenticationConfiguration;
@@ -128,6 +130,26 @@ class PasswordChecksTest {
                 return managers.get(0).authenticate(tokenOf(logins.get(0))).getName();
             } catch (BadCredentialsException notStaff) {
                 return managers.get(1).authenticate(tokenOf(logins.get(0))).getName();
+            }
+        }
+
+        @PostMapping("/both")
+        String logInToBoth(@RequestBody List<Site.Login> logins) {
+            String name = managers.get(1).authenticate(tokenOf(logins.get(0))).getName();
+            try {
+                return managers.get(0).authenticate(tokenOf(logins.get(0))).getName();
+            } catch (BadCredentialsException notStaff) {
+                return name;
+            }
+        }
+
+        @PostMapping("/domain")
+        String logInWithDomain(@RequestBody List<Site.Login> logins) {
+            Site.Login login = logins.get(0);
+            try {
+                return managers.get(0).authenticate(tokenOf(login)).getName();
+            } catch (BadCredentialsException notStaff) {
+                return managers.get(1).authenticate(tokenOf(new Site.Login(login.username() + "@corp", login.password()))).getName();
             }
         }
 
@@ -257,7 +279,7 @@ class PasswordChecksTest {
                 .secured()
                 .with(Site.Passwords.class, TwoManagers.class, InTurn.class)
                 .bareWeb()) {
-            for (String path : List.of("/batch", "/later")) {
+            for (String path : List.of("/batch", "/later", "/both", "/domain")) {
                 assertThat(Parallel.map(12, 12, i -> post(two, path, path, 1, "right")))
                         .containsOnly(200);
                 assertThat(IntStream.range(0, 6).map(i -> post(two, path, path, 1, wrong)))
@@ -266,8 +288,37 @@ class PasswordChecksTest {
         }
     }
 
+    @Configuration(proxyBeanMethods = false)
+    static class FirstStoreDown {
+        @Bean
+        ReactiveAuthenticationManager down() {
+            return login -> Mono.delay(Duration.ofMillis(20)).then(Mono.error(new InternalAuthenticationServiceException("Down")));
+        }
+
+        @Bean
+        @Primary
+        ReactiveAuthenticationManager up() {
+            return login -> Mono.fromSupplier(() -> new Customers("right").authenticate(login));
+        }
+
+        @Bean
+        SecurityWebFilterChain chain(ServerHttpSecurity http, List<ReactiveAuthenticationManager> managers) {
+            DelegatingReactiveAuthenticationManager inTurn = new DelegatingReactiveAuthenticationManager(managers);
+            inTurn.setContinueOnError(true);
+            return http.httpBasic(basic -> basic.authenticationManager(inTurn)).build();
+        }
+    }
+
     @Test
-    void aManagerThatCannotBeGuardedStopsOnlyAnApplicationWithALoginRule() {
+    void aUserStoreThatIsDownUsesUpNoTryBeforeTheNextIsAsked() {
+        assumeTrue(manager == Manager.REACTIVE_BEAN, "It starts an application of its own");
+        try (Node two = Node.withRules("login: {match: /**, key: [login-name, ip], count: failed-logins, limit: 5/15m}")
+                .set("ratelimit.store=memory").secured().on(Server.NETTY).with(FirstStoreDown.class).bareWeb()) {
+            assertThat(Parallel.map(12, 12, i -> two.get("/nowhere", "Authorization", Http.basic(name, "right")).status())).containsOnly(404);
+        }
+    }
+
+    @Test void aManagerThatCannotBeGuardedStopsOnlyAnApplicationWithALoginRule() {
         assumeTrue(manager == Manager.BLOCKING, "It starts an application of its own");
         Function<String, NodeBuilder> application =
                 rule -> Node.withRules(rule).set("ratelimit.store=memory").with(Sealed.class);

@@ -10,6 +10,7 @@ import dev.ratelimit.testing.Waits;
 import graphql.ExecutionInput;
 import graphql.ExecutionResult;
 import graphql.GraphQL;
+import graphql.extensions.ExtensionsBuilder;
 import graphql.analysis.MaxQueryDepthInstrumentation;
 import graphql.execution.instrumentation.ChainedInstrumentation;
 import graphql.execution.instrumentation.SimplePerformantInstrumentation;
@@ -100,7 +101,15 @@ class OperationsTest {
     }
 
     @Test
-    void hugeSizesDoNotOverflow() {
+    void theCostStandsBesideTheApplicationsOwnExtensions() {
+        ExecutionResult result = engine.execute(input -> {
+            ExtensionsBuilder own = ExtensionsBuilder.newExtensionsBuilder().addValue("mine", 1);
+            return input.query("{ orders(first: 2) { id } }").graphQLContext(Map.of(ExtensionsBuilder.class, own));
+        });
+        assertThat(result.getExtensions()).containsEntry("mine", 1).containsEntry("cost", cost(2, 2));
+    }
+
+    @Test void hugeSizesDoNotOverflow() {
         String query =
                 "{ orders(first: 2147483647) {" + " related(first: 2147483647) {".repeat(40) + " id " + "}".repeat(42);
         assertThat(costOf(engine.execute(query))).isEqualTo(cost(Claim.MAX_COST, 0));

@@ -112,8 +112,10 @@ final class Operation implements InstrumentationState {
             return result;
         }
         Map<String, Long> cost = new TreeMap<>(Map.of("requested", requested, "actual", actual()));
-        return result.transform(answer -> {
-            answer.addExtension("cost", cost);
+        // A copy, since the application's own may be immutable.
+        Map<Object, Object> extensions = new LinkedHashMap<>(Objects.requireNonNullElse(result.getExtensions(), Map.of()));
+        extensions.put("cost", cost);
+        return result.transform(answer -> { answer.extensions(extensions);
             if (result.getData() instanceof Publisher<?> events) {
                 answer.data(Flux.from(events)
                         .doFirst(() -> hasSubscriber = true)

@@ -12,6 +12,8 @@ import org.aopalliance.intercept.MethodInvocation;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.WakeupException;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.log.LogAccessor;
@@ -140,7 +142,14 @@ public final class HandBack implements MethodInterceptor {
         if (failure.getCause() instanceof BatchListenerFailedException partly && !hasTransactions) {
             // The listener says how far it got. Without this, it might never get further.
             int done = partly.getRecord() == null ? partly.getIndex() : records.indexOf(partly.getRecord());
-            records.subList(0, done >= 0 && done < records.size() ? done : 0).clear();
+            List<ConsumerRecord<?, ?>> handled = records.subList(0, done >= 0 && done < records.size() ? done : 0);
+            Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
+            handled.forEach(record -> offsets.put(new TopicPartition(record.topic(), record.partition()), new OffsetAndMetadata(record.offset() + 1)));
+            handled.clear();
+            if (!offsets.isEmpty() && container.getGroupId() != null) {
+                // A failed commit must not keep the rest from going back.
+                consumer.commitAsync(offsets, null);
+            }
         }
         // It seeks, and throws what tells the container to acknowledge nothing.
         SeekUtils.seekOrRecover(

@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * The entrance in front of each check of a password. A request's first check shares the try that a filter or an annotation has
  * taken for the same name, and each further one takes its own.
  */
-public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Rejections rejections)
+public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, LastGuesses guesses)
         implements Entrance.Annotated {
 
     /** The origin while a check runs. It has no login rules, since a manager that asks its parent makes no second guess. */
@@ -90,7 +90,7 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Reje
             warnOfUnknownRequest();
             return check.proceed();
         }
-        Entry entry = rejections.tryFor(origin, guess);
+        Entry entry = guesses.tryFor(origin, guess);
         entry = entry != null || origin.loginRules().isEmpty() ? entry : enter(this, origin, guess.name);
         if (entry != null) {
             entry.await();
@@ -129,14 +129,12 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Reje
 
     /** Only a rejection counts. A user store that is down must ban nobody. */
     CompletableFuture<?> ended(Origin origin, Guess guess, @Nullable Entry entry, @Nullable Throwable failure) {
-        Outcome.Login login = failure != null && Failures.loginIn(failure) == Outcome.Login.REJECTED
-                ? Outcome.Login.REJECTED
-                : Outcome.Login.UNCHECKED;
-        if (entry != null && login == Outcome.Login.REJECTED) {
-            rejections.hold(origin, guess, entry);
-            return CompletableFuture.completedFuture(true);
+        Outcome.Login login = failure == null ? null
+                : Failures.loginIn(failure) == Outcome.Login.REJECTED ? Outcome.Login.REJECTED : Outcome.Login.UNCHECKED;
+        if (entry != null) {
+            return guesses.checked(origin, guess, entry, login);
         }
-        origin.passwordChecked(failure == null ? null : login);
-        return entry == null ? CompletableFuture.completedFuture(true) : entry.ended(Outcome.RETURNED.with(login));
+        origin.passwordChecked(login);
+        return CompletableFuture.completedFuture(true);
     }
 }

@@ -30,7 +30,7 @@ final class ReactiveChecks {
             Origin checking = new LoginGuard.Checking(origin);
             Mono<Object> check = Mono.defer(() -> proceed(invocation))
                     .contextWrite(outer -> outer.put(origins.key(), new Origins.Handover(checking, checking)));
-            Entry held = guard.rejections().tryFor(origin, guess);
+            Entry held = guard.guesses().tryFor(origin, guess);
             return held != null || origin.loginRules().isEmpty()
                     ? follow(check, guard, origin, guess, held)
                     : admit(guard, origin, guess.name)
