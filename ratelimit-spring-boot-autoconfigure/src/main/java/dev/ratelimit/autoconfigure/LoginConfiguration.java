@@ -1,8 +1,8 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.login.GuardedManagers;
-import dev.ratelimit.internal.login.LoginGuard;
 import dev.ratelimit.internal.login.LastGuesses;
+import dev.ratelimit.internal.login.LoginGuard;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.context.annotation.Bean;

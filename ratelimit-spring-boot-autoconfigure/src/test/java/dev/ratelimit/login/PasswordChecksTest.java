@@ -4,11 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.Server;
 import java.net.URI;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.UUID;
@@ -24,6 +26,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
+import org.springframework.context.annotation.Primary;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.ResponseCookie;
 import org.springframework.http.ResponseEntity;
@@ -31,7 +34,8 @@ import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.security.authentication.AuthenticationManager;
 import org.springframework.security.authentication.BadCredentialsException;
 import org.springframework.security.authentication.DelegatingReactiveAuthenticationManager;
-import org.springframework.context.annotation.Primary;
+import org.springframework.security.authentication.InternalAuthenticationServiceException;
+import org.springframework.security.authentication.ReactiveAuthenticationManager;
 import org.springframework.security.authentication.UserDetailsRepositoryReactiveAuthenticationManager;
 import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
 import org.springframework.security.config.annotation.authentication.configuration.AuthenticationConfiguration;
@@ -149,7 +153,9 @@ class PasswordChecksTest {
             try {
                 return managers.get(0).authenticate(tokenOf(login)).getName();
             } catch (BadCredentialsException notStaff) {
-                return managers.get(1).authenticate(tokenOf(new Site.Login(login.username() + "@corp", login.password()))).getName();
+                return managers.get(1)
+                        .authenticate(tokenOf(new Site.Login(login.username() + "@corp", login.password())))
+                        .getName();
             }
         }
 
@@ -292,7 +298,8 @@ class PasswordChecksTest {
     static class FirstStoreDown {
         @Bean
         ReactiveAuthenticationManager down() {
-            return login -> Mono.delay(Duration.ofMillis(20)).then(Mono.error(new InternalAuthenticationServiceException("Down")));
+            return login -> Mono.delay(Duration.ofMillis(20))
+                    .then(Mono.error(new InternalAuthenticationServiceException("Down")));
         }
 
         @Bean
@@ -311,14 +318,24 @@ class PasswordChecksTest {
 
     @Test
     void aUserStoreThatIsDownUsesUpNoTryBeforeTheNextIsAsked() {
-        assumeTrue(manager == Manager.REACTIVE_BEAN, "It starts an application of its own");
+        assumeTrue(manager == Manager.BLOCKING, "It starts a Netty of its own, whose stop would end any other");
         try (Node two = Node.withRules("login: {match: /**, key: [login-name, ip], count: failed-logins, limit: 5/15m}")
-                .set("ratelimit.store=memory").secured().on(Server.NETTY).with(FirstStoreDown.class).bareWeb()) {
-            assertThat(Parallel.map(12, 12, i -> two.get("/nowhere", "Authorization", Http.basic(name, "right")).status())).containsOnly(404);
+                .set("ratelimit.store=memory")
+                .secured()
+                .on(Server.NETTY)
+                .with(FirstStoreDown.class)
+                .bareWeb()) {
+            assertThat(Parallel.map(
+                            12,
+                            12,
+                            i -> two.get("/nowhere", "Authorization", Http.basic(name, "right"))
+                                    .status()))
+                    .containsOnly(404);
         }
     }
 
-    @Test void aManagerThatCannotBeGuardedStopsOnlyAnApplicationWithALoginRule() {
+    @Test
+    void aManagerThatCannotBeGuardedStopsOnlyAnApplicationWithALoginRule() {
         assumeTrue(manager == Manager.BLOCKING, "It starts an application of its own");
         Function<String, NodeBuilder> application =
                 rule -> Node.withRules(rule).set("ratelimit.store=memory").with(Sealed.class);

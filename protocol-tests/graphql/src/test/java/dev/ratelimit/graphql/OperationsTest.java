@@ -10,11 +10,11 @@ import dev.ratelimit.testing.Waits;
 import graphql.ExecutionInput;
 import graphql.ExecutionResult;
 import graphql.GraphQL;
-import graphql.extensions.ExtensionsBuilder;
 import graphql.analysis.MaxQueryDepthInstrumentation;
 import graphql.execution.instrumentation.ChainedInstrumentation;
 import graphql.execution.instrumentation.SimplePerformantInstrumentation;
 import graphql.execution.preparsed.PreparsedDocumentEntry;
+import graphql.extensions.ExtensionsBuilder;
 import graphql.language.Document;
 import graphql.parser.Parser;
 import graphql.parser.ParserEnvironment;
@@ -109,7 +109,8 @@ class OperationsTest {
         assertThat(result.getExtensions()).containsEntry("mine", 1).containsEntry("cost", cost(2, 2));
     }
 
-    @Test void hugeSizesDoNotOverflow() {
+    @Test
+    void hugeSizesDoNotOverflow() {
         String query =
                 "{ orders(first: 2147483647) {" + " related(first: 2147483647) {".repeat(40) + " id " + "}".repeat(42);
         assertThat(costOf(engine.execute(query))).isEqualTo(cost(Claim.MAX_COST, 0));

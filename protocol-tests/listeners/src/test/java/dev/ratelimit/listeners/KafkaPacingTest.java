@@ -24,6 +24,8 @@ import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.DefaultErrorHandler;
+import org.springframework.scheduling.annotation.Async;
+import org.springframework.scheduling.annotation.EnableAsync;
 import org.springframework.util.backoff.FixedBackOff;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
@@ -262,11 +264,12 @@ class KafkaPacingTest {
 
     @Test
     void aBatchGoesOnFromTheRecordThatItsListenerNames() {
-        List<String> records = Work.records(1, 6);
+        List<String> records = Work.records(2, 3);
         try (Group group = new Group(records, Indexing.class, Source.THROWN, "4/s burst 2")) {
             group.with(Errors.SEEKING_HANDLER).join();
-            group.work.awaitHandled(6);
-            assertThat(group.work.handled).isEqualTo(records);
+            Waits.until("all is committed", () -> Broker.committed(group.topic) == 6);
+            assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
+            assertThat(group.work.handled).filteredOn(it -> it.startsWith("0")).isSorted();
         }
     }
 
@@ -352,6 +355,48 @@ class KafkaPacingTest {
             Waits.until("it is committed", () -> Broker.committed(group.topic) == 1);
             assertThat(Broker.members(group.topic)).hasSize(1).isEqualTo(members);
             assertThat(group.work.begun).hasValue(2);
+        }
+    }
+
+    @EnableAsync
+    static class Detaching extends KafkaListeners.Base {
+        @Async
+        @KafkaListener(id = "${topic}", topics = "${topic}")
+        @RateLimited("own")
+        public void on(String record) {
+            handle(List.of(record), null);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"OWN", "SERVICE"})
+    void anAsyncListenerWaitsOnItsOwnThread(Source source) {
+        List<String> records = Work.records(1, 5);
+        try (Group group = new Group(records, Detaching.class, source, "5/s burst 1")) {
+            group.join();
+            group.work.awaitHandled(5);
+            assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
+        }
+    }
+
+    static class Joining extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}", batch = "true")
+        @RateLimited(value = "own", cost = "#records.size()")
+        public void on(List<String> records) {
+            CompletableFuture.runAsync(() -> records.forEach(record -> handle(List.of(record), null)))
+                    .join();
+        }
+    }
+
+    @Test
+    void aBatchWhoseServiceRunsOnAPlainExecutorEndsAndPaysOnce() {
+        List<String> records = Work.records(1, 6);
+        try (Group group = new Group(records, Joining.class, Source.SERVICE, "5/s burst 1")) {
+            Node node = group.set("ratelimit.rules.own.limit=100/day").join();
+            Waits.until("all is committed", () -> Broker.committed(group.topic) == 6);
+            assertThat(group.work.handled).endsWith(records.toArray(String[]::new));
+            assertThat(node.limiter().attempt("own").peek().getQuotas().get(0).getRemaining())
+                    .isEqualTo(94);
         }
     }
 

@@ -190,6 +190,10 @@ public final class Account {
         skipsStoreUntilNanos = (System.nanoTime() + 2 * opener.timeout().toNanos() + PROBE_MARGIN.toNanos()) | 1;
     }
 
+    public boolean mayWait() {
+        return engine().waitingRoom().isOpen();
+    }
+
     /** Whether every store has answered it in time lately. */
     public boolean waitsForStore() {
         return skipsStoreUntilNanos == 0 || skipsStoreUntilNanos - System.nanoTime() <= 0;

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.account;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import dev.ratelimit.Decision;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Verdict;
@@ -61,6 +62,11 @@ public abstract class PendingDecision extends VerdictView implements Asker {
     public final void failed(Throwable cause) {
         fault = cause;
         announce();
+    }
+
+    /** The same answer, with no tie to its account or entrance. */
+    public final Decision withoutHold() {
+        return new VerdictView(verdicts());
     }
 
     /** Set if it ended without verdicts. */

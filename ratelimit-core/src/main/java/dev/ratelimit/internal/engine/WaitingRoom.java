@@ -134,6 +134,11 @@ public final class WaitingRoom implements Service {
         return holder;
     }
 
+    /** False once a stop has used up the time that it gives to those who wait. */
+    public boolean isOpen() {
+        return !isTooLate(System.nanoTime());
+    }
+
     private boolean isTooLate(long nanos) {
         Long closes = closesNanos;
         return closes != null && nanos - closes >= 0;

@@ -1,7 +1,10 @@
 package dev.ratelimit.internal.aspect;
 
+import static java.util.Objects.requireNonNull;
+
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import org.aopalliance.intercept.MethodInterceptor;
@@ -62,8 +65,11 @@ public final class AsyncListeners extends StaticMethodMatcherPointcutAdvisor {
                 return Mono.error(failure);
             }
         });
-        Mono<Object> work = first.onErrorResume(failure ->
-                PacedStream.whenToRetry(failure, elsewhere).then(again.retryWhen(PacedStream.later(elsewhere))));
+        Mono<Object> work = first.doOnError(
+                        failure -> Optional.ofNullable(consumer == null ? null : Pacer.refusalIn(failure))
+                                .ifPresent(refusal -> requireNonNull(consumer).learnFrom(refusal)))
+                .onErrorResume(failure -> PacedStream.whenToRetry(failure, elsewhere)
+                        .then(again.retryWhen(PacedStream.later(elsewhere))));
         return isFuture(call.getMethod()) ? work.toFuture() : work;
     }
 

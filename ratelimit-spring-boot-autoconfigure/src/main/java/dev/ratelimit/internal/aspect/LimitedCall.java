@@ -86,7 +86,7 @@ final class LimitedCall {
 
     /** Whether anything depends on how or when the work ends. */
     boolean hasConsequences() {
-        return method.settles() || entry.awaitsOutcome();
+        return method.settles() || method.isListener() || entry.awaitsOutcome();
     }
 
     /** For a call that has no consequences, and so need not be followed to its end. */
@@ -249,6 +249,10 @@ final class LimitedCall {
     }
 
     private void failed(Throwable failure, boolean clientLeft) {
+        if (method.isListener() && Pacer.refusalIn(failure) != null) {
+            // Its message comes again, and pays then.
+            entry.abandon();
+        }
         boolean hungUp = clientLeft || isHangUp(failure);
         settle(own -> settleWithoutResult(own, Futures.causeOf(failure), hungUp));
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);

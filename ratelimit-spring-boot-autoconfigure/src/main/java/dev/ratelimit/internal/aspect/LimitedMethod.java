@@ -59,6 +59,9 @@ public final class LimitedMethod implements Entrance.Annotated {
     private final @Nullable ReactiveAdapter stream;
     private final boolean settles;
 
+    /** The last listener that this method's refusal on another thread has reached. */
+    volatile @Nullable Pacer refusedListener;
+
     LimitedMethod(List<MethodLimit> limits, Method method) {
         if (!limits.isEmpty() && KotlinDetector.isSuspendingFunction(method)) {
             boolean bridged = ClassUtils.isPresent(

@@ -34,7 +34,8 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
                 return entry;
             }
             if (!decision.isAllowed() && !pacer.backOff(decision, !method.isListener())) {
-                throw new RateLimitExceededException(decision);
+                // Not the entry itself, which would pass for a refusal on a thread that could not wait.
+                throw new RateLimitExceededException(decision.withoutHold());
             }
         }
     }

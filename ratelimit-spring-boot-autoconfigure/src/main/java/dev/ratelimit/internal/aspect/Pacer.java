@@ -2,7 +2,11 @@ package dev.ratelimit.internal.aspect;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.origin.EventLoops;
+import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.origin.Origins;
 import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -30,16 +34,44 @@ public record Pacer(
         return CURRENT.get();
     }
 
+    /** What has this call wait, also on a thread to which a listener has handed its work. Null if it is to be refused. */
+    static @Nullable Pacer of(LimitedMethod method, Origin origin, Account account) {
+        Pacer own = CURRENT.get();
+        if (own != null || Origins.isRequest(origin) || (method.stream() == null && EventLoops.isCurrent())) {
+            return own;
+        }
+        Pacer listener = method.refusedListener;
+        if (listener != null && listener.running.getAsBoolean()) {
+            return new Pacer(listener.running, listener.timeUsed, listener.handsBack, true, new Prepayment());
+        }
+        // Its message may be acknowledged already, so it waits for as long as the application runs.
+        return method.isListener() || Origins.isOfListener(origin)
+                ? new Pacer(account::mayWait, () -> 0, false, true, new Prepayment())
+                : null;
+    }
+
+    /**
+     * A plain executor doesn't tell whose work it runs, so a call there is refused. Once that refusal has reached a listener, the
+     * method waits outside requests. Otherwise a batch that is larger than the limit would begin again without end.
+     */
+    void learnFrom(Decision refusal) {
+        if (refusal instanceof Entry entry && entry.entrance instanceof LimitedMethod method) {
+            method.refusedListener = this;
+        }
+    }
+
     public static void bind(BooleanSupplier running, DoubleSupplier timeUsed, boolean handsBack, boolean isAsync) {
         if (isAsync && EventLoops.REACTOR) {
             PacedStream.followSubscriptions();
         }
         CURRENT.set(new Pacer(running, timeUsed, handsBack, isAsync, new Prepayment()));
+        Origins.runsListener(true);
     }
 
     public static void unbind() {
         Pacer pacer = CURRENT.get();
         CURRENT.remove();
+        Origins.runsListener(false);
         if (pacer != null) {
             pacer.prepayment.refund();
         }
@@ -96,8 +128,14 @@ public record Pacer(
                 && (!handsBack || timeUsed.getAsDouble() <= (hasBegun ? 0.8 : 0.5));
     }
 
+    /** For a refusal that has ended the listener. Waits until it is worth calling it again, and is false if it can't. */
+    public boolean backOff(Decision refusal) {
+        learnFrom(refusal);
+        return backOff(refusal, false);
+    }
+
     /** Waits until it is worth asking again. False if the thread had to give up first. */
-    public boolean backOff(Decision refusal, boolean hasBegun) {
+    boolean backOff(Decision refusal, boolean hasBegun) {
         long endNanos = System.nanoTime() + delayAfter(refusal).toNanos();
         while (mayWait(hasBegun)) {
             long left = endNanos - System.nanoTime();

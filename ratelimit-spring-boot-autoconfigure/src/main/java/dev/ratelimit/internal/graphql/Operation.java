@@ -10,7 +10,9 @@ import graphql.execution.instrumentation.FieldFetchingInstrumentationContext;
 import graphql.execution.instrumentation.InstrumentationState;
 import graphql.execution.instrumentation.parameters.InstrumentationFieldFetchParameters;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Publisher;
@@ -113,9 +115,11 @@ final class Operation implements InstrumentationState {
         }
         Map<String, Long> cost = new TreeMap<>(Map.of("requested", requested, "actual", actual()));
         // A copy, since the application's own may be immutable.
-        Map<Object, Object> extensions = new LinkedHashMap<>(Objects.requireNonNullElse(result.getExtensions(), Map.of()));
+        Map<Object, Object> extensions =
+                new LinkedHashMap<>(Objects.requireNonNullElse(result.getExtensions(), Map.of()));
         extensions.put("cost", cost);
-        return result.transform(answer -> { answer.extensions(extensions);
+        return result.transform(answer -> {
+            answer.extensions(extensions);
             if (result.getData() instanceof Publisher<?> events) {
                 answer.data(Flux.from(events)
                         .doFirst(() -> hasSubscriber = true)

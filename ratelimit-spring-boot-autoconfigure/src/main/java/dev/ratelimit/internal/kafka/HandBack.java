@@ -5,7 +5,9 @@ import dev.ratelimit.internal.aspect.Pacer;
 import dev.ratelimit.internal.queue.Proxies;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -101,7 +103,7 @@ public final class HandBack implements MethodInterceptor {
                 if (pacer == null || !pacer.running().getAsBoolean() || !pollKeeps(batch, consumer)) {
                     throw new Escape(failure);
                 }
-                pacer.backOff(refusal, false);
+                pacer.backOff(refusal);
             }
         }
     }
@@ -120,7 +122,7 @@ public final class HandBack implements MethodInterceptor {
         Pacer pacer = Pacer.current();
         Decision refusal = Pacer.refusalIn(failure);
         if (pacer != null && refusal != null) {
-            pacer.backOff(refusal, false);
+            pacer.backOff(refusal);
         }
         Iterable<?> unhandled = argument(call, Iterable.class);
         MessageListenerContainer container = Objects.requireNonNull(argument(call, MessageListenerContainer.class));
@@ -144,7 +146,9 @@ public final class HandBack implements MethodInterceptor {
             int done = partly.getRecord() == null ? partly.getIndex() : records.indexOf(partly.getRecord());
             List<ConsumerRecord<?, ?>> handled = records.subList(0, done >= 0 && done < records.size() ? done : 0);
             Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
-            handled.forEach(record -> offsets.put(new TopicPartition(record.topic(), record.partition()), new OffsetAndMetadata(record.offset() + 1)));
+            handled.forEach(record -> offsets.put(
+                    new TopicPartition(record.topic(), record.partition()),
+                    new OffsetAndMetadata(record.offset() + 1)));
             handled.clear();
             if (!offsets.isEmpty() && container.getGroupId() != null) {
                 // A failed commit must not keep the rest from going back.

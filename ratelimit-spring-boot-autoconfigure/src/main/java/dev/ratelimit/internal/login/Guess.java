@@ -20,7 +20,8 @@ final class Guess {
 
     /** Whether it only takes the earlier guess to another manager, perhaps with a domain on the name. If so, it now stands for both. */
     boolean continues(Guess earlier) {
-        return (name.contains(earlier.name) || earlier.name.contains(name)) && name.isBlank() == earlier.name.isBlank()
+        return (name.contains(earlier.name) || earlier.name.contains(name))
+                && name.isBlank() == earlier.name.isBlank()
                 && Objects.equals(password, earlier.password)
                 && Collections.disjoint(managers, earlier.managers)
                 && managers.addAll(earlier.managers);

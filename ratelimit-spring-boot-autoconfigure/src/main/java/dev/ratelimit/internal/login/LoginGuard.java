@@ -129,8 +129,11 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Last
 
     /** Only a rejection counts. A user store that is down must ban nobody. */
     CompletableFuture<?> ended(Origin origin, Guess guess, @Nullable Entry entry, @Nullable Throwable failure) {
-        Outcome.Login login = failure == null ? null
-                : Failures.loginIn(failure) == Outcome.Login.REJECTED ? Outcome.Login.REJECTED : Outcome.Login.UNCHECKED;
+        Outcome.Login login = failure == null
+                ? null
+                : Failures.loginIn(failure) == Outcome.Login.REJECTED
+                        ? Outcome.Login.REJECTED
+                        : Outcome.Login.UNCHECKED;
         if (entry != null) {
             return guesses.checked(origin, guess, entry, login);
         }

@@ -28,8 +28,10 @@ public final class OriginAccessor implements ThreadLocalAccessor<Handover>, Serv
     @Override
     public @Nullable Handover getValue() {
         // A value that says nothing would replace the request's own in a context that captures it.
-        boolean isNobody =
-                origins.carried() == null && !Origins.isRequest(origins.current()) && Principals.user() == null;
+        boolean isNobody = origins.carried() == null
+                && !Origins.isRequest(origins.current())
+                && Principals.user() == null
+                && !Origins.isOfListener(origins.current());
         return isNobody ? null : new Handover(origins.detach(), origins.carried());
     }
 

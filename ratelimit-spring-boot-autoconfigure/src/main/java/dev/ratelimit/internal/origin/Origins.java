@@ -21,7 +21,11 @@ public final class Origins {
     public record Handover(Origin detached, @Nullable Origin carried) {}
 
     private record Detached(
-            CallerContext caller, Supplier<Account> accounts, boolean isRequest, List<MatchedRule> loginRules)
+            CallerContext caller,
+            Supplier<Account> accounts,
+            boolean isRequest,
+            List<MatchedRule> loginRules,
+            boolean isOfListener)
             implements Origin {
         @Override
         public boolean isDetached() {
@@ -33,6 +37,8 @@ public final class Origins {
             return accounts.get();
         }
     }
+
+    private static final ThreadLocal<Boolean> RUNS_LISTENER = ThreadLocal.withInitial(() -> false);
 
     @SuppressWarnings("ThreadLocalUsage") // One for each application context, and empty between tasks.
     private final ThreadLocal<@Nullable Origin> carried = new ThreadLocal<>();
@@ -50,7 +56,7 @@ public final class Origins {
             KeyBeans beans) {
         this.currentRequest = currentRequest;
         this.keySources = keySources;
-        this.noRequest = new Detached(beans.ofTheThread(), accounts::ofCall, false, List.of());
+        this.noRequest = new Detached(beans.ofTheThread(), accounts::ofCall, false, List.of(), false);
     }
 
     public Origin current() {
@@ -68,6 +74,15 @@ public final class Origins {
         return !(origin instanceof Detached detached) || detached.isRequest();
     }
 
+    /** Says whether this thread runs a message listener, so that the work which it hands on is known as a listener's. */
+    public static void runsListener(boolean does) {
+        RUNS_LISTENER.set(does);
+    }
+
+    public static boolean isOfListener(Origin origin) {
+        return origin instanceof Detached detached && (detached.isOfListener() || RUNS_LISTENER.get());
+    }
+
     /** The current origin in a form that outlives its request, and that any thread can use. */
     public Origin detach() {
         Origin origin = current();
@@ -75,10 +90,10 @@ public final class Origins {
             return origin;
         }
         if (origin instanceof Detached detached) {
-            return new Detached(snapshot(origin), detached.accounts(), false, List.of());
+            return new Detached(snapshot(origin), detached.accounts(), false, List.of(), isOfListener(origin));
         }
         Account account = origin.account();
-        return new Detached(snapshot(origin), () -> account, true, origin.loginRules());
+        return new Detached(snapshot(origin), () -> account, true, origin.loginRules(), false);
     }
 
     private CallerSnapshot snapshot(Origin origin) {

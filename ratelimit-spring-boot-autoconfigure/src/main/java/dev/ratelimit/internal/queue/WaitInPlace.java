@@ -35,7 +35,7 @@ public record WaitInPlace(BooleanSupplier running, Function<RuntimeException, Th
                     if (refusal == null) {
                         throw failure;
                     }
-                    if (!Objects.requireNonNull(Pacer.current()).backOff(refusal, false)) {
+                    if (!Objects.requireNonNull(Pacer.current()).backOff(refusal)) {
                         throw atStop.apply(failure);
                     }
                 }
