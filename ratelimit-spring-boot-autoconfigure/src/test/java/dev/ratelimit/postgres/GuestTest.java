@@ -32,6 +32,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Properties;
+import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -131,6 +132,32 @@ class GuestTest {
         }
         assertThat(postgres.sql().number("SELECT count(*) FROM chosen.ratelimit_buckets"))
                 .isPositive();
+    }
+
+    @Test
+    void tablesThatThePoolsInitSqlLeadsAwayFromAreNotStartedAfresh() {
+        postgres.sql()
+                .run(
+                        "CREATE USER mover PASSWORD 'moving'; CREATE SCHEMA mover AUTHORIZATION mover; CREATE SCHEMA moved AUTHORIZATION mover");
+        try (HikariDataSource pool = new HikariDataSource()) {
+            pool.setJdbcUrl(Sql.withoutLogin(postgres.port()));
+            pool.setUsername("mover");
+            pool.setPassword("moving");
+            Supplier<NodeBuilder> application = () -> Node.withRules(RULE)
+                    .set("ratelimit.store=postgres", "ratelimit.namespace=mover")
+                    .bean("dataSource", DataSource.class, pool);
+            assertExact(application.get());
+            pool.setConnectionInitSql("SET search_path = moved");
+            try (Node node = application.get().plain()) {
+                Waits.until("it has tried", node::isDegraded);
+                assertThat(node.bean(StoreStatus.class).problem().get())
+                        .contains("schema mover", "ratelimit.postgres.schema");
+            }
+            try (Node node =
+                    application.get().set("ratelimit.postgres.schema=mover").plain()) {
+                assertThat(node.served(1, "r", "k")).isZero();
+            }
+        }
     }
 
     @Test

@@ -75,8 +75,13 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
         Connection connection = requireNonNull(new Driver().connect(current.url(), options));
         try {
             if (current.initSql() != null) {
+                String before = schema.holderOfTables(connection);
                 try (Statement statement = connection.createStatement()) {
                     statement.execute(current.initSql());
+                }
+                if (before != null && schema.holderOfTables(connection) == null) {
+                    // New tables would start every count and bill afresh.
+                    throw new SQLException("They are in the schema " + before, Problems.TABLES_LEFT_BEHIND);
                 }
             }
             prepareIfDirect(connection);

@@ -27,6 +27,10 @@ enum Problems {
             "lacks the limiter's tables",
             "Run " + Schema.FILE
                     + " from the ratelimit-postgres jar, and for a billed rule statements.sql beside it. Or check ratelimit.postgres.schema, or set ratelimit.postgres.initialize-schema=always."),
+    LEFT_BEHIND(
+            "^" + Problems.TABLES_LEFT_BEHIND,
+            "has the limiter's tables where the pool's connection-init-sql doesn't lead",
+            "Set ratelimit.postgres.schema to that schema to keep them, or to another to start afresh."),
     PERMISSION(
             "^42501",
             "denies the limiter's user a right",
@@ -40,6 +44,7 @@ enum Problems {
     DISK("^53100", "has a full disk", "Make room on it.");
 
     static final String UNDEFINED_TABLE = "42P01";
+    static final String TABLES_LEFT_BEHIND = "RL001";
     static final String UNFINISHED = "40003";
 
     private final Pattern stateAndMessage;

@@ -78,6 +78,18 @@ public record Schema(@Nullable String quotedName, boolean initializes) {
                 .close();
     }
 
+    /** The schema in which the connection finds the tables now, if it does. */
+    @Nullable
+    String holderOfTables(Connection connection) throws SQLException {
+        try (PreparedStatement statement = Database.run(
+                        connection,
+                        "SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = to_regclass(?)",
+                        buckets());
+                ResultSet row = statement.getResultSet()) {
+            return row.next() ? row.getString(1) : null;
+        }
+    }
+
     public boolean has(Connection connection, String table) throws SQLException {
         return hasAll(connection, List.of(table));
     }
