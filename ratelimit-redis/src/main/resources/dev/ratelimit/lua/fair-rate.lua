@@ -243,7 +243,8 @@ local function fair_rate()
       local excess = rank > 0 and min(m.burst - s.free, cost - open) or 0
       local share, wanted = share_of(s, m, backlog), backlog + cost
       if s.rivals_until > now then
-        local needed = max(wanted, BACKLOG_PER_FREE_UNIT * min(wanted, spare_units(m.burst)))
+        local spare = spare_units(m.burst)
+        local needed = max(wanted, BACKLOG_PER_FREE_UNIT * min(wanted, spare + min(cost, spare) - 1))
         local over = needed * s.reserve_part - BACKLOG_PER_FREE_UNIT * open
         excess = max(excess, min(backlog, over) / (share + BACKLOG_PER_FREE_UNIT))
       end

@@ -93,6 +93,21 @@ class UnequalCostsTest {
     }
 
     @Test
+    void aFloodsOwnCostLeavesTheSpareUnitsOfASmallLimit() {
+        LimitBucket whole = LimitBucket.of(
+                "rate", "policy", Kind.TOKEN_BUCKET, new Limit(46, 46, Limit.SECOND_MICROS, 0), 0, ZoneOffset.UTC);
+        Member quiet = new Member(1, 1, 0);
+        assertThat(isServed(whole, quiet, 4)).isTrue();
+        for (int step = 1; step <= 6000; step++) {
+            nowMicros.addAndGet(Limit.SECOND_MICROS / 100);
+            isServed(whole, new Member(2 + step % 2, 1, 0), 4);
+            if (step % 203 == 0) {
+                assertThat(isServed(whole, quiet, 4)).as("step %d", step).isTrue();
+            }
+        }
+    }
+
+    @Test
     void roomIsKeptOnlyWhileItsCustomerGoesOnAsking() {
         LimitBucket whole = limitOf(Kind.TOKEN_BUCKET);
         Member busy = new Member(1, 1, 0);

@@ -205,7 +205,10 @@ final class FairRate implements Usage {
         double share = shareOf(backlog);
         double wanted = backlog + (double) cost;
         if (rivalry.microsLeft(now) > 0) {
-            double needed = Math.max(wanted, BACKLOG_PER_FREE_UNIT * Math.min(wanted, Supply.spareUnits(burst)));
+            double spare = Supply.spareUnits(burst);
+            // A flood's own cost must not use up the spare units.
+            double wantedFree = Math.min(wanted, spare + Math.min((double) cost, spare) - 1);
+            double needed = Math.max(wanted, BACKLOG_PER_FREE_UNIT * wantedFree);
             double over = needed * supply.reservePart() - BACKLOG_PER_FREE_UNIT * open;
             // Room also grows as the others drain, so the wait is taken short.
             excess = Math.max(excess, Math.min(backlog, over) / (share + BACKLOG_PER_FREE_UNIT));
