@@ -56,7 +56,7 @@ class PageTest {
             """;
 
     @AutoClose
-    private static final RedisProcess REDIS = new RedisProcess().start();
+    private static final RedisProcess REDIS = new RedisProcess("appendonly yes", "appendfsync no").start();
 
     @AutoClose("quit")
     private final Browser browser = new Browser();

@@ -7,14 +7,12 @@ import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.TestClock;
-import dev.ratelimit.testing.Waits;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
 import java.time.Clock;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
@@ -156,11 +154,10 @@ class RecipesTest {
     }
 
     @Test
-    void itWarnsOnlyThatItsStoreMayForgetWhatIsBilled() throws Exception {
-        Callable<List<String>> warnings = () -> JsonPath.read(
-                http.get("/actuator/ratelimit", "X-API-Key", "operator-key").body(), "$.warnings");
-        Waits.until("it has looked at its store", () -> !warnings.call().isEmpty());
-        assertThat(warnings.call()).singleElement().asString().contains("[monthly-tokens]");
+    void itHasNoWarnings() {
+        String overview =
+                http.get("/actuator/ratelimit", "X-API-Key", "operator-key").body();
+        assertThat(JsonPath.<List<String>>read(overview, "$.warnings")).isEmpty();
     }
 
     @Test
