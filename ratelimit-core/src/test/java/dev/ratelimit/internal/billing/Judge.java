@@ -278,7 +278,7 @@ final class Judge {
             if (rest > 0 && topups.containsKey(id)) {
                 topups.get(id).left += rest;
             } else if (rest > 0) {
-                grant(id, rest, Long.MAX_VALUE);
+                grant(id, rest, Moment.NEVER_MICROS);
             }
         }
 
