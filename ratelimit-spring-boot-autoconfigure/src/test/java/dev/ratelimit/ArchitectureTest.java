@@ -11,6 +11,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ArchitectureTest {
     private static final String INTERNAL = "dev.ratelimit.internal.";
@@ -35,24 +36,27 @@ class ArchitectureTest {
         "redis,rule store background failure batch shared redis.script redis.transport",
         "postgres,rule time store algorithm background failure batch shared",
         "failure,rule time store background algorithm memory",
-        "adaptive,rule time store",
+        "adaptive,rule time store rulebook config",
         "batch,rule store background failure",
         "shared,rule time store background failure",
-        "region,rule time format store background",
+        "config,rule caller",
+        "lease,rule time store background shared rulebook config",
+        "fairness,rule store caller rulebook config",
+        "region,rule time format store background rulebook config",
         "caller,rule format",
         "rulebook,rule time format store background caller",
         "engine,rule time format store background",
         "account,rule store engine",
         "origin,rule store background caller account",
         "http,rule store algorithm caller rulebook engine account origin",
-        "billing,rule time format store algorithm background failure caller rulebook",
+        "billing,rule time format store algorithm background failure caller rulebook config",
         "billing.postgres,billing postgres",
         "api,rule time format store caller rulebook engine account origin",
         "aspect,rule store background caller rulebook account origin http",
         "webflux,rule store caller rulebook account origin http aspect",
         "gateway,rule rulebook servlet webflux",
         "protocol,rule store caller rulebook account origin http",
-        "login,rule store caller rulebook account origin http",
+        "login,rule store caller rulebook config account origin http",
         "grpc,rule caller account origin http protocol login",
         "graphql,rule store caller account origin http api",
         "stomp,rule caller account origin http protocol",
@@ -60,7 +64,7 @@ class ArchitectureTest {
         "kafka,aspect queue",
         "servlet,rule store background caller rulebook account origin http aspect",
         "insight,rule time format store background caller algorithm",
-        "actuate,rule time format store background caller rulebook engine adaptive billing insight"
+        "actuate,rule time format store background caller rulebook engine adaptive billing insight fairness lease region"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))
@@ -76,17 +80,46 @@ class ArchitectureTest {
                 .check(CLASSES);
     }
 
-    @Test
-    void onlyTheWiringAndTheEndpointKnowBilling() {
+    /** Only the auto-configuration, the parts of it that open and audit the stores, and the actuator may name a feature. */
+    @ParameterizedTest
+    @ValueSource(strings = {"billing", "insight", "adaptive", "fairness", "lease", "region"})
+    void nothingElseDependsOnAFeature(String feature) {
         noClasses()
                 .that()
                 .resideInAPackage(INTERNAL + ".")
                 .and()
-                .resideOutsideOfPackages(INTERNAL + "billing..", INTERNAL + "actuate")
+                .resideOutsideOfPackages(
+                        INTERNAL + feature + "..", INTERNAL + "stores", INTERNAL + "audit", INTERNAL + "actuate")
+                // It lists every feature's settings, for an IDE to complete.
+                .and()
+                .doNotHaveSimpleName("RuleProperties")
                 .should()
-                .dependOnClassesThat(JavaClass.Predicates.resideInAPackage(INTERNAL + "billing..")
-                        .or(JavaClass.Predicates.belongToAnyOf(
-                                Billing.class, Statement.class, Grant.class, AnchorResolver.class)))
+                .dependOnClassesThat()
+                .resideInAPackage(INTERNAL + feature + "..")
+                .check(CLASSES);
+    }
+
+    @Test
+    void onlyBillingAndItsEndpointUseItsPublicTypes() {
+        noClasses()
+                .that()
+                .resideInAPackage(INTERNAL + ".")
+                .and()
+                .resideOutsideOfPackages(INTERNAL + "billing..", INTERNAL + "audit", INTERNAL + "actuate")
+                .should()
+                .dependOnClassesThat()
+                .belongToAnyOf(Billing.class, Statement.class, Grant.class, AnchorResolver.class)
+                .check(CLASSES);
+    }
+
+    @Test
+    void nothingDependsOnTheAutoConfiguration() {
+        noClasses()
+                .that()
+                .resideInAPackage(INTERNAL + ".")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("dev.ratelimit.autoconfigure")
                 .check(CLASSES);
     }
 

@@ -20,6 +20,10 @@ import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.failure.Breaker;
 import dev.ratelimit.internal.failure.CohortTimeouts;
 import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.fairness.FairShares;
+import dev.ratelimit.internal.fairness.Sharing;
+import dev.ratelimit.internal.lease.LeasedRule;
+import dev.ratelimit.internal.lease.Leases;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.memory.MemoryStore;
 import dev.ratelimit.internal.rule.Algorithm;
@@ -31,17 +35,16 @@ import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.Scope;
-import dev.ratelimit.internal.rule.Sharing;
+import dev.ratelimit.internal.rule.RuleExtension;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Extension;
 import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.rulebook.Terms;
-import dev.ratelimit.internal.shared.Leases;
 import dev.ratelimit.internal.shared.RememberedRefusals;
 import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.Backend;
@@ -50,7 +53,6 @@ import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Bursts;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
@@ -60,6 +62,7 @@ import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.time.ZoneOffset;
 import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -81,13 +84,13 @@ final class Wiring {
     private Wiring(
             Setup setup,
             Store store,
-            List<Layer> layers,
+            List<Extension> extensions,
             SharedSlots slots,
             BooleanSupplier degraded,
             Timers timers,
             MicroClock clock) {
         Warnings warnings = new Warnings();
-        Budgets budgets = new Budgets("sim", ZoneOffset.UTC, (any, bucket) -> bucket, any -> layers, null);
+        Budgets budgets = new Budgets("sim", ZoneOffset.UTC, extensions);
         Rulebook rulebook = new Rulebook(Map.of("api", ruleOf(setup)), budgets, warnings);
         Orders orders = new Orders(rulebook, CALLERS, (address, bits) -> address, clock, clock);
         BudgetSelector selector = new BudgetSelector(null, () -> null, clock, warnings);
@@ -97,13 +100,13 @@ final class Wiring {
         SlotKeeper keeper = new SlotKeeper(router, slots, degraded);
         Engine engine = new Engine(router, room, new WaitingLines(room), keeper, new RefusedCallers(), notices, null);
         this.rule = rulebook.get("api");
-        this.claims = new Claims(CALLERS, selector, null, orders, null, new Activity());
+        this.claims = new Claims(CALLERS, selector, extensions, orders, null, new Activity());
         this.accounts = new Account.Opener(engine, TIMEOUT);
     }
 
     static Wiring inMemory(Setup setup, MicroClock clock) {
         Store store = new MemoryStore(new MemoryBackend(clock, CAPACITY), Verdict.Source.MEMORY);
-        return new Wiring(setup, store, List.of(), new SharedSlots(), () -> false, new Timers(), clock);
+        return new Wiring(setup, store, List.of(new FairShares()), new SharedSlots(), () -> false, new Timers(), clock);
     }
 
     static Wiring overNetwork(Setup setup, Supplier<Link> connector, MicroClock clock) {
@@ -112,12 +115,12 @@ final class Wiring {
         MicroClock intervals = MicroClock.monotonic();
         Remote server = new Remote(connector, timers, slots);
         server.start();
-        Backstop backstop = new Backstop(
-                new MemoryBackend(clock, CAPACITY), clock, intervals, setup::nodes, slots, (caller, bucket) -> bucket);
+        Backstop backstop = new Backstop(new MemoryBackend(clock, CAPACITY), clock, intervals, setup::nodes, slots);
         RememberedRefusals refusals = new RememberedRefusals(intervals, setup.remembersRefusals());
         SharedStore store = new SharedStore(server, refusals, backstop, slots, Verdict.Source.REDIS);
-        List<Layer> layers = setup.lease() == 0 ? List.of() : List.of(new Leases(store, intervals, setup::nodes));
-        return new Wiring(setup, store, layers, slots, server::isDegraded, timers, clock);
+        Leases leases = new Leases(store, intervals, setup::nodes);
+        List<Extension> extensions = List.of(new FairShares(), new Leases.OfStores(rule -> leases));
+        return new Wiring(setup, store, extensions, slots, server::isDegraded, timers, clock);
     }
 
     static Remote serverOf(Supplier<Link> connector) {
@@ -144,6 +147,13 @@ final class Wiring {
                 setup.rate() == null ? Algorithm.TOKEN_BUCKET : setup.rate().algorithm();
         KeyPart user = new KeyPart(List.of(KeySource.USER));
         Sharing.Priority nobody = new Sharing.Priority(List.of(), Set.of(), null);
+        List<RuleExtension> extensions = new ArrayList<>();
+        if (setup.isFair()) {
+            extensions.add(new Sharing(user, Map.of(), nobody, nobody));
+        }
+        if (setup.lease() > 0) {
+            extensions.add(new LeasedRule(duration(setup.lease())));
+        }
         return new Rule(
                 "api",
                 "api",
@@ -162,16 +172,13 @@ final class Wiring {
                 null,
                 Mode.ENFORCE,
                 setup.onFailure(),
-                duration(setup.lease()),
-                Scope.REGION,
                 MissingKey.ADDRESS,
                 null,
                 List.of(),
-                setup.isFair() ? new Sharing(user, Map.of(), nobody, nobody) : null,
                 null,
                 true,
                 null,
-                null);
+                extensions);
     }
 
     private static Duration duration(long micros) {

@@ -17,10 +17,15 @@ import dev.ratelimit.internal.actuate.ReactivePageEndpoint;
 import dev.ratelimit.internal.actuate.ServletPageEndpoint;
 import dev.ratelimit.internal.actuate.Times;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
+import dev.ratelimit.internal.billing.wiring.BillingConfiguration;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.config.Values;
 import dev.ratelimit.internal.engine.RefusedCallers;
+import dev.ratelimit.internal.host.Host;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HostRouting;
+import dev.ratelimit.internal.insight.wiring.InsightConfiguration;
+import dev.ratelimit.internal.region.Regions;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
@@ -28,8 +33,10 @@ import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.stores.OpenStores;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Supplier;
@@ -127,8 +134,13 @@ final class ActuatorConfiguration {
     static final class WithMicrometer {
         @Bean
         RateLimitMetrics rateLimitMetrics(
-                Rulebook rulebook, AdaptivePools pools, Storages storage, StoreStatus status, Losses losses) {
-            return new RateLimitMetrics(rulebook, pools, status, losses, storage.latencyListeners());
+                Rulebook rulebook,
+                AdaptivePools pools,
+                Regions regions,
+                OpenStores storage,
+                StoreStatus status,
+                Losses losses) {
+            return new RateLimitMetrics(rulebook, pools, regions, status, losses, storage.latencyListeners());
         }
     }
 
@@ -139,7 +151,7 @@ final class ActuatorConfiguration {
     static final class WithEndpoints {
         @Bean
         Probes rateLimitProbes(BeanFactory beans, Environment environment) {
-            boolean isReactive = beans.containsBean(WebFluxConfiguration.ORIGINS_BEAN);
+            boolean isReactive = beans.containsBean(Host.WEBFLUX_BEAN);
             return new Probes(
                     () -> ProbeRoutes.ofHealth(beans, environment, isReactive),
                     () -> ProbeRoutes.ofOwnEndpoints(beans, environment, isReactive));
@@ -151,7 +163,7 @@ final class ActuatorConfiguration {
         }
 
         @Bean
-        Times rateLimitTimes(Settings settings, Storages storage) {
+        Times rateLimitTimes(Settings settings, OpenStores storage) {
             return new Times(settings.zone(), storage.clock());
         }
 
@@ -159,7 +171,7 @@ final class ActuatorConfiguration {
         Operations rateLimitOperations(
                 Rulebook rulebook,
                 BudgetSelector budgets,
-                Storages storage,
+                OpenStores storage,
                 RefusedCallers refused,
                 Overrides overrides,
                 CallerNames names,

@@ -6,8 +6,10 @@ import dev.ratelimit.internal.aspect.LimitingInterceptor;
 import dev.ratelimit.internal.aspect.MethodEntrance;
 import dev.ratelimit.internal.aspect.OpenSettlements;
 import dev.ratelimit.internal.aspect.RateLimitAspect;
+import dev.ratelimit.internal.background.Threads;
 import dev.ratelimit.internal.billing.BillingUpkeep;
 import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.stores.LimiterLifecycle;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
@@ -31,7 +33,7 @@ final class AspectConfiguration {
                 beans.getBean(LimitedMethods.class),
                 beans.getBean(MethodEntrance.class),
                 beans.getBean(Origins.class),
-                beans.getBean(EngineConfiguration.Threads.class).callbacks(),
+                beans.getBean(Threads.class).callbacks(),
                 beans.getBean(OpenSettlements.class)));
     }
 

@@ -1,21 +1,20 @@
 package dev.ratelimit.autoconfigure;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.api.Pauses;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.MethodEntrance;
+import dev.ratelimit.internal.audit.SettingsAudit;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Callbacks;
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.background.Threads;
 import dev.ratelimit.internal.background.Timers;
-import dev.ratelimit.internal.billing.BillingUpkeep;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.config.FeatureReader;
 import dev.ratelimit.internal.engine.Engine;
 import dev.ratelimit.internal.engine.Events;
 import dev.ratelimit.internal.engine.Notices;
@@ -23,14 +22,15 @@ import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.SlotKeeper;
 import dev.ratelimit.internal.engine.WaitingLines;
 import dev.ratelimit.internal.engine.WaitingRoom;
+import dev.ratelimit.internal.host.Host;
 import dev.ratelimit.internal.http.ClientAddresses;
+import dev.ratelimit.internal.insight.wiring.InsightConfiguration;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.origin.AsyncMethods;
 import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.OriginAccessor;
 import dev.ratelimit.internal.origin.Origins;
-import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
@@ -39,15 +39,22 @@ import dev.ratelimit.internal.rulebook.Extension;
 import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.settings.ConfiguredRules;
+import dev.ratelimit.internal.settings.KeyParts;
+import dev.ratelimit.internal.settings.RuleReloader;
+import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.HealthSource;
 import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.stores.LimiterLifecycle;
+import dev.ratelimit.internal.stores.OpenStores;
+import dev.ratelimit.internal.stores.SharedStoreFactory;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Clock;
 import java.time.Duration;
-import java.util.Map;
-import java.util.Optional;
+import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
@@ -63,7 +70,6 @@ import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.sql.init.dependency.DependsOnDatabaseInitialization;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
-import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
@@ -71,7 +77,6 @@ import org.springframework.context.annotation.Lazy;
 import org.springframework.context.event.ContextRefreshedEvent;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
-import org.springframework.util.function.SingletonSupplier;
 
 /** The stores, the engine, the API and the annotation. */
 @Configuration(proxyBeanMethods = false)
@@ -87,19 +92,8 @@ import org.springframework.util.function.SingletonSupplier;
 })
 final class EngineConfiguration {
 
-    private static final Duration DEFAULT_GRACE = Duration.ofSeconds(30);
-
     /** Gives the web request that the current thread serves, if any. */
     record CurrentRequest(Supplier<@Nullable Origin> supplier) {}
-
-    /** These are no beans themselves, or Boot would take them for the application's executors. */
-    record Threads(Timers timers, Callbacks callbacks) {}
-
-    /** The rules at start-up, which say what stores are needed. */
-    record ConfiguredRules(Map<String, Rule> byName) {}
-
-    /** Exists once the application has migrated its database. */
-    record Migrated() {}
 
     /** A mistake must stop start-up, and the first request must find Redis connected, also where beans are lazy. */
     @Bean
@@ -138,16 +132,6 @@ final class EngineConfiguration {
         return new Losses(warnings);
     }
 
-    /** Latency is real time, unless all limits were put on the application's clock. */
-    @Bean
-    AdaptivePools rateLimitAdaptivePools(
-            Settings settings, ObjectProvider<Clock> clocks, ConfigurableApplicationContext context) {
-        Clock own = settings.typed().redis().usesApplicationClock() ? clocks.getIfUnique() : null;
-        ServerThreads threads = new ServerThreads();
-        context.addApplicationListener(threads);
-        return new AdaptivePools(own == null ? MicroClock.monotonic() : MicroClock.of(own), threads);
-    }
-
     @Bean
     Settings rateLimitSettings(ConfigurableEnvironment environment, ListableBeanFactory beans) {
         return Settings.read(environment, new KeyParts(beans));
@@ -157,20 +141,19 @@ final class EngineConfiguration {
     @Bean
     @Lazy
     @DependsOnDatabaseInitialization
-    Migrated rateLimitAfterMigrations() {
-        return new Migrated();
+    OpenStores.Migrated rateLimitAfterMigrations() {
+        return new OpenStores.Migrated();
     }
 
     @Bean
-    ConfiguredRules rateLimitConfiguredRules(ConfigurableEnvironment environment, Settings settings) {
-        return new ConfiguredRules(RuleReader.readAll(environment, settings));
+    ConfiguredRules rateLimitConfiguredRules(
+            ConfigurableEnvironment environment, Settings settings, List<FeatureReader> features) {
+        return new ConfiguredRules(environment, settings, features);
     }
 
     @Bean
-    Storages rateLimitStorage(
+    SharedStoreFactory rateLimitSharedStoreFactory(
             Settings settings,
-            ConfiguredRules rules,
-            ConfigurableListableBeanFactory beans,
             ObjectProvider<Clock> clocks,
             LimiterLifecycle lifecycle,
             Threads threads,
@@ -179,26 +162,25 @@ final class EngineConfiguration {
             Events events) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
         MemoryBackend memory = new MemoryBackend(clock, settings.memoryCapacity(), losses::evicted);
-        SharedStorage shared = new SharedStorage(
+        return new SharedStoreFactory(
                 settings, lifecycle, threads, clock, memory, losses, activity, events, new SharedSlots());
-        return Storages.open(rules.byName().values(), shared, beans);
+    }
+
+    @Bean
+    OpenStores rateLimitStorage(
+            ConfiguredRules rules, SharedStoreFactory shared, ConfigurableListableBeanFactory beans) {
+        return OpenStores.open(rules.atStartUp().values(), shared, beans);
     }
 
     @Bean
     Rulebook rateLimitRulebook(
             Settings settings,
-            Storages storage,
-            AdaptivePools pools,
+            OpenStores storage,
             Warnings warnings,
             ConfiguredRules rules,
-            Extension extension) {
-        Budgets budgets = new Budgets(
-                settings.namespace(),
-                settings.zone(),
-                (rule, whole) -> storage.of(rule).regionPart(requireNonNull(settings.region()), whole),
-                rule -> storage.of(rule).layersOf(rule, pools),
-                extension);
-        Rulebook rulebook = new Rulebook(rules.byName(), budgets, warnings);
+            List<Extension> extensions) {
+        Budgets budgets = new Budgets(settings.namespace(), settings.zone(), extensions);
+        Rulebook rulebook = new Rulebook(rules.atStartUp(), budgets, warnings);
         rulebook.require("the stores", storage::checkOpenFor);
         if (settings.plan() != null) {
             rulebook.addKey(settings.plan());
@@ -207,14 +189,19 @@ final class EngineConfiguration {
     }
 
     @Bean
-    RuleReloader rateLimitRuleReloader(Rulebook rulebook, Settings settings, ConfigurableEnvironment environment) {
-        return new RuleReloader(rulebook, () -> RuleReader.readAll(environment, settings));
+    RuleReloader rateLimitRuleReloader(Rulebook rulebook, ConfiguredRules rules) {
+        return new RuleReloader(rulebook, rules::read);
     }
 
     @Bean(destroyMethod = "")
-    Overrides rateLimitOverrides(Storages storage, Rulebook rulebook, Orders orders, LimiterLifecycle lifecycle) {
+    Overrides rateLimitOverrides(OpenStores storage, Rulebook rulebook, Orders orders, LimiterLifecycle lifecycle) {
         return lifecycle.run(
                 new Overrides(storage.home().overrides(), rulebook, orders, storage.intervalClock(), storage.clock()));
+    }
+
+    @Bean
+    Orders rateLimitOrders(Rulebook rulebook, Callers callers, ClientAddresses addresses, OpenStores storage) {
+        return new Orders(rulebook, callers, addresses::networkOf, storage.intervalClock(), storage.clock());
     }
 
     @Bean
@@ -224,43 +211,37 @@ final class EngineConfiguration {
 
     @Bean
     BudgetSelector rateLimitBudgetSelector(
-            Settings settings, Storages storage, Warnings warnings, ObjectProvider<LimitResolver> resolver) {
-        return new BudgetSelector(settings.plan(), atFirstCall(resolver), storage.intervalClock(), warnings);
+            Settings settings, OpenStores storage, Warnings warnings, ObjectProvider<LimitResolver> resolver) {
+        return new BudgetSelector(settings.plan(), Host.atFirstCall(resolver), storage.intervalClock(), warnings);
     }
 
-    /** A resolver may itself depend on limited beans. */
-    static <T> Supplier<@Nullable T> atFirstCall(ObjectProvider<T> resolver) {
-        Supplier<Optional<T>> once = SingletonSupplier.of(() -> Optional.ofNullable(resolver.getIfAvailable()));
-        return () -> once.get().orElse(null);
-    }
-
-    /** Takes the overrides and the upkeep so that they are in force and the ledgers are checked before any claim is made. */
+    /** Takes the overrides and the status so that they are in force, and each feature has checked its store, before any claim is made. */
     @Bean
     Claims rateLimitClaims(
             Callers callers,
             BudgetSelector budgets,
-            Extension extension,
-            BillingUpkeep billing,
+            List<Extension> extensions,
+            StoreStatus status,
             Overrides overrides,
             Orders orders,
             InsightConfiguration.Watch watch,
             Activity activity) {
         return new Claims(
-                callers, budgets, extension, orders, watch.insight() == null ? null : watch.reveal(), activity);
+                callers, budgets, extensions, orders, watch.insight() == null ? null : watch.reveal(), activity);
     }
 
     @Bean
-    BucketAdmin rateLimitBucketAdmin(Storages storage) {
+    BucketAdmin rateLimitBucketAdmin(OpenStores storage) {
         return storage.admin();
     }
 
     @Bean
-    StoreStatus rateLimitStoreStatus(Storages storage, BillingUpkeep billing) {
-        return storage.status(billing::problem);
+    StoreStatus rateLimitStoreStatus(OpenStores storage, List<HealthSource> others) {
+        return storage.status(others);
     }
 
     @Bean(destroyMethod = "")
-    SlotKeeper rateLimitSlotKeeper(Storages storage, StoreStatus status, LimiterLifecycle lifecycle) {
+    SlotKeeper rateLimitSlotKeeper(OpenStores storage, StoreStatus status, LimiterLifecycle lifecycle) {
         return lifecycle.run(new SlotKeeper(storage.router(), storage.slots(), status.degraded()));
     }
 
@@ -268,7 +249,7 @@ final class EngineConfiguration {
     WaitingRoom rateLimitWaitingRoom(
             Settings settings, Threads threads, LimiterLifecycle lifecycle, Environment environment) {
         WaitingRoom room = lifecycle.run(new WaitingRoom(waitingPlaces(settings, environment), threads.timers()));
-        Duration grace = shutdownTime(environment);
+        Duration grace = Host.shutdownTime(environment);
         // The last fifth is for the work of those whose turn came.
         lifecycle.whenClosing(() -> room.closeWithin(grace.multipliedBy(4).dividedBy(5)));
         return room;
@@ -286,16 +267,10 @@ final class EngineConfiguration {
                 .reduce(settings.maxWaiting(), Math::min);
     }
 
-    static Duration shutdownTime(Environment environment) {
-        return Binder.get(environment)
-                .bind("spring.lifecycle.timeout-per-shutdown-phase", Duration.class)
-                .orElseGet(() -> DEFAULT_GRACE);
-    }
-
     @Bean
     Account.Opener rateLimitAccounts(
             Settings settings,
-            Storages storage,
+            OpenStores storage,
             WaitingRoom room,
             SlotKeeper slots,
             RefusedCallers refused,
@@ -304,7 +279,7 @@ final class EngineConfiguration {
             LimiterLifecycle lifecycle,
             Environment environment) {
         // Started after the stores, so that it stops before them.
-        lifecycle.<Service>run(() -> events.drain(shutdownTime(environment).dividedBy(5)));
+        lifecycle.<Service>run(() -> events.drain(Host.shutdownTime(environment).dividedBy(5)));
         Notices notices = new Notices(storage.admin(), storage.intervalClock(), events::offer);
         Engine engine =
                 new Engine(storage.router(), room, new WaitingLines(room), slots, refused, notices, watch.insight());
@@ -340,7 +315,7 @@ final class EngineConfiguration {
             Claims claims,
             Origins origins,
             Threads threads,
-            Storages storage,
+            OpenStores storage,
             Callers callers,
             ClientAddresses ips) {
         Executor callbacks = threads.callbacks();

@@ -1,6 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.config.Values;
 import dev.ratelimit.internal.graphql.GraphQlRefusals;
 import dev.ratelimit.internal.graphql.LaterLogins;
 import dev.ratelimit.internal.graphql.OperationCosts;
@@ -8,6 +9,7 @@ import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.settings.Settings;
 import graphql.execution.instrumentation.ChainedInstrumentation;
 import graphql.execution.instrumentation.Instrumentation;
 import java.util.List;

@@ -2,8 +2,21 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.Billing;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.adaptive.wiring.AdaptiveConfiguration;
+import dev.ratelimit.internal.audit.ProtocolAudit;
 import dev.ratelimit.internal.billing.NoBilling;
+import dev.ratelimit.internal.billing.wiring.BillingConfiguration;
 import dev.ratelimit.internal.engine.VerdictView;
+import dev.ratelimit.internal.fairness.wiring.FairnessConfiguration;
+import dev.ratelimit.internal.host.BootRedisHealth;
+import dev.ratelimit.internal.host.CallerPropagation;
+import dev.ratelimit.internal.host.HostCache;
+import dev.ratelimit.internal.host.ProxyRegistrar;
+import dev.ratelimit.internal.host.SilencedWebFilters;
+import dev.ratelimit.internal.insight.wiring.InsightConfiguration;
+import dev.ratelimit.internal.lease.wiring.LeaseConfiguration;
+import dev.ratelimit.internal.login.wiring.LoginConfiguration;
+import dev.ratelimit.internal.region.wiring.RegionConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.bind.Binder;
@@ -47,12 +60,19 @@ public final class RateLimitAutoConfiguration {
     @Conditional(IsOn.class)
     @Import({
         EngineConfiguration.class,
-        BillingConfiguration.class,
-        InsightConfiguration.class,
+
+        // The features, in the order in which they read a rule's settings and stand before its store.
         LoginConfiguration.class,
+        BillingConfiguration.class,
+        AdaptiveConfiguration.class,
+        FairnessConfiguration.class,
+        RegionConfiguration.class,
+        LeaseConfiguration.class,
+        InsightConfiguration.class,
+        // The entrances, and what is shown to operators.
+
         ProtocolsConfiguration.class,
         ProtocolAudit.class,
-        LoginStageAudit.class,
         ServletConfiguration.class,
         WebFluxConfiguration.class,
         ActuatorConfiguration.class,

@@ -5,6 +5,7 @@ import dev.ratelimit.internal.aspect.AnnotationHints;
 import dev.ratelimit.internal.gateway.ServletRouteFilters;
 import dev.ratelimit.internal.kafka.ListenerErrorHandlers;
 import dev.ratelimit.internal.queue.Proxies;
+import dev.ratelimit.internal.settings.RateLimitProperties;
 import dev.ratelimit.internal.settings.RuleProperties;
 import java.util.List;
 import java.util.function.Predicate;
@@ -58,6 +59,8 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
         BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class, RuleProperties.class)
                 .registerHints(hints, loader);
         ReflectionHints reflection = hints.reflection();
+        Stream.of(RuleProperties.class, RuleProperties.Priorities.class)
+                .forEach(type -> reflection.registerType(type, MemberCategory.INVOKE_PUBLIC_METHODS));
         for (String entry : MEMBERS) {
             List<String> names = List.of(entry.split(" "));
             ifPresent(names.get(0), loader).forEach(type -> register(type, names::contains, reflection));

@@ -20,6 +20,8 @@ import dev.ratelimit.internal.servlet.ServletOrigins;
 import dev.ratelimit.internal.servlet.ServletRefusals;
 import dev.ratelimit.internal.servlet.ServletRules;
 import dev.ratelimit.internal.servlet.WebSecurityBridge;
+import dev.ratelimit.internal.settings.Settings;
+import dev.ratelimit.internal.stores.LimiterLifecycle;
 import jakarta.servlet.DispatcherType;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;

@@ -2,12 +2,14 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.host.Host;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.http.UnreachableRoutes;
 import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.webflux.Arrival;
 import dev.ratelimit.internal.webflux.DispatchAdapter;
 import dev.ratelimit.internal.webflux.HandlerLookup;
@@ -35,9 +37,8 @@ import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
 @ConditionalOnClass(name = "org.springframework.web.reactive.DispatcherHandler")
 @Import({ReactiveRefusals.class, ReactiveRules.class, DispatchAdapter.class})
 final class WebFluxConfiguration {
-    static final String ORIGINS_BEAN = "rateLimitReactiveOrigins";
 
-    @Bean(ORIGINS_BEAN)
+    @Bean(Host.WEBFLUX_BEAN)
     ReactiveOrigins rateLimitReactiveOrigins(
             Account.Opener accounts, ClientAddresses addresses, Settings settings, BeanFactory beans) {
         return new ReactiveOrigins(accounts, addresses, settings.quotaHeaders(), beans, new HandlerLookup(beans));

@@ -435,9 +435,9 @@ class BillingTest {
             """)
     void overageReadsAsPeopleWriteItAndAsItIsShown(String text, String shown) {
         BilledRule billed = BilledRule.of("shop", "tokens", null);
-        List<Limit> limits = LimitGrammar.limits(text, Algorithm.FIXED_WINDOW, billed);
+        List<Limit> limits = LimitGrammar.limits(text, Algorithm.FIXED_WINDOW, List.of(billed));
         assertThat(limits).hasToString(shown);
-        assertThat(LimitGrammar.limits(shown.replaceAll("[\\[\\]]", ""), Algorithm.FIXED_WINDOW, billed))
+        assertThat(LimitGrammar.limits(shown.replaceAll("[\\[\\]]", ""), Algorithm.FIXED_WINDOW, List.of(billed)))
                 .isEqualTo(limits);
     }
 

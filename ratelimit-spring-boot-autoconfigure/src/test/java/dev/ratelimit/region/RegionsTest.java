@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.ratelimit.internal.region.MovingShares;
-import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.region.Regions;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
@@ -62,7 +62,7 @@ class RegionsTest {
     }
 
     private static MovingShares shares(Node node) {
-        return (MovingShares) requireNonNull(node.bean(StoreStatus.class).region());
+        return requireNonNull(node.bean(Regions.class).moving());
     }
 
     private void rebalance(Node... regions) {

@@ -20,12 +20,14 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.DefaultErrorHandler;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.scheduling.annotation.EnableAsync;
+import org.springframework.scheduling.concurrent.ThreadPoolTaskExecutor;
 import org.springframework.util.backoff.FixedBackOff;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
@@ -376,6 +378,27 @@ class KafkaPacingTest {
             group.join();
             group.work.awaitHandled(5);
             assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
+        }
+    }
+
+    static class Handing extends KafkaListeners.Base {
+        @Autowired
+        private ThreadPoolTaskExecutor executor;
+
+        @KafkaListener(id = "${topic}", topics = "${topic}")
+        public void on(String record) {
+            executor.execute(() -> handle(List.of(record), null));
+        }
+    }
+
+    @Test
+    void aServiceWaitsOnTheExecutorThatAListenerHandsItsWorkTo() {
+        List<String> records = Work.records(1, 4);
+        try (Group group = new Group(records, Handing.class, Source.SERVICE, "5/s burst 1")) {
+            group.member.bean("executor", ThreadPoolTaskExecutor.class, new ThreadPoolTaskExecutor());
+            group.join();
+            group.work.awaitHandled(4);
+            assertThat(group.work.handled).isEqualTo(records);
         }
     }
 

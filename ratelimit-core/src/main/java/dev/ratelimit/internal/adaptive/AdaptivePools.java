@@ -3,6 +3,8 @@ package dev.ratelimit.internal.adaptive;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.Extension;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
@@ -24,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * Decides the claims of adaptive rules on this node, so that a call that is shed costs no trip to the store. Each rule has a
  * pool, which outlives changes to the rule, since its calls are still running.
  */
-public final class AdaptivePools implements Layer {
+public final class AdaptivePools implements Layer, Extension {
     private record Configured(AdaptivePool pool, @Nullable Budget budget) {}
 
     // So that clients who were shed together don't come back together.
@@ -41,6 +43,16 @@ public final class AdaptivePools implements Layer {
     public AdaptivePools(MicroClock clock, Supplier<@Nullable Executor> serverThreads) {
         this.clock = clock;
         this.serverThreads = serverThreads;
+    }
+
+    @Override
+    public boolean appliesTo(Rule rule) {
+        return rule.isAdaptive();
+    }
+
+    @Override
+    public Layer layerOf(Rule rule) {
+        return this;
     }
 
     @Override

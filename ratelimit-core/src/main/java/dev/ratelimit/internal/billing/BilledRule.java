@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param ledger the name that its customers are kept under
  * @param namesLedger whether that was written on the rule, and is not the default
  */
-public record BilledRule(String ledger, boolean namesLedger) implements RuleExtension {
+public record BilledRule(String ledger, boolean namesLedger) implements RuleExtension.Counting {
     private static final int MAX_LEDGER_CHARS = 256;
 
     /** {@code ledger} is null for the default. */
@@ -33,11 +33,11 @@ public record BilledRule(String ledger, boolean namesLedger) implements RuleExte
     }
 
     public static boolean isBilled(Rule rule) {
-        return rule.extension() instanceof BilledRule;
+        return rule.extension(BilledRule.class) != null;
     }
 
     public static BilledRule of(Rule rule) {
-        return (BilledRule) requireNonNull(rule.extension());
+        return requireNonNull(rule.extension(BilledRule.class));
     }
 
     /** The allowance is the longest limit, if that is of a day or more. */

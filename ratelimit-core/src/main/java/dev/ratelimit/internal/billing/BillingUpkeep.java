@@ -9,6 +9,7 @@ import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.store.HealthSource;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.Collection;
@@ -28,7 +29,7 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /** Checks the ledgers at start-up, does their background work, and books what is left when the node stops. */
-public final class BillingUpkeep implements Service {
+public final class BillingUpkeep implements Service, HealthSource {
     private static final Log LOG = LogFactory.getLog(BillingUpkeep.class);
     private static final Duration TICK = Duration.ofMillis(250);
     // Longer than the heartbeat of a node that has just stopped can still be seen.
@@ -283,6 +284,7 @@ public final class BillingUpkeep implements Service {
     }
 
     /** What an operator must put right, or null. */
+    @Override
     public @Nullable String problem() {
         return ledgers.all().stream()
                 .flatMap(ledger -> Stream.of(

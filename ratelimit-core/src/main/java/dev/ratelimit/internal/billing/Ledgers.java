@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.billing;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
@@ -15,6 +17,7 @@ import dev.ratelimit.internal.rulebook.ResolverFailures;
 import dev.ratelimit.internal.rulebook.Selection;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
@@ -131,6 +134,11 @@ public final class Ledgers implements Extension {
     }
 
     @Override
+    public boolean appliesTo(Rule rule) {
+        return BilledRule.isBilled(rule);
+    }
+
+    @Override
     public List<LimitBucket> bucketsOf(Rule rule, List<Limit> limits, List<LimitBucket> plain) {
         String id = Ledger.Ids.of(BilledRule.of(rule).ledger()).counter();
         String text = limits.isEmpty()
@@ -188,7 +196,11 @@ public final class Ledgers implements Extension {
     }
 
     @Override
-    public Claim.Attachment attachmentFor(ActiveRule rule, Caller caller, Selection selection) {
+    public Claim extend(Claim claim, Call call) {
+        return claim.attaching(customerOf(call.rule(), call.caller(), requireNonNull(call.selection())));
+    }
+
+    private Customer customerOf(ActiveRule rule, Caller caller, Selection selection) {
         Ledger ledger = of(rule);
         PlanLookup plan = selection.plan();
         boolean readsPlan = plan.reads() > 0;

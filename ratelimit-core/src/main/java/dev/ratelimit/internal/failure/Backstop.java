@@ -8,6 +8,7 @@ import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
@@ -17,7 +18,6 @@ import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.BiFunction;
 import java.util.function.IntSupplier;
 
 /**
@@ -30,25 +30,23 @@ public final class Backstop {
     private final MicroClock clock;
     private final MicroClock intervalClock;
     private final MemoryStore store;
-    private final BiFunction<String, LimitBucket, LimitBucket> regionShare;
+
     private final LastSeen lastSeen;
     private final IntSupplier instances;
     private final SharedSlots slots;
     // A decision must not slip in between the taking of a sighting and its seeding.
     private final Object seeding = new Object();
 
-    /** {@code regionShare} gives a caller's bucket at this region's last known share. */
     public Backstop(
             MemoryBackend memory,
             MicroClock clock,
             MicroClock intervalClock,
             IntSupplier instances,
-            SharedSlots slots,
-            BiFunction<String, LimitBucket, LimitBucket> regionShare) {
+            SharedSlots slots) {
         this.clock = clock;
         this.intervalClock = intervalClock;
         this.store = new MemoryStore(memory, Verdict.Source.FALLBACK);
-        this.regionShare = regionShare;
+
         this.instances = instances;
         this.slots = slots;
         this.lastSeen = new LastSeen(Math.min(memory.capacity(), MemoryBackend.DEFAULT_CAPACITY));
@@ -107,7 +105,10 @@ public final class Backstop {
         List<LimitBucket> parts = new ArrayList<>();
         for (LimitBucket whole : claim.budget().limits()) {
 
-            LimitBucket region = regionShare.apply(claim.caller(), whole);
+            LimitBucket region = whole;
+            for (Layer layer : claim.budget().layers()) {
+                region = layer.lastKnown(claim.caller(), region);
+            }
             LimitBucket part = region.withSize(
                     part(region.limit().count(), nodes), part(region.limit().burst(), nodes));
             if (part instanceof RateBucket rate) {

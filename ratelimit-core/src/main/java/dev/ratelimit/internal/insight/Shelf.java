@@ -9,7 +9,6 @@ import com.github.benmanes.caffeine.cache.RemovalCause;
 import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.StoreUnavailableException;
-import dev.ratelimit.internal.store.SummaryStore;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;

@@ -1,7 +1,5 @@
 package dev.ratelimit.internal.insight;
 
-import dev.ratelimit.internal.store.SummaryStore;
-
 /** How long one summary is. */
 public enum Step {
     MINUTE(60_000, "m"),

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.region;
 
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.RegionStore;
 import java.math.RoundingMode;
 import java.util.Map;
 import java.util.OptionalLong;

@@ -4,11 +4,12 @@ import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
-import dev.ratelimit.internal.store.RegionStore;
-import dev.ratelimit.internal.store.StoreStatus;
+import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -17,7 +18,7 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /** One node's part in rebalancing: it nominates callers, runs a round when it is its turn, and knows the result. */
-public final class MovingShares implements StoreStatus.Region, Service {
+public final class MovingShares implements Layer, Service {
     private static final Log LOG = LogFactory.getLog(MovingShares.class);
     private static final int NOMINATIONS_PER_INTERVAL = 4;
     private static final int NOMINATION_LIFE_INTERVALS = 2;
@@ -87,6 +88,20 @@ public final class MovingShares implements StoreStatus.Region, Service {
     }
 
     @Override
+    public Verdict heard(Verdict verdict) {
+        return watcher.heard(verdict);
+    }
+
+    /** What health shows of it. */
+    public Map<String, Object> details() {
+        Map<String, Object> details = new LinkedHashMap<>();
+        details.put("sharesStale", isStale());
+        details.put("silentRegions", silent());
+        details.put("disagreeingRegions", disagreeing());
+        return details;
+    }
+
+    /** Whether the coordinator or a region has not been heard from lately. */
     public boolean isStale() {
         Known last = known;
         return last == null
@@ -94,19 +109,19 @@ public final class MovingShares implements StoreStatus.Region, Service {
                 || clock.nowMicros() - last.atMicros() > MicroClock.micros(interval) * Rebalancer.FRESH_INTERVALS;
     }
 
-    @Override
-    public List<String> silent() {
+    /** The regions with no fresh report. */
+    private List<String> silent() {
         Known last = known;
         return last == null ? List.of() : last.summary().silent();
     }
 
-    @Override
+    /** The weights of each region that has others than ours. */
     public Map<String, String> disagreeing() {
         Known last = known;
         return last == null ? Map.of() : last.summary().disagreeing();
     }
 
-    /** The bucket at the caller's last known share, for when this region's Redis can't be asked. */
+    @Override
     public LimitBucket lastKnown(String caller, LimitBucket bucket) {
         Known last = known;
         RegionStore.Terms terms = last == null || bucket.share() == null

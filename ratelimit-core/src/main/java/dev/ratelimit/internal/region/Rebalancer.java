@@ -2,9 +2,7 @@ package dev.ratelimit.internal.region;
 
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.Coordinator;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.RegionStore;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.time.ZoneId;

@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.region;
 
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.RegionStore;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;

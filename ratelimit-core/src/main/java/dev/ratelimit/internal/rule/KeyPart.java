@@ -11,8 +11,6 @@ public record KeyPart(List<KeySource> sources) {
 
     public static final List<KeyPart> GLOBAL_KEY = List.of(parse("global"));
 
-    public static final List<KeyPart> LOGIN_KEY = List.of(parse("login-name"), parse("ip"));
-
     public boolean canBeMissing() {
         return sources.stream().noneMatch(KeySource::isAlwaysThere);
     }

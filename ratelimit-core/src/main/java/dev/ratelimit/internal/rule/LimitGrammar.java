@@ -11,7 +11,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.jspecify.annotations.Nullable;
 
 /** Reads limits and durations as people write them. */
 public final class LimitGrammar {
@@ -43,14 +42,14 @@ public final class LimitGrammar {
 
     /** Reads a comma-separated list of limits. "unlimited" gives an empty list. */
     public static List<Limit> limits(String text, Algorithm algorithm) {
-        return limits(text, algorithm, null);
+        return limits(text, algorithm, List.of());
     }
 
-    public static List<Limit> limits(String text, Algorithm algorithm, @Nullable RuleExtension extension) {
+    public static List<Limit> limits(String text, Algorithm algorithm, List<RuleExtension> extensions) {
         List<Limit> limits = read(text, algorithm);
-        if (extension != null) {
-            extension.check(limits);
-        } else if (limits.stream().anyMatch(limit -> !limit.overage().equals(Overage.NONE))) {
+        extensions.forEach(extension -> extension.check(limits));
+        if (extensions.stream().noneMatch(RuleExtension.Counting.class::isInstance)
+                && limits.stream().anyMatch(limit -> !limit.overage().equals(Overage.NONE))) {
             throw new InvalidSettingException(
                     quote(text) + " has overage, which only a billed rule has.",
                     "Set billed: true on the rule, or remove the overage.");

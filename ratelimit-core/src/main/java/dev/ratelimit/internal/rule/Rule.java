@@ -14,14 +14,12 @@ import org.jspecify.annotations.Nullable;
  * @param plans by lower-case name
  * @param exempt null if nobody is exempt
  * @param ban zero for none
- * @param lease zero for none
  * @param failureStatuses null for every error status and every exception
  * @param notifyAt percentages, in ascending order
- * @param sharing null if the limit goes to whoever comes first
  * @param stage null for the one that its key implies
  * @param showsQuota whether it shows in the headers of requests that it allows
  * @param store null for the global one
- * @param extension null unless a feature outside the core counts one of its limits
+ * @param extensions the settings of the features outside the core that it uses
  */
 public record Rule(
         String name,
@@ -41,16 +39,15 @@ public record Rule(
         @Nullable Exemption exempt,
         Mode mode,
         FailurePolicy onFailure,
-        Duration lease,
-        Scope scope,
+
         MissingKey missingKey,
         @Nullable FailureStatuses failureStatuses,
         List<Integer> notifyAt,
-        @Nullable Sharing sharing,
+
         @Nullable SecuritySide stage,
         boolean showsQuota,
         @Nullable StoreName store,
-        @Nullable RuleExtension extension) {
+        List<RuleExtension> extensions) {
 
     public static final String ANONYMOUS_PLAN = "anonymous";
 
@@ -74,21 +71,38 @@ public record Rule(
                 null,
                 Mode.ENFORCE,
                 onFailure,
-                Duration.ZERO,
-                Scope.REGION,
                 MissingKey.ADDRESS,
                 null,
                 List.of(),
                 null,
-                null,
                 true,
                 null,
-                null);
+                List.of());
     }
 
     /** Whether it is an annotation's own. */
     public boolean isInline() {
         return !id.equals(name);
+    }
+
+    /** Null if the rule doesn't use that feature. */
+    public <T extends RuleExtension> @Nullable T extension(Class<T> type) {
+        for (int i = 0; i < extensions.size(); i++) {
+            if (type.isInstance(extensions.get(i))) {
+                return type.cast(extensions.get(i));
+            }
+        }
+        return null;
+    }
+
+    /** Whether a feature counts one of its limits in place of the store's algorithms. */
+    public boolean hasOwnCounter() {
+        return extension(RuleExtension.Counting.class) != null;
+    }
+
+    /** Whether its limit is divided between callers, and doesn't go to whoever comes first. */
+    public boolean isDivided() {
+        return extension(RuleExtension.Dividing.class) != null;
     }
 
     public long costOf(@Nullable String method) {
@@ -127,7 +141,7 @@ public record Rule(
         return null;
     }
 
-    /** The key of a rule with an extension has only this source. */
+    /** The key of a rule with its own counter has only this source. */
     public KeySource onlySource() {
         return key.get(0).sources().get(0);
     }
@@ -148,11 +162,17 @@ public record Rule(
     }
 
     public @Nullable KeyPart fairBy() {
-        return sharing == null ? null : sharing.fairBy();
+        RuleExtension.Dividing divided = extension(RuleExtension.Dividing.class);
+        return divided == null ? null : divided.sharedBy();
     }
 
     public boolean readsPlan() {
-        return !plans.isEmpty() || (sharing != null && sharing.readsPlan());
+        return !plans.isEmpty() || isDividedByPlan();
+    }
+
+    public boolean isDividedByPlan() {
+        RuleExtension.Dividing divided = extension(RuleExtension.Dividing.class);
+        return divided != null && divided.readsPlan();
     }
 
     public boolean isAdaptive() {
@@ -184,9 +204,9 @@ public record Rule(
         return key.size() == 1
                 && key.get(0).sources().stream().noneMatch(source -> source.type() == KeySource.Type.BEAN)
                 && loginSource() == null
-                && extension == null
+                && !hasOwnCounter()
                 && exempt == null
-                && sharing == null
+                && !isDivided()
                 && plans.isEmpty()
                 && costs.isEmpty()
                 && maxWait.isZero()
@@ -224,7 +244,7 @@ public record Rule(
 
     /** Reads limits that are to stand in for this rule's own. */
     public List<Limit> readLimits(String text) {
-        List<Limit> read = LimitGrammar.limits(text, algorithm, extension);
+        List<Limit> read = LimitGrammar.limits(text, algorithm, extensions);
         if (!read.isEmpty() && isAdaptive(read) != isAdaptive()) {
             throw new InvalidSettingException(
                     Text.quote(text) + " would change whether the rule is adaptive.",
@@ -232,32 +252,13 @@ public record Rule(
                             ? "To fix the limit, give equal bounds, as in adaptive min 8 max 8."
                             : "Give a rate or a concurrency limit.");
         }
-        checkLeasable(read);
-        checkFitForLogins(read);
+
         return read;
-    }
-
-    public void checkFitForLogins(List<Limit> candidates) {
-        if (guardsLogin() && candidates.stream().anyMatch(Limit::isConcurrent)) {
-            throw new InvalidSettingException(
-                    "Failed logins are counted only against a rate.", "Write one, such as 5/15m.");
-        }
-    }
-
-    public void checkLeasable(List<Limit> candidates) {
-        boolean exactOnly = algorithm != Algorithm.TOKEN_BUCKET
-                || countsOutcome()
-                || !ban.isZero()
-                || candidates.stream().anyMatch(Limit::isConcurrent);
-        if (exactOnly && !lease.isZero()) {
-            throw new InvalidSettingException(
-                    "A lease works only on a token bucket with no concurrency limit, count, reset-on-success or ban.",
-                    "Remove the lease, or move the rest to a rule of its own.");
-        }
     }
 
     /** Refuses a constant cost that no caller could ever pay. A limit of zero is meant to refuse, so it passes. */
     public void checkAffordable(long constantCost) {
+        RuleExtension.Counting extension = extension(RuleExtension.Counting.class);
         Predicate<List<Limit>> tooSmall = list -> list.stream()
                 .filter(limit -> extension == null || !limit.equals(extension.ownAmong(list)))
                 .anyMatch(limit -> !limit.isConcurrent() && limit.count() > 0 && constantCost > limit.burst());

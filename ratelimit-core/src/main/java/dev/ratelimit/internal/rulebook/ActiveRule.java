@@ -35,6 +35,7 @@ public record ActiveRule(
         @Nullable KeyPart plainKey,
         Function<String, Budget> custom,
         KeyWatch watch,
+        List<Extension> extensions,
         @Nullable Supplier<ActiveRule> atOwnEndpoints) {
 
     private static final int MAX_CUSTOM_BUDGETS = 1_000;
@@ -69,7 +70,18 @@ public record ActiveRule(
         Supplier<ActiveRule> atOwnEndpoints = overrides.equals(RuleOverrides.NONE) || rule.isAdaptive()
                 ? null
                 : SingletonSupplier.of(() -> of(rule, overrides.loosening(rule), budgets, counts, watch));
-        return new ActiveRule(rule, overrides, mode, limits, standard, plans, plainKey, custom, watch, atOwnEndpoints);
+        return new ActiveRule(
+                rule,
+                overrides,
+                mode,
+                limits,
+                standard,
+                plans,
+                plainKey,
+                custom,
+                watch,
+                budgets.extensionsOf(rule),
+                atOwnEndpoints);
     }
 
     /** A caller who has done nothing wrong must not stay banned once the limit of zero is gone. */
@@ -90,7 +102,7 @@ public record ActiveRule(
         TimedBlocks blocks = overrides.blocks();
         return blocks != null
                         && budget.isBlock()
-                        && !(budget.isShadow() && budget.rule().extension() != null)
+                        && !(budget.isShadow() && budget.rule().hasOwnCounter())
                 ? budget.behind(blocks.layer(whose))
                 : budget;
     }

@@ -151,7 +151,7 @@ public final class BudgetSelector {
                         || bucket instanceof MarkBucket
                         || bucket instanceof CounterBucket))
                 .flatMap(bucket ->
-                        bucket instanceof LimitBucket limit && rule.rule().sharing() != null
+                        bucket instanceof LimitBucket limit && rule.rule().isDivided()
                                 ? Stream.of(limit, FairBucket.beside(limit, Member.ANYONE))
                                 : Stream.of(bucket))
                 .forEach(bucket -> buckets.put(bucket.id(), bucket));

@@ -4,7 +4,6 @@ import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
@@ -18,20 +17,17 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.BiFunction;
-import java.util.function.Function;
+import java.util.Optional;
 
-/**
- * Turns a rule's limits into buckets.
- *
- * @param regionPart cuts a global limit down to this region's share
- */
-public record Budgets(
-        String namespace,
-        ZoneId zone,
-        BiFunction<Rule, LimitBucket, LimitBucket> regionPart,
-        Function<Rule, List<Layer>> layers,
-        Extension extension) {
+/** Turns a rule's limits into buckets, with the help of the features that the rule uses. */
+public record Budgets(String namespace, ZoneId zone, List<Extension> extensions) {
+
+    List<Extension> extensionsOf(Rule rule) {
+        return extensions.stream()
+                .filter(extension -> extension.appliesTo(rule))
+                .toList();
+    }
+
     /** A budget with no buckets is unlimited. */
     public Budget of(Rule rule, List<Limit> limits, Mode mode, RuleCounts counts) {
         List<LimitBucket> buckets = new ArrayList<>();
@@ -46,10 +42,12 @@ public record Budgets(
             String policy = limits.size() == 1 ? rule.name() : rule.name() + "-" + label;
             LimitBucket bucket =
                     LimitBucket.of(id(rule, kind, label), policy, kind, limit, MicroClock.micros(rule.maxWait()), zone);
-            buckets.add(rule.scope() == Scope.GLOBAL ? regionPart.apply(rule, bucket) : bucket);
+            buckets.add(bucket);
         }
-        if (rule.extension() != null) {
+        List<Layer> layers = new ArrayList<>(0);
+        for (Extension extension : extensionsOf(rule)) {
             buckets = extension.bucketsOf(rule, limits, buckets);
+            Optional.ofNullable(extension.layerOf(rule)).ifPresent(layers::add);
         }
         if (limits.isEmpty()) {
             return Budget.of(
@@ -68,7 +66,7 @@ public record Budgets(
         MarkBucket marks = rule.guardsLogin() || (ban != null && rule.countsOutcome())
                 ? new MarkBucket(id(rule, Bucket.Kind.MARKS, ""), rule.guardsLogin())
                 : null;
-        return Budget.of(rule, buckets, marks, ban, shadow, counts, layers.apply(rule));
+        return Budget.of(rule, buckets, marks, ban, shadow, counts, List.copyOf(layers));
     }
 
     /** Holds back the rule's outgoing calls for so long. */

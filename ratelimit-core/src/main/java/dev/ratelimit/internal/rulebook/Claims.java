@@ -14,7 +14,6 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.Sharing;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
@@ -38,7 +37,7 @@ public final class Claims {
     private final Callers callers;
     private final Activity activity;
     private final BudgetSelector budgets;
-    private final Extension extension;
+    private final List<Extension> extensions;
     private final Orders orders;
     // Null while insight is off.
     private final @Nullable Reveal reveal;
@@ -46,13 +45,13 @@ public final class Claims {
     public Claims(
             Callers callers,
             BudgetSelector budgets,
-            Extension extension,
+            List<Extension> extensions,
             Orders orders,
             @Nullable Reveal reveal,
             Activity activity) {
         this.orders = orders;
         this.reveal = reveal;
-        this.extension = extension;
+        this.extensions = extensions;
         this.activity = activity;
         this.callers = callers;
         this.budgets = budgets;
@@ -64,13 +63,14 @@ public final class Claims {
     }
 
     private boolean extensionMayAsk(Rule rule) {
-        return rule.extension() != null && extension.hasResolver();
+        return !rule.extensions().isEmpty()
+                && extensions.stream().anyMatch(extension -> extension.appliesTo(rule) && extension.hasResolver());
     }
 
     /** Has the resolvers looked up now, which may block. */
     public void prepare() {
         budgets.hasResolver();
-        extension.hasResolver();
+        extensions.forEach(Extension::hasResolver);
     }
 
     /** Adds the sources that a claim under this rule may read. {@code user} stands for all of the login. */
@@ -154,7 +154,7 @@ public final class Claims {
                 }
                 key.forEach(part -> digests.add(callers.digestOf(part)));
             }
-            if (rule.extension() != null) {
+            if (rule.hasOwnCounter()) {
                 digests.add(callers.digestOf(Callers.given(counted.get(0).text())));
             }
         } catch (RuntimeException e) {
@@ -300,13 +300,23 @@ public final class Claims {
                 budgets.explain(active, caller, new CallerContext() {}, plan == null ? Terms.PLAN_NOT_GIVEN : plan);
         Budget budget = selection.budget();
         // An extension can't find a caller by their digest alone.
-        boolean attaches = active.rule().extension() != null && !caller.parts().isEmpty();
+        boolean attaches = active.rule().hasOwnCounter() && !caller.parts().isEmpty();
         List<LimitBucket> limits = budget.limits().stream()
                 .filter(limit -> attaches || !(limit instanceof CounterBucket))
                 .toList();
         Budget enforced = Budget.of(active.rule(), limits, budget.ban(), false, budget.counts(), budget.layers());
-        return new Claim(enforced, caller.digest(), 1, false)
-                .attaching(attaches ? extension.attachmentFor(active, caller, selection) : null);
+        Claim claim = new Claim(enforced, caller.digest(), 1, false);
+        return attaches
+                ? extended(claim, new Extension.Call(active, caller, null, new CallerContext() {}, plan, selection))
+                : claim;
+    }
+
+    private static Claim extended(Claim plain, Extension.Call call) {
+        Claim claim = plain;
+        for (Extension extension : call.rule().extensions()) {
+            claim = extension.extend(claim, call);
+        }
+        return claim;
     }
 
     /** All that a reset of this caller clears. */
@@ -336,7 +346,10 @@ public final class Claims {
 
     private List<Caller.Value> counted(List<Caller.Value> read, Rule rule, CallerContext context) {
         List<Caller.Value> values = withAddresses(read, rule, context);
-        return rule.extension() == null ? values : extension.counted(rule, values);
+        for (int i = 0; i < extensions.size() && rule.hasOwnCounter(); i++) {
+            values = extensions.get(i).appliesTo(rule) ? extensions.get(i).counted(rule, values) : values;
+        }
+        return values;
     }
 
     private static List<Caller.Value> withAddresses(List<Caller.Value> values, Rule rule, CallerContext context) {
@@ -359,12 +372,12 @@ public final class Claims {
     private @Nullable Claim claim(
             ActiveRule active, Caller caller, @Nullable Caller sharer, CallerContext context, Terms terms) {
         Rule rule = active.rule();
-        Sharing sharing = rule.sharing();
+
         // Read once, since it may come from a bean.
-        String plan = sharing != null && sharing.readsPlan()
+        String plan = rule.isDividedByPlan()
                 ? Objects.requireNonNullElse(budgets.planOf(context, terms.plan()), "")
                 : terms.plan();
-        Selection selection = rule.extension() == null ? null : budgets.explain(active, caller, context, plan);
+        Selection selection = rule.hasOwnCounter() ? budgets.explain(active, caller, context, plan) : null;
         Budget budget = selection == null ? budgets.select(active, caller, context, plan) : selection.budget();
         long cost = Claim.checkCost(
                 terms.cost() == null
@@ -383,7 +396,7 @@ public final class Claims {
             // The bucket itself gives out the turns of its rates.
             waitMicros = budget.hasSlots() ? waitMicros : 0;
         }
-        return new Claim(
+        Claim claim = new Claim(
                         budget,
                         caller.digest(),
                         cost,
@@ -391,10 +404,13 @@ public final class Claims {
                         waitMicros,
                         rule.announcesCallers() ? caller.texts() : List.of(),
                         null,
-                        sharing == null ? null : Members.of(sharing, sharer, context, plan),
-                        selection == null ? null : extension.attachmentFor(active, caller, selection),
+                        null,
+                        null,
                         reveal == null ? null : identity(watched.digest(), watched.parts(), planName, reveal))
                 .from(() -> context.valueOf(KeySource.IP));
+        return active.extensions().isEmpty()
+                ? claim
+                : extended(claim, new Extension.Call(active, caller, sharer, context, plan, selection));
     }
 
     private static boolean isExempt(Rule rule, CallerContext context) {

@@ -189,7 +189,7 @@ public final class RememberedRefusals {
     /** For a caller whose buckets were cleared. Under a shared limit each member has a refusal of their own. */
     void forget(Rule rule, String caller) {
         forget(new Key(rule.id(), caller));
-        if (rule.sharing() != null) {
+        if (rule.isDivided()) {
             refusals.asMap().keySet().removeIf(key -> key.caller().startsWith(caller));
         }
     }

@@ -156,8 +156,8 @@ public record SharedStore(
         }
     }
 
-    /** For a lease's block, which only the backend can grant. It fails if that doesn't answer. */
-    CompletableFuture<Verdict> buy(Claim claim) {
+    /** For units that are paid for ahead, which only the backend can grant. It fails if that doesn't answer. */
+    public CompletableFuture<Verdict> buy(Claim claim) {
         return backend.submit(Commands.acquiring(List.of(claim))).thenApply(readings -> {
             Verdict paid = Verdict.of(claim, readings, source, true);
             backstop.note(paid, refusals.nowMicros());

@@ -1,4 +1,4 @@
-/** The store that nodes share, over any backend, and what spares it calls: leases and remembered refusals. */
+/** The store that nodes share, over any backend, with its heartbeat and the refusals that it remembers. Not API. */
 @NullMarked
 package dev.ratelimit.internal.shared;
 

@@ -133,6 +133,21 @@ public record Claim(
                 address);
     }
 
+    public Claim of(Member whose) {
+        return new Claim(
+                budget,
+                caller,
+                cost,
+                stated,
+                maxWaitMicros,
+                keyParts,
+                missingKey,
+                whose,
+                attachment,
+                identity,
+                address);
+    }
+
     public Claim attaching(@Nullable Attachment other) {
         return new Claim(
                 budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, other, identity, address);

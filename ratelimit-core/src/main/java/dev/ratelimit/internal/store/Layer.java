@@ -36,6 +36,11 @@ public interface Layer {
         return verdict;
     }
 
+    /** A caller's bucket as this node last knew it, for when the store can't be asked. */
+    default LimitBucket lastKnown(String caller, LimitBucket bucket) {
+        return bucket;
+    }
+
     /** Says what kind of work runs in a slot. It must not block. */
     default void name(Verdict granted, Object route) {}
 

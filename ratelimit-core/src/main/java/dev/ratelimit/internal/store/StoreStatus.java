@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.store;
 
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
@@ -13,36 +12,20 @@ import org.jspecify.annotations.Nullable;
  * What is known about the store without asking it.
  *
  * @param problem a fault that an operator must put right, with its fix
- * @param region null unless shares move
+ * @param moreDetails what features outside the core add to health
  */
 public record StoreStatus(
         String store,
         BooleanSupplier degraded,
         IntSupplier instances,
         Supplier<@Nullable String> problem,
-        @Nullable Region region,
+        Supplier<Map<String, Object>> moreDetails,
         Map<String, BooleanSupplier> degradedByStore) {
 
     /** Of one store. */
     public StoreStatus(
-            String store,
-            BooleanSupplier degraded,
-            IntSupplier instances,
-            Supplier<@Nullable String> problem,
-            @Nullable Region region) {
-        this(store, degraded, instances, problem, region, Map.of(store, degraded));
-    }
-
-    /** How this region stands with the others. */
-    public interface Region {
-        /** Whether the coordinator or a region has not been heard from lately. */
-        boolean isStale();
-
-        /** The regions with no fresh report. */
-        List<String> silent();
-
-        /** The weights of each region that has others than ours. */
-        Map<String, String> disagreeing();
+            String store, BooleanSupplier degraded, IntSupplier instances, Supplier<@Nullable String> problem) {
+        this(store, degraded, instances, problem, Map::of, Map.of(store, degraded));
     }
 
     public Map<String, Object> details() {
@@ -60,11 +43,7 @@ public record StoreStatus(
         }
         details.put("instances", instances.getAsInt());
         Optional.ofNullable(problem.get()).ifPresent(text -> details.put("problem", text));
-        if (region != null) {
-            details.put("sharesStale", region.isStale());
-            details.put("silentRegions", region.silent());
-            details.put("disagreeingRegions", region.disagreeing());
-        }
+        details.putAll(moreDetails.get());
         return details;
     }
 }

@@ -28,7 +28,6 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
@@ -121,13 +120,7 @@ final class SimulatedNode implements Backend {
         MicroClock timeOfDay = () -> world.now + machine.clockErrorMicros;
         Warnings warnings = new Warnings();
         SharedSlots slots = new SharedSlots();
-        Backstop backstop = new Backstop(
-                new MemoryBackend(timeOfDay, 1_000),
-                timeOfDay,
-                intervals,
-                () -> nodes,
-                slots,
-                (caller, bucket) -> bucket);
+        Backstop backstop = new Backstop(new MemoryBackend(timeOfDay, 1_000), timeOfDay, intervals, () -> nodes, slots);
         Store store =
                 new SharedStore(this, new RememberedRefusals(intervals, true), backstop, slots, Verdict.Source.REDIS);
         BillingStore billing = new BillingStore(
@@ -141,16 +134,14 @@ final class SimulatedNode implements Backend {
                 world.random::nextLong,
                 work -> after(0, work));
         Rulebook rulebook = new Rulebook(
-                Map.of(configured.name(), configured),
-                new Budgets("sim", ZoneOffset.UTC, (any, bucket) -> bucket, any -> List.of(), ledgers),
-                warnings);
+                Map.of(configured.name(), configured), new Budgets("sim", ZoneOffset.UTC, List.of(ledgers)), warnings);
         this.rule = rulebook.get(configured.name());
         this.ledger = ledgers.of(rule);
         Orders orders = new Orders(rulebook, CALLERS, (address, bits) -> address, intervals, timeOfDay);
         this.claims = new Claims(
                 CALLERS,
                 new BudgetSelector(null, () -> limits, intervals, warnings),
-                ledgers,
+                List.of(ledgers),
                 orders,
                 null,
                 new Activity());
@@ -187,16 +178,13 @@ final class SimulatedNode implements Backend {
                 null,
                 Mode.ENFORCE,
                 policy,
-                Duration.ZERO,
-                Scope.REGION,
                 MissingKey.REFUSE,
                 null,
                 List.of(),
                 null,
-                null,
                 true,
                 null,
-                billed);
+                List.of(billed));
     }
 
     void after(long micros, Runnable work) {

@@ -134,7 +134,7 @@ final class Simulation {
     private Rule ruleOf(String rate) {
         BilledRule billed = BilledRule.of("sim", "tokens", null);
         Function<Judge.Plan, List<Limit>> limits =
-                plan -> LimitGrammar.limits(rate + limitOf(plan), Algorithm.FIXED_WINDOW, billed);
+                plan -> LimitGrammar.limits(rate + limitOf(plan), Algorithm.FIXED_WINDOW, List.of(billed));
         FailurePolicy policy = world.anyOf(List.of(
                 FailurePolicy.LOCAL,
                 FailurePolicy.LOCAL,

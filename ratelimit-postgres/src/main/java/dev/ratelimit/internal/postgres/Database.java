@@ -23,7 +23,7 @@ import org.postgresql.PGConnection;
  */
 public record Database(Supplier<Address> address, Schema schema, Duration timeout) {
     /** The database's time in microseconds since the epoch. */
-    static final String NOW_MICROS = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
+    public static final String NOW_MICROS = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
 
     private static final Duration MIN_PATIENCE = Duration.ofSeconds(1);
     private static final int SOCKET_PATIENCES = 5;
@@ -113,7 +113,7 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
     }
 
     /** The rows of the next statement that gives any. The first statement's are skipped, as it is a command. */
-    static ResultSet nextRows(PreparedStatement statement) throws SQLException {
+    public static ResultSet nextRows(PreparedStatement statement) throws SQLException {
         while (!statement.getMoreResults()) {
             if (statement.getUpdateCount() < 0) {
                 throw new SQLException("No statement gave rows");

@@ -37,7 +37,7 @@ public record Schema(@Nullable String quotedName, boolean initializes) {
         return (quotedName == null ? "" : quotedName + ".") + "ratelimit_" + name;
     }
 
-    String buckets() {
+    public String buckets() {
         return table("buckets");
     }
 

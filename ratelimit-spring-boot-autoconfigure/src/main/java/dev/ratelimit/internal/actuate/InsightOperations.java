@@ -78,7 +78,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
         Window.Order order = by == null ? Window.Order.REQUESTS : Answers.choice("by", by, Window.Order.class);
         Window window = window(rule, length);
         List<String> notes = notesOn(window);
-        if (order == Window.Order.USED && rulebook.get(rule).rule().sharing() != null) {
+        if (order == Window.Order.USED && rulebook.get(rule).rule().isDivided()) {
             notes.add("This rule is shared, so no caller has a quota of their own. Sort by units.");
         }
         Map<String, Object> view = about(window, notes);
@@ -119,7 +119,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
 
     Map<String, Object> preview(String rule, @Nullable String length, @Nullable String limit) {
         Rule configured = rulebook.get(rule).rule();
-        if (configured.isAdaptive() || configured.sharing() != null) {
+        if (configured.isAdaptive() || configured.isDivided()) {
             throw new InvalidSettingException(
                     "Rule '" + rule + "' is adaptive or shared, so whom it refuses depends on all callers at once.",
                     "Try another limit with mode: shadow.");
@@ -132,7 +132,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                         () -> LimitGrammar.limits(
                                 limit,
                                 configured.algorithm(),
-                                limit.contains("overage") ? configured.extension() : null));
+                                limit.contains("overage") ? configured.extensions() : List.of()));
         Window window = window(rule, length);
         List<String> notes = notesOn(window);
         Map<String, Object> view = about(window, notes);

@@ -102,7 +102,7 @@ public record OrderedCallers(
             }
             Caller.Value customer = Callers.underRule(parts.get(0), rule);
             if (parts.size() == 1
-                    && rule.extension() != null
+                    && rule.hasOwnCounter()
                     && !customer.text().equals(parts.get(0).text())) {
                 throw new InvalidSettingException(
                         "caller: Rule '" + rule.name() + "' counts its customers in lower case.",

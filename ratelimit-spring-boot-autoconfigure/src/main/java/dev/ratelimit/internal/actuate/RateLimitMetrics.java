@@ -3,6 +3,8 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.adaptive.AdaptivePool;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.region.MovingShares;
+import dev.ratelimit.internal.region.Regions;
 import dev.ratelimit.internal.rule.StoreName;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
@@ -31,6 +33,7 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
     private final Periodic registrar = new Periodic("meters", () -> ruleMeters.forEach(RuleMeters::registerCounted));
     private final Rulebook rulebook;
     private final AdaptivePools pools;
+    private final Regions regions;
     private final StoreStatus status;
     private final Losses losses;
     private final Map<StoreName, List<LongConsumer>> latencyListeners;
@@ -39,12 +42,14 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
     public RateLimitMetrics(
             Rulebook rulebook,
             AdaptivePools pools,
+            Regions regions,
             StoreStatus status,
             Losses losses,
             Map<StoreName, List<LongConsumer>> latencyListeners) {
         this.losses = losses;
         this.rulebook = rulebook;
         this.pools = pools;
+        this.regions = regions;
         this.status = status;
         this.latencyListeners = latencyListeners;
     }
@@ -85,7 +90,7 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
         FunctionCounter.builder("ratelimit.store.resets", losses.resets(), LongAdder::sum)
                 .description("Times that the store was found to have lost its data")
                 .register(registry);
-        StoreStatus.Region region = status.region();
+        MovingShares region = regions.moving();
         if (region != null) {
             Gauge.builder("ratelimit.shares.stale", () -> region.isStale() ? 1 : 0)
                     .description("1 while the coordinator or a region is not heard from")

@@ -7,10 +7,12 @@ import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.VerdictView;
+import dev.ratelimit.internal.fairness.Sharing;
+import dev.ratelimit.internal.lease.LeasedRule;
+import dev.ratelimit.internal.region.GlobalRule;
 import dev.ratelimit.internal.rule.FailureStatuses;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.Sharing;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Note;
@@ -67,9 +69,9 @@ final class Views {
         view.put(
                 "notifyAt",
                 rule.notifyAt().stream().map(percent -> percent + "%").toList());
-        Sharing sharing = rule.sharing();
+        Sharing sharing = rule.extension(Sharing.class);
         if (sharing != null) {
-            view.put("fairBy", Objects.toString(sharing.fairBy(), ""));
+            view.put("fairBy", Objects.toString(sharing.sharedBy(), ""));
             view.put("weights", new TreeMap<>(sharing.weights()));
             Map<String, Object> priorities = new LinkedHashMap<>();
             priorities.put("critical", sharing.critical().entries());
@@ -78,7 +80,7 @@ final class Views {
         }
         view.put("maxWait", rule.maxWait().toString());
         view.put("ban", rule.ban().toString());
-        view.put("lease", rule.lease().toString());
+        view.put("lease", LeasedRule.lengthOf(rule).toString());
         view.put("onFailure", Text.spell(rule.onFailure()));
         if (rule.store() != null) {
             view.put("store", Text.spell(rule.store()));
@@ -87,7 +89,7 @@ final class Views {
             view.put("billed", true);
             view.put("ledger", BilledRule.of(rule).ledger());
         }
-        view.put("scope", Text.spell(rule.scope()));
+        view.put("scope", GlobalRule.isGlobal(rule) ? "global" : "region");
         view.put("overrides", overrides(rule, overrides, item -> true));
         return view;
     }

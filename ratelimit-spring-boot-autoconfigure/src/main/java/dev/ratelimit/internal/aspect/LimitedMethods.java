@@ -129,6 +129,13 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                         readsCaller(limit) || rulebook.get(limit.rule()).rule().readsPlan());
     }
 
+    /** Whether a method that is no handler or listener is limited. */
+    public boolean hasService() {
+        return cache.values().stream()
+                .anyMatch(method -> method.role() == LimitedMethod.Role.OTHER
+                        && !method.limits().isEmpty());
+    }
+
     /** The rules whose cost an annotation settles, once all beans are there. */
     public List<String> settledRules() {
         return cache.values().stream()
@@ -323,7 +330,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                 throw Rulebook.unknown(name, rules.keySet());
             }
             rule.checkAffordable(constantCost == null ? 0 : constantCost);
-            if (rule.extension() != null && annotation.key().length > 1) {
+            if (rule.hasOwnCounter() && annotation.key().length > 1) {
                 throw new InvalidSettingException(
                         "Rule '" + name + "' is billed, so its key is the customer alone.",
                         "Give one part as the key.");

@@ -1,11 +1,11 @@
 package dev.ratelimit.internal.settings;
 
+import dev.ratelimit.internal.region.Scope;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
-import dev.ratelimit.internal.rule.Scope;
 import dev.ratelimit.internal.rule.SecuritySide;
 import dev.ratelimit.internal.rule.StoreName;
 import java.util.List;

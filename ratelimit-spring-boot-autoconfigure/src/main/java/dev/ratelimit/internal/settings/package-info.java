@@ -1,4 +1,4 @@
-/** A rule's settings, as they are bound. Not API. */
+/** Binds and checks the application's properties. Not API. */
 @NullMarked
 package dev.ratelimit.internal.settings;
 

@@ -2,8 +2,8 @@ package dev.ratelimit.internal.region;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.ratelimit.internal.redis.RedisRegionStore;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
+import dev.ratelimit.internal.region.redis.RedisRegionStore;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
@@ -12,7 +12,6 @@ import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
-import dev.ratelimit.internal.store.Coordinator;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RuleCounts;

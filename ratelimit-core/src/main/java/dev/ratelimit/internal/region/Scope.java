@@ -1,0 +1,6 @@
+package dev.ratelimit.internal.region;
+
+public enum Scope {
+    REGION,
+    GLOBAL
+}

@@ -1,6 +1,0 @@
-package dev.ratelimit.internal.rule;
-
-public enum Scope {
-    REGION,
-    GLOBAL
-}

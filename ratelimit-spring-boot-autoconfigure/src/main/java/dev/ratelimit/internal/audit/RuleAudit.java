@@ -1,0 +1,172 @@
+package dev.ratelimit.internal.audit;
+
+import dev.ratelimit.internal.billing.BilledRule;
+import dev.ratelimit.internal.fairness.Sharing;
+import dev.ratelimit.internal.host.Host;
+import dev.ratelimit.internal.http.HandlerPaths;
+import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Count;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.MissingKey;
+import dev.ratelimit.internal.rule.Route;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.SecuritySide;
+import dev.ratelimit.internal.rule.Text;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.springframework.util.StringUtils;
+
+/** Finds the settings of one rule that are accepted, and can't have their effect. */
+final class RuleAudit {
+    private static final Pattern SECRET = Pattern.compile("(?i)(api.?key|token|secret|authorization|cookie)$");
+
+    private final Rule rule;
+    private final List<String> found = new ArrayList<>(0);
+
+    private RuleAudit(Rule rule) {
+        this.rule = rule;
+    }
+
+    /** {@code isSecured} is whether Spring Security filters the requests. */
+    static List<String> of(Rule rule, boolean isSecured) {
+        RuleAudit audit = new RuleAudit(rule);
+        audit.keys();
+        audit.secrets();
+        audit.counting();
+        if (!rule.match().isEmpty()) {
+            audit.logins(isSecured);
+            audit.routes();
+            audit.messages();
+        }
+        return audit.found;
+    }
+
+    private void noteIf(boolean holds, String setting, String text) {
+        if (holds) {
+            found.add(rule.about(setting) + text);
+        }
+    }
+
+    private void keys() {
+        for (KeyPart part : rule.allKeyParts()) {
+            List<KeySource> sources = part.sources();
+            sources.subList(0, sources.size() - 1).stream()
+                    .filter(KeySource::isAlwaysThere)
+                    .limit(1)
+                    .forEach(always -> found.add(rule.about(rule.key().contains(part) ? "key" : "fair-by") + "In '"
+                            + part + "', every request has a value for " + always
+                            + ", so what follows is never read. Put it last."));
+        }
+        noteIf(
+                rule.missingKey() != MissingKey.ADDRESS
+                        && !rule.match().isEmpty()
+                        && rule.loginName() == null
+                        && !BilledRule.isBilled(rule)
+                        && rule.allKeyParts().stream().noneMatch(KeyPart::canBeMissing),
+                "missing-key",
+                "Every request has a value for the key " + rule.key()
+                        + ". Take the stand-in out of the key, or remove this.");
+    }
+
+    private void secrets() {
+        rule.key().stream()
+                .flatMap(part -> part.sources().stream())
+                .forEach(source -> noteIf(
+                        BilledRule.isBilled(rule)
+                                && SECRET.matcher(source.name()).find(),
+                        "key",
+                        "A billed rule stores and shows its customers' names, and " + source
+                                + " looks like a secret. Use user, a claim, or a bean that gives the customer's id."));
+    }
+
+    private void counting() {
+
+        if (rule.hasOnlyConcurrencyLimits()) {
+            String text = "It applies to rates, and the rule has only concurrency limits. Add a rate, or remove it.";
+            noteIf(rule.cost() != 1, "cost", text);
+            noteIf(!rule.costs().isEmpty(), "costs", text);
+            noteIf(rule.count() != Count.ALL, "count", text);
+            noteIf(rule.resetOnSuccess(), "reset-on-success", text);
+            noteIf(rule.algorithm() != Algorithm.TOKEN_BUCKET, "algorithm", text);
+        }
+        noteIf(
+                rule.count() == Count.SUCCESSES && rule.resetOnSuccess(),
+                "reset-on-success",
+                "Each success clears the count of successes, so the limit is never reached. Remove it, or write count: failures.");
+    }
+
+    private void logins(boolean isSecured) {
+        noteIf(
+                isSecured
+                        && rule.loginName() != null
+                        && rule.stage() == SecuritySide.AFTER_SECURITY
+                        && !rule.exemptsLogins()
+                        && !rule.readsPlan(),
+                "stage",
+                "After Spring Security the rule never sees a login that fails there, and login-name needs no login. Remove the stage.");
+        boolean isForLogins = rule.limitsGuesses();
+        noteIf(
+                isSecured && isForLogins && rule.runsAfterSecurity() && rule.stage() == null,
+                "stage",
+                "Its key, plans or exempt roles put the rule after Spring Security, so it never sees a login that fails there."
+                        + " To guard logins, write key: [login-name, ip], or for a bean's key stage: before-security."
+                        + " To keep it so, write stage: after-security.");
+    }
+
+    private void messages() {
+        if (!rule.guardsLogin() && rule.match().stream().allMatch(route -> Route.STOMP.equals(route.method()))) {
+            noteIf(
+                    !rule.maxWait().isZero(),
+                    "max-wait",
+                    "A STOMP message never waits, since it would hold up its session. Write max-wait: 0s.");
+            noteIf(
+                    rule.countsOutcome(),
+                    "match",
+                    "Spring hides a STOMP handler's exception, so every message is a success. Name the rule in @RateLimited on the handler instead.");
+        }
+    }
+
+    private void routes() {
+        for (Route left : rule.except()) {
+            noteIf(
+                    rule.match().stream().noneMatch(route -> overlap(route, left)),
+                    "except",
+                    Text.quote(left.toString()) + " is outside the rule's match. Write the whole path, as in match.");
+        }
+        noteIf(
+                rule.except().containsAll(rule.match()),
+                "except",
+                "It leaves out all that the rule matches. To switch the rule off, write mode: disabled.");
+        for (String method : rule.costs().keySet()) {
+            noteIf(
+                    rule.match().stream().noneMatch(route -> route.covers(method)),
+                    "costs." + method,
+                    "The rule matches no such request. Add the method to match, or remove its cost.");
+        }
+        Sharing sharing = rule.extension(Sharing.class);
+        if (sharing != null) {
+            Stream.concat(sharing.critical().entries().stream(), sharing.low().entries().stream())
+                    .filter(entry -> entry.contains("/") && !StringUtils.startsWithIgnoreCase(entry, "plan"))
+                    // A piece of a pattern that has a comma in it is no route.
+                    .filter(entry -> !entry.contains("{") && !entry.contains("}"))
+                    .forEach(entry -> noteIf(
+                            rule.match().stream().noneMatch(route -> overlap(route, Route.parse(entry))),
+                            "priorities",
+                            Text.quote(entry) + " is outside the rule's match. Write the whole path, or widen match."));
+        }
+    }
+
+    private static boolean overlap(Route one, Route other) {
+        if (one.isBeyondHttp() || other.isBeyondHttp()) {
+            return Objects.equals(one.method(), other.method());
+        }
+        boolean methods = other.method() == null
+                || one.covers(other.method())
+                || (one.method() != null && other.covers(one.method()));
+        return methods && (!Host.HAS_WEB || HandlerPaths.overlap(one.segments(), other.segments(), true));
+    }
+}

@@ -1,0 +1,46 @@
+package dev.ratelimit.internal.insight.wiring;
+
+import dev.ratelimit.internal.caller.Reveal;
+import dev.ratelimit.internal.config.Values;
+import dev.ratelimit.internal.insight.Insight;
+import dev.ratelimit.internal.insight.Shelf;
+import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.settings.RateLimitProperties;
+import dev.ratelimit.internal.settings.Settings;
+import dev.ratelimit.internal.stores.LimiterLifecycle;
+import dev.ratelimit.internal.stores.OpenStores;
+import java.time.Duration;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+
+/** Summaries of traffic. */
+@Configuration(proxyBeanMethods = false)
+public final class InsightConfiguration {
+
+    /**
+     * The settings, checked.
+     *
+     * @param insight null while it is off
+     */
+    public record Watch(@Nullable Insight insight, Duration keep, Reveal reveal) {
+
+        /** Names stay out of rules' summaries, overrides and logs until insight is on. */
+        public Reveal revealUnderRules() {
+            return insight == null ? new Reveal(Set.of()) : reveal;
+        }
+    }
+
+    @Bean
+    Watch rateLimitWatch(Settings settings, OpenStores storage, Warnings warnings, LimiterLifecycle lifecycle) {
+        RateLimitProperties.Insight typed = settings.typed().insight();
+        Duration keep = Values.duration("insight.keep", typed.keep(), Duration.ofMinutes(5), Duration.ofDays(7));
+        Reveal reveal = Values.read("insight.reveal", () -> Reveal.parse(Values.items(typed.reveal())));
+        if (!typed.enabled()) {
+            return new Watch(null, keep, reveal);
+        }
+        Shelf shelf = new Shelf(settings.namespace(), keep, storage.home().summaries(), warnings);
+        return new Watch(lifecycle.run(new Insight(storage.home().storeClock(), shelf, warnings)), keep, reveal);
+    }
+}

@@ -1,0 +1,5 @@
+/** The beans of leases. Not API. */
+@NullMarked
+package dev.ratelimit.internal.lease.wiring;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,126 @@
+package dev.ratelimit.internal.stores;
+
+import dev.ratelimit.internal.background.Activity;
+import dev.ratelimit.internal.background.Threads;
+import dev.ratelimit.internal.batch.ServerSettings;
+import dev.ratelimit.internal.engine.Events;
+import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.Breaker;
+import dev.ratelimit.internal.failure.CohortTimeouts;
+import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.memory.MemoryBackend;
+import dev.ratelimit.internal.origin.LoopBursts;
+import dev.ratelimit.internal.settings.Settings;
+import dev.ratelimit.internal.shared.Heartbeat;
+import dev.ratelimit.internal.shared.Pulse;
+import dev.ratelimit.internal.shared.RememberedRefusals;
+import dev.ratelimit.internal.shared.SharedStore;
+import dev.ratelimit.internal.shared.UnnamedApplication;
+import dev.ratelimit.internal.store.Backend;
+import dev.ratelimit.internal.store.Losses;
+import dev.ratelimit.internal.store.SharedSlots;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.Clock;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.IntConsumer;
+import java.util.function.IntSupplier;
+import java.util.function.LongConsumer;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.boot.SpringBootConfiguration;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.util.ClassUtils;
+
+/** Builds the parts that every shared store has. */
+public record SharedStoreFactory(
+        Settings settings,
+        LimiterLifecycle lifecycle,
+        Threads threads,
+        MicroClock clock,
+        MemoryBackend memory,
+        Losses losses,
+        Activity activity,
+        Events events,
+        SharedSlots slots) {
+
+    /** Null if limits run on the server's clock. */
+    @Nullable
+    MicroClock applicationClock() {
+        return settings.typed().redis().usesApplicationClock() ? clock : null;
+    }
+
+    MicroClock storeClock() {
+        return applicationClock() == null ? MicroClock.of(Clock.systemUTC()) : clock;
+    }
+
+    public MicroClock intervalClock() {
+        return applicationClock() == null ? MicroClock.monotonic() : clock;
+    }
+
+    /** For a server that requests wait for. */
+    ServerSettings server(Diagnosis diagnosis, List<LongConsumer> latencyListeners) {
+        LongConsumer latencyNanos = nanos -> latencyListeners.forEach(listener -> listener.accept(nanos));
+        return server(
+                settings.timeout(),
+                "Each rule follows its on-failure policy until it is back.",
+                diagnosis,
+                latencyNanos,
+                events::countOutage);
+    }
+
+    public ServerSettings server(
+            Duration timeout, String consequence, Diagnosis diagnosis, LongConsumer latencyNanos, IntConsumer outages) {
+        return new ServerSettings(
+                timeout,
+                new CohortTimeouts(timeout, threads.timers()),
+                name -> new Breaker(name, consequence, timeout, diagnosis, outages),
+                latencyNanos,
+                slots::reconnected,
+                threads.callbacks()::gather,
+                new LoopBursts());
+    }
+
+    /** A node with a fixed number still beats, so that those without one count it. */
+    Heartbeat heartbeat(Pulse pulse, Supplier<List<String>> liveNodes, Diagnosis diagnosis, ListableBeanFactory beans) {
+        String mainClass = settings.isNamed() ? null : mainClass(beans);
+        UnnamedApplication unnamed = mainClass == null ? null : new UnnamedApplication(mainClass, liveNodes);
+        Heartbeat heartbeat = lifecycle.run(new Heartbeat(pulse, activity.watch(), diagnosis, losses, unnamed));
+        if (settings.instances() == null && !heartbeat.hasCounted()) {
+            LogFactory.getLog(SharedStoreFactory.class)
+                    .info(
+                            "This node can't count the others yet, so until it has, on-failure: local takes it for one of "
+                                    + heartbeat.nodes() + ". To give the true number, set ratelimit.instances.");
+        }
+        return heartbeat;
+    }
+
+    /** The one with {@code @SpringBootApplication}. Unlike the class that has {@code main}, it is the same in a test and in a WAR. */
+    private static @Nullable String mainClass(ListableBeanFactory beans) {
+        return Stream.of(beans.getBeanDefinitionNames())
+                .filter(name -> beans.findAnnotationOnBean(name, SpringBootConfiguration.class, false) != null
+                        || beans.findAnnotationOnBean(name, EnableAutoConfiguration.class, false) != null)
+                .findFirst()
+                .map(name -> beans.getType(name, false))
+                .map(type -> ClassUtils.getUserClass(type).getName())
+                .orElse(null);
+    }
+
+    IntSupplier instances(Heartbeat heartbeat) {
+        Integer fixed = settings.instances();
+        return fixed == null ? heartbeat::nodes : () -> fixed;
+    }
+
+    SharedStore store(Backend backend, Verdict.Source source, IntSupplier instances) {
+        return new SharedStore(
+                backend,
+                new RememberedRefusals(intervalClock(), settings.typed().rememberRefusals()),
+                new Backstop(memory, clock, intervalClock(), instances, slots),
+                slots,
+                source);
+    }
+}
