@@ -10,16 +10,16 @@ import dev.ratelimit.internal.batch.ServerSettings;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.engine.Notices;
+import dev.ratelimit.internal.engine.EventDetector;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.Router;
-import dev.ratelimit.internal.engine.SlotKeeper;
-import dev.ratelimit.internal.engine.WaitingLines;
+import dev.ratelimit.internal.engine.SlotRenewer;
+import dev.ratelimit.internal.engine.WaitQueues;
 import dev.ratelimit.internal.engine.WaitingRoom;
-import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.failure.Breaker;
-import dev.ratelimit.internal.failure.CohortTimeouts;
-import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.failure.GroupedTimeouts;
+import dev.ratelimit.internal.failure.LocalFallback;
+import dev.ratelimit.internal.failure.StoreProblems;
 import dev.ratelimit.internal.fairness.FairShares;
 import dev.ratelimit.internal.fairness.Sharing;
 import dev.ratelimit.internal.lease.LeasedRule;
@@ -37,22 +37,22 @@ import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.RuleExtension;
 import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
+import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Extension;
-import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.shared.RememberedRefusals;
 import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
-import dev.ratelimit.internal.store.Bursts;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.CommandGrouping;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
@@ -92,13 +92,13 @@ final class Wiring {
         Warnings warnings = new Warnings();
         Budgets budgets = new Budgets("sim", ZoneOffset.UTC, extensions);
         Rulebook rulebook = new Rulebook(Map.of("api", ruleOf(setup)), budgets, warnings);
-        Orders orders = new Orders(rulebook, CALLERS, (address, bits) -> address, clock, clock);
+        AccessList orders = new AccessList(rulebook, CALLERS, (address, bits) -> address, clock, clock);
         BudgetSelector selector = new BudgetSelector(null, () -> null, clock, warnings);
         Router router = new Router(new Stores(store));
         WaitingRoom room = new WaitingRoom(setup.maxWaiting(), timers);
-        Notices notices = new Notices(new BucketAdmin(router.stores()), clock, event -> {});
-        SlotKeeper keeper = new SlotKeeper(router, slots, degraded);
-        Engine engine = new Engine(router, room, new WaitingLines(room), keeper, new RefusedCallers(), notices, null);
+        EventDetector notices = new EventDetector(new BucketAdmin(router.stores()), clock, event -> {});
+        SlotRenewer keeper = new SlotRenewer(router, slots, degraded);
+        Engine engine = new Engine(router, room, new WaitQueues(room), keeper, new RefusedCallers(), notices, null);
         this.rule = rulebook.get("api");
         this.claims = new Claims(CALLERS, selector, extensions, orders, null, new Activity());
         this.accounts = new Account.Opener(engine, TIMEOUT);
@@ -115,7 +115,8 @@ final class Wiring {
         MicroClock intervals = MicroClock.monotonic();
         Remote server = new Remote(connector, timers, slots);
         server.start();
-        Backstop backstop = new Backstop(new MemoryBackend(clock, CAPACITY), clock, intervals, setup::nodes, slots);
+        LocalFallback backstop =
+                new LocalFallback(new MemoryBackend(clock, CAPACITY), clock, intervals, setup::nodes, slots);
         RememberedRefusals refusals = new RememberedRefusals(intervals, setup.remembersRefusals());
         SharedStore store = new SharedStore(server, refusals, backstop, slots, Verdict.Source.REDIS);
         Leases leases = new Leases(store, intervals, setup::nodes);
@@ -131,13 +132,13 @@ final class Wiring {
 
     /** It cancels each future that it is given, unless that completes in time. */
     static Consumer<CompletableFuture<?>> timeouts() {
-        return new CohortTimeouts(TIMEOUT, new Timers())::limit;
+        return new GroupedTimeouts(TIMEOUT, new Timers())::limit;
     }
 
     /** As {@code acquireAsync} does. */
     CodeDecision ask(String caller, long cost) {
         CodeDecision decision = new CodeDecision(accounts.ofCall(), CodeDecision.Patience.CALLS_BACK);
-        Terms terms = new Terms(() -> List.of(Callers.given(caller)), () -> cost, null, null);
+        CallOptions terms = new CallOptions(() -> List.of(Callers.given(caller)), () -> cost, null, null);
         decision.ask(claims.of(rule, new CallerContext() {}, terms));
         return decision;
     }
@@ -194,8 +195,8 @@ final class Wiring {
                     "the store",
                     new ServerSettings(
                             TIMEOUT,
-                            new CohortTimeouts(TIMEOUT, timers),
-                            name -> new Breaker(name, "", TIMEOUT, new Diagnosis(), change -> {}),
+                            new GroupedTimeouts(TIMEOUT, timers),
+                            name -> new Breaker(name, "", TIMEOUT, new StoreProblems(), change -> {}),
                             nanos -> {},
                             slots::reconnected,
                             Runnable::run,
@@ -226,7 +227,7 @@ final class Wiring {
         }
     }
 
-    private static final class NoBursts implements Bursts {
+    private static final class NoBursts implements CommandGrouping {
         @Override
         public boolean isGathering() {
             return false;

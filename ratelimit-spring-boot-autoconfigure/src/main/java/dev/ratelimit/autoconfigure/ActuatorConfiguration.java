@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.actuate.AccessTargets;
 import dev.ratelimit.internal.actuate.BillingOperations;
 import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
 import dev.ratelimit.internal.actuate.CallerNames;
@@ -8,7 +9,6 @@ import dev.ratelimit.internal.actuate.CallersEndpoint;
 import dev.ratelimit.internal.actuate.InsightOperations;
 import dev.ratelimit.internal.actuate.KnownFields;
 import dev.ratelimit.internal.actuate.Operations;
-import dev.ratelimit.internal.actuate.OrderedCallers;
 import dev.ratelimit.internal.actuate.ProbeRoutes;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitHealth;
@@ -28,13 +28,13 @@ import dev.ratelimit.internal.insight.wiring.InsightConfiguration;
 import dev.ratelimit.internal.region.Regions;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Claims;
-import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.Settings;
-import dev.ratelimit.internal.store.Losses;
+import dev.ratelimit.internal.store.DataLoss;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.stores.OpenStores;
 import java.util.List;
@@ -139,7 +139,7 @@ final class ActuatorConfiguration {
                 Regions regions,
                 OpenStores storage,
                 StoreStatus status,
-                Losses losses) {
+                DataLoss losses) {
             return new RateLimitMetrics(rulebook, pools, regions, status, losses, storage.latencyListeners());
         }
     }
@@ -207,10 +207,10 @@ final class ActuatorConfiguration {
         CallersEndpoint rateLimitCallersEndpoint(
                 Operations operations,
                 InsightOperations insight,
-                Orders orders,
+                AccessList orders,
                 InsightConfiguration.Watch watch,
                 Times times) {
-            OrderedCallers targets = new OrderedCallers(
+            AccessTargets targets = new AccessTargets(
                     operations.rulebook(), operations.names(), ClientAddresses::rangeOf, ClientAddresses::isAddress);
             return new CallersEndpoint(
                     new CallerOperations(operations, insight, orders, targets, watch.reveal()), times);

@@ -16,11 +16,11 @@ import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.config.FeatureReader;
 import dev.ratelimit.internal.engine.Engine;
+import dev.ratelimit.internal.engine.EventDetector;
 import dev.ratelimit.internal.engine.Events;
-import dev.ratelimit.internal.engine.Notices;
 import dev.ratelimit.internal.engine.RefusedCallers;
-import dev.ratelimit.internal.engine.SlotKeeper;
-import dev.ratelimit.internal.engine.WaitingLines;
+import dev.ratelimit.internal.engine.SlotRenewer;
+import dev.ratelimit.internal.engine.WaitQueues;
 import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.internal.host.Host;
 import dev.ratelimit.internal.http.ClientAddresses;
@@ -32,11 +32,11 @@ import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.OriginAccessor;
 import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Extension;
-import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.ConfiguredRules;
@@ -44,8 +44,8 @@ import dev.ratelimit.internal.settings.KeyParts;
 import dev.ratelimit.internal.settings.RuleReloader;
 import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.DataLoss;
 import dev.ratelimit.internal.store.HealthSource;
-import dev.ratelimit.internal.store.Losses;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.stores.LimiterLifecycle;
@@ -128,8 +128,8 @@ final class EngineConfiguration {
     }
 
     @Bean
-    Losses rateLimitLosses(Warnings warnings) {
-        return new Losses(warnings);
+    DataLoss rateLimitLosses(Warnings warnings) {
+        return new DataLoss(warnings);
     }
 
     @Bean
@@ -158,7 +158,7 @@ final class EngineConfiguration {
             LimiterLifecycle lifecycle,
             Threads threads,
             Activity activity,
-            Losses losses,
+            DataLoss losses,
             Events events) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
         MemoryBackend memory = new MemoryBackend(clock, settings.memoryCapacity(), losses::evicted);
@@ -194,14 +194,14 @@ final class EngineConfiguration {
     }
 
     @Bean(destroyMethod = "")
-    Overrides rateLimitOverrides(OpenStores storage, Rulebook rulebook, Orders orders, LimiterLifecycle lifecycle) {
+    Overrides rateLimitOverrides(OpenStores storage, Rulebook rulebook, AccessList orders, LimiterLifecycle lifecycle) {
         return lifecycle.run(
                 new Overrides(storage.home().overrides(), rulebook, orders, storage.intervalClock(), storage.clock()));
     }
 
     @Bean
-    Orders rateLimitOrders(Rulebook rulebook, Callers callers, ClientAddresses addresses, OpenStores storage) {
-        return new Orders(rulebook, callers, addresses::networkOf, storage.intervalClock(), storage.clock());
+    AccessList rateLimitOrders(Rulebook rulebook, Callers callers, ClientAddresses addresses, OpenStores storage) {
+        return new AccessList(rulebook, callers, addresses::networkOf, storage.intervalClock(), storage.clock());
     }
 
     @Bean
@@ -223,7 +223,7 @@ final class EngineConfiguration {
             List<Extension> extensions,
             StoreStatus status,
             Overrides overrides,
-            Orders orders,
+            AccessList orders,
             InsightConfiguration.Watch watch,
             Activity activity) {
         return new Claims(
@@ -241,8 +241,8 @@ final class EngineConfiguration {
     }
 
     @Bean(destroyMethod = "")
-    SlotKeeper rateLimitSlotKeeper(OpenStores storage, StoreStatus status, LimiterLifecycle lifecycle) {
-        return lifecycle.run(new SlotKeeper(storage.router(), storage.slots(), status.degraded()));
+    SlotRenewer rateLimitSlotKeeper(OpenStores storage, StoreStatus status, LimiterLifecycle lifecycle) {
+        return lifecycle.run(new SlotRenewer(storage.router(), storage.slots(), status.degraded()));
     }
 
     @Bean(destroyMethod = "")
@@ -272,7 +272,7 @@ final class EngineConfiguration {
             Settings settings,
             OpenStores storage,
             WaitingRoom room,
-            SlotKeeper slots,
+            SlotRenewer slots,
             RefusedCallers refused,
             InsightConfiguration.Watch watch,
             Events events,
@@ -280,9 +280,9 @@ final class EngineConfiguration {
             Environment environment) {
         // Started after the stores, so that it stops before them.
         lifecycle.<Service>run(() -> events.drain(Host.shutdownTime(environment).dividedBy(5)));
-        Notices notices = new Notices(storage.admin(), storage.intervalClock(), events::offer);
+        EventDetector notices = new EventDetector(storage.admin(), storage.intervalClock(), events::offer);
         Engine engine =
-                new Engine(storage.router(), room, new WaitingLines(room), slots, refused, notices, watch.insight());
+                new Engine(storage.router(), room, new WaitQueues(room), slots, refused, notices, watch.insight());
         return new Account.Opener(engine, settings.timeout());
     }
 

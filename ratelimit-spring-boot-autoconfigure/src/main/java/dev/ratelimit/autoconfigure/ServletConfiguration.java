@@ -1,6 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.http.RouteRules;
@@ -105,14 +105,14 @@ final class ServletConfiguration {
     @ConditionalOnMissingBean(name = "rateLimitFilterBeforeSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterBeforeSecurity(
             ServletRules entrance, OpenConnections connections, Environment environment) {
-        return register(new RateLimitFilter(Stage.BEFORE_SECURITY, entrance, connections), environment, -1);
+        return register(new RateLimitFilter(FilterStage.BEFORE_SECURITY, entrance, connections), environment, -1);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterAfterSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterAfterSecurity(
             ServletRules entrance, OpenConnections connections, Environment environment) {
-        return register(new RateLimitFilter(Stage.AFTER_SECURITY, entrance, connections), environment, 1);
+        return register(new RateLimitFilter(FilterStage.AFTER_SECURITY, entrance, connections), environment, 1);
     }
 
     private static FilterRegistrationBean<RateLimitFilter> register(

@@ -1,7 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.host.Host;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.RouteRules;
@@ -61,13 +61,13 @@ final class WebFluxConfiguration {
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitWebFilterBeforeSecurity")
     RateLimitWebFilter rateLimitWebFilterBeforeSecurity(ReactiveRules entrance, Origins origins) {
-        return new RateLimitWebFilter(Stage.BEFORE_SECURITY, entrance, origins);
+        return new RateLimitWebFilter(FilterStage.BEFORE_SECURITY, entrance, origins);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitWebFilterAfterSecurity")
     RateLimitWebFilter rateLimitWebFilterAfterSecurity(ReactiveRules entrance, Origins origins) {
-        return new RateLimitWebFilter(Stage.AFTER_SECURITY, entrance, origins);
+        return new RateLimitWebFilter(FilterStage.AFTER_SECURITY, entrance, origins);
     }
 
     @Bean

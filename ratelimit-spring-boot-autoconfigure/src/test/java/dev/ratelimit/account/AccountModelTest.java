@@ -6,23 +6,23 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entrance;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.account.Outcome;
-import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.engine.Notices;
+import dev.ratelimit.internal.engine.EventDetector;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.Router;
-import dev.ratelimit.internal.engine.SlotKeeper;
-import dev.ratelimit.internal.engine.WaitingLines;
+import dev.ratelimit.internal.engine.SlotRenewer;
+import dev.ratelimit.internal.engine.WaitQueues;
 import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.internal.memory.MemoryStore;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
@@ -78,7 +78,7 @@ class AccountModelTest {
         }
 
         @Override
-        public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
+        public void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
             if (holdsNext) {
                 holdsNext = false;
                 held = () -> memory.acquire(claims, asker, then);
@@ -113,16 +113,16 @@ class AccountModelTest {
     private final WaitingRoom room = new WaitingRoom(1, new Timers());
 
     @AutoClose
-    private final SlotKeeper slots = new SlotKeeper(router, new SharedSlots(), () -> false);
+    private final SlotRenewer slots = new SlotRenewer(router, new SharedSlots(), () -> false);
 
     private final Account.Opener accounts = new Account.Opener(
             new Engine(
                     router,
                     room,
-                    new WaitingLines(room),
+                    new WaitQueues(room),
                     slots,
                     new RefusedCallers(),
-                    new Notices(new BucketAdmin(router.stores()), MicroClock.monotonic(), event -> {}),
+                    new EventDetector(new BucketAdmin(router.stores()), MicroClock.monotonic(), event -> {}),
                     null),
             Duration.ofSeconds(1));
     private int callers;
@@ -181,7 +181,7 @@ class AccountModelTest {
             this.status = status;
             store.memory.decideAlone(List.of(claim.with(claim.budget().withoutSlots(), usedBefore)));
             store.holdsNext = true;
-            this.entry = account.enter(Stage.BEFORE_SECURITY, List.of(claim));
+            this.entry = account.enter(FilterStage.BEFORE_SECURITY, List.of(claim));
         }
 
         void on(Event event) {

@@ -8,7 +8,7 @@ import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Increment;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RecordAccess;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import dev.ratelimit.testing.StoreKind;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
@@ -33,7 +33,7 @@ class CounterContractTest {
         try (Backends backends = new Backends()) {
             Random random = new Random(Integer.getInteger("seed", 0));
             String caller = UUID.randomUUID().toString();
-            Stored last = new Stored(0, 0, Stored.NONE, Stored.NONE);
+            StoredRecord last = new StoredRecord(0, 0, StoredRecord.NONE, StoredRecord.NONE);
             for (int step = 0; step < 1_500; step++) {
                 long now = backends.nowMicros().addAndGet(random.nextInt(10) == 0 ? random.nextInt(25) * SECOND : 0);
                 Command command =
@@ -44,7 +44,7 @@ class CounterContractTest {
                         .isEqualTo(shown(command, expected));
                 if (command.steps().get(0).bucket() instanceof RecordAccess access
                         && !(access.action() instanceof RecordAccess.Write)) {
-                    last = Stored.in(expected.get(0));
+                    last = StoredRecord.in(expected.get(0));
                 }
                 outcomes.add(command.op()
                         + (expected.isEmpty()
@@ -62,7 +62,7 @@ class CounterContractTest {
                         "RECORD LATER");
     }
 
-    private static RecordAccess access(Random random, Stored last, long now) {
+    private static RecordAccess access(Random random, StoredRecord last, long now) {
         List<BoundedCounter.Entry> fenced =
                 List.of(new BoundedCounter.Entry(random.nextInt(8), BoundedCounter.FENCED, 0, 0, 0));
         byte[] counter = BoundedCounter.of(
@@ -83,8 +83,8 @@ class CounterContractTest {
                 new RecordAccess.Write(
                         Arrays.copyOf(last.record(), Math.min(4, last.record().length)),
                         last.counter(),
-                        deletes ? Stored.NONE : ("" + random.nextLong()).getBytes(StandardCharsets.UTF_8),
-                        deletes ? Stored.NONE : counter,
+                        deletes ? StoredRecord.NONE : ("" + random.nextLong()).getBytes(StandardCharsets.UTF_8),
+                        deletes ? StoredRecord.NONE : counter,
                         100_000 * SECOND);
         };
         return new RecordAccess("record", "counter", action);
@@ -117,7 +117,7 @@ class CounterContractTest {
     private static List<String> shown(Command command, List<Reading> readings) {
         return readings.stream()
                 .map(reading -> {
-                    if (!(reading.detail() instanceof Stored stored)) {
+                    if (!(reading.detail() instanceof StoredRecord stored)) {
                         return reading.toString();
                     }
                     int length =

@@ -3,7 +3,7 @@ package dev.ratelimit.contract;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.internal.engine.SlotKeeper;
+import dev.ratelimit.internal.engine.SlotRenewer;
 import dev.ratelimit.testing.FaultyLink;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
@@ -33,7 +33,7 @@ class DistantRedisTest {
         try (Node node = distantNode()) {
             CompletableFuture<Long> refused = CompletableFuture.supplyAsync(() -> refusedOf(40_000, node));
             while (!refused.isDone()) {
-                node.bean(SlotKeeper.class).renew();
+                node.bean(SlotRenewer.class).renew();
             }
             assertThat(refused.join()).isZero();
         }

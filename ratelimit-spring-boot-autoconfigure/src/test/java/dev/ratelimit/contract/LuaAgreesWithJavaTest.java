@@ -9,8 +9,8 @@ import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
 import dev.ratelimit.internal.store.FairBucket;
+import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.LimitBucket;
-import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.testing.StoreKind;
@@ -122,7 +122,7 @@ class LuaAgreesWithJavaTest {
     void onMarksBesideABan(boolean reserves) {
         Random random = new Random(1);
         String caller = UUID.randomUUID().toString();
-        MarkBucket marks = new MarkBucket("marks", reserves);
+        InFlightBucket marks = new InFlightBucket("marks", reserves);
         Bucket held = LimitBucket.of("marks", "", Kind.SLOTS, marks.limit(), 0, ZoneOffset.UTC);
         Bucket rate = Backends.bucket(Kind.SLIDING_LOG, 4, 4, 20_000_000, 0);
         List<Bucket> buckets = List.of(rate, marks, Backends.bucket(Kind.BAN, 1, 1, 2_000_000, 0));

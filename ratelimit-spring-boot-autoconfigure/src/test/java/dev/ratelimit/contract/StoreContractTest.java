@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.ratelimit.Decision;
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.Quota;
-import dev.ratelimit.internal.engine.SlotKeeper;
+import dev.ratelimit.internal.engine.SlotRenewer;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
@@ -242,7 +242,7 @@ class StoreContractTest {
     @Test
     void aSlotLapsesUnlessItsNodeRenewsIt() {
         rule("limit: 1 concurrent");
-        SlotKeeper slots = nodes.get(0).bean(SlotKeeper.class);
+        SlotRenewer slots = nodes.get(0).bean(SlotRenewer.class);
         try (Decision running = ask(1)) {
             for (int i = 0; i < 5; i++) {
                 clock.advanceMillis(10_000);

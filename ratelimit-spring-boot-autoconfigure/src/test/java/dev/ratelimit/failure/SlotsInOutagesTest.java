@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.internal.engine.SlotKeeper;
+import dev.ratelimit.internal.engine.SlotRenewer;
 import dev.ratelimit.testing.FaultyLink;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
@@ -103,7 +103,7 @@ class SlotsInOutagesTest {
                     .map(CompletableFuture::join)
                     .toList();
             clock.advanceMillis(10_000);
-            node.bean(SlotKeeper.class).renew();
+            node.bean(SlotRenewer.class).renew();
             clock.advanceMillis(10_000);
             assertThat(IntStream.range(0, 12)
                             .mapToObj(i -> node.left("wide", "key=k" + i).get(0)))

@@ -163,11 +163,12 @@ class InsightTest {
             assertThat(InsightTest.<Integer>json(
                             node, "/actuator/ratelimitcallers?caller=" + caller, "$.refusals[0].count"))
                     .isOne();
-            OrdersTest.post(
+            AccessListTest.post(
                     node, AT + "/secret", "{'caller': 'header:Key=hunter2', 'limit': '9/day', 'reason': 'a trial'}");
-            OrdersTest.post(
+            AccessListTest.post(
                     node, AT + "/api", "{'caller': 'header:User=ann', 'limit': '9/min', 'expiresAt': '2030-01-08'}");
-            OrdersTest.post(node, "/actuator/ratelimitcallers", "{'caller': 'header:Key=hunter2', 'action': 'block'}");
+            AccessListTest.post(
+                    node, "/actuator/ratelimitcallers", "{'caller': 'header:Key=hunter2', 'action': 'block'}");
             assertThat(node.get(AT).body()
                             + node.get("/actuator/ratelimitcallers").body())
                     .contains(
@@ -215,7 +216,7 @@ class InsightTest {
             node.get("/open", "User", "ann");
             assertThat(node.count("ratelimit.decisions", "rule", "open")).isZero();
             assertThat(node.get(AT + "/api/top").body()).contains("ratelimit.insight.enabled=true");
-            assertThat(OrdersTest.post(node, AT + "/api", "{'caller': 'header:User=ann', 'limit': '9/min'}")
+            assertThat(AccessListTest.post(node, AT + "/api", "{'caller': 'header:User=ann', 'limit': '9/min'}")
                             .body())
                     .contains("\"caller\":\"digest=");
         }

@@ -3,9 +3,9 @@ package dev.ratelimit.testing;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.batch.ServerSettings;
 import dev.ratelimit.internal.failure.Breaker;
-import dev.ratelimit.internal.failure.CohortTimeouts;
-import dev.ratelimit.internal.failure.Diagnosis;
-import dev.ratelimit.internal.origin.LoopBursts;
+import dev.ratelimit.internal.failure.GroupedTimeouts;
+import dev.ratelimit.internal.failure.StoreProblems;
+import dev.ratelimit.internal.origin.EventLoopGrouping;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
 import dev.ratelimit.internal.redis.transport.RedisSettings;
@@ -30,11 +30,11 @@ public final class DirectRedis {
     public static ServerSettings serverSettings() {
         return new ServerSettings(
                 TIMEOUT,
-                new CohortTimeouts(TIMEOUT, TIMERS),
-                server -> new Breaker(server, "", TIMEOUT, new Diagnosis(), change -> {}),
+                new GroupedTimeouts(TIMEOUT, TIMERS),
+                server -> new Breaker(server, "", TIMEOUT, new StoreProblems(), change -> {}),
                 nanos -> {},
                 () -> {},
                 Runnable::run,
-                new LoopBursts());
+                new EventLoopGrouping());
     }
 }

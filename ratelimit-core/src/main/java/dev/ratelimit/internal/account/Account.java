@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * would have begun, and the filter's 1 would have been refunded.
  *
  * <p>Most requests pass one entrance and are never refunded. So the account keeps that one entry as it is, and opens
- * its {@link Books} only when something more happens.
+ * its {@link AccountState} only when something more happens.
  */
 @SuppressWarnings("FutureReturnValueIgnored") // An entry carries its own outcome.
 public final class Account {
@@ -43,11 +43,11 @@ public final class Account {
 
         /** {@code isWatched} promises a call of {@link Account#ended}. */
         public Account ofRequest(boolean isWatched) {
-            return new Account(this, isWatched ? Phase.ARRIVED : Phase.UNWATCHED);
+            return new Account(this, isWatched ? RequestPhase.ARRIVED : RequestPhase.UNWATCHED);
         }
 
         public Account ofCall() {
-            return new Account(this, Phase.NO_REQUEST);
+            return new Account(this, RequestPhase.NO_REQUEST);
         }
     }
 
@@ -56,9 +56,9 @@ public final class Account {
 
     private final Opener opener;
     // Guarded by this. Whether it is a request never changes.
-    private Phase phase;
+    private RequestPhase phase;
     private @Nullable Entry only;
-    private @Nullable Books books;
+    private @Nullable AccountState books;
     private @Nullable Outcome ending;
     private boolean isProxied;
 
@@ -67,7 +67,7 @@ public final class Account {
     private volatile long skipsStoreUntilNanos;
     private volatile Set<Verdict.Source> silentStores = Set.of();
 
-    private Account(Opener opener, Phase phase) {
+    private Account(Opener opener, RequestPhase phase) {
         this.opener = opener;
         this.phase = phase;
     }
@@ -76,12 +76,12 @@ public final class Account {
         return opener.engine();
     }
 
-    Phase phase() {
+    RequestPhase phase() {
         return phase;
     }
 
     boolean isRequest() {
-        return phase != Phase.NO_REQUEST;
+        return phase != RequestPhase.NO_REQUEST;
     }
 
     public void markHttp() {
@@ -94,16 +94,16 @@ public final class Account {
     }
 
     public synchronized boolean hasEnded() {
-        return phase == Phase.ENDED || wasCutShort();
+        return phase == RequestPhase.ENDED || wasCutShort();
     }
 
     /** Whether its handler has begun, and it has not ended yet. */
     public synchronized boolean hasBegun() {
-        return phase == Phase.BEGAN;
+        return phase == RequestPhase.BEGAN;
     }
 
     public synchronized boolean wasCutShort() {
-        return phase == Phase.CUT_SHORT;
+        return phase == RequestPhase.CUT_SHORT;
     }
 
     /**
@@ -114,7 +114,7 @@ public final class Account {
     @SuppressWarnings({"unchecked", "NullAway"}) // An entry that needs no books has no null among them.
     public Entry enter(Entrance entrance, List<? extends @Nullable Claim> given) {
         List<? extends @Nullable Claim> claims =
-                isHttp && entrance instanceof Stage ? reservingWhatWillBeSettled(given) : given;
+                isHttp && entrance instanceof FilterStage ? reservingWhatWillBeSettled(given) : given;
         Entry entry = new Entry(this, entrance, claims);
         if (keepsAsOnly(entry)) {
             opener.engine().decide((List<Claim>) claims, entry);
@@ -142,7 +142,8 @@ public final class Account {
 
     private synchronized boolean keepsAsOnly(Entry entry) {
         // A filter names each rule once, but a method may name one twice.
-        boolean keeps = only == null && books == null && (entry.entrance instanceof Stage || entry.claims.size() == 1);
+        boolean keeps =
+                only == null && books == null && (entry.entrance instanceof FilterStage || entry.claims.size() == 1);
         for (Claim claim : entry.claims) {
             keeps &= claim != null && claim.budget().isPlain() && !claim.stated() && !claim.isEstimate();
         }
@@ -162,9 +163,9 @@ public final class Account {
     }
 
     /** Call it under the lock. */
-    Books books() {
+    AccountState books() {
         if (books == null) {
-            books = new Books(this, only);
+            books = new AccountState(this, only);
         }
         return books;
     }
@@ -264,7 +265,7 @@ public final class Account {
         return work;
     }
 
-    synchronized void advance(Phase next) {
+    synchronized void advance(RequestPhase next) {
         phase = phase.towards(next);
     }
 
@@ -280,7 +281,7 @@ public final class Account {
 
     /** The handler's body begins. */
     public synchronized void began() {
-        phase = phase.towards(Phase.BEGAN);
+        phase = phase.towards(RequestPhase.BEGAN);
     }
 
     /** The request has come to a gateway's route, whose work no entrance sees begin. */
@@ -289,7 +290,7 @@ public final class Account {
     }
 
     private boolean hasReachedNoHandler() {
-        return isHttp && !isProxied && phase.isOpen() && phase != Phase.BEGAN;
+        return isHttp && !isProxied && phase.isOpen() && phase != RequestPhase.BEGAN;
     }
 
     /** Whether an HTTP request that ends so was served by nothing. A filter may serve one by itself, but then with no error or redirect. */
@@ -299,7 +300,7 @@ public final class Account {
 
     /** The handler's own annotation refused it. */
     public void handlerRefused() {
-        advance(Phase.HANDLER_REFUSED);
+        advance(RequestPhase.HANDLER_REFUSED);
     }
 
     /** The request is answered with a refusal. It costs nothing, unless its handler had begun. */
@@ -310,7 +311,7 @@ public final class Account {
     /** As {@link #ended} for a request that was answered, if its outcome can't matter. Otherwise it returns false. */
     public synchronized boolean endedPlainly() {
         boolean isPlain = books == null && !(only != null && hasReachedNoHandler() && only.hasCounter());
-        phase = isPlain ? phase.towards(Phase.ENDED) : phase;
+        phase = isPlain ? phase.towards(RequestPhase.ENDED) : phase;
         return isPlain;
     }
 
@@ -324,7 +325,7 @@ public final class Account {
         lastSteps.forEach(step -> step.accept(outcome));
         return amend(outbox -> {
             books().close(outcome, outbox);
-            advance(outcome.isCutShort() ? Phase.CUT_SHORT : Phase.ENDED);
+            advance(outcome.isCutShort() ? RequestPhase.CUT_SHORT : RequestPhase.ENDED);
         });
     }
 

@@ -53,7 +53,7 @@ final class Charge {
     boolean isProvisional;
 
     private State state = State.HELD;
-    private Ending ending = Ending.NEVER_BEGAN;
+    private RuleOutcome ending = RuleOutcome.NEVER_BEGAN;
 
     /** Begins with one holder, and {@code units} of what the verdict granted. */
     Charge(Verdict verdict, long units) {
@@ -104,7 +104,7 @@ final class Charge {
         if (--holders > 0 || state == State.GONE) {
             return;
         }
-        if (rule().resetOnSuccess() && ending == Ending.SUCCEEDED) {
+        if (rule().resetOnSuccess() && ending == RuleOutcome.SUCCEEDED) {
             take(units, (part, taken) -> {});
             outbox.add(engine -> engine.amend(verdict, Amendment.CLEAR));
             state = State.GONE;

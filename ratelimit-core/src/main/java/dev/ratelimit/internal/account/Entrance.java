@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.account;
 
 /** Where an entry came in. */
-public sealed interface Entrance permits Stage, Entrance.Annotated, Entrance.Work {
+public sealed interface Entrance permits FilterStage, Entrance.Annotated, Entrance.Work {
     /** An annotated method of one bean class. Its identity tells a further call from the first. */
     non-sealed interface Annotated extends Entrance {}
 

@@ -35,7 +35,7 @@ public final class Entry extends PendingDecision {
 
     // Guarded by the account's lock. An entry that is not in the books has no bills, holds or slots.
     State state = State.DECIDING;
-    List<Bill> bills = List.of();
+    List<ChargePlan> bills = List.of();
     List<Hold> holds = List.of();
     List<Slot> slots = List.of();
 

@@ -3,8 +3,8 @@ package dev.ratelimit.internal.account;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,7 +27,7 @@ final class Outbox {
         amendments.add(amendment);
     }
 
-    void ask(List<Claim> claims, Asker asker) {
+    void ask(List<Claim> claims, DecisionListener asker) {
         questions.add(engine -> engine.decide(claims, asker));
     }
 

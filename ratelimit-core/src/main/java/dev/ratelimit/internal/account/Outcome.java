@@ -8,7 +8,7 @@ import dev.ratelimit.internal.rule.Rule;
  *
  * @param usual what it means to a rule with no {@code failure-statuses}
  */
-public record Outcome(int status, Ending usual, Login login) {
+public record Outcome(int status, RuleOutcome usual, Login login) {
     /** What the check of its credentials has made known. */
     public enum Login {
         /** Only the status tells. */
@@ -22,10 +22,10 @@ public record Outcome(int status, Ending usual, Login login) {
     private static final int UNAUTHORIZED = 401;
 
     public static final Outcome RETURNED = answered(200);
-    public static final Outcome CUT_SHORT = new Outcome(0, Ending.CUT_SHORT);
-    static final Outcome NEVER_BEGAN = new Outcome(0, Ending.NEVER_BEGAN);
+    public static final Outcome CUT_SHORT = new Outcome(0, RuleOutcome.CUT_SHORT);
+    static final Outcome NEVER_BEGAN = new Outcome(0, RuleOutcome.NEVER_BEGAN);
 
-    public Outcome(int status, Ending usual) {
+    public Outcome(int status, RuleOutcome usual) {
         this(status, usual, Login.UNSEEN);
     }
 
@@ -34,12 +34,12 @@ public record Outcome(int status, Ending usual, Login login) {
     }
 
     public static Outcome answered(int status) {
-        return new Outcome(status, status >= 400 ? Ending.FAILED : Ending.SUCCEEDED);
+        return new Outcome(status, status >= 400 ? RuleOutcome.FAILED : RuleOutcome.SUCCEEDED);
     }
 
     /** An exception or a failed login, whatever status it was answered with. */
     public static Outcome failed(int status) {
-        return new Outcome(status, Ending.FAILED);
+        return new Outcome(status, RuleOutcome.FAILED);
     }
 
     /**
@@ -52,7 +52,7 @@ public record Outcome(int status, Ending usual, Login login) {
     }
 
     public boolean isFailure() {
-        return usual == Ending.FAILED;
+        return usual == RuleOutcome.FAILED;
     }
 
     public boolean isServerError() {
@@ -64,12 +64,12 @@ public record Outcome(int status, Ending usual, Login login) {
     }
 
     public boolean isCutShort() {
-        return usual == Ending.CUT_SHORT;
+        return usual == RuleOutcome.CUT_SHORT;
     }
 
     /** For a success that is no login, as a preflight's is, and so clears no count. */
     public Outcome provingNothing() {
-        return usual == Ending.SUCCEEDED ? new Outcome(status, Ending.PROVED_NOTHING, login) : this;
+        return usual == RuleOutcome.SUCCEEDED ? new Outcome(status, RuleOutcome.PROVED_NOTHING, login) : this;
     }
 
     /** Whether the status is one that the limiter refuses with. */
@@ -77,17 +77,17 @@ public record Outcome(int status, Ending usual, Login login) {
         return status == 429 || status == 503 || status == 403;
     }
 
-    Ending under(Rule rule) {
+    RuleOutcome under(Rule rule) {
         FailureStatuses failures = rule.failureStatuses();
         if ((failures == null && !rule.guardsLogin()) || status == 0) {
             return usual;
         }
         if (rule.guardsLogin() && login != Login.UNSEEN) {
-            return login == Login.REJECTED ? Ending.FAILED : Ending.PROVED_NOTHING;
+            return login == Login.REJECTED ? RuleOutcome.FAILED : RuleOutcome.PROVED_NOTHING;
         }
         boolean isListed =
                 (rule.guardsLogin() && status == UNAUTHORIZED) || (failures != null && failures.include(status));
         // An error that is not listed must not clear a guesser's count.
-        return isListed ? Ending.FAILED : usual == Ending.FAILED ? Ending.PROVED_NOTHING : usual;
+        return isListed ? RuleOutcome.FAILED : usual == RuleOutcome.FAILED ? RuleOutcome.PROVED_NOTHING : usual;
     }
 }

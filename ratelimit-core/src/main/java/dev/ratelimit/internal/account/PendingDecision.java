@@ -4,7 +4,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.internal.engine.VerdictView;
-import dev.ratelimit.internal.store.Asker;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.Verdict;
 import java.beans.Transient;
 import java.util.concurrent.CompletableFuture;
@@ -14,7 +14,7 @@ import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /** A decision that may not have come yet, and the ways to wait for it. It has one listener at most. */
-public abstract class PendingDecision extends VerdictView implements Asker {
+public abstract class PendingDecision extends VerdictView implements DecisionListener {
     @SuppressWarnings("UnnecessaryLambda") // Its identity is the marker.
     private static final Runnable DECIDED = () -> {};
 

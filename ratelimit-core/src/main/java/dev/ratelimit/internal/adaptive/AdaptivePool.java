@@ -26,9 +26,9 @@ public final class AdaptivePool {
     private final String rule;
     private final MicroClock clock;
     private final Processors processors;
-    private final Demands demands = new Demands();
-    private final Map<Long, Place> places = new HashMap<>();
-    private final Search search;
+    private final CallerDemand demands = new CallerDemand();
+    private final Map<Long, Permit> places = new HashMap<>();
+    private final LimitSearch search;
     private int min;
     private int max;
     private boolean enforced = true;
@@ -46,7 +46,7 @@ public final class AdaptivePool {
         this.clock = clock;
         this.processors = processors;
         this.nowMicros = clock.nowMicros();
-        this.search = new Search(processors.count(), this::computing, nowMicros);
+        this.search = new LimitSearch(processors.count(), this::computing, nowMicros);
     }
 
     public synchronized int limit() {
@@ -81,15 +81,15 @@ public final class AdaptivePool {
      */
     public synchronized boolean tryAcquire(long id, @Nullable Member member, long threadId, long backlogMicros) {
         int limit = limit();
-        Demands.Demand demand =
+        CallerDemand.Demand demand =
                 member == null ? null : demands.askedBy(member, nowMicros, search.state() instanceof AdaptiveLimit.Cut);
-        Demands.Standing standing = demand == null ? Demands.Standing.OVER_SHARE : demands.standingOf(demand);
+        CallerDemand.Standing standing = demand == null ? CallerDemand.Standing.OVER_SHARE : demands.standingOf(demand);
         boolean late = min < max && (double) backlogMicros > Math.max(MIN_BACKLOG_MICROS, search.callMicros());
         boolean admitted = running + abandoned < (member == null ? limit : thresholdOf(member, standing, limit))
-                && !(late && standing.compareTo(Demands.Standing.WITHIN_SHARE) > 0);
+                && !(late && standing.compareTo(CallerDemand.Standing.WITHIN_SHARE) > 0);
         if (admitted || !enforced) {
             running++;
-            places.put(id, new Place(threadId, nowMicros, search.admitted(running, nowMicros)));
+            places.put(id, new Permit(threadId, nowMicros, search.admitted(running, nowMicros)));
         }
         if (!admitted) {
             search.shed();
@@ -99,7 +99,7 @@ public final class AdaptivePool {
         return admitted;
     }
 
-    private int thresholdOf(Member member, Demands.Standing standing, int limit) {
+    private int thresholdOf(Member member, CallerDemand.Standing standing, int limit) {
         int steady = search.state() instanceof AdaptiveLimit.Cut cut
                 ? Math.max(limit, bounded(cut.before().running()))
                 : limit;
@@ -121,7 +121,7 @@ public final class AdaptivePool {
 
     /** Says which calls this one may be compared with. */
     public synchronized void name(long id, Object route) {
-        Place place = places.get(id);
+        Permit place = places.get(id);
         if (place != null) {
             place.route = route;
         }
@@ -129,7 +129,7 @@ public final class AdaptivePool {
 
     /** The call has ended in a server's error or a timeout, or its client has given up on it. */
     public synchronized void fail(long id) {
-        Place place = places.get(id);
+        Permit place = places.get(id);
         if (place != null) {
             place.failed = true;
         }
@@ -137,7 +137,7 @@ public final class AdaptivePool {
 
     /** For a call that has run. */
     public synchronized void release(long id) {
-        Place place = leave(id);
+        Permit place = leave(id);
         if (place != null && place.waits == 0) {
             demands.countEnded();
             abandoned += place.failed && search.state() instanceof AdaptiveLimit.Starved ? 1 : 0;
@@ -150,9 +150,9 @@ public final class AdaptivePool {
         leave(id);
     }
 
-    private @Nullable Place leave(long id) {
+    private @Nullable Permit leave(long id) {
         advance();
-        Place place = places.remove(id);
+        Permit place = places.remove(id);
         running -= place != null && place.waits == 0 ? 1 : 0;
         backlog = running <= search.state().limit() ? 0 : Math.min(backlog, running);
         return place;
@@ -161,7 +161,7 @@ public final class AdaptivePool {
     /** The call waits for another rule. That is no work, and holds no place. */
     public synchronized void pause(long id) {
         advance();
-        Place place = places.get(id);
+        Permit place = places.get(id);
         if (place != null && place.waits++ == 0) {
             running--;
             place.waitingSinceMicros = nowMicros;
@@ -171,7 +171,7 @@ public final class AdaptivePool {
     /** It was let in once, and is not shed now. */
     public synchronized void resume(long id) {
         advance();
-        Place place = places.get(id);
+        Permit place = places.get(id);
         if (place != null && --place.waits == 0) {
             running++;
             place.waitedMicros += nowMicros - place.waitingSinceMicros;

@@ -66,7 +66,7 @@ final class RoundMeter {
     }
 
     /** {@code running} are left. */
-    void ended(Place place, long tookMicros, int running, long nowMicros) {
+    void ended(Permit place, long tookMicros, int running, long nowMicros) {
         endedMicros = nowMicros;
         stragglers -= place.startMicros < startMicros && stragglers > 0 ? 1 : 0;
         if (phase == Phase.DRAINING && isDrained(running)) {
@@ -103,7 +103,7 @@ final class RoundMeter {
         if (state instanceof AdaptiveLimit.Starved) {
             // The processors' load is seen directly, and needs no call to end.
             Load load = new Load(runningSum / (double) looks, timings);
-            return looks < Signs.CPU_LOOKS ? null : new Round(load, 0, computingSum / (double) looks);
+            return looks < OverloadSignals.CPU_LOOKS ? null : new Round(load, 0, computingSum / (double) looks);
         }
         double micros = (double) Math.max(1, nowMicros - startMicros);
         // Streams never end, and must not hold up every reaction.

@@ -48,9 +48,9 @@ final class FairRate implements Usage {
     // In order of finish.
     private final List<Entry> entries = new ArrayList<>();
     private long[] weights = new long[Member.RANKS];
-    private Rivalry rivalry = Rivalry.NONE;
+    private Contention rivalry = Contention.NONE;
     private LargeRequests large = LargeRequests.NONE;
-    private Supply supply;
+    private SpareCapacity supply;
     private boolean isWindow;
     private boolean isQueue;
     private long at;
@@ -62,7 +62,7 @@ final class FairRate implements Usage {
         this.bucket = bucket;
         this.now = now;
         this.at = now;
-        this.supply = Supply.ofBucket(bucket.limit(), 0);
+        this.supply = SpareCapacity.ofBucket(bucket.limit(), 0);
     }
 
     @Override
@@ -86,8 +86,8 @@ final class FairRate implements Usage {
         isWindow = !(whole instanceof TokenBucket);
         isQueue = whole instanceof LeakyBucket;
         supply = isWindow
-                ? Supply.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS))
-                : Supply.ofBucket(bucket.limit(), total);
+                ? SpareCapacity.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS))
+                : SpareCapacity.ofBucket(bucket.limit(), total);
         // Refusals must save now and then, or the time that a window was spent would drain at the pace of the next.
         news |= isWindow
                 && (double) (now - at) * SAVES_PER_WINDOW
@@ -100,10 +100,10 @@ final class FairRate implements Usage {
                 add(new Member(0, 1, bucket.member().rank()), (double) tokens.used - total);
                 news = true;
             }
-            supply = Supply.ofBucket(bucket.limit(), total);
+            supply = SpareCapacity.ofBucket(bucket.limit(), total);
         } else if (!large.entries().isEmpty()) {
             // The room has grown by what was drained.
-            supply = Supply.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS));
+            supply = SpareCapacity.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS));
         }
     }
 
@@ -205,7 +205,7 @@ final class FairRate implements Usage {
         double share = shareOf(backlog);
         double wanted = backlog + (double) cost;
         if (rivalry.microsLeft(now) > 0) {
-            double spare = Supply.spareUnits(burst);
+            double spare = SpareCapacity.spareUnits(burst);
             // A flood's own cost must not use up the spare units.
             double wantedFree = Math.min(wanted, spare + Math.min((double) cost, spare) - 1);
             double needed = Math.max(wanted, BACKLOG_PER_FREE_UNIT * wantedFree);
@@ -268,7 +268,7 @@ final class FairRate implements Usage {
     /** A leaky bucket gives a turn whatever the cost, so it needs no room. */
     private void noteIfLarge(long cost) {
         double burst = (double) bucket.limit().burst();
-        if (isQueue || (double) cost <= Supply.spareUnits(burst) || (double) cost > burst) {
+        if (isQueue || (double) cost <= SpareCapacity.spareUnits(burst) || (double) cost > burst) {
             return;
         }
         double backlog = ownBacklog();
@@ -344,7 +344,7 @@ final class FairRate implements Usage {
     public long untilWhole() {
         return Math.max(
                 Math.max(rivalry.microsLeft(now), large.microsLeft(now)),
-                Supply.ofBucket(bucket.limit(), total).microsFor(total));
+                SpareCapacity.ofBucket(bucket.limit(), total).microsFor(total));
     }
 
     /** A lone member may run ahead of the even pace of a window, and owes no more than the burst for that. */
@@ -375,7 +375,7 @@ final class FairRate implements Usage {
 
     @Override
     public void readFrom(LongBuffer fields) {
-        rivalry = new Rivalry(fields.get(), fields.get());
+        rivalry = new Contention(fields.get(), fields.get());
         at = fields.get();
         virtual = Double.longBitsToDouble(fields.get());
         total = Double.longBitsToDouble(fields.get());

@@ -43,7 +43,7 @@ final class FairSlots implements Usage {
     private final long now;
     // In order of expiry.
     private final List<Slot> slots = new ArrayList<>();
-    private Rivalry rivalry = Rivalry.NONE;
+    private Contention rivalry = Contention.NONE;
     private boolean news;
 
     FairSlots(FairBucket bucket, long now) {
@@ -224,7 +224,7 @@ final class FairSlots implements Usage {
 
     @Override
     public void readFrom(LongBuffer fields) {
-        rivalry = new Rivalry(fields.get(), fields.get());
+        rivalry = new Contention(fields.get(), fields.get());
         while (fields.hasRemaining()) {
             slots.add(new Slot(fields.get(), fields.get(), Member.unpacked(fields.get()), fields.get() != 0));
         }

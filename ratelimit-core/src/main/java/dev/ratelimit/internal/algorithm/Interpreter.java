@@ -3,8 +3,8 @@ package dev.ratelimit.internal.algorithm;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.LimitBucket;
-import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
 import java.util.ArrayList;
@@ -72,7 +72,7 @@ public final class Interpreter {
 
         private Reading reading() {
             Reading reading = usage.reading(step.bucket().limit(), now, fit, step.amount(), delay, stamp);
-            return fit == Reading.Fit.LATER && step.bucket() instanceof MarkBucket
+            return fit == Reading.Fit.LATER && step.bucket() instanceof InFlightBucket
                     ? reading.withWait(fit, SlotBucket.RETRY_MICROS)
                     : reading;
         }
@@ -135,7 +135,7 @@ public final class Interpreter {
                 cell.charge();
             }
             boolean fits = cell.fits();
-            if (cell.step.bucket() instanceof MarkBucket) {
+            if (cell.step.bucket() instanceof InFlightBucket) {
                 long marks = cell.step.bucket().limit().count() - cell.usage.remaining();
                 undecidedClaims.set(cell.step.claim(), marks > 0);
                 reservingClaims.set(cell.step.claim(), cell.step.amount() > 0);
@@ -149,8 +149,9 @@ public final class Interpreter {
             }
         }
         for (Cell cell : cells) {
-            boolean isOnlyChecked =
-                    reservingClaims.get(cell.step.claim()) ? !(cell.step.bucket() instanceof MarkBucket) : cell.isBan();
+            boolean isOnlyChecked = reservingClaims.get(cell.step.claim())
+                    ? !(cell.step.bucket() instanceof InFlightBucket)
+                    : cell.isBan();
 
             if (allowed && !isOnlyChecked && !refusedClaims.get(cell.step.claim())) {
                 cell.charge();

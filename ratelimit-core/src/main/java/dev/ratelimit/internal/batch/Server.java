@@ -29,7 +29,7 @@ public abstract class Server<L extends Link> implements Service {
 
     final ServerSettings settings;
     private final Breaker breaker;
-    private final Redialer redialer = new Redialer(this::dial);
+    private final Reconnector redialer = new Reconnector(this::dial);
     private final Periodic keeper = new Periodic("probe", this::keep);
     private final Runnable onTimeout = this::onTimeout;
     private final CompletableFuture<@Nullable Void> firstAttempt = new CompletableFuture<>();

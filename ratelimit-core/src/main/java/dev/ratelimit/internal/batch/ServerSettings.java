@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.batch;
 
 import dev.ratelimit.internal.failure.Breaker;
-import dev.ratelimit.internal.failure.CohortTimeouts;
-import dev.ratelimit.internal.store.Bursts;
+import dev.ratelimit.internal.failure.GroupedTimeouts;
+import dev.ratelimit.internal.store.CommandGrouping;
 import java.time.Duration;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
@@ -18,9 +18,9 @@ import java.util.function.LongConsumer;
  */
 public record ServerSettings(
         Duration timeout,
-        CohortTimeouts timeouts,
+        GroupedTimeouts timeouts,
         Function<String, Breaker> breakers,
         LongConsumer latencyNanos,
         Runnable onConnected,
         Executor completer,
-        Bursts bursts) {}
+        CommandGrouping bursts) {}

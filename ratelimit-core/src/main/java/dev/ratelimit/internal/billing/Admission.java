@@ -4,15 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
 import dev.ratelimit.internal.background.Futures;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.Increment;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Store;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
 import java.util.List;
@@ -66,13 +66,13 @@ final class Admission {
 
     private final Store store;
     private final List<Claim> claims;
-    private final Asker asker;
+    private final DecisionListener asker;
     private final Listener listener;
     private final List<Billed> billed = new ArrayList<>(1);
     private int tries;
     private boolean asksForRates = true;
 
-    Admission(Store store, List<Claim> claims, Asker asker, Listener listener) {
+    Admission(Store store, List<Claim> claims, DecisionListener asker, Listener listener) {
         this.store = store;
         this.claims = claims;
         this.asker = asker;
@@ -210,7 +210,7 @@ final class Admission {
         }
         for (Billed each : billed) {
             Claim claim = sent.get(each.place);
-            Stored answer = Stored.in(readings.get(each.step));
+            StoredRecord answer = StoredRecord.in(readings.get(each.step));
             BoundedCounter counter = new BoundedCounter(answer.counter());
             Meter.Run run = requireNonNull(each.run);
             synchronized (each.meter) {

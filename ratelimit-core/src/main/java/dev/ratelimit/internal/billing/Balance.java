@@ -2,7 +2,7 @@ package dev.ratelimit.internal.billing;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
 import dev.ratelimit.internal.rule.Limit;
-import dev.ratelimit.internal.store.Gauge;
+import dev.ratelimit.internal.store.CounterLevel;
 import dev.ratelimit.internal.store.Reading;
 
 /**
@@ -92,6 +92,7 @@ record Balance(
                 periodEndMicros,
                 0,
                 0,
-                new Gauge(size - remaining, size, Math.max(0, taken - quota()), periodStartMicros * 31 + lastGrant));
+                new CounterLevel(
+                        size - remaining, size, Math.max(0, taken - quota()), periodStartMicros * 31 + lastGrant));
     }
 }

@@ -14,7 +14,7 @@ import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.store.StoreUnavailableException;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -128,12 +128,12 @@ final class Ledger implements Journal.Booker {
     /** The customer's record as of now. Nothing that is done to it is stored. */
     CompletableFuture<RecordEditor> read(String customer, @Nullable Terms guess) {
         return host.access(host.tagOf(customer), ids.record(), ids.counter(), new RecordAccess.Read())
-                .thenCompose(reading -> open(customer, Stored.in(reading), guess));
+                .thenCompose(reading -> open(customer, StoredRecord.in(reading), guess));
     }
 
     /** Null if it can't be read, which health then says. */
     @Nullable
-    RecordEditor decode(String tag, @Nullable String customer, Stored stored) {
+    RecordEditor decode(String tag, @Nullable String customer, StoredRecord stored) {
         CustomerRecord record = CustomerRecord.read(stored.record());
         BoundedCounter counter = stored.counter().length == 0 ? null : new BoundedCounter(stored.counter());
         if (record == null || (counter != null && !counter.isWellFormed())) {
@@ -145,7 +145,7 @@ final class Ledger implements Journal.Booker {
     }
 
     /** {@code guess} is null if no period will be begun, so that what a plain rule has counted can wait. */
-    private CompletableFuture<RecordEditor> open(String customer, Stored stored, @Nullable Terms guess) {
+    private CompletableFuture<RecordEditor> open(String customer, StoredRecord stored, @Nullable Terms guess) {
         String tag = host.tagOf(customer);
         if (stored.record().length == 0) {
             RecordEditor fresh =
@@ -205,7 +205,7 @@ final class Ledger implements Journal.Booker {
         }
         host.access(meter.tag, ids.record(), ids.counter(), new RecordAccess.Stop(likely.fingerprint()))
                 .thenCompose(reading -> {
-                    Stored stored = Stored.in(reading);
+                    StoredRecord stored = StoredRecord.in(reading);
                     BoundedCounter counter = new BoundedCounter(stored.counter());
                     if (counter.isWellFormed() && !counter.isStopped()) {
                         return completedFuture(new Refreshed(likely, true));
@@ -274,17 +274,17 @@ final class Ledger implements Journal.Booker {
             return failedFuture(new StoreUnavailableException("The customer's record keeps changing", null));
         }
         return host.access(meter.tag, ids.record(), ids.counter(), RecordAccess.Stop.ALWAYS)
-                .thenCompose(reading -> open(customer, Stored.in(reading), guess)
+                .thenCompose(reading -> open(customer, StoredRecord.in(reading), guess)
                         .thenCompose(editor -> {
                             T result = edit.apply(editor);
-                            return write(meter, Stored.in(reading), editor)
+                            return write(meter, StoredRecord.in(reading), editor)
                                     .thenCompose(isWritten -> isWritten
                                             ? completedFuture(result)
                                             : attempt(meter, customer, guess, edit, triesLeft - 1));
                         }));
     }
 
-    private CompletableFuture<Boolean> write(Meter meter, Stored read, RecordEditor editor) {
+    private CompletableFuture<Boolean> write(Meter meter, StoredRecord read, RecordEditor editor) {
         CustomerRecord record = editor.record;
         if (read.record().length == 0 && record.isEmpty() && record.terms == null) {
             return completedFuture(true);
@@ -305,14 +305,14 @@ final class Ledger implements Journal.Booker {
                 Arrays.copyOf(read.record(), Math.min(read.record().length, CustomerRecord.START_BYTES)),
                 read.counter(),
                 record.bytes(),
-                counter == null ? Stored.NONE : counter.bytes(),
+                counter == null ? StoredRecord.NONE : counter.bytes(),
                 keepUntil - read.nowMicros());
         return listed.thenCompose(done -> host.access(meter.tag, ids.record(), ids.counter(), write))
                 .thenCompose(answer -> {
                     if (answer.fit() != Reading.Fit.NOW) {
                         return completedFuture(false);
                     }
-                    long now = Stored.in(answer).nowMicros();
+                    long now = StoredRecord.in(answer).nowMicros();
                     if (counter != null) {
                         meters.saw(meter, record.terms, counter, counter.reservedAt(now), now);
                     } else {
@@ -339,7 +339,7 @@ final class Ledger implements Journal.Booker {
                         .thenCompose(done -> host.access(meter.tag, ids.record(), null, new RecordAccess.Read()))
                         .thenCompose(reading -> {
                             CustomerRecord anew =
-                                    CustomerRecord.read(Stored.in(reading).record());
+                                    CustomerRecord.read(StoredRecord.in(reading).record());
                             meters.forget(meter.tag);
                             unreadable.remove(meter.tag);
                             return anew == null
@@ -356,12 +356,12 @@ final class Ledger implements Journal.Booker {
             return failedFuture(new StoreUnavailableException("The customer's record keeps changing", null));
         }
         return host.access(tag, ids.record(), ids.counter(), RecordAccess.Stop.ALWAYS)
-                .thenApply(Stored::in)
+                .thenApply(StoredRecord::in)
                 .thenCompose(read -> host.access(
                         tag,
                         ids.record(),
                         ids.counter(),
-                        new RecordAccess.Write(read.record(), read.counter(), Stored.NONE, Stored.NONE, 0)))
+                        new RecordAccess.Write(read.record(), read.counter(), StoredRecord.NONE, StoredRecord.NONE, 0)))
                 .thenCompose(
                         answer -> answer.fit() == Reading.Fit.NOW ? completedFuture(true) : delete(tag, triesLeft - 1));
     }

@@ -6,7 +6,7 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.store.RecordIndex;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import java.io.DataInput;
 import java.time.Duration;
 import java.util.Collection;
@@ -39,8 +39,8 @@ record LedgerDirectory(LedgerHost host) {
     record Value(long number, List<String> texts, byte[] stored, long nowMicros) {}
 
     private Value read(String id) {
-        Stored stored =
-                Stored.in(host.access(TAG, id, null, new RecordAccess.Read()).join());
+        StoredRecord stored = StoredRecord.in(
+                host.access(TAG, id, null, new RecordAccess.Read()).join());
         Value read = Fields.unframed(
                 VERSION,
                 stored.record(),
@@ -56,7 +56,7 @@ record LedgerDirectory(LedgerHost host) {
             Fields.writeAll(out, texts, (text, to) -> to.writeUTF(text));
         });
         RecordAccess.Write write = new RecordAccess.Write(
-                before.stored(), Stored.NONE, bytes, Stored.NONE, Moment.NEVER_MICROS - before.nowMicros());
+                before.stored(), StoredRecord.NONE, bytes, StoredRecord.NONE, Moment.NEVER_MICROS - before.nowMicros());
         return host.access(TAG, id, null, write).join().fit() == Reading.Fit.NOW;
     }
 
@@ -143,7 +143,7 @@ record LedgerDirectory(LedgerHost host) {
                 });
     }
 
-    private boolean anyMatch(String id, @Nullable String counterId, Predicate<Stored> test) {
+    private boolean anyMatch(String id, @Nullable String counterId, Predicate<StoredRecord> test) {
         for (String after = ""; after != null; ) {
             RecordIndex.Page page = host.index().page(id, counterId, after);
             if (page.byCaller().values().stream().anyMatch(test)) {

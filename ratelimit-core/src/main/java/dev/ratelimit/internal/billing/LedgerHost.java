@@ -7,7 +7,7 @@ import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.store.RecordIndex;
 import dev.ratelimit.internal.store.Store;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.IntSupplier;
@@ -46,7 +46,7 @@ record LedgerHost(
         return backend()
                 .submit(new RecordAccess(id, counterId, action).command(tag))
                 .thenApply(readings -> {
-                    clock.heard(Stored.in(readings.get(0)).nowMicros());
+                    clock.heard(StoredRecord.in(readings.get(0)).nowMicros());
                     return readings.get(0);
                 });
     }

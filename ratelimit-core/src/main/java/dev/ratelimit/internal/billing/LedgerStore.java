@@ -9,13 +9,13 @@ import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Store;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
 import java.util.List;
@@ -26,7 +26,7 @@ import java.util.function.Function;
 /** A store as claims under billed rules see it: the ledger decides their allowances, and the store their other limits. */
 record LedgerStore(Store store) implements Store {
     @Override
-    public void acquire(List<Claim> given, Asker asker, Consumer<List<Verdict>> then) {
+    public void acquire(List<Claim> given, DecisionListener asker, Consumer<List<Verdict>> then) {
         List<Claim> claims = withExemptUnknown(given);
         List<Verdict> repeated = store.recall(claims, clockOf(claims).intervalMicros());
         if (repeated != null) {
@@ -140,7 +140,7 @@ record LedgerStore(Store store) implements Store {
             Claim held = claim.with(claim.budget().withLimits(List.of()), claim.cost());
             return new Verdict(held, Verdict.Status.UNAVAILABLE, List.of(), Verdict.Source.FALLBACK, true);
         }
-        Stored answer = counted.answer();
+        StoredRecord answer = counted.answer();
         int at = claim.budget().counterAt();
         if (answer == null || at < 0) {
             return rates;

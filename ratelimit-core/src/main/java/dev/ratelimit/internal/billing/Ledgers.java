@@ -12,12 +12,11 @@ import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Extension;
 import dev.ratelimit.internal.rulebook.PlanLookup;
-import dev.ratelimit.internal.rulebook.Question;
 import dev.ratelimit.internal.rulebook.ResolverFailures;
+import dev.ratelimit.internal.rulebook.ResolverRequest;
 import dev.ratelimit.internal.rulebook.Selection;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
-import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
@@ -196,7 +195,7 @@ public final class Ledgers implements Extension {
     }
 
     @Override
-    public Claim extend(Claim claim, Call call) {
+    public Claim extend(Claim claim, CallDetails call) {
         return claim.attaching(customerOf(call.rule(), call.caller(), requireNonNull(call.selection())));
     }
 
@@ -212,7 +211,7 @@ public final class Ledgers implements Extension {
         try {
             anchor = resolver == null
                     ? null
-                    : resolver.resolve(new Question(rule.rule().name(), caller, plan));
+                    : resolver.resolve(new ResolverRequest(rule.rule().name(), caller, plan));
             if (anchor != null && (anchor.isBefore(EARLIEST) || anchor.isAfter(LATEST))) {
                 throw new IllegalArgumentException("An anchor lies between " + EARLIEST + " and " + LATEST);
             }

@@ -1,6 +1,6 @@
 package dev.ratelimit.internal.billing;
 
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import java.io.File;
 import java.util.Arrays;
 import java.util.List;
@@ -34,7 +34,7 @@ public final class MemoryFolder implements JournalFolder {
     private final class MemoryFile implements File {
         private final String name;
         private final AtomicBoolean isHeld = new AtomicBoolean(true);
-        private byte[] content = Stored.NONE;
+        private byte[] content = StoredRecord.NONE;
         private int size;
 
         MemoryFile(String name) {

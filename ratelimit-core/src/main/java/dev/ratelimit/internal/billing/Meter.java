@@ -1,6 +1,6 @@
 package dev.ratelimit.internal.billing;
 
-import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.LocalFallback;
 import java.lang.ref.WeakReference;
 import java.time.ZoneId;
 import java.util.Map;
@@ -148,8 +148,8 @@ final class Meter {
         long quota = Math.max(0, terms.allowance() - last.allowanceUsed())
                 + (nowMicros < last.creditUntilMicros() ? last.creditLeft() : 0);
         long room = quota + Math.max(0, terms.overageCap() - last.overage());
-        return spent + Math.max(1, cost) > Backstop.part(room, nodes)
+        return spent + Math.max(1, cost) > LocalFallback.part(room, nodes)
                 ? -1
-                : Math.max(0, Backstop.part(quota, nodes) - spent - cost);
+                : Math.max(0, LocalFallback.part(quota, nodes) - spent - cost);
     }
 }

@@ -11,7 +11,7 @@ import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Increment;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -281,7 +281,7 @@ final class Meters {
     }
 
     /** What became of an amendment. {@code answer} is null unless the counter took it. */
-    record Amended(@Nullable Stored answer, boolean waitedInVain) {
+    record Amended(@Nullable StoredRecord answer, boolean waitedInVain) {
         static final Amended WITHOUT_COUNTER = new Amended(null, false);
     }
 
@@ -346,7 +346,7 @@ final class Meters {
                             @Override
                             protected void ended(@Nullable List<Reading> readings) {
                                 if (readings != null && !readings.isEmpty()) {
-                                    Stored answer = Stored.in(readings.get(0));
+                                    StoredRecord answer = StoredRecord.in(readings.get(0));
                                     synchronized (meter) {
                                         added(meter, run, hold, used);
                                         saw(

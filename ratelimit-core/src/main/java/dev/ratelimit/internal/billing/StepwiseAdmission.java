@@ -2,15 +2,15 @@ package dev.ratelimit.internal.billing;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.LocalFallback;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Commands;
-import dev.ratelimit.internal.store.Gauge;
+import dev.ratelimit.internal.store.CounterLevel;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Store;
@@ -31,14 +31,14 @@ import org.jspecify.annotations.Nullable;
 final class StepwiseAdmission {
     private final Store store;
     private final List<Claim> claims;
-    private final Asker asker;
+    private final DecisionListener asker;
     private final Consumer<List<Verdict>> then;
     // By the claim's place. Each is null where the claim is not billed.
     private final @Nullable Verdict[] allowances;
     // Pinned while the node has taken a part that is in no journal yet.
     private final @Nullable Meter[] takenAlone;
 
-    StepwiseAdmission(Store store, List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
+    StepwiseAdmission(Store store, List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
         this.store = store;
         this.claims = claims;
         this.asker = asker;
@@ -174,7 +174,7 @@ final class StepwiseAdmission {
     }
 
     static Reading readingOf(Meters.Part part, Terms terms, Ledger ledger) {
-        long count = Backstop.part(terms.allowance(), ledger.host().nodes().getAsInt());
+        long count = LocalFallback.part(terms.allowance(), ledger.host().nodes().getAsInt());
         long waitMicros =
                 Math.max(1, part.periodEndMicros() - ledger.host().clock().nowMicros());
         return new Reading(
@@ -186,7 +186,7 @@ final class StepwiseAdmission {
                 part.periodEndMicros(),
                 0,
                 0,
-                new Gauge(0, 0, 0, 0));
+                new CounterLevel(0, 0, 0, 0));
     }
 
     private void askForTheRest() {

@@ -12,7 +12,7 @@ import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.store.RecordIndex;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
@@ -69,7 +69,7 @@ final class WalletImport {
         for (String source : sources) {
             String caller = Callers.digestOf(namespace, new Caller.Value(source, customer));
             all = all.thenCombine(host.access(caller, walletId, null, new RecordAccess.Read()), (before, reading) -> {
-                byte[] bytes = Stored.in(reading).record();
+                byte[] bytes = StoredRecord.in(reading).record();
                 return bytes.length == 0
                         ? before
                         : Stream.concat(before.stream(), Stream.of(new Found(caller, bytes)))
@@ -212,7 +212,8 @@ final class WalletImport {
                         wallet.caller(),
                         walletId,
                         null,
-                        new RecordAccess.Write(wallet.bytes(), Stored.NONE, Stored.NONE, Stored.NONE, 0)))
+                        new RecordAccess.Write(
+                                wallet.bytes(), StoredRecord.NONE, StoredRecord.NONE, StoredRecord.NONE, 0)))
                 .toArray(CompletableFuture<?>[]::new));
     }
 

@@ -3,9 +3,9 @@ package dev.ratelimit.internal.engine;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.Observer;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
@@ -18,13 +18,13 @@ import org.jspecify.annotations.Nullable;
 public record Engine(
         Router router,
         WaitingRoom waitingRoom,
-        WaitingLines lines,
-        SlotKeeper slots,
+        WaitQueues lines,
+        SlotRenewer slots,
         RefusedCallers refused,
-        Notices notices,
+        EventDetector notices,
         @Nullable Observer observer) {
     /** Tells the asker a verdict for each claim, in order. If one blocks, none is left charged. Never blocks. */
-    public void decide(List<Claim> claims, Asker asker) {
+    public void decide(List<Claim> claims, DecisionListener asker) {
         if (claims.size() == 1 && claims.get(0).isPlain()) {
             router.acquire(claims, asker, verdicts -> asker.decided(count(claims, verdicts, true)));
         } else {
@@ -33,7 +33,7 @@ public record Engine(
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The asker takes both outcomes.
-    private void decideInSteps(List<Claim> claims, Asker asker) {
+    private void decideInSteps(List<Claim> claims, DecisionListener asker) {
         boolean mayWait = false;
         boolean lacksKey = false;
         for (Claim claim : claims) {
@@ -56,7 +56,7 @@ public record Engine(
     }
 
     /** Asks once. A refusal leaves nothing charged. */
-    private CompletableFuture<List<Verdict>> ask(List<Claim> claims, Asker asker) {
+    private CompletableFuture<List<Verdict>> ask(List<Claim> claims, DecisionListener asker) {
         CompletableFuture<List<Verdict>> answer = new CompletableFuture<>();
         router.acquire(claims, asker, answer::complete);
         return answer.thenCompose(verdicts -> {
@@ -66,7 +66,7 @@ public record Engine(
     }
 
     /** Waits out a leaky bucket's delay. */
-    private CompletableFuture<List<Verdict>> awaitDelay(List<Verdict> verdicts, Asker asker) {
+    private CompletableFuture<List<Verdict>> awaitDelay(List<Verdict> verdicts, DecisionListener asker) {
         Verdict slowest = null;
         for (Verdict verdict : verdicts) {
             if (verdict.delayMicros() > (slowest == null ? 0 : slowest.delayMicros())
@@ -87,7 +87,8 @@ public record Engine(
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // A request that is short of time doesn't wait for its refunds.
-    private CompletableFuture<List<Verdict>> refuse(List<Verdict> verdicts, @Nullable Verdict turnedAway, Asker asker) {
+    private CompletableFuture<List<Verdict>> refuse(
+            List<Verdict> verdicts, @Nullable Verdict turnedAway, DecisionListener asker) {
         List<Verdict> result = new ArrayList<>(verdicts.size());
         CompletableFuture<?> refunds = completedFuture(true);
         boolean waits = true;

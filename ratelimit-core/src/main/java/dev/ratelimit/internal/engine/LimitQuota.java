@@ -3,7 +3,7 @@ package dev.ratelimit.internal.engine;
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.CounterBucket;
-import dev.ratelimit.internal.store.Gauge;
+import dev.ratelimit.internal.store.CounterLevel;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
@@ -118,7 +118,7 @@ public final class LimitQuota implements Quota {
         if (verdict.ban() != null) {
             return 0;
         }
-        return reading().detail() instanceof Gauge gauge
+        return reading().detail() instanceof CounterLevel gauge
                 ? reading().remaining() + Math.max(0, givenBack - gauge.beyond())
                 : Math.max(0, Math.min(getLimit(), reading().remaining() + givenBack));
     }

@@ -3,8 +3,8 @@ package dev.ratelimit.internal.engine;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 /** Sends each claim where it is decided: to a layer of its rule, or with the others of its partition to its store. */
 public record Router(Stores stores) {
     /** Gives a verdict for each claim, in order. If one blocks, those that were decided elsewhere may still be charged. */
-    void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
+    void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
         if (claims.size() == 1 && claims.get(0).goesStraightToStore()) {
             storeOf(claims.get(0)).acquire(claims, asker, then);
         } else {
@@ -31,7 +31,7 @@ public record Router(Stores stores) {
         }
     }
 
-    private void route(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
+    private void route(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
         Verdict[] verdicts = new Verdict[claims.size()];
         int answered = 0;
         boolean blocked = false;
@@ -66,7 +66,8 @@ public record Router(Stores stores) {
      * Fills the gaps in {@code verdicts}, with one command for each partition of each store, side by side. A refusal that this node
      * gives at once spares the dearer stores a charge and its refund.
      */
-    private void askStore(List<Claim> claims, Verdict[] verdicts, Asker asker, Consumer<List<Verdict>> then) {
+    private void askStore(
+            List<Claim> claims, Verdict[] verdicts, DecisionListener asker, Consumer<List<Verdict>> then) {
         Map<Partition, List<Integer>> partitions = new TreeMap<>();
         for (int i = 0; i < verdicts.length; i++) {
             if (verdicts[i] == null) {

@@ -4,8 +4,8 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.background.Timers;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -86,7 +86,7 @@ public final class WaitingRoom implements Service {
     }
 
     /** Gives true after {@code stayMicros}, and false if it got no place, lost it, or the asker left. Completing it leaves. */
-    CompletableFuture<Boolean> turn(Claim claim, long earliestMicros, long stayMicros, Asker asker) {
+    CompletableFuture<Boolean> turn(Claim claim, long earliestMicros, long stayMicros, DecisionListener asker) {
         long earliestNanos = System.nanoTime() + TimeUnit.MICROSECONDS.toNanos(earliestMicros);
         Place place;
         Future<?> timer;

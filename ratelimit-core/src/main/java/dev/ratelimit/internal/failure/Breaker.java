@@ -27,12 +27,12 @@ public final class Breaker {
     private final Duration timeout;
     private final CircuitBreaker breaker;
 
-    private final Diagnosis faults;
+    private final StoreProblems faults;
     private final IntConsumer outages;
     private long lastTimeoutNanos;
 
     /** {@code outages} is told 1 when the breaker opens, and -1 when it closes. */
-    public Breaker(String server, String consequence, Duration timeout, Diagnosis faults, IntConsumer outages) {
+    public Breaker(String server, String consequence, Duration timeout, StoreProblems faults, IntConsumer outages) {
         this.outages = outages;
         this.faults = faults;
         this.server = server;

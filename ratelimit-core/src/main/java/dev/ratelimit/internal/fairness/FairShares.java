@@ -6,7 +6,6 @@ import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Extension;
-import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Member;
 import java.util.List;
@@ -23,7 +22,7 @@ public final class FairShares implements Extension {
     }
 
     @Override
-    public Claim extend(Claim claim, Call call) {
+    public Claim extend(Claim claim, CallDetails call) {
         return claim.of(memberOf(
                 requireNonNull(call.rule().rule().extension(Sharing.class)),
                 call.sharer(),

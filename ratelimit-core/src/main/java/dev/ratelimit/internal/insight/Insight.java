@@ -8,9 +8,9 @@ import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Claim;
-import dev.ratelimit.internal.store.Gauge;
-import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.store.CounterLevel;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.ObservedCaller;
 import dev.ratelimit.internal.store.Observer;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
@@ -34,12 +34,12 @@ public final class Insight implements Observer, Service {
     private static final Duration INTERVAL = Duration.ofSeconds(4);
 
     private final MicroClock clock;
-    private final Shelf shelf;
+    private final SummaryHistory shelf;
     private final Warnings warnings;
     private final Map<String, RuleTraffic> byRule = new ConcurrentHashMap<>();
     private final Periodic publisher = new Periodic("insight", this::publishAll);
 
-    public Insight(MicroClock clock, Shelf shelf, Warnings warnings) {
+    public Insight(MicroClock clock, SummaryHistory shelf, Warnings warnings) {
         this.clock = clock;
         this.shelf = shelf;
         this.warnings = warnings;
@@ -64,7 +64,7 @@ public final class Insight implements Observer, Service {
     @Override
     public void decided(Claim claim, Verdict verdict) {
         try {
-            Identity caller = Objects.requireNonNullElse(claim.identity(), Identity.NOBODY);
+            ObservedCaller caller = Objects.requireNonNullElse(claim.identity(), ObservedCaller.NOBODY);
             of(claim).count(caller, caller.isExempt() ? null : reasonOf(verdict), claim.cost(), usedShareIn(verdict));
         } catch (RuntimeException e) {
             failed(e);
@@ -119,7 +119,7 @@ public final class Insight implements Observer, Service {
                     ? i
                     : longest;
         }
-        Gauge gauge = verdict.readings().get(longest).gauge();
+        CounterLevel gauge = verdict.readings().get(longest).gauge();
         // In whole thousandths, so that few decisions change who is the fullest.
         return gauge.size() == 0 ? 0 : Math.floor(1000.0 * (double) gauge.used() / (double) gauge.size()) / 1000;
     }

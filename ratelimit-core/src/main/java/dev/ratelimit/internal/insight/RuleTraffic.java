@@ -1,6 +1,6 @@
 package dev.ratelimit.internal.insight;
 
-import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.store.ObservedCaller;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -32,12 +32,12 @@ final class RuleTraffic {
         this.capacities = capacities;
     }
 
-    synchronized void count(Identity caller, Row.@Nullable Reason refusal, long cost, double usedShare) {
+    synchronized void count(ObservedCaller caller, Row.@Nullable Reason refusal, long cost, double usedShare) {
         long nowMillis = clock.nowMicros() / 1000;
         minuteAt(nowMillis).count(caller, refusal, cost, usedShare, nowMillis, capacity);
     }
 
-    synchronized void amend(Identity caller, long deltaUnits) {
+    synchronized void amend(ObservedCaller caller, long deltaUnits) {
         long nowMillis = clock.nowMicros() / 1000;
         minuteAt(nowMillis).amend(caller, deltaUnits, nowMillis, capacity);
     }

@@ -1,6 +1,6 @@
 package dev.ratelimit.internal.insight;
 
-import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.store.ObservedCaller;
 import java.io.DataInput;
 import java.io.DataOutput;
 import java.io.IOException;
@@ -54,7 +54,7 @@ final class Sketch {
         return (long) ((row == null ? threshold : row.slack) / Row.favourOf(digest) + 1e-6);
     }
 
-    Row rowOf(Identity caller, int capacity) {
+    Row rowOf(ObservedCaller caller, int capacity) {
         Row row = rows.get(caller.digest());
         if (row == null) {
             if (rows.size() >= capacity) {

@@ -1,6 +1,6 @@
 package dev.ratelimit.internal.insight;
 
-import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.store.ObservedCaller;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
 import java.io.ByteArrayInputStream;
@@ -23,7 +23,7 @@ final class Traffic {
     final Row totals = new Row("", () -> null, "");
     final Sketch byRequests = new Sketch(Row::requests);
     final Sketch byRefusals = new Sketch(row -> row.refused);
-    final Fullest fullest = new Fullest();
+    final TopUsage fullest = new TopUsage();
     // Null while every request has cost one unit.
     private @Nullable Sketch ownByUnits;
 
@@ -45,7 +45,12 @@ final class Traffic {
 
     /** {@code refusal} is null for a request that was allowed. */
     void count(
-            Identity caller, Row.@Nullable Reason refusal, long cost, double usedShare, long nowMillis, int capacity) {
+            ObservedCaller caller,
+            Row.@Nullable Reason refusal,
+            long cost,
+            double usedShare,
+            long nowMillis,
+            int capacity) {
         totals.count(refusal == null, cost, nowMillis);
         if (caller.digest().isEmpty()) {
             return;
@@ -62,7 +67,7 @@ final class Traffic {
         fullest.note(caller.digest(), caller.name(), usedShare, Math.min(MOST_FULLEST, capacity / 2));
     }
 
-    void amend(Identity caller, long deltaUnits, long nowMillis, int capacity) {
+    void amend(ObservedCaller caller, long deltaUnits, long nowMillis, int capacity) {
         totals.units = Row.sum(totals.units, deltaUnits);
         Row row = deltaUnits > 0
                 ? separateUnits().rowOf(caller, capacity)

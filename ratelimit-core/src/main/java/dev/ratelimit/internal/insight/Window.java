@@ -97,7 +97,7 @@ public final class Window {
         Traffic all = whole.get();
         if (order == Order.USED) {
             return all.fullest.shares().stream()
-                    .sorted(Comparator.comparingDouble(Fullest.Share::used).reversed())
+                    .sorted(Comparator.comparingDouble(TopUsage.Share::used).reversed())
                     .limit(howMany)
                     .map(share ->
                             describe(share.digest(), Reveal.spell(share.name().get(), share.digest()), all.byRequests))

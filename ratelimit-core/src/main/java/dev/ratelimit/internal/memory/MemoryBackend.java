@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.memory;
 
+import dev.ratelimit.internal.algorithm.CounterSteps;
 import dev.ratelimit.internal.algorithm.Interpreter;
-import dev.ratelimit.internal.algorithm.RawSteps;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BanBucket;
@@ -69,7 +69,7 @@ public final class MemoryBackend implements Backend {
     }
 
     List<Reading> run(Command command) {
-        if (command.steps().size() == 1 && !RawSteps.anyIn(command)) {
+        if (command.steps().size() == 1 && !CounterSteps.anyIn(command)) {
             Command.Step step = command.steps().get(0);
             synchronized (stripes[stripeOf(step.caller())]) {
                 return Interpreter.run(command.op(), cellOf(step, clock.nowMicros()));
@@ -90,9 +90,9 @@ public final class MemoryBackend implements Backend {
             }
         }
         long now = clock.nowMicros();
-        if (RawSteps.anyIn(command)) {
+        if (CounterSteps.anyIn(command)) {
             List<Command.Step> steps = command.steps();
-            return RawSteps.increment(
+            return CounterSteps.increment(
                     command,
                     now,
                     i -> records.valueOf(

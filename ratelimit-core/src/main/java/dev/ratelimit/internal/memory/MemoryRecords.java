@@ -1,11 +1,11 @@
 package dev.ratelimit.internal.memory;
 
-import dev.ratelimit.internal.algorithm.RawSteps;
+import dev.ratelimit.internal.algorithm.CounterSteps;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.store.RecordIndex;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Comparator;
 import java.util.List;
@@ -25,7 +25,7 @@ public final class MemoryRecords implements RecordIndex {
 
     /** Changed in place, under its caller's lock. */
     private static final class Held {
-        private byte[] bytes = Stored.NONE;
+        private byte[] bytes = StoredRecord.NONE;
         private volatile long endsMicros = Long.MAX_VALUE;
     }
 
@@ -69,7 +69,7 @@ public final class MemoryRecords implements RecordIndex {
 
     List<Reading> access(String caller, RecordAccess access, long now) {
         String counterId = access.counterId();
-        List<Reading> readings = RawSteps.access(
+        List<Reading> readings = CounterSteps.access(
                 access,
                 now,
                 valueOf(caller, access.id(), now),
@@ -79,14 +79,14 @@ public final class MemoryRecords implements RecordIndex {
         return readings;
     }
 
-    RawSteps.Value valueOf(String caller, String id, long now) {
+    CounterSteps.Value valueOf(String caller, String id, long now) {
         Key key = new Key(id, caller);
-        return new RawSteps.Value() {
+        return new CounterSteps.Value() {
             private @Nullable Held held = values.get(key);
 
             @Override
             public byte[] get() {
-                return held == null || held.endsMicros <= now ? Stored.NONE : held.bytes;
+                return held == null || held.endsMicros <= now ? StoredRecord.NONE : held.bytes;
             }
 
             @Override
@@ -107,7 +107,7 @@ public final class MemoryRecords implements RecordIndex {
 
     @Override
     public Page page(String id, @Nullable String counterId, String after) {
-        SortedMap<String, Stored> byCaller = new TreeMap<>();
+        SortedMap<String, StoredRecord> byCaller = new TreeMap<>();
         RecordAccess read = new RecordAccess(id, counterId, new RecordAccess.Read());
         for (Key key : records.tailSet(new Key(id, after), false)) {
             if (!key.id().equals(id) || byCaller.size() == PAGE_SIZE) {
@@ -116,7 +116,8 @@ public final class MemoryRecords implements RecordIndex {
             synchronized (locks.apply(key.caller())) {
                 byCaller.put(
                         key.caller(),
-                        Stored.in(access(key.caller(), read, clock.nowMicros()).get(0)));
+                        StoredRecord.in(
+                                access(key.caller(), read, clock.nowMicros()).get(0)));
             }
         }
         return Page.of(byCaller);

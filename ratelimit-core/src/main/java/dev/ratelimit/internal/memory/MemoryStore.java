@@ -1,10 +1,10 @@
 package dev.ratelimit.internal.memory;
 
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
@@ -36,7 +36,7 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
     }
 
     @Override
-    public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
+    public void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
         then.accept(decideAlone(claims));
     }
 

@@ -7,12 +7,12 @@ import java.util.Map;
 import java.util.OptionalLong;
 import java.util.TreeMap;
 
-/** Where shares should go. Only fairness depends on this; {@link Ledger} keeps the sum. */
+/** Where shares should go. Only fairness depends on this; {@link LoanBook} keeps the sum. */
 final class Demand {
     private Demand() {}
 
     /** All there is for a caller who is near their share, else their use and some room. */
-    static long want(Subject subject, boolean nearShare, long share, long spent, OptionalLong demandPerPeriod) {
+    static long want(GlobalBucket subject, boolean nearShare, long share, long spent, OptionalLong demandPerPeriod) {
         if (nearShare) {
             return subject.whole().count();
         }
@@ -25,7 +25,7 @@ final class Demand {
     }
 
     /** Divides this region's surplus among the others by what they lack. A silent region wants its fixed share. */
-    static Map<String, Long> amountsToLend(Subject subject, Shares shares, Map<String, Long> wants) {
+    static Map<String, Long> amountsToLend(GlobalBucket subject, Shares shares, Map<String, Long> wants) {
         Map<String, Long> lacking = new TreeMap<>();
         for (String region : shares.regions()) {
             long fixed = shares.fixedPart(subject.whole(), region).count();
@@ -38,7 +38,7 @@ final class Demand {
                 .sum();
         long ownSpare = Math.max(0, -requireNonNull(lacking.remove(shares.home())));
         lacking.replaceAll((region, units) ->
-                units <= 0 ? 0 : Subject.scale(ownSpare, units, Math.max(lacked, spare), RoundingMode.FLOOR));
+                units <= 0 ? 0 : GlobalBucket.scale(ownSpare, units, Math.max(lacked, spare), RoundingMode.FLOOR));
         return lacking;
     }
 }

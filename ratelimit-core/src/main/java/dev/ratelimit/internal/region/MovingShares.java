@@ -126,7 +126,7 @@ public final class MovingShares implements Layer, Service {
         Known last = known;
         RegionStore.Terms terms = last == null || bucket.share() == null
                 ? null
-                : last.summary().terms().get(new Subject(caller, bucket).toString());
+                : last.summary().terms().get(new GlobalBucket(caller, bucket).toString());
         if (last == null || terms == null) {
             return bucket;
         }

@@ -35,9 +35,9 @@ public record Rebalancer(
     private static final Duration STEP_TIMEOUT = Duration.ofSeconds(2);
     private static final Duration REPORT_LIFE = Duration.ofDays(1);
 
-    private record Report(boolean fresh, Map<String, Position> positions) {}
+    private record Report(boolean fresh, Map<String, RegionReport> positions) {}
 
-    private record Outcome(Position position, RegionStore.Terms terms) {}
+    private record Outcome(RegionReport position, RegionStore.Terms terms) {}
 
     Summary round(Set<String> nominated) {
         Map<String, Report> reports = new TreeMap<>();
@@ -46,8 +46,8 @@ public record Rebalancer(
             boolean fresh = posting.age().compareTo(interval.multipliedBy(FRESH_INTERVALS)) <= 0;
             String weights = posting.text().lines().findFirst().orElse("");
             if (weights.equals(shares.toString())) {
-                Map<String, Position> positions =
-                        Position.parseAll(posting.text().lines().skip(1));
+                Map<String, RegionReport> positions =
+                        RegionReport.parseAll(posting.text().lines().skip(1));
                 reports.put(region, new Report(fresh, positions));
             } else if (fresh) {
                 disagreeing.put(region, weights);
@@ -90,7 +90,7 @@ public record Rebalancer(
             Map<String, CompletableFuture<Outcome>> steps = new LinkedHashMap<>();
             for (String subject : subjects.subList(from, Math.min(subjects.size(), from + STEPS_AT_ONCE))) {
                 CompletableFuture<Outcome> step =
-                        step(Subject.parse(subject, shares, zone), nominated.contains(subject), reports);
+                        step(GlobalBucket.parse(subject, shares, zone), nominated.contains(subject), reports);
                 steps.put(subject, step.orTimeout(STEP_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS));
             }
             steps.forEach((subject, step) -> {
@@ -104,10 +104,10 @@ public record Rebalancer(
         return outcomes;
     }
 
-    private CompletableFuture<Outcome> step(Subject subject, boolean nearShare, Map<String, Report> reports) {
+    private CompletableFuture<Outcome> step(GlobalBucket subject, boolean nearShare, Map<String, Report> reports) {
         return store.read(subject.caller(), subject.ledgerId())
                 .thenCompose(page -> touch(subject).thenCompose(before -> {
-                    Ledger ledger = new Ledger(subject, page, MicroClock.micros(interval) * TERM_INTERVALS);
+                    LoanBook ledger = new LoanBook(subject, page, MicroClock.micros(interval) * TERM_INTERVALS);
                     long spent = subject.spent(before, page.nowMicros());
                     long want = Demand.want(subject, nearShare, before.count(), spent, ledger.demandPerPeriod());
                     Map<String, Long> wants = hear(ledger, subject, reports);
@@ -123,12 +123,12 @@ public record Rebalancer(
     }
 
     /** Returns the other regions' fresh wants. */
-    private Map<String, Long> hear(Ledger ledger, Subject subject, Map<String, Report> reports) {
+    private Map<String, Long> hear(LoanBook ledger, GlobalBucket subject, Map<String, Report> reports) {
         Map<String, Long> wants = new HashMap<>();
         String name = subject.toString();
         String home = shares.home();
         reports.forEach((region, report) -> {
-            Position theirs = report.positions().get(name);
+            RegionReport theirs = report.positions().get(name);
             if (theirs != null && !region.equals(home)) {
                 ledger.hear(region, theirs.offers().get(home), theirs.loans().get(home));
                 if (report.fresh()) {
@@ -139,12 +139,12 @@ public record Rebalancer(
         return wants;
     }
 
-    private CompletableFuture<Reading> touch(Subject subject) {
+    private CompletableFuture<Reading> touch(GlobalBucket subject) {
         return backend.submit(Command.on(Command.Op.TOUCH, subject.caller(), List.of(subject.bucket()), 0))
                 .thenApply(readings -> readings.get(0));
     }
 
-    private CompletableFuture<Long> write(Subject subject, Ledger ledger, long version) {
+    private CompletableFuture<Long> write(GlobalBucket subject, LoanBook ledger, long version) {
         return store.write(
                 subject.caller(), subject.ledgerId(), version, ledger.terms(), ledger.body(), ledger.lifeMicros());
     }

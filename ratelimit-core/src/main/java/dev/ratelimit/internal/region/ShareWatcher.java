@@ -74,7 +74,7 @@ public final class ShareWatcher implements Layer {
         List<String> subjects = new ArrayList<>();
         near.forEach((key, bucket) -> {
             near.remove(key);
-            subjects.add(new Subject(key.caller(), bucket).toString());
+            subjects.add(new GlobalBucket(key.caller(), bucket).toString());
         });
         return subjects;
     }

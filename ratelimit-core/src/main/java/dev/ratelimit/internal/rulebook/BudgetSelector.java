@@ -4,17 +4,17 @@ import dev.ratelimit.LimitResolver;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
-import dev.ratelimit.internal.rule.Doubt;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.MissingValueWarning;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.FairBucket;
+import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.LimitBucket;
-import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.time.MicroClock;
@@ -35,7 +35,7 @@ public final class BudgetSelector {
 
     private final ResolverFailures failures;
     private final Warnings warnings;
-    private final Doubt planDoubt;
+    private final MissingValueWarning planDoubt;
 
     private final @Nullable KeyPart planSource;
     private final Supplier<@Nullable LimitResolver> resolver;
@@ -46,7 +46,7 @@ public final class BudgetSelector {
             MicroClock clock,
             Warnings warnings) {
         this.warnings = warnings;
-        this.planDoubt = new Doubt(warnings, "the plan", "");
+        this.planDoubt = new MissingValueWarning(warnings, "the plan", "");
         this.failures = new ResolverFailures(
                 "LimitResolver",
                 "the caller's plan or the rule's own limit applies, or under a billed rule their last known limits",
@@ -84,7 +84,7 @@ public final class BudgetSelector {
         PlanLookup plan = new PlanLookup(
                 () -> hasPlans ? planOf(context, statedPlan) : planForResolver(rule.rule(), context, statedPlan),
                 found -> statedPlan != null
-                        ? !statedPlan.equals(Terms.PLAN_NOT_GIVEN)
+                        ? !statedPlan.equals(CallOptions.PLAN_NOT_GIVEN)
                         : (found != null && !found.equals(Rule.ANONYMOUS_PLAN))
                                 || context.valueOf(KeySource.IP) != null);
         AtomicBoolean failed = new AtomicBoolean();
@@ -130,7 +130,7 @@ public final class BudgetSelector {
         }
         String text = null;
         try {
-            text = limits.resolve(new Question(rule.rule().name(), caller, plan));
+            text = limits.resolve(new ResolverRequest(rule.rule().name(), caller, plan));
             return text == null ? null : rule.custom().apply(text);
         } catch (Exception e) {
             failures.report(rule, text, e);
@@ -148,7 +148,7 @@ public final class BudgetSelector {
                 .filter(Objects::nonNull)
                 .flatMap(budget -> budget.buckets().stream())
                 .filter(bucket -> !(bucket instanceof SlotBucket
-                        || bucket instanceof MarkBucket
+                        || bucket instanceof InFlightBucket
                         || bucket instanceof CounterBucket))
                 .flatMap(bucket ->
                         bucket instanceof LimitBucket limit && rule.rule().isDivided()
@@ -171,9 +171,9 @@ public final class BudgetSelector {
             return Rule.ANONYMOUS_PLAN;
         }
         if (planSource != null) {
-            planDoubt.missed(() ->
-                    "ratelimit.plan: The first " + Doubt.CALLS + " calls with a login had no value for " + planSource
-                            + ", so no plan's limits applied to them. Check its spelling, and that logins have it.");
+            planDoubt.missed(() -> "ratelimit.plan: The first " + MissingValueWarning.CALLS
+                    + " calls with a login had no value for " + planSource
+                    + ", so no plan's limits applied to them. Check its spelling, and that logins have it.");
         }
         return null;
     }

@@ -7,9 +7,9 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
-import dev.ratelimit.internal.store.MarkBucket;
 import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.ZoneId;
@@ -63,8 +63,8 @@ public record Budgets(String namespace, ZoneId zone, List<Extension> extensions)
         BanBucket ban = rule.ban().isZero()
                 ? null
                 : new BanBucket(id(rule, Bucket.Kind.BAN, shadow ? "shadow" : ""), MicroClock.micros(rule.ban()));
-        MarkBucket marks = rule.guardsLogin() || (ban != null && rule.countsOutcome())
-                ? new MarkBucket(id(rule, Bucket.Kind.MARKS, ""), rule.guardsLogin())
+        InFlightBucket marks = rule.guardsLogin() || (ban != null && rule.countsOutcome())
+                ? new InFlightBucket(id(rule, Bucket.Kind.MARKS, ""), rule.guardsLogin())
                 : null;
         return Budget.of(rule, buckets, marks, ban, shadow, counts, List.copyOf(layers));
     }

@@ -18,8 +18,8 @@ import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.CounterBucket;
-import dev.ratelimit.internal.store.Identity;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.ObservedCaller;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -38,7 +38,7 @@ public final class Claims {
     private final Activity activity;
     private final BudgetSelector budgets;
     private final List<Extension> extensions;
-    private final Orders orders;
+    private final AccessList orders;
     // Null while insight is off.
     private final @Nullable Reveal reveal;
 
@@ -46,7 +46,7 @@ public final class Claims {
             Callers callers,
             BudgetSelector budgets,
             List<Extension> extensions,
-            Orders orders,
+            AccessList orders,
             @Nullable Reveal reveal,
             Activity activity) {
         this.orders = orders;
@@ -96,12 +96,12 @@ public final class Claims {
     }
 
     /** Null if the rule asks nothing. */
-    public @Nullable Claim of(ActiveRule active, CallerContext context, Terms terms) {
+    public @Nullable Claim of(ActiveRule active, CallerContext context, CallOptions terms) {
         return of(active, context, terms, true);
     }
 
     /** Before Spring Security, no order by a login can be known to hold. */
-    public @Nullable Claim of(ActiveRule active, CallerContext context, Terms terms, boolean afterSecurity) {
+    public @Nullable Claim of(ActiveRule active, CallerContext context, CallOptions terms, boolean afterSecurity) {
         activity.note();
         if (context.isAtOwnEndpoint()) {
             return byTheRule(
@@ -115,10 +115,10 @@ public final class Claims {
             return byTheRule(active, context, terms);
         }
         // Read once, since it may come from an expression.
-        Terms fixed = terms.key() == null ? terms : terms.withKey(SingletonSupplier.of(terms.key()));
+        CallOptions fixed = terms.key() == null ? terms : terms.withKey(SingletonSupplier.of(terms.key()));
         Claim claim = byTheRule(active, context, fixed);
-        Order order = orders.find(context, afterSecurity, digestsOf(active.rule(), context, fixed, claim));
-        if (order != null && order.action() == Order.Action.BLOCK) {
+        AccessEntry order = orders.find(context, afterSecurity, digestsOf(active.rule(), context, fixed, claim));
+        if (order != null && order.action() == AccessEntry.Action.BLOCK) {
             return blocked(active, order, claim);
         }
         if (order == null || claim == null || !isWaived(claim, fixed)) {
@@ -128,14 +128,14 @@ public final class Claims {
     }
 
     /** An exemption doesn't make up for a missing key, let anyone guess passwords, or lift a partner's limit. */
-    private static boolean isWaived(Claim claim, Terms terms) {
+    private static boolean isWaived(Claim claim, CallOptions terms) {
         return claim.missingKey() == null
                 && !claim.rule().limitsGuesses()
                 && (terms.key() == null || !terms.key().get().contains(Callers.OUTGOING));
     }
 
     /** All that an operator may have called this caller: the whole key, each part, and whose share it is. */
-    private List<String> digestsOf(Rule rule, CallerContext context, Terms terms, @Nullable Claim claim) {
+    private List<String> digestsOf(Rule rule, CallerContext context, CallOptions terms, @Nullable Claim claim) {
         List<String> digests = new ArrayList<>();
         if (claim != null) {
             digests.add(claim.caller());
@@ -168,30 +168,30 @@ public final class Claims {
 
     /** For a request that the rule counts nothing of, or has counted before its login was known. Null unless it is blocked. */
     public @Nullable Claim ofBlock(ActiveRule active, CallerContext context, boolean afterSecurity) {
-        Order order = orders.isEmpty() || active.mode() == Mode.DISABLED
+        AccessEntry order = orders.isEmpty() || active.mode() == Mode.DISABLED
                 ? null
                 : orders.find(context, afterSecurity, List.of());
-        return order == null || order.action() != Order.Action.BLOCK ? null : blocked(active, order, null);
+        return order == null || order.action() != AccessEntry.Action.BLOCK ? null : blocked(active, order, null);
     }
 
     /** Insight files it under the caller whom the rule counts, so that those whom a range has caught can be found. */
-    private Claim blocked(ActiveRule active, Order order, @Nullable Claim own) {
-        Identity counted = own == null ? null : own.identity();
+    private Claim blocked(ActiveRule active, AccessEntry order, @Nullable Claim own) {
+        ObservedCaller counted = own == null ? null : own.identity();
         return orders.blocked(
                 active,
                 order,
                 counted != null || reveal == null
                         ? counted
-                        : new Identity(order.digest(), order.note()::name, "", false));
+                        : new ObservedCaller(order.digest(), order.note()::name, "", false));
     }
 
-    public Orders orders() {
+    public AccessList orders() {
         return orders;
     }
 
     @SuppressWarnings("ReferenceEquality") // Only speed depends on it.
-    private @Nullable Claim byTheRule(ActiveRule active, CallerContext context, Terms terms) {
-        KeyPart key = terms == Terms.OF_THE_RULE
+    private @Nullable Claim byTheRule(ActiveRule active, CallerContext context, CallOptions terms) {
+        KeyPart key = terms == CallOptions.OF_THE_RULE
                         && !budgets.hasResolver()
                         && active.watch().isSatisfied()
                 ? active.plainKey()
@@ -218,13 +218,13 @@ public final class Claims {
     }
 
     /** The name is spelled only for the few who stay in a summary. Until then no long text is kept. */
-    private static Identity identity(String digest, List<Caller.Value> parts, String plan, Reveal reveal) {
+    private static ObservedCaller identity(String digest, List<Caller.Value> parts, String plan, Reveal reveal) {
         for (int i = 0; i < parts.size(); i++) {
             if (parts.get(i).text().length() > Reveal.MAX_NAME_CHARS) {
-                return new Identity(digest, Identity.NOBODY.name(), plan, false);
+                return new ObservedCaller(digest, ObservedCaller.NOBODY.name(), plan, false);
             }
         }
-        return new Identity(digest, () -> reveal.nameOf(parts), plan, false);
+        return new ObservedCaller(digest, () -> reveal.nameOf(parts), plan, false);
     }
 
     /** For a key that code gives. Null unless that and the cost are all that the rule asks about. */
@@ -235,7 +235,7 @@ public final class Claims {
                 : plain(active, key, cost, true);
     }
 
-    private @Nullable Claim inFull(ActiveRule active, CallerContext context, Terms terms) {
+    private @Nullable Claim inFull(ActiveRule active, CallerContext context, CallOptions terms) {
         Rule rule = active.rule();
         if (active.mode() == Mode.DISABLED || isExempt(rule, context)) {
             return null;
@@ -268,7 +268,7 @@ public final class Claims {
             List<Caller.Value> values,
             List<Caller.Value> sharer,
             CallerContext context,
-            Terms terms) {
+            CallOptions terms) {
         Rule rule = active.rule();
         Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
         if (missing != null
@@ -289,15 +289,15 @@ public final class Claims {
     }
 
     /** Whom the rule counts this call as, whether or not it applies now. Null if it counts nobody. */
-    public @Nullable Caller callerOf(Rule rule, CallerContext context, Terms terms) {
+    public @Nullable Caller callerOf(Rule rule, CallerContext context, CallOptions terms) {
         List<Caller.Value> values = counted(valuesOf(rule, context, terms), rule, context);
         return firstMissing(values) == null ? callers.of(values) : null;
     }
 
     /** A claim of one unit for a caller whom an operator names. It is enforced, since that is what they want to know of a shadow rule. */
     public Claim ofLookUp(ActiveRule active, Caller caller, @Nullable String plan) {
-        Selection selection =
-                budgets.explain(active, caller, new CallerContext() {}, plan == null ? Terms.PLAN_NOT_GIVEN : plan);
+        Selection selection = budgets.explain(
+                active, caller, new CallerContext() {}, plan == null ? CallOptions.PLAN_NOT_GIVEN : plan);
         Budget budget = selection.budget();
         // An extension can't find a caller by their digest alone.
         boolean attaches = active.rule().hasOwnCounter() && !caller.parts().isEmpty();
@@ -307,11 +307,12 @@ public final class Claims {
         Budget enforced = Budget.of(active.rule(), limits, budget.ban(), false, budget.counts(), budget.layers());
         Claim claim = new Claim(enforced, caller.digest(), 1, false);
         return attaches
-                ? extended(claim, new Extension.Call(active, caller, null, new CallerContext() {}, plan, selection))
+                ? extended(
+                        claim, new Extension.CallDetails(active, caller, null, new CallerContext() {}, plan, selection))
                 : claim;
     }
 
-    private static Claim extended(Claim plain, Extension.Call call) {
+    private static Claim extended(Claim plain, Extension.CallDetails call) {
         Claim claim = plain;
         for (Extension extension : call.rule().extensions()) {
             claim = extension.extend(claim, call);
@@ -320,11 +321,11 @@ public final class Claims {
     }
 
     /** All that a reset of this caller clears. */
-    public List<Bucket> countsOf(ActiveRule rule, Caller caller, CallerContext context, Terms terms) {
+    public List<Bucket> countsOf(ActiveRule rule, Caller caller, CallerContext context, CallOptions terms) {
         return budgets.countsOf(rule, caller, budgets.planOf(context, terms.plan()));
     }
 
-    private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, Terms terms) {
+    private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, CallOptions terms) {
         if (terms.key() == null || rule.hasOneBudget()) {
             return Callers.valuesOf(rule.key(), context);
         }
@@ -335,7 +336,7 @@ public final class Claims {
     }
 
     /** Empty unless the rule has {@code fair-by}. */
-    private static List<Caller.Value> sharerOf(Rule rule, CallerContext context, Terms terms) {
+    private static List<Caller.Value> sharerOf(Rule rule, CallerContext context, CallOptions terms) {
         KeyPart fairBy = rule.fairBy();
         return fairBy == null
                 ? List.of()
@@ -370,7 +371,7 @@ public final class Claims {
     }
 
     private @Nullable Claim claim(
-            ActiveRule active, Caller caller, @Nullable Caller sharer, CallerContext context, Terms terms) {
+            ActiveRule active, Caller caller, @Nullable Caller sharer, CallerContext context, CallOptions terms) {
         Rule rule = active.rule();
 
         // Read once, since it may come from a bean.
@@ -410,7 +411,7 @@ public final class Claims {
                 .from(() -> context.valueOf(KeySource.IP));
         return active.extensions().isEmpty()
                 ? claim
-                : extended(claim, new Extension.Call(active, caller, sharer, context, plan, selection));
+                : extended(claim, new Extension.CallDetails(active, caller, sharer, context, plan, selection));
     }
 
     private static boolean isExempt(Rule rule, CallerContext context) {

@@ -26,7 +26,7 @@ public interface Extension {
      * @param plan as code stated it, or as it was read for a rule that is divided by plan
      * @param selection set if the feature counts one of the rule's limits by itself
      */
-    record Call(
+    record CallDetails(
             ActiveRule rule,
             Caller caller,
             @Nullable Caller sharer,
@@ -55,7 +55,7 @@ public interface Extension {
         return false;
     }
 
-    default Claim extend(Claim claim, Call call) {
+    default Claim extend(Claim claim, CallDetails call) {
         return claim;
     }
 }

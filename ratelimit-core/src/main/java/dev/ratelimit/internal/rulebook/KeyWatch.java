@@ -1,10 +1,10 @@
 package dev.ratelimit.internal.rulebook;
 
 import dev.ratelimit.internal.caller.Caller;
-import dev.ratelimit.internal.rule.Doubt;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
+import dev.ratelimit.internal.rule.MissingValueWarning;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
@@ -14,14 +14,14 @@ import java.util.List;
 public final class KeyWatch {
     private final Rule rule;
     private final Warnings warnings;
-    private final Doubt own;
-    private final Doubt stated;
+    private final MissingValueWarning own;
+    private final MissingValueWarning stated;
 
     KeyWatch(Rule rule, Warnings warnings) {
         this.rule = rule;
         this.warnings = warnings;
-        this.own = new Doubt(warnings, rule.name(), "key");
-        this.stated = new Doubt(warnings, rule.name(), "stated key");
+        this.own = new MissingValueWarning(warnings, rule.name(), "key");
+        this.stated = new MissingValueWarning(warnings, rule.name(), "stated key");
         // A refusal names the part by itself.
         if (rule.missingKey() == MissingKey.REFUSE
                 || rule.allKeyParts().stream().noneMatch(KeyWatch::isDoubtful)) {
@@ -73,8 +73,8 @@ public final class KeyWatch {
         String instead = !value.isMissing()
                 ? "were counted by " + value.source()
                 : rule.missingKey() == MissingKey.SKIP ? "passed uncounted" : "were counted by their address";
-        return "The first " + Doubt.CALLS + " calls under rule '" + rule.name() + "' had no value for " + source
-                + ", so they " + instead + ".";
+        return "The first " + MissingValueWarning.CALLS + " calls under rule '" + rule.name() + "' had no value for "
+                + source + ", so they " + instead + ".";
     }
 
     void sawNobody(Caller.Value missing) {

@@ -45,14 +45,15 @@ public final class Overrides implements Service {
 
     private final OverrideStore store;
     private final Rulebook rulebook;
-    private final Orders orders;
+    private final AccessList orders;
     private final MicroClock clock;
     private final MicroClock wallClock;
     private final Periodic poller = new Periodic("overrides", this::poll);
     private volatile List<Item> items = List.of();
     private volatile Map<String, String> notes = Map.of();
 
-    public Overrides(OverrideStore store, Rulebook rulebook, Orders orders, MicroClock clock, MicroClock wallClock) {
+    public Overrides(
+            OverrideStore store, Rulebook rulebook, AccessList orders, MicroClock clock, MicroClock wallClock) {
         this.orders = orders;
         this.wallClock = wallClock;
         this.store = store;
@@ -116,17 +117,17 @@ public final class Overrides implements Service {
      *
      * @return the earlier order, if that stands instead
      */
-    public synchronized @Nullable Order put(Order order, @Nullable Duration lifetime) {
+    public synchronized @Nullable AccessEntry put(AccessEntry order, @Nullable Duration lifetime) {
         Long endsAtMicros = lifetime == null ? null : clock.nowMicros() + MicroClock.micros(lifetime);
-        Map<String, Order> earlier = ordersOn(order.digest());
-        for (Order other : earlier.values()) {
+        Map<String, AccessEntry> earlier = ordersOn(order.digest());
+        for (AccessEntry other : earlier.values()) {
             boolean isLonger = endsAtMicros != null && other.lastsUntil(endsAtMicros + 1);
             if (other.action() == order.action() && isLonger) {
                 return other;
             }
         }
-        Order misfiled = earlier.get(name(ORDER, ALL_RULES, order.digest()));
-        if (misfiled != null && misfiled.action() == Order.Action.EXEMPT) {
+        AccessEntry misfiled = earlier.get(name(ORDER, ALL_RULES, order.digest()));
+        if (misfiled != null && misfiled.action() == AccessEntry.Action.EXEMPT) {
             Duration left = timeLeft(misfiled.endsAtMicros());
             if (left == null || left.toMillis() > 0) {
                 write(Map.of(nameOf(misfiled), misfiled.stored()), left);
@@ -137,12 +138,12 @@ public final class Overrides implements Service {
         return null;
     }
 
-    private static String nameOf(Order order) {
-        return name(order.action() == Order.Action.BLOCK ? ORDER : EXEMPTION, ALL_RULES, order.digest());
+    private static String nameOf(AccessEntry order) {
+        return name(order.action() == AccessEntry.Action.BLOCK ? ORDER : EXEMPTION, ALL_RULES, order.digest());
     }
 
     /** By their stored names, and as the store has them now, since another node may just have changed them. */
-    private Map<String, Order> ordersOn(String caller) {
+    private Map<String, AccessEntry> ordersOn(String caller) {
         // Any write makes the next poll read the store.
         store.remove(List.of());
         poll();
@@ -155,8 +156,8 @@ public final class Overrides implements Service {
         return item.setting().equals(ORDER) || item.setting().equals(EXEMPTION);
     }
 
-    private static Order orderOf(Item item) {
-        return Order.read(requireNonNull(item.caller()), item.value(), item.endsAtMicros());
+    private static AccessEntry orderOf(Item item) {
+        return AccessEntry.read(requireNonNull(item.caller()), item.value(), item.endsAtMicros());
     }
 
     /**
@@ -164,10 +165,10 @@ public final class Overrides implements Service {
      *
      * @param action null for whichever the caller has
      */
-    public synchronized boolean removeOrder(String caller, Order.@Nullable Action action) {
-        Map<String, Order> lifted = new HashMap<>(ordersOn(caller));
+    public synchronized boolean removeOrder(String caller, AccessEntry.@Nullable Action action) {
+        Map<String, AccessEntry> lifted = new HashMap<>(ordersOn(caller));
         lifted.values().removeIf(order -> action != null && order.action() != action);
-        if (lifted.values().stream().map(Order::action).distinct().count() > 1) {
+        if (lifted.values().stream().map(AccessEntry::action).distinct().count() > 1) {
             throw new InvalidSettingException(
                     "action: The caller has both a block and an exemption.",
                     "Say which to lift, with action=block or action=exempt.");

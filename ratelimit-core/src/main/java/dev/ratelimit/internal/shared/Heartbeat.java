@@ -2,8 +2,8 @@ package dev.ratelimit.internal.shared;
 
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
-import dev.ratelimit.internal.failure.Diagnosis;
-import dev.ratelimit.internal.store.Losses;
+import dev.ratelimit.internal.failure.StoreProblems;
+import dev.ratelimit.internal.store.DataLoss;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -32,10 +32,10 @@ public final class Heartbeat implements Service {
     // would make the limiter the outage.
     private static final int ASSUMED_NODES = 4;
 
-    private final Pulse pulse;
+    private final HeartbeatStore pulse;
     private final BooleanSupplier wasBusy;
-    private final Diagnosis faults;
-    private final Losses losses;
+    private final StoreProblems faults;
+    private final DataLoss losses;
     private final @Nullable UnnamedApplication unnamed;
     private final String nodeId;
     private final Deque<Integer> recent = new ArrayDeque<>();
@@ -50,13 +50,13 @@ public final class Heartbeat implements Service {
 
     /** {@code wasBusy} tells whether a rule has been applied since it was last asked. */
     public Heartbeat(
-            Pulse pulse,
+            HeartbeatStore pulse,
             BooleanSupplier wasBusy,
-            Diagnosis faults,
-            Losses losses,
+            StoreProblems faults,
+            DataLoss losses,
             @Nullable UnnamedApplication unnamed) {
         this.unnamed = unnamed;
-        this.nodeId = Pulse.FORMAT_PREFIX + UUID.randomUUID() + (unnamed == null ? "" : unnamed.nodeSuffix());
+        this.nodeId = HeartbeatStore.FORMAT_PREFIX + UUID.randomUUID() + (unnamed == null ? "" : unnamed.nodeSuffix());
         this.losses = losses;
         this.pulse = pulse;
         this.wasBusy = wasBusy;
@@ -102,7 +102,7 @@ public final class Heartbeat implements Service {
         }
         beatNanos = System.nanoTime();
         try {
-            Pulse.Beat beat = pulse.beat(nodeId, BEAT_LIFE, WITNESS_LIFE);
+            HeartbeatStore.Beat beat = pulse.beat(nodeId, BEAT_LIFE, WITNESS_LIFE);
             checkWitness(beat.witness());
             overridesVersion = beat.overridesVersion();
             faults.resolved(SUBJECT);

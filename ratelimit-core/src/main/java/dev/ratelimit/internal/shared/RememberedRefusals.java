@@ -9,7 +9,7 @@ import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.MarkBucket;
+import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.store.Verdict;
@@ -140,7 +140,7 @@ public final class RememberedRefusals {
         }
         List<Bucket> buckets = verdict.claim().budget().buckets();
         return IntStream.range(0, buckets.size())
-                .filter(i -> !(buckets.get(i) instanceof SlotBucket || buckets.get(i) instanceof MarkBucket))
+                .filter(i -> !(buckets.get(i) instanceof SlotBucket || buckets.get(i) instanceof InFlightBucket))
                 .mapToObj(verdict.readings()::get)
                 .filter(reading -> reading.fit() == Reading.Fit.LATER)
                 .mapToLong(Reading::waitMicros)

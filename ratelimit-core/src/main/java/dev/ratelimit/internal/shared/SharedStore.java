@@ -1,16 +1,16 @@
 package dev.ratelimit.internal.shared;
 
-import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.LocalFallback;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
-import dev.ratelimit.internal.store.Asker;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
+import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
@@ -27,10 +27,10 @@ import org.jspecify.annotations.Nullable;
 
 /** Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when that doesn't answer. */
 public record SharedStore(
-        Backend backend, RememberedRefusals refusals, Backstop backstop, SharedSlots slots, Verdict.Source source)
+        Backend backend, RememberedRefusals refusals, LocalFallback backstop, SharedSlots slots, Verdict.Source source)
         implements Store {
     @Override
-    public void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then) {
+    public void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
         // Read before asking, so that a refusal is never remembered past its true retry time.
         long nowMicros = refusals.nowMicros();
         List<Verdict> repeated = recall(claims, nowMicros);
@@ -58,7 +58,7 @@ public record SharedStore(
     }
 
     @Override
-    public void unanswered(List<Claim> claims, Command command, Asker asker) {
+    public void unanswered(List<Claim> claims, Command command, DecisionListener asker) {
         asker.waitedInVain(source);
         Commands.asIfGranted(claims, command, source).stream()
                 .flatMap(granted -> Stream.concat(Stream.of(granted), Stream.ofNullable(granted.mark())))
@@ -82,7 +82,7 @@ public record SharedStore(
                 ? Collections.emptyIterator()
                 : decideLocally.apply(local).iterator();
         verdicts.replaceAll(verdict -> fellTo(FailurePolicy.LOCAL, verdict)
-                ? Backstop.withTrueFit(decided.next(), verdict.claim())
+                ? LocalFallback.withTrueFit(decided.next(), verdict.claim())
                 : fellTo(FailurePolicy.OPEN, verdict)
                         ? Verdict.uncounted(verdict.claim(), Verdict.Status.ALLOWED)
                         : verdict);
@@ -98,14 +98,14 @@ public record SharedStore(
 
     private final class Acquisition extends Call {
         private final List<Claim> claims;
-        private final Asker asker;
+        private final DecisionListener asker;
         private final Consumer<List<Verdict>> then;
         private final long askedMicros;
         // Guarded by this. The charge is taken back once both are known.
         private boolean refusedAlone;
         private @Nullable List<Reading> late;
 
-        Acquisition(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then, long askedMicros) {
+        Acquisition(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then, long askedMicros) {
             super(Commands.acquiring(claims));
             this.claims = claims;
             this.asker = asker;

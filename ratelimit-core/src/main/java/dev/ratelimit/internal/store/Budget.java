@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 public record Budget(
         Rule rule,
         List<LimitBucket> limits,
-        @Nullable MarkBucket marks,
+        @Nullable InFlightBucket marks,
         @Nullable BanBucket ban,
         List<Bucket> buckets,
         boolean isShadow,
@@ -38,12 +38,12 @@ public record Budget(
     public static Budget of(
             Rule rule,
             List<LimitBucket> limits,
-            @Nullable MarkBucket marks,
+            @Nullable InFlightBucket marks,
             @Nullable BanBucket ban,
             boolean shadow,
             RuleCounts counts,
             List<Layer> layers) {
-        MarkBucket usedMarks = limits.isEmpty() ? null : marks;
+        InFlightBucket usedMarks = limits.isEmpty() ? null : marks;
         BanBucket usedBan = limits.isEmpty() ? null : ban;
         List<Bucket> buckets = Stream.<Bucket>concat(
                         limits.stream(), Stream.concat(Stream.ofNullable(usedMarks), Stream.ofNullable(usedBan)))
@@ -54,7 +54,7 @@ public record Budget(
                 rule, List.copyOf(limits), usedMarks, usedBan, buckets, shadow, counts, layers, hasSlots, plain);
     }
 
-    /** As {@link MarkBucket#reserves}. */
+    /** As {@link InFlightBucket#reserves}. */
     public boolean reserves() {
         return marks != null && marks.reserves();
     }

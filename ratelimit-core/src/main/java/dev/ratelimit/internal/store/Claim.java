@@ -30,7 +30,7 @@ public record Claim(
         @Nullable String missingKey,
         @Nullable Member member,
         @Nullable Attachment attachment,
-        @Nullable Identity identity,
+        @Nullable ObservedCaller identity,
         @Nullable String address) {
     /** What an extension keeps with a claim. */
     public interface Attachment {
@@ -60,7 +60,7 @@ public record Claim(
             @Nullable String missingKey,
             @Nullable Member member,
             @Nullable Attachment attachment,
-            @Nullable Identity identity) {
+            @Nullable ObservedCaller identity) {
         this(budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, attachment, identity, null);
     }
 
@@ -153,7 +153,7 @@ public record Claim(
                 budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, other, identity, address);
     }
 
-    public Claim as(@Nullable Identity other) {
+    public Claim as(@Nullable ObservedCaller other) {
         return new Claim(
                 budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, attachment, other, address);
     }

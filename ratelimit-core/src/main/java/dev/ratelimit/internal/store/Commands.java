@@ -19,7 +19,7 @@ public final class Commands {
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
             for (Bucket bucket : claim.budget().buckets()) {
-                long slotId = bucket instanceof SlotBucket || bucket instanceof MarkBucket
+                long slotId = bucket instanceof SlotBucket || bucket instanceof InFlightBucket
                         ? ThreadLocalRandom.current().nextLong(SLOT_ID_BOUND)
                         : 0;
                 // One that reserves waits only for those in flight, and they keep a ban from starting as it is.

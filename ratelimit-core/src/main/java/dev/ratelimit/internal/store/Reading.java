@@ -22,7 +22,7 @@ public record Reading(
         long stamp,
         @Nullable Detail detail) {
     /** What only some kinds of bucket say. */
-    public sealed interface Detail permits Stored, Gauge {}
+    public sealed interface Detail permits StoredRecord, CounterLevel {}
 
     public Reading(
             Fit fit,
@@ -37,8 +37,8 @@ public record Reading(
     }
 
     /** How full the bucket is. */
-    public Gauge gauge() {
-        return detail instanceof Gauge own ? own : new Gauge(burst - remaining, burst, 0, 0);
+    public CounterLevel gauge() {
+        return detail instanceof CounterLevel own ? own : new CounterLevel(burst - remaining, burst, 0, 0);
     }
 
     /** The Lua script numbers these in the same order. */

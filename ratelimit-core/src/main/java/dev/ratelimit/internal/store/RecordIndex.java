@@ -13,8 +13,9 @@ public interface RecordIndex {
 
     /** {@code last} is where the next page goes on, or null if there is none. A listed record may be missing. */
     record Page(
-            SortedMap<String, Stored> byCaller, @Nullable String last) {
-        public static Page of(SortedMap<String, Stored> byCaller) {
+            SortedMap<String, StoredRecord> byCaller,
+            @Nullable String last) {
+        public static Page of(SortedMap<String, StoredRecord> byCaller) {
             return new Page(byCaller, byCaller.size() < PAGE_SIZE ? null : byCaller.lastKey());
         }
     }

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 public interface Store {
     /** Gives a verdict for each claim, in order. They are of one partition, and are charged all or nothing. */
-    void acquire(List<Claim> claims, Asker asker, Consumer<List<Verdict>> then);
+    void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then);
 
     /**
      * Changes a charged verdict where it was granted. The answer is the hold on any units that were added. It is not
@@ -41,7 +41,7 @@ public interface Store {
     }
 
     /** The backend gave no answer to the claims' command, which may run all the same. */
-    default void unanswered(List<Claim> claims, Command command, Asker asker) {}
+    default void unanswered(List<Claim> claims, Command command, DecisionListener asker) {}
 
     /** Decides without the backend. */
     List<Verdict> decideAlone(List<Claim> claims);

@@ -120,7 +120,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
 
     /** How many of the caller's requests are in flight and may come to count, this one included if it was granted. */
     public long undecided() {
-        MarkBucket marks = claim.budget().marks();
+        InFlightBucket marks = claim.budget().marks();
         return marks == null || readings.isEmpty()
                 ? 0
                 : marks.limit().count() - readings.get(limits().size()).remaining();
@@ -129,7 +129,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
     /** Its mark, as the hold on a slot. */
     public @Nullable Verdict mark() {
         Budget whole = claim.budget();
-        MarkBucket marks = charged && status == Status.ALLOWED ? whole.marks() : null;
+        InFlightBucket marks = charged && status == Status.ALLOWED ? whole.marks() : null;
         if (marks == null) {
             return null;
         }

@@ -6,11 +6,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.failure.Breaker;
-import dev.ratelimit.internal.failure.CohortTimeouts;
-import dev.ratelimit.internal.failure.Diagnosis;
-import dev.ratelimit.internal.store.Bursts;
+import dev.ratelimit.internal.failure.GroupedTimeouts;
+import dev.ratelimit.internal.failure.StoreProblems;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
+import dev.ratelimit.internal.store.CommandGrouping;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.List;
@@ -64,12 +64,12 @@ class ServerTest {
                     "fake",
                     new ServerSettings(
                             TIMEOUT,
-                            new CohortTimeouts(TIMEOUT, timers),
-                            name -> new Breaker(name, "", TIMEOUT, new Diagnosis(), outages::add),
+                            new GroupedTimeouts(TIMEOUT, timers),
+                            name -> new Breaker(name, "", TIMEOUT, new StoreProblems(), outages::add),
                             nanos -> {},
                             () -> {},
                             Runnable::run,
-                            new Bursts() {
+                            new CommandGrouping() {
                                 @Override
                                 public boolean isGathering() {
                                     return false;

@@ -11,13 +11,13 @@ import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.Engine;
-import dev.ratelimit.internal.engine.Notices;
+import dev.ratelimit.internal.engine.EventDetector;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.Router;
-import dev.ratelimit.internal.engine.SlotKeeper;
-import dev.ratelimit.internal.engine.WaitingLines;
+import dev.ratelimit.internal.engine.SlotRenewer;
+import dev.ratelimit.internal.engine.WaitQueues;
 import dev.ratelimit.internal.engine.WaitingRoom;
-import dev.ratelimit.internal.failure.Backstop;
+import dev.ratelimit.internal.failure.LocalFallback;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Count;
@@ -29,11 +29,11 @@ import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
-import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.shared.RememberedRefusals;
 import dev.ratelimit.internal.shared.SharedStore;
@@ -120,7 +120,8 @@ final class SimulatedNode implements Backend {
         MicroClock timeOfDay = () -> world.now + machine.clockErrorMicros;
         Warnings warnings = new Warnings();
         SharedSlots slots = new SharedSlots();
-        Backstop backstop = new Backstop(new MemoryBackend(timeOfDay, 1_000), timeOfDay, intervals, () -> nodes, slots);
+        LocalFallback backstop =
+                new LocalFallback(new MemoryBackend(timeOfDay, 1_000), timeOfDay, intervals, () -> nodes, slots);
         Store store =
                 new SharedStore(this, new RememberedRefusals(intervals, true), backstop, slots, Verdict.Source.REDIS);
         BillingStore billing = new BillingStore(
@@ -137,7 +138,7 @@ final class SimulatedNode implements Backend {
                 Map.of(configured.name(), configured), new Budgets("sim", ZoneOffset.UTC, List.of(ledgers)), warnings);
         this.rule = rulebook.get(configured.name());
         this.ledger = ledgers.of(rule);
-        Orders orders = new Orders(rulebook, CALLERS, (address, bits) -> address, intervals, timeOfDay);
+        AccessList orders = new AccessList(rulebook, CALLERS, (address, bits) -> address, intervals, timeOfDay);
         this.claims = new Claims(
                 CALLERS,
                 new BudgetSelector(null, () -> limits, intervals, warnings),
@@ -147,12 +148,12 @@ final class SimulatedNode implements Backend {
                 new Activity());
         Router router = new Router(new Stores(store));
         WaitingRoom room = new WaitingRoom(1, new Timers());
-        Notices notices = new Notices(new BucketAdmin(router.stores()), intervals, event -> {});
+        EventDetector notices = new EventDetector(new BucketAdmin(router.stores()), intervals, event -> {});
         Engine engine = new Engine(
                 router,
                 room,
-                new WaitingLines(room),
-                new SlotKeeper(router, slots, () -> false),
+                new WaitQueues(room),
+                new SlotRenewer(router, slots, () -> false),
                 new RefusedCallers(),
                 notices,
                 null);
@@ -200,7 +201,7 @@ final class SimulatedNode implements Backend {
         return claims.of(
                 rule,
                 OUTSIDE,
-                new dev.ratelimit.internal.rulebook.Terms(
+                new dev.ratelimit.internal.rulebook.CallOptions(
                         () -> List.of(Callers.given(customer)), () -> cost, plan, null));
     }
 

@@ -3,7 +3,7 @@ package dev.ratelimit.internal.postgres;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.internal.store.RecordIndex;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import dev.ratelimit.internal.time.MicroClock;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -31,12 +31,12 @@ public record PostgresRecordIndex(
                     Row.ofRecord(id, "~"))) {
                 long databaseMicros = Database.nextRow(statement).getLong(1);
                 long nowMicros = applicationClock == null ? databaseMicros : applicationClock.nowMicros();
-                SortedMap<String, Stored> byCaller = new TreeMap<>();
+                SortedMap<String, StoredRecord> byCaller = new TreeMap<>();
                 for (ResultSet rows = Database.nextRows(statement); rows.next(); ) {
-                    byte[] counter = requireNonNullElse(rows.getBytes(3), Stored.NONE);
+                    byte[] counter = requireNonNullElse(rows.getBytes(3), StoredRecord.NONE);
                     byCaller.put(
                             rows.getString(1).substring(prefixChars),
-                            new Stored(nowMicros, 0, counter, rows.getBytes(2)));
+                            new StoredRecord(nowMicros, 0, counter, rows.getBytes(2)));
                 }
                 return Page.of(byCaller);
             }

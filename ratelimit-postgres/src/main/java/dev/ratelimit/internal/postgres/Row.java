@@ -1,18 +1,18 @@
 package dev.ratelimit.internal.postgres;
 
+import dev.ratelimit.internal.algorithm.CounterSteps;
 import dev.ratelimit.internal.algorithm.Interpreter;
-import dev.ratelimit.internal.algorithm.RawSteps;
 import dev.ratelimit.internal.algorithm.StoredUsage;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.RecordAccess;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import org.jspecify.annotations.Nullable;
 
 /** One bucket of one caller, during a transaction. */
-final class Row implements RawSteps.Value {
+final class Row implements CounterSteps.Value {
     private static final long MARGIN_SECONDS = 60;
     // A new expiry changes the index, and then the row can't be rewritten in place. So it is kept longer than it must
     // be.
@@ -101,7 +101,7 @@ final class Row implements RawSteps.Value {
 
     @Override
     public byte[] get() {
-        return unread == null ? Stored.NONE : unread;
+        return unread == null ? StoredRecord.NONE : unread;
     }
 
     @Override

@@ -2,7 +2,7 @@ package dev.ratelimit.internal.postgres;
 
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
-import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.failure.StoreProblems;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.sql.PreparedStatement;
 import java.time.Duration;
@@ -14,10 +14,10 @@ public final class Sweeper implements Service {
     private static final int ROWS_AT_ONCE = 500;
 
     private final Background background;
-    private final Diagnosis faults;
+    private final StoreProblems faults;
     private final Periodic ticks = new Periodic("sweep", this::sweep);
 
-    public Sweeper(Background background, Diagnosis faults) {
+    public Sweeper(Background background, StoreProblems faults) {
         this.background = background;
         this.faults = faults;
     }

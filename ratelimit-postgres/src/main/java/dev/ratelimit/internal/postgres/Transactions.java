@@ -2,8 +2,8 @@ package dev.ratelimit.internal.postgres;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.algorithm.CounterSteps;
 import dev.ratelimit.internal.algorithm.Interpreter;
-import dev.ratelimit.internal.algorithm.RawSteps;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Call;
@@ -165,10 +165,11 @@ final class Transactions {
     private List<Reading> interpret(Command command, List<Row> rows, long now) {
         List<Command.Step> steps = command.steps();
         if (steps.get(0).bucket() instanceof RecordAccess access) {
-            return RawSteps.access(access, now, rows.get(0), rows.size() > 1 ? rows.get(1) : null);
+            return CounterSteps.access(access, now, rows.get(0), rows.size() > 1 ? rows.get(1) : null);
         }
-        if (RawSteps.anyIn(command)) {
-            return RawSteps.increment(command, now, rows::get, i -> rows.get(i).cell(steps.get(i), now, onUnreadable));
+        if (CounterSteps.anyIn(command)) {
+            return CounterSteps.increment(
+                    command, now, rows::get, i -> rows.get(i).cell(steps.get(i), now, onUnreadable));
         }
         List<Interpreter.Cell> cells = new ArrayList<>(rows.size());
         for (Command.Step step : steps) {

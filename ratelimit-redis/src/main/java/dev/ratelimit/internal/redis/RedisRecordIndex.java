@@ -8,7 +8,7 @@ import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.store.RecordIndex;
 import dev.ratelimit.internal.store.StoreUnavailableException;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import java.nio.ByteBuffer;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -45,7 +45,7 @@ public record RedisRecordIndex(RedisBackend redis) implements RecordIndex {
                     .toList();
             replies.put(together, redis.eval(READ, together.get(0), keys, List.of()));
         }
-        SortedMap<String, Stored> byCaller = new TreeMap<>();
+        SortedMap<String, StoredRecord> byCaller = new TreeMap<>();
         replies.forEach((callers, reply) -> {
             ByteBuffer in = ByteBuffer.wrap(redis.await(reply, callers.get(0)));
             long nowMicros = in.getLong();
@@ -53,7 +53,11 @@ public record RedisRecordIndex(RedisBackend redis) implements RecordIndex {
                 byte[] record = RecordBatch.readValue(in);
                 byCaller.put(
                         caller,
-                        new Stored(nowMicros, 0, counterId == null ? Stored.NONE : RecordBatch.readValue(in), record));
+                        new StoredRecord(
+                                nowMicros,
+                                0,
+                                counterId == null ? StoredRecord.NONE : RecordBatch.readValue(in),
+                                record));
             }
         });
         return Page.of(byCaller);

@@ -7,10 +7,10 @@ import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.AccessEntry;
+import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Order;
-import dev.ratelimit.internal.rulebook.Orders;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -30,12 +30,12 @@ import org.jspecify.annotations.Nullable;
 
 /** One caller under all rules: where they stand, why they were refused, and the orders on them. */
 public record CallerOperations(
-        Operations operations, InsightOperations insight, Orders orders, OrderedCallers targets, Reveal reveal) {
+        Operations operations, InsightOperations insight, AccessList orders, AccessTargets targets, Reveal reveal) {
 
     private static final int MAX_RULES = 200;
     private static final int MAX_NAMED_RULES = 10;
 
-    private Map<String, Object> view(Order order) {
+    private Map<String, Object> view(AccessEntry order) {
         return Views.of(
                 "caller", Reveal.spell(order.note().name(), order.digest()),
                 "action", Text.spell(order.action()),
@@ -48,15 +48,15 @@ public record CallerOperations(
                 "callers",
                 orders.all().stream()
                         .sorted(Comparator.comparing(
-                                        (Order order) -> order.note().name())
-                                .thenComparing(Order::digest)
-                                .thenComparing(Order::action))
+                                        (AccessEntry order) -> order.note().name())
+                                .thenComparing(AccessEntry::digest)
+                                .thenComparing(AccessEntry::action))
                         .map(this::view)
                         .toList());
     }
 
     Map<String, Object> lookUp(String name, @Nullable String plan, @Nullable String length) {
-        OrderedCallers.Target target = targets.read(name, false);
+        AccessTargets.Target target = targets.read(name, false);
         insight.length(length);
         Set<String> notes = new LinkedHashSet<>();
         Map<String, Map<String, Object>> rules = new LinkedHashMap<>();
@@ -87,9 +87,9 @@ public record CallerOperations(
                 standing(rule, name, caller, assumed, notes).ifPresent(view -> rules.put(ruleName, view));
             }
         }
-        Order order =
+        AccessEntry order =
                 orders.find(target.asContext(), true, List.of(target.caller().digest()));
-        if (order != null && order.action() == Order.Action.BLOCK) {
+        if (order != null && order.action() == AccessEntry.Action.BLOCK) {
             rules.values().forEach(view -> view.put("allowed", false));
             notes.add("A block's refusals stand under the caller whom each rule counts. See top with by=refused.");
         }
@@ -175,9 +175,9 @@ public record CallerOperations(
     }
 
     Map<String, Object> order(String name, @Nullable String action, Change change) {
-        Order.Action chosen = Answers.choice("action", action, Order.Action.class);
-        OrderedCallers.Target target = targets.read(name, true);
-        if (chosen == Order.Action.EXEMPT
+        AccessEntry.Action chosen = Answers.choice("action", action, AccessEntry.Action.class);
+        AccessTargets.Target target = targets.read(name, true);
+        if (chosen == AccessEntry.Action.EXEMPT
                 && target.shape().sources().stream().anyMatch(source -> source.type() == KeySource.Type.LOGIN_NAME)) {
             throw new InvalidSettingException(
                     "caller: Anyone can type a login name, and no exemption lifts a login rule.",
@@ -185,10 +185,10 @@ public record CallerOperations(
         }
         String digest = target.caller().digest();
         String revealed = reveal.nameOf(target.caller().parts());
-        Order longer = operations
+        AccessEntry longer = operations
                 .overrides()
                 .put(
-                        new Order(
+                        new AccessEntry(
                                 digest,
                                 chosen,
                                 target.shape(),
@@ -202,7 +202,7 @@ public record CallerOperations(
         }
         change.log(
                 Change.caller(revealed, digest),
-                (chosen == Order.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
+                (chosen == AccessEntry.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
         return Views.of(
                 "caller",
                 Reveal.spell(revealed, digest),
@@ -216,7 +216,7 @@ public record CallerOperations(
                 notesOn(chosen, target));
     }
 
-    private List<String> notesOn(Order.Action chosen, OrderedCallers.Target target) {
+    private List<String> notesOn(AccessEntry.Action chosen, AccessTargets.Target target) {
         List<String> early = operations.rulebook().configured().values().stream()
                 .filter(rule -> !rule.httpMatch().isEmpty() && !rule.runsAfterSecurity() && !rule.limitsGuesses())
                 .map(Rule::name)
@@ -228,18 +228,18 @@ public record CallerOperations(
                 .limit(MAX_NAMED_RULES)
                 .toList();
         List<String> notes = new ArrayList<>();
-        Order holding =
+        AccessEntry holding =
                 orders.find(target.asContext(), true, List.of(target.caller().digest()));
         noteIf(
-                chosen == Order.Action.EXEMPT && holding != null && holding.action() == Order.Action.BLOCK,
+                chosen == AccessEntry.Action.EXEMPT && holding != null && holding.action() == AccessEntry.Action.BLOCK,
                 notes,
                 "They are also blocked, and the block wins until it ends or is lifted.");
         noteIf(
-                chosen == Order.Action.EXEMPT && !guards.isEmpty(),
+                chosen == AccessEntry.Action.EXEMPT && !guards.isEmpty(),
                 notes,
                 "Rules against guessing still apply: " + guards + ".");
         noteIf(
-                chosen == Order.Action.EXEMPT && target.shape().needsSecurity() && !early.isEmpty(),
+                chosen == AccessEntry.Action.EXEMPT && target.shape().needsSecurity() && !early.isEmpty(),
                 notes,
                 "Rules that run before the login can't know this caller, and still apply: " + early
                         + ". For those, exempt their address.");
@@ -266,9 +266,10 @@ public record CallerOperations(
 
     Map<String, Object> lift(String name, @Nullable String action, Change change) {
         Caller caller = targets.read(name, false).caller();
-        Order.Action chosen = action == null ? null : Answers.choice("action", action, Order.Action.class);
+        AccessEntry.Action chosen = action == null ? null : Answers.choice("action", action, AccessEntry.Action.class);
         boolean existed = operations.overrides().removeOrder(caller.digest(), chosen);
-        String what = chosen == null ? "block or exemption" : chosen == Order.Action.BLOCK ? "block" : "exemption";
+        String what =
+                chosen == null ? "block or exemption" : chosen == AccessEntry.Action.BLOCK ? "block" : "exemption";
         change.log(Change.caller(reveal.nameOf(caller.parts()), caller.digest()), "lifted their " + what);
         return Map.of("notes", existed ? List.of() : List.of("There was no " + what + " of just this caller."));
     }

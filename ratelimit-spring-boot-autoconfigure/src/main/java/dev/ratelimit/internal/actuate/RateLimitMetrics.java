@@ -9,7 +9,7 @@ import dev.ratelimit.internal.rule.StoreName;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.store.Losses;
+import dev.ratelimit.internal.store.DataLoss;
 import dev.ratelimit.internal.store.StoreStatus;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
@@ -35,7 +35,7 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
     private final AdaptivePools pools;
     private final Regions regions;
     private final StoreStatus status;
-    private final Losses losses;
+    private final DataLoss losses;
     private final Map<StoreName, List<LongConsumer>> latencyListeners;
 
     /** Each store's {@code latencyListeners} are told the round trip of each batch, in nanoseconds. */
@@ -44,7 +44,7 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
             AdaptivePools pools,
             Regions regions,
             StoreStatus status,
-            Losses losses,
+            DataLoss losses,
             Map<StoreName, List<LongConsumer>> latencyListeners) {
         this.losses = losses;
         this.rulebook = rulebook;

@@ -5,7 +5,7 @@ import dev.ratelimit.Decision;
 import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
-import dev.ratelimit.internal.rulebook.Terms;
+import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.store.Claim;
 import java.beans.Transient;
 import java.time.Duration;
@@ -51,7 +51,7 @@ record EngineAttempt(
                 rule,
                 null,
                 parts,
-                Objects.requireNonNullElse(statedPlan, Terms.PLAN_NOT_GIVEN),
+                Objects.requireNonNullElse(statedPlan, CallOptions.PLAN_NOT_GIVEN),
                 units,
                 patience);
     }
@@ -73,9 +73,9 @@ record EngineAttempt(
                 limiter, rule, key, caller, statedPlan, units, maxWait.compareTo(FOR_EVER) > 0 ? FOR_EVER : maxWait);
     }
 
-    Terms terms() {
+    CallOptions terms() {
         Caller.Value given = key;
-        return new Terms(given == null ? null : () -> List.of(given), () -> units, statedPlan, patience);
+        return new CallOptions(given == null ? null : () -> List.of(given), () -> units, statedPlan, patience);
     }
 
     @Override

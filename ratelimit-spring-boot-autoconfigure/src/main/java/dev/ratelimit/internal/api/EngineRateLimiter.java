@@ -17,9 +17,9 @@ import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.StoreUnavailableException;
@@ -135,7 +135,7 @@ public record EngineRateLimiter(
         EventLoops.warnIfCurrent("Attempt.reset", rulebook.warnings());
         ActiveRule rule = rulebook.get(attempt.rule());
         CallerContext context = contextOf(attempt, rule, origins.current());
-        Terms terms = attempt.terms();
+        CallOptions terms = attempt.terms();
         Caller caller = claims.callerOf(rule.rule(), context, terms);
         try {
             if (caller != null) {

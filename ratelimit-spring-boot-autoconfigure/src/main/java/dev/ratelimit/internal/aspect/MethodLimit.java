@@ -4,9 +4,9 @@ import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
 import java.time.Duration;
 import java.util.List;
@@ -46,7 +46,7 @@ record MethodLimit(
     Claim claim(Rulebook rulebook, Claims claims, @Nullable Object[] arguments, CallerContext context) {
         ActiveRule active = rulebook.get(rule);
         if (key.isEmpty() && !statesCost() && maxWait == null) {
-            return claims.of(active, context, Terms.OF_THE_RULE);
+            return claims.of(active, context, CallOptions.OF_THE_RULE);
         }
         ToLongFunction<@Nullable Object[]> stated = cost;
         Supplier<List<Caller.Value>> values =
@@ -54,7 +54,9 @@ record MethodLimit(
         LongSupplier price =
                 () -> stated == null ? active.rule().costOf(context.method()) : stated.applyAsLong(arguments);
         Claim claim = claims.of(
-                active, context, new Terms(key.isEmpty() ? null : values, statesCost() ? price : null, null, maxWait));
+                active,
+                context,
+                new CallOptions(key.isEmpty() ? null : values, statesCost() ? price : null, null, maxWait));
         return claim == null || settle == null ? claim : claim.asEstimate();
     }
 }

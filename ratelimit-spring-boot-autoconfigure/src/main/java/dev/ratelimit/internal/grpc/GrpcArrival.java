@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.grpc;
 
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.http.BasicCredentials;
 import dev.ratelimit.internal.http.ClientAddresses;
@@ -106,7 +106,7 @@ public record GrpcArrival(
         String name = carrier != null || origin.loginRules().isEmpty()
                 ? null
                 : BasicCredentials.nameIn(CollectionUtils.lastElement(values(metadata, "authorization")));
-        if (name != null && !GrpcEntrance.admit(guard.enter(Stage.BEFORE_SECURITY, origin, name), call, origin)) {
+        if (name != null && !GrpcEntrance.admit(guard.enter(FilterStage.BEFORE_SECURITY, origin, name), call, origin)) {
             return new ServerCall.Listener<>() {};
         }
         // A stream's work ends at a cancel, since gRPC throws at its next message.

@@ -2,8 +2,8 @@ package dev.ratelimit.internal.http;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
-import dev.ratelimit.internal.rule.Doubt;
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.MissingValueWarning;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import inet.ipaddr.IPAddress;
@@ -29,7 +29,7 @@ public final class ClientAddresses {
     private final ForwardedHeader header;
     private final int ipv6Prefix;
     private final Warnings warnings;
-    private final Doubt silentProxy;
+    private final MissingValueWarning silentProxy;
     private final AtomicBoolean warned = new AtomicBoolean();
     private final LoadingCache<String, String> keys = Caffeine.newBuilder()
             .maximumSize(Networks.CACHE_CAPACITY)
@@ -43,7 +43,7 @@ public final class ClientAddresses {
 
     public ClientAddresses(Networks trustedProxies, ForwardedHeader header, int ipv6Prefix, Warnings warnings) {
         this.warnings = warnings;
-        this.silentProxy = new Doubt(warnings, SUBJECT, "silent");
+        this.silentProxy = new MissingValueWarning(warnings, SUBJECT, "silent");
         this.trustedProxies = trustedProxies;
         this.header = header;
         this.ipv6Prefix = ipv6Prefix;
@@ -120,8 +120,8 @@ public final class ClientAddresses {
                     + (hasOurs ? "" : " set ratelimit.forwarded-header=" + sent) + ".";
             warnings.raise(SUBJECT, "ignored", () -> text);
         } else if (isTrusted) {
-            silentProxy.missed(
-                    () -> "The first " + Doubt.CALLS + " requests from trusted proxies had no " + header.name()
+            silentProxy.missed(() ->
+                    "The first " + MissingValueWarning.CALLS + " requests from trusted proxies had no " + header.name()
                             + " header." + CONSEQUENCE + "Have it send one, or set ratelimit.forwarded-header.");
         } else if (peer.address().equals(Peer.UNKNOWN)) {
             warnings.raise(

@@ -1,8 +1,8 @@
 package dev.ratelimit.internal.http;
 
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.account.Outcome;
-import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rule.Warnings;
@@ -40,10 +40,10 @@ public abstract class HttpOrigin implements Origin {
     }
 
     /** The rules that one of the two filters applies. */
-    public final List<RouteIndex.Match> due(Stage stage) {
+    public final List<RouteIndex.Match> due(FilterStage stage) {
         return routing == null
                 ? List.of()
-                : stage == Stage.BEFORE_SECURITY ? routing.beforeSecurity() : routing.afterSecurity();
+                : stage == FilterStage.BEFORE_SECURITY ? routing.beforeSecurity() : routing.afterSecurity();
     }
 
     /** Whether the request has come to the handler that its path names, so that no other rule can apply. */

@@ -2,16 +2,16 @@ package dev.ratelimit.internal.http;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -93,16 +93,16 @@ public final class RouteRules {
     }
 
     /** The rules that one of the two filters applies. */
-    public List<RouteIndex.Match> due(HttpOrigin origin, Stage stage) {
+    public List<RouteIndex.Match> due(HttpOrigin origin, FilterStage stage) {
         List<RouteIndex.Match> due = origin.due(stage);
-        if (stage != Stage.AFTER_SECURITY
+        if (stage != FilterStage.AFTER_SECURITY
                 || !claims.orders().blocksAfterSecurity()
                 || due.stream().anyMatch(this::looksForBlocks)) {
             return due;
         }
         return Stream.concat(
                         due.stream(),
-                        origin.due(Stage.BEFORE_SECURITY).stream()
+                        origin.due(FilterStage.BEFORE_SECURITY).stream()
                                 .filter(this::looksForBlocks)
                                 .limit(1)
                                 .map(RouteIndex.Match::forBlocks))
@@ -135,8 +135,8 @@ public final class RouteRules {
     }
 
     private void add(RouteIndex.Match match, CallerContext caller, List<Claim> owed) {
-        Claim claim =
-                claims.of(rulebook.lastInForce(match.rule().name()), caller, Terms.OF_THE_RULE, match.knowsTheLogin());
+        Claim claim = claims.of(
+                rulebook.lastInForce(match.rule().name()), caller, CallOptions.OF_THE_RULE, match.knowsTheLogin());
         if (claim != null) {
             owed.add(claim);
         }

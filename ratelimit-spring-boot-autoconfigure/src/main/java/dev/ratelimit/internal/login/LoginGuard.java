@@ -12,9 +12,9 @@ import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -75,7 +75,10 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Last
             if (!name.isBlank() || rule.loginName() == null) {
                 CallerContext caller = matched.viewOf(origin.caller(), name);
                 Optional.ofNullable(claims.of(
-                                rulebook.lastInForce(rule.name()), caller, Terms.OF_THE_RULE, rule.runsAfterSecurity()))
+                                rulebook.lastInForce(rule.name()),
+                                caller,
+                                CallOptions.OF_THE_RULE,
+                                rule.runsAfterSecurity()))
                         .ifPresent(owed::add);
             }
         }

@@ -2,14 +2,14 @@ package dev.ratelimit.internal.protocol;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.rulebook.Terms;
 import dev.ratelimit.internal.store.Claim;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 public record ProtocolRules(Rulebook rulebook, Claims claims) {
 
     // A session's messages come one at a time, so all its others would queue behind one that waits.
-    private static final Terms NO_WAITING = new Terms(null, null, null, Duration.ZERO);
+    private static final CallOptions NO_WAITING = new CallOptions(null, null, null, Duration.ZERO);
 
     private static boolean isCatchAll(Route route) {
         return route.pattern().chars().allMatch(letter -> letter == '/' || letter == '*');
@@ -56,7 +56,7 @@ public record ProtocolRules(Rulebook rulebook, Claims claims) {
     /** Gives null if no rule asks anything. A probe skips the rules that reach it only by matching everything. */
     public @Nullable Entry enter(ProtocolOrigin origin, boolean isProbe) {
         ProtocolCaller caller = origin.caller();
-        Terms terms = Route.STOMP.equals(caller.target().protocol()) ? NO_WAITING : Terms.OF_THE_RULE;
+        CallOptions terms = Route.STOMP.equals(caller.target().protocol()) ? NO_WAITING : CallOptions.OF_THE_RULE;
         List<Claim> owed = new ArrayList<>(1);
         for (Rule rule : rulebook.configured().values()) {
             // The login guard applies a login rule. Only an anonymous call to a handler that it names is itself a try.
@@ -69,6 +69,6 @@ public record ProtocolRules(Rulebook rulebook, Claims claims) {
                         .ifPresent(owed::add);
             }
         }
-        return owed.isEmpty() ? null : origin.account().enter(Stage.AFTER_SECURITY, owed);
+        return owed.isEmpty() ? null : origin.account().enter(FilterStage.AFTER_SECURITY, owed);
     }
 }

@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.internal.account.Entry;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.RouteIndex;
 import jakarta.servlet.DispatcherType;
@@ -50,7 +50,7 @@ public record HandlerRules(ServletRules entrance) implements WebMvcConfigurer, H
                 request.getRequestURI(),
                 () -> ServletPaths.of(request),
                 dispatch != DispatcherType.REQUEST);
-        Entry entry = entrance.enter(Stage.AT_HANDLER, missed, origin, request, response);
+        Entry entry = entrance.enter(FilterStage.AT_HANDLER, missed, origin, request, response);
         return entry == null || entry.isAllowed();
     }
 

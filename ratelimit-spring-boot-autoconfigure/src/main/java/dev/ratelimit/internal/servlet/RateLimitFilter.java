@@ -2,8 +2,8 @@ package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.account.Outcome;
-import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Preflights;
 import dev.ratelimit.internal.http.RouteRules;
@@ -22,14 +22,14 @@ import org.springframework.web.filter.OncePerRequestFilter;
 
 /** The entrance for rules with {@code match}. One instance stands on each side of Spring Security. */
 public final class RateLimitFilter extends OncePerRequestFilter {
-    private final Stage stage;
+    private final FilterStage stage;
     private final ServletRules entrance;
     private final RouteRules rules;
     private final ServletOrigins origins;
     private final OpenConnections connections;
     private final ServletPaths paths = new ServletPaths();
 
-    public RateLimitFilter(Stage stage, ServletRules entrance, OpenConnections connections) {
+    public RateLimitFilter(FilterStage stage, ServletRules entrance, OpenConnections connections) {
         this.stage = stage;
         this.entrance = entrance;
         this.rules = entrance.rules();
@@ -39,7 +39,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
 
     @Override
     protected String getAlreadyFilteredAttributeName() {
-        return stage == Stage.BEFORE_SECURITY
+        return stage == FilterStage.BEFORE_SECURITY
                 ? "ratelimit.before-security.FILTERED"
                 : "ratelimit.after-security.FILTERED";
     }
@@ -47,7 +47,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
     @Override
     protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
-        ServletOrigin opened = stage == Stage.AFTER_SECURITY ? ServletOrigins.find(request) : null;
+        ServletOrigin opened = stage == FilterStage.AFTER_SECURITY ? ServletOrigins.find(request) : null;
         if (opened != null) {
             opened.passedSecurity(request, response);
             pass(opened, request, response, chain);
@@ -85,7 +85,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
             if (entry != null && !entry.isAllowed()) {
                 return;
             }
-            if (stage == Stage.AFTER_SECURITY && GrpcRequests.isOne(request)) {
+            if (stage == FilterStage.AFTER_SECURITY && GrpcRequests.isOne(request)) {
                 ServedCalls calls =
                         origins.beans().getBeanProvider(ServedCalls.class).getIfAvailable();
                 chain.doFilter(
@@ -97,7 +97,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
                         GrpcRequests.withTrailers(request, response, origins.headers()));
                 return;
             }
-            if (stage == Stage.AFTER_SECURITY && !DispatchEvents.isBoundForSpringMvc(request)) {
+            if (stage == FilterStage.AFTER_SECURITY && !DispatchEvents.isBoundForSpringMvc(request)) {
                 // No other servlet tells when its work begins.
                 origin.account().began();
             }

@@ -2,7 +2,7 @@ package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Entry;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Origin;
@@ -21,7 +21,7 @@ public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefu
     /** Gives null if no rule asks anything. A refusal has been written when it returns. */
     @Nullable
     Entry enter(
-            Stage stage,
+            FilterStage stage,
             List<RouteIndex.Match> due,
             ServletOrigin origin,
             HttpServletRequest request,
@@ -50,7 +50,7 @@ public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefu
         Origin origin = Objects.requireNonNullElseGet(
                 origins.current(), () -> origins.of(request).advance(request, null));
         List<Claim> claims = rules.claims(RouteIndex.Match.ofRoute(rule.rule()), origin);
-        Entry entry = origin.account().enter(Stage.ON_GATEWAY_ROUTE, claims);
+        Entry entry = origin.account().enter(FilterStage.ON_GATEWAY_ROUTE, claims);
         entry.await();
         if (!entry.isAllowed()) {
             throw new RateLimitExceededException(entry);

@@ -3,14 +3,14 @@ package dev.ratelimit.internal.stores;
 import dev.ratelimit.internal.batch.Server;
 import dev.ratelimit.internal.billing.BillingStore;
 import dev.ratelimit.internal.billing.postgres.PostgresStatementTable;
-import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.failure.StoreProblems;
 import dev.ratelimit.internal.host.ApplicationDatabase;
 import dev.ratelimit.internal.insight.postgres.PostgresSummaries;
 import dev.ratelimit.internal.postgres.Background;
 import dev.ratelimit.internal.postgres.CommitChecker;
 import dev.ratelimit.internal.postgres.Database;
+import dev.ratelimit.internal.postgres.PostgresHeartbeatStore;
 import dev.ratelimit.internal.postgres.PostgresOverrides;
-import dev.ratelimit.internal.postgres.PostgresPulse;
 import dev.ratelimit.internal.postgres.PostgresRecordIndex;
 import dev.ratelimit.internal.postgres.PostgresServer;
 import dev.ratelimit.internal.postgres.Sweeper;
@@ -34,7 +34,7 @@ final class PostgresStoreFactory {
         beans.getBean(OpenStores.Migrated.class);
         Settings settings = shared.settings();
         Database database = new ApplicationDatabase(settings.typed().postgres(), beans).find(settings.timeout());
-        Diagnosis diagnosis = new Diagnosis();
+        StoreProblems diagnosis = new StoreProblems();
         List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
         PostgresServer server = shared.lifecycle()
                 .run(new PostgresServer(
@@ -46,7 +46,7 @@ final class PostgresStoreFactory {
         Background background = shared.lifecycle().run(new Background(database, server));
         shared.lifecycle().run(new Sweeper(background, diagnosis));
         shared.lifecycle().run(new CommitChecker(background, server));
-        PostgresPulse pulse = new PostgresPulse(background, settings.namespaceTag());
+        PostgresHeartbeatStore pulse = new PostgresHeartbeatStore(background, settings.namespaceTag());
         Heartbeat heartbeat = shared.heartbeat(pulse, pulse::liveNodes, diagnosis, beans);
         IntSupplier instances = shared.instances(heartbeat);
 

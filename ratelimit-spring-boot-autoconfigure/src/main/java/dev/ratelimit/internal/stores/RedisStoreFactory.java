@@ -3,12 +3,12 @@ package dev.ratelimit.internal.stores;
 import dev.ratelimit.internal.batch.ServerSettings;
 import dev.ratelimit.internal.billing.BillingStore;
 import dev.ratelimit.internal.config.Values;
-import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.failure.StoreProblems;
 import dev.ratelimit.internal.host.ApplicationRedis;
 import dev.ratelimit.internal.insight.redis.RedisSummaries;
+import dev.ratelimit.internal.redis.RedisHeartbeatStore;
 import dev.ratelimit.internal.redis.RedisNodes;
 import dev.ratelimit.internal.redis.RedisOverrides;
-import dev.ratelimit.internal.redis.RedisPulse;
 import dev.ratelimit.internal.redis.RedisRecordIndex;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
@@ -40,7 +40,7 @@ public final class RedisStoreFactory {
 
     private final SharedStoreFactory shared;
     private final Settings settings;
-    private final Diagnosis diagnosis = new Diagnosis();
+    private final StoreProblems diagnosis = new StoreProblems();
 
     public RedisStoreFactory(SharedStoreFactory shared) {
         this.shared = shared;
@@ -64,7 +64,8 @@ public final class RedisStoreFactory {
                 .awaitFirstAttempt();
         CompletableFuture<String> whyItMayForget = new CompletableFuture<>();
         Heartbeat heartbeat = shared.heartbeat(
-                new RedisPulse(redis, settings.namespaceTag(), shared.losses().warnings(), whyItMayForget),
+                new RedisHeartbeatStore(
+                        redis, settings.namespaceTag(), shared.losses().warnings(), whyItMayForget),
                 new RedisNodes(redis, settings.namespaceTag())::live,
                 diagnosis,
                 beans);

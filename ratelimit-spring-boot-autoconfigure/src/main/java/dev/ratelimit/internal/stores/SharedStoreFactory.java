@@ -4,20 +4,20 @@ import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Threads;
 import dev.ratelimit.internal.batch.ServerSettings;
 import dev.ratelimit.internal.engine.Events;
-import dev.ratelimit.internal.failure.Backstop;
 import dev.ratelimit.internal.failure.Breaker;
-import dev.ratelimit.internal.failure.CohortTimeouts;
-import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.failure.GroupedTimeouts;
+import dev.ratelimit.internal.failure.LocalFallback;
+import dev.ratelimit.internal.failure.StoreProblems;
 import dev.ratelimit.internal.memory.MemoryBackend;
-import dev.ratelimit.internal.origin.LoopBursts;
+import dev.ratelimit.internal.origin.EventLoopGrouping;
 import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.shared.Heartbeat;
-import dev.ratelimit.internal.shared.Pulse;
+import dev.ratelimit.internal.shared.HeartbeatStore;
 import dev.ratelimit.internal.shared.RememberedRefusals;
 import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.shared.UnnamedApplication;
 import dev.ratelimit.internal.store.Backend;
-import dev.ratelimit.internal.store.Losses;
+import dev.ratelimit.internal.store.DataLoss;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
@@ -43,7 +43,7 @@ public record SharedStoreFactory(
         Threads threads,
         MicroClock clock,
         MemoryBackend memory,
-        Losses losses,
+        DataLoss losses,
         Activity activity,
         Events events,
         SharedSlots slots) {
@@ -63,7 +63,7 @@ public record SharedStoreFactory(
     }
 
     /** For a server that requests wait for. */
-    ServerSettings server(Diagnosis diagnosis, List<LongConsumer> latencyListeners) {
+    ServerSettings server(StoreProblems diagnosis, List<LongConsumer> latencyListeners) {
         LongConsumer latencyNanos = nanos -> latencyListeners.forEach(listener -> listener.accept(nanos));
         return server(
                 settings.timeout(),
@@ -74,19 +74,27 @@ public record SharedStoreFactory(
     }
 
     public ServerSettings server(
-            Duration timeout, String consequence, Diagnosis diagnosis, LongConsumer latencyNanos, IntConsumer outages) {
+            Duration timeout,
+            String consequence,
+            StoreProblems diagnosis,
+            LongConsumer latencyNanos,
+            IntConsumer outages) {
         return new ServerSettings(
                 timeout,
-                new CohortTimeouts(timeout, threads.timers()),
+                new GroupedTimeouts(timeout, threads.timers()),
                 name -> new Breaker(name, consequence, timeout, diagnosis, outages),
                 latencyNanos,
                 slots::reconnected,
                 threads.callbacks()::gather,
-                new LoopBursts());
+                new EventLoopGrouping());
     }
 
     /** A node with a fixed number still beats, so that those without one count it. */
-    Heartbeat heartbeat(Pulse pulse, Supplier<List<String>> liveNodes, Diagnosis diagnosis, ListableBeanFactory beans) {
+    Heartbeat heartbeat(
+            HeartbeatStore pulse,
+            Supplier<List<String>> liveNodes,
+            StoreProblems diagnosis,
+            ListableBeanFactory beans) {
         String mainClass = settings.isNamed() ? null : mainClass(beans);
         UnnamedApplication unnamed = mainClass == null ? null : new UnnamedApplication(mainClass, liveNodes);
         Heartbeat heartbeat = lifecycle.run(new Heartbeat(pulse, activity.watch(), diagnosis, losses, unnamed));
@@ -119,7 +127,7 @@ public record SharedStoreFactory(
         return new SharedStore(
                 backend,
                 new RememberedRefusals(intervalClock(), settings.typed().rememberRefusals()),
-                new Backstop(memory, clock, intervalClock(), instances, slots),
+                new LocalFallback(memory, clock, intervalClock(), instances, slots),
                 slots,
                 source);
     }

@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.RunningFutures;
 import dev.ratelimit.internal.http.Failures;
@@ -90,7 +90,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
     public Mono<HandlerResult> handle(ServerWebExchange exchange, Object handler) {
         return Mono.deferContextual(reactorContext -> {
             exchange.getAttributes().put(DISPATCHED, true);
-            ReactiveOrigin origin = rules.origins().advance(Stage.AT_HANDLER, exchange, reactorContext);
+            ReactiveOrigin origin = rules.origins().advance(FilterStage.AT_HANDLER, exchange, reactorContext);
             HttpCaller.Handler found = HandlerLookup.read(exchange);
             origin.account()
                     .reached(() -> HttpCaller.routeKey(
@@ -99,7 +99,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
             Dispatch dispatch = new Dispatch(exchange, handler, origin, rules.refusals(), named);
             return missed.isEmpty()
                     ? begin(dispatch, found)
-                    : rules.pass(Stage.AT_HANDLER, missed, origin, entry -> begin(dispatch, found));
+                    : rules.pass(FilterStage.AT_HANDLER, missed, origin, entry -> begin(dispatch, found));
         });
     }
 

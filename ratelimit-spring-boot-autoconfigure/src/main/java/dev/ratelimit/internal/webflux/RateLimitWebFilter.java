@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.webflux;
 
 import dev.ratelimit.RateLimitExceededException;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.LoginAttempt;
 import dev.ratelimit.internal.http.Preflights;
@@ -22,12 +22,13 @@ import reactor.core.publisher.Mono;
 import reactor.util.context.ContextView;
 
 /** The entrance for rules with {@code match}. One instance stands on each side of Spring Security. */
-public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins origins) implements WebFilter, Ordered {
+public record RateLimitWebFilter(FilterStage stage, ReactiveRules entrance, Origins origins)
+        implements WebFilter, Ordered {
     private static final int SECURITY_ORDER = -100;
 
     @Override
     public int getOrder() {
-        return SECURITY_ORDER + (stage == Stage.BEFORE_SECURITY ? -1 : 1);
+        return SECURITY_ORDER + (stage == FilterStage.BEFORE_SECURITY ? -1 : 1);
     }
 
     /** WebFlux asks for it on every request. */
@@ -38,7 +39,7 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
 
     @Override
     public Mono<Void> filter(ServerWebExchange exchange, WebFilterChain chain) {
-        return Mono.deferContextual(context -> stage == Stage.BEFORE_SECURITY
+        return Mono.deferContextual(context -> stage == FilterStage.BEFORE_SECURITY
                 ? open(exchange, chain, context)
                 : passedSecurity(exchange, chain, entrance.origins().advance(stage, exchange, context)));
     }
@@ -88,7 +89,7 @@ public record RateLimitWebFilter(Stage stage, ReactiveRules entrance, Origins or
             return chain.filter(exchange);
         }
         return entrance.pass(stage, due, origin, entry -> {
-            boolean watches = stage == Stage.BEFORE_SECURITY && entry.countsOutcome();
+            boolean watches = stage == FilterStage.BEFORE_SECURITY && entry.countsOutcome();
             return watches ? ReactiveLogins.watch(exchange, origin, chain) : chain.filter(exchange);
         });
     }

@@ -6,8 +6,8 @@ import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entrance;
 import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.account.Outcome;
-import dev.ratelimit.internal.account.Stage;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpOrigin;
 import dev.ratelimit.internal.http.LoginAttempt;
@@ -50,7 +50,7 @@ final class ReactiveOrigin extends HttpOrigin {
     private ContextView context;
     private @Nullable ReactiveCaller caller;
     private Shown shown = Shown.NOTHING;
-    private Stage stage = Stage.BEFORE_SECURITY;
+    private FilterStage stage = FilterStage.BEFORE_SECURITY;
     private final AtomicReference<@Nullable Entry> offered = new AtomicReference<>();
     private volatile @Nullable BooleanSupplier loginFailed;
     private volatile @Nullable CompletableFuture<Boolean> loginChecked;
@@ -79,7 +79,7 @@ final class ReactiveOrigin extends HttpOrigin {
     }
 
     /** The request has come further, where it may have a login, another path or a handler. */
-    synchronized ReactiveOrigin advance(Stage reached, ServerWebExchange further, ContextView itsContext) {
+    synchronized ReactiveOrigin advance(FilterStage reached, ServerWebExchange further, ContextView itsContext) {
         stage = reached;
         exchange = further;
         context = itsContext;
@@ -92,7 +92,7 @@ final class ReactiveOrigin extends HttpOrigin {
     }
 
     synchronized boolean hasPassedSecurity() {
-        return stage != Stage.BEFORE_SECURITY;
+        return stage != FilterStage.BEFORE_SECURITY;
     }
 
     @Override

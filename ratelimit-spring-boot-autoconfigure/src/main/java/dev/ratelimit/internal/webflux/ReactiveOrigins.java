@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.webflux;
 
 import dev.ratelimit.internal.account.Account;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import org.springframework.beans.factory.BeanFactory;
@@ -26,7 +26,7 @@ public record ReactiveOrigins(
         return origin;
     }
 
-    ReactiveOrigin advance(Stage stage, ServerWebExchange exchange, ContextView context) {
+    ReactiveOrigin advance(FilterStage stage, ServerWebExchange exchange, ContextView context) {
         ReactiveOrigin origin = exchange.getAttribute(ATTRIBUTE);
         return (origin != null ? origin : open(exchange, context, false)).advance(stage, exchange, context);
     }

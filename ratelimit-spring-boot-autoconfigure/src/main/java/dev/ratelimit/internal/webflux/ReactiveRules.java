@@ -2,12 +2,12 @@ package dev.ratelimit.internal.webflux;
 
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
-import dev.ratelimit.internal.account.Stage;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.http.ProblemBody;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Admissions;
-import dev.ratelimit.internal.origin.LoopBursts;
+import dev.ratelimit.internal.origin.EventLoopGrouping;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import java.util.List;
 import java.util.function.Function;
@@ -19,7 +19,8 @@ import reactor.core.publisher.Mono;
 /** Puts a WebFlux request to the rules that it has matched, or that its gateway route names. */
 public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveRefusals refusals) {
     /** Goes on to {@code next} if the rules allow it, and otherwise writes the refusal. */
-    <T> Mono<T> pass(Stage stage, List<RouteIndex.Match> due, ReactiveOrigin origin, Function<Entry, Mono<T>> next) {
+    <T> Mono<T> pass(
+            FilterStage stage, List<RouteIndex.Match> due, ReactiveOrigin origin, Function<Entry, Mono<T>> next) {
         return enter(stage, due, origin)
                 .flatMap(entry ->
                         entry.isAllowed() ? next.apply(entry) : refusals.write(origin.exchange(), origin, entry));
@@ -27,8 +28,8 @@ public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveR
 
     public Mono<Void> passOnRoute(ActiveRule rule, ServerWebExchange exchange, Supplier<Mono<Void>> next) {
         return Mono.deferContextual(context -> {
-            ReactiveOrigin origin = origins.advance(Stage.ON_GATEWAY_ROUTE, exchange, context);
-            return enter(Stage.ON_GATEWAY_ROUTE, RouteIndex.Match.ofRoute(rule.rule()), origin)
+            ReactiveOrigin origin = origins.advance(FilterStage.ON_GATEWAY_ROUTE, exchange, context);
+            return enter(FilterStage.ON_GATEWAY_ROUTE, RouteIndex.Match.ofRoute(rule.rule()), origin)
                     .flatMap(entry -> {
                         if (!entry.isAllowed() || origin.routeRefusal != null) {
                             HttpStatus status = entry.isAllowed() ? HttpStatus.OK : ProblemBody.statusOf(entry);
@@ -40,13 +41,13 @@ public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveR
         });
     }
 
-    private Mono<Entry> enter(Stage stage, List<RouteIndex.Match> due, ReactiveOrigin origin) {
+    private Mono<Entry> enter(FilterStage stage, List<RouteIndex.Match> due, ReactiveOrigin origin) {
         origin.showQuotas();
         Account account = origin.account();
         // Its client may leave while a key is being fetched.
         Supplier<Entry> entering =
                 () -> account.enter(stage, account.hasEnded() ? List.of() : rules.claims(due, origin));
-        Supplier<Entry> inBurst = () -> LoopBursts.gather(origin.arrival.afterReading(), entering);
+        Supplier<Entry> inBurst = () -> EventLoopGrouping.gather(origin.arrival.afterReading(), entering);
         return Admissions.of(origin, () -> rules.sourcesOf(due), rules.mayBlock(due), inBurst);
     }
 }

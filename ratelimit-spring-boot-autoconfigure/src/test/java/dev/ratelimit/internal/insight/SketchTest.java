@@ -3,7 +3,7 @@ package dev.ratelimit.internal.insight;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.format.Digests;
-import dev.ratelimit.internal.store.Identity;
+import dev.ratelimit.internal.store.ObservedCaller;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -15,8 +15,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class SketchTest {
 
-    private static Identity caller(int number) {
-        return new Identity(Digests.of("" + number, Digests.CALLER_CHARS), () -> null, "", false);
+    private static ObservedCaller caller(int number) {
+        return new ObservedCaller(Digests.of("" + number, Digests.CALLER_CHARS), () -> null, "", false);
     }
 
     @ParameterizedTest
@@ -28,7 +28,7 @@ class SketchTest {
         for (int node = 0; node < 6; node++) {
             Traffic own = new Traffic(0);
             for (int i = 0; i < 10_000; i++) {
-                Identity caller = caller((int) Math.pow(20_000, random.nextDouble()));
+                ObservedCaller caller = caller((int) Math.pow(20_000, random.nextDouble()));
                 boolean refused = random.nextInt(4) == 0;
                 long cost = node % 2 == 0 || i < 5_000 ? 1 : random.nextInt(50);
                 own.count(caller, refused ? Row.Reason.LIMIT : null, cost, 0, i, 256);

@@ -83,7 +83,7 @@ class RebalancingSimulationTest {
         Limit whole = new Limit(1000, burst, periodSeconds * Limit.SECOND_MICROS, 0);
         for (String name : WEIGHTS.keySet()) {
             // Windows are counted below on one clock, so only the others get skewed ones.
-            long skewMicros = kind == Bucket.Kind.FIXED_WINDOW ? 0 : random.nextLong(Ledger.MAX_SKEW_MICROS);
+            long skewMicros = kind == Bucket.Kind.FIXED_WINDOW ? 0 : random.nextLong(LoanBook.MAX_SKEW_MICROS);
             regions.add(new SimulatedRegion(
                     name,
                     LimitBucket.of("bucket", "r", kind, whole, Limit.SECOND_MICROS, ZoneOffset.UTC),

@@ -11,7 +11,7 @@ import dev.ratelimit.internal.store.Increment;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import dev.ratelimit.internal.time.MicroClock;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -155,12 +155,12 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) imp
         }
     }
 
-    private static Stored readCounter(ByteBuffer in) {
+    private static StoredRecord readCounter(ByteBuffer in) {
         long nowMicros = whole(in);
         long reserved = whole(in);
         byte[] head = new byte[BoundedCounter.HEAD_BYTES];
         in.get(head);
-        return new Stored(nowMicros, reserved, head, Stored.NONE);
+        return new StoredRecord(nowMicros, reserved, head, StoredRecord.NONE);
     }
 
     @SuppressWarnings("EnumOrdinal") // The script ships in the same jar, and no ordinal is stored.

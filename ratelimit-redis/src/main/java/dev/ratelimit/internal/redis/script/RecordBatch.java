@@ -3,7 +3,7 @@ package dev.ratelimit.internal.redis.script;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RecordAccess;
-import dev.ratelimit.internal.store.Stored;
+import dev.ratelimit.internal.store.StoredRecord;
 import dev.ratelimit.internal.time.MicroClock;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -46,7 +46,7 @@ public record RecordBatch(List<Call> calls, @Nullable MicroClock applicationCloc
         long nowMicros = in.getLong();
         for (Call call : calls) {
             Reading.Fit fit = in.get() == 0 ? Reading.Fit.NOW : Reading.Fit.LATER;
-            call.complete(List.of(new Stored(nowMicros, 0, readValue(in), readValue(in)).asReading(fit)));
+            call.complete(List.of(new StoredRecord(nowMicros, 0, readValue(in), readValue(in)).asReading(fit)));
         }
     }
 

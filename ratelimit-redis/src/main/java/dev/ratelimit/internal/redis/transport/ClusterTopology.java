@@ -48,7 +48,7 @@ final class ClusterTopology implements Topology {
     private final RedisSettings settings;
     private final Set<Address> seeds;
     private final Sharding sharding = new Sharding(true);
-    private final Directory directory;
+    private final SeedNodes directory;
     private final Breaker discovery;
     private final Map<Address, Shard> shards = new ConcurrentHashMap<>();
     // A server without slots stays this long after its last use, for the calls still on their way to it.
@@ -66,7 +66,7 @@ final class ClusterTopology implements Topology {
         this.cluster = cluster;
         this.settings = settings;
         this.seeds = cluster.getClusterNodes().stream().map(Address::of).collect(Collectors.toSet());
-        this.directory = new Directory(seeds, address -> dialer.dial(address, cluster));
+        this.directory = new SeedNodes(seeds, address -> dialer.dial(address, cluster));
         this.discovery = settings.server().breakers().apply("Redis Cluster " + seeds);
         this.refresher = new Periodic("topology", this::refreshIfDue);
     }
@@ -139,11 +139,11 @@ final class ClusterTopology implements Topology {
 
     /** A node that is to be named by a host name, and has none, gives its address among its metadata. */
     private static String hostOf(List<?> member) {
-        String host = Directory.text(member.get(0));
+        String host = SeedNodes.text(member.get(0));
         if (host.equals(UNKNOWN_HOST) && member.size() > 3 && member.get(3) instanceof List<?> metadata) {
             for (int i = 0; i + 1 < metadata.size(); i += 2) {
-                if (Directory.text(metadata.get(i)).equals("ip")) {
-                    return Directory.text(metadata.get(i + 1));
+                if (SeedNodes.text(metadata.get(i)).equals("ip")) {
+                    return SeedNodes.text(metadata.get(i + 1));
                 }
             }
         }
@@ -215,12 +215,12 @@ final class ClusterTopology implements Topology {
                 owners.set(slot, target);
                 outdated = true;
             }
-            commands.forEach(command -> Detour.send(command, target, ask));
+            commands.forEach(command -> Redirect.send(command, target, ask));
             return true;
         }
         if (error.startsWith("TRYAGAIN")) {
             boolean together = commands.size() > 1;
-            commands.forEach(Detour::keepAlone);
+            commands.forEach(Redirect::keepAlone);
             retrySoon(commands, together ? settings.server().timeout().toNanos() : MAX_TRYAGAIN_NANOS);
             return true;
         }
@@ -230,10 +230,10 @@ final class ClusterTopology implements Topology {
     private void retrySoon(List<Call> commands, long maxAgeNanos) {
         AFTER_A_PAUSE.execute(() -> commands.forEach(command -> {
             Shard owner = shardOf(command.command().caller());
-            if (owner == null || System.nanoTime() - Detour.of(command).sinceNanos() > maxAgeNanos) {
+            if (owner == null || System.nanoTime() - Redirect.of(command).sinceNanos() > maxAgeNanos) {
                 command.fail("The slot is moving");
             } else {
-                Detour.send(command, owner, false);
+                Redirect.send(command, owner, false);
             }
         }));
     }

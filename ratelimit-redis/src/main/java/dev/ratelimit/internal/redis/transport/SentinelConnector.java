@@ -23,7 +23,7 @@ final class SentinelConnector implements Connector, AutoCloseable {
 
     private final LettuceDialer dialer;
     private final RedisSentinelConfiguration group;
-    private final Directory sentinels;
+    private final SeedNodes sentinels;
     private final Periodic poller = new Periodic("sentinel", this::lookUp);
     private final Map<Connection, Address> masters = Collections.synchronizedMap(new WeakHashMap<>());
     private volatile @Nullable Address named;
@@ -33,7 +33,7 @@ final class SentinelConnector implements Connector, AutoCloseable {
     SentinelConnector(LettuceDialer dialer, RedisSentinelConfiguration group) {
         this.dialer = dialer;
         this.group = group;
-        this.sentinels = new Directory(
+        this.sentinels = new SeedNodes(
                 group.getSentinels().stream().map(Address::of).toList(),
                 address -> dialer.dialSentinel(address, group));
     }
@@ -73,7 +73,7 @@ final class SentinelConnector implements Connector, AutoCloseable {
         if (reply.size() < 2) {
             throw new StoreUnavailableException("Sentinel knows no master named " + Text.quote(name), null);
         }
-        return new Address(Directory.text(reply.get(0)), Integer.parseInt(Directory.text(reply.get(1))));
+        return new Address(SeedNodes.text(reply.get(0)), Integer.parseInt(SeedNodes.text(reply.get(1))));
     }
 
     @Override

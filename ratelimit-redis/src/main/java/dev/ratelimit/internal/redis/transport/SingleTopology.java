@@ -17,10 +17,10 @@ final class SingleTopology extends Shard implements Topology {
             return false;
         }
         for (Call command : commands) {
-            if (Detour.of(command).alone()) {
+            if (Redirect.of(command).alone()) {
                 command.fail(error);
             } else {
-                Detour.keepAlone(command);
+                Redirect.keepAlone(command);
                 send(command);
             }
         }

@@ -42,7 +42,7 @@ final class UrlTopology implements Topology {
                 connection.query("CLUSTER", "SLOTS").exceptionally(refused -> List.of()), settings.backgroundTimeout());
         return slots.stream()
                         .flatMap(range -> ((List<?>) range).stream().skip(2))
-                        .map(member -> Directory.text(((List<?>) member).get(0)) + " " + ((List<?>) member).get(1))
+                        .map(member -> SeedNodes.text(((List<?>) member).get(0)) + " " + ((List<?>) member).get(1))
                         .distinct()
                         .count()
                 > 1;

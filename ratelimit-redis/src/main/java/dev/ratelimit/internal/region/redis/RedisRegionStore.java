@@ -3,14 +3,12 @@ package dev.ratelimit.internal.region.redis;
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.region.RegionStore;
-import dev.ratelimit.internal.rulebook.Terms;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
-import org.springframework.data.domain.Page;
 
 /** A ledger lies beside its caller's counts, so that the limiting script reads both in one call. */
 public record RedisRegionStore(RedisBackend redis, String namespaceTag) implements RegionStore {

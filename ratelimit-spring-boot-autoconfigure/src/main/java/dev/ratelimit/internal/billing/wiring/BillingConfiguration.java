@@ -16,7 +16,7 @@ import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.config.Values;
 import dev.ratelimit.internal.host.Host;
 import dev.ratelimit.internal.origin.EventLoops;
-import dev.ratelimit.internal.redis.RedisPulse;
+import dev.ratelimit.internal.redis.RedisHeartbeatStore;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.StoreName;
@@ -106,7 +106,7 @@ public final class BillingConfiguration {
                 .copy()
                 .completeOnTimeout("", waitSeconds, TimeUnit.SECONDS)
                 .join();
-        if (!why.isEmpty() && !why.equals(RedisPulse.DOES_NOT_SAY)) {
+        if (!why.isEmpty() && !why.equals(RedisHeartbeatStore.DOES_NOT_SAY)) {
             throw new InvalidSettingException(
                     rule.about("billed") + why + ", and with that the rule's statements and credit.",
                     "Give Redis appendonly yes and maxmemory-policy noeviction. Or keep the rule in PostgreSQL: add dev.ratelimit:ratelimit-postgres, and write store: postgres on it.");

@@ -3,7 +3,7 @@ package dev.ratelimit.internal.insight.wiring;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.config.Values;
 import dev.ratelimit.internal.insight.Insight;
-import dev.ratelimit.internal.insight.Shelf;
+import dev.ratelimit.internal.insight.SummaryHistory;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.settings.RateLimitProperties;
 import dev.ratelimit.internal.settings.Settings;
@@ -40,7 +40,8 @@ public final class InsightConfiguration {
         if (!typed.enabled()) {
             return new Watch(null, keep, reveal);
         }
-        Shelf shelf = new Shelf(settings.namespace(), keep, storage.home().summaries(), warnings);
+        SummaryHistory shelf =
+                new SummaryHistory(settings.namespace(), keep, storage.home().summaries(), warnings);
         return new Watch(lifecycle.run(new Insight(storage.home().storeClock(), shelf, warnings)), keep, reveal);
     }
 }

@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.region.wiring;
 
 import dev.ratelimit.internal.config.Values;
-import dev.ratelimit.internal.failure.Diagnosis;
+import dev.ratelimit.internal.failure.StoreProblems;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
 import dev.ratelimit.internal.redis.transport.RedisSettings;
@@ -39,7 +39,7 @@ public final class RegionConfiguration {
     private static final Duration COORDINATOR_TIMEOUT = Duration.ofSeconds(2);
 
     private final @Nullable RegionSettings region;
-    private final Diagnosis diagnosis = new Diagnosis();
+    private final StoreProblems diagnosis = new StoreProblems();
 
     RegionConfiguration(Settings settings) {
         this.region = RegionSettings.read(settings.typed().region());

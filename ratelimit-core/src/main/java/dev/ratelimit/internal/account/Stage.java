@@ -1,9 +1,0 @@
-package dev.ratelimit.internal.account;
-
-/** Where rules with a {@code match} are applied. The third is for those that only the dispatch reveals. */
-public enum Stage implements Entrance {
-    BEFORE_SECURITY,
-    AFTER_SECURITY,
-    AT_HANDLER,
-    ON_GATEWAY_ROUTE
-}

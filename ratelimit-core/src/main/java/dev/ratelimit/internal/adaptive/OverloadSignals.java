@@ -1,0 +1,104 @@
+package dev.ratelimit.internal.adaptive;
+
+import dev.ratelimit.internal.rule.Limit;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.function.IntSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** Watches a pool that has no limit for {@link Evidence}. Guarded by the pool's lock. */
+final class OverloadSignals {
+    /** So many looks at the processors make a figure. */
+    static final int CPU_LOOKS = 4;
+
+    private static final double SHEDDING = 0.1;
+    private static final double FAILING = 0.75;
+    private static final double REMEMBERED_CALL_TIMES = 2;
+
+    private final LatencyTrend climb = new LatencyTrend();
+    private final int processors;
+    private final IntSupplier computing;
+    private long callsToIgnore;
+    private long ended;
+    private final Set<Object> failingRoutes = new HashSet<>();
+    private long endedSinceSpared;
+    private int starvedLooks;
+    private int firstRunning;
+    // Since the last look.
+    private int shed;
+    private int failed;
+    private int served;
+    // Smoothed. With no limit, only max and the server's backlog shed.
+    private double shedPart;
+    private double failedPart;
+
+    /** For the first {@code callsToIgnore}, shed and failed calls are no sign, since a cut has just not helped them. */
+    OverloadSignals(int processors, IntSupplier computing, long callsToIgnore) {
+        this.processors = processors;
+        this.computing = computing;
+        this.callsToIgnore = callsToIgnore;
+    }
+
+    LatencyTrend.Step admitted(int running, long nowMicros) {
+        callsToIgnore--;
+        return climb.enter(running, nowMicros);
+    }
+
+    void shed() {
+        shed++;
+    }
+
+    void ended(Permit place) {
+        ended++;
+        if (place.failed && failingRoutes.size() < Timings.MAX_ROUTES) {
+            failingRoutes.add(place.route);
+        }
+        endedSinceSpared = place.failed || failingRoutes.contains(place.route) ? endedSinceSpared + 1 : 0;
+        failed += place.failed ? 1 : 0;
+        served += place.failed ? 0 : 1;
+    }
+
+    @Nullable
+    Evidence look(int running, int max, long sinceMicros) {
+        double calls = shed + failed + served;
+        double weight = 1
+                - Math.exp(-Math.min(
+                        sinceMicros / (double) Limit.SECOND_MICROS,
+                        calls / (REMEMBERED_CALL_TIMES * Math.max(AdaptiveLimit.LONG_QUEUE, running))));
+        shedPart += weight * (shed / Math.max(1, calls) - shedPart);
+        failedPart += weight * (failed / Math.max(1.0, failed + served) - failedPart);
+        if (failed == 0 && failedPart < SHEDDING) {
+            failingRoutes.clear();
+        }
+        shed = 0;
+        failed = 0;
+        served = 0;
+        Evidence evidence = starvedCpu(running);
+        // Under a small max, a pool that is nearly full has as long a queue as it can have.
+        if (evidence != null || running < Math.min(AdaptiveLimit.LONG_QUEUE, max - 1)) {
+            return evidence;
+        }
+        evidence = climb.queue(running);
+        return evidence != null || callsToIgnore > 0 ? evidence : cappedQueue(running);
+    }
+
+    /** A burst, or the backlog of a pause, is at its largest at first. */
+    private @Nullable Evidence starvedCpu(int running) {
+        int ready = running < AdaptiveLimit.LONG_QUEUE ? 0 : computing.getAsInt();
+        starvedLooks = ready >= AdaptiveLimit.starvedFrom(processors) ? starvedLooks + 1 : 0;
+        firstRunning = starvedLooks <= 1 ? running : firstRunning;
+        return starvedLooks >= CPU_LOOKS && running >= firstRunning ? new Evidence.StarvedCpu() : null;
+    }
+
+    /** A queue can't be seen to climb past max, the server's threads or a timeout. But then calls are being lost already. */
+    private @Nullable Evidence cappedQueue(int running) {
+        // While any route is spared, it may be one dependency that is down, and a cut would shed the healthy ones too.
+        if (failedPart > FAILING && endedSinceSpared > running) {
+            // A timeout hides how long the queue is, so the cut must be deep to show anything.
+            return new Evidence.Queue(climb.latest(), AdaptiveLimit.LONG_QUEUE / AdaptiveLimit.CUT);
+        }
+        return shedPart > SHEDDING && ended >= AdaptiveLimit.FEW_CALLS
+                ? new Evidence.Queue(climb.latest(), climb.guessedFoot(running))
+                : null;
+    }
+}

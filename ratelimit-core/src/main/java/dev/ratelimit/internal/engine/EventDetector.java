@@ -1,0 +1,157 @@
+package dev.ratelimit.internal.engine;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.ratelimit.RateLimitEvent;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.CounterBucket;
+import dev.ratelimit.internal.store.CounterLevel;
+import dev.ratelimit.internal.store.RateBucket;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.time.ZoneOffset;
+import java.util.List;
+import java.util.function.Consumer;
+
+/**
+ * Finds the events in verdicts: a ban that began, and a threshold that was reached.
+ *
+ * <p>Any node may see a caller pass 80%. Each that does asks the store's {@link ThresholdMarkers} whether the event is still due.
+ */
+public final class EventDetector {
+    private static final int MAX_KNOWN_MARKERS = 100_000;
+
+    /** A limit of another size has markers of its own, so that a caller who upgrades is warned again. */
+    private record Marker(String caller, String bucketId, long size, int percent) {}
+
+    private final BucketAdmin admin;
+    private final MicroClock clock;
+    private final Consumer<Events.Delivery> events;
+    // Spares the store a question on each request above a threshold.
+    private final Cache<Marker, Long> quietUntilMicros = Caffeine.newBuilder()
+            .maximumSize(MAX_KNOWN_MARKERS)
+            .executor(Runnable::run)
+            .build();
+
+    public EventDetector(BucketAdmin admin, MicroClock clock, Consumer<Events.Delivery> events) {
+        this.admin = admin;
+        this.clock = clock;
+        this.events = events;
+    }
+
+    void read(Verdict verdict) {
+        Claim claim = verdict.claim();
+        if (claim.keyParts().isEmpty()) {
+            return;
+        }
+        boolean banned = verdict.startedBan();
+        // A node's own part of a limit says nothing of the whole, so thresholds wait for the store.
+        List<Integer> percents = verdict.source() == Verdict.Source.FALLBACK
+                ? List.of()
+                : claim.rule().notifyAt();
+        if (!banned && percents.isEmpty()) {
+            return;
+        }
+        List<LimitQuota> quotas = LimitQuota.of(List.of(verdict)).stream()
+                .map(LimitQuota.class::cast)
+                .toList();
+        for (LimitQuota quota : quotas) {
+            CounterLevel gauge = quota.reading().gauge();
+            for (int percent : percents) {
+                if (gauge.size() > 0 && gauge.used() * 100 >= percent * gauge.size()) {
+                    if (quota.bucket() instanceof RateBucket rate) {
+                        reached(quota, rate, percent);
+                    } else if (quota.bucket() instanceof CounterBucket counter) {
+                        reached(quota, onceInACycle(counter, gauge), percent);
+                    }
+                }
+            }
+        }
+        if (banned) {
+            quotas.stream()
+                    .filter(LimitQuota::isViolated)
+                    .findFirst()
+                    .map(quota -> new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota))
+                    .ifPresent(event -> events.accept(listeners -> listeners.tell(event)));
+        }
+    }
+
+    /** A counter's cycle is no window of the calendar, and its end can move. So the cycle names the marker, which outlives it. */
+    private static RateBucket onceInACycle(CounterBucket counter, CounterLevel gauge) {
+        Limit limit = counter.limit();
+        return new RateBucket(
+                counter.id() + " " + gauge.cycle(),
+                "",
+                Bucket.Kind.SLIDING_LOG,
+                new Limit(limit.count(), limit.count(), 3 * limit.periodMicros(), 0),
+                0,
+                ZoneOffset.UTC,
+                null);
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // If the store doesn't answer, a later request asks again.
+    private void reached(LimitQuota quota, RateBucket rate, int percent) {
+        Claim claim = quota.verdict().claim();
+        Marker marker = new Marker(claim.caller(), rate.id(), rate.limit().burst(), percent);
+        long now = clock.nowMicros();
+        Long quietUntil = quietUntilMicros.getIfPresent(marker);
+        if (quietUntil != null && now < quietUntil) {
+            return;
+        }
+        long askAgainMicros = now + Math.min(Limit.SECOND_MICROS, rate.limit().periodMicros());
+        quietUntilMicros.put(marker, askAgainMicros);
+        ThresholdMarkers markers = new ThresholdMarkers(admin, claim, rate, percent);
+        markers.reach().thenAccept(state -> {
+            long endsMicros = now + state.lastsMicros();
+            quietUntilMicros.put(marker, endsMicros);
+            if (state.isUndelivered()) {
+                RateLimitEvent event =
+                        new RateLimitEvent(RateLimitEvent.Type.THRESHOLD, claim.keyParts(), percent, quota);
+                events.accept(new Announcement(
+                        event,
+                        markers,
+                        state.isFirst(),
+                        endsMicros,
+                        () -> quietUntilMicros.put(marker, askAgainMicros),
+                        clock));
+            }
+        });
+    }
+
+    /** @param askAgain has the caller's next request see whether the event is still due */
+    private record Announcement(
+            RateLimitEvent event,
+            ThresholdMarkers markers,
+            boolean isFirst,
+            long endsMicros,
+            Runnable askAgain,
+            MicroClock clock)
+            implements Events.Delivery {
+        @Override
+        public void deliverTo(Events.Listeners listeners) {
+            ThresholdMarkers.Turn turn = isCurrent() ? markers.takeTurn() : ThresholdMarkers.Turn.UNKNOWN;
+            if (turn == ThresholdMarkers.Turn.TAKEN || (turn == ThresholdMarkers.Turn.UNKNOWN && isFirst)) {
+                if (listeners.tell(event) && isCurrent()) {
+                    markers.noteDelivered();
+                } else if (turn == ThresholdMarkers.Turn.TAKEN) {
+                    markers.giveUpTurn();
+                }
+            } else if (turn != ThresholdMarkers.Turn.DELIVERED) {
+                askAgain.run();
+            }
+        }
+
+        /** After their period, the markers are those of the next event. */
+        private boolean isCurrent() {
+            return clock.nowMicros() < endsMicros;
+        }
+
+        @Override
+        public void dropped() {
+            askAgain.run();
+        }
+    }
+}

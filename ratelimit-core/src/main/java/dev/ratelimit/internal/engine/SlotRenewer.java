@@ -1,0 +1,210 @@
+package dev.ratelimit.internal.engine;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import dev.ratelimit.internal.background.Periodic;
+import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.store.Amendment;
+import dev.ratelimit.internal.store.SharedSlots;
+import dev.ratelimit.internal.store.SlotBucket;
+import dev.ratelimit.internal.store.Verdict;
+import java.lang.ref.WeakReference;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+import java.util.stream.Stream;
+
+/**
+ * Keeps the store's slots true to the work that is running here. It renews them, takes them again after an outage, and
+ * frees those whose release was lost or whose holder was dropped unclosed.
+ */
+public final class SlotRenewer implements Service {
+    private static final Duration TICK = Duration.ofMillis(125);
+    private static final long RENEWAL_NANOS = TimeUnit.MICROSECONDS.toNanos(SlotBucket.LIFE_MICROS / 3);
+    // Requests queue behind no more than this many.
+    private static final int AT_ONCE = 64;
+
+    /** {@code verdict} is a copy, so that the holder's own can be collected. */
+    private static final class Held {
+        private final WeakReference<Verdict> holder;
+        private final Verdict verdict;
+        // For a slot that the backstop granted.
+        private volatile boolean offeredToStore;
+        private volatile boolean takenInStore;
+        // Guarded by this, so that a renewal is queued before the release or not at all.
+        private boolean released;
+
+        Held(Verdict granted, Verdict holder) {
+            this.holder = new WeakReference<>(holder);
+            this.verdict = granted.from(granted.source());
+        }
+
+        boolean isLocal() {
+            return verdict.source() == Verdict.Source.FALLBACK;
+        }
+    }
+
+    private final Map<Long, Held> held = new ConcurrentHashMap<>();
+    private final Router router;
+    private final SharedSlots shared;
+    private final BooleanSupplier degraded;
+    private final Periodic keeper = new Periodic("slots", this::tick);
+    private volatile boolean anyLocal;
+    private long renewedNanos = System.nanoTime();
+
+    public SlotRenewer(Router router, SharedSlots shared, BooleanSupplier degraded) {
+        this.router = router;
+        this.shared = shared;
+        this.degraded = degraded;
+    }
+
+    /** Its thread starts with the first claim to a slot. */
+    void wake() {
+        keeper.every(TICK);
+    }
+
+    private static long idOf(Verdict granted) {
+
+        return granted.readings().get(granted.claim().budget().slotsAt()).stamp();
+    }
+
+    void keep(Verdict granted) {
+        if (granted.holdsSlots()) {
+            keep(granted, granted);
+        }
+        Verdict mark = granted.mark();
+        if (mark != null) {
+            keep(mark, granted);
+        }
+    }
+
+    private void keep(Verdict granted, Verdict holder) {
+        Held slot = new Held(granted, holder);
+        held.put(idOf(granted), slot);
+        if (slot.isLocal()) {
+            anyLocal = true;
+        } else if (!granted.claim().budget().isAdaptive()) {
+            shared.count(granted.claim(), 1);
+        }
+    }
+
+    /** For a slot that its layer has taken back. */
+    void forget(Verdict granted) {
+        if (granted.holdsSlots()) {
+            held.remove(idOf(granted));
+        }
+    }
+
+    CompletableFuture<Verdict> release(Verdict granted) {
+        Held slot = granted.holdsSlots() ? held.remove(idOf(granted)) : null;
+        if (slot == null) {
+            return completedFuture(granted);
+        }
+        if (granted.claim().budget().isAdaptive()) {
+            return router.amend(granted, Amendment.RELEASE_SLOTS);
+        }
+        synchronized (slot) {
+            slot.released = true;
+        }
+        if (!slot.isLocal()) {
+            shared.count(granted.claim(), -1);
+            return free(granted);
+        }
+        CompletableFuture<Verdict> local = router.amend(granted, Amendment.RELEASE_SLOTS);
+        return slot.offeredToStore ? free(inSharedStore(granted)) : local;
+    }
+
+    private Verdict inSharedStore(Verdict local) {
+        return local.from(router.stores().of(local.rule()).source());
+    }
+
+    private CompletableFuture<Verdict> free(Verdict granted) {
+        return router.amend(granted, Amendment.RELEASE_SLOTS).whenComplete((freed, failure) -> {
+            if (!freed.charged()) {
+                shared.stray(granted);
+            }
+        });
+    }
+
+    private void tick() {
+        boolean reconnected = shared.hasReconnected();
+        if (reconnected || System.nanoTime() - renewedNanos > RENEWAL_NANOS) {
+            renewedNanos = System.nanoTime();
+            renew();
+        } else if (anyLocal && !degraded.getAsBoolean()) {
+            anyLocal = false;
+            inTurn(
+                    held.values().stream()
+                            .filter(slot -> slot.isLocal() && !slot.takenInStore)
+                            .toList(),
+                    this::renew);
+        }
+        if (reconnected || !degraded.getAsBoolean()) {
+            inTurn(
+                    Stream.generate(shared.strays()::poll)
+                            .limit(shared.strays().size())
+                            .takeWhile(Objects::nonNull)
+                            .toList(),
+                    this::free);
+        }
+    }
+
+    /** Renews the slots now, as the background thread does every few seconds. */
+    public void renew() {
+        inTurn(List.copyOf(held.values()), this::renew);
+    }
+
+    private CompletableFuture<?> renew(Held slot) {
+        if (slot.holder.get() == null) {
+            return release(slot.verdict);
+        }
+        if (slot.verdict.claim().budget().isAdaptive()) {
+            return completedFuture(true);
+        }
+        CompletableFuture<Verdict> renewed;
+        synchronized (slot) {
+            if (slot.released) {
+                return completedFuture(true);
+            }
+            renewed = router.amend(slot.verdict, Amendment.RENEW_SLOTS);
+            if (slot.isLocal()) {
+                slot.offeredToStore = true;
+                renewed = router.amend(inSharedStore(slot.verdict), Amendment.RENEW_SLOTS);
+            }
+        }
+        return renewed.thenAccept(taken -> {
+            slot.takenInStore = taken.charged();
+            // A renewal that timed out or was redirected can land after the release, and bring the slot back.
+            if (!held.containsKey(idOf(slot.verdict))) {
+                shared.stray(slot.verdict);
+                if (slot.isLocal()) {
+                    shared.stray(inSharedStore(slot.verdict));
+                }
+            }
+        });
+    }
+
+    private static <T> void inTurn(List<T> items, Function<T, CompletableFuture<?>> action) {
+        for (int from = 0; from < items.size(); from += AT_ONCE) {
+            items.subList(from, Math.min(items.size(), from + AT_ONCE)).stream()
+                    .map(action)
+                    .toList()
+                    .forEach(CompletableFuture::join);
+        }
+    }
+
+    @Override
+    public void close() {
+        keeper.close();
+        List.copyOf(held.values()).stream()
+                .map(slot -> release(slot.verdict))
+                .toList()
+                .forEach(CompletableFuture::join);
+    }
+}

@@ -1,0 +1,130 @@
+package dev.ratelimit.internal.failure;
+
+import dev.ratelimit.internal.background.Timers;
+import io.github.resilience4j.timelimiter.TimeLimiter;
+import io.github.resilience4j.timelimiter.TimeLimiterConfig;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/**
+ * Gives up on commands under Resilience4j's TimeLimiter.
+ *
+ * <p>A timer for each command would cost more than the command. So those of a few milliseconds form a cohort, and the
+ * TimeLimiter is started for the few that are then unanswered: no command waits longer than the timeout, and none is
+ * given less than 15/16 of it.
+ *
+ * <p>When the time is up, what this JVM lost of it is added again. So a reply that came during a pause is read first.
+ */
+@SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
+public final class GroupedTimeouts {
+    private static final long MAX_COHORT_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+    private static final long MAX_TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
+    // So that a reader that is stuck for good can't hold a request for good.
+    private static final int MAX_EXTENSIONS = 10;
+
+    private final ScheduledExecutorService timer;
+    private final long cohortNanos;
+    // What is left of the timeout when a cohort closes.
+    private final long limitNanos;
+    private final TimeLimiter timeLimiter;
+    private final Map<ScheduledExecutorService, PauseDetector> readers = new ConcurrentHashMap<>();
+    private final Queue<CompletableFuture<?>> newest = new ConcurrentLinkedQueue<>();
+    private final AtomicBoolean isOpen = new AtomicBoolean();
+
+    public GroupedTimeouts(Duration timeout, Timers timers) {
+        this.timer = timers.scheduler();
+        this.cohortNanos = Math.min(MAX_COHORT_NANOS, timeout.toNanos() / 16);
+        this.limitNanos = timeout.toNanos() - cohortNanos;
+        this.timeLimiter = TimeLimiter.of(
+                "ratelimit",
+                TimeLimiterConfig.custom()
+                        .timeoutDuration(Duration.ofNanos(limitNanos))
+                        .build());
+        readsOn(timer);
+    }
+
+    /** Names a thread that reads the store's replies. Time in which it can't run is not held against the store. */
+    public void readsOn(ScheduledExecutorService reader) {
+        readers.computeIfAbsent(
+                reader,
+                thread -> new PauseDetector(thread, Math.min(MAX_TICK_NANOS, Math.max(1_000_000, limitNanos / 10))));
+    }
+
+    /** Cancels the future if the store has had its time and not answered. */
+    public void limit(CompletableFuture<?> answer) {
+        newest.add(answer);
+        if (!isOpen.get() && isOpen.compareAndSet(false, true)) {
+            try {
+                timer.schedule(this::closeCohort, cohortNanos, TimeUnit.NANOSECONDS);
+            } catch (RejectedExecutionException stopped) {
+                closeCohort();
+            }
+        }
+    }
+
+    private void closeCohort() {
+        isOpen.set(false);
+        List<CompletableFuture<?>> unanswered = new ArrayList<>();
+        for (CompletableFuture<?> answer; (answer = newest.poll()) != null; ) {
+            if (!answer.isDone()) {
+                unanswered.add(answer);
+            }
+        }
+        if (!unanswered.isEmpty()) {
+            new Cohort(unanswered).time();
+        }
+    }
+
+    private final class Cohort {
+        private final List<CompletableFuture<?>> answers;
+        private final long closedNanos = System.nanoTime();
+        private final Map<PauseDetector, Long> lostBefore = new HashMap<>();
+
+        Cohort(List<CompletableFuture<?>> answers) {
+            this.answers = answers;
+        }
+
+        void time() {
+            readers.values().forEach(reader -> lostBefore.put(reader, reader.read(limitNanos)));
+            try {
+                timeLimiter
+                        .executeCompletionStage(
+                                timer, () -> CompletableFuture.allOf(answers.toArray(CompletableFuture<?>[]::new)))
+                        .whenComplete((answered, failure) -> timeIsUp(0));
+            } catch (RejectedExecutionException stopped) {
+                timeIsUp(MAX_EXTENSIONS);
+            }
+        }
+
+        private void timeIsUp(int extensions) {
+            if (answers.stream().allMatch(CompletableFuture::isDone)) {
+                return;
+            }
+            long lost = lostBefore.entrySet().stream()
+                    .mapToLong(reader -> reader.getKey().read(limitNanos) - reader.getValue())
+                    .max()
+                    .orElse(0);
+            long left = closedNanos + limitNanos + lost - System.nanoTime();
+            // A pause may have begun just as the time ran out, or just after a tick.
+            if (lost > 0 && extensions == 0) {
+                left = Math.max(left, limitNanos / 10);
+            }
+            if (left <= 0 || extensions == MAX_EXTENSIONS || timer.isShutdown()) {
+                answers.forEach(answer -> answer.cancel(false));
+            } else {
+                timer.schedule(() -> timeIsUp(extensions + 1), left, TimeUnit.NANOSECONDS);
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+package dev.ratelimit.internal.insight;
+
+import static java.util.Objects.requireNonNull;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.Expiry;
+import com.github.benmanes.caffeine.cache.RemovalCause;
+import dev.ratelimit.internal.format.Digests;
+import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** This node's own summaries, which it copies to the shared store if there is one, and reads in place of that during an outage. */
+public final class SummaryHistory {
+
+    private static final long CAPACITY_BYTES = 64L << 20;
+    private static final int ENTRY_BYTES = 200;
+    private static final int ITEMS_AT_ONCE = 32;
+    private static final Duration MINUTES_KEPT = Duration.ofHours(1);
+
+    private final String namespace;
+    private final Duration keep;
+    private final @Nullable SummaryStore shared;
+    private final Warnings warnings;
+    private final String node = UUID.randomUUID().toString();
+    private final Cache<SummaryStore.Slot, SummaryStore.Item> own;
+    private final Set<SummaryStore.Slot> unshared = ConcurrentHashMap.newKeySet();
+
+    public SummaryHistory(String namespace, Duration keep, @Nullable SummaryStore shared, Warnings warnings) {
+        this.namespace = namespace;
+        this.keep = keep;
+        this.shared = shared;
+        this.warnings = warnings;
+        this.own = Caffeine.newBuilder()
+                .maximumWeight(CAPACITY_BYTES)
+                .weigher((SummaryStore.Slot slot, SummaryStore.Item item) -> ENTRY_BYTES + item.summary().length)
+                .expireAfter(Expiry.writing((SummaryStore.Slot slot, SummaryStore.Item item) -> item.life()))
+                .evictionListener(
+                        (SummaryStore.@Nullable Slot slot, SummaryStore.@Nullable Item item, RemovalCause cause) ->
+                                unshared.remove(slot))
+                .executor(Runnable::run)
+                .build();
+    }
+
+    public Duration keep() {
+        return keep;
+    }
+
+    /** Part of the stored format. */
+    private String tagOf(String rule) {
+        return Digests.of(namespace + "\n" + rule + "\nINSIGHT", Digests.BUCKET_CHARS);
+    }
+
+    void put(String rule, Step step, Traffic summary) {
+        SummaryStore.Slot slot = step.slot(tagOf(rule), summary.startMillis);
+        Duration reach = step == Step.MINUTE && keep.compareTo(MINUTES_KEPT) > 0 ? MINUTES_KEPT : keep;
+        own.put(slot, new SummaryStore.Item(slot, summary.bytes(), reach.plusMillis(2 * step.millis)));
+        if (shared != null) {
+            unshared.add(slot);
+        }
+    }
+
+    /** What the store doesn't take is sent with the next. */
+    void share() {
+        try {
+            share(List.copyOf(unshared));
+            warnings.replace("the summaries", List.of());
+        } catch (StoreUnavailableException e) {
+            warnings.replace(
+                    "the summaries",
+                    List.of(
+                            "The store doesn't take this node's summaries, so insight on other nodes lacks them. They are sent when it does."));
+        }
+    }
+
+    /** One at a time, so that an older summary never lands after a newer. */
+    private void share(List<SummaryStore.Slot> slots) {
+        for (int from = 0; from < slots.size(); from += ITEMS_AT_ONCE) {
+            List<SummaryStore.Slot> some = slots.subList(from, Math.min(slots.size(), from + ITEMS_AT_ONCE));
+            synchronized (this) {
+                some.forEach(unshared::remove);
+                try {
+                    requireNonNull(shared)
+                            .put(node, List.copyOf(own.getAllPresent(some).values()));
+                } catch (StoreUnavailableException e) {
+                    unshared.addAll(some);
+                    throw e;
+                }
+            }
+        }
+    }
+
+    Window window(String rule, Duration length, long nowMillis) {
+        Step step = length.compareTo(MINUTES_KEPT) > 0 ? Step.HOUR : Step.MINUTE;
+        long fromMillis = step.startOf(nowMillis - length.toMillis());
+        String tag = tagOf(rule);
+        Function<SummaryStore.Slot, List<byte[]>> ofThisNode = slot -> Stream.ofNullable(own.getIfPresent(slot))
+                .map(SummaryStore.Item::summary)
+                .toList();
+        if (shared == null) {
+            return Window.read(
+                    step,
+                    fromMillis,
+                    nowMillis,
+                    Window.Source.THIS_NODE,
+                    start -> ofThisNode.apply(step.slot(tag, start)));
+        }
+        try {
+            share(unshared.stream().filter(slot -> slot.ruleTag().equals(tag)).toList());
+            return Window.read(
+                    step, fromMillis, nowMillis, Window.Source.ALL_NODES, start -> shared.read(step.slot(tag, start)));
+        } catch (StoreUnavailableException e) {
+            return Window.read(
+                    step,
+                    fromMillis,
+                    nowMillis,
+                    Window.Source.THIS_NODE_IN_AN_OUTAGE,
+                    start -> ofThisNode.apply(step.slot(tag, start)));
+        }
+    }
+}

@@ -1,0 +1,198 @@
+package dev.ratelimit.internal.rulebook;
+
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.BanBucket;
+import dev.ratelimit.internal.store.Budget;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Layer;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.ObservedCaller;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.Verdict;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Finds the operator's order, if any, that holds for a call, and makes the claim that carries it out. */
+public final class AccessList {
+
+    // What a block that has no end tells its caller.
+    private static final long STANDING_RETRY_MICROS = 3600 * Limit.SECOND_MICROS;
+
+    /** Gives the network of so many bits that an address is in, spelled as a range. */
+    @FunctionalInterface
+    public interface Networks {
+        String of(String address, int prefixBits);
+    }
+
+    /** {@code byDigest} has the one that wins for each caller. */
+    private record InForce(
+            List<AccessEntry> all,
+            Map<String, AccessEntry> byDigest,
+            List<AccessEntry.Shape> shapes,
+            boolean blocksAfterSecurity,
+            boolean hasUnknownShape) {}
+
+    private final Rulebook rulebook;
+    private final Callers callers;
+    private final Networks networks;
+    private final MicroClock intervalClock;
+    private final MicroClock clock;
+    private final LoadingCache<Budget, Budget> withoutRefusals =
+            Caffeine.newBuilder().maximumSize(1_000).executor(Runnable::run).build(Budget::inShadow);
+    private volatile InForce inForce = new InForce(List.of(), Map.of(), List.of(), false, false);
+
+    public AccessList(
+            Rulebook rulebook, Callers callers, Networks networks, MicroClock intervalClock, MicroClock clock) {
+        this.rulebook = rulebook;
+        this.callers = callers;
+        this.networks = networks;
+        this.intervalClock = intervalClock;
+        this.clock = clock;
+    }
+
+    void replace(List<AccessEntry> orders) {
+        List<AccessEntry.Shape> shapes =
+                orders.stream().flatMap(this::shapesOf).distinct().toList();
+        // So that they go along to other threads.
+        shapes.forEach(shape -> rulebook.addKey(new KeyPart(shape.sources())));
+        inForce = new InForce(
+                orders,
+                orders.stream()
+                        .collect(Collectors.toUnmodifiableMap(AccessEntry::digest, order -> order, AccessList::winner)),
+                shapes,
+                orders.stream()
+                        .filter(order -> order.action() == AccessEntry.Action.BLOCK)
+                        .flatMap(this::shapesOf)
+                        .anyMatch(AccessEntry.Shape::needsSecurity),
+                orders.stream().anyMatch(order -> order.shape().equals(AccessEntry.Shape.UNKNOWN)));
+    }
+
+    /** A digest alone may be of any source that a key has. Those that take work to read are compared only where a rule reads them. */
+    private Stream<AccessEntry.Shape> shapesOf(AccessEntry order) {
+        return !order.shape().equals(AccessEntry.Shape.UNKNOWN)
+                ? Stream.of(order.shape())
+                : rulebook.keySources().stream()
+                        .filter(source -> source.isOfTheLogin()
+                                || source.type() == KeySource.Type.HEADER
+                                || source.equals(KeySource.IP))
+                        .map(source -> new AccessEntry.Shape(List.of(source), 0));
+    }
+
+    public boolean isEmpty() {
+        return inForce.byDigest().isEmpty();
+    }
+
+    public Collection<AccessEntry> all() {
+        return inForce.all();
+    }
+
+    /** Whether an order names its caller only by a digest or by a key from code. */
+    boolean hasUnknownShape() {
+        return inForce.hasUnknownShape();
+    }
+
+    /** Whether a request that has met its rules before Spring Security may yet turn out to be blocked. */
+    public boolean blocksAfterSecurity() {
+        return inForce.blocksAfterSecurity();
+    }
+
+    void addSources(boolean afterSecurity, Collection<KeySource> sources) {
+        for (AccessEntry.Shape shape : inForce.shapes()) {
+            if (afterSecurity || !shape.needsSecurity()) {
+                sources.addAll(shape.sources());
+            }
+        }
+    }
+
+    /**
+     * A block wins over an exemption, and a longer order over a shorter one.
+     *
+     * @param counted the digests that the rule counts the call by
+     */
+    public @Nullable AccessEntry find(CallerContext context, boolean afterSecurity, Collection<String> counted) {
+        InForce known = inForce;
+        AccessEntry found = null;
+        for (String digest : counted) {
+            found = stricter(found, known.byDigest().get(digest));
+        }
+        for (AccessEntry.Shape shape : known.shapes()) {
+            String digest = afterSecurity || !shape.needsSecurity() ? digestOf(shape, context) : null;
+            found = digest == null ? found : stricter(found, known.byDigest().get(digest));
+        }
+        return found;
+    }
+
+    private static @Nullable AccessEntry stricter(@Nullable AccessEntry one, @Nullable AccessEntry other) {
+        return one == null ? other : other == null ? one : winner(one, other);
+    }
+
+    private static AccessEntry winner(AccessEntry one, AccessEntry other) {
+        boolean wins = one.action() == other.action()
+                ? one.lastsUntil(other.endsAtMicros())
+                : one.action() == AccessEntry.Action.BLOCK;
+        return wins ? one : other;
+    }
+
+    private @Nullable String digestOf(AccessEntry.Shape shape, CallerContext context) {
+        if (shape.prefixBits() > 0) {
+            String address = context.address();
+            return address == null
+                    ? null
+                    : callers.digestOf(new Caller.Value(KeySource.IP.tag(), networks.of(address, shape.prefixBits())));
+        }
+        try {
+            List<Caller.Value> values = shape.sources().stream()
+                    .map(source -> Callers.valueOf(new KeyPart(List.of(source)), context))
+                    .toList();
+            return values.stream().anyMatch(Caller.Value::isMissing)
+                    ? null
+                    : callers.of(values).digest();
+        } catch (RuntimeException e) {
+            // A resolver that was written for other routes must not fail this request.
+            rulebook.warnings()
+                    .raise(
+                            "the orders",
+                            () -> "A block or an exemption by " + shape.sources()
+                                    + " can't be checked for some requests: " + Text.quote(e.toString())
+                                    + ". Have the resolver return null where it has no value.");
+            return null;
+        }
+    }
+
+    Claim exempted(Claim claim) {
+        ObservedCaller identity = claim.identity();
+        return claim.impatient()
+                .with(withoutRefusals.get(claim.budget()), claim.cost())
+                .as(identity == null ? null : identity.exempt());
+    }
+
+    /** It is refused as under a ban, whatever the rule's limits and mode. */
+    Claim blocked(ActiveRule rule, AccessEntry order, @Nullable ObservedCaller refused) {
+        Long ends = order.endsAtMicros();
+        long micros = ends == null ? STANDING_RETRY_MICROS : Math.max(1, ends - intervalClock.nowMicros());
+        Reading closed = new Reading(Reading.Fit.LATER, 0, 0, 0, micros, clock.nowMicros() + micros, 0, 0);
+        Layer refuser =
+                Layer.answering(claim -> Verdict.of(claim, List.of(closed, closed), Verdict.Source.MEMORY, false));
+        Budget budget = Budget.of(
+                rule.rule(),
+                List.of(LimitBucket.closed(rule.rule().name())),
+                BanBucket.ordered(micros),
+                false,
+                rule.standard().counts(),
+                List.of(refuser));
+        return new Claim(budget, order.digest(), 1, false).as(refused);
+    }
+}
