@@ -2,38 +2,49 @@ package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.time.MicroClock;
 import java.util.Arrays;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the store last told this node of each caller's rates, for the backstop to start from.
+ * What the store last told this node of each caller's rates, for the local fallback to start from.
  *
- * <p>It is written on every decision, so it is one array of numbers that makes no garbage. A key has four places to go
- * in. When all are taken, the entry that would be whole again soonest gives way, so a flood of new callers doesn't push
- * out one who has spent much.
+ * <p>It is written on every decision, so it is one array of numbers that makes no garbage. A key may go in any of the
+ * four places of its set. When all four are in use, the limit that holds the most gives way, so a flood of new callers
+ * costs only the limit that it floods. That limit loses the entry that would be refilled soonest, so the flood doesn't
+ * push out a caller who has spent much.
+ *
+ * <p>Sixteen sets form a group, which has one lock. Keys are spread evenly, so a group is a fair sample of the table,
+ * and counting within it shows which limit holds the most.
  */
 final class LastSeen {
     private static final int LOCKS = 64;
-    private static final int WAYS = 4;
     private static final int KEY = 0;
-    private static final int REMAINING = 1;
-    private static final int SEEN_AT = 2;
-    private static final int WHOLE_AT = 3;
-    private static final int FIELDS = 4;
+    private static final int LIMIT = 1;
+    private static final int REMAINING = 2;
+    private static final int SEEN_AT = 3;
+    private static final int WHOLE_AT = 4;
+    private static final int FIELDS = 5;
+    private static final int SET_LENGTH = 4 * FIELDS;
+    private static final int GROUP_LENGTH = 16 * SET_LENGTH;
+    private static final int NO_PLACE = -1;
 
-    record Sighting(long remaining, long seenAtMicros, long wholeAtMicros) {}
+    /** {@code seenAtMicros} is on the interval clock, and {@code wholeAtMicros} is the time of day of the refill. */
+    record Observation(long remaining, long seenAtMicros, long wholeAtMicros) {}
 
+    private final MicroClock clock;
     private final long[] table;
     private final int sets;
     private final Object[] locks = Stream.generate(Object::new).limit(LOCKS).toArray();
 
-    LastSeen(int capacity) {
-        this.sets = capacity / WAYS;
-        this.table = new long[sets * WAYS * FIELDS];
+    LastSeen(int capacity, MicroClock clock) {
+        this.clock = clock;
+        this.table = new long[Math.max(1, capacity * FIELDS / GROUP_LENGTH) * GROUP_LENGTH];
+        this.sets = table.length / SET_LENGTH;
     }
 
-    /** 64 bits of two digests. Never zero, which marks a free place. */
+    /** 64 bits of two digests. It is never zero, which stands for a free place. */
     private static long keyOf(String caller, Bucket bucket) {
         long key = bucket.id().hashCode();
         for (int i = 0; i < caller.length(); i++) {
@@ -42,43 +53,104 @@ final class LastSeen {
         return key | 1;
     }
 
-    private int firstPlaceOf(long key) {
-        return (int) (((key >>> 32) * sets) >>> 32) * WAYS * FIELDS;
+    private int setOf(long key) {
+        return (int) (((key >>> 32) * sets) >>> 32) * SET_LENGTH;
+    }
+
+    private Object lockOf(int set) {
+        return locks[set / GROUP_LENGTH % LOCKS];
     }
 
     void note(String caller, Bucket bucket, Reading reading, long nowMicros) {
         long key = keyOf(caller, bucket);
-        int first = firstPlaceOf(key);
-        synchronized (lockOf(first)) {
-            int place = first;
-            for (int at = first; at < first + WAYS * FIELDS && table[place + KEY] != key; at += FIELDS) {
-                place = table[at + KEY] == key || table[at + WHOLE_AT] < table[place + WHOLE_AT] ? at : place;
+        long limit = bucket.id().hashCode();
+        int set = setOf(key);
+        synchronized (lockOf(set)) {
+            int place = find(set, key);
+            place = place == NO_PLACE ? makeRoom(set, limit) : place;
+            if (place != NO_PLACE) {
+                table[place + KEY] = key;
+                table[place + LIMIT] = limit;
+                table[place + REMAINING] = reading.remaining();
+                table[place + SEEN_AT] = nowMicros;
+                table[place + WHOLE_AT] = reading.resetAtMicros();
             }
-            table[place + KEY] = key;
-            table[place + REMAINING] = reading.remaining();
-            table[place + SEEN_AT] = nowMicros;
-            table[place + WHOLE_AT] = reading.resetAtMicros();
         }
     }
 
-    private Object lockOf(int firstPlace) {
-        return locks[firstPlace / (WAYS * FIELDS) % LOCKS];
+    private int find(int set, long key) {
+        for (int at = set; at < set + SET_LENGTH; at += FIELDS) {
+            if (table[at + KEY] == key) {
+                return at;
+            }
+        }
+        return NO_PLACE;
     }
 
-    /** Gives a sighting once. */
+    /** Gives no place if the new entry's own limit holds the most and has no entry in this set to give up. */
+    private int makeRoom(int set, long limit) {
+        int soonest = set;
+        boolean hasOtherLimits = false;
+        for (int at = set; at < set + SET_LENGTH; at += FIELDS) {
+            soonest = table[at + WHOLE_AT] < table[soonest + WHOLE_AT] ? at : soonest;
+            hasOtherLimits |= table[at + LIMIT] != limit;
+        }
+        if (!hasOtherLimits) {
+            return soonest;
+        }
+        long now = clock.nowMicros();
+        if (table[soonest + WHOLE_AT] <= now) {
+            return soonest;
+        }
+        long largest = largestLimit(set, limit, now);
+        int victim = NO_PLACE;
+        for (int at = set; at < set + SET_LENGTH; at += FIELDS) {
+            if (table[at + LIMIT] == largest
+                    && (victim == NO_PLACE || table[at + WHOLE_AT] < table[victim + WHOLE_AT])) {
+                victim = at;
+            }
+        }
+        return victim;
+    }
+
+    /** Of the new entry's limit and those in the set, the one that holds the most. A tie goes to the new entry's. */
+    private long largestLimit(int set, long limit, long now) {
+        long largest = limit;
+        int most = 1 + heldInGroup(set, limit, now);
+        for (int at = set; at < set + SET_LENGTH; at += FIELDS) {
+            long other = table[at + LIMIT];
+            int held = other == limit || other == largest ? 0 : heldInGroup(set, other, now);
+            if (held > most) {
+                most = held;
+                largest = other;
+            }
+        }
+        return largest;
+    }
+
+    /** An entry whose bucket has been refilled is as good as a free place, so it doesn't count. */
+    private int heldInGroup(int set, long limit, long now) {
+        int group = set - set % GROUP_LENGTH;
+        int held = 0;
+        for (int at = group; at < group + GROUP_LENGTH; at += FIELDS) {
+            held += table[at + LIMIT] == limit && table[at + WHOLE_AT] > now ? 1 : 0;
+        }
+        return held;
+    }
+
+    /** Removes the entry and returns it, so that the fallback starts from each observation only once. */
     @Nullable
-    Sighting take(String caller, Bucket bucket) {
+    Observation take(String caller, Bucket bucket) {
         long key = keyOf(caller, bucket);
-        int first = firstPlaceOf(key);
-        synchronized (lockOf(first)) {
-            for (int at = first; at < first + WAYS * FIELDS; at += FIELDS) {
-                if (table[at + KEY] == key) {
-                    Sighting sighting = new Sighting(table[at + REMAINING], table[at + SEEN_AT], table[at + WHOLE_AT]);
-                    Arrays.fill(table, at, at + FIELDS, 0);
-                    return sighting;
-                }
+        int set = setOf(key);
+        synchronized (lockOf(set)) {
+            int at = find(set, key);
+            if (at == NO_PLACE) {
+                return null;
             }
+            Observation seen = new Observation(table[at + REMAINING], table[at + SEEN_AT], table[at + WHOLE_AT]);
+            Arrays.fill(table, at, at + FIELDS, 0);
+            return seen;
         }
-        return null;
     }
 }

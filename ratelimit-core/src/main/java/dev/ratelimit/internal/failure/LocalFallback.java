@@ -49,7 +49,7 @@ public final class LocalFallback {
 
         this.instances = instances;
         this.slots = slots;
-        this.lastSeen = new LastSeen(Math.min(memory.capacity(), MemoryBackend.DEFAULT_CAPACITY));
+        this.lastSeen = new LastSeen(Math.min(memory.capacity(), MemoryBackend.DEFAULT_CAPACITY), clock);
     }
 
     /** Keeps what the shared store has said. The time is the interval clock's, which the caller has read already. */
@@ -152,7 +152,7 @@ public final class LocalFallback {
 
     private void seed(String caller, RateBucket part, int nodes) {
         synchronized (seeding) {
-            LastSeen.Sighting seen = lastSeen.take(caller, part);
+            LastSeen.Observation seen = lastSeen.take(caller, part);
             if (seen == null) {
                 return;
             }
