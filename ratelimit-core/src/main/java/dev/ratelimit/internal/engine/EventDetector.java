@@ -20,6 +20,9 @@ import java.util.function.Consumer;
  * Finds the events in verdicts: a ban that began, and a threshold that was reached.
  *
  * <p>Any node may see a caller pass 80%. Each that does asks the store's {@link ThresholdMarkers} whether the event is still due.
+ *
+ * <p>A ban is announced by the node whose request began it. If the queue of events is full then, the node announces the
+ * ban at the caller's next request.
  */
 public final class EventDetector {
     private static final int MAX_KNOWN_MARKERS = 100_000;
@@ -27,11 +30,20 @@ public final class EventDetector {
     /** A limit of another size has markers of its own, so that a caller who upgrades is warned again. */
     private record Marker(String caller, String bucketId, long size, int percent) {}
 
+    private record BannedCaller(String caller, String ruleId) {}
+
     private final BucketAdmin admin;
     private final MicroClock clock;
     private final Consumer<Events.Delivery> events;
     // Spares the store a question on each request above a threshold.
     private final Cache<Marker, Long> quietUntilMicros = Caffeine.newBuilder()
+            .maximumSize(MAX_KNOWN_MARKERS)
+            .executor(Runnable::run)
+            .build();
+
+    // Only digests are kept here, since a caller's own text may be long. The caller's next request brings the text
+    // again.
+    private final Cache<BannedCaller, Boolean> unannouncedBans = Caffeine.newBuilder()
             .maximumSize(MAX_KNOWN_MARKERS)
             .executor(Runnable::run)
             .build();
@@ -47,7 +59,7 @@ public final class EventDetector {
         if (claim.keyParts().isEmpty()) {
             return;
         }
-        boolean banned = verdict.startedBan();
+        boolean banned = verdict.ban() != null && takeBanToAnnounce(verdict);
         // A node's own part of a limit says nothing of the whole, so thresholds wait for the store.
         List<Integer> percents = verdict.source() == Verdict.Source.FALLBACK
                 ? List.of()
@@ -75,7 +87,26 @@ public final class EventDetector {
                     .filter(LimitQuota::isViolated)
                     .findFirst()
                     .map(quota -> new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota))
-                    .ifPresent(event -> events.accept(listeners -> listeners.tell(event)));
+                    .ifPresent(
+                            event -> events.accept(new BanAnnouncement(event, bannedCaller(claim), unannouncedBans)));
+        }
+    }
+
+    /** Whether the verdict began the ban, or an earlier event about the ban found the queue full. */
+    private boolean takeBanToAnnounce(Verdict verdict) {
+        boolean wasDropped = unannouncedBans.asMap().remove(bannedCaller(verdict.claim())) != null;
+        return wasDropped || verdict.startedBan();
+    }
+
+    private static BannedCaller bannedCaller(Claim claim) {
+        return new BannedCaller(claim.caller(), claim.rule().id());
+    }
+
+    private record BanAnnouncement(RateLimitEvent event, BannedCaller caller, Cache<BannedCaller, Boolean> unannounced)
+            implements Events.Delivery {
+        @Override
+        public void dropped() {
+            unannounced.put(caller, true);
         }
     }
 

@@ -5,7 +5,9 @@ import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Queue;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -13,7 +15,12 @@ import java.util.function.Consumer;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 
-/** Hands events to the application's listeners, in order, on a thread of its own. */
+/**
+ * Hands events to the application's listeners, in order, on a thread of its own.
+ *
+ * <p>The queue has room for {@code CAPACITY} events of each type, so that a flood of thresholds can't crowd out a ban or
+ * the news of an outage. A {@link Delivery} that finds no room is told so, and can have its event announced later.
+ */
 public final class Events implements Consumer<RateLimitEvent>, Service {
     private static final Log LOG = LogFactory.getLog(Events.class);
     private static final int CAPACITY = 10_000;
@@ -27,8 +34,12 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
 
     /** An event on its way to the listeners. */
     public interface Delivery {
+        RateLimitEvent event();
+
         /** Runs on the events' thread, and may block. */
-        void deliverTo(Listeners listeners);
+        default void deliverTo(Listeners listeners) {
+            listeners.tell(event());
+        }
 
         /** The queue was full. */
         default void dropped() {}
@@ -36,7 +47,7 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
 
     private final Consumer<RateLimitEvent> listeners;
     private final Queue<Delivery> queue = new ConcurrentLinkedQueue<>();
-    private final AtomicInteger queued = new AtomicInteger();
+    private final Map<RateLimitEvent.Type, AtomicInteger> queuedByType = new ConcurrentHashMap<>();
     private final AtomicLong dropped = new AtomicLong();
     private final Periodic publisher = new Periodic("events", this::publish);
     private volatile boolean heard;
@@ -57,10 +68,11 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
 
     @Override
     public void accept(RateLimitEvent event) {
-        offer(to -> to.tell(event));
+        offer(() -> event);
     }
 
     public void offer(Delivery delivery) {
+        AtomicInteger queued = queuedLike(delivery);
         if (queued.incrementAndGet() > CAPACITY) {
             queued.decrementAndGet();
             if (dropped.getAndIncrement() == 0) {
@@ -77,6 +89,10 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
         }
     }
 
+    private AtomicInteger queuedLike(Delivery delivery) {
+        return queuedByType.computeIfAbsent(delivery.event().getType(), type -> new AtomicInteger());
+    }
+
     /** A server was lost (1) or is back (-1). The node is degraded from the first loss to the last return. */
     public synchronized void countOutage(int change) {
         serversLost += change;
@@ -88,7 +104,7 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
 
     private void publish() {
         for (Delivery delivery; !closed && (delivery = queue.poll()) != null; ) {
-            queued.decrementAndGet();
+            queuedLike(delivery).decrementAndGet();
             delivery.deliverTo(this::tell);
         }
         long lost = dropped.getAndSet(0);
@@ -111,7 +127,7 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
     /** Gives the listeners so long for the events that wait, and then cuts them off. Call it while the stores are still open. */
     public void drain(Duration time) {
         if (!publisher.finish(time)) {
-            LOG.warn("The node stops before the listeners have handled " + (queued.get() + 1)
+            LOG.warn("The node stops before the listeners have handled " + (queue.size() + 1)
                     + " rate limit events. A threshold is announced again at its caller's next request.");
             close();
             publisher.finish(TIME_TO_LET_GO);
