@@ -24,7 +24,10 @@
     <module>ratelimit-spring-boot-starter-core</module>
     <module>ratelimit-spring-boot-starter</module>
     <module>ratelimit-bom</module>
-    <module>fixtures</module>
+    <module>fixtures/core</module>
+    <module>fixtures/redis</module>
+    <module>fixtures/postgres</module>
+    <module>fixtures/application</module>
     <module>protocol-tests/listeners</module>
     <module>protocol-tests/graphql</module>
     <module>protocol-tests/rpc</module>

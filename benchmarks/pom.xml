@@ -23,7 +23,7 @@
     </dependency>
     <dependency>
       <groupId>dev.ratelimit</groupId>
-      <artifactId>fixtures</artifactId>
+      <artifactId>application-fixtures</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>

@@ -232,6 +232,18 @@
       <version>1.0.13.RELEASE</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.ratelimit</groupId>
+      <artifactId>redis-fixtures</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.ratelimit</groupId>
+      <artifactId>postgres-fixtures</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

@@ -55,7 +55,7 @@
     </dependency>
     <dependency>
       <groupId>dev.ratelimit</groupId>
-      <artifactId>fixtures</artifactId>
+      <artifactId>application-fixtures</artifactId>
       <version>${project.version}</version>
       <scope>test</scope>
     </dependency>

@@ -20,7 +20,7 @@
   <dependencies>
     <dependency>
       <groupId>dev.ratelimit</groupId>
-      <artifactId>fixtures</artifactId>
+      <artifactId>application-fixtures</artifactId>
       <version>${project.version}</version>
       <scope>test</scope>
     </dependency>

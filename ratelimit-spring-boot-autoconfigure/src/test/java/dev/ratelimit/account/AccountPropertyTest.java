@@ -11,6 +11,7 @@ import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.TestClock;
@@ -116,9 +117,7 @@ class AccountPropertyTest {
             switch (store) {
                 case "memory" -> builder.set("ratelimit.store=memory");
                 case "redis" -> builder.redis(link.url());
-                default ->
-                    builder.redis("redis://127.0.0.1:" + RedisProcess.freePort())
-                            .set("ratelimit.instances=1");
+                default -> builder.redis("redis://127.0.0.1:" + Ports.free()).set("ratelimit.instances=1");
             }
             try (Node node = builder.bareWeb()) {
                 link.delayReplies(Duration.ofMillis(5));

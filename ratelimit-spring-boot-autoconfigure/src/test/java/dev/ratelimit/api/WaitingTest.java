@@ -8,7 +8,7 @@ import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
-import dev.ratelimit.testing.RedisProcess;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
@@ -41,7 +41,7 @@ class WaitingTest {
     private static Node start(Setting setting, String rules, String... properties) {
         NodeBuilder builder = setting == Setting.OUTAGE
                 ? Node.withRules(rules)
-                        .redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                        .redis("redis://127.0.0.1:" + Ports.free())
                         .set("ratelimit.instances=1")
                 : StoreKind.valueOf(setting.name()).withRules(rules);
         return builder.set(properties).plain();

@@ -9,6 +9,7 @@ import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.SharedRedis;
 import java.net.URI;
@@ -188,7 +189,7 @@ class AutoConfigurationTest {
     @Test
     void anApplicationCanChooseToBeDownWhileDegraded() {
         try (Node node = Node.withRules(RULE)
-                .redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                .redis("redis://127.0.0.1:" + Ports.free())
                 .set("ratelimit.health.degraded-status=down")
                 .web()) {
             assertThat(node.get("/actuator/health").status()).isEqualTo(503);

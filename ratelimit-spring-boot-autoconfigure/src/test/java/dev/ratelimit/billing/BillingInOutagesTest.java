@@ -12,8 +12,8 @@ import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.NodeProcess;
 import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisCluster;
-import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.SharedPostgres;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.Sql;
@@ -76,7 +76,7 @@ class BillingInOutagesTest {
     }
 
     private static void goDown(FaultyLink link, Node node) {
-        link.leadTo(RedisProcess.freePort());
+        link.leadTo(Ports.free());
         link.cut();
         Waits.until("it is degraded", node::isDegraded);
     }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.testing.Node;
-import dev.ratelimit.testing.RedisProcess;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.StoreKind;
 import java.time.Duration;
 import java.util.List;
@@ -106,7 +106,7 @@ class RateLimitExchangeFilterTest {
 
         Mono<?> unreachable = client("slot")
                 .get()
-                .uri("http://127.0.0.1:" + RedisProcess.freePort())
+                .uri("http://127.0.0.1:" + Ports.free())
                 .retrieve()
                 .toBodilessEntity();
         assertThatThrownBy(() -> unreachable.retry(1).block()).isInstanceOf(WebClientRequestException.class);

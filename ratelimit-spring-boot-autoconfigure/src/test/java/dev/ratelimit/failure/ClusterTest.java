@@ -7,8 +7,8 @@ import dev.ratelimit.Decision;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisCluster;
-import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.TestClock;
 import java.time.Duration;
 import java.util.List;
@@ -85,7 +85,7 @@ class ClusterTest {
     void aUrlCanListSeveralMembersOfWhichOneIsDown() {
         IntStream.range(0, 3)
                 .forEach(i -> cluster.master(i).cli().run("ACL", "SETUSER", "limiter", "on", ">secret", "~*", "+@all"));
-        String url = "redis://limiter:secret@127.0.0.1:" + RedisProcess.freePort() + ","
+        String url = "redis://limiter:secret@127.0.0.1:" + Ports.free() + ","
                 + cluster.master(1).address();
         try (Node node = Node.withRules(RULES).redis(url).plain()) {
             assertThat(Parallel.count(16, 300, caller -> node.served(1, "r", "caller" + caller) == 1))

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.testing.Certificate;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisCli;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.SentinelGroup;
@@ -93,7 +94,7 @@ class ConnectionsTest {
     @Test
     void tlsComesFromAnSslBundle(@TempDir Path directory) throws IOException {
         Certificate certificate = Certificate.create(directory, "own");
-        int port = RedisProcess.freePort();
+        int port = Ports.free();
         try (RedisProcess redis = new RedisProcess(certificate.serving(port)).start();
                 Node node = Node.withRules(RULE)
                         .set(
@@ -110,7 +111,7 @@ class ConnectionsTest {
     @Test
     void aUrlCanTrustACertificateThatDoesNotNameItsHost(@TempDir Path directory) throws IOException {
         Certificate certificate = Certificate.create(directory, "own");
-        int port = RedisProcess.freePort();
+        int port = Ports.free();
         try (RedisProcess redis = new RedisProcess(certificate.serving(port)).start();
                 Node node = Node.withRules(RULE)
                         .redis("rediss://localhost:" + port + "?verifyPeer=CA")
@@ -125,7 +126,7 @@ class ConnectionsTest {
     @Test
     void aUrlTakesAnSslBundleAndAnAclUser(@TempDir Path directory) throws IOException {
         Certificate certificate = Certificate.create(directory, "own");
-        int port = RedisProcess.freePort();
+        int port = Ports.free();
         try (RedisProcess redis = new RedisProcess(certificate.serving(port), documentedAcl()).start();
                 Node node = Node.withRules(RULE)
                         .redis("rediss://ratelimit:PASSWORD@127.0.0.1:" + port)

@@ -6,6 +6,7 @@ import dev.ratelimit.testing.Certificate;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.Waits;
 import io.lettuce.core.resource.NettyCustomizer;
@@ -98,7 +99,7 @@ class DiagnosisTest {
 
     @Test
     void aCertificateThatIsNotTrusted(@TempDir Path directory, CapturedOutput output) throws IOException {
-        int port = RedisProcess.freePort();
+        int port = Ports.free();
         try (RedisProcess redis =
                 new RedisProcess(Certificate.create(directory, "server").serving(port)).start()) {
             assertDiagnosed(

@@ -6,6 +6,7 @@ import dev.ratelimit.Billing;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.Waits;
 import java.io.IOException;
@@ -83,7 +84,7 @@ class HiddenShardsTest {
     private static final class Proxy implements AutoCloseable {
         final RedisProcess one = new RedisProcess(DURABLE).start();
         final RedisProcess other = new RedisProcess(DURABLE).start();
-        final int port = RedisProcess.freePort();
+        final int port = Ports.free();
         private final Process process;
 
         Proxy(Path directory, String setting) throws IOException {
@@ -98,7 +99,7 @@ class HiddenShardsTest {
                         - %s:1 other
                     """.formatted(port, setting, one.address(), other.address()));
             process = new ProcessBuilder(
-                            "nutcracker", "-c", pool.toString(), "-a", "127.0.0.1", "-s", "" + RedisProcess.freePort())
+                            "nutcracker", "-c", pool.toString(), "-a", "127.0.0.1", "-s", "" + Ports.free())
                     .inheritIO()
                     .start();
         }

@@ -8,6 +8,7 @@ import dev.ratelimit.internal.engine.SlotRenewer;
 import dev.ratelimit.testing.FaultyLink;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.TestClock;
 import dev.ratelimit.testing.Waits;
@@ -49,7 +50,7 @@ class SlotsInOutagesTest {
         try (Node node = throughLink();
                 Node observer = direct()) {
             Decision running = node.limiter().tryAcquire("r", "k");
-            link.leadTo(RedisProcess.freePort());
+            link.leadTo(Ports.free());
             link.cut();
             running.close();
             assertThat(observer.left("r", "key=k")).containsExactly(2L);

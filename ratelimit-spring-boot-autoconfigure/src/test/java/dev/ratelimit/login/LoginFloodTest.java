@@ -6,7 +6,7 @@ import dev.ratelimit.internal.engine.WaitingRoom;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
-import dev.ratelimit.testing.RedisProcess;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
@@ -40,7 +40,7 @@ class LoginFloodTest {
         String rule = "login: {match: /**, count: failed-logins, limit: 2/day}";
         NodeBuilder builder = outage
                 ? Node.withRules(rule)
-                        .redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                        .redis("redis://127.0.0.1:" + Ports.free())
                         .set("ratelimit.instances=1")
                 : StoreKind.MEMORY.withRules(rule);
         TestClock clock = new TestClock();

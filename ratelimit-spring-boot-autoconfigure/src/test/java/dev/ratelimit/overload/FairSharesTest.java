@@ -10,6 +10,7 @@ import dev.ratelimit.overload.Crowd.Customer;
 import dev.ratelimit.overload.Crowd.Outcome;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
@@ -58,7 +59,7 @@ class FairSharesTest {
     private void start(Setting setting, String rules) {
         NodeBuilder builder = setting == Setting.OUTAGE
                 ? Node.withRules(rules)
-                        .redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                        .redis("redis://127.0.0.1:" + Ports.free())
                         .set("ratelimit.instances=1")
                 : StoreKind.valueOf(setting.name()).withRules(rules);
         builder.clock(clock).set("ratelimit.plan=claim:plan");

@@ -6,7 +6,7 @@ import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
-import dev.ratelimit.testing.RedisProcess;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.TestClock;
 import dev.ratelimit.testing.Waits;
@@ -66,7 +66,7 @@ class SheddingTest {
                 .on(server)
                 .clock(new TestClock())
                 .with(Endpoints.class)
-                .redis("redis://127.0.0.1:" + RedisProcess.freePort())
+                .redis("redis://127.0.0.1:" + Ports.free())
                 .set("ratelimit.instances=1")
                 .set("ratelimit.plan=header:Plan")
                 .web();

@@ -13,12 +13,12 @@ import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.testing.Certificate;
-import dev.ratelimit.testing.DirectRedis;
+import dev.ratelimit.testing.DirectStore;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.Parallel;
+import dev.ratelimit.testing.Ports;
 import dev.ratelimit.testing.PostgresProcess;
-import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.Sql;
 import dev.ratelimit.testing.Unprivileged;
 import dev.ratelimit.testing.Waits;
@@ -220,7 +220,7 @@ class GuestTest {
                     Duration.ofSeconds(20));
             assertThat(Parallel.count(8, 8, i -> {
                         try (PostgresServer server =
-                                new PostgresServer(database, DirectRedis.serverSettings(), null, new Warnings())) {
+                                new PostgresServer(database, DirectStore.serverSettings(), null, new Warnings())) {
                             server.start();
                             server.firstAttempt().join();
                             return !server.isDegraded();
@@ -237,7 +237,7 @@ class GuestTest {
     @Test
     @Tag("tools")
     void itWorksThroughPgBouncerInTransactionModeAndLeavesNothingInTheSessions() {
-        int port = RedisProcess.freePort();
+        int port = Ports.free();
         try (Unprivileged bouncer = new Unprivileged()) {
             bouncer.write(bouncer.directory().resolve("bouncer.ini"), """
     [databases]

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.ratelimit.Decision;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
-import dev.ratelimit.testing.Parallel;
 import dev.ratelimit.testing.SharedPostgres;
 import dev.ratelimit.testing.Sql;
 import dev.ratelimit.testing.StoreKind;
@@ -15,16 +14,13 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
-import java.util.Random;
 import java.util.UUID;
 import java.util.function.Function;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.springframework.core.io.ClassPathResource;
 
+/** What a whole application does with the rows in PostgreSQL, with its overrides and its background work. */
 class RowsTest {
     private static final Sql SQL = SharedPostgres.SQL;
     private static final String EVERY_KIND = """
@@ -73,33 +69,6 @@ class RowsTest {
         }
     }
 
-    /** Every key is new to all four at once, and each batch has many of them. */
-    @Test
-    void fourNodesOnTheSameKeysAreExactAndNeverDeadlock() {
-        NodeBuilder builder = builder("r: {limit: [7/day, 9/week]}").set("ratelimit.remember-refusals=false");
-        List<Node> nodes = Stream.generate(builder::plain).limit(4).toList();
-        try {
-            int[] keys = new Random(1).ints(12_000, 0, 30).toArray();
-            Map<Integer, Long> asked = IntStream.range(0, keys.length)
-                    .mapToObj(i -> keys[i] + i / 300 * 30)
-                    .collect(Collectors.groupingBy(key -> key, Collectors.counting()));
-            long served = Parallel.count(
-                    64,
-                    keys.length,
-                    i -> nodes.get(i % 4)
-                            .limiter()
-                            .tryAcquire("r", "k" + (keys[i] + i / 300 * 30))
-                            .isAllowed());
-            assertThat(served)
-                    .isEqualTo(asked.values().stream()
-                            .mapToLong(times -> Math.min(7, times))
-                            .sum());
-            assertThat(nodes).allMatch(node -> node.count("ratelimit.fallbacks") == 0);
-        } finally {
-            nodes.forEach(Node::close);
-        }
-    }
-
     @Test
     void expiredRowsGoAndLiveOnesStay() {
         NodeBuilder builder = builder("r: {limit: 1/day}");
@@ -118,16 +87,6 @@ class RowsTest {
                                     + ".ratelimit_nodes WHERE node = 'old'")
                             .isEmpty());
             assertThat(node.served(1, "r", "k")).isZero();
-        }
-    }
-
-    @Test
-    void aRowThatCannotBeReadStartsAfreshWithAWarning() {
-        try (Node node = builder("r: {limit: 2/day}").plain()) {
-            node.served(1, "r", "k");
-            SQL.run("UPDATE " + buckets + " SET state = 'junk' WHERE length(id) = 25");
-            assertThat(node.served(3, "r", "k")).isEqualTo(2);
-            assertThat(node.warnings()).singleElement().asString().contains("could not be read");
         }
     }
 }
