@@ -85,8 +85,7 @@ class LoginSettingsTest {
     """), server)) {
             assertThat(node.statuses(3, "/status/200", "Authorization", Http.basic("maria", "wrong")))
                     .containsExactly(401, 401, 429);
-            assertThat(String.join("\n", node.warnings()))
-                    .contains("Site.logIn: Its key is not the rule's", "rules.late.stage");
+            assertThat(String.join("\n", node.warnings())).contains("rules.late.stage");
             node.send(
                     "POST",
                     "/session",

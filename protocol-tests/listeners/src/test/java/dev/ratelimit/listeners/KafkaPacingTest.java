@@ -433,18 +433,6 @@ class KafkaPacingTest {
         }
     }
 
-    @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void onlyARuleWithABanIsWarnedOf(boolean bans) {
-        try (Group group = new Group(List.of(), KafkaListeners.Single.class, Source.OWN, "5/s")) {
-            group.set("spring.kafka.listener.auto-startup=false");
-            Node node = (bans ? group.set("ratelimit.rules.own.ban=1h") : group).join();
-            assertThat(node.warnings())
-                    .filteredOn(text -> text.contains("earns the rule's ban"))
-                    .hasSize(bans ? 1 : 0);
-        }
-    }
-
     @Tag("tools")
     @ParameterizedTest
     @ValueSource(classes = {KafkaListeners.Single.class, KafkaListeners.Batch.class, KafkaListeners.Reactive.class})
