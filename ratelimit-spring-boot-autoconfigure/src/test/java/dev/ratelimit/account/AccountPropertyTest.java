@@ -37,6 +37,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * A caller's usage equals the work that began, as amended by {@code count} and {@code settle}, and no slot stays held,
  * whenever the client hangs up. The properties {@code seed} and {@code plays} give the first seed and how many follow.
  */
+@Tag("tools")
 class AccountPropertyTest {
     private static final long FIRST_SEED = Long.getLong("seed", 0);
     private static final int CLIENTS = 16;
@@ -99,7 +100,6 @@ class AccountPropertyTest {
         check(server, store, algorithm, FIRST_SEED + (long) nth * plays, plays);
     }
 
-    @Tag("tools")
     @ParameterizedTest(name = "{0}, {1}, {2}")
     @MethodSource("settings")
     void holdsOverManyRandomRequests(Server server, String store, String algorithm) throws IOException {

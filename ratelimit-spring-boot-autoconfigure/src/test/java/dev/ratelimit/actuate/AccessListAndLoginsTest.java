@@ -43,6 +43,7 @@ import reactor.core.publisher.Mono;
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 @ParameterizedClass
 @EnumSource(names = {"TOMCAT", "NETTY"})
+@Tag("tools")
 class AccessListAndLoginsTest {
 
     private static final String RULES = """
@@ -203,7 +204,6 @@ class AccessListAndLoginsTest {
     }
 
     @Test
-    @Tag("tools")
     @Order(Integer.MAX_VALUE)
     void noBlockHoldsAtAManagementPort() {
         try (Node apart = builder(server)

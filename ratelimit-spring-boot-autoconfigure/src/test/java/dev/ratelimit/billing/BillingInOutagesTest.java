@@ -48,6 +48,7 @@ import org.springframework.boot.test.system.OutputCaptureExtension;
 
 /** What is served is billed once, whichever answers of the store are lost. */
 @ExtendWith(OutputCaptureExtension.class)
+@Tag("tools")
 class BillingInOutagesTest {
 
     private final TestClock clock = new TestClock();
@@ -279,7 +280,6 @@ class BillingInOutagesTest {
     }
 
     @Test
-    @Tag("tools")
     void whatAKilledProcessServedAloneIsBookedByAnother() throws IOException {
         String rules = BillingTest.RULE.formatted("1000/month, match: /api/**");
         try (FaultyLink link = linkTo(StoreKind.REDIS)) {
@@ -307,7 +307,6 @@ class BillingInOutagesTest {
     }
 
     @ParameterizedTest
-    @Tag("tools")
     @CsvSource({"REDIS,local", "REDIS,closed", "POSTGRES,local", "POSTGRES,closed"})
     void theLawHoldsWhileAnswersAreLostDelayedAndCutOff(StoreKind store, String policy) throws IOException {
         try (FaultyLink link = linkTo(store)) {
@@ -331,7 +330,6 @@ class BillingInOutagesTest {
 
     /** What it was sent while frozen runs when it thaws, long after the nodes have decided those requests alone. */
     @Test
-    @Tag("tools")
     void theLawHoldsOnAClusterWhoseMasterFreezes() {
         try (RedisCluster cluster = new RedisCluster()) {
             IntStream.range(0, 3).forEach(i -> cluster.master(i).cli().run("CONFIG", "SET", "appendonly", "yes"));

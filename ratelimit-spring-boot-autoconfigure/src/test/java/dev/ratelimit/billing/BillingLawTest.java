@@ -31,10 +31,12 @@ import java.util.stream.Stream;
 import org.assertj.core.groups.Tuple;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** The units in a statement are the units served, and every unit of credit is accounted for. {@code -Dseed} gives the first seed. */
+@Tag("tools")
 class BillingLawTest {
 
     private static final ZoneId ZONE = ZoneId.of("America/New_York");

@@ -24,10 +24,12 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** This build on the wallets that release 1 stored. It must answer as that release did. */
+@Tag("tools")
 class UpgradeTest {
     private static final String RULE = "tokens";
     /** Beyond the cap on overage, and so refused. */

@@ -11,9 +11,11 @@ import dev.ratelimit.testing.RedisProcess;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** On a slow link, several batches are on their way at once. */
+@Tag("tools")
 class DistantRedisTest {
     @AutoClose
     private final RedisProcess redis = new RedisProcess().start();

@@ -19,12 +19,14 @@ import java.util.concurrent.Executors;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.test.util.ReflectionTestUtils;
 
 /** A stranger who makes up names gains nothing by it, and costs other addresses nothing. */
+@Tag("tools")
 class LoginFloodTest {
     private static final String STRANGER = "203.0.113.9";
     private static final String NEIGHBOUR = "198.51.100.7";

@@ -27,6 +27,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -48,6 +49,7 @@ import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
 /** A slot is held for as long as its work runs, and no longer, whenever its request ends. Each path is its own caller. */
+@Tag("tools")
 class SlotLifetimeTest {
     private static final Map<String, Job> JOBS = new ConcurrentHashMap<>();
     private static final Executor THREADS = new SimpleAsyncTaskExecutor();
