@@ -15,8 +15,6 @@
     <module.name>dev.ratelimit.core</module.name>
     <maven.deploy.skip>false</maven.deploy.skip>
     <maven.javadoc.skip>false</maven.javadoc.skip>
-    <!-- Lincheck reads what the lambdas in these packages have captured. -->
-    <argLine>--add-opens java.base/java.util=ALL-UNNAMED --add-opens java.base/java.util.regex=ALL-UNNAMED</argLine>
   </properties>
 
   <dependencies>
@@ -55,12 +53,6 @@
     <dependency>
       <groupId>org.assertj</groupId>
       <artifactId>assertj-core</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.jetbrains.lincheck</groupId>
-      <artifactId>lincheck</artifactId>
-      <version>3.7</version>
       <scope>test</scope>
     </dependency>
     <dependency>

@@ -4,6 +4,7 @@ import static dev.ratelimit.internal.billing.World.MILLI;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.internal.rule.Algorithm;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
@@ -104,7 +105,10 @@ final class Judge {
     }
 
     private void overtakesNobody(Request request) {
-        if (setup.maxWait() == 0) {
+        // One whose wait has failed asks the store, to begin a ban, and is served if there is room just then.
+        long waited = request.waited();
+        boolean asksForABan = setup.ban() > 0 && (waited <= 2 * evidence.doubtOf(request) || waited >= setup.maxWait());
+        if (setup.maxWait() == 0 || asksForABan) {
             return;
         }
         boolean holdsAcrossNodes = isLeaky && setup.slots() == 0;
@@ -208,10 +212,10 @@ final class Judge {
         List<Request> banned = requests.stream()
                 .filter(each -> each.reason == Decision.Reason.BANNED && !each.isApproximate)
                 .toList();
-        List<Request> starters = requests.stream()
+        List<Request> starters = new ArrayList<>(requests.stream()
                 .filter(each -> evidence.mayHaveLanded(each)
                         || (each.reason == Decision.Reason.BANNED && !each.isApproximate && mayLackRoom(each)))
-                .toList();
+                .toList());
         for (Request request : banned) {
             long begun = starters.stream()
                     .filter(each -> each.asked <= request.answered
@@ -220,6 +224,10 @@ final class Judge {
                     .min()
                     .orElse(Request.NEVER);
             require(begun != Request.NEVER, "A ban needs a refusal, and ends on time", request);
+            // Attempts meanwhile don't extend it.
+            starters.removeIf(each -> !evidence.mayHaveLanded(each)
+                    && each.asked > request.answered
+                    && each.answered < begun + setup.ban());
             for (Request other : served) {
                 require(
                         other.asked <= request.answered || other.answered >= begun + setup.ban(),

@@ -14,7 +14,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
-/** One node's way to the store. Each connection keeps its order, as TCP does. */
+/** One node's way to the store. Each connection keeps its order, as TCP does. What a newer connection has overtaken is lost: if a
+ * call for a slot landed after its own release, that slot would stay taken until it lapsed. */
 final class Network {
     /** The longest that a message takes while nothing is wrong. */
     static final long LATENCY = 2 * MILLI;
@@ -40,6 +41,8 @@ final class Network {
     private final World world;
     private final List<Runnable> frozen = new ArrayList<>();
     private State state = State.HEALTHY;
+    private int connections;
+    private int newestHeard;
 
     Network(World world) {
         this.world = world;
@@ -62,7 +65,7 @@ final class Network {
     private final class Direction {
         private long lastArrival;
 
-        synchronized void carry(Runnable arrival) {
+        void carry(Runnable arrival) {
             long longest = state == State.SLOW && world.oneIn(3) ? MAX_DELAY : LATENCY;
             lastArrival = Math.max(lastArrival, world.now + world.random.nextLong(50, longest));
             world.after(lastArrival - world.now, arrival);
@@ -73,6 +76,7 @@ final class Network {
         private final Direction out = new Direction();
         private final Direction back = new Direction();
         private final List<CompletableFuture<?>> unanswered = new CopyOnWriteArrayList<>();
+        private final int number = ++connections;
         private boolean hasLostData;
 
         @Override
@@ -93,9 +97,10 @@ final class Network {
                 back.carry(this::close);
             } else if (state == State.FROZEN) {
                 frozen.add(() -> arrive(batch, reply));
-            } else if (state == State.LOSES_REQUESTS || hasLostData) {
+            } else if (state == State.LOSES_REQUESTS || hasLostData || number < newestHeard) {
                 hasLostData = true;
             } else {
+                newestHeard = number;
                 List<List<Reading>> readings = batch.stream()
                         .map(call -> world.store.submit(call.command()).join())
                         .toList();

@@ -23,9 +23,7 @@ import org.springframework.asm.Type;
  */
 final class SimulatingLoader extends ClassLoader {
     private static final List<String> REWRITTEN = List.of("dev.ratelimit.", "com.github.benmanes.caffeine.");
-    // These stay as they are, and must see the rewritten classes. Lincheck finds classes by name, through its own
-    // loader.
-    private static final List<String> COPIED = List.of(SimulatingLoader.class.getPackageName(), "org.jetbrains.");
+
     private static final Set<String> POOLS =
             Set.of("java/util/concurrent/ScheduledThreadPoolExecutor", "java/util/concurrent/ThreadPoolExecutor");
     private static final String EXECUTOR = Type.getInternalName(SimulatedExecutor.class);
@@ -33,11 +31,6 @@ final class SimulatingLoader extends ClassLoader {
             .filter(method -> Modifier.isPublic(method.getModifiers()))
             .map(method -> method.getName() + Type.getMethodDescriptor(method))
             .collect(Collectors.toSet());
-
-    static {
-        // Lincheck's agent loads classes while another is being loaded.
-        registerAsParallelCapable();
-    }
 
     SimulatingLoader() {
         super(SimulatingLoader.class.getClassLoader());
@@ -51,8 +44,7 @@ final class SimulatingLoader extends ClassLoader {
 
     @Override
     protected synchronized Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
-        boolean isCopied = COPIED.stream().anyMatch(name::startsWith);
-        if (!isCopied && REWRITTEN.stream().noneMatch(name::startsWith)) {
+        if (REWRITTEN.stream().noneMatch(name::startsWith)) {
             return super.loadClass(name, resolve);
         }
         Class<?> loaded = findLoadedClass(name);
@@ -63,7 +55,7 @@ final class SimulatingLoader extends ClassLoader {
             if (file == null) {
                 throw new ClassNotFoundException(name);
             }
-            byte[] code = isCopied ? file.readAllBytes() : rewrite(file);
+            byte[] code = name.startsWith(getClass().getPackageName()) ? file.readAllBytes() : rewrite(file);
             return defineClass(name, code, 0, code.length);
         } catch (IOException e) {
             throw new ClassNotFoundException(name, e);

@@ -25,12 +25,10 @@ import dev.ratelimit.internal.fairness.Sharing;
 import dev.ratelimit.internal.lease.LeasedRule;
 import dev.ratelimit.internal.lease.Leases;
 import dev.ratelimit.internal.memory.MemoryBackend;
-import dev.ratelimit.internal.memory.MemoryStore;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
@@ -48,12 +46,9 @@ import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.shared.RememberedRefusals;
 import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.store.Backend;
-import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Call;
-import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.CommandGrouping;
-import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
@@ -66,9 +61,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /** One node's production classes, put together as the auto-configuration does it. */
@@ -104,11 +97,6 @@ final class Wiring {
         this.accounts = new Account.Opener(engine, TIMEOUT);
     }
 
-    static Wiring inMemory(Setup setup, MicroClock clock) {
-        Store store = new MemoryStore(new MemoryBackend(clock, CAPACITY), Verdict.Source.MEMORY);
-        return new Wiring(setup, store, List.of(new FairShares()), new SharedSlots(), () -> false, new Timers(), clock);
-    }
-
     static Wiring overNetwork(Setup setup, Supplier<Link> connector, MicroClock clock) {
         Timers timers = new Timers();
         SharedSlots slots = new SharedSlots();
@@ -122,17 +110,6 @@ final class Wiring {
         Leases leases = new Leases(store, intervals, setup::nodes);
         List<Extension> extensions = List.of(new FairShares(), new Leases.OfStores(rule -> leases));
         return new Wiring(setup, store, extensions, slots, server::isDegraded, timers, clock);
-    }
-
-    static Remote serverOf(Supplier<Link> connector) {
-        Remote server = new Remote(connector, new Timers(), new SharedSlots());
-        server.start();
-        return server;
-    }
-
-    /** It cancels each future that it is given, unless that completes in time. */
-    static Consumer<CompletableFuture<?>> timeouts() {
-        return new GroupedTimeouts(TIMEOUT, new Timers())::limit;
     }
 
     /** As {@code acquireAsync} does. */
@@ -202,13 +179,6 @@ final class Wiring {
                             Runnable::run,
                             new NoBursts()));
             this.connector = connector;
-        }
-
-        /** Takes one of the three units of a bucket. */
-        Call newCall() {
-            Limit three = new Limit(3, 3, Limit.DAY_MICROS, 0);
-            Bucket bucket = LimitBucket.of("id", "", Bucket.Kind.TOKEN_BUCKET, three, 0, ZoneOffset.UTC);
-            return new Call(Command.on(Command.Op.ACQUIRE, "a", List.of(bucket), 1));
         }
 
         @Override

@@ -6,11 +6,13 @@ import java.util.List;
 import java.util.PriorityQueue;
 import java.util.SplittableRandom;
 
-/** Time, chance and the store of one simulation. Any thread may plan an event, and one runs them in the order of their time. */
+/** Time, chance and the store of one simulation. Everything runs on one thread, in the order of its time. */
 public final class World {
     public static final long MILLI = 1_000;
     public static final long SECOND = 1_000_000;
     public static final long HOUR = 3600 * SECOND;
+
+    private static final long START = Moment.microsOf(Instant.parse("2030-01-27T00:10:00Z"));
 
     private record Event(long atMicros, long order, Runnable work) implements Comparable<Event> {
         @Override
@@ -23,7 +25,7 @@ public final class World {
 
     public final SplittableRandom random;
     public final MemoryBackend store = new MemoryBackend(() -> this.now, 1_000);
-    public long now = Moment.microsOf(Instant.parse("2030-01-27T00:10:00Z"));
+    public long now = START;
 
     private final PriorityQueue<Event> events = new PriorityQueue<>();
     private long scheduled;
@@ -40,7 +42,7 @@ public final class World {
         return choices.get(random.nextInt(choices.size()));
     }
 
-    public synchronized void after(long micros, Runnable work) {
+    public void after(long micros, Runnable work) {
         events.add(new Event(now + micros, scheduled++, work));
     }
 
@@ -52,7 +54,7 @@ public final class World {
     }
 
     /** If not, it is that time now. */
-    private synchronized boolean hasEventBy(long end) {
+    private boolean hasEventBy(long end) {
         boolean has = !events.isEmpty() && events.peek().atMicros() <= end;
         now = has ? now : Math.max(now, end);
         return has;
@@ -63,7 +65,7 @@ public final class World {
         takeNext().run();
     }
 
-    private synchronized Runnable takeNext() {
+    private Runnable takeNext() {
         Event next = events.remove();
         now = next.atMicros();
         return next.work();
