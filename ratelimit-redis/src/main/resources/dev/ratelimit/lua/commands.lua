@@ -1,11 +1,14 @@
--- Runs a batch of commands, each atomically: one MGET, then one SET for each key that changed.
--- ARGV: the time, the commands, the buckets that they refer to, and any increments. CommandBatch packs them.
+-- Runs a batch of commands, each atomically: one MGET, then one SET for each key that changed. It is the twin of
+-- Interpreter.java, which explains the method.
+--   ARGV: the time, the commands, the buckets that they refer to, and any increments. CommandBatch packs them.
+--   Here and in the algorithms' files, s is a caller's state (Java's Usage) and m is the limit that it is read under
+-- (Java's Bucket).
 local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
 local NOW, LATER, NEVER = 0, 1, 2
 -- Each stands in place of all the readings of a command.
 local FAILED, OTHER_COUNTER = '\3', '\4'
 local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'
-local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots, marks, counter }
+local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots, in_flight, counter }
 
 local commands, stored = ARGV[2], redis.call('MGET', unpack(KEYS))
 local buckets, states, changed, lives, demands, replies, reply_count = {}, {}, {}, {}, {}, {}, 0
@@ -25,21 +28,22 @@ do
   end
 end
 
--- The bucket at this region's present share for one caller. ledger-write.lua has the layout.
-local function with_share(m, ledger, demand)
+-- The bucket at this region's present share for one caller. loan-book-write.lua has the layout.
+local function with_share(m, loan_book, demand)
   local shared = { shared = true }
   for name, value in pairs(m) do shared[name] = value end
-  local raw = stored[ledger]
+  local raw = stored[loan_book]
   if raw and #raw >= 56 then
     local asked, _, own_count, own_burst, count, burst, loans_end = read('>I8I8I8I8I8I8I8', raw)
     if now >= loans_end then count, burst = own_count, own_burst end
     shared.count, shared.burst = count, burst
-    if demand > 0 then demands[ledger] = ((demands[ledger] or asked) + demand) % MAX_USED end
+    if demand > 0 then demands[loan_book] = ((demands[loan_book] or asked) + demand) % MAX_USED end
   end
   return shared
 end
 
--- Another limit starts from the last change, or a refusal under a smaller burst would forgive the use above it.
+-- A step under another limit starts again from the last saved change. Otherwise a refusal under a smaller burst would
+-- forgive the use above that burst.
 local function state_of(key, m)
   local s = states[key]
   if not s or s.bucket.count ~= m.count or s.bucket.burst ~= m.burst then
@@ -92,15 +96,17 @@ local function reply(s, m, changed_key, fit, wait, stamp, delay)
   replies[reply_count] = pack(READING, fit, m.count, burst, remaining, wait, now + until_whole, delay, stamp)
 end
 
--- Whether the claim's rates would still have room if all that are in flight came to count. A spent one refuses by itself.
-local function leaves_room(marked, claim, steps)
+-- Whether the claim's rates would still have room if every request in flight were charged. A rate that is spent already
+-- is skipped, since it refuses by itself.
+local function leaves_room(running, claim, steps)
   for _, step in ipairs(steps) do
-    if step[4] == claim and step[7] == NOW and marked >= step[2].algorithm.remaining(step[1], step[2]) then return false end
+    if step[4] == claim and step[7] == NOW and running >= step[2].algorithm.remaining(step[1], step[2]) then return false end
   end
   return true
 end
 
--- What each increment of a command would do, by its step. Nothing if one is not for its counter.
+-- Works out what each increment of a command would do, by its step. Gives nil if any of them is meant for another
+-- counter.
 local function try_increments(from, step_count)
   local tried = {}
   for i = 1, step_count do
@@ -117,11 +123,11 @@ end
 local function acquire(from, step_count)
   local tried = increments and try_increments(from, step_count)
   if increments and not tried then return reply_of_command(OTHER_COUNTER) end
-  local steps, refused_claims, allowed, undecided_claim, reserving_claims = {}, {}, true, nil, nil
+  local steps, refused_claims, allowed, in_flight_claim, reserving_claims = {}, {}, true, nil, nil
   for i = 1, step_count do
-    local key, bucket, ledger, claim, shadow, amount, slot
-    key, bucket, ledger, claim, shadow, amount, slot, from = read(STEP, commands, from)
-    local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, amount)
+    local key, bucket, loan_book, claim, shadow, amount, slot
+    key, bucket, loan_book, claim, shadow, amount, slot, from = read(STEP, commands, from)
+    local m = loan_book == 0 and buckets[bucket] or with_share(buckets[bucket], loan_book, amount)
     local fit
     if m.algorithm.is_counter then
       fit = tried[i][3] and NOW or LATER
@@ -129,17 +135,17 @@ local function acquire(from, step_count)
     else
       local s, wait = state_of(key, m), 0
       if m.algorithm.follow then m.algorithm.follow(s, m, steps[i - 1][1]) end
-      local starts_ban = m.algorithm.is_ban and amount > 0 and refused_claims[claim] and claim ~= undecided_claim
+      local starts_ban = m.algorithm.is_ban and amount > 0 and refused_claims[claim] and claim ~= in_flight_claim
         and m.algorithm.until_whole(s, m) == 0
       if starts_ban then charge(s, m, 1, 0) end
       fit, wait = check(s, m, amount)
-      if m.algorithm.is_marks then
-        local marked = m.count - m.algorithm.remaining(s, m)
-        undecided_claim = marked > 0 and claim
+      if m.algorithm.is_in_flight then
+        local running = m.count - m.algorithm.remaining(s, m)
+        in_flight_claim = running > 0 and claim
         if amount > 0 then
           reserving_claims = reserving_claims or {}
           reserving_claims[claim] = true
-          if not leaves_room(marked, claim, steps) then fit, wait = LATER, m.algorithm.retry end
+          if not leaves_room(running, claim, steps) then fit, wait = LATER, m.algorithm.retry end
         end
       end
       if fit ~= NOW and m.algorithm.note_refusal then m.algorithm.note_refusal(s, m) end
@@ -152,7 +158,7 @@ local function acquire(from, step_count)
   end
   for i = 1, step_count do
     local s, m, key, claim, amount, slot, fit, wait, starts_ban = unpack(steps[i])
-    local only_checked = m.algorithm.is_ban or (reserving_claims and reserving_claims[claim] and not m.algorithm.is_marks)
+    local only_checked = m.algorithm.is_ban or (reserving_claims and reserving_claims[claim] and not m.algorithm.is_in_flight)
     if not s then
       -- What a shadow rule would have refused is served, so a counter takes it.
       local after, head, fits, reserved_before, reserved = unpack(tried[i])
@@ -160,14 +166,14 @@ local function acquire(from, step_count)
     elseif allowed and not refused_claims[claim] and not only_checked then
       reply(s, m, key, fit, wait, charge(s, m, amount, slot))
     else
-      reply(s, m, (starts_ban or s.news) and key, fit, wait, starts_ban and 1 or 0, 0)
+      reply(s, m, (starts_ban or s.dirty) and key, fit, wait, starts_ban and 1 or 0, 0)
     end
   end
 end
 
 local function apply(op, from)
-  local key, bucket, ledger, _, shadow, amount, stamp = read(STEP, commands, from)
-  local m = ledger == 0 and buckets[bucket] or with_share(buckets[bucket], ledger, op == ACQUIRE and amount or 0)
+  local key, bucket, loan_book, _, shadow, amount, stamp = read(STEP, commands, from)
+  local m = loan_book == 0 and buckets[bucket] or with_share(buckets[bucket], loan_book, op == ACQUIRE and amount or 0)
   if m.algorithm.is_counter then
     local after, head, fits, reserved_before, reserved = m.algorithm.plus(stored[key], increments, stamp, amount)
     if not after then return reply_of_command(OTHER_COUNTER) end
@@ -230,5 +236,5 @@ local call = redis.call
 for key, s in pairs(changed) do call('SET', KEYS[key], s.bucket.algorithm.dump(s), 'EX', expiry_after(lives[key])) end
 -- This keeps the key's expiry.
 for key in pairs(added) do call('SETRANGE', KEYS[key], '0', stored[key]) end
-for ledger, asked in pairs(demands) do call('SETRANGE', KEYS[ledger], '0', pack('>I8', asked)) end
+for loan_book, asked in pairs(demands) do call('SETRANGE', KEYS[loan_book], '0', pack('>I8', asked)) end
 return table.concat(replies)

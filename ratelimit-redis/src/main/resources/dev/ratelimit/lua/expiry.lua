@@ -4,7 +4,7 @@ local margin_seconds, spelled = ARGV[1] == '' and 2 or 60, {}
 
 local function expiry_after(micros)
   local seconds = (micros - micros % 1000000) / 1000000 + margin_seconds
-  -- Spelling a number is slow, so long lives are rounded up to few values.
+  -- Formatting a number is slow, so long lives are rounded up to a few values, whose texts are reused.
   if seconds > 3600 then seconds = seconds - seconds % 256 + 256 end
   local text = spelled[seconds]
   if not text then

@@ -1,4 +1,4 @@
--- Stored: 'Q', last id (5 bytes), rivals until (7), at (7), virtual (double), total (double), the weight of each of the
+-- Stored: 'Q', last id (5 bytes), contended until (7), at (7), virtual (double), total (double), the weight of each of the
 -- three ranks (4 each); then entries of member (6) and finish (double), in order of finish; then the large requests,
 -- in the same form. LargeRequests.java says how they are packed.
 local function fair_rate()
@@ -78,8 +78,8 @@ local function fair_rate()
 
   local function spare_units(burst) return max(burst / SPARE_PARTS, min(FEW_UNITS, 1 + burst / FEW_UNITS)) end
 
-  -- As Supply.ofWindow: what is free, its pace, the part of each reserve that is still needed, and how long it must last.
-  local function window_supply(m, window, kept)
+  -- As SpareCapacity.ofWindow: what is free, its pace, the part of each reserve that is still needed, and how long it must last.
+  local function window_capacity(m, window, kept)
     local its, period = window.bucket, m.period
     local free, spare = max(0, its.algorithm.remaining(window, its)), spare_units(m.count)
     local until_more = its.algorithm.wait_for(window, its, min(m.count, free + math.ceil(spare / 4)))
@@ -96,8 +96,8 @@ local function fair_rate()
     return (read('>d', s.entries, from + 6) - s.virtual) * (weight * FACTORS[rank])
   end
 
-  local function ahead_of(s, asker, wanted, is_busy)
-    local weight, rank = weight_and_rank(asker)
+  local function ahead_of(s, requester, wanted, is_busy)
+    local weight, rank = weight_and_rank(requester)
     local ahead = 0
     for from = 1, #s.entries, SIZE do
       local member, finish = read(ENTRY, s.entries, from)
@@ -105,7 +105,7 @@ local function fair_rate()
       local backlog = (finish - s.virtual) * (its_weight * FACTORS[its_rank])
       if its_rank ~= rank then
         ahead = ahead + backlog / (its_rank < rank and 1 or 2)
-      elseif member ~= asker then
+      elseif member ~= requester then
         local ratio = its_weight / weight
         ahead = ahead + min(wanted * ratio, backlog * (is_busy and max(1, ratio) or 1))
       end
@@ -196,20 +196,20 @@ local function fair_rate()
     if #large == MAX_LARGE and smaller == 0 then return end
     table.insert(large, smaller + 1, { member = m.max_wait, parts = parts, minute = minute })
     if #large > MAX_LARGE then table.remove(large, 1) end
-    s.large, s.news = large, true
+    s.large, s.dirty = large, true
   end
 
-  local function is_unopposed(s, m) return s.rivals_until <= now and m.max_wait % 4 == 0 end
+  local function is_unopposed(s, m) return s.contended_until <= now and m.max_wait % 4 == 0 end
 
   return {
     is_share = true,
     load = function(raw)
       if raw and #raw % SIZE == HEADER_SIZE % SIZE and #raw >= HEADER_SIZE and raw:byte() == TAG then
-        local _, last, rivals_until, at, virtual, total, first, second, third, from = read(HEADER, raw)
-        return read_large({ first, second, third, last = last, rivals_until = rivals_until, at = at, virtual = virtual, total = total,
+        local _, last, contended_until, at, virtual, total, first, second, third, from = read(HEADER, raw)
+        return read_large({ first, second, third, last = last, contended_until = contended_until, at = at, virtual = virtual, total = total,
           entries = raw:sub(from), large = NO_LARGE })
       end
-      return { 0, 0, 0, last = 0, rivals_until = 0, at = now, virtual = 0, total = 0, entries = '', large = NO_LARGE }
+      return { 0, 0, 0, last = 0, contended_until = 0, at = now, virtual = 0, total = 0, entries = '', large = NO_LARGE }
     end,
     advance = function(s, m) asked_by(s, m.max_wait, MEMORY + m.period) end,
     follow = function(s, m, whole)
@@ -218,19 +218,19 @@ local function fair_rate()
       if is_bucket then
         s.pace, s.reserve_part, s.lasts = m.count / m.period, 1, CEILING
       else
-        s.free, s.pace, s.reserve_part, s.lasts = window_supply(m, whole, room_kept(s, m, RANKS))
-        s.news = s.news or (now - s.at) * SAVES_PER_WINDOW > m.period
+        s.free, s.pace, s.reserve_part, s.lasts = window_capacity(m, whole, room_kept(s, m, RANKS))
+        s.dirty = s.dirty or (now - s.at) * SAVES_PER_WINDOW > m.period
       end
       drain(s, max(0, now - s.at) * s.pace)
       s.at = max(s.at, now)
       if is_bucket then
         if not s.is_queue and whole.used > s.total + 2 then
           add(s, 4 + m.max_wait % 4, whole.used - s.total)
-          s.news = true
+          s.dirty = true
         end
         s.free = m.burst - s.total
       elseif #s.large > 0 then
-        s.free, s.pace = window_supply(m, whole, room_kept(s, m, RANKS))
+        s.free, s.pace = window_capacity(m, whole, room_kept(s, m, RANKS))
       end
     end,
     wait_for = function(s, m, cost)
@@ -242,7 +242,7 @@ local function fair_rate()
       if room > 0 and cost > open then return s.pace == 0 and math.ceil(s.lasts) or time_for(cost - open, s.pace, s.lasts) end
       local excess = rank > 0 and min(m.burst - s.free, cost - open) or 0
       local share, wanted = share_of(s, m, backlog), backlog + cost
-      if s.rivals_until > now then
+      if s.contended_until > now then
         local spare = spare_units(m.burst)
         local needed = max(wanted, BACKLOG_PER_FREE_UNIT * min(wanted, spare + min(cost, spare) - 1))
         local over = needed * s.reserve_part - BACKLOG_PER_FREE_UNIT * open
@@ -257,7 +257,7 @@ local function fair_rate()
     end,
     remaining = function(_, m) return m.burst end,
     until_whole = function(s, m)
-      local left = max(0, s.rivals_until - now, time_for(s.total, m.count / m.period, CEILING))
+      local left = max(0, s.contended_until - now, time_for(s.total, m.count / m.period, CEILING))
       for i = 1, #s.large do left = max(left, s.large[i].minute * MINUTE - now) end
       return left
     end,
@@ -267,7 +267,7 @@ local function fair_rate()
     end,
     refund = function(s, m, units) add(s, m.max_wait, -units) end,
     dump = function(s)
-      return pack(HEADER, TAG, s.last, s.rivals_until, s.at, s.virtual, s.total, s[1], s[2], s[3]) .. s.entries .. packed_large(s)
+      return pack(HEADER, TAG, s.last, s.contended_until, s.at, s.virtual, s.total, s[1], s[2], s[3]) .. s.entries .. packed_large(s)
     end,
   }
 end

@@ -1,4 +1,4 @@
--- Nominations are a sorted set, scored by their end. ARGV: the time, a lifetime in milliseconds, the capacity, subjects.
+-- Nominations are a sorted set, scored by their end. ARGV: the time, a lifetime in milliseconds, the capacity, global buckets.
 local now_millis = math.floor(now / 1000)
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', string.format('%d', now_millis))
 local ends, room = string.format('%d', now_millis + ARGV[2]), ARGV[3] - redis.call('ZCARD', KEYS[1])

@@ -28,7 +28,7 @@ local function serve(key, amount)
     changed[key], lives[key] = whole, min(CEILING, whole.at - now + whole.used * m.period / m.count)
   end
   local life = shares.until_whole(part, m)
-  if served or part.news then changed[key + 1], lives[key + 1] = part, life end
+  if served or part.dirty then changed[key + 1], lives[key + 1] = part, life end
   replies[#replies + 1] = pack('>Bdddddd', served and 1 or 0, whole.used, whole.progress, whole.at, whole.since, wait, life)
 end
 

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.account;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.engine.Engine;
 import dev.ratelimit.internal.engine.LimitQuota;
@@ -17,16 +18,21 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The one owner of what a request owes. Entrances report what happens, from any thread, and the account decides what
+ * Holds all that one request owes. Entrances report what happens, from any thread, and the account alone decides what
  * is asked of the store and what is given back.
  *
- * <p>A filter, a handler and a service all name {@code 10/day}, and the handler calls the service twice. The filter's
- * entry pays 1, which is only reserved. The handler's shares that charge, and as its body begins the charge stays. The
- * first call of the service shares it too, and the second pays 1 more. Had another rule refused the handler, no work
- * would have begun, and the filter's 1 would have been refunded.
+ * <p>Say that a filter, a handler and a service all name {@code 10/day}, and the handler calls the service twice. The
+ * filter's entry pays 1, which is only reserved. The handler's entry shares that charge, and once its body begins the
+ * charge stays. The first call of the service shares it too, and the second pays 1 more. Had another rule refused the
+ * handler, no work would have begun, and the filter's 1 would have been refunded.
  *
- * <p>Most requests pass one entrance and are never refunded. So the account keeps that one entry as it is, and opens
- * its {@link AccountState} only when something more happens.
+ * <p>Most requests pass one entrance and are never refunded. So the account keeps that one {@link Entry} as it is, and
+ * creates its {@link AccountState} only when something more happens.
+ *
+ * <p>The account's lock guards its state, entries, charges and slots. The engine must never be called under that lock,
+ * because an answer can complete another request's decision and so take that request's lock. A change is therefore made
+ * through {@link #amend}, which collects its commands in an {@link Outbox} and sends them afterwards. Reports may come
+ * in any order and more than once, and {@code AccountModelTest} holds the result to the manual in each order.
  */
 @SuppressWarnings("FutureReturnValueIgnored") // An entry carries its own outcome.
 public final class Account {
@@ -51,15 +57,25 @@ public final class Account {
         }
     }
 
-    // With two timeouts, by then a probe has either opened the breaker or found the store well.
+    // After two timeouts and this margin, a probe has either opened the breaker or found the store healthy.
     private static final Duration PROBE_MARGIN = Duration.ofMillis(500);
 
     private final Opener opener;
-    // Guarded by this. Whether it is a request never changes.
+    private final boolean isRequest;
+
+    @GuardedBy("this")
     private RequestPhase phase;
+
+    @GuardedBy("this")
     private @Nullable Entry only;
-    private @Nullable AccountState books;
-    private @Nullable Outcome ending;
+
+    @GuardedBy("this")
+    private @Nullable AccountState state;
+
+    @GuardedBy("this")
+    private @Nullable Outcome finalOutcome;
+
+    @GuardedBy("this")
     private boolean isProxied;
 
     // Set before the account is shared.
@@ -70,18 +86,19 @@ public final class Account {
     private Account(Opener opener, RequestPhase phase) {
         this.opener = opener;
         this.phase = phase;
+        this.isRequest = phase != RequestPhase.NO_REQUEST;
     }
 
     Engine engine() {
         return opener.engine();
     }
 
-    RequestPhase phase() {
+    synchronized RequestPhase phase() {
         return phase;
     }
 
     boolean isRequest() {
-        return phase != RequestPhase.NO_REQUEST;
+        return isRequest;
     }
 
     public void markHttp() {
@@ -111,7 +128,7 @@ public final class Account {
      *
      * @param given by the position of the annotation, with null where a rule asks nothing
      */
-    @SuppressWarnings({"unchecked", "NullAway"}) // An entry that needs no books has no null among them.
+    @SuppressWarnings({"unchecked", "NullAway"}) // The only entry has no null among its claims.
     public Entry enter(Entrance entrance, List<? extends @Nullable Claim> given) {
         List<? extends @Nullable Claim> claims =
                 isHttp && entrance instanceof FilterStage ? reservingWhatWillBeSettled(given) : given;
@@ -119,12 +136,15 @@ public final class Account {
         if (keepsAsOnly(entry)) {
             opener.engine().decide((List<Claim>) claims, entry);
         } else {
-            amend(outbox -> books().plan(entry, outbox));
+            amend(outbox -> state().plan(entry, outbox));
         }
         return entry;
     }
 
-    /** An estimate may yet take the place of a filter's charge. Until then, a node that dies must not leave that charge billed. */
+    /**
+     * Turns a filter's billed claim into an estimate if an annotation will settle its rule. If the node dies before the
+     * settlement, the estimate lapses and nothing is billed.
+     */
     private List<? extends @Nullable Claim> reservingWhatWillBeSettled(List<? extends @Nullable Claim> claims) {
         Set<String> settled = opener.settledRules();
         List<@Nullable Claim> changed = null;
@@ -143,7 +163,7 @@ public final class Account {
     private synchronized boolean keepsAsOnly(Entry entry) {
         // A filter names each rule once, but a method may name one twice.
         boolean keeps =
-                only == null && books == null && (entry.entrance instanceof FilterStage || entry.claims.size() == 1);
+                only == null && state == null && (entry.entrance instanceof FilterStage || entry.claims.size() == 1);
         for (Claim claim : entry.claims) {
             keeps &= claim != null && claim.budget().isPlain() && !claim.stated() && !claim.isEstimate();
         }
@@ -154,20 +174,20 @@ public final class Account {
     void decided(Entry entry, List<Verdict> verdicts) {
         synchronized (this) {
             entry.show(verdicts);
-            if (books == null && entry.isAllowed()) {
+            if (state == null && entry.isAllowed()) {
                 entry.state = Entry.State.ADMITTED;
                 return;
             }
         }
-        amend(outbox -> books().book(entry, outbox));
+        amend(outbox -> state().applyVerdicts(entry, outbox));
     }
 
-    /** Call it under the lock. */
-    AccountState books() {
-        if (books == null) {
-            books = new AccountState(this, only);
+    /** Creates the state at its first use. The caller must hold the lock for as long as it uses the result. */
+    synchronized AccountState state() {
+        if (state == null) {
+            state = new AccountState(this, only);
         }
-        return books;
+        return state;
     }
 
     /** Makes a change under the lock, and sends what follows from it. */
@@ -211,17 +231,20 @@ public final class Account {
         }
     }
 
-    /** Has the request's end be this entry's too. Returns false if no end will be reported. */
+    /** Makes the entry end when the request ends. Returns false if the request's end will not be reported. */
     public synchronized boolean endsWithRequest(Entry entry) {
-        return books().endsWithRequest(entry);
+        return state().endsWithRequest(entry);
     }
 
-    /** Takes the step just before the request ends, or at once if it has. If no end is reported, that counts as a return. */
+    /**
+     * Runs the step just before the request ends, or at once if it has ended. If the end will not be reported, the step
+     * runs now and is told of a normal return.
+     */
     public void atEnd(Consumer<Outcome> step) {
         Outcome known;
         synchronized (this) {
-            known = ending;
-            if (known == null && books().addLastStep(step)) {
+            known = finalOutcome;
+            if (known == null && state().addLastStep(step)) {
                 return;
             }
         }
@@ -230,38 +253,41 @@ public final class Account {
 
     /** Whether a slot ends with the request. */
     public synchronized boolean holdsSlots() {
-        return books != null && books.openSlots().findAny().isPresent();
+        return state != null && state.openSlots().findAny().isPresent();
     }
 
     /** The request has come to its handler. An adaptive limit compares it with others that came to the same. */
     public synchronized void reached(Supplier<Object> route) {
-        if (books != null) {
-            books.heldSlots().forEach(slot -> slot.name(route.get()));
+        if (state != null) {
+            state.heldSlots().forEach(slot -> slot.name(route.get()));
         }
     }
 
     /** The client has left before any of the answer was sent, as it does when a queue outlasts its patience. */
     public synchronized void unanswered() {
-        if (books != null) {
-            books.heldSlots().forEach(Verdict::fail);
+        if (state != null) {
+            state.heldSlots().forEach(Verdict::fail);
         }
     }
 
     /** The request waits for a turn, which is no work under an adaptive limit. */
     synchronized void pause(CompletableFuture<?> until) {
-        if (books != null) {
-            books.heldSlots().forEach(slot -> slot.pause(until));
+        if (state != null) {
+            state.heldSlots().forEach(slot -> slot.pause(until));
         }
     }
 
-    /** For work that may outlast the request. Gives what keeps the request's slots until it is freed, if there are any. */
+    /**
+     * Keeps the request's slots for work that may outlast the request. They are held until the returned entry frees
+     * them. Null if the request has no slots.
+     */
     public synchronized @Nullable Entry keepSlots() {
         if (!holdsSlots()) {
             return null;
         }
         Entry work = new Entry(this, new Entrance.Work(), List.of());
         work.state = Entry.State.ADMITTED;
-        books().openSlots().filter(slot -> slot.share(work.entrance)).forEach(work::hold);
+        state().openSlots().filter(slot -> slot.share(work.entrance)).forEach(work::hold);
         return work;
     }
 
@@ -271,12 +297,12 @@ public final class Account {
 
     /** Whether a rule has taken the request for an attempt to log in. */
     public synchronized boolean guardsLogin() {
-        return books != null && books.guardsLogin();
+        return state != null && state.guardsLogin();
     }
 
     /** Its credentials were accepted, so it is no failed login, however it ends. */
     public void loggedIn() {
-        amend(outbox -> books().acquit(outbox));
+        amend(outbox -> state().cancelLoginCharges(outbox));
     }
 
     /** The handler's body begins. */
@@ -289,12 +315,16 @@ public final class Account {
         isProxied = true;
     }
 
+    @GuardedBy("this")
     private boolean hasReachedNoHandler() {
         return isHttp && !isProxied && phase.isOpen() && phase != RequestPhase.BEGAN;
     }
 
-    /** Whether an HTTP request that ends so was served by nothing. A filter may serve one by itself, but then with no error or redirect. */
-    boolean wasNotServed(Outcome outcome) {
+    /**
+     * Whether an HTTP request with this outcome was served by nothing. A filter may serve a request without a handler,
+     * but it then answers with no error or redirect.
+     */
+    synchronized boolean wasNotServed(Outcome outcome) {
         return hasReachedNoHandler() && (outcome.isFailure() || outcome.isCutShort() || outcome.isRedirect());
     }
 
@@ -305,12 +335,15 @@ public final class Account {
 
     /** The request is answered with a refusal. It costs nothing, unless its handler had begun. */
     public CompletableFuture<?> refused() {
-        return amend(outbox -> books().refundReserved(outbox));
+        return amend(outbox -> state().refundReserved(outbox));
     }
 
-    /** As {@link #ended} for a request that was answered, if its outcome can't matter. Otherwise it returns false. */
+    /**
+     * The short path of {@link #ended}, for a request that was answered. It returns false and does nothing if the
+     * outcome could change a charge.
+     */
     public synchronized boolean endedPlainly() {
-        boolean isPlain = books == null && !(only != null && hasReachedNoHandler() && only.hasCounter());
+        boolean isPlain = state == null && !(only != null && hasReachedNoHandler() && only.hasCounter());
         phase = isPlain ? phase.towards(RequestPhase.ENDED) : phase;
         return isPlain;
     }
@@ -319,21 +352,21 @@ public final class Account {
     public CompletableFuture<?> ended(Outcome outcome) {
         List<Consumer<Outcome>> lastSteps;
         synchronized (this) {
-            ending = ending != null ? ending : outcome;
-            lastSteps = books().takeLastSteps();
+            finalOutcome = finalOutcome != null ? finalOutcome : outcome;
+            lastSteps = state().takeLastSteps();
         }
         lastSteps.forEach(step -> step.accept(outcome));
         return amend(outbox -> {
-            books().close(outcome, outbox);
+            state().close(outcome, outbox);
             advance(outcome.isCutShort() ? RequestPhase.CUT_SHORT : RequestPhase.ENDED);
         });
     }
 
     /** The quotas for the response's headers, with those of the refusal that it answers with, if any. */
     public synchronized List<Quota> quotas(List<Quota> ofRefusal) {
-        if (books == null && ofRefusal.isEmpty()) {
+        if (state == null && ofRefusal.isEmpty()) {
             return only == null ? List.of() : LimitQuota.of(only.verdicts());
         }
-        return books().shown().with(ofRefusal);
+        return state().shown().with(ofRefusal);
     }
 }

@@ -10,16 +10,27 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The tabs and open entries of a request that has more to it than one plain charge. Guarded by its account's lock. */
+/**
+ * The bookkeeping of a request that has more to it than one plain charge.
+ *
+ * <p>It has a {@link SharedCharge} for each rule and caller, which says what the request has paid so far. An entry goes
+ * through two steps. {@link #plan} compares its claims with what is paid, and asks the engine only for the rest.
+ * {@link #applyVerdicts} then gives the entry its charges and slots, or withdraws its shares if it was refused. When
+ * the request ends, {@link #close} ends the entries that are still open.
+ *
+ * <p>An entry that could share a charge which another entry is still asking for is held back until that verdict comes.
+ * Without this, two calls at once would both pay. Every method runs under the account's lock, and so must reach the
+ * engine only through its {@link Outbox}.
+ */
 final class AccountState {
-    /** Further calls that would end with their request end when they return. */
+    /** Beyond this many, a call that would end with its request ends when it returns. */
     private static final int MAX_OPEN_ENTRIES = 10_000;
 
     private final Account account;
-    // Only an entrance's first call opens tabs, so the application's annotations bound both.
-    private final List<SharedCharge> tabs = new ArrayList<>(2);
+    // Only an entrance's first call adds to these two lists, so the application's annotations bound both.
+    private final List<SharedCharge> sharedCharges = new ArrayList<>(2);
     private final List<Entry> firstCalls = new ArrayList<>(2);
-    // They wait for the verdict on another call, which may pay for them too.
+    // These entries wait for the verdict on another call, whose charge they may then share.
     private final List<Entry> heldBack = new ArrayList<>(0);
     private final List<Entry> open = new ArrayList<>(2);
     private final List<Consumer<Outcome>> lastSteps = new ArrayList<>(0);
@@ -29,12 +40,12 @@ final class AccountState {
     AccountState(Account account, @Nullable Entry only) {
         this.account = account;
         if (only != null) {
-            // Its charges are plain, so nothing follows from booking them late.
+            // The entry's charges are plain, so replaying its history gives nothing that must be sent.
             Outbox unsent = new Outbox();
             plan(only, unsent);
             Entry.State state = only.state;
             if (state != Entry.State.DECIDING) {
-                book(only, unsent);
+                applyVerdicts(only, unsent);
             }
             if (state == Entry.State.ENDED) {
                 only.end(Outcome.CUT_SHORT, unsent);
@@ -48,12 +59,12 @@ final class AccountState {
 
     /** Shares what the request has paid already, and asks for the rest. */
     void plan(Entry entry, Outbox outbox) {
-        List<ChargePlan> bills = ChargePlan.of(entry.claims);
+        List<ChargePlan> chargePlans = ChargePlan.of(entry.claims);
         boolean firstCall = account.isRequest() && !wasCalled(entry.entrance);
-        for (ChargePlan bill : bills) {
-            SharedCharge tab = tabFor(bill.claim(), false);
-            if (firstCall && tab != null && tab.deciding != null) {
-                // Or both would find the rule unpaid.
+        for (ChargePlan chargePlan : chargePlans) {
+            SharedCharge shared = sharedChargeFor(chargePlan.claim(), false);
+            if (firstCall && shared != null && shared.deciding != null) {
+                // Otherwise both entries would find the rule unpaid, and both would pay.
                 heldBack.add(entry);
                 return;
             }
@@ -61,12 +72,12 @@ final class AccountState {
         if (firstCall) {
             firstCalls.add(entry);
         }
-        List<Claim> owed = new ArrayList<>(bills.size());
-        for (ChargePlan bill : bills) {
-            Optional.ofNullable(bill.plan(entry, tabFor(bill.claim(), firstCall), firstCall))
+        List<Claim> owed = new ArrayList<>(chargePlans.size());
+        for (ChargePlan chargePlan : chargePlans) {
+            Optional.ofNullable(chargePlan.plan(entry, sharedChargeFor(chargePlan.claim(), firstCall), firstCall))
                     .ifPresent(owed::add);
         }
-        entry.bills = bills;
+        entry.chargePlans = chargePlans;
         outbox.ask(owed, entry);
     }
 
@@ -76,34 +87,35 @@ final class AccountState {
                 && firstCalls.stream().anyMatch(call -> call.entrance.equals(entrance));
     }
 
-    private @Nullable SharedCharge tabFor(Claim claim, boolean opening) {
-        for (SharedCharge tab : tabs) {
-            if (tab.claim.sharesBucketsWith(claim)) {
-                return tab;
+    private @Nullable SharedCharge sharedChargeFor(Claim claim, boolean opening) {
+        for (SharedCharge shared : sharedCharges) {
+            if (shared.claim.sharesBucketsWith(claim)) {
+                return shared;
             }
         }
         if (!opening) {
             return null;
         }
-        SharedCharge tab = new SharedCharge(claim);
-        tabs.add(tab);
-        return tab;
+        SharedCharge shared = new SharedCharge(claim);
+        sharedCharges.add(shared);
+        return shared;
     }
 
     /** The entry's verdicts have come. */
-    void book(Entry entry, Outbox outbox) {
+    void applyVerdicts(Entry entry, Outbox outbox) {
         if (entry.isAllowed()) {
             admit(entry, outbox);
         } else {
             entry.state = Entry.State.REFUSED;
             account.advance(RequestPhase.CALL_REFUSED);
-            entry.bills.forEach(bill -> bill.withdraw(entry, outbox));
-            // It did no work, so the next call is still the first.
+            entry.chargePlans.forEach(chargePlan -> chargePlan.withdraw(entry, outbox));
+            // A refused call did no work, so the next call at its entrance still counts as the first.
             firstCalls.remove(entry);
-            tabs.removeIf(tab -> entry.equals(tab.deciding) && tab.charge == null && tab.slot == null);
+            sharedCharges.removeIf(
+                    shared -> entry.equals(shared.deciding) && shared.charge == null && shared.slot == null);
         }
-        for (SharedCharge tab : tabs) {
-            tab.deciding = entry.equals(tab.deciding) ? null : tab.deciding;
+        for (SharedCharge shared : sharedCharges) {
+            shared.deciding = entry.equals(shared.deciding) ? null : shared.deciding;
         }
         List<Entry> waiting = List.copyOf(heldBack);
         heldBack.clear();
@@ -114,12 +126,12 @@ final class AccountState {
         boolean abandoned = entry.state == Entry.State.ABANDONED;
         entry.state = Entry.State.ADMITTED;
         Iterator<Verdict> verdicts = entry.verdicts().iterator();
-        for (ChargePlan bill : entry.bills) {
-            Verdict verdict = bill.isAsked() ? verdicts.next() : null;
+        for (ChargePlan chargePlan : entry.chargePlans) {
+            Verdict verdict = chargePlan.isAsked() ? verdicts.next() : null;
             if (verdict != null && account.isRequest()) {
                 shown.add(verdict);
             }
-            bill.pay(entry, verdict, shown, outbox);
+            chargePlan.pay(entry, verdict, shown, outbox);
         }
         if (abandoned) {
             entry.end(Outcome.NEVER_BEGAN, outbox);
@@ -138,21 +150,21 @@ final class AccountState {
     }
 
     boolean guardsLogin() {
-        return tabs.stream().anyMatch(tab -> tab.claim.rule().guardsLogin());
+        return sharedCharges.stream().anyMatch(shared -> shared.claim.rule().guardsLogin());
     }
 
-    void acquit(Outbox outbox) {
-        open.forEach(entry -> entry.acquit(outbox));
+    void cancelLoginCharges(Outbox outbox) {
+        open.forEach(entry -> entry.cancelLoginCharges(outbox));
     }
 
     Stream<Slot> openSlots() {
         return open.stream().flatMap(entry -> entry.slots.stream());
     }
 
-    /** One for each rule and caller, whichever entrance took it. */
+    /** The request's slots: one for each rule and caller, whichever entrance took it. */
     Stream<Verdict> heldSlots() {
-        return tabs.stream()
-                .map(tab -> tab.slot)
+        return sharedCharges.stream()
+                .map(shared -> shared.slot)
                 .filter(slot -> slot != null && slot.isHeld())
                 .map(Slot::verdict);
     }

@@ -49,11 +49,11 @@ final class Charge {
     /** Whether it stands for a cost that is only reserved. */
     boolean isEstimate;
 
-    /** Whether it is a filter's, and is only reserved until it is kept. */
+    /** Whether a filter made this charge as an estimate, which is confirmed if the charge is kept. */
     boolean isProvisional;
 
     private State state = State.HELD;
-    private RuleOutcome ending = RuleOutcome.NEVER_BEGAN;
+    private RuleOutcome combinedOutcome = RuleOutcome.NEVER_BEGAN;
 
     /** Begins with one holder, and {@code units} of what the verdict granted. */
     Charge(Verdict verdict, long units) {
@@ -86,7 +86,7 @@ final class Charge {
         return verdict.rule();
     }
 
-    /** Only while it stands. */
+    /** Adds a holder. Call it only while the charge {@link #stands}. */
     void share() {
         holders++;
         wasShared = true;
@@ -100,15 +100,15 @@ final class Charge {
 
     /** The last holder to leave applies {@code count}: the charge stays if any of them ended as the rule counts. */
     void leave(Outcome outcome, Outbox outbox) {
-        ending = ending.and(outcome.under(rule()));
+        combinedOutcome = combinedOutcome.and(outcome.under(rule()));
         if (--holders > 0 || state == State.GONE) {
             return;
         }
-        if (rule().resetOnSuccess() && ending == RuleOutcome.SUCCEEDED) {
+        if (rule().resetOnSuccess() && combinedOutcome == RuleOutcome.SUCCEEDED) {
             take(units, (part, taken) -> {});
             outbox.add(engine -> engine.amend(verdict, Amendment.CLEAR));
             state = State.GONE;
-        } else if (isWaived && ending.isCountedUnder(rule().count())) {
+        } else if (isWaived && combinedOutcome.isCountedUnder(rule().count())) {
             take(
                     units,
                     (part, taken) -> send(
@@ -117,7 +117,7 @@ final class Charge {
                             new CompletableFuture<>(),
                             outbox));
             state = State.GONE;
-        } else if (isFinal || ending.isCountedUnder(rule().count())) {
+        } else if (isFinal || combinedOutcome.isCountedUnder(rule().count())) {
             if (isProvisional) {
                 change(units, true, outbox);
             }
@@ -142,8 +142,8 @@ final class Charge {
     }
 
     /**
-     * Takes over the units of a charge that this one stands in for, as many as make up {@code cost}. As part of an
-     * estimate they are only reserved, so that they lapse if the node dies.
+     * Takes over the units of the charge that this one replaces, up to {@code cost}. If this charge is an estimate they
+     * become reserved, so that they lapse if the node dies.
      */
     void absorb(Charge replaced, long cost, Outbox outbox) {
         replaced.take(Math.min(replaced.units, cost - units), (part, taken) -> {

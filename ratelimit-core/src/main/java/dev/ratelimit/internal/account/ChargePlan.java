@@ -12,13 +12,16 @@ import java.util.Map;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** What one entry owes under one rule for one caller, given its request's tab. Guarded by the account's lock. */
+/**
+ * What one entry owes under one rule for one caller, given the {@link SharedCharge} that its request has there. Guarded
+ * by the account's lock.
+ */
 final class ChargePlan {
-    /** What it does with its tab's charge. */
+    /** What the entry does with the request's shared charge. */
     private enum Role {
-        /** It pays for itself, as a further call does. */
+        /** The entry pays for itself alone, as the second call of a method does. */
         APART,
-        /** It pays, and those after it may share that. */
+        /** The entry pays, and later entries may share its charge. */
         OPENS,
         SHARES,
         /** Its stated cost takes the place of the rule's own. */
@@ -29,7 +32,7 @@ final class ChargePlan {
     // By the position of the annotation that stated each.
     private Map<Integer, Long> statedCosts = Map.of();
     private boolean isEstimate;
-    private @Nullable SharedCharge tab;
+    private @Nullable SharedCharge sharedCharge;
     private @Nullable Charge shared;
     private @Nullable Slot sharedSlot;
     private Role role = Role.APART;
@@ -40,32 +43,32 @@ final class ChargePlan {
         this.claim = claim;
     }
 
-    /** A rule that is named twice for one caller is one bill. Its stated costs add up, in place of the rule's own. */
+    /** A rule that is named twice for one caller is one plan. Its stated costs add up, in place of the rule's own. */
     static List<ChargePlan> of(List<? extends @Nullable Claim> claims) {
-        List<ChargePlan> bills = new ArrayList<>(claims.size());
+        List<ChargePlan> plans = new ArrayList<>(claims.size());
         for (int position = 0; position < claims.size(); position++) {
             Claim claim = claims.get(position);
             if (claim != null) {
-                ChargePlan bill = billFor(claim, bills);
-                bill.isEstimate |= claim.isEstimate();
+                ChargePlan plan = planFor(claim, plans);
+                plan.isEstimate |= claim.isEstimate();
                 if (claim.stated()) {
-                    bill.statedCosts = new TreeMap<>(bill.statedCosts);
-                    bill.statedCosts.put(position, claim.cost());
+                    plan.statedCosts = new TreeMap<>(plan.statedCosts);
+                    plan.statedCosts.put(position, claim.cost());
                 }
             }
         }
-        return bills;
+        return plans;
     }
 
-    private static ChargePlan billFor(Claim claim, List<ChargePlan> bills) {
-        for (ChargePlan bill : bills) {
-            if (bill.claim.sharesBucketsWith(claim)) {
-                return bill;
+    private static ChargePlan planFor(Claim claim, List<ChargePlan> plans) {
+        for (ChargePlan plan : plans) {
+            if (plan.claim.sharesBucketsWith(claim)) {
+                return plan;
             }
         }
-        ChargePlan bill = new ChargePlan(claim);
-        bills.add(bill);
-        return bill;
+        ChargePlan plan = new ChargePlan(claim);
+        plans.add(plan);
+        return plan;
     }
 
     Claim claim() {
@@ -91,7 +94,7 @@ final class ChargePlan {
     }
 
     private @Nullable Claim owed(Entry entry, @Nullable SharedCharge known, boolean firstCall) {
-        tab = known;
+        sharedCharge = known;
         long units = cost();
         if (known != null) {
             Charge paid = known.standingCharge();
@@ -124,7 +127,7 @@ final class ChargePlan {
         return budget.hasSlots() || owesUnits ? (isEstimate ? claim.asEstimate() : claim).with(budget, units) : null;
     }
 
-    /** The entry was refused, and lets go of its shares. */
+    /** The entry was refused, so it lets go of the charge and the slot that it was to share. */
     void withdraw(Entry entry, Outbox outbox) {
         if (shared != null) {
             shared.leave(Outcome.NEVER_BEGAN, outbox);
@@ -132,8 +135,8 @@ final class ChargePlan {
         if (sharedSlot != null) {
             sharedSlot.leave(entry.entrance, outbox);
         }
-        if (tab != null && role == Role.REPLACES) {
-            tab.paidAt = replacedPayer;
+        if (sharedCharge != null && role == Role.REPLACES) {
+            sharedCharge.paidAt = replacedPayer;
         }
     }
 
@@ -172,16 +175,16 @@ final class ChargePlan {
         } else if (verdict != null && charged) {
             first = chargeStatedCosts(entry, verdict, null, outbox);
         }
-        if (tab != null) {
-            tab.slot = tab.slot != null && tab.slot.isHeld() ? tab.slot : slot;
+        if (sharedCharge != null) {
+            sharedCharge.slot = sharedCharge.slot != null && sharedCharge.slot.isHeld() ? sharedCharge.slot : slot;
             if (role == Role.OPENS || role == Role.REPLACES) {
-                tab.charge = first;
-                tab.paidAt = statedCosts.isEmpty() ? entry.entrance : null;
+                sharedCharge.charge = first;
+                sharedCharge.paidAt = statedCosts.isEmpty() ? entry.entrance : null;
             }
         }
     }
 
-    /** Each annotation gets a charge of its own, for its {@code settle} to amend. Gives one of them. */
+    /** Gives each annotation a charge of its own, which its {@code settle} can amend. Returns the last of them. */
     private @Nullable Charge chargeStatedCosts(
             Entry entry, @Nullable Verdict verdict, @Nullable Charge replaced, Outbox outbox) {
         long granted = verdict == null ? 0 : verdict.claim().cost();

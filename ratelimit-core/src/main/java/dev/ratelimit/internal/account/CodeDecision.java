@@ -6,20 +6,23 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A decision that code asked for. It pays whatever its request has paid, and the request's headers don't show it. */
+/**
+ * A decision that code asked for through {@code RateLimiter}. It shares no charge with its request, and the request's
+ * headers don't show it.
+ */
 @SuppressWarnings("FutureReturnValueIgnored") // Amendments don't fail, and only a blocking caller waits for them.
 public final class CodeDecision extends PendingDecision {
     /** How its caller waits. */
     public enum Patience {
-        /** On its thread, also for what it settles and closes. */
+        /** The caller's thread waits for the decision, and also for each settlement and release. */
         BLOCKS,
         CALLS_BACK,
-        /** Neither for the store nor for a turn. */
+        /** The caller waits neither for the store nor for a turn. */
         NONE
     }
 
     private final Patience patience;
-    // Most decisions are only read, so it is made when it is first changed. Guarded by the account's lock.
+    // Most decisions are only read, so the charge is made at the first settlement. Guarded by the account's lock.
     private @Nullable Charge charge;
     private boolean refundsUnlessSettled;
 

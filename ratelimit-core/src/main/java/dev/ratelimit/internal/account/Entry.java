@@ -33,9 +33,9 @@ public final class Entry extends PendingDecision {
     /** By the position of the annotation, with null where a rule asks nothing. */
     final List<? extends @Nullable Claim> claims;
 
-    // Guarded by the account's lock. An entry that is not in the books has no bills, holds or slots.
+    // Guarded by the account's lock. Until the account has a state, its only entry has no plans, holds or slots.
     State state = State.DECIDING;
-    List<ChargePlan> bills = List.of();
+    List<ChargePlan> chargePlans = List.of();
     List<Hold> holds = List.of();
     List<Slot> slots = List.of();
 
@@ -77,7 +77,7 @@ public final class Entry extends PendingDecision {
         return anyHold(hold -> hold.position() == position);
     }
 
-    /** The list is immutable, and all that these questions are about is in it before the decision is announced. */
+    /** This needs no lock. The list is immutable, and it is complete before the decision is announced. */
     private boolean anyHold(Predicate<Hold> test) {
         return !holds.isEmpty() && holds.stream().anyMatch(test);
     }
@@ -151,7 +151,7 @@ public final class Entry extends PendingDecision {
     @SuppressWarnings("FutureReturnValueIgnored") // Nobody is left to wait for the refund.
     public void abandon() {
         account.amend(outbox -> {
-            account.books();
+            account.state();
             state = state == State.DECIDING ? State.ABANDONED : state;
             end(Outcome.NEVER_BEGAN, outbox);
         });
@@ -176,8 +176,9 @@ public final class Entry extends PendingDecision {
         if (state == State.ADMITTED) {
             state = State.ENDED;
             holds.forEach(hold -> hold.charge().leave(outcome, outbox));
-            // After the charges, so that the store never takes a count for final that is not.
-            verdicts().forEach(verdict -> unmark(verdict, outbox));
+            // The request leaves the in-flight count only after its charges are sent. Otherwise the store could start a
+            // ban on a count that is about to be refunded.
+            verdicts().forEach(verdict -> releaseInFlight(verdict, outbox));
             if (outcome.isServerError()) {
                 slots.forEach(slot -> slot.verdict().fail());
             }
@@ -185,19 +186,21 @@ public final class Entry extends PendingDecision {
         }
     }
 
-    /** Lets go of what it holds under rules that count failed logins. */
-    void acquit(Outbox outbox) {
+    /** The login has succeeded, so the entry gives back what it holds under rules that count failed logins. */
+    void cancelLoginCharges(Outbox outbox) {
         holds.stream()
                 .map(Hold::charge)
                 .filter(charge -> charge.rule().guardsLogin())
                 .forEach(charge -> charge.retire(outbox));
-        verdicts().stream().filter(verdict -> verdict.rule().guardsLogin()).forEach(verdict -> unmark(verdict, outbox));
+        verdicts().stream()
+                .filter(verdict -> verdict.rule().guardsLogin())
+                .forEach(verdict -> releaseInFlight(verdict, outbox));
     }
 
-    private static void unmark(Verdict verdict, Outbox outbox) {
-        Verdict mark = verdict.mark();
-        if (mark != null) {
-            outbox.add(engine -> engine.release(mark));
+    private static void releaseInFlight(Verdict verdict, Outbox outbox) {
+        Verdict inFlight = verdict.inFlightSlot();
+        if (inFlight != null) {
+            outbox.add(engine -> engine.release(inFlight));
         }
     }
 

@@ -14,8 +14,8 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * What was decided under an account's lock, to be sent after it. Sending can complete other requests' decisions, and so
- * take their locks.
+ * Collects the commands that are decided under an account's lock, to be sent once the lock is free. Sending can
+ * complete other requests' decisions and so take their locks, which could deadlock under this one.
  */
 final class Outbox {
     private static final CompletableFuture<List<Verdict>> NOTHING_LOST = completedFuture(List.of());
@@ -27,11 +27,14 @@ final class Outbox {
         amendments.add(amendment);
     }
 
-    void ask(List<Claim> claims, DecisionListener asker) {
-        questions.add(engine -> engine.decide(claims, asker));
+    void ask(List<Claim> claims, DecisionListener listener) {
+        questions.add(engine -> engine.decide(claims, listener));
     }
 
-    /** Gives the amendments that their stores did not take. They go first, since they may make room. */
+    /**
+     * Sends the amendments and then the claims, since a refund may make room for a claim. The result lists the
+     * amendments that their stores did not take.
+     */
     CompletableFuture<List<Verdict>> send(Engine engine) {
         CompletableFuture<List<Verdict>> all = NOTHING_LOST;
         for (Function<Engine, CompletableFuture<Verdict>> amendment : amendments) {

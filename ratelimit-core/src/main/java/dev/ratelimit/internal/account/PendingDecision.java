@@ -2,6 +2,7 @@ package dev.ratelimit.internal.account;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.Decision;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.store.DecisionListener;
@@ -28,7 +29,8 @@ public abstract class PendingDecision extends VerdictView implements DecisionLis
     final Account account;
     private volatile @Nullable Runnable listener;
     private @Nullable Throwable fault;
-    // Guarded by this.
+
+    @GuardedBy("this")
     private @Nullable CompletableFuture<Boolean> turn;
     // Only speed depends on it, so it needs no guard.
     private int yieldsLeft = MAX_YIELDS;
@@ -75,8 +77,8 @@ public abstract class PendingDecision extends VerdictView implements DecisionLis
     }
 
     /**
-     * The one wait of a blocking entrance. An interrupt gives up a turn but not the store's answer, or setting the flag
-     * would be a way around the limit.
+     * Blocks until the decision has come. An interrupt ends the wait for a turn, but not the wait for the store's
+     * answer. Otherwise a thread could get around the limit by setting its interrupt flag.
      */
     public final void await() {
         if (!isDecided()) {
@@ -103,8 +105,9 @@ public abstract class PendingDecision extends VerdictView implements DecisionLis
     }
 
     /**
-     * Parking and waking a thread costs more than a decision. When many threads decide in a loop, the answer has often come
-     * by the time that each has had a turn. It is not for a request's thread: a web server loses more than it gains.
+     * Yields a few times before parking, because parking and waking a thread costs more than a decision. When many
+     * threads decide in a loop, the answer has often come by the time that each has run once. A request's thread
+     * doesn't yield, since a web server loses more by it than it gains.
      */
     @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on it.
     private void yieldFor(Future<?> answer) {
@@ -121,7 +124,7 @@ public abstract class PendingDecision extends VerdictView implements DecisionLis
 
     @Override
     public final void asks(Verdict.Source store) {
-        // A commit takes longer than any yielding, which would only take the processors from it.
+        // A PostgreSQL commit takes longer than the yields last, and they would only take processor time from it.
         yieldsLeft = store == Verdict.Source.POSTGRES ? 0 : yieldsLeft;
     }
 

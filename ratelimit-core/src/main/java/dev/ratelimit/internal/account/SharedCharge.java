@@ -12,10 +12,10 @@ final class SharedCharge {
 
     @Nullable
     Slot slot;
-    /** Who paid the rule's own cost, as long as a stated cost may take its place. */
+    /** The entrance that paid the rule's own cost. It is null once a stated cost can no longer replace that charge. */
     @Nullable
     Entrance paidAt;
-    /** The call that may pay this tab, while it is being decided. */
+    /** The call that may pay this charge, while it is being decided. */
     @Nullable
     Entry deciding;
 

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.adaptive;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.HashMap;
@@ -26,17 +27,36 @@ public final class AdaptivePool {
     private final String rule;
     private final MicroClock clock;
     private final Processors processors;
+
+    @GuardedBy("this")
     private final CallerDemand demands = new CallerDemand();
-    private final Map<Long, Permit> places = new HashMap<>();
+
+    @GuardedBy("this")
+    private final Map<Long, Permit> permits = new HashMap<>();
+
+    @GuardedBy("this")
     private final LimitSearch search;
+
+    @GuardedBy("this")
     private int min;
+
+    @GuardedBy("this")
     private int max;
+
+    @GuardedBy("this")
     private boolean enforced = true;
+
+    @GuardedBy("this")
     private int running;
+
+    @GuardedBy("this")
     private long nowMicros;
-    // What ran when the limit last fell, less what has ended since. Protected calls have their headroom above it.
+    // The calls that were running when the limit last fell, less those that have ended since. Calls within their share
+    // get their headroom on top of this.
+    @GuardedBy("this")
     private int backlog;
     // Calls that lost their client while the CPU was starved, and whose threads may still compute.
+    @GuardedBy("this")
     private int abandoned;
 
     public AdaptivePool(String rule, int min, int max, MicroClock clock, Processors processors) {
@@ -54,6 +74,7 @@ public final class AdaptivePool {
         return bounded(search.state().limit());
     }
 
+    @GuardedBy("this")
     private int bounded(double limit) {
         return (int) Math.max(min, Math.round(Math.min(max, limit)));
     }
@@ -89,7 +110,7 @@ public final class AdaptivePool {
                 && !(late && standing.compareTo(CallerDemand.Standing.WITHIN_SHARE) > 0);
         if (admitted || !enforced) {
             running++;
-            places.put(id, new Permit(threadId, nowMicros, search.admitted(running, nowMicros)));
+            permits.put(id, new Permit(threadId, nowMicros, search.admitted(running, nowMicros)));
         }
         if (!admitted) {
             search.shed();
@@ -99,12 +120,13 @@ public final class AdaptivePool {
         return admitted;
     }
 
+    @GuardedBy("this")
     private int thresholdOf(Member member, CallerDemand.Standing standing, int limit) {
         int steady = search.state() instanceof AdaptiveLimit.Cut cut
                 ? Math.max(limit, bounded(cut.before().running()))
                 : limit;
         int top = Math.min(max, 2 * steady + HEADROOM + 2 * backlog);
-        // Where max leaves no room above the limit, it is made below.
+        // If max leaves no headroom above the limit, the other calls are held below the limit instead.
         int step = Math.max(1, top / 8);
         // Under fair-by each priority has two steps, so that its best is still below the worst of the next.
         int ceiling = top - step * member.rank() * (member.id() == 0 ? 1 : 2);
@@ -121,27 +143,27 @@ public final class AdaptivePool {
 
     /** Says which calls this one may be compared with. */
     public synchronized void name(long id, Object route) {
-        Permit place = places.get(id);
-        if (place != null) {
-            place.route = route;
+        Permit permit = permits.get(id);
+        if (permit != null) {
+            permit.route = route;
         }
     }
 
     /** The call has ended in a server's error or a timeout, or its client has given up on it. */
     public synchronized void fail(long id) {
-        Permit place = places.get(id);
-        if (place != null) {
-            place.failed = true;
+        Permit permit = permits.get(id);
+        if (permit != null) {
+            permit.failed = true;
         }
     }
 
     /** For a call that has run. */
     public synchronized void release(long id) {
-        Permit place = leave(id);
-        if (place != null && place.waits == 0) {
+        Permit permit = leave(id);
+        if (permit != null && permit.waits == 0) {
             demands.countEnded();
-            abandoned += place.failed && search.state() instanceof AdaptiveLimit.Starved ? 1 : 0;
-            search.ended(place, nowMicros - place.startMicros - place.waitedMicros, running, nowMicros);
+            abandoned += permit.failed && search.state() instanceof AdaptiveLimit.Starved ? 1 : 0;
+            search.ended(permit, nowMicros - permit.startMicros - permit.waitedMicros, running, nowMicros);
         }
     }
 
@@ -150,34 +172,36 @@ public final class AdaptivePool {
         leave(id);
     }
 
+    @GuardedBy("this")
     private @Nullable Permit leave(long id) {
         advance();
-        Permit place = places.remove(id);
-        running -= place != null && place.waits == 0 ? 1 : 0;
+        Permit permit = permits.remove(id);
+        running -= permit != null && permit.waits == 0 ? 1 : 0;
         backlog = running <= search.state().limit() ? 0 : Math.min(backlog, running);
-        return place;
+        return permit;
     }
 
     /** The call waits for another rule. That is no work, and holds no place. */
     public synchronized void pause(long id) {
         advance();
-        Permit place = places.get(id);
-        if (place != null && place.waits++ == 0) {
+        Permit permit = permits.get(id);
+        if (permit != null && permit.waits++ == 0) {
             running--;
-            place.waitingSinceMicros = nowMicros;
+            permit.waitingSinceMicros = nowMicros;
         }
     }
 
-    /** It was let in once, and is not shed now. */
+    /** The call's wait is over. It was admitted before, so it is not shed now. */
     public synchronized void resume(long id) {
         advance();
-        Permit place = places.get(id);
-        if (place != null && --place.waits == 0) {
+        Permit permit = permits.get(id);
+        if (permit != null && --permit.waits == 0) {
             running++;
-            place.waitedMicros += nowMicros - place.waitingSinceMicros;
+            permit.waitedMicros += nowMicros - permit.waitingSinceMicros;
         }
     }
 
+    @GuardedBy("this")
     private void advance() {
         long before = nowMicros;
         nowMicros = Math.max(before, clock.nowMicros());
@@ -189,6 +213,7 @@ public final class AdaptivePool {
         }
     }
 
+    @GuardedBy("this")
     private void report(AdaptiveLimit.State was, AdaptiveLimit.State now) {
         if (min < max && was instanceof AdaptiveLimit.Open) {
             LOG.info("Rule '" + rule + "' sees "
@@ -202,9 +227,9 @@ public final class AdaptivePool {
         }
     }
 
-    private int computing() {
+    private synchronized int computing() {
         Set<Long> threadIds =
-                places.values().stream().map(place -> place.threadId).collect(Collectors.toSet());
+                permits.values().stream().map(permit -> permit.threadId).collect(Collectors.toSet());
         int threads = processors.computing(threadIds);
         abandoned = Math.min(abandoned, Math.max(0, threads - running));
         return Math.min(running, threads);

@@ -17,7 +17,7 @@ final class CallerDemand {
     /** Past this, the half who ask least are only counted together. */
     static final int MAX_MEMBERS = 1024;
 
-    // Its memory is as long as the longer of these two.
+    // Demand is remembered for this time or this many calls, whichever is longer.
     private static final double MEMORY_MICROS = 1.5 * Limit.SECOND_MICROS;
     private static final double MEMORY_CALLS = 1000;
     private static final long REVIEW_MICROS = 100_000;
@@ -146,8 +146,8 @@ final class CallerDemand {
                 capacity += demand.served;
             }
         }
-        // While a backlog drains, the service does more than is let in.
-        // In a cut it does less than it can. Those within their share are to pay for neither.
+        // While a backlog drains, the service ends more calls than are admitted, and during a cut it ends fewer than it
+        // could. Neither may lower the capacity that shares are worked out from.
         uncutPerMicro = Math.max(ended / rememberedMicros, inCut ? uncutPerMicro : 0);
         capacity = Math.max(capacity, uncutPerMicro * rememberedMicros);
         int lowest = Member.RANKS - 1;
@@ -162,16 +162,18 @@ final class CallerDemand {
 
     /** Those who ask least get all of it, and the others split the rest by weight. */
     private void fill(double capacity) {
-        List<Demand> rivals = byMember.values().stream()
+        List<Demand> competitors = byMember.values().stream()
                 .filter(demand -> demand.member.rank() == marginalRank)
                 .sorted(Comparator.comparingDouble(Demand::perWeight))
                 .toList();
-        top = rivals.isEmpty() ? 0 : rivals.get(rivals.size() - 1).perWeight();
+        top = competitors.isEmpty()
+                ? 0
+                : competitors.get(competitors.size() - 1).perWeight();
         double left = capacity;
         double weights =
-                rivals.stream().mapToInt(demand -> demand.member.weight()).sum();
+                competitors.stream().mapToInt(demand -> demand.member.weight()).sum();
         level = Double.POSITIVE_INFINITY;
-        for (Demand demand : rivals) {
+        for (Demand demand : competitors) {
             if (demand.perWeight() > left / weights + 0.01) {
                 level = left / weights;
                 return;

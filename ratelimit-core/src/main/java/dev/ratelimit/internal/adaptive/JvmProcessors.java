@@ -11,7 +11,7 @@ public final class JvmProcessors implements Processors {
     private static final AtomicInteger QUEUED_VIRTUAL_THREADS = new AtomicInteger();
 
     /** Nothing interrupts a virtual thread that computes, so the requests behind it would otherwise queue unseen. */
-    @SuppressWarnings("ThreadPriorityCheck") // A virtual thread's yield does go to the back of the line.
+    @SuppressWarnings("ThreadPriorityCheck") // A virtual thread's yield does go to the back of the queue.
     static void queueIfVirtual(Thread current) {
         if (current.getClass().getName().equals("java.lang.VirtualThread")) {
             QUEUED_VIRTUAL_THREADS.incrementAndGet();

@@ -20,7 +20,7 @@ final class LimitSearch {
 
     private final IntSupplier computing;
     private AdaptiveLimit limit;
-    private OverloadSignals signs;
+    private OverloadSignals signals;
     // Null while there is no limit.
     private @Nullable RoundMeter round;
     private long lookedMicros;
@@ -37,7 +37,7 @@ final class LimitSearch {
 
     LimitSearch(int processors, IntSupplier computing, long nowMicros) {
         this.limit = AdaptiveLimit.open(processors);
-        this.signs = new OverloadSignals(processors, computing, 0);
+        this.signals = new OverloadSignals(processors, computing, 0);
         this.computing = computing;
         this.lookedMicros = nowMicros;
     }
@@ -47,12 +47,12 @@ final class LimitSearch {
     }
 
     LatencyTrend.Step admitted(int running, long nowMicros) {
-        return signs.admitted(running, nowMicros);
+        return signals.admitted(running, nowMicros);
     }
 
     void shed() {
         if (round == null) {
-            signs.shed();
+            signals.shed();
         } else {
             shedCalls++;
         }
@@ -63,16 +63,16 @@ final class LimitSearch {
         return callMicros;
     }
 
-    void ended(Permit place, long tookMicros, int running, long nowMicros) {
+    void ended(Permit permit, long tookMicros, int running, long nowMicros) {
         double weight = 1.0 / Math.min(++ended, REMEMBERED_CALLS);
         callMicros += weight * ((double) tookMicros - callMicros);
         callSquares += weight * ((double) tookMicros * (double) tookMicros - callSquares);
-        place.step.add(place.route, tookMicros);
+        permit.step.add(permit.route, tookMicros);
         if (round == null) {
-            signs.ended(place);
+            signals.ended(permit);
         } else {
             endedCalls++;
-            round.ended(place, tookMicros, running, nowMicros);
+            round.ended(permit, tookMicros, running, nowMicros);
         }
     }
 
@@ -98,7 +98,7 @@ final class LimitSearch {
     }
 
     private @Nullable AdaptiveLimit whileOpen(int running, int max, long sinceMicros) {
-        Evidence evidence = signs.look(running, max, sinceMicros);
+        Evidence evidence = signals.look(running, max, sinceMicros);
         return evidence == null ? null : limit.on(evidence);
     }
 
@@ -133,7 +133,7 @@ final class LimitSearch {
     private void begin(AdaptiveLimit next, int running, long nowMicros) {
         if (next.state() instanceof AdaptiveLimit.Open) {
             boolean inVain = !isOver();
-            signs = new OverloadSignals(
+            signals = new OverloadSignals(
                     limit.processors(),
                     computing,
                     inVain ? (long) CALL_TIMES_AFTER_VAIN_CUT * Math.max(AdaptiveLimit.LONG_QUEUE, running) : 0);
@@ -141,8 +141,8 @@ final class LimitSearch {
         } else {
             boolean followsCut = state() instanceof AdaptiveLimit.Cut;
             fullness = round == null || followsCut ? 1 : fullness;
-            // The steps of the climb are to keep the calls from before the limit, and no others.
-            signs = round == null ? new OverloadSignals(limit.processors(), computing, 0) : signs;
+            // The old latency trend must keep only the calls from before the limit, so later calls go to a new one.
+            signals = round == null ? new OverloadSignals(limit.processors(), computing, 0) : signals;
             round = new RoundMeter(next.state(), followsCut, running, nowMicros);
             double holdingMicros = Math.min(MAX_HOLDING_MEANS * callMicros, callSquares / Math.max(1, callMicros));
             double callTimes = REMEMBERED_CALLS / Math.max(running, next.state().limit());

@@ -15,7 +15,7 @@ final class OverloadSignals {
     private static final double FAILING = 0.75;
     private static final double REMEMBERED_CALL_TIMES = 2;
 
-    private final LatencyTrend climb = new LatencyTrend();
+    private final LatencyTrend trend = new LatencyTrend();
     private final int processors;
     private final IntSupplier computing;
     private long callsToIgnore;
@@ -41,21 +41,21 @@ final class OverloadSignals {
 
     LatencyTrend.Step admitted(int running, long nowMicros) {
         callsToIgnore--;
-        return climb.enter(running, nowMicros);
+        return trend.enter(running, nowMicros);
     }
 
     void shed() {
         shed++;
     }
 
-    void ended(Permit place) {
+    void ended(Permit permit) {
         ended++;
-        if (place.failed && failingRoutes.size() < Timings.MAX_ROUTES) {
-            failingRoutes.add(place.route);
+        if (permit.failed && failingRoutes.size() < Timings.MAX_ROUTES) {
+            failingRoutes.add(permit.route);
         }
-        endedSinceSpared = place.failed || failingRoutes.contains(place.route) ? endedSinceSpared + 1 : 0;
-        failed += place.failed ? 1 : 0;
-        served += place.failed ? 0 : 1;
+        endedSinceSpared = permit.failed || failingRoutes.contains(permit.route) ? endedSinceSpared + 1 : 0;
+        failed += permit.failed ? 1 : 0;
+        served += permit.failed ? 0 : 1;
     }
 
     @Nullable
@@ -78,7 +78,7 @@ final class OverloadSignals {
         if (evidence != null || running < Math.min(AdaptiveLimit.LONG_QUEUE, max - 1)) {
             return evidence;
         }
-        evidence = climb.queue(running);
+        evidence = trend.queue(running);
         return evidence != null || callsToIgnore > 0 ? evidence : cappedQueue(running);
     }
 
@@ -95,10 +95,10 @@ final class OverloadSignals {
         // While any route is spared, it may be one dependency that is down, and a cut would shed the healthy ones too.
         if (failedPart > FAILING && endedSinceSpared > running) {
             // A timeout hides how long the queue is, so the cut must be deep to show anything.
-            return new Evidence.Queue(climb.latest(), AdaptiveLimit.LONG_QUEUE / AdaptiveLimit.CUT);
+            return new Evidence.Queue(trend.latest(), AdaptiveLimit.LONG_QUEUE / AdaptiveLimit.CUT);
         }
         return shedPart > SHEDDING && ended >= AdaptiveLimit.FEW_CALLS
-                ? new Evidence.Queue(climb.latest(), climb.guessedFoot(running))
+                ? new Evidence.Queue(trend.latest(), trend.guessedFoot(running))
                 : null;
     }
 }

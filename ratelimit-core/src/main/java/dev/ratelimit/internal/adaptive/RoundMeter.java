@@ -66,14 +66,14 @@ final class RoundMeter {
     }
 
     /** {@code running} are left. */
-    void ended(Permit place, long tookMicros, int running, long nowMicros) {
+    void ended(Permit permit, long tookMicros, int running, long nowMicros) {
         endedMicros = nowMicros;
-        stragglers -= place.startMicros < startMicros && stragglers > 0 ? 1 : 0;
+        stragglers -= permit.startMicros < startMicros && stragglers > 0 ? 1 : 0;
         if (phase == Phase.DRAINING && isDrained(running)) {
             drainedMicros = nowMicros;
             begin(Phase.FILLING, running, nowMicros);
-        } else if (phase != Phase.DRAINING && place.startMicros >= drainedMicros) {
-            timings.add(place.route, tookMicros);
+        } else if (phase != Phase.DRAINING && permit.startMicros >= drainedMicros) {
+            timings.add(permit.route, tookMicros);
         }
     }
 

@@ -11,7 +11,7 @@ public final class Timings {
 
     private static final Object OTHER_ROUTES = new Object();
     // Added to the spread that was seen, so that a few calls that happen to agree prove nothing.
-    private static final double DOUBT = 0.25;
+    private static final double PRIOR_VARIANCE = 0.25;
 
     private static final class Sums {
         private double calls;
@@ -21,7 +21,7 @@ public final class Timings {
         private double logSquares;
 
         double relativeVariance() {
-            return squares / (micros * micros) - 1 / calls + DOUBT / (calls * calls);
+            return squares / (micros * micros) - 1 / calls + PRIOR_VARIANCE / (calls * calls);
         }
 
         double logSpread() {
@@ -121,7 +121,7 @@ public final class Timings {
     Rise riseOver(Timings then, Iterable<Object> routes) {
         double weights = 0;
         double rises = 0;
-        double spread = DOUBT;
+        double spread = PRIOR_VARIANCE;
         double freedom = 0;
         for (Object route : routes) {
             Sums now = byRoute.get(route);

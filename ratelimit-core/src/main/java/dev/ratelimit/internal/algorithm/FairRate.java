@@ -48,21 +48,21 @@ final class FairRate implements Usage {
     // In order of finish.
     private final List<Entry> entries = new ArrayList<>();
     private long[] weights = new long[Member.RANKS];
-    private Contention rivalry = Contention.NONE;
+    private Contention contention = Contention.NONE;
     private LargeRequests large = LargeRequests.NONE;
-    private SpareCapacity supply;
+    private SpareCapacity capacity;
     private boolean isWindow;
     private boolean isQueue;
     private long at;
     private double virtual;
     private double total;
-    private boolean news;
+    private boolean dirty;
 
     FairRate(FairBucket bucket, long now) {
         this.bucket = bucket;
         this.now = now;
         this.at = now;
-        this.supply = SpareCapacity.ofBucket(bucket.limit(), 0);
+        this.capacity = SpareCapacity.ofBucket(bucket.limit(), 0);
     }
 
     @Override
@@ -74,9 +74,9 @@ final class FairRate implements Usage {
         next.total = total;
         next.at = at;
         next.large = large.at(time);
-        next.rivalry = rivalry.askedBy(
+        next.contention = contention.askedBy(
                 next.bucket.member(), time, MEMORY_MICROS + current.limit().periodMicros());
-        next.news = !next.rivalry.equals(rivalry);
+        next.dirty = !next.contention.equals(contention);
         return next;
     }
 
@@ -85,25 +85,25 @@ final class FairRate implements Usage {
     public void follow(Usage whole) {
         isWindow = !(whole instanceof TokenBucket);
         isQueue = whole instanceof LeakyBucket;
-        supply = isWindow
+        capacity = isWindow
                 ? SpareCapacity.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS))
                 : SpareCapacity.ofBucket(bucket.limit(), total);
         // Refusals must save now and then, or the time that a window was spent would drain at the pace of the next.
-        news |= isWindow
+        dirty |= isWindow
                 && (double) (now - at) * SAVES_PER_WINDOW
                         > (double) bucket.limit().periodMicros();
-        drain((double) Math.max(0, now - at) * supply.unitsPerMicro());
+        drain((double) Math.max(0, now - at) * capacity.unitsPerMicro());
         at = Math.max(at, now);
         if (whole instanceof TokenBucket tokens) {
-            // Use that nobody here is known to have made, as before an outage, drains as one more member's.
+            // Use that no member is known to have made, as before an outage, drains as the backlog of one more member.
             if (!isQueue && (double) tokens.used > total + 2) {
                 add(new Member(0, 1, bucket.member().rank()), (double) tokens.used - total);
-                news = true;
+                dirty = true;
             }
-            supply = SpareCapacity.ofBucket(bucket.limit(), total);
+            capacity = SpareCapacity.ofBucket(bucket.limit(), total);
         } else if (!large.entries().isEmpty()) {
             // The room has grown by what was drained.
-            supply = SpareCapacity.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS));
+            capacity = SpareCapacity.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS));
         }
     }
 
@@ -183,13 +183,13 @@ final class FairRate implements Usage {
     }
 
     @Override
-    public boolean hasNews() {
-        return news;
+    public boolean isDirty() {
+        return dirty;
     }
 
     @Override
     public long waitFor(long cost) {
-        Member asker = bucket.member();
+        Member requester = bucket.member();
         if (cost == 0 || isUnopposed()) {
             return 0;
         }
@@ -199,40 +199,41 @@ final class FairRate implements Usage {
         double room = roomToLeave(cost, backlog);
         double open = openBeside(room);
         if (room > 0 && (double) cost > open) {
-            return supply.microsUntilMore((double) cost - open);
+            return capacity.microsUntilMore((double) cost - open);
         }
-        double excess = asker.rank() > 0 ? Math.min(burst - supply.free(), (double) cost - open) : 0;
+        double excess = requester.rank() > 0 ? Math.min(burst - capacity.free(), (double) cost - open) : 0;
         double share = shareOf(backlog);
         double wanted = backlog + (double) cost;
-        if (rivalry.microsLeft(now) > 0) {
+        if (contention.microsLeft(now) > 0) {
             double spare = SpareCapacity.spareUnits(burst);
             // A flood's own cost must not use up the spare units.
             double wantedFree = Math.min(wanted, spare + Math.min((double) cost, spare) - 1);
             double needed = Math.max(wanted, BACKLOG_PER_FREE_UNIT * wantedFree);
-            double over = needed * supply.reservePart() - BACKLOG_PER_FREE_UNIT * open;
+            double over = needed * capacity.reservePart() - BACKLOG_PER_FREE_UNIT * open;
             // Room also grows as the others drain, so the wait is taken short.
             excess = Math.max(excess, Math.min(backlog, over) / (share + BACKLOG_PER_FREE_UNIT));
         }
         // Most calls are settled without a look at each backlog.
         if (excess <= 0 && wanted / share + otherPrioritiesAtMost() > burst - kept) {
             double ahead = aheadOf(wanted, backlog > 0);
-            excess = Math.min(asker.rank() > 0 ? ahead + backlog : backlog / share, ahead + wanted - (burst - kept));
+            excess =
+                    Math.min(requester.rank() > 0 ? ahead + backlog : backlog / share, ahead + wanted - (burst - kept));
         }
-        return supply.microsFor(excess);
+        return capacity.microsFor(excess);
     }
 
     private double keptForHigherRanks() {
         return (double) bucket.limit().burst() * KEPT_PER_RANK * bucket.member().rank();
     }
 
-    /** What the asker may take of what is free. */
+    /** What the requester may take of what is free. */
     private double openBeside(double room) {
-        return supply.free() - Math.max(room, keptForHigherRanks() * supply.reservePart());
+        return capacity.free() - Math.max(room, keptForHigherRanks() * capacity.reservePart());
     }
 
     private double shareOf(double backlog) {
-        Member asker = bucket.member();
-        return asker.weight() / (double) (weights[asker.rank()] + (backlog > 0 ? 0 : asker.weight()));
+        Member requester = bucket.member();
+        return requester.weight() / (double) (weights[requester.rank()] + (backlog > 0 ? 0 : requester.weight()));
     }
 
     private double roomFor(LargeRequests.Entry entry) {
@@ -248,17 +249,21 @@ final class FairRate implements Usage {
         return Math.min(room, (double) bucket.limit().burst() * (isWindow ? MOST_ROOM_IN_WINDOW : MOST_ROOM_IN_BUCKET));
     }
 
-    /** A member may take their own room. With no backlog they may also take that of smaller requests, so no two wait for each other. */
+    /**
+     * The room that the requester must leave for others' large requests. A member may take the room that is kept for
+     * them. With no backlog they may also take the room of smaller requests, so that no two members wait for each
+     * other.
+     */
     private double roomToLeave(long cost, double backlog) {
         if (large.entries().isEmpty()) {
             return 0;
         }
-        Member asker = bucket.member();
-        long ownParts = large.partsOf(asker);
-        double room = roomKept(asker.rank());
+        Member requester = bucket.member();
+        long ownParts = large.partsOf(requester);
+        double room = roomKept(requester.rank());
         for (LargeRequests.Entry entry : large.entries()) {
-            if (entry.member().equals(asker)
-                    || (backlog == 0 && entry.member().rank() == asker.rank() && entry.parts() <= ownParts)) {
+            if (entry.member().equals(requester)
+                    || (backlog == 0 && entry.member().rank() == requester.rank() && entry.parts() <= ownParts)) {
                 room -= roomFor(entry);
             }
         }
@@ -282,7 +287,7 @@ final class FairRate implements Usage {
                 (double) cost / burst,
                 lacksRoom,
                 now + MEMORY_MICROS + bucket.limit().periodMicros());
-        news |= !large.equals(before);
+        dirty |= !large.equals(before);
     }
 
     private double otherPrioritiesAtMost() {
@@ -290,25 +295,25 @@ final class FairRate implements Usage {
     }
 
     private boolean isUnopposed() {
-        return rivalry.microsLeft(now) == 0 && bucket.member().rank() == 0;
+        return contention.microsLeft(now) == 0 && bucket.member().rank() == 0;
     }
 
     /**
      * The others' backlogs, once those who are further over their share are cut back. A lower priority's count half, or
      * each priority's flood would have a burst of its own, window after window.
      *
-     * <p>Beside a busy asker, a member of three times the weight is taken to want three times what they have, or the
+     * <p>Beside a busy requester, a member of three times the weight is taken to want three times what they have, or the
      * quicker of two floods would have the burst whatever their weights.
      */
     private double aheadOf(double wanted, boolean isBusy) {
-        Member asker = bucket.member();
+        Member requester = bucket.member();
         double ahead = 0;
         for (Entry entry : entries) {
             Member member = entry.member();
-            if (member.rank() != asker.rank()) {
-                ahead += backlogOf(entry) / (member.rank() < asker.rank() ? 1 : 2);
-            } else if (!member.equals(asker)) {
-                double ratio = member.weight() / (double) asker.weight();
+            if (member.rank() != requester.rank()) {
+                ahead += backlogOf(entry) / (member.rank() < requester.rank() ? 1 : 2);
+            } else if (!member.equals(requester)) {
+                double ratio = member.weight() / (double) requester.weight();
                 ahead += Math.min(wanted * ratio, backlogOf(entry) * (isBusy ? Math.max(1, ratio) : 1));
             }
         }
@@ -343,7 +348,7 @@ final class FairRate implements Usage {
     @Override
     public long untilWhole() {
         return Math.max(
-                Math.max(rivalry.microsLeft(now), large.microsLeft(now)),
+                Math.max(contention.microsLeft(now), large.microsLeft(now)),
                 SpareCapacity.ofBucket(bucket.limit(), total).microsFor(total));
     }
 
@@ -367,7 +372,7 @@ final class FairRate implements Usage {
 
     @Override
     public void writeTo(LongBuffer fields) {
-        fields.put(rivalry.lastId()).put(rivalry.untilMicros()).put(at);
+        fields.put(contention.lastId()).put(contention.untilMicros()).put(at);
         fields.put(Double.doubleToLongBits(virtual)).put(Double.doubleToLongBits(total));
         entries.forEach(entry -> fields.put(entry.member().packed()).put(Double.doubleToLongBits(entry.finish())));
         large.entries().forEach(entry -> entry.writeTo(fields));
@@ -375,7 +380,7 @@ final class FairRate implements Usage {
 
     @Override
     public void readFrom(LongBuffer fields) {
-        rivalry = new Contention(fields.get(), fields.get());
+        contention = new Contention(fields.get(), fields.get());
         at = fields.get();
         virtual = Double.longBitsToDouble(fields.get());
         total = Double.longBitsToDouble(fields.get());

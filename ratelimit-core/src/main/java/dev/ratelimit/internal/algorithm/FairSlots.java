@@ -18,7 +18,7 @@ import java.util.Objects;
  * room for it once everyone who is further over their share, or of a lower priority, were cut back.
  *
  * <p>What a member holds doesn't tell a flood from a quiet member whose calls happen to overlap, but refusals do. Each
- * marks one of the member's slots, and a member with many marks is <i>pressing</i>. Those leave the free slots alone, and
+ * flags one of the member's slots, and a member with many flagged slots is <i>pressing</i>. Those leave the free slots alone, and
  * even out among themselves as their work ends.
  *
  * <p>Of 40 slots, 4 stay free. A and B press, and hold 19 and 13. C holds 4, and may take the free ones. B may bring the
@@ -26,16 +26,16 @@ import java.util.Objects;
  */
 final class FairSlots implements Usage {
     private static final long MEMORY_MICROS = 60 * Limit.SECOND_MICROS;
-    private static final int SLOTS_PER_MARK = 8;
+    private static final int SLOTS_PER_REFUSAL = 8;
 
-    private record Slot(long id, long expiresAt, Member member, boolean isMarked) {}
+    private record Slot(long id, long expiresAt, Member member, boolean hasRefusal) {}
 
     private static final class Holding {
         private long slots;
-        private long marks;
+        private long refusals;
 
         boolean isPressing() {
-            return marks * SLOTS_PER_MARK > slots;
+            return refusals * SLOTS_PER_REFUSAL > slots;
         }
     }
 
@@ -43,8 +43,8 @@ final class FairSlots implements Usage {
     private final long now;
     // In order of expiry.
     private final List<Slot> slots = new ArrayList<>();
-    private Contention rivalry = Contention.NONE;
-    private boolean news;
+    private Contention contention = Contention.NONE;
+    private boolean dirty;
 
     FairSlots(FairBucket bucket, long now) {
         this.bucket = bucket;
@@ -56,14 +56,14 @@ final class FairSlots implements Usage {
         FairSlots next = new FairSlots((FairBucket) current, time);
         next.slots.addAll(slots);
         next.slots.removeIf(slot -> slot.expiresAt() <= time);
-        next.rivalry = rivalry.askedBy(next.bucket.member(), time, MEMORY_MICROS);
-        next.news = !next.rivalry.equals(rivalry);
+        next.contention = contention.askedBy(next.bucket.member(), time, MEMORY_MICROS);
+        next.dirty = !next.contention.equals(contention);
         return next;
     }
 
     @Override
-    public boolean hasNews() {
-        return news;
+    public boolean isDirty() {
+        return dirty;
     }
 
     @Override
@@ -72,26 +72,26 @@ final class FairSlots implements Usage {
     }
 
     private boolean hasRoom() {
-        Member asker = bucket.member();
+        Member requester = bucket.member();
         long count = bucket.limit().count();
         long kept = Math.max(1, (long) Math.sqrt((double) count / 2));
-        long ceiling = Math.max(1, count - kept * asker.rank());
+        long ceiling = Math.max(1, count - kept * requester.rank());
         long held = slots.size();
-        if (rivalry.microsLeft(now) == 0) {
+        if (contention.microsLeft(now) == 0) {
             return held < ceiling;
         }
         // The reserves of the priorities serve quiet members too, so a lower priority needs less of its own.
-        long usable = ceiling - Math.max(1, kept / (asker.rank() + 1));
-        if (held >= Math.max(1, count - asker.rank())) {
+        long usable = ceiling - Math.max(1, kept / (requester.rank() + 1));
+        if (held >= Math.max(1, count - requester.rank())) {
             return false;
         }
         if (held < usable - 1) {
             return true;
         }
         Map<Member, Holding> others = holdings();
-        Holding own = Objects.requireNonNullElseGet(others.remove(asker), Holding::new);
+        Holding own = Objects.requireNonNullElseGet(others.remove(requester), Holding::new);
         long wanted = own.slots + 1;
-        // A quiet member may be marked by bad luck. Far under their share they pass, or each refusal would cause the
+        // A quiet member may be flagged by bad luck. Far under their share they pass, or each refusal would cause the
         // next.
         if (own.isPressing()
                 ? fitsAfterCuts(others, wanted + wanted / 2, 0, usable)
@@ -109,55 +109,55 @@ final class FairSlots implements Usage {
         for (Slot slot : slots) {
             Holding holding = holdings.computeIfAbsent(slot.member(), member -> new Holding());
             holding.slots++;
-            holding.marks += slot.isMarked() ? 1 : 0;
+            holding.refusals += slot.hasRefusal() ? 1 : 0;
         }
         return holdings;
     }
 
     /** One who is behind the others that press may go a slot further, and one who is ahead stops a slot sooner. */
     private boolean fitsAmongPressing(Map<Member, Holding> others, Holding own, long usable, long most) {
-        Member asker = bucket.member();
+        Member requester = bucket.member();
         long lower = 0;
         long behind = 0;
         for (Map.Entry<Member, Holding> other : others.entrySet()) {
             Member member = other.getKey();
-            if (member.rank() > asker.rank()) {
+            if (member.rank() > requester.rank()) {
                 lower += other.getValue().slots;
-            } else if (member.rank() == asker.rank() && other.getValue().isPressing()) {
-                behind += other.getValue().slots * asker.weight() - own.slots * member.weight();
+            } else if (member.rank() == requester.rank() && other.getValue().isPressing()) {
+                behind += other.getValue().slots * requester.weight() - own.slots * member.weight();
             }
         }
         return slots.size() - lower < Math.min(most, usable + Long.signum(behind));
     }
 
-    /** Pressing members are cut back further, by {@code leeway} of the asker's slots, but keep one slot each. */
+    /** Pressing members are cut back further, by {@code leeway} of the requester's slots, but keep one slot each. */
     private boolean fitsAfterCuts(Map<Member, Holding> others, long wanted, long leeway, long usable) {
-        Member asker = bucket.member();
-        // In units of a slot over the asker's weight, which keeps it whole.
-        long filled = wanted * asker.weight();
+        Member requester = bucket.member();
+        // In units of a slot over the requester's weight, which keeps it whole.
+        long filled = wanted * requester.weight();
         for (Map.Entry<Member, Holding> other : others.entrySet()) {
             Member member = other.getKey();
-            long held = other.getValue().slots * asker.weight();
-            if (member.rank() < asker.rank()) {
+            long held = other.getValue().slots * requester.weight();
+            if (member.rank() < requester.rank()) {
                 filled += held;
-            } else if (member.rank() == asker.rank()) {
+            } else if (member.rank() == requester.rank()) {
                 long level = other.getValue().isPressing() ? wanted - leeway : wanted;
-                filled += Math.min(held, Math.max(asker.weight(), level * member.weight()));
+                filled += Math.min(held, Math.max(requester.weight(), level * member.weight()));
             }
         }
-        return filled <= usable * asker.weight();
+        return filled <= usable * requester.weight();
     }
 
     @Override
     public void noteRefusal() {
-        if (rivalry.microsLeft(now) == 0) {
+        if (contention.microsLeft(now) == 0) {
             return;
         }
         for (int index = slots.size() - 1; index >= 0; index--) {
             Slot slot = slots.get(index);
-            if (!slot.isMarked() && slot.member().equals(bucket.member())) {
+            if (!slot.hasRefusal() && slot.member().equals(bucket.member())) {
                 slots.set(index, new Slot(slot.id(), slot.expiresAt(), slot.member(), true));
-                news = true;
+                dirty = true;
                 return;
             }
         }
@@ -186,12 +186,12 @@ final class FairSlots implements Usage {
 
     @Override
     public long untilWhole() {
-        return Math.max(rivalry.microsLeft(now), lastExpiry() - now);
+        return Math.max(contention.microsLeft(now), lastExpiry() - now);
     }
 
     @Override
     public long charge(long units, long slotId) {
-        // Redis keeps the mark in the lowest bit of the expiry.
+        // Redis keeps the refusal's flag in the lowest bit of the expiry.
         long expiresAt = Math.max(lastExpiry(), now + SlotBucket.LIFE_MICROS) & ~1L;
         slots.add(new Slot(slotId, expiresAt, bucket.member(), false));
         return 0;
@@ -215,16 +215,16 @@ final class FairSlots implements Usage {
 
     @Override
     public void writeTo(LongBuffer fields) {
-        fields.put(rivalry.lastId()).put(rivalry.untilMicros());
+        fields.put(contention.lastId()).put(contention.untilMicros());
         slots.forEach(slot -> fields.put(slot.id())
                 .put(slot.expiresAt())
                 .put(slot.member().packed())
-                .put(slot.isMarked() ? 1 : 0));
+                .put(slot.hasRefusal() ? 1 : 0));
     }
 
     @Override
     public void readFrom(LongBuffer fields) {
-        rivalry = new Contention(fields.get(), fields.get());
+        contention = new Contention(fields.get(), fields.get());
         while (fields.hasRemaining()) {
             slots.add(new Slot(fields.get(), fields.get(), Member.unpacked(fields.get()), fields.get() != 0));
         }

@@ -12,7 +12,19 @@ import java.util.BitSet;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Runs a command on state that a backend has locked for it. The twin of {@code commands.lua}. */
+/**
+ * Runs a command on state that a backend has locked for it. The memory and PostgreSQL stores use it, and Redis runs its
+ * twin, {@code commands.lua}.
+ *
+ * <p>The backend wraps each step's stored state in a {@link Cell}, and the arithmetic is in each bucket's
+ * {@link Usage}. An acquisition has two passes. The first checks every step, and starts a ban where a limit before it
+ * has refused. The second charges the steps, unless an enforced one had no room. A shadow rule's refusal only keeps its
+ * own claim from being charged. All other operations apply to each step by itself.
+ *
+ * <p>The order of the steps matters: a claim's limits come before its requests in flight and its ban, and a limit's
+ * fair shares come directly after the limit. This class reads no clock and takes no lock. Any change must be made in
+ * the Lua too, and {@code LuaAgreesWithJavaTest} compares the two.
+ */
 public final class Interpreter {
     /** One step, its state, and what has been found out about it. A backend says how the state is kept. */
     public abstract static class Cell {
@@ -123,23 +135,23 @@ public final class Interpreter {
 
     private static void acquire(List<? extends Cell> cells) {
         BitSet refusedClaims = new BitSet();
-        BitSet undecidedClaims = new BitSet();
+        BitSet claimsInFlight = new BitSet();
         BitSet reservingClaims = new BitSet();
         boolean allowed = true;
         for (Cell cell : cells) {
             if (cell.isBan()
                     && cell.step.amount() > 0
                     && refusedClaims.get(cell.step.claim())
-                    && !undecidedClaims.get(cell.step.claim())
+                    && !claimsInFlight.get(cell.step.claim())
                     && cell.usage.untilWhole() == 0) {
                 cell.charge();
             }
             boolean fits = cell.fits();
             if (cell.step.bucket() instanceof InFlightBucket) {
-                long marks = cell.step.bucket().limit().count() - cell.usage.remaining();
-                undecidedClaims.set(cell.step.claim(), marks > 0);
+                long inFlight = cell.step.bucket().limit().count() - cell.usage.remaining();
+                claimsInFlight.set(cell.step.claim(), inFlight > 0);
                 reservingClaims.set(cell.step.claim(), cell.step.amount() > 0);
-                fits = cell.step.amount() == 0 || leavesRoom(marks, cell, cells);
+                fits = cell.step.amount() == 0 || leavesRoom(inFlight, cell, cells);
                 cell.fit = fits ? Reading.Fit.NOW : Reading.Fit.LATER;
             }
             if (!fits) {
@@ -155,18 +167,21 @@ public final class Interpreter {
 
             if (allowed && !isOnlyChecked && !refusedClaims.get(cell.step.claim())) {
                 cell.charge();
-            } else if (cell.usage.hasNews()) {
+            } else if (cell.usage.isDirty()) {
                 cell.save(cell.usage);
             }
         }
     }
 
-    /** Whether the claim's rates would still have room if all that are in flight came to count. A spent one refuses by itself. */
-    private static boolean leavesRoom(long marks, Cell own, List<? extends Cell> cells) {
+    /**
+     * Whether the claim's rates would still have room if every request in flight were charged. A rate that is spent
+     * already is skipped, since it refuses by itself.
+     */
+    private static boolean leavesRoom(long inFlight, Cell own, List<? extends Cell> cells) {
         for (Cell rate : cells.subList(0, cells.indexOf(own))) {
             if (rate.step.claim() == own.step.claim()
                     && rate.fit == Reading.Fit.NOW
-                    && marks >= rate.usage.remaining()) {
+                    && inFlight >= rate.usage.remaining()) {
                 return false;
             }
         }

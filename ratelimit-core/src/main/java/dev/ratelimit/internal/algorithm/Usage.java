@@ -56,14 +56,14 @@ public interface Usage {
 
     default void renew(long slotId) {}
 
-    /** Shows the shares of a limit that limit's own usage, before they are asked or changed. */
+    /** For a limit's fair shares: passes them the usage of the limit itself, before they are checked or changed. */
     default void follow(Usage whole) {}
 
     /** Tells it that it has refused a request. */
     default void noteRefusal() {}
 
-    /** Whether it has learned something that must be kept even if nothing is charged. */
-    default boolean hasNews() {
+    /** Whether its state has changed in a way that must be saved even if nothing is charged. */
+    default boolean isDirty() {
         return false;
     }
 

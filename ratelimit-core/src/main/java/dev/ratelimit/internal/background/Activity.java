@@ -1,11 +1,14 @@
 package dev.ratelimit.internal.background;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 
 /** Tells background work whether the node is serving, so that an idle one can ask its stores less. */
 public final class Activity {
     private volatile boolean busy;
+
+    @GuardedBy("this")
     private long busySpells;
 
     /** Reads first, so that busy threads don't fight over the cache line. */

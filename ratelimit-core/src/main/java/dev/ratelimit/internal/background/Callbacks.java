@@ -81,7 +81,10 @@ public final class Callbacks implements Executor, Service {
         }
     }
 
-    /** Sees to it that what waits has a thread, and is watched if it may have to wait behind a callback. */
+    /**
+     * Starts a thread if none is running. If a callback may have to wait behind another, it also schedules a check for
+     * more threads.
+     */
     @SuppressWarnings("FutureReturnValueIgnored") // Looking can't fail.
     private void attend() {
         Bundle oldest = queue.peek();

@@ -19,13 +19,13 @@ public final class Periodic implements AutoCloseable {
 
     private final ScheduledExecutorService executor;
     private final Runnable guarded;
-    private final AtomicBoolean nudged = new AtomicBoolean();
+    private final AtomicBoolean runRequested = new AtomicBoolean();
     private final AtomicBoolean repeats = new AtomicBoolean();
 
     public Periodic(String name, Runnable task) {
         this.executor = new ScheduledThreadPoolExecutor(1, daemons(name), new ThreadPoolExecutor.DiscardPolicy());
         this.guarded = () -> {
-            nudged.set(false);
+            runRequested.set(false);
             try {
                 task.run();
             } catch (StoreUnavailableException e) {
@@ -63,8 +63,8 @@ public final class Periodic implements AutoCloseable {
     }
 
     /** Asks for a run now. At most one such request is queued. */
-    public void nudge() {
-        if (nudged.compareAndSet(false, true)) {
+    public void runSoon() {
+        if (runRequested.compareAndSet(false, true)) {
             executor.execute(guarded);
         }
     }

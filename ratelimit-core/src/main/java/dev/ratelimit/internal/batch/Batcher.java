@@ -11,8 +11,16 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Batches the calls of one link, with no thread and no timer. A caller queues its call and, if the wire is free, sends
- * the queue itself; each reply sends whatever has queued since. So a lone call waits for nothing.
+ * Groups the calls of one link into batches, with no thread and no timer of its own.
+ *
+ * <p>A caller queues its call. If no batch is in flight, the caller sends the queue itself, so a lone call waits for
+ * nothing. Otherwise the next reply sends whatever has queued since, so batches grow with the load. A second batch goes
+ * out beside the first only if the round trip is long or many calls wait.
+ *
+ * <p>A change must keep three things. No call is sent twice, since a lost reply may have been a charge. A call that has
+ * timed out in the queue is not sent, since it was decided without the store. And a refund or release keeps its place
+ * in the order: batches in flight together can overtake each other, so it is sent only when no other batch is in
+ * flight, and none follows until it is answered.
  */
 final class Batcher<L extends Link> {
     // Room for every pending decision, and as many amendments.
@@ -21,7 +29,8 @@ final class Batcher<L extends Link> {
     private static final int MAX_BATCH_STEPS = 256;
     private static final int MIN_SPLIT_CALLS = 16;
     private static final int MAX_IN_FLIGHT = 4;
-    // On a faster link, a second batch in flight only makes both smaller, unless this many calls wait for it.
+    // On a link that is faster than the round trip below, a second batch in flight only makes both smaller, unless this
+    // many calls are waiting.
     private static final int BACKLOG_CALLS = 128;
     private static final long PIPELINING_ROUND_TRIP_NANOS = 600_000;
 
@@ -34,7 +43,7 @@ final class Batcher<L extends Link> {
     private volatile long bestRoundTripNanos = Long.MAX_VALUE;
     private volatile int batchCalls = MAX_BATCH_STEPS;
     private volatile long lastSendNanos;
-    // Null until it is stopped. From then on it takes each call.
+    // This is null until the batcher is stopped. From then on it receives every queued call.
     private volatile @Nullable Consumer<Call> successor;
 
     Batcher(L link, Server<L> server) {
@@ -54,7 +63,7 @@ final class Batcher<L extends Link> {
         }
         queued.incrementAndGet();
         queue.add(call);
-        // The server may have let go of this batcher, and then nobody else would.
+        // The server may have replaced this batcher meanwhile, and then nobody else would pass the call on.
         Consumer<Call> next = successor;
         if (next != null) {
             handOver(next);
@@ -113,7 +122,10 @@ final class Batcher<L extends Link> {
                         && System.nanoTime() - lastSendNanos >= roundTrip / MAX_IN_FLIGHT);
     }
 
-    /** One thread at a time, or two might both find the wire free, and split a release from the claim behind it. */
+    /**
+     * Only one thread builds a batch at a time. Otherwise two might both find no batch in flight, and split a release
+     * from the claim behind it.
+     */
     private synchronized List<Call> startBatch() {
         List<Call> batch = new ArrayList<>();
         int most = maySend() ? batchCalls : 0;
@@ -132,7 +144,10 @@ final class Batcher<L extends Link> {
         return batch;
     }
 
-    /** A release that was queued a moment ago must not overtake the renewal of its slot either. One that was given up must not block the queue. */
+    /**
+     * Takes the next call, but leaves a refund queued while another batch is in flight, since a release must not
+     * overtake the renewal of its slot. A refund that has timed out is taken, so that it doesn't block the queue.
+     */
     private @Nullable Call next(boolean alone) {
         Call first = queue.peek();
         return first == null || (!alone && first.command().op() == Command.Op.REFUND && !first.isDone())
@@ -153,12 +168,13 @@ final class Batcher<L extends Link> {
         part.reply().whenComplete((reply, failure) -> {
             long roundTripNanos = System.nanoTime() - sentNanos;
             if (failure != null) {
-                // First, so that a broken connection is given up before more is sent on it.
+                // The failure is reported first, so that a broken connection is given up before more is sent on it.
                 server.onFailure(this, part.calls(), failure);
             }
             boolean last = unanswered.decrementAndGet() == 0;
             if (last) {
-                // Half of the callers now waiting, so that the server works on one half while the other is woken.
+                // The next batch takes half of the waiting callers, so that the server works on one half while the
+                // other is woken.
                 batchCalls = Math.max(MIN_SPLIT_CALLS, (sentCalls + queued.get() + 1) / 2);
                 inFlight.decrementAndGet();
                 drain();

@@ -18,8 +18,17 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One server of a shared store, with its batches and its breaker. A background thread connects, probes and reconnects;
- * requests never do. A store says only how to connect, and how to run a batch.
+ * One server of a shared store, with its connection, batches, timeouts and circuit breaker. A store extends this class,
+ * and says only how to connect and how to run a batch.
+ *
+ * <p>A request only queues its call in the current {@link Batcher}, or fails at once while the breaker is open. A
+ * failed batch or two timeouts in a row open the breaker. A background thread then drops the connection and dials new
+ * ones, and the first that answers a probe closes the breaker. The same thread probes an idle server. A connection that
+ * was closed while idle is replaced without opening the breaker, and its unsent calls move to the new one.
+ *
+ * <p>A change must keep three things. A request never connects, blocks or serves as a trial call. A call that may have
+ * run is never sent again. And a reply or a failure from a batcher that has been replaced must not be held for or
+ * against the current connection.
  */
 public abstract class Server<L extends Link> implements Service {
     private static final Duration START_UP_WAIT = Duration.ofSeconds(5);
@@ -29,8 +38,8 @@ public abstract class Server<L extends Link> implements Service {
 
     final ServerSettings settings;
     private final Breaker breaker;
-    private final Reconnector redialer = new Reconnector(this::dial);
-    private final Periodic keeper = new Periodic("probe", this::keep);
+    private final Reconnector reconnector = new Reconnector(this::dial);
+    private final Periodic maintenance = new Periodic("probe", this::maintain);
     private final Runnable onTimeout = this::onTimeout;
     private final CompletableFuture<@Nullable Void> firstAttempt = new CompletableFuture<>();
     private final AtomicReference<@Nullable Batcher<L>> batcher = new AtomicReference<>();
@@ -38,7 +47,7 @@ public abstract class Server<L extends Link> implements Service {
     private volatile CompletableFuture<Boolean> replaced = new CompletableFuture<>();
     private volatile int serverCount = 1;
     private volatile long heardNanos;
-    private volatile boolean doubted;
+    private volatile boolean needsProbe;
     private volatile boolean closed;
     private CompletableFuture<?> lastProbe = CompletableFuture.completedFuture(true);
 
@@ -63,7 +72,7 @@ public abstract class Server<L extends Link> implements Service {
 
     @Override
     public final void start() {
-        keeper.every(TICK).nudge();
+        maintenance.every(TICK).runSoon();
     }
 
     /** Waits a few seconds at most, so that the first request finds the store connected. */
@@ -94,8 +103,8 @@ public abstract class Server<L extends Link> implements Service {
     }
 
     /** Has the server probed at the next tick. */
-    public final void doubt() {
-        doubted = true;
+    public final void probeSoon() {
+        needsProbe = true;
     }
 
     /** For background work, outside the batches. It fails while the server is unusable. */
@@ -114,18 +123,18 @@ public abstract class Server<L extends Link> implements Service {
 
     /** A link that was closed while idle, as servers and firewalls do, is no outage. Calls wait in its queue for a new one. */
     final void reconnect() {
-        keeper.nudge();
+        maintenance.runSoon();
     }
 
     /** As {@link Backend#submit}. */
     public final void submit(Call call) {
-        if (settings.bursts().isGathering() && !isDegraded()) {
+        if (settings.grouping().isGathering() && !isDegraded()) {
             // The timeout starts afterwards, so that an event loop that stalls doesn't pass for a slow server.
             Runnable queueing = () -> {
                 queue(call);
                 settings.timeouts().limit(call);
             };
-            settings.bursts().join(queueing, this::drain);
+            settings.grouping().join(queueing, this::drain);
         } else {
             send(call);
             settings.timeouts().limit(call);
@@ -147,7 +156,7 @@ public abstract class Server<L extends Link> implements Service {
         } else if (!firstAttempt.isDone()
                 && breaker.isClosed()
                 && firstAttempt.getNumberOfDependents() < Batcher.QUEUE_CAPACITY) {
-            // A server that has just joined a cluster.
+            // The server has just joined a cluster, so the call waits for its first connection.
             call.taken(onTimeout);
             firstAttempt.thenRun(() -> send(call));
         } else {
@@ -163,7 +172,7 @@ public abstract class Server<L extends Link> implements Service {
     }
 
     private void onTimeout() {
-        doubted = true;
+        needsProbe = true;
         breaker.onTimeout();
         stopIfOpen();
     }
@@ -192,17 +201,17 @@ public abstract class Server<L extends Link> implements Service {
         Batcher<L> current = batcher.get();
         if (current != null && !breaker.isClosed()) {
             current.stop();
-            keeper.nudge();
+            maintenance.runSoon();
         }
     }
 
-    private void keep() {
+    private void maintain() {
         Batcher<L> current = settledBatcher();
         if (current != null && breaker.isClosed() && !current.isStopped()) {
             String fault = current.link().fault();
             if (fault == null) {
                 if (current.link().wasClosed()) {
-                    redialer.tryIfDue(true);
+                    reconnector.tryIfDue(true);
                 } else {
                     probeIfDue();
                 }
@@ -210,22 +219,25 @@ public abstract class Server<L extends Link> implements Service {
             }
             breaker.trip(new StoreUnavailableException(fault, null));
         }
-        // Always a new connection: the old one may lead to a demoted server, or have lost a reply.
+        // Recovery always takes a new connection, since the old one may lead to a demoted server or have lost a reply.
         disconnect(current);
         if (batcher.get() == null) {
-            redialer.tryIfDue(!firstAttempt.isDone() && breaker.isClosed());
+            reconnector.tryIfDue(!firstAttempt.isDone() && breaker.isClosed());
         }
     }
 
-    /** Not one that is half adopted, whose breaker is still open. */
+    /**
+     * Reads the batcher under the lock. Without it, {@link #adopt} might have set a new batcher and not yet closed the
+     * breaker.
+     */
     private synchronized @Nullable Batcher<L> settledBatcher() {
         return batcher.get();
     }
 
-    /** So that health is known on an idle node too. */
+    /** Probes after a timeout or a long silence, so that health is known on an idle node too. */
     private void probeIfDue() {
-        if (lastProbe.isDone() && (doubted || System.nanoTime() - heardNanos > IDLE_PROBE_NANOS * serverCount)) {
-            doubted = false;
+        if (lastProbe.isDone() && (needsProbe || System.nanoTime() - heardNanos > IDLE_PROBE_NANOS * serverCount)) {
+            needsProbe = false;
             Call probe = probe(Command.Op.ACQUIRE, probeCaller());
             lastProbe = probe;
             submit(probe);
@@ -247,7 +259,10 @@ public abstract class Server<L extends Link> implements Service {
         }
     }
 
-    /** Gives the link that is left over: the closed one that it replaces, or itself if another attempt has won. */
+    /**
+     * Puts a new link to use. Returns the link that must be closed: the one that it replaces, or the new one if another
+     * attempt has won.
+     */
     private synchronized @Nullable L adopt(L link) {
         Batcher<L> old = batcher.get();
         if (!needsLink(old)) {
@@ -258,7 +273,7 @@ public abstract class Server<L extends Link> implements Service {
             old.handOver(fresh::queue);
         }
         heardNanos = System.nanoTime();
-        doubted = false;
+        needsProbe = false;
         batcher.set(fresh);
         breaker.close();
         settings.onConnected().run();
@@ -302,8 +317,8 @@ public abstract class Server<L extends Link> implements Service {
         synchronized (this) {
             closed = true;
         }
-        keeper.close();
-        redialer.close();
+        maintenance.close();
+        reconnector.close();
         disconnect(batcher.get());
         firstAttempt.complete(null);
     }

@@ -23,4 +23,4 @@ public record ServerSettings(
         LongConsumer latencyNanos,
         Runnable onConnected,
         Executor completer,
-        CommandGrouping bursts) {}
+        CommandGrouping grouping) {}

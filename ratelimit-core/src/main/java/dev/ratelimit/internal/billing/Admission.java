@@ -66,16 +66,16 @@ final class Admission {
 
     private final Store store;
     private final List<Claim> claims;
-    private final DecisionListener asker;
+    private final DecisionListener decisionListener;
     private final Listener listener;
     private final List<Billed> billed = new ArrayList<>(1);
     private int tries;
     private boolean asksForRates = true;
 
-    Admission(Store store, List<Claim> claims, DecisionListener asker, Listener listener) {
+    Admission(Store store, List<Claim> claims, DecisionListener decisionListener, Listener listener) {
         this.store = store;
         this.claims = claims;
-        this.asker = asker;
+        this.decisionListener = decisionListener;
         this.listener = listener;
         for (int i = 0; i < claims.size(); i++) {
             Customer customer = Customer.of(claims.get(i));
@@ -122,7 +122,7 @@ final class Admission {
             }
         }
         long askedMicros = billed.get(0).customer.ledger().host().clock().intervalMicros();
-        asker.asks(store.source());
+        decisionListener.asks(store.source());
         store.backend().submit(new Call(command) {
             @Override
             protected void ended(@Nullable List<Reading> readings) {
@@ -135,7 +135,7 @@ final class Admission {
                         answered(sent, new ArrayList<>(readings), askedMicros);
                     }
                 } catch (RuntimeException e) {
-                    asker.failed(e);
+                    decisionListener.failed(e);
                 }
             }
         });
@@ -150,7 +150,7 @@ final class Admission {
             }
         }
         if (mayHaveRun) {
-            store.unanswered(sent, command, asker);
+            store.unanswered(sent, command, decisionListener);
         }
         unpin();
         listener.unanswered();
@@ -181,7 +181,7 @@ final class Admission {
                     notRefreshed(Futures.causeOf(fault));
                 }
             } catch (RuntimeException e) {
-                asker.failed(e);
+                decisionListener.failed(e);
             }
         });
     }
@@ -194,7 +194,7 @@ final class Admission {
             listener.decided(LedgerStore.unavailable(claims));
         } else {
             if (!(cause instanceof UnreadableRecordException)) {
-                asker.waitedInVain(store.source());
+                decisionListener.waitedInVain(store.source());
             }
             listener.unanswered();
         }

@@ -72,7 +72,7 @@ public final class BillingUpkeep implements Service, HealthSource {
                 beats.runHere();
                 ticks.every(TICK);
                 beats.every(LedgerDirectory.BEAT);
-                walks.every(LedgerDirectory.BEAT).nudge();
+                walks.every(LedgerDirectory.BEAT).runSoon();
             }
         });
     }

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.billing;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.background.Futures;
 import dev.ratelimit.internal.rule.Text;
 import java.io.IOException;
@@ -75,15 +76,31 @@ final class Journal {
     private final Executor background;
     private final Booker booker;
     private final Object syncing = new Object();
-    // Guarded by this.
+
+    @GuardedBy("this")
     private final List<Held> held = new ArrayList<>();
+
+    @GuardedBy("this")
     private final Set<String> damaged = new TreeSet<>();
+
+    @GuardedBy("this")
     private @Nullable Held own;
+
+    @GuardedBy("this")
     private long source;
+
+    @GuardedBy("this")
     private boolean isSynced = true;
+
+    @GuardedBy("this")
     private @Nullable CompletableFuture<Boolean> nextSync;
+
+    @GuardedBy("this")
     private @Nullable CompletableFuture<Boolean> pass;
+
+    @GuardedBy("this")
     private @Nullable CompletableFuture<Boolean> nextPass;
+
     private volatile @Nullable String failure;
 
     /** {@code prefix} begins the names of new files. */

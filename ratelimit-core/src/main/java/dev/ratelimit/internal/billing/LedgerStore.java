@@ -26,17 +26,17 @@ import java.util.function.Function;
 /** A store as claims under billed rules see it: the ledger decides their allowances, and the store their other limits. */
 record LedgerStore(Store store) implements Store {
     @Override
-    public void acquire(List<Claim> given, DecisionListener asker, Consumer<List<Verdict>> then) {
+    public void acquire(List<Claim> given, DecisionListener decisionListener, Consumer<List<Verdict>> then) {
         List<Claim> claims = withExemptUnknown(given);
         List<Verdict> repeated = store.recall(claims, clockOf(claims).intervalMicros());
         if (repeated != null) {
             then.accept(repeated);
-        } else if (!asker.waitsForStore(source())) {
-            new StepwiseAdmission(store, claims, asker, then).decideAlone();
+        } else if (!decisionListener.waitsForStore(source())) {
+            new StepwiseAdmission(store, claims, decisionListener, then).decideAlone();
         } else if (!fitOneCommand(claims)) {
-            new StepwiseAdmission(store, claims, asker, then).askFrom(0);
+            new StepwiseAdmission(store, claims, decisionListener, then).askFrom(0);
         } else {
-            new Admission(store, claims, asker, new Admission.Listener() {
+            new Admission(store, claims, decisionListener, new Admission.Listener() {
                         @Override
                         public List<Verdict> verdictsOf(List<Claim> sent, List<Reading> readings, long askedMicros) {
                             return store.answered(sent, readings, askedMicros);
@@ -49,7 +49,7 @@ record LedgerStore(Store store) implements Store {
 
                         @Override
                         public void unanswered() {
-                            new StepwiseAdmission(store, claims, asker, then).decideAlone();
+                            new StepwiseAdmission(store, claims, decisionListener, then).decideAlone();
                         }
                     })
                     .send();

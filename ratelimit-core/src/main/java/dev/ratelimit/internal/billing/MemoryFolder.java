@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.billing;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.store.StoredRecord;
 import java.io.File;
 import java.util.Arrays;
@@ -34,7 +35,11 @@ public final class MemoryFolder implements JournalFolder {
     private final class MemoryFile implements File {
         private final String name;
         private final AtomicBoolean isHeld = new AtomicBoolean(true);
+
+        @GuardedBy("this")
         private byte[] content = StoredRecord.NONE;
+
+        @GuardedBy("this")
         private int size;
 
         MemoryFile(String name) {

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.billing;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.failure.LocalFallback;
 import java.lang.ref.WeakReference;
 import java.time.ZoneId;
@@ -80,40 +81,54 @@ final class Meter {
 
     final String tag;
     /** How many operations are using it. It is negative once it has been dropped. */
+    @GuardedBy("this")
     int pins;
 
+    @GuardedBy("this")
     @Nullable
     Run run;
     /** The sum of its holds' reservations, and of those that wait for their settlement to be booked. */
+    @GuardedBy("this")
     long reserved;
 
+    @GuardedBy("this")
     @Nullable
     Set<Reservation> reservations;
 
+    @GuardedBy("this")
     long sentAtMicros;
     /** The last change of the record that this node has begun. The next waits for it. */
+    @GuardedBy("this")
     @Nullable
     CompletableFuture<?> changing;
 
+    @GuardedBy("this")
     int unbookedEntries;
+
+    @GuardedBy("this")
     long unbookedUnits;
     /** Set from the first call that is served alone, since the table of last balances may drop it. */
+    @GuardedBy("this")
     LastBalances.@Nullable Seen seen;
     /** What of the unbooked units belongs to earlier periods. */
+    @GuardedBy("this")
     private long spentEarlier;
 
     Meter(String tag) {
         this.tag = tag;
     }
 
+    @GuardedBy("this")
     boolean isIdle() {
         return pins == 0 && run == null && reserved == 0 && unbookedEntries == 0;
     }
 
+    @GuardedBy("this")
     boolean hasReservations() {
         return reserved != 0 || (run != null && run.reserved != 0);
     }
 
+    @GuardedBy("this")
     void saw(LastBalances.Seen latest) {
         if (seen != null && latest.revision() >= seen.revision()) {
             seen = latest;
@@ -122,6 +137,7 @@ final class Meter {
     }
 
     /** What the node would show as remaining after it had served the cost alone, or a negative number if that is above its part. */
+    @GuardedBy("this")
     long remainingAlone(Terms terms, long cost, int nodes, long nowMicros, ZoneId zone) {
         LastBalances.Seen last = seen;
         long spent = unbookedUnits + reserved - (last == null ? 0 : last.ownReserved()) - spentEarlier;

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.billing;
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.algorithm.BoundedCounter;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Text;
@@ -153,6 +154,7 @@ final class Meters {
         }
     }
 
+    @GuardedBy("meter")
     private void added(Meter meter, Meter.Run run, @Nullable Hold hold, long units) {
         if (hold != null && units != 0 && run.isBroken) {
             // The run's correction doesn't have it, and so takes it off again.
@@ -168,6 +170,7 @@ final class Meters {
         notAdded(meter, run);
     }
 
+    @GuardedBy("meter")
     private void reserve(Meter meter, Hold hold, long units) {
         if (units > 0) {
             hold.reservation = hold.reservation != null ? hold.reservation : new Meter.Reservation(hold);
@@ -179,6 +182,7 @@ final class Meters {
         }
     }
 
+    @GuardedBy("meter")
     private boolean journal(Meter meter, Hold hold, long units) {
         JournalEntry.Place place = journal(meter, hold.customer, hold.use(units));
         if (hold.segment == JournalEntry.SERVED_ALONE && hold.firstEntry == null) {
@@ -187,6 +191,7 @@ final class Meters {
         return place != null;
     }
 
+    @GuardedBy("meter")
     private JournalEntry.@Nullable Place journal(Meter meter, Customer customer, JournalEntry.Fact fact) {
         long units = fact instanceof JournalEntry.Use use ? use.units() : 0;
         JournalEntry.Place place = ledger.journal().append(customer.name(), fact);

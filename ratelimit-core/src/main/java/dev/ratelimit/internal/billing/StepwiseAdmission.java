@@ -31,17 +31,18 @@ import org.jspecify.annotations.Nullable;
 final class StepwiseAdmission {
     private final Store store;
     private final List<Claim> claims;
-    private final DecisionListener asker;
+    private final DecisionListener decisionListener;
     private final Consumer<List<Verdict>> then;
     // By the claim's place. Each is null where the claim is not billed.
     private final @Nullable Verdict[] allowances;
     // Pinned while the node has taken a part that is in no journal yet.
     private final @Nullable Meter[] takenAlone;
 
-    StepwiseAdmission(Store store, List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
+    StepwiseAdmission(
+            Store store, List<Claim> claims, DecisionListener decisionListener, Consumer<List<Verdict>> then) {
         this.store = store;
         this.claims = claims;
-        this.asker = asker;
+        this.decisionListener = decisionListener;
         this.then = then;
         this.allowances = new Verdict[claims.size()];
         this.takenAlone = new Meter[claims.size()];
@@ -87,11 +88,11 @@ final class StepwiseAdmission {
         } else if (claim.cost() > Limit.MAX_COUNT) {
             allowances[place] = neverFits(allowanceOf(claim));
             askFrom(place + 1);
-        } else if (!asker.waitsForStore(store.source())) {
+        } else if (!decisionListener.waitsForStore(store.source())) {
             allowances[place] = decideAlone(place);
             askFrom(place + 1);
         } else {
-            new Admission(store, List.of(allowanceOf(claim)), asker, new Admission.Listener() {
+            new Admission(store, List.of(allowanceOf(claim)), decisionListener, new Admission.Listener() {
                         @Override
                         public List<Verdict> verdictsOf(List<Claim> sent, List<Reading> readings, long askedMicros) {
 
@@ -219,7 +220,7 @@ final class StepwiseAdmission {
         if (rest.isEmpty() || isAlone) {
             finish.accept(rest.isEmpty() ? List.of() : store.decideAlone(rest));
         } else {
-            store.acquire(rest, asker, finish);
+            store.acquire(rest, decisionListener, finish);
         }
     }
 
@@ -260,7 +261,7 @@ final class StepwiseAdmission {
             try {
                 then.accept(verdicts);
             } catch (RuntimeException e) {
-                asker.failed(e);
+                decisionListener.failed(e);
             }
         });
     }

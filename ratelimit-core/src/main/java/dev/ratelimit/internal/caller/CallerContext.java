@@ -35,7 +35,7 @@ public interface CallerContext {
         return Principals.authorities();
     }
 
-    /** Whether it calls one of the limiter's own endpoints, from which no order or override may keep an operator. */
+    /** Whether it calls one of the limiter's own endpoints, from which no block or override may keep an operator. */
     default boolean isAtOwnEndpoint() {
         return false;
     }

@@ -25,7 +25,8 @@ public final class Callers {
     private final String prefix;
     // Spares a hot caller the hash. Races are harmless: an entry is immutable, and is checked before use.
     private final @Nullable Recent[] recent = new Recent[RECENT_SLOTS];
-    // Looked at first, so that a caller who is not hot neither reads nor displaces another.
+    // A caller's digest is cached only when their hash is found here from an earlier call, so that a caller who is not
+    // hot displaces no cached digest.
     private final int[] recentHashes = new int[RECENT_SLOTS];
 
     public Callers(String namespace) {

@@ -13,7 +13,7 @@ public final class LoginNames {
     private LoginNames() {}
 
     public static String fold(String name) {
-        // Marks go first, since normalising a long run of them takes quadratic time.
+        // Combining marks are removed first, since normalising a long run of them takes quadratic time.
         String bare = bare(name);
         String cut = bare.substring(0, Math.min(bare.length(), MAX_CHARS));
         String plain = bare(Normalizer.normalize(cut, Normalizer.Form.NFKD));

@@ -14,26 +14,42 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** The one decision loop: asks the router, waits for a turn, counts, and undoes a decision that was granted in part. */
+/**
+ * Takes the claims of one call to a final decision. Every entrance comes through here, by way of its account.
+ *
+ * <p>A plain claim goes to the {@link Router}, and its verdict is the decision. Any other list of claims goes through
+ * these steps:
+ *
+ * <ol>
+ * <li>The router gets a verdict for each claim. If one refuses, what the others took is given back.
+ * <li>If the refused claim may wait, it joins {@link WaitQueues}, which asks again when room is due.
+ * <li>If a leaky bucket has given the call a delay, the call spends it in the {@link WaitingRoom}.
+ * <li>The final verdicts are counted for metrics, events and insight, and go to the listener.
+ * </ol>
+ *
+ * <p>A change must keep three things. Nothing here blocks, since it runs on event loops and on the thread that reads
+ * the store. A refused call leaves nothing charged. And the listener hears exactly once, also if the limiter itself
+ * fails.
+ */
 public record Engine(
         Router router,
         WaitingRoom waitingRoom,
-        WaitQueues lines,
+        WaitQueues queues,
         SlotRenewer slots,
         RefusedCallers refused,
-        EventDetector notices,
+        EventDetector events,
         @Nullable Observer observer) {
-    /** Tells the asker a verdict for each claim, in order. If one blocks, none is left charged. Never blocks. */
-    public void decide(List<Claim> claims, DecisionListener asker) {
+    /** Tells the listener a verdict for each claim, in order. If one blocks, none is left charged. Never blocks. */
+    public void decide(List<Claim> claims, DecisionListener listener) {
         if (claims.size() == 1 && claims.get(0).isPlain()) {
-            router.acquire(claims, asker, verdicts -> asker.decided(count(claims, verdicts, true)));
+            router.acquire(claims, listener, verdicts -> listener.decided(count(claims, verdicts, true)));
         } else {
-            decideInSteps(claims, asker);
+            decideInSteps(claims, listener);
         }
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The asker takes both outcomes.
-    private void decideInSteps(List<Claim> claims, DecisionListener asker) {
+    @SuppressWarnings("FutureReturnValueIgnored") // The listener takes both outcomes.
+    private void decideInSteps(List<Claim> claims, DecisionListener listener) {
         boolean mayWait = false;
         boolean lacksKey = false;
         for (Claim claim : claims) {
@@ -43,30 +59,30 @@ public record Engine(
                 slots.wake();
             }
         }
-        (mayWait && !lacksKey ? lines.await(claims, asker, asked -> ask(asked, asker)) : ask(claims, asker))
-                .thenCompose(verdicts -> awaitDelay(verdicts, asker))
+        (mayWait && !lacksKey ? queues.await(claims, listener, asked -> ask(asked, listener)) : ask(claims, listener))
+                .thenCompose(verdicts -> awaitDelay(verdicts, listener))
                 .thenAccept(verdicts -> {
                     boolean allowed = !Verdict.anyBlocks(verdicts);
-                    asker.decided(count(claims, allowed ? verdicts : waitingRoom.explain(verdicts), allowed));
+                    listener.decided(count(claims, allowed ? verdicts : waitingRoom.explain(verdicts), allowed));
                 })
                 .exceptionally(fault -> {
-                    asker.failed(fault);
+                    listener.failed(fault);
                     return null;
                 });
     }
 
     /** Asks once. A refusal leaves nothing charged. */
-    private CompletableFuture<List<Verdict>> ask(List<Claim> claims, DecisionListener asker) {
+    private CompletableFuture<List<Verdict>> ask(List<Claim> claims, DecisionListener listener) {
         CompletableFuture<List<Verdict>> answer = new CompletableFuture<>();
-        router.acquire(claims, asker, answer::complete);
+        router.acquire(claims, listener, answer::complete);
         return answer.thenCompose(verdicts -> {
             verdicts.forEach(slots::keep);
-            return Verdict.anyBlocks(verdicts) ? refuse(verdicts, null, asker) : answer;
+            return Verdict.anyBlocks(verdicts) ? refuse(verdicts, null, listener) : answer;
         });
     }
 
     /** Waits out a leaky bucket's delay. */
-    private CompletableFuture<List<Verdict>> awaitDelay(List<Verdict> verdicts, DecisionListener asker) {
+    private CompletableFuture<List<Verdict>> awaitDelay(List<Verdict> verdicts, DecisionListener listener) {
         Verdict slowest = null;
         for (Verdict verdict : verdicts) {
             if (verdict.delayMicros() > (slowest == null ? 0 : slowest.delayMicros())
@@ -79,16 +95,16 @@ public record Engine(
         }
         Verdict delayed = slowest;
         CompletableFuture<Boolean> turn =
-                waitingRoom.turn(delayed.claim(), delayed.delayMicros(), delayed.delayMicros(), asker);
+                waitingRoom.turn(delayed.claim(), delayed.delayMicros(), delayed.delayMicros(), listener);
 
         verdicts.forEach(verdict -> verdict.pause(turn));
 
-        return turn.thenCompose(came -> came ? completedFuture(verdicts) : refuse(verdicts, delayed, asker));
+        return turn.thenCompose(came -> came ? completedFuture(verdicts) : refuse(verdicts, delayed, listener));
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // A request that is short of time doesn't wait for its refunds.
     private CompletableFuture<List<Verdict>> refuse(
-            List<Verdict> verdicts, @Nullable Verdict turnedAway, DecisionListener asker) {
+            List<Verdict> verdicts, @Nullable Verdict turnedAway, DecisionListener listener) {
         List<Verdict> result = new ArrayList<>(verdicts.size());
         CompletableFuture<?> refunds = completedFuture(true);
         boolean waits = true;
@@ -99,12 +115,17 @@ public record Engine(
                             : verdict.charged() ? verdict.refunded() : verdict);
             refunds = verdict.charged() ? CompletableFuture.allOf(refunds, undo(verdict)) : refunds;
             waits &= verdict.source() != Verdict.Source.FALLBACK
-                    && asker.waitsForStore(router.stores().of(verdict.rule()).source());
+                    && listener.waitsForStore(router.stores().of(verdict.rule()).source());
         }
         return waits ? refunds.thenApply(done -> result) : completedFuture(result);
     }
 
-    /** It nudges no line, or a waiter whose own rule has room and whose other rule has none would ask without end. */
+    /**
+     * Gives back what a verdict took, because another claim of the same call was refused.
+     *
+     * <p>Unlike {@link #amend}, this wakes no wait queue. A waiting call may have room under one rule and none under
+     * another. If its own refund woke its queue, it would ask, be refused and refund again without end.
+     */
     private CompletableFuture<?> undo(Verdict granted) {
         if (router.takeBack(granted)) {
             slots.forget(granted);
@@ -114,11 +135,14 @@ public record Engine(
         CompletableFuture<?> freed = units == 0
                 ? slots.release(granted)
                 : CompletableFuture.allOf(router.amend(granted, Amendment.by(-units)), slots.release(granted));
-        Verdict mark = granted.mark();
-        return mark == null ? freed : CompletableFuture.allOf(freed, slots.release(mark));
+        Verdict inFlight = granted.inFlightSlot();
+        return inFlight == null ? freed : CompletableFuture.allOf(freed, slots.release(inFlight));
     }
 
-    /** With no place to wait in, the request is refused until it would not have had to wait. */
+    /**
+     * Turns a leaky bucket's grant into a refusal, for a request that got no waiting place. Its retry time is the delay
+     * that it would have had.
+     */
     private static Verdict untilItsTurn(Verdict verdict) {
         List<Reading> readings = verdict.refunded().readings().stream()
                 .map(reading -> reading.delayMicros() == 0
@@ -135,7 +159,7 @@ public record Engine(
             Verdict verdict = verdicts.get(i);
             if (grantsStand || verdict.status() != Verdict.Status.ALLOWED) {
                 verdict.claim().budget().counts().add(verdict);
-                notices.read(verdict);
+                events.read(verdict);
                 if (observer != null) {
                     observer.decided(claims.get(i), verdict);
                 }
@@ -154,19 +178,19 @@ public record Engine(
         }
         return router.amend(granted, amendment).whenComplete((amended, failure) -> {
             if (amendment.op() == Command.Op.CHARGE) {
-                notices.read(amended);
+                events.read(amended);
             } else {
-                lines.nudge(granted.claim());
+                queues.nudge(granted.claim());
             }
         });
     }
 
     /** Frees the verdict's slots, if it still holds any. */
     public CompletableFuture<Verdict> release(Verdict granted) {
-        return slots.release(granted).whenComplete((freed, failure) -> lines.nudge(granted.claim()));
+        return slots.release(granted).whenComplete((freed, failure) -> queues.nudge(granted.claim()));
     }
 
-    /** Whether the claim's commands queue behind a batch that is on its way. */
+    /** Whether a command for this claim would queue behind a batch that is on its way to the store. */
     public boolean isBusy(Claim claim) {
         return router.stores().of(claim.rule()).backend().isBusy(claim.caller());
     }

@@ -71,13 +71,13 @@ public final class EventDetector {
                 .map(LimitQuota.class::cast)
                 .toList();
         for (LimitQuota quota : quotas) {
-            CounterLevel gauge = quota.reading().gauge();
+            CounterLevel level = quota.reading().level();
             for (int percent : percents) {
-                if (gauge.size() > 0 && gauge.used() * 100 >= percent * gauge.size()) {
+                if (level.size() > 0 && level.used() * 100 >= percent * level.size()) {
                     if (quota.bucket() instanceof RateBucket rate) {
                         reached(quota, rate, percent);
                     } else if (quota.bucket() instanceof CounterBucket counter) {
-                        reached(quota, onceInACycle(counter, gauge), percent);
+                        reached(quota, onceInACycle(counter, level), percent);
                     }
                 }
             }
@@ -110,11 +110,14 @@ public final class EventDetector {
         }
     }
 
-    /** A counter's cycle is no window of the calendar, and its end can move. So the cycle names the marker, which outlives it. */
-    private static RateBucket onceInACycle(CounterBucket counter, CounterLevel gauge) {
+    /**
+     * A counter's cycle doesn't follow the calendar, and its end can move. So the marker has the cycle in its name, and
+     * lives longer than any cycle.
+     */
+    private static RateBucket onceInACycle(CounterBucket counter, CounterLevel level) {
         Limit limit = counter.limit();
         return new RateBucket(
-                counter.id() + " " + gauge.cycle(),
+                counter.id() + " " + level.cycle(),
                 "",
                 Bucket.Kind.SLIDING_LOG,
                 new Limit(limit.count(), limit.count(), 3 * limit.periodMicros(), 0),
@@ -175,7 +178,7 @@ public final class EventDetector {
             }
         }
 
-        /** After their period, the markers are those of the next event. */
+        /** Whether the markers still belong to this event. After their period they belong to the next one. */
         private boolean isCurrent() {
             return clock.nowMicros() < endsMicros;
         }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.engine;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.RateLimitEvent;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
@@ -50,8 +51,10 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
     private final Map<RateLimitEvent.Type, AtomicInteger> queuedByType = new ConcurrentHashMap<>();
     private final AtomicLong dropped = new AtomicLong();
     private final Periodic publisher = new Periodic("events", this::publish);
-    private volatile boolean heard;
+    private volatile boolean listenersReady;
     private volatile boolean closed;
+
+    @GuardedBy("this")
     private int serversLost;
 
     public Events(Consumer<RateLimitEvent> listeners) {
@@ -60,9 +63,9 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
 
     /** The application's listeners are all there now. Earlier events were kept for them. */
     public void listenersAreReady() {
-        heard = true;
+        listenersReady = true;
         if (!queue.isEmpty()) {
-            publisher.nudge();
+            publisher.runSoon();
         }
     }
 
@@ -84,8 +87,8 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
             return;
         }
         queue.add(delivery);
-        if (heard) {
-            publisher.nudge();
+        if (listenersReady) {
+            publisher.runSoon();
         }
     }
 

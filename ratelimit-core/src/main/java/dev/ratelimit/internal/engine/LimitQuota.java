@@ -71,7 +71,7 @@ public final class LimitQuota implements Quota {
         return verdict.readings().get(limit);
     }
 
-    /** Whether a ban or the requests in flight refused it, though every limit has room. */
+    /** Whether the call was refused by a ban or for its requests in flight, though every limit has room. */
     private boolean isRefusedWithRoom() {
         List<Reading> readings = verdict.readings();
         return verdict.status() == Verdict.Status.REFUSED
@@ -88,7 +88,10 @@ public final class LimitQuota implements Quota {
                 : Math.max(reading().waitMicros(), ban == null ? 0 : ban.waitMicros());
     }
 
-    /** The time within which a client may spend what is left. It is no shorter than that lasts at the limit's rate, or it would invite a burst. */
+    /**
+     * The time over which a client may spend what is left. It is at least as long as the limit's rate takes to give
+     * that many units, since a shorter time would invite a burst.
+     */
     public long windowMicros() {
         long count = reading().count();
         if (isViolated() || count == 0) {
@@ -118,8 +121,8 @@ public final class LimitQuota implements Quota {
         if (verdict.ban() != null) {
             return 0;
         }
-        return reading().detail() instanceof CounterLevel gauge
-                ? reading().remaining() + Math.max(0, givenBack - gauge.beyond())
+        return reading().detail() instanceof CounterLevel level
+                ? reading().remaining() + Math.max(0, givenBack - level.beyond())
                 : Math.max(0, Math.min(getLimit(), reading().remaining() + givenBack));
     }
 

@@ -20,18 +20,29 @@ import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Sends each claim where it is decided: to a layer of its rule, or with the others of its partition to its store. */
+/**
+ * Sends each claim to where it is decided, and each amendment to where its grant was made.
+ *
+ * <p>A claim is first offered to the {@link Layer}s of its budget, such as a lease or an adaptive limit, which can
+ * answer on this node. If one of those refuses, no store is asked. The remaining claims are grouped by store and
+ * partition, and each group goes out as one atomic command, the cheapest store first. The layers then see the store's
+ * verdicts.
+ *
+ * <p>The router keeps no state and never blocks. Its verdicts must be in the order of the claims. Only the claims of
+ * one group are charged all or nothing, so after a refusal the {@link Engine} must undo what other groups and layers
+ * have granted.
+ */
 public record Router(Stores stores) {
     /** Gives a verdict for each claim, in order. If one blocks, those that were decided elsewhere may still be charged. */
-    void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
+    void acquire(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
         if (claims.size() == 1 && claims.get(0).goesStraightToStore()) {
-            storeOf(claims.get(0)).acquire(claims, asker, then);
+            storeOf(claims.get(0)).acquire(claims, listener, then);
         } else {
-            route(claims, asker, then);
+            route(claims, listener, then);
         }
     }
 
-    private void route(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
+    private void route(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
         Verdict[] verdicts = new Verdict[claims.size()];
         int answered = 0;
         boolean blocked = false;
@@ -49,7 +60,7 @@ public record Router(Stores stores) {
         if (blocked || answered == verdicts.length) {
             then.accept(List.of(verdicts));
         } else {
-            askStore(claims, verdicts, asker, then);
+            askStore(claims, verdicts, listener, then);
         }
     }
 
@@ -63,11 +74,12 @@ public record Router(Stores stores) {
     }
 
     /**
-     * Fills the gaps in {@code verdicts}, with one command for each partition of each store, side by side. A refusal that this node
-     * gives at once spares the dearer stores a charge and its refund.
+     * Fills the gaps in {@code verdicts}. It sends one command for each partition of each store, without waiting in
+     * between. If a cheaper store refuses at once, the more expensive stores are not asked, which saves them a charge
+     * and its refund.
      */
     private void askStore(
-            List<Claim> claims, Verdict[] verdicts, DecisionListener asker, Consumer<List<Verdict>> then) {
+            List<Claim> claims, Verdict[] verdicts, DecisionListener listener, Consumer<List<Verdict>> then) {
         Map<Partition, List<Integer>> partitions = new TreeMap<>();
         for (int i = 0; i < verdicts.length; i++) {
             if (verdicts[i] == null) {
@@ -96,7 +108,7 @@ public record Router(Stores stores) {
                         .filter(claim -> claim.attachment() != null)
                         .findFirst()
                         .orElse(together.get(0));
-                extended.through(store).acquire(together, asker, answers -> {
+                extended.through(store).acquire(together, listener, answers -> {
                     if (Verdict.anyBlocks(answers)) {
                         refuser.set(store.source());
                     }
@@ -128,7 +140,7 @@ public record Router(Stores stores) {
         return verdict;
     }
 
-    /** Returns false if it is for the store to give the grant back. */
+    /** Has a layer undo its own grant. Returns false if the store must undo it. */
     boolean takeBack(Verdict granted) {
         return granted.claim().budget().layers().stream().anyMatch(layer -> layer.takeBack(granted));
     }

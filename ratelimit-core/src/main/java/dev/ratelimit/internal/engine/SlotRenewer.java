@@ -2,6 +2,7 @@ package dev.ratelimit.internal.engine;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.store.Amendment;
@@ -21,8 +22,20 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * Keeps the store's slots true to the work that is running here. It renews them, takes them again after an outage, and
- * frees those whose release was lost or whose holder was dropped unclosed.
+ * Keeps the slots in the store in step with the work that is running on this node.
+ *
+ * <p>A slot expires by itself, so that a node that dies holds none for long. This class therefore remembers every slot
+ * that the node holds, and renews each from a background thread at a third of its life. After a reconnection it renews
+ * them all at once, since the store may have forgotten them. A slot that the local fallback granted during an outage is
+ * taken in the shared store too when that is back.
+ *
+ * <p>It also frees two kinds of leaked slot. One is an orphan, whose release or acquisition got no answer (see
+ * {@link SharedSlots}). The other has a verdict that the application dropped without closing it, which shows when the
+ * verdict is garbage collected.
+ *
+ * <p>A change must keep two things. A renewal creates its slot if that is missing, so it must not be queued after the
+ * slot's release. And nothing here may hold a strong reference to the holder's verdict, or a dropped slot is never
+ * noticed.
  */
 public final class SlotRenewer implements Service {
     private static final Duration TICK = Duration.ofMillis(125);
@@ -34,10 +47,11 @@ public final class SlotRenewer implements Service {
     private static final class Held {
         private final WeakReference<Verdict> holder;
         private final Verdict verdict;
-        // For a slot that the backstop granted.
+        // For a slot that the local fallback granted.
         private volatile boolean offeredToStore;
         private volatile boolean takenInStore;
-        // Guarded by this, so that a renewal is queued before the release or not at all.
+        // The lock makes sure that a renewal is queued before the release or not at all.
+        @GuardedBy("this")
         private boolean released;
 
         Held(Verdict granted, Verdict holder) {
@@ -54,7 +68,7 @@ public final class SlotRenewer implements Service {
     private final Router router;
     private final SharedSlots shared;
     private final BooleanSupplier degraded;
-    private final Periodic keeper = new Periodic("slots", this::tick);
+    private final Periodic background = new Periodic("slots", this::tick);
     private volatile boolean anyLocal;
     private long renewedNanos = System.nanoTime();
 
@@ -64,9 +78,9 @@ public final class SlotRenewer implements Service {
         this.degraded = degraded;
     }
 
-    /** Its thread starts with the first claim to a slot. */
+    /** Starts the background thread, at the first claim to a slot. */
     void wake() {
-        keeper.every(TICK);
+        background.every(TICK);
     }
 
     private static long idOf(Verdict granted) {
@@ -78,9 +92,9 @@ public final class SlotRenewer implements Service {
         if (granted.holdsSlots()) {
             keep(granted, granted);
         }
-        Verdict mark = granted.mark();
-        if (mark != null) {
-            keep(mark, granted);
+        Verdict inFlight = granted.inFlightSlot();
+        if (inFlight != null) {
+            keep(inFlight, granted);
         }
     }
 
@@ -127,7 +141,7 @@ public final class SlotRenewer implements Service {
     private CompletableFuture<Verdict> free(Verdict granted) {
         return router.amend(granted, Amendment.RELEASE_SLOTS).whenComplete((freed, failure) -> {
             if (!freed.charged()) {
-                shared.stray(granted);
+                shared.addOrphan(granted);
             }
         });
     }
@@ -147,8 +161,8 @@ public final class SlotRenewer implements Service {
         }
         if (reconnected || !degraded.getAsBoolean()) {
             inTurn(
-                    Stream.generate(shared.strays()::poll)
-                            .limit(shared.strays().size())
+                    Stream.generate(shared.orphans()::poll)
+                            .limit(shared.orphans().size())
                             .takeWhile(Objects::nonNull)
                             .toList(),
                     this::free);
@@ -182,9 +196,9 @@ public final class SlotRenewer implements Service {
             slot.takenInStore = taken.charged();
             // A renewal that timed out or was redirected can land after the release, and bring the slot back.
             if (!held.containsKey(idOf(slot.verdict))) {
-                shared.stray(slot.verdict);
+                shared.addOrphan(slot.verdict);
                 if (slot.isLocal()) {
-                    shared.stray(inSharedStore(slot.verdict));
+                    shared.addOrphan(inSharedStore(slot.verdict));
                 }
             }
         });
@@ -201,7 +215,7 @@ public final class SlotRenewer implements Service {
 
     @Override
     public void close() {
-        keeper.close();
+        background.close();
         List.copyOf(held.values()).stream()
                 .map(slot -> release(slot.verdict))
                 .toList()

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * undelivered, with nobody delivering it, takes it over.
  */
 final class ThresholdMarkers {
-    /** A node that died in a listener holds the event up for so long. */
+    /** If a node dies in a listener, another can take the event over after this long. */
     private static final Limit DELIVERY_TIME = new Limit(1, 1, 60 * Limit.SECOND_MICROS, 0);
 
     /**
@@ -63,7 +63,7 @@ final class ThresholdMarkers {
     }
 
     CompletableFuture<State> reach() {
-        return admin.mark(claim, Command.on(Command.Op.ACQUIRE, claim.caller(), List.of(reached, undelivered), 1))
+        return admin.run(claim, Command.on(Command.Op.ACQUIRE, claim.caller(), List.of(reached, undelivered), 1))
                 .thenApply(readings -> {
                     boolean isFirst = readings.stream().allMatch(reading -> reading.fit() == Reading.Fit.NOW);
                     return new State(
@@ -73,7 +73,7 @@ final class ThresholdMarkers {
                 });
     }
 
-    /** This and the next two block. */
+    /** Tries to become the node that delivers the event. This method and the next two block. */
     Turn takeTurn() {
         List<Reading> readings = run(new Command(
                 Command.Op.ACQUIRE,
@@ -103,7 +103,7 @@ final class ThresholdMarkers {
 
     /** Null if the store didn't answer. The event then stays undelivered, so at worst it is published again. */
     private @Nullable List<Reading> run(Command command) {
-        return admin.mark(claim, command)
+        return admin.run(claim, command)
                 .<@Nullable List<Reading>>handle((readings, failure) -> readings)
                 .join();
     }

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.engine;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.store.Claim;
@@ -70,10 +71,16 @@ public final class WaitingRoom implements Service {
 
     private final int capacity;
     private final Timers timers;
-    // These three are guarded by this. Each holder has a place.
+
+    @GuardedBy("this")
     private final List<Place> places = new ArrayList<>();
+
+    @GuardedBy("this")
     private final Map<Name, Holder> holders = new HashMap<>();
+
+    @GuardedBy("this")
     private long arrivals;
+
     private volatile @Nullable Long closesNanos;
 
     public WaitingRoom(int capacity, Timers timers) {
@@ -85,8 +92,11 @@ public final class WaitingRoom implements Service {
         return timers;
     }
 
-    /** Gives true after {@code stayMicros}, and false if it got no place, lost it, or the asker left. Completing it leaves. */
-    CompletableFuture<Boolean> turn(Claim claim, long earliestMicros, long stayMicros, DecisionListener asker) {
+    /**
+     * Takes a place. The future gives true after {@code stayMicros}. It gives false if the claim got no place, lost it,
+     * or its listener stopped waiting. Completing the future frees the place.
+     */
+    CompletableFuture<Boolean> turn(Claim claim, long earliestMicros, long stayMicros, DecisionListener listener) {
         long earliestNanos = System.nanoTime() + TimeUnit.MICROSECONDS.toNanos(earliestMicros);
         Place place;
         Future<?> timer;
@@ -103,11 +113,12 @@ public final class WaitingRoom implements Service {
             timer.cancel(false);
             leave(place);
         });
-        asker.waitsFor(place.turn);
+        listener.waitsFor(place.turn);
         return place.turn;
     }
 
     /** Returns false if it is the newcomer who must go. */
+    @GuardedBy("this")
     private boolean makeRoomFor(Place newcomer) {
         if (places.size() <= capacity) {
             return true;
@@ -123,11 +134,12 @@ public final class WaitingRoom implements Service {
         }
         leave(loser);
         CompletableFuture<Boolean> lost = loser.turn;
-        // Its request goes on from there, which must not happen under the newcomer's locks.
+        // Completing the future continues the loser's request, which must not happen under the newcomer's locks.
         timers.scheduler().execute(() -> lost.complete(false));
         return true;
     }
 
+    @GuardedBy("this")
     private Holder countFor(Name name) {
         Holder holder = holders.computeIfAbsent(name, Holder::new);
         holder.places++;
@@ -160,7 +172,10 @@ public final class WaitingRoom implements Service {
         }
     }
 
-    /** While the node stops, a claim that might have waited is told that it is the node that can't serve it. */
+    /**
+     * While the node stops, a claim that could otherwise have waited is reported as unavailable, since its caller is
+     * not to blame.
+     */
     List<Verdict> explain(List<Verdict> verdicts) {
         return closesNanos == null
                 ? verdicts
@@ -173,7 +188,7 @@ public final class WaitingRoom implements Service {
                         .toList();
     }
 
-    /** Turns away at once those whose turn can't come in that time, and the rest when it is over. */
+    /** Refuses at once the waiters whose turn can't come within the time, and the rest when the time is over. */
     public void closeWithin(Duration time) {
         List<CompletableFuture<Boolean>> hopeless;
         synchronized (this) {

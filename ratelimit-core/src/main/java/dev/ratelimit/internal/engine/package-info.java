@@ -1,4 +1,4 @@
-/** Turns rules into claims, and verdicts into decisions. Not API. */
+/** Takes claims to a final decision: routing, waiting, the upkeep of slots, and events. Not API. */
 @NullMarked
 package dev.ratelimit.internal.engine;
 

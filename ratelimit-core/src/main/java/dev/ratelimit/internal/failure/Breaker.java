@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.failure;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.rule.Text;
 import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerConfig;
@@ -27,14 +28,16 @@ public final class Breaker {
     private final Duration timeout;
     private final CircuitBreaker breaker;
 
-    private final StoreProblems faults;
+    private final StoreProblems problems;
     private final IntConsumer outages;
+
+    @GuardedBy("this")
     private long lastTimeoutNanos;
 
     /** {@code outages} is told 1 when the breaker opens, and -1 when it closes. */
-    public Breaker(String server, String consequence, Duration timeout, StoreProblems faults, IntConsumer outages) {
+    public Breaker(String server, String consequence, Duration timeout, StoreProblems problems, IntConsumer outages) {
         this.outages = outages;
-        this.faults = faults;
+        this.problems = problems;
         this.server = server;
         this.consequence = consequence;
         this.timeout = timeout;
@@ -65,11 +68,12 @@ public final class Breaker {
         }
     }
 
-    /** The server or the connection is at fault beyond doubt. */
+    /** Opens the breaker at once, for a failure that is certainly the server's or the connection's. */
     public synchronized void trip(Throwable cause) {
-        // Also while open: a server that was down may come back with another password.
+        // The cause is diagnosed also while the breaker is open, since a server that was down may come back with
+        // another password.
         boolean diagnosed =
-                faults.report(server, cause, "Rate limiting is degraded: " + server + " is unusable. " + consequence);
+                problems.report(server, cause, "Rate limiting is degraded: " + server + " is unusable. " + consequence);
         if (isClosed()) {
             breaker.transitionToOpenState();
             if (!diagnosed) {
@@ -84,7 +88,7 @@ public final class Breaker {
     public synchronized void close() {
         if (!isClosed()) {
             breaker.transitionToClosedState();
-            faults.resolved(server);
+            problems.resolved(server);
             LOG.info("Rate limiting has recovered from the loss of " + server);
             outages.accept(-1);
         }

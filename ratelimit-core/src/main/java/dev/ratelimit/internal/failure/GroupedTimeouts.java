@@ -18,24 +18,25 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
- * Gives up on commands under Resilience4j's TimeLimiter.
+ * Times out commands, through Resilience4j's TimeLimiter.
  *
- * <p>A timer for each command would cost more than the command. So those of a few milliseconds form a cohort, and the
- * TimeLimiter is started for the few that are then unanswered: no command waits longer than the timeout, and none is
- * given less than 15/16 of it.
+ * <p>A timer for each command would cost more than the command. So the commands of a few milliseconds form a group, and
+ * one timer is started for those that are still unanswered when the group closes. No command waits longer than the
+ * timeout, and none is given less than 15/16 of it.
  *
- * <p>When the time is up, what this JVM lost of it is added again. So a reply that came during a pause is read first.
+ * <p>The exception is a pause of this JVM. Time in which the threads that read replies could not run is added to the
+ * timeout, so that a reply that came during the pause is read first.
  */
 @SuppressWarnings("FutureReturnValueIgnored") // The callbacks take both outcomes.
 public final class GroupedTimeouts {
-    private static final long MAX_COHORT_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+    private static final long MAX_GROUP_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
     private static final long MAX_TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
-    // So that a reader that is stuck for good can't hold a request for good.
+    // The extensions are bounded, so that a stuck reader thread can't hold a request for good.
     private static final int MAX_EXTENSIONS = 10;
 
     private final ScheduledExecutorService timer;
-    private final long cohortNanos;
-    // What is left of the timeout when a cohort closes.
+    private final long groupNanos;
+    // What is left of the timeout when a group closes.
     private final long limitNanos;
     private final TimeLimiter timeLimiter;
     private final Map<ScheduledExecutorService, PauseDetector> readers = new ConcurrentHashMap<>();
@@ -44,8 +45,8 @@ public final class GroupedTimeouts {
 
     public GroupedTimeouts(Duration timeout, Timers timers) {
         this.timer = timers.scheduler();
-        this.cohortNanos = Math.min(MAX_COHORT_NANOS, timeout.toNanos() / 16);
-        this.limitNanos = timeout.toNanos() - cohortNanos;
+        this.groupNanos = Math.min(MAX_GROUP_NANOS, timeout.toNanos() / 16);
+        this.limitNanos = timeout.toNanos() - groupNanos;
         this.timeLimiter = TimeLimiter.of(
                 "ratelimit",
                 TimeLimiterConfig.custom()
@@ -66,14 +67,14 @@ public final class GroupedTimeouts {
         newest.add(answer);
         if (!isOpen.get() && isOpen.compareAndSet(false, true)) {
             try {
-                timer.schedule(this::closeCohort, cohortNanos, TimeUnit.NANOSECONDS);
+                timer.schedule(this::closeGroup, groupNanos, TimeUnit.NANOSECONDS);
             } catch (RejectedExecutionException stopped) {
-                closeCohort();
+                closeGroup();
             }
         }
     }
 
-    private void closeCohort() {
+    private void closeGroup() {
         isOpen.set(false);
         List<CompletableFuture<?>> unanswered = new ArrayList<>();
         for (CompletableFuture<?> answer; (answer = newest.poll()) != null; ) {
@@ -82,16 +83,16 @@ public final class GroupedTimeouts {
             }
         }
         if (!unanswered.isEmpty()) {
-            new Cohort(unanswered).time();
+            new Group(unanswered).time();
         }
     }
 
-    private final class Cohort {
+    private final class Group {
         private final List<CompletableFuture<?>> answers;
         private final long closedNanos = System.nanoTime();
         private final Map<PauseDetector, Long> lostBefore = new HashMap<>();
 
-        Cohort(List<CompletableFuture<?>> answers) {
+        Group(List<CompletableFuture<?>> answers) {
             this.answers = answers;
         }
 

@@ -34,7 +34,7 @@ public final class LocalFallback {
     private final LastSeen lastSeen;
     private final IntSupplier instances;
     private final SharedSlots slots;
-    // A decision must not slip in between the taking of a sighting and its seeding.
+    // No decision may come between taking an observation out of LastSeen and putting its use into the store.
     private final Object seeding = new Object();
 
     public LocalFallback(
@@ -74,7 +74,10 @@ public final class LocalFallback {
         return store.amend(granted, amendment);
     }
 
-    /** What doesn't fit this node's part at all may well fit once the store is back, so the caller is told to retry. */
+    /**
+     * A cost that is too large for this node's part may well fit once the store is back. So such a refusal is changed
+     * into one that tells the caller to retry.
+     */
     public static Verdict withTrueFit(Verdict local, Claim whole) {
         if (local.status() != Verdict.Status.NEVER_FITS || whole.neverFits()) {
             return local;
@@ -129,12 +132,15 @@ public final class LocalFallback {
         return whole == 0 ? 0 : Math.max(1, whole / nodes);
     }
 
-    /** A bucket that is marked as a share forgives no use above its burst, which a widened one leaves behind. */
+    /**
+     * A token bucket normally forgives use above its burst, but one that is a share doesn't. Making the bucket a share
+     * keeps the debt that {@link #widened} leaves behind.
+     */
     private static RateBucket owing(RateBucket rate) {
         return rate.with(rate.limit(), new LimitBucket.Share("", rate.limit()));
     }
 
-    /** Room for one cost that is above this node's part, refilled at this node's rate. */
+    /** Gives buckets with room for one cost that is above this node's part. They still refill at this node's rate. */
     private static List<LimitBucket> widened(RateBucket rate, long cost) {
         if (rate.kind() == Bucket.Kind.TOKEN_BUCKET || rate.kind() == Bucket.Kind.LEAKY_BUCKET) {
             return List.of(owing(rate).withSize(rate.limit().count(), cost));

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.failure;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -9,14 +10,22 @@ import java.util.concurrent.TimeUnit;
  * awaited, the thread is given a tick to run, and a tick that comes late was lost time.
  */
 final class PauseDetector {
-    // What any timer may be late by.
+    // Any timer may be this late without a pause.
     private static final long SLACK_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
 
     private final ScheduledExecutorService thread;
     private final long tickNanos;
+
+    @GuardedBy("this")
     private long lostNanos;
+
+    @GuardedBy("this")
     private long dueNanos;
+
+    @GuardedBy("this")
     private long wantedUntilNanos;
+
+    @GuardedBy("this")
     private boolean ticking;
 
     PauseDetector(ScheduledExecutorService thread, long tickNanos) {
@@ -36,6 +45,7 @@ final class PauseDetector {
         return lostNanos + lateness(now);
     }
 
+    @GuardedBy("this")
     private long lateness(long now) {
         return ticking && now - dueNanos > SLACK_NANOS ? now - dueNanos : 0;
     }
@@ -50,6 +60,7 @@ final class PauseDetector {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // A tick can't fail.
+    @GuardedBy("this")
     private void arm(long now) {
         dueNanos = now + tickNanos;
         try {

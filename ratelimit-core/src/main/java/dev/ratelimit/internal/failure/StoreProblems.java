@@ -56,7 +56,7 @@ public final class StoreProblems {
     private final Map<String, Long> loggedNanos = new ConcurrentHashMap<>();
     private final Map<String, Finding> problems = new ConcurrentHashMap<>();
 
-    /** The latest, or null while there is none. */
+    /** The latest problem, or null while there is none. */
     public @Nullable String problem() {
         return problems.values().stream()
                 .max(Comparator.comparingLong(Finding::atNanos))

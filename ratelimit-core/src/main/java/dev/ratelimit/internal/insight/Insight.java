@@ -34,14 +34,14 @@ public final class Insight implements Observer, Service {
     private static final Duration INTERVAL = Duration.ofSeconds(4);
 
     private final MicroClock clock;
-    private final SummaryHistory shelf;
+    private final SummaryHistory history;
     private final Warnings warnings;
     private final Map<String, RuleTraffic> byRule = new ConcurrentHashMap<>();
     private final Periodic publisher = new Periodic("insight", this::publishAll);
 
-    public Insight(MicroClock clock, SummaryHistory shelf, Warnings warnings) {
+    public Insight(MicroClock clock, SummaryHistory history, Warnings warnings) {
         this.clock = clock;
-        this.shelf = shelf;
+        this.history = history;
         this.warnings = warnings;
     }
 
@@ -100,11 +100,14 @@ public final class Insight implements Observer, Service {
             case SHED -> Row.Reason.OVERLOADED;
             case UNAVAILABLE -> Row.Reason.UNAVAILABLE;
             case ALLOWED, REFUSED ->
-                ban == null ? Row.Reason.LIMIT : ban.isOrdered() ? Row.Reason.BLOCKED : Row.Reason.BANNED;
+                ban == null ? Row.Reason.LIMIT : ban.isOperatorBlock() ? Row.Reason.BLOCKED : Row.Reason.BANNED;
         };
     }
 
-    /** Of the longest limit, which is the quota. A node's own part of it says nothing of the whole. */
+    /**
+     * The share that is used of the longest limit, which is the caller's quota. It is zero in an outage, since a node's
+     * own part says nothing of the whole.
+     */
     private static double usedShareIn(Verdict verdict) {
         List<LimitBucket> limits = verdict.limits();
         if (verdict.readings().isEmpty()
@@ -119,27 +122,27 @@ public final class Insight implements Observer, Service {
                     ? i
                     : longest;
         }
-        CounterLevel gauge = verdict.readings().get(longest).gauge();
-        // In whole thousandths, so that few decisions change who is the fullest.
-        return gauge.size() == 0 ? 0 : Math.floor(1000.0 * (double) gauge.used() / (double) gauge.size()) / 1000;
+        CounterLevel level = verdict.readings().get(longest).level();
+        // The share is rounded to thousandths, so that few decisions change the list of the callers who have used most.
+        return level.size() == 0 ? 0 : Math.floor(1000.0 * (double) level.used() / (double) level.size()) / 1000;
     }
 
     private void publishAll() {
-        byRule.keySet().forEach(this::shelve);
-        shelf.share();
+        byRule.keySet().forEach(this::saveToHistory);
+        history.share();
     }
 
-    private synchronized void shelve(String rule) {
+    private synchronized void saveToHistory(String rule) {
         RuleTraffic traffic = byRule.get(rule);
         if (traffic != null) {
-            traffic.publish((step, summary) -> shelf.put(rule, step, summary));
+            traffic.publish((step, summary) -> history.put(rule, step, summary));
         }
     }
 
     /** Reads all nodes' summaries, and this node's as of now. It blocks. */
     public Window window(String rule, Duration length) {
-        shelve(rule);
-        return shelf.window(rule, length, clock.nowMicros() / 1000);
+        saveToHistory(rule);
+        return history.window(rule, length, clock.nowMicros() / 1000);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.insight;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.store.ObservedCaller;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayDeque;
@@ -17,11 +18,20 @@ final class RuleTraffic {
 
     private final MicroClock clock;
     private final IntSupplier capacities;
-    // Guarded by this.
+
+    @GuardedBy("this")
     private @Nullable Traffic minute;
+
+    @GuardedBy("this")
     private int capacity;
+
+    @GuardedBy("this")
     private long nextMinuteMillis;
-    private boolean hasNews;
+
+    @GuardedBy("this")
+    private boolean hasChanged;
+
+    @GuardedBy("this")
     private final Deque<Traffic> ended = new ArrayDeque<>(2);
     // The minutes of this hour that have ended. Only the publisher uses it.
     private @Nullable Traffic hour;
@@ -42,6 +52,7 @@ final class RuleTraffic {
         minuteAt(nowMillis).amend(caller, deltaUnits, nowMillis, capacity);
     }
 
+    @GuardedBy("this")
     private Traffic minuteAt(long nowMillis) {
         endMinuteIfOver(nowMillis);
         if (minute == null) {
@@ -50,10 +61,11 @@ final class RuleTraffic {
             nextMinuteMillis = minute.startMillis + Step.MINUTE.millis;
             capacity = capacities.getAsInt();
         }
-        hasNews = true;
+        hasChanged = true;
         return minute;
     }
 
+    @GuardedBy("this")
     private void endMinuteIfOver(long nowMillis) {
         if (minute != null && nowMillis >= nextMinuteMillis) {
             Traffic over = ended.size() == MAX_ENDED ? ended.removeLast().add(minute) : minute;
@@ -72,8 +84,8 @@ final class RuleTraffic {
             endMinuteIfOver(nowMillis);
             over = List.copyOf(ended);
             ended.clear();
-            running = minute != null && hasNews ? minute.copy() : null;
-            hasNews = false;
+            running = minute != null && hasChanged ? minute.copy() : null;
+            hasChanged = false;
             rows = Math.min(capacity, Insight.STORED_ROWS);
         }
         for (Traffic each : over) {

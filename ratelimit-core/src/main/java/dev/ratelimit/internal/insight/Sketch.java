@@ -68,19 +68,22 @@ final class Sketch {
         return row;
     }
 
-    private double claimToStay(Row row) {
+    private double priorityOf(Row row) {
         return (double) measure.applyAsLong(row) * row.favour + row.slack;
     }
 
-    /** To about so many. The cut is found from a sample, since decisions wait meanwhile. */
+    /**
+     * Drops rows until about {@code wanted} are left. The cut-off is estimated from a sample, since decisions wait
+     * meanwhile.
+     */
     private void thin(int wanted) {
         double[] sample = new double[Math.min(rows.size(), QUANTILE_SAMPLES)];
         Iterator<Row> all = rows.values().iterator();
         // The map's order is that of the hashes' low bits, which say nothing of a favour.
-        Arrays.setAll(sample, i -> claimToStay(all.next()));
+        Arrays.setAll(sample, i -> priorityOf(all.next()));
         Arrays.sort(sample);
         double cut = sample[(int) ((long) (sample.length - 1) * (rows.size() - wanted) / rows.size())];
-        rows.values().removeIf(row -> claimToStay(row) <= cut);
+        rows.values().removeIf(row -> priorityOf(row) <= cut);
         threshold = Math.max(threshold, cut);
     }
 

@@ -68,7 +68,7 @@ public final class SummaryHistory {
         }
     }
 
-    /** What the store doesn't take is sent with the next. */
+    /** Copies the changed summaries to the store. Those that the store doesn't take are sent again next time. */
     void share() {
         try {
             share(List.copyOf(unshared));
@@ -81,7 +81,7 @@ public final class SummaryHistory {
         }
     }
 
-    /** One at a time, so that an older summary never lands after a newer. */
+    /** Only one thread writes at a time, so that an older summary never lands after a newer one. */
     private void share(List<SummaryStore.Slot> slots) {
         for (int from = 0; from < slots.size(); from += ITEMS_AT_ONCE) {
             List<SummaryStore.Slot> some = slots.subList(from, Math.min(slots.size(), from + ITEMS_AT_ONCE));

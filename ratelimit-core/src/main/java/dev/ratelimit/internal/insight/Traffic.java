@@ -16,14 +16,14 @@ import org.jspecify.annotations.Nullable;
 /** The summary of one rule's traffic in one minute or hour: exact totals, and sketches of its callers. Summaries add up. */
 final class Traffic {
 
-    static final int MOST_FULLEST = 100;
+    static final int MAX_TOP_USAGE = 100;
     private static final int VERSION = 1;
 
     final long startMillis;
     final Row totals = new Row("", () -> null, "");
     final Sketch byRequests = new Sketch(Row::requests);
     final Sketch byRefusals = new Sketch(row -> row.refused);
-    final TopUsage fullest = new TopUsage();
+    final TopUsage topUsage = new TopUsage();
     // Null while every request has cost one unit.
     private @Nullable Sketch ownByUnits;
 
@@ -64,7 +64,7 @@ final class Traffic {
             row.count(false, cost, nowMillis);
             row.add(new Row.Refusals((int) (startMillis / 60_000), refusal, 1));
         }
-        fullest.note(caller.digest(), caller.name(), usedShare, Math.min(MOST_FULLEST, capacity / 2));
+        topUsage.note(caller.digest(), caller.name(), usedShare, Math.min(MAX_TOP_USAGE, capacity / 2));
     }
 
     void amend(ObservedCaller caller, long deltaUnits, long nowMillis, int capacity) {
@@ -86,7 +86,9 @@ final class Traffic {
         }
         byRequests.add(other.byRequests);
         byRefusals.add(other.byRefusals);
-        other.fullest.shares().forEach(share -> fullest.note(share.digest(), share.name(), share.used(), MOST_FULLEST));
+        other.topUsage
+                .shares()
+                .forEach(share -> topUsage.note(share.digest(), share.name(), share.used(), MAX_TOP_USAGE));
         return this;
     }
 
@@ -98,7 +100,7 @@ final class Traffic {
         byRequests.shrinkTo(rows);
         byUnits().shrinkTo(rows);
         byRefusals.shrinkTo(rows);
-        fullest.shrinkTo(Math.min(MOST_FULLEST, rows));
+        topUsage.shrinkTo(Math.min(MAX_TOP_USAGE, rows));
         return this;
     }
 
@@ -111,7 +113,7 @@ final class Traffic {
             totals.writeTo(out);
             byRequests.writeTo(out);
             byRefusals.writeTo(out);
-            fullest.writeTo(out);
+            topUsage.writeTo(out);
             out.writeBoolean(ownByUnits != null);
             if (ownByUnits != null) {
                 ownByUnits.writeTo(out);
@@ -133,7 +135,7 @@ final class Traffic {
             traffic.totals.add(Row.readFrom(in));
             traffic.byRequests.readFrom(in);
             traffic.byRefusals.readFrom(in);
-            traffic.fullest.readFrom(in);
+            traffic.topUsage.readFrom(in);
             if (in.readBoolean()) {
                 traffic.ownByUnits = new Sketch(Row::askedUnits);
                 traffic.ownByUnits.readFrom(in);

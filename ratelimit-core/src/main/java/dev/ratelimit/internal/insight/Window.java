@@ -96,7 +96,7 @@ public final class Window {
     public List<TopCaller> top(Order order, int howMany) {
         Traffic all = whole.get();
         if (order == Order.USED) {
-            return all.fullest.shares().stream()
+            return all.topUsage.shares().stream()
                     .sorted(Comparator.comparingDouble(TopUsage.Share::used).reversed())
                     .limit(howMany)
                     .map(share ->
@@ -126,7 +126,7 @@ public final class Window {
                 seen.stream().mapToLong(row -> row.allowed).max().orElse(0),
                 seen.stream().mapToLong(row -> row.refused).max().orElse(0),
                 ofUnits == null ? 0 : ofUnits.units,
-                all.fullest.of(digest),
+                all.topUsage.of(digest),
                 orderedBy.errorOf(digest));
     }
 

@@ -1,24 +1,32 @@
 package dev.ratelimit.internal.lease;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 
-/** One caller's blocks on this node, and the demand that sizes the next. */
+/** One caller's batches on this node, and the demand that sizes the next. */
 final class Lease {
 
-    /** Below this a block saves too little to be worth its inexactness. */
-    private static final long MIN_BLOCK = 8;
+    /** Below this a batch saves too little to be worth its inexactness. */
+    private static final long MIN_BATCH = 8;
 
     private final long lengthMicros;
-    private final Queue<TokenBatch> blocks = new ConcurrentLinkedQueue<>();
+    private final Queue<TokenBatch> batches = new ConcurrentLinkedQueue<>();
     private final AtomicBoolean refilling = new AtomicBoolean();
     // Demand is counted where the store is called anyway, which keeps counters off the fast path.
+    @GuardedBy("this")
     private long windowStartMicros;
+
+    @GuardedBy("this")
     private long demand;
+
+    @GuardedBy("this")
     private long lastWindowDemand;
+
+    @GuardedBy("this")
     private long sharedRemaining;
 
     Lease(long lengthMicros, long nowMicros) {
@@ -31,8 +39,8 @@ final class Lease {
     }
 
     /** Oldest first; at most two. */
-    Queue<TokenBatch> blocks() {
-        return blocks;
+    Queue<TokenBatch> batches() {
+        return batches;
     }
 
     AtomicBoolean refilling() {
@@ -58,11 +66,11 @@ final class Lease {
     }
 
     /**
-     * Half a lease's worth of demand, and at most half of this node's 1/N of what the store has left. Two blocks together
-     * so stay within 1/N, and they shrink to nothing as the budget runs out. Zero if a block isn't worth it.
+     * Half a lease's worth of demand, and at most half of this node's 1/N of what the store has left. Two batches together
+     * so stay within 1/N, and they shrink to nothing as the budget runs out. Zero if a batch isn't worth it.
      */
-    synchronized long nextBlockSize(int nodes, long cost) {
+    synchronized long nextBatchSize(int nodes, long cost) {
         long size = Math.min(Math.max(demand, lastWindowDemand) / 2, sharedRemaining / (2L * nodes));
-        return size >= MIN_BLOCK * Math.max(1, cost) ? size : 0;
+        return size >= MIN_BATCH * Math.max(1, cost) ? size : 0;
     }
 }

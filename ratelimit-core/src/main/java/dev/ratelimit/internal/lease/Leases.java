@@ -25,14 +25,26 @@ import java.util.function.IntSupplier;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** Serves hot callers of rules with a {@code lease} from blocks of tokens that are paid for ahead. */
+/**
+ * Serves the hot callers of a rule with a {@code lease} from batches of tokens that this node has paid the store for
+ * ahead. Such a decision takes no round trip.
+ *
+ * <p>A caller starts at the store, and {@link #heard} measures their demand from its verdicts. Once a batch is worth
+ * it, one is bought in the background, and {@link #answer} takes tokens from it. The next batch is bought when half is
+ * spent. A claim that finds no batch with enough tokens goes to the store as usual. A background thread refunds what is
+ * left of a batch when its time is over.
+ *
+ * <p>A change must keep three things. Every token is paid for before it is spent, so a lease never lets a caller exceed
+ * the limit, and can only refuse early while other nodes hold tokens. No request waits for a purchase. And a lease that
+ * holds tokens must not be evicted, or those tokens would never be refunded.
+ */
 public final class Leases implements Layer, Service {
 
     private static final int CAPACITY = 10_000;
 
     private static final Duration SWEEP_INTERVAL = Duration.ofMillis(100);
 
-    /** Spelled out, because the generated methods cost a leased decision a twentieth of its time. */
+    /** Its methods are written by hand, because the generated ones cost a leased decision a twentieth of its time. */
     private record Key(Budget budget, String caller) {
         @Override
         public int hashCode() {
@@ -63,7 +75,8 @@ public final class Leases implements Layer, Service {
     private final IntSupplier instances;
     private final Cache<Key, Lease> callers =
             Caffeine.newBuilder().maximumSize(CAPACITY).executor(Runnable::run).build();
-    // Those that hold blocks. Kept apart so that the hot path is one plain look-up and eviction can't lose tokens.
+    // The leases that hold batches. They are kept outside the cache, so that the hot path is one plain look-up and
+    // eviction can't lose tokens.
     private final Map<Key, Lease> holding = new ConcurrentHashMap<>();
 
     private final Periodic sweeper;
@@ -83,23 +96,26 @@ public final class Leases implements Layer, Service {
             return null;
         }
         long now = clock.nowMicros();
-        for (TokenBatch block : lease.blocks()) {
-            long left = block.hasExpired(now) ? -1 : block.take(claim.cost());
+        for (TokenBatch batch : lease.batches()) {
+            long left = batch.hasExpired(now) ? -1 : batch.take(claim.cost());
             if (left >= 0) {
-                long half = block.size() / 2;
+                long half = batch.size() / 2;
                 if (left <= half && left + claim.cost() > half) {
-                    lease.noteSpent(block.size(), now);
+                    lease.noteSpent(batch.size(), now);
                     refillSoon(claim, lease);
                 }
-                return leased(claim, block, left);
+                return leased(claim, batch, left);
             }
         }
         return null;
     }
 
-    /** It has its block's stamps, so the store takes amendments. It has what the store had left then, and the block's rest. */
-    private static Verdict leased(Claim claim, TokenBatch block, long left) {
-        List<Reading> paid = block.paid().readings();
+    /**
+     * Makes the verdict for tokens from a batch. It carries the stamps of the purchase, so that the store accepts
+     * refunds. What remains is what the store had left at the purchase, plus the rest of the batch.
+     */
+    private static Verdict leased(Claim claim, TokenBatch batch, long left) {
+        List<Reading> paid = batch.paid().readings();
         List<Reading> readings = paid.size() == 1
                 ? List.of(paid.get(0).withRemaining(paid.get(0).remaining() + left))
                 : paid.stream()
@@ -113,7 +129,7 @@ public final class Leases implements Layer, Service {
         Claim claim = granted.claim();
         Lease lease =
                 granted.source() == Verdict.Source.LEASE ? holding.get(new Key(claim.budget(), claim.caller())) : null;
-        return lease != null && lease.blocks().stream().anyMatch(block -> block.putBack(claim.cost()));
+        return lease != null && lease.batches().stream().anyMatch(batch -> batch.putBack(claim.cost()));
     }
 
     @Override
@@ -132,9 +148,9 @@ public final class Leases implements Layer, Service {
         return verdict;
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // No request waits for a block.
+    @SuppressWarnings("FutureReturnValueIgnored") // No request waits for a batch.
     private void refillSoon(Claim claim, Lease lease) {
-        if (lease.nextBlockSize(instances.getAsInt(), claim.cost()) > 0
+        if (lease.nextBatchSize(instances.getAsInt(), claim.cost()) > 0
                 && lease.refilling().compareAndSet(false, true)) {
             refill(claim, lease)
                     .whenComplete((done, failure) -> lease.refilling().set(false));
@@ -144,10 +160,10 @@ public final class Leases implements Layer, Service {
     private CompletableFuture<?> refill(Claim claim, Lease lease) {
         Key key = new Key(claim.budget(), claim.caller());
         long now = clock.nowMicros();
-        CompletableFuture<?> returned = giveBack(lease, block -> block.hasExpired(now) || block.left() < claim.cost());
-        long size = lease.nextBlockSize(instances.getAsInt(), claim.cost());
-        boolean stocked =
-                lease.blocks().size() > 1 || lease.blocks().stream().anyMatch(block -> block.left() > block.size() / 2);
+        CompletableFuture<?> returned = giveBack(lease, batch -> batch.hasExpired(now) || batch.left() < claim.cost());
+        long size = lease.nextBatchSize(instances.getAsInt(), claim.cost());
+        boolean stocked = lease.batches().size() > 1
+                || lease.batches().stream().anyMatch(batch -> batch.left() > batch.size() / 2);
         if (size == 0 || stocked || closed || (holding.size() >= CAPACITY && !holding.containsKey(key))) {
             return returned;
         }
@@ -160,7 +176,7 @@ public final class Leases implements Layer, Service {
             if (paid.charged()) {
                 holding.compute(key, (same, held) -> {
                     Lease holder = held == null ? lease : held;
-                    holder.blocks().add(new TokenBatch(paid, now + lease.lengthMicros()));
+                    holder.batches().add(new TokenBatch(paid, now + lease.lengthMicros()));
                     return holder;
                 });
             }
@@ -171,18 +187,18 @@ public final class Leases implements Layer, Service {
     private void sweep() {
         long now = clock.nowMicros();
         holding.forEach((key, lease) -> {
-            giveBack(lease, block -> block.hasExpired(now));
-            holding.computeIfPresent(key, (same, held) -> held.blocks().isEmpty() ? null : held);
+            giveBack(lease, batch -> batch.hasExpired(now));
+            holding.computeIfPresent(key, (same, held) -> held.batches().isEmpty() ? null : held);
         });
     }
 
     private CompletableFuture<?> giveBack(Lease lease, Predicate<TokenBatch> done) {
         List<CompletableFuture<?>> refunds = new ArrayList<>();
-        for (TokenBatch block : lease.blocks()) {
-            if (done.test(block) && lease.blocks().remove(block)) {
-                long left = block.close();
+        for (TokenBatch batch : lease.batches()) {
+            if (done.test(batch) && lease.batches().remove(batch)) {
+                long left = batch.close();
                 if (left > 0) {
-                    refunds.add(store.amend(block.paid(), Amendment.by(-left)));
+                    refunds.add(store.amend(batch.paid(), Amendment.by(-left)));
                 }
             }
         }
@@ -194,7 +210,7 @@ public final class Leases implements Layer, Service {
         sweeper.close();
         closed = true;
         holding.values().stream()
-                .map(lease -> giveBack(lease, block -> true))
+                .map(lease -> giveBack(lease, batch -> true))
                 .toList()
                 .forEach(CompletableFuture::join);
     }

@@ -44,7 +44,7 @@ final class TokenBatch {
         return before - units;
     }
 
-    /** Returns false if the block is closed, so that the units must go back to the store. */
+    /** Returns false if the batch is closed, so that the units must go back to the store. */
     boolean putBack(long units) {
         return left.updateAndGet(now -> now < 0 ? now : now + units) >= 0;
     }

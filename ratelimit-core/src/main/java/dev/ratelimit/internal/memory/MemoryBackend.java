@@ -17,18 +17,29 @@ import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps buckets in this JVM. */
+/**
+ * Keeps buckets in this JVM, and runs each command at once on the calling thread. It serves {@code store: memory} and
+ * the local fallback of a shared store.
+ *
+ * <p>Callers are spread over 64 locks. A command takes the locks of all its callers, reads the clock, and has the
+ * {@link Interpreter} run its steps, which makes it atomic. Counts and bans are each in a bounded {@link UsageTable},
+ * and records and counters are in {@link MemoryRecords}.
+ *
+ * <p>A change must take the locks in ascending order, or two commands can deadlock. It must complete a call only after
+ * the locks are free, since that continues the request. And the answers must stay those of Redis and PostgreSQL, which
+ * {@code StoreContractTest} checks.
+ */
 public final class MemoryBackend implements Backend {
-    /** Buckets in use, summed over callers.  */
+    /** The most buckets that are kept, summed over all callers. */
     public static final int DEFAULT_CAPACITY = 100_000;
 
     private final MicroClock clock;
     private final UsageTable counts;
-    // Apart, so that no flood of callers can push out a ban.
+    // Bans have their own table, so that no flood of callers can push one out.
     private final UsageTable bans;
     private final MemoryRecords records;
     private final int capacity;
-    // Monitors, which spin where a lock would park an event loop.
+    // These are monitors, which spin briefly where a ReentrantLock would park an event loop.
     private final Object[] stripes = new Object[Long.SIZE];
 
     public MemoryBackend(MicroClock clock, int capacity) {
@@ -82,7 +93,7 @@ public final class MemoryBackend implements Backend {
         return runLocked(stripeBits, command);
     }
 
-    /** Always in ascending order, so that two commands can't deadlock. */
+    /** Takes the locks in ascending order, so that two commands can't deadlock. */
     private List<Reading> runLocked(long stripeBits, Command command) {
         if (stripeBits != 0) {
             synchronized (stripes[Long.numberOfTrailingZeros(stripeBits)]) {

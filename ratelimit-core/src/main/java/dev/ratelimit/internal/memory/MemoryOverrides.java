@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.memory;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.internal.time.MicroClock;
@@ -17,7 +18,11 @@ public final class MemoryOverrides implements OverrideStore {
     private record Stored(String value, long endsAtMicros) {}
 
     private final MicroClock clock;
+
+    @GuardedBy("this")
     private final Map<String, Stored> stored = new HashMap<>();
+
+    @GuardedBy("this")
     private boolean changed;
 
     public MemoryOverrides(MicroClock clock) {

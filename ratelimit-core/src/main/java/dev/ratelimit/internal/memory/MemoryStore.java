@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 
-/** Decides claims in this JVM: as the only store, or as the backstop of a shared one. */
+/** Decides claims in this JVM: as the only store, or as the local fallback of a shared one. */
 public record MemoryStore(MemoryBackend backend, Verdict.Source source) implements Store {
     public MemoryStore(MicroClock clock, Verdict.Source source) {
         this(new MemoryBackend(clock, MemoryBackend.DEFAULT_CAPACITY), source);
@@ -36,7 +36,7 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
     }
 
     @Override
-    public void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
+    public void acquire(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
         then.accept(decideAlone(claims));
     }
 

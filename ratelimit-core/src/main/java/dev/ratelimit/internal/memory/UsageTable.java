@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.memory;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import java.util.ArrayList;
@@ -20,7 +21,8 @@ final class UsageTable {
     private static final int SWEPT_PER_INSERT = 2;
     // A bucket outlives its use by so much, which covers a clock that steps back and a decision that is under way.
     private static final long MARGIN_MICROS = 60 * Limit.SECOND_MICROS;
-    // A write to the table takes its lock. So a bucket is kept longer than it must be.
+    // Extending a bucket's life takes the table's lock. So the life is made a quarter longer than needed, and most
+    // saves take no lock.
     private static final int SPARE_LIFE_PARTS = 4;
 
     private record Key(String caller, String bucketId) {}
@@ -65,10 +67,17 @@ final class UsageTable {
     private final int capacity;
     private final Runnable onLoss;
     private final Map<Key, Entry> byKey = new ConcurrentHashMap<>();
-    // The rest is guarded by this, as are all writes to the map. Each total has an entry.
+    // Writes to the map also take this lock. A total is removed with its last entry.
+    @GuardedBy("this")
     private final List<Entry> entries = new ArrayList<>();
+
+    @GuardedBy("this")
     private final Map<String, Total> totalsByBucketId = new HashMap<>();
+
+    @GuardedBy("this")
     private final SplittableRandom random = new SplittableRandom(0);
+
+    @GuardedBy("this")
     private long weight;
 
     /** {@code onLoss} is told of each bucket that is dropped for lack of room before it has run out. */
@@ -138,6 +147,7 @@ final class UsageTable {
     }
 
     /** The newcomer is compared too, so it never takes the room of a limit that holds less than its own. */
+    @GuardedBy("this")
     private Entry victimBeside(Entry newcomer, long now) {
         Entry victim = newcomer;
         for (int i = 0; i < COMPARED_PER_EVICTION; i++) {
@@ -150,10 +160,12 @@ final class UsageTable {
         return victim;
     }
 
+    @GuardedBy("this")
     private Entry anyEntry() {
         return entries.get(random.nextInt(entries.size()));
     }
 
+    @GuardedBy("this")
     private void remove(Entry entry) {
         Entry last = entries.get(entries.size() - 1);
         last.index = entry.index;

@@ -1,4 +1,4 @@
-/** The algorithms in Java. Each has a Lua twin of the same name that gives the same answers. Not API. */
+/** The store in this JVM's memory, which is also the local fallback of a shared store. Not API. */
 @NullMarked
 package dev.ratelimit.internal.memory;
 

@@ -11,24 +11,27 @@ import java.util.TreeMap;
 final class Demand {
     private Demand() {}
 
-    /** All there is for a caller who is near their share, else their use and some room. */
-    static long want(GlobalBucket subject, boolean nearShare, long share, long spent, OptionalLong demandPerPeriod) {
+    /**
+     * The share that this region asks for. It is the whole limit if the caller is near their share, and otherwise their
+     * use plus some room.
+     */
+    static long want(GlobalBucket global, boolean nearShare, long share, long spent, OptionalLong demandPerPeriod) {
         if (nearShare) {
-            return subject.whole().count();
+            return global.whole().count();
         }
         if (demandPerPeriod.isEmpty()) {
-            return subject.fixed();
+            return global.fixed();
         }
         // One request in a short interval looks like a great many a day, so the rate alone borrows nothing new.
-        long forRate = Math.min(Math.max(share, subject.fixed()), demandPerPeriod.getAsLong() * 3 / 2);
-        return Math.min(subject.whole().count(), Math.max(forRate, spent + Math.max(subject.floor(), spent / 8)));
+        long forRate = Math.min(Math.max(share, global.fixed()), demandPerPeriod.getAsLong() * 3 / 2);
+        return Math.min(global.whole().count(), Math.max(forRate, spent + Math.max(global.floor(), spent / 8)));
     }
 
     /** Divides this region's surplus among the others by what they lack. A silent region wants its fixed share. */
-    static Map<String, Long> amountsToLend(GlobalBucket subject, Shares shares, Map<String, Long> wants) {
+    static Map<String, Long> amountsToLend(GlobalBucket global, Shares shares, Map<String, Long> wants) {
         Map<String, Long> lacking = new TreeMap<>();
         for (String region : shares.regions()) {
-            long fixed = shares.fixedPart(subject.whole(), region).count();
+            long fixed = shares.fixedPart(global.whole(), region).count();
             lacking.put(region, wants.getOrDefault(region, fixed) - fixed);
         }
         long lacked =

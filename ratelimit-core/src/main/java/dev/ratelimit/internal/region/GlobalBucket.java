@@ -27,7 +27,7 @@ record GlobalBucket(String caller, LimitBucket bucket) {
                         words[1], "", Bucket.Kind.valueOf(words[2]), whole, Long.parseLong(words[7]), zone)));
     }
 
-    String ledgerId() {
+    String loanBookId() {
         return requireNonNull(bucket.share()).id();
     }
 

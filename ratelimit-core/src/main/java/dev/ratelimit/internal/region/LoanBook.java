@@ -8,7 +8,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What one region has lent and borrowed for one subject.
+ * What one region has lent and borrowed for one global bucket.
  *
  * <p>A region lends only from its own fixed share, and sets the units aside before it offers them. It takes them back
  * when the borrower says that they are unspent, or when the loan has lapsed so long ago that nothing spent under it
@@ -21,7 +21,7 @@ final class LoanBook {
     /** The most that the regions' clocks may differ. */
     static final long MAX_SKEW_MICROS = 10 * Limit.SECOND_MICROS;
 
-    private final GlobalBucket subject;
+    private final GlobalBucket global;
     private final long now;
     private final long termMicros;
     private final long asked;
@@ -30,8 +30,8 @@ final class LoanBook {
     private final OptionalLong demandPerPeriod;
     private Map<String, Long> targets = Map.of();
 
-    LoanBook(GlobalBucket subject, RegionStore.Page page, long termMicros) {
-        this.subject = subject;
+    LoanBook(GlobalBucket global, RegionStore.Page page, long termMicros) {
+        this.global = global;
         this.now = page.nowMicros();
         this.termMicros = termMicros;
         this.asked = page.asked();
@@ -41,20 +41,20 @@ final class LoanBook {
         this.demandPerPeriod = page.version() == 0
                 ? OptionalLong.empty()
                 : OptionalLong.of(
-                        GlobalBucket.scale(units, subject.whole().periodMicros(), micros, RoundingMode.CEILING));
+                        GlobalBucket.scale(units, global.whole().periodMicros(), micros, RoundingMode.CEILING));
         this.offers = Loan.parse(body[2]);
         this.loans = Loan.parse(body[3]);
         offers.values().removeIf(offer -> now >= forgottenAt(offer) + MAX_SKEW_MICROS);
         loans.values().removeIf(loan -> now >= forgottenAt(loan));
     }
 
-    /** Empty for a new ledger, which has counted nothing yet. */
+    /** Empty for a new loan book, which has counted nothing yet. */
     OptionalLong demandPerPeriod() {
         return demandPerPeriod;
     }
 
     private long forgottenAt(Loan loan) {
-        return loan.untilMicros() + subject.horizonMicros();
+        return loan.untilMicros() + global.horizonMicros();
     }
 
     /** Takes in what another region has reported, however long ago. */
@@ -77,20 +77,20 @@ final class LoanBook {
 
     /** Gives back and lends as much as is unspent, now that the lower share is in force. */
     void commit(long spent) {
-        long free = Math.max(0, subject.fixed() - held(offers) + held(loans) - Math.max(spent, share()));
+        long free = Math.max(0, global.fixed() - held(offers) + held(loans) - Math.max(spent, share()));
         for (Map.Entry<String, Loan> entry : loans.entrySet()) {
             Loan loan = entry.getValue();
             long returned = Math.min(free, loan.held() - loan.amount());
             entry.setValue(loan.holding(loan.held() - returned));
             free -= returned;
         }
-        free = Math.min(free, subject.fixed() - held(offers) - own());
+        free = Math.min(free, global.fixed() - held(offers) - own());
         for (Map.Entry<String, Long> target : targets.entrySet()) {
             Loan offer = offers.getOrDefault(target.getKey(), Loan.NONE);
             long added = Math.min(free, Math.max(0, target.getValue() - offer.held()));
             free -= added;
             long amount = Math.min(target.getValue(), offer.held() + added);
-            // Times serve as versions, so that they go on growing after a ledger has expired.
+            // Times serve as versions, so that they go on growing after a loan book has expired.
             long version = Math.max(offer.version() + 1, now);
             long raised = amount > offer.amount() ? version : offer.raisedVersion();
             long until = amount > 0 ? Math.max(offer.untilMicros(), now + termMicros) : offer.untilMicros();
@@ -105,7 +105,7 @@ final class LoanBook {
 
     private long own() {
         long aimedAt = targets.values().stream().mapToLong(Long::longValue).sum();
-        return subject.fixed() - Math.max(held(offers), aimedAt);
+        return global.fixed() - Math.max(held(offers), aimedAt);
     }
 
     private Stream<Loan> usableLoans() {
@@ -118,26 +118,26 @@ final class LoanBook {
 
     RegionStore.Terms terms() {
         return new RegionStore.Terms(
-                subject.limitAt(own()),
-                subject.limitAt(share()),
+                global.limitAt(own()),
+                global.limitAt(share()),
                 usableLoans().mapToLong(Loan::untilMicros).min().orElse(0));
     }
 
-    /** The same, with the end of the loans counted from the reading of the ledger. */
+    /** The same, with the end of the loans counted from the reading of the loan book. */
     RegionStore.Terms termsFromNow() {
         RegionStore.Terms terms = terms();
         return new RegionStore.Terms(terms.own(), terms.lent(), terms.loansEndMicros() - now);
     }
 
-    /** Once the ledger is gone the fixed share applies, so it must outlive all that it records. */
+    /** Once the loan book is gone the fixed share applies, so it must outlive all that it records. */
     long lifeMicros() {
         return Stream.concat(offers.values().stream(), loans.values().stream())
                 .mapToLong(loan -> forgottenAt(loan) + MAX_SKEW_MICROS - now)
                 .reduce(termMicros, Math::max);
     }
 
-    RegionReport position(long want) {
-        boolean open = want > subject.fixed()
+    RegionReport regionReport(long want) {
+        boolean open = want > global.fixed()
                 || usableLoans().findAny().isPresent()
                 || offers.values().stream().anyMatch(offer -> offer.amount() > 0);
         return new RegionReport(open, want, offers, loans);

@@ -46,7 +46,7 @@ public final class MovingShares implements Layer, Service {
     @Override
     public void start() {
         nominations.every(interval.dividedBy(NOMINATIONS_PER_INTERVAL));
-        rounds.every(interval).nudge();
+        rounds.every(interval).runSoon();
     }
 
     /** Runs a round now, whoever's turn it is. */
@@ -56,9 +56,9 @@ public final class MovingShares implements Layer, Service {
     }
 
     private void nominate() {
-        List<String> subjects = watcher.drain();
-        if (!subjects.isEmpty()) {
-            store.nominate(subjects, interval.multipliedBy(NOMINATION_LIFE_INTERVALS), Rebalancer.MAX_TRACKED);
+        List<String> globals = watcher.drain();
+        if (!globals.isEmpty()) {
+            store.nominate(globals, interval.multipliedBy(NOMINATION_LIFE_INTERVALS), Rebalancer.MAX_TRACKED);
         }
     }
 
@@ -92,7 +92,7 @@ public final class MovingShares implements Layer, Service {
         return watcher.heard(verdict);
     }
 
-    /** What health shows of it. */
+    /** The details for the health endpoint. */
     public Map<String, Object> details() {
         Map<String, Object> details = new LinkedHashMap<>();
         details.put("sharesStale", isStale());

@@ -20,10 +20,13 @@ import java.util.concurrent.TimeUnit;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 
-/** One round: reads the reports, steps each tracked ledger, and reports. It keeps nothing, so any node may run it. */
+/**
+ * Runs one round: it reads the reports, updates each tracked loan book, and posts this region's report. It keeps no
+ * state, so any node may run it.
+ */
 public record Rebalancer(
         Shares shares, ZoneId zone, Duration interval, Backend backend, RegionStore store, Coordinator coordinator) {
-    /** The subjects that one region may have tracked on its own account. */
+    /** The global buckets that one region may have tracked on its own account. */
     public static final int MAX_TRACKED = 1_000;
 
     /** A report counts as fresh for this many intervals. */
@@ -35,9 +38,9 @@ public record Rebalancer(
     private static final Duration STEP_TIMEOUT = Duration.ofSeconds(2);
     private static final Duration REPORT_LIFE = Duration.ofDays(1);
 
-    private record Report(boolean fresh, Map<String, RegionReport> positions) {}
+    private record Report(boolean fresh, Map<String, RegionReport> byBucket) {}
 
-    private record Outcome(RegionReport position, RegionStore.Terms terms) {}
+    private record Outcome(RegionReport regionReport, RegionStore.Terms terms) {}
 
     Summary round(Set<String> nominated) {
         Map<String, Report> reports = new TreeMap<>();
@@ -46,9 +49,9 @@ public record Rebalancer(
             boolean fresh = posting.age().compareTo(interval.multipliedBy(FRESH_INTERVALS)) <= 0;
             String weights = posting.text().lines().findFirst().orElse("");
             if (weights.equals(shares.toString())) {
-                Map<String, RegionReport> positions =
+                Map<String, RegionReport> byBucket =
                         RegionReport.parseAll(posting.text().lines().skip(1));
-                reports.put(region, new Report(fresh, positions));
+                reports.put(region, new Report(fresh, byBucket));
             } else if (fresh) {
                 disagreeing.put(region, weights);
             }
@@ -56,9 +59,9 @@ public record Rebalancer(
         Map<String, Outcome> outcomes = stepAll(tracked(nominated, reports), nominated, reports);
         StringJoiner report = new StringJoiner("\n").add(shares.toString());
         Map<String, RegionStore.Terms> terms = new HashMap<>();
-        outcomes.forEach((subject, outcome) -> {
-            report.add(outcome.position().line(subject));
-            terms.put(subject, outcome.terms());
+        outcomes.forEach((global, outcome) -> {
+            report.add(outcome.regionReport().line(global));
+            terms.put(global, outcome.terms());
         });
         coordinator.post(shares.home(), report.toString(), REPORT_LIFE);
         List<String> silent = shares.regions().stream()
@@ -68,14 +71,17 @@ public record Rebalancer(
         return new Summary(silent, disagreeing, terms);
     }
 
-    /** Those already tracked come first, so that a crowd of new callers can't push out a running loan. */
+    /**
+     * Lists the global buckets for this round. The ones that are tracked already come first, so that a crowd of new
+     * callers can't push out a running loan.
+     */
     private List<String> tracked(Set<String> nominated, Map<String, Report> reports) {
         Set<String> tracked = new LinkedHashSet<>();
         reports.values().stream()
                 .filter(Report::fresh)
-                .forEach(report -> report.positions().forEach((subject, position) -> {
-                    if (position.open()) {
-                        tracked.add(subject);
+                .forEach(report -> report.byBucket().forEach((global, regionReport) -> {
+                    if (regionReport.open()) {
+                        tracked.add(global);
                     }
                 }));
         tracked.addAll(nominated);
@@ -84,18 +90,18 @@ public record Rebalancer(
                 .toList();
     }
 
-    private Map<String, Outcome> stepAll(List<String> subjects, Set<String> nominated, Map<String, Report> reports) {
+    private Map<String, Outcome> stepAll(List<String> globals, Set<String> nominated, Map<String, Report> reports) {
         Map<String, Outcome> outcomes = new LinkedHashMap<>();
-        for (int from = 0; from < subjects.size(); from += STEPS_AT_ONCE) {
+        for (int from = 0; from < globals.size(); from += STEPS_AT_ONCE) {
             Map<String, CompletableFuture<Outcome>> steps = new LinkedHashMap<>();
-            for (String subject : subjects.subList(from, Math.min(subjects.size(), from + STEPS_AT_ONCE))) {
+            for (String global : globals.subList(from, Math.min(globals.size(), from + STEPS_AT_ONCE))) {
                 CompletableFuture<Outcome> step =
-                        step(GlobalBucket.parse(subject, shares, zone), nominated.contains(subject), reports);
-                steps.put(subject, step.orTimeout(STEP_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS));
+                        step(GlobalBucket.parse(global, shares, zone), nominated.contains(global), reports);
+                steps.put(global, step.orTimeout(STEP_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS));
             }
-            steps.forEach((subject, step) -> {
+            steps.forEach((global, step) -> {
                 try {
-                    outcomes.put(subject, step.join());
+                    outcomes.put(global, step.join());
                 } catch (CompletionException e) {
                     LOG.debug("A ledger is left as it is until the next round", e);
                 }
@@ -104,33 +110,33 @@ public record Rebalancer(
         return outcomes;
     }
 
-    private CompletableFuture<Outcome> step(GlobalBucket subject, boolean nearShare, Map<String, Report> reports) {
-        return store.read(subject.caller(), subject.ledgerId())
-                .thenCompose(page -> touch(subject).thenCompose(before -> {
-                    LoanBook ledger = new LoanBook(subject, page, MicroClock.micros(interval) * TERM_INTERVALS);
-                    long spent = subject.spent(before, page.nowMicros());
-                    long want = Demand.want(subject, nearShare, before.count(), spent, ledger.demandPerPeriod());
-                    Map<String, Long> wants = hear(ledger, subject, reports);
+    private CompletableFuture<Outcome> step(GlobalBucket global, boolean nearShare, Map<String, Report> reports) {
+        return store.read(global.caller(), global.loanBookId())
+                .thenCompose(page -> touch(global).thenCompose(before -> {
+                    LoanBook loanBook = new LoanBook(global, page, MicroClock.micros(interval) * TERM_INTERVALS);
+                    long spent = global.spent(before, page.nowMicros());
+                    long want = Demand.want(global, nearShare, before.count(), spent, loanBook.demandPerPeriod());
+                    Map<String, Long> wants = hear(loanBook, global, reports);
                     wants.put(shares.home(), want);
-                    ledger.aim(Demand.amountsToLend(subject, shares, wants));
-                    return write(subject, ledger, page.version())
-                            .thenCompose(version -> touch(subject).thenCompose(after -> {
-                                ledger.commit(subject.spent(after, page.nowMicros()));
-                                return write(subject, ledger, version);
+                    loanBook.aim(Demand.amountsToLend(global, shares, wants));
+                    return write(global, loanBook, page.version())
+                            .thenCompose(version -> touch(global).thenCompose(after -> {
+                                loanBook.commit(global.spent(after, page.nowMicros()));
+                                return write(global, loanBook, version);
                             }))
-                            .thenApply(version -> new Outcome(ledger.position(want), ledger.termsFromNow()));
+                            .thenApply(version -> new Outcome(loanBook.regionReport(want), loanBook.termsFromNow()));
                 }));
     }
 
     /** Returns the other regions' fresh wants. */
-    private Map<String, Long> hear(LoanBook ledger, GlobalBucket subject, Map<String, Report> reports) {
+    private Map<String, Long> hear(LoanBook loanBook, GlobalBucket global, Map<String, Report> reports) {
         Map<String, Long> wants = new HashMap<>();
-        String name = subject.toString();
+        String name = global.toString();
         String home = shares.home();
         reports.forEach((region, report) -> {
-            RegionReport theirs = report.positions().get(name);
+            RegionReport theirs = report.byBucket().get(name);
             if (theirs != null && !region.equals(home)) {
-                ledger.hear(region, theirs.offers().get(home), theirs.loans().get(home));
+                loanBook.hear(region, theirs.offers().get(home), theirs.loans().get(home));
                 if (report.fresh()) {
                     wants.put(region, theirs.want());
                 }
@@ -139,13 +145,18 @@ public record Rebalancer(
         return wants;
     }
 
-    private CompletableFuture<Reading> touch(GlobalBucket subject) {
-        return backend.submit(Command.on(Command.Op.TOUCH, subject.caller(), List.of(subject.bucket()), 0))
+    private CompletableFuture<Reading> touch(GlobalBucket global) {
+        return backend.submit(Command.on(Command.Op.TOUCH, global.caller(), List.of(global.bucket()), 0))
                 .thenApply(readings -> readings.get(0));
     }
 
-    private CompletableFuture<Long> write(GlobalBucket subject, LoanBook ledger, long version) {
+    private CompletableFuture<Long> write(GlobalBucket global, LoanBook loanBook, long version) {
         return store.write(
-                subject.caller(), subject.ledgerId(), version, ledger.terms(), ledger.body(), ledger.lifeMicros());
+                global.caller(),
+                global.loanBookId(),
+                version,
+                loanBook.terms(),
+                loanBook.body(),
+                loanBook.lifeMicros());
     }
 }

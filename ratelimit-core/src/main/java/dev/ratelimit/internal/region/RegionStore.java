@@ -10,9 +10,9 @@ import org.jspecify.annotations.Nullable;
 /** What the nodes of one region keep in their own Redis in order to move shares. */
 public interface RegionStore {
     /**
-     * One caller's ledger. Version zero means that there is none.
+     * One caller's loan book. Version zero means that there is none.
      *
-     * @param asked the units requested since the ledger was opened
+     * @param asked the units requested since the loan book was opened
      */
     record Page(long nowMicros, long asked, long version, String body) {}
 
@@ -21,11 +21,11 @@ public interface RegionStore {
 
     CompletableFuture<Page> read(String caller, String id);
 
-    /** Gives the new version, or fails if the ledger is no longer at the given one. */
+    /** Gives the new version, or fails if the loan book is no longer at the given one. */
     CompletableFuture<Long> write(String caller, String id, long version, Terms terms, String body, long lifeMicros);
 
     /** Lists callers as near their share, while there is room. */
-    void nominate(Collection<String> subjects, Duration life, int capacity);
+    void nominate(Collection<String> globals, Duration life, int capacity);
 
     /** The nominations, for the first node to ask in an interval; null for the others. */
     @Nullable

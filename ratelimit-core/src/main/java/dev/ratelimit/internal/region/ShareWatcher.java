@@ -17,7 +17,7 @@ public final class ShareWatcher implements Layer {
     private static final int NEAR_PERCENT_LEFT = 30;
     private static final int INTERVALS_TO_MOVE = 4;
 
-    private record Key(String caller, String ledgerId) {}
+    private record Key(String caller, String loanBookId) {}
 
     private final long timeToMoveMicros;
     private final Map<Key, LimitBucket> near = new ConcurrentHashMap<>();
@@ -33,7 +33,7 @@ public final class ShareWatcher implements Layer {
         for (int i = 0; i < limits.size() && !verdict.readings().isEmpty(); i++) {
             note(verdict.claim().caller(), limits.get(i), verdict.readings().get(i));
         }
-        return verdict.status() == Verdict.Status.NEVER_FITS ? withHope(verdict) : verdict;
+        return verdict.status() == Verdict.Status.NEVER_FITS ? asRetryable(verdict) : verdict;
     }
 
     private void note(String caller, LimitBucket bucket, Reading reading) {
@@ -54,7 +54,7 @@ public final class ShareWatcher implements Layer {
     }
 
     /** A cost above the present share, but within the whole limit, may fit once shares have moved. */
-    private Verdict withHope(Verdict verdict) {
+    private Verdict asRetryable(Verdict verdict) {
 
         List<Reading> readings = new ArrayList<>(verdict.readings());
         for (int i = 0; i < verdict.limits().size(); i++) {
@@ -69,13 +69,13 @@ public final class ShareWatcher implements Layer {
         return Verdict.of(verdict.claim(), readings, verdict.source(), false);
     }
 
-    /** The subjects noted since the last call. */
+    /** The global buckets noted since the last call. */
     List<String> drain() {
-        List<String> subjects = new ArrayList<>();
+        List<String> globals = new ArrayList<>();
         near.forEach((key, bucket) -> {
             near.remove(key);
-            subjects.add(new GlobalBucket(key.caller(), bucket).toString());
+            globals.add(new GlobalBucket(key.caller(), bucket).toString());
         });
-        return subjects;
+        return globals;
     }
 }

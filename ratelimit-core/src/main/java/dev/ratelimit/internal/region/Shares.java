@@ -53,7 +53,10 @@ public record Shares(String home, Map<String, BigInteger> weights) {
         return whole.withSize(part.count(), part.burst());
     }
 
-    /** The same, with a ledger. Another limit or other weights get another ledger, as the old sums don't hold. */
+    /**
+     * As {@link #fixedBucket}, for a share that can move. Another limit or other weights get another loan book, since
+     * the old one's sums don't hold for them.
+     */
     public LimitBucket movingBucket(LimitBucket whole) {
         Limit limit = whole.limit();
         String id =

@@ -13,7 +13,7 @@ import java.util.TreeMap;
  *
  * @param silent the regions with no fresh report
  * @param disagreeing the weights of each region that has others than ours
- * @param terms by subject, with the end of the loans counted from the round
+ * @param terms by global bucket, with the end of the loans counted from the round
  */
 record Summary(List<String> silent, Map<String, String> disagreeing, Map<String, RegionStore.Terms> terms) {
     static Summary parse(String text) {
@@ -44,7 +44,7 @@ record Summary(List<String> silent, Map<String, String> disagreeing, Map<String,
         StringJoiner lines = new StringJoiner("\n").add("summary");
         silent.forEach(region -> lines.add("silent;" + region));
         disagreeing.forEach((region, weights) -> lines.add("disagreeing;" + region + ";" + weights));
-        terms.forEach((subject, share) -> lines.add("share;" + subject + ";"
+        terms.forEach((global, share) -> lines.add("share;" + global + ";"
                 + share.own().count() + ";" + share.own().burst() + ";"
                 + share.lent().count() + ";" + share.lent().burst() + ";" + share.loansEndMicros()));
         return lines.toString();

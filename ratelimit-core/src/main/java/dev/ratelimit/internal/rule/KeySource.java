@@ -87,7 +87,7 @@ public record KeySource(Type type, String name, boolean lower, String tag) {
         return type == Type.USER || type == Type.CLAIM;
     }
 
-    /** Whether it may be. */
+    /** Whether the value may depend on Spring Security having run. A bean may read the login. */
     public boolean needsSecurity() {
         return isOfTheLogin() || type == Type.BEAN;
     }

@@ -3,16 +3,21 @@ package dev.ratelimit.internal.rule;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 
-/** Watches for a value that single calls may well lack, and warns if it never comes. The first that comes ends the watch. */
+/**
+ * Warns if a value never comes. A single call may well lack the value, so the first call that has it ends the watch for
+ * good.
+ */
 public final class MissingValueWarning {
-    /** So many calls without it, and none with it, are no chance. */
+    /**
+     * If this many calls lack the value and none has had it, the cause is most likely a mistake in the configuration.
+     */
     public static final int CALLS = 20;
 
     private final Warnings warnings;
     private final String subject;
     private final String kind;
     private final AtomicInteger misses = new AtomicInteger();
-    private volatile boolean dispelled;
+    private volatile boolean seenValue;
 
     public MissingValueWarning(Warnings warnings, String subject, String kind) {
         this.warnings = warnings;
@@ -20,23 +25,23 @@ public final class MissingValueWarning {
         this.kind = kind;
     }
 
-    public boolean isDispelled() {
-        return dispelled;
+    public boolean hasSeenValue() {
+        return seenValue;
     }
 
     public void dispel() {
-        if (!dispelled) {
+        if (!seenValue) {
             synchronized (this) {
-                dispelled = true;
+                seenValue = true;
                 warnings.withdraw(subject, kind);
             }
         }
     }
 
     public void missed(Supplier<String> warning) {
-        if (!dispelled && misses.incrementAndGet() == CALLS) {
+        if (!seenValue && misses.incrementAndGet() == CALLS) {
             synchronized (this) {
-                if (!dispelled) {
+                if (!seenValue) {
                     warnings.raise(subject, kind, warning);
                 }
             }

@@ -8,7 +8,10 @@ import java.util.function.Supplier;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 
-/** What has no effect, or not the intended one. Each is logged once, and is listed for as long as it stands. */
+/**
+ * Warnings about settings that have no effect, or not the intended one. Each is logged once, and is listed for as long
+ * as it applies.
+ */
 public final class Warnings {
     private static final Log LOG = LogFactory.getLog(Warnings.class);
     private static final int CAPACITY = 200;
@@ -39,7 +42,7 @@ public final class Warnings {
         standing.remove(new Key(subject, kind));
     }
 
-    /** Makes these all that stands of the subject. Only the new ones are logged. */
+    /** Replaces all warnings about the subject with these. Only the new ones are logged. */
     public void replace(String subject, Collection<String> texts) {
         standing.keySet().removeIf(key -> key.subject().equals(subject) && !texts.contains(key.kind()));
         if (standing.size() <= CAPACITY) {

@@ -7,7 +7,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An operator's word on one caller under all rules.
+ * An operator's block or exemption of one caller, which applies under all rules.
  *
  * @param endsAtMicros on the interval clock, or null if it stands
  */
@@ -38,7 +38,7 @@ public record AccessEntry(
         }
     }
 
-    /** Whether it ends no earlier than that. Null stands for never. */
+    /** Whether the entry ends no earlier than the given time. A null time means never. */
     boolean lastsUntil(@Nullable Long micros) {
         return endsAtMicros == null || (micros != null && endsAtMicros >= micros);
     }

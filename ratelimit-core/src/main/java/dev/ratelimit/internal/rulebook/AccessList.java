@@ -25,10 +25,13 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Finds the operator's order, if any, that holds for a call, and makes the claim that carries it out. */
+/**
+ * Holds an operator's blocks and exemptions. It finds the entry that applies to a call, and makes the claim that
+ * carries it out.
+ */
 public final class AccessList {
 
-    // What a block that has no end tells its caller.
+    // The retry time that a caller is told if their block has no end.
     private static final long STANDING_RETRY_MICROS = 3600 * Limit.SECOND_MICROS;
 
     /** Gives the network of so many bits that an address is in, spelled as a range. */
@@ -37,7 +40,7 @@ public final class AccessList {
         String of(String address, int prefixBits);
     }
 
-    /** {@code byDigest} has the one that wins for each caller. */
+    /** {@code byDigest} has the entry that wins for each caller. */
     private record InForce(
             List<AccessEntry> all,
             Map<String, AccessEntry> byDigest,
@@ -63,27 +66,30 @@ public final class AccessList {
         this.clock = clock;
     }
 
-    void replace(List<AccessEntry> orders) {
+    void replace(List<AccessEntry> entries) {
         List<AccessEntry.Shape> shapes =
-                orders.stream().flatMap(this::shapesOf).distinct().toList();
-        // So that they go along to other threads.
+                entries.stream().flatMap(this::shapesOf).distinct().toList();
+        // The rulebook lists the key sources that are copied when a caller goes along to another thread.
         shapes.forEach(shape -> rulebook.addKey(new KeyPart(shape.sources())));
         inForce = new InForce(
-                orders,
-                orders.stream()
-                        .collect(Collectors.toUnmodifiableMap(AccessEntry::digest, order -> order, AccessList::winner)),
+                entries,
+                entries.stream()
+                        .collect(Collectors.toUnmodifiableMap(AccessEntry::digest, entry -> entry, AccessList::winner)),
                 shapes,
-                orders.stream()
-                        .filter(order -> order.action() == AccessEntry.Action.BLOCK)
+                entries.stream()
+                        .filter(entry -> entry.action() == AccessEntry.Action.BLOCK)
                         .flatMap(this::shapesOf)
                         .anyMatch(AccessEntry.Shape::needsSecurity),
-                orders.stream().anyMatch(order -> order.shape().equals(AccessEntry.Shape.UNKNOWN)));
+                entries.stream().anyMatch(entry -> entry.shape().equals(AccessEntry.Shape.UNKNOWN)));
     }
 
-    /** A digest alone may be of any source that a key has. Those that take work to read are compared only where a rule reads them. */
-    private Stream<AccessEntry.Shape> shapesOf(AccessEntry order) {
-        return !order.shape().equals(AccessEntry.Shape.UNKNOWN)
-                ? Stream.of(order.shape())
+    /**
+     * An entry that has only a digest may be of any key source. Only the sources that are cheap to read are tried for
+     * every call, and the others are compared where a rule reads them anyway.
+     */
+    private Stream<AccessEntry.Shape> shapesOf(AccessEntry entry) {
+        return !entry.shape().equals(AccessEntry.Shape.UNKNOWN)
+                ? Stream.of(entry.shape())
                 : rulebook.keySources().stream()
                         .filter(source -> source.isOfTheLogin()
                                 || source.type() == KeySource.Type.HEADER
@@ -99,7 +105,7 @@ public final class AccessList {
         return inForce.all();
     }
 
-    /** Whether an order names its caller only by a digest or by a key from code. */
+    /** Whether an entry names its caller only by a digest or by a key from code. */
     boolean hasUnknownShape() {
         return inForce.hasUnknownShape();
     }
@@ -118,7 +124,7 @@ public final class AccessList {
     }
 
     /**
-     * A block wins over an exemption, and a longer order over a shorter one.
+     * A block wins over an exemption, and a longer entry over a shorter one.
      *
      * @param counted the digests that the rule counts the call by
      */
@@ -179,9 +185,9 @@ public final class AccessList {
                 .as(identity == null ? null : identity.exempt());
     }
 
-    /** It is refused as under a ban, whatever the rule's limits and mode. */
-    Claim blocked(ActiveRule rule, AccessEntry order, @Nullable ObservedCaller refused) {
-        Long ends = order.endsAtMicros();
+    /** Makes a claim that is refused as under a ban, whatever the rule's limits and mode. */
+    Claim blocked(ActiveRule rule, AccessEntry entry, @Nullable ObservedCaller refused) {
+        Long ends = entry.endsAtMicros();
         long micros = ends == null ? STANDING_RETRY_MICROS : Math.max(1, ends - intervalClock.nowMicros());
         Reading closed = new Reading(Reading.Fit.LATER, 0, 0, 0, micros, clock.nowMicros() + micros, 0, 0);
         Layer refuser =
@@ -189,10 +195,10 @@ public final class AccessList {
         Budget budget = Budget.of(
                 rule.rule(),
                 List.of(LimitBucket.closed(rule.rule().name())),
-                BanBucket.ordered(micros),
+                BanBucket.ofOperatorBlock(micros),
                 false,
                 rule.standard().counts(),
                 List.of(refuser));
-        return new Claim(budget, order.digest(), 1, false).as(refused);
+        return new Claim(budget, entry.digest(), 1, false).as(refused);
     }
 }

@@ -47,7 +47,7 @@ public record ActiveRule(
         Function<List<Limit>, Budget> compiler = given -> budgets.of(rule, given, mode, counts);
         Map<String, Budget> plans = rule.plans().entrySet().stream()
                 .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, plan -> compiler.apply(plan.getValue())));
-        // Made at its first use, since most rules have none and a cache is large.
+        // The cache is made at its first use, since it is large and most rules have no custom limits.
         Supplier<Cache<String, Budget>> cache = SingletonSupplier.of(() -> Caffeine.newBuilder()
                 .maximumSize(MAX_CUSTOM_BUDGETS)
                 .executor(Runnable::run)
@@ -107,7 +107,7 @@ public record ActiveRule(
                 : budget;
     }
 
-    /** Empty unless it is a plan's. */
+    /** Gives the name of the plan that has this budget, or an empty text. */
     String planWith(Budget budget) {
         for (Map.Entry<String, Budget> plan : plans.entrySet()) {
             if (plan.getValue().equals(budget)) {

@@ -35,7 +35,7 @@ public final class BudgetSelector {
 
     private final ResolverFailures failures;
     private final Warnings warnings;
-    private final MissingValueWarning planDoubt;
+    private final MissingValueWarning missingPlan;
 
     private final @Nullable KeyPart planSource;
     private final Supplier<@Nullable LimitResolver> resolver;
@@ -46,7 +46,7 @@ public final class BudgetSelector {
             MicroClock clock,
             Warnings warnings) {
         this.warnings = warnings;
-        this.planDoubt = new MissingValueWarning(warnings, "the plan", "");
+        this.missingPlan = new MissingValueWarning(warnings, "the plan", "");
         this.failures = new ResolverFailures(
                 "LimitResolver",
                 "the caller's plan or the rule's own limit applies, or under a billed rule their last known limits",
@@ -164,14 +164,14 @@ public final class BudgetSelector {
         }
         Caller.Value plan = planSource == null ? null : Callers.firstValue(planSource, context);
         if (plan != null) {
-            planDoubt.dispel();
+            missingPlan.dispel();
             return plan.text();
         }
         if (context.valueOf(KeySource.USER) == null) {
             return Rule.ANONYMOUS_PLAN;
         }
         if (planSource != null) {
-            planDoubt.missed(() -> "ratelimit.plan: The first " + MissingValueWarning.CALLS
+            missingPlan.missed(() -> "ratelimit.plan: The first " + MissingValueWarning.CALLS
                     + " calls with a login had no value for " + planSource
                     + ", so no plan's limits applied to them. Check its spelling, and that logins have it.");
         }

@@ -59,14 +59,14 @@ public record Budgets(String namespace, ZoneId zone, List<Extension> extensions)
                     buckets.isEmpty() ? List.of(Unlimited.LAYER) : List.of());
         }
         boolean shadow = mode == Mode.SHADOW;
-        // Apart, so that a ban that was earned in shadow is never enforced.
+        // A shadow rule's ban has its own id, so that a ban that was earned in shadow is never enforced.
         BanBucket ban = rule.ban().isZero()
                 ? null
                 : new BanBucket(id(rule, Bucket.Kind.BAN, shadow ? "shadow" : ""), MicroClock.micros(rule.ban()));
-        InFlightBucket marks = rule.guardsLogin() || (ban != null && rule.countsOutcome())
+        InFlightBucket inFlight = rule.guardsLogin() || (ban != null && rule.countsOutcome())
                 ? new InFlightBucket(id(rule, Bucket.Kind.MARKS, ""), rule.guardsLogin())
                 : null;
-        return Budget.of(rule, buckets, marks, ban, shadow, counts, List.copyOf(layers));
+        return Budget.of(rule, buckets, inFlight, ban, shadow, counts, List.copyOf(layers));
     }
 
     /** Holds back the rule's outgoing calls for so long. */

@@ -31,14 +31,26 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.function.SingletonSupplier;
 
-/** Works out what a rule asks of a call: whom it counts, under which limits, and at what cost. */
+/**
+ * Works out what a rule asks of a call: whom it counts, under which limits, and at what cost. The result is a
+ * {@link Claim}, or null if the rule asks nothing of the call.
+ *
+ * <p>It reads the caller's key from the {@code CallerContext}, has {@link BudgetSelector} pick the caller's budget, and
+ * lets each of the rule's {@link Extension}s add its own data. If the caller is on the {@link AccessList}, the claim is
+ * replaced by one that is always refused or never refused. Most rules ask the same of every caller, and for those
+ * {@code plain} builds the claim from the key alone.
+ *
+ * <p>This class runs on the entrance's thread, because it calls the application's resolvers and expressions, which may
+ * block. It asks no store and charges nothing. A change must keep the short path and {@code inFull} in agreement: a new
+ * setting that makes claims differ must also make {@link Rule#asksTheSameOfAll} false.
+ */
 public final class Claims {
 
     private final Callers callers;
     private final Activity activity;
     private final BudgetSelector budgets;
     private final List<Extension> extensions;
-    private final AccessList orders;
+    private final AccessList accessList;
     // Null while insight is off.
     private final @Nullable Reveal reveal;
 
@@ -46,10 +58,10 @@ public final class Claims {
             Callers callers,
             BudgetSelector budgets,
             List<Extension> extensions,
-            AccessList orders,
+            AccessList accessList,
             @Nullable Reveal reveal,
             Activity activity) {
-        this.orders = orders;
+        this.accessList = accessList;
         this.reveal = reveal;
         this.extensions = extensions;
         this.activity = activity;
@@ -79,7 +91,7 @@ public final class Claims {
     }
 
     public void addSources(Rule rule, boolean withKey, boolean afterSecurity, Collection<KeySource> sources) {
-        orders.addSources(afterSecurity, sources);
+        accessList.addSources(afterSecurity, sources);
         if (withKey) {
             rule.key().forEach(part -> sources.addAll(part.sources()));
         }
@@ -96,12 +108,15 @@ public final class Claims {
     }
 
     /** Null if the rule asks nothing. */
-    public @Nullable Claim of(ActiveRule active, CallerContext context, CallOptions terms) {
-        return of(active, context, terms, true);
+    public @Nullable Claim of(ActiveRule active, CallerContext context, CallOptions options) {
+        return of(active, context, options, true);
     }
 
-    /** Before Spring Security, no order by a login can be known to hold. */
-    public @Nullable Claim of(ActiveRule active, CallerContext context, CallOptions terms, boolean afterSecurity) {
+    /**
+     * Before Spring Security has run, the login is unknown, so a block or an exemption that names a login is not
+     * applied.
+     */
+    public @Nullable Claim of(ActiveRule active, CallerContext context, CallOptions options, boolean afterSecurity) {
         activity.note();
         if (context.isAtOwnEndpoint()) {
             return byTheRule(
@@ -109,46 +124,49 @@ public final class Claims {
                             ? active
                             : active.atOwnEndpoints().get(),
                     context,
-                    terms);
+                    options);
         }
-        if (orders.isEmpty() || active.mode() == Mode.DISABLED) {
-            return byTheRule(active, context, terms);
+        if (accessList.isEmpty() || active.mode() == Mode.DISABLED) {
+            return byTheRule(active, context, options);
         }
-        // Read once, since it may come from an expression.
-        CallOptions fixed = terms.key() == null ? terms : terms.withKey(SingletonSupplier.of(terms.key()));
+        // The key is read only once, since it may come from an expression.
+        CallOptions fixed = options.key() == null ? options : options.withKey(SingletonSupplier.of(options.key()));
         Claim claim = byTheRule(active, context, fixed);
-        AccessEntry order = orders.find(context, afterSecurity, digestsOf(active.rule(), context, fixed, claim));
-        if (order != null && order.action() == AccessEntry.Action.BLOCK) {
-            return blocked(active, order, claim);
+        AccessEntry access = accessList.find(context, afterSecurity, digestsOf(active.rule(), context, fixed, claim));
+        if (access != null && access.action() == AccessEntry.Action.BLOCK) {
+            return blocked(active, access, claim);
         }
-        if (order == null || claim == null || !isWaived(claim, fixed)) {
+        if (access == null || claim == null || !isWaived(claim, fixed)) {
             return claim;
         }
-        return claim.budget().isAdaptive() ? null : orders.exempted(claim);
+        return claim.budget().isAdaptive() ? null : accessList.exempted(claim);
     }
 
     /** An exemption doesn't make up for a missing key, let anyone guess passwords, or lift a partner's limit. */
-    private static boolean isWaived(Claim claim, CallOptions terms) {
+    private static boolean isWaived(Claim claim, CallOptions options) {
         return claim.missingKey() == null
                 && !claim.rule().limitsGuesses()
-                && (terms.key() == null || !terms.key().get().contains(Callers.OUTGOING));
+                && (options.key() == null || !options.key().get().contains(Callers.OUTGOING));
     }
 
-    /** All that an operator may have called this caller: the whole key, each part, and whose share it is. */
-    private List<String> digestsOf(Rule rule, CallerContext context, CallOptions terms, @Nullable Claim claim) {
+    /**
+     * Gives the digests by which an operator may have named this caller: the whole key, each of its parts, and the
+     * value of {@code fair-by}.
+     */
+    private List<String> digestsOf(Rule rule, CallerContext context, CallOptions options, @Nullable Claim claim) {
         List<String> digests = new ArrayList<>();
         if (claim != null) {
             digests.add(claim.caller());
         }
-        // Any other order says by itself what to read of a request.
-        if (terms.key() == null && !orders.hasUnknownShape()) {
+        // An entry of the access list that knows its key sources is found through those, so no more digests are needed.
+        if (options.key() == null && !accessList.hasUnknownShape()) {
             return digests;
         }
         try {
-            List<Caller.Value> counted = counted(valuesOf(rule, context, terms), rule, context);
+            List<Caller.Value> counted = counted(valuesOf(rule, context, options), rule, context);
             List<Caller.Value> stated =
-                    terms.key() == null ? List.of() : terms.key().get();
-            for (List<Caller.Value> key : List.of(counted, stated, sharerOf(rule, context, terms))) {
+                    options.key() == null ? List.of() : options.key().get();
+            for (List<Caller.Value> key : List.of(counted, stated, sharerOf(rule, context, options))) {
                 if (key.size() > 1) {
                     digests.add(callers.of(key).digest());
                 }
@@ -166,39 +184,45 @@ public final class Claims {
         return digests;
     }
 
-    /** For a request that the rule counts nothing of, or has counted before its login was known. Null unless it is blocked. */
+    /**
+     * Gives the claim that refuses a blocked caller, or null if they are not blocked. It is for a request that the rule
+     * doesn't count, or that it counted before the login was known.
+     */
     public @Nullable Claim ofBlock(ActiveRule active, CallerContext context, boolean afterSecurity) {
-        AccessEntry order = orders.isEmpty() || active.mode() == Mode.DISABLED
+        AccessEntry access = accessList.isEmpty() || active.mode() == Mode.DISABLED
                 ? null
-                : orders.find(context, afterSecurity, List.of());
-        return order == null || order.action() != AccessEntry.Action.BLOCK ? null : blocked(active, order, null);
+                : accessList.find(context, afterSecurity, List.of());
+        return access == null || access.action() != AccessEntry.Action.BLOCK ? null : blocked(active, access, null);
     }
 
-    /** Insight files it under the caller whom the rule counts, so that those whom a range has caught can be found. */
-    private Claim blocked(ActiveRule active, AccessEntry order, @Nullable Claim own) {
+    /**
+     * Insight records the refusal under the caller whom the rule counts, so that an operator can see whom a blocked
+     * range has caught.
+     */
+    private Claim blocked(ActiveRule active, AccessEntry access, @Nullable Claim own) {
         ObservedCaller counted = own == null ? null : own.identity();
-        return orders.blocked(
+        return accessList.blocked(
                 active,
-                order,
+                access,
                 counted != null || reveal == null
                         ? counted
-                        : new ObservedCaller(order.digest(), order.note()::name, "", false));
+                        : new ObservedCaller(access.digest(), access.note()::name, "", false));
     }
 
     public AccessList orders() {
-        return orders;
+        return accessList;
     }
 
     @SuppressWarnings("ReferenceEquality") // Only speed depends on it.
-    private @Nullable Claim byTheRule(ActiveRule active, CallerContext context, CallOptions terms) {
-        KeyPart key = terms == CallOptions.OF_THE_RULE
+    private @Nullable Claim byTheRule(ActiveRule active, CallerContext context, CallOptions options) {
+        KeyPart key = options == CallOptions.OF_THE_RULE
                         && !budgets.hasResolver()
                         && active.watch().isSatisfied()
                 ? active.plainKey()
                 : null;
         Caller.Value value = key == null ? null : Callers.firstValue(key, context);
         return value == null
-                ? inFull(active, context, terms)
+                ? inFull(active, context, options)
                 : plain(active, value, active.rule().cost(), false);
     }
 
@@ -217,7 +241,10 @@ public final class Claims {
                 reveal == null ? null : identity(digest, List.of(value), "", reveal));
     }
 
-    /** The name is spelled only for the few who stay in a summary. Until then no long text is kept. */
+    /**
+     * The caller's name is built lazily, since few callers stay in a summary. A long value gets no name, so that the
+     * summary doesn't keep it alive.
+     */
     private static ObservedCaller identity(String digest, List<Caller.Value> parts, String plan, Reveal reveal) {
         for (int i = 0; i < parts.size(); i++) {
             if (parts.get(i).text().length() > Reveal.MAX_NAME_CHARS) {
@@ -227,28 +254,29 @@ public final class Claims {
         return new ObservedCaller(digest, () -> reveal.nameOf(parts), plan, false);
     }
 
-    /** For a key that code gives. Null unless that and the cost are all that the rule asks about. */
+    /** The short path for a key that code gives. It returns null if the rule needs more than the key and the cost. */
     public @Nullable Claim ofKey(ActiveRule active, Caller.Value key, long cost) {
         activity.note();
-        return active.plainKey() == null || key.isMissing() || budgets.hasResolver() || !orders.isEmpty()
+        return active.plainKey() == null || key.isMissing() || budgets.hasResolver() || !accessList.isEmpty()
                 ? null
                 : plain(active, key, cost, true);
     }
 
-    private @Nullable Claim inFull(ActiveRule active, CallerContext context, CallOptions terms) {
+    private @Nullable Claim inFull(ActiveRule active, CallerContext context, CallOptions options) {
         Rule rule = active.rule();
         if (active.mode() == Mode.DISABLED || isExempt(rule, context)) {
             return null;
         }
         try {
-            List<Caller.Value> read = valuesOf(rule, context, terms);
-            List<Caller.Value> readSharer = sharerOf(rule, context, terms);
-            watch(active, read, readSharer, context, terms);
+            List<Caller.Value> read = valuesOf(rule, context, options);
+            List<Caller.Value> readSharer = sharerOf(rule, context, options);
+            watch(active, read, readSharer, context, options);
             List<Caller.Value> values = counted(read, rule, context);
             List<Caller.Value> sharer = withAddresses(readSharer, rule, context);
             Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
             if (missing == null) {
-                return claim(active, callers.of(values), sharer.isEmpty() ? null : callers.of(sharer), context, terms);
+                return claim(
+                        active, callers.of(values), sharer.isEmpty() ? null : callers.of(sharer), context, options);
             }
             return rule.missingKey() == MissingKey.SKIP
                     ? null
@@ -268,7 +296,7 @@ public final class Claims {
             List<Caller.Value> values,
             List<Caller.Value> sharer,
             CallerContext context,
-            CallOptions terms) {
+            CallOptions options) {
         Rule rule = active.rule();
         Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
         if (missing != null
@@ -278,9 +306,9 @@ public final class Claims {
         } else if (missing != null
                 && rule.missingKey() == MissingKey.SKIP
                 && rule.guardsLogin()
-                && terms.key() == null) {
+                && options.key() == null) {
             active.watch().sawUncountedLogin(missing);
-        } else if (terms.key() != null) {
+        } else if (options.key() != null) {
             active.watch().sawStated(rule.hasOneBudget() ? sharer : values);
         } else if (!active.watch().isSatisfied()) {
             active.watch()
@@ -289,12 +317,15 @@ public final class Claims {
     }
 
     /** Whom the rule counts this call as, whether or not it applies now. Null if it counts nobody. */
-    public @Nullable Caller callerOf(Rule rule, CallerContext context, CallOptions terms) {
-        List<Caller.Value> values = counted(valuesOf(rule, context, terms), rule, context);
+    public @Nullable Caller callerOf(Rule rule, CallerContext context, CallOptions options) {
+        List<Caller.Value> values = counted(valuesOf(rule, context, options), rule, context);
         return firstMissing(values) == null ? callers.of(values) : null;
     }
 
-    /** A claim of one unit for a caller whom an operator names. It is enforced, since that is what they want to know of a shadow rule. */
+    /**
+     * Makes a claim of one unit for a caller whom an operator looks up. It is enforced even under a shadow rule, since
+     * the operator wants to know what the rule would do.
+     */
     public Claim ofLookUp(ActiveRule active, Caller caller, @Nullable String plan) {
         Selection selection = budgets.explain(
                 active, caller, new CallerContext() {}, plan == null ? CallOptions.PLAN_NOT_GIVEN : plan);
@@ -321,27 +352,27 @@ public final class Claims {
     }
 
     /** All that a reset of this caller clears. */
-    public List<Bucket> countsOf(ActiveRule rule, Caller caller, CallerContext context, CallOptions terms) {
-        return budgets.countsOf(rule, caller, budgets.planOf(context, terms.plan()));
+    public List<Bucket> countsOf(ActiveRule rule, Caller caller, CallerContext context, CallOptions options) {
+        return budgets.countsOf(rule, caller, budgets.planOf(context, options.plan()));
     }
 
-    private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, CallOptions terms) {
-        if (terms.key() == null || rule.hasOneBudget()) {
+    private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, CallOptions options) {
+        if (options.key() == null || rule.hasOneBudget()) {
             return Callers.valuesOf(rule.key(), context);
         }
-        List<Caller.Value> stated = terms.key().get();
+        List<Caller.Value> stated = options.key().get();
         return rule.loginName() == null
                 ? stated
                 : stated.stream().map(value -> Callers.underRule(value, rule)).toList();
     }
 
     /** Empty unless the rule has {@code fair-by}. */
-    private static List<Caller.Value> sharerOf(Rule rule, CallerContext context, CallOptions terms) {
+    private static List<Caller.Value> sharerOf(Rule rule, CallerContext context, CallOptions options) {
         KeyPart fairBy = rule.fairBy();
         return fairBy == null
                 ? List.of()
-                : terms.key() != null && rule.hasOneBudget()
-                        ? terms.key().get()
+                : options.key() != null && rule.hasOneBudget()
+                        ? options.key().get()
                         : List.of(Callers.valueOf(fairBy, context));
     }
 
@@ -371,37 +402,37 @@ public final class Claims {
     }
 
     private @Nullable Claim claim(
-            ActiveRule active, Caller caller, @Nullable Caller sharer, CallerContext context, CallOptions terms) {
+            ActiveRule active, Caller caller, @Nullable Caller sharer, CallerContext context, CallOptions options) {
         Rule rule = active.rule();
 
-        // Read once, since it may come from a bean.
+        // The plan is read only once, since it may come from a bean.
         String plan = rule.isDividedByPlan()
-                ? Objects.requireNonNullElse(budgets.planOf(context, terms.plan()), "")
-                : terms.plan();
+                ? Objects.requireNonNullElse(budgets.planOf(context, options.plan()), "")
+                : options.plan();
         Selection selection = rule.hasOwnCounter() ? budgets.explain(active, caller, context, plan) : null;
         Budget budget = selection == null ? budgets.select(active, caller, context, plan) : selection.budget();
         long cost = Claim.checkCost(
-                terms.cost() == null
+                options.cost() == null
                         ? rule.costOf(context.method())
-                        : terms.cost().getAsLong());
+                        : options.cost().getAsLong());
         if (budget.limits().isEmpty() && reveal == null) {
             return null;
         }
-        // Where all callers have one budget, it is those who share it that are of interest.
+        // If all callers have one budget, insight is more useful for the callers who share it.
         Caller watched = sharer != null && rule.hasOneBudget() ? sharer : caller;
         String planName = reveal == null ? "" : active.planWith(budget);
-        Duration maxWait = Objects.requireNonNullElse(terms.maxWait(), rule.maxWait());
+        Duration maxWait = Objects.requireNonNullElse(options.maxWait(), rule.maxWait());
         long waitMicros = maxWait.isZero() || budget.isShadow() || rule.isAdaptive() ? 0 : MicroClock.micros(maxWait);
         if (rule.algorithm() == Algorithm.LEAKY_BUCKET) {
-            budget = terms.maxWait() == null || budget.isShadow() ? budget : budget.delayingAtMost(waitMicros);
-            // The bucket itself gives out the turns of its rates.
+            budget = options.maxWait() == null || budget.isShadow() ? budget : budget.delayingAtMost(waitMicros);
+            // A leaky bucket gives each request its own delay, so the claim needs a wait queue only for slots.
             waitMicros = budget.hasSlots() ? waitMicros : 0;
         }
         Claim claim = new Claim(
                         budget,
                         caller.digest(),
                         cost,
-                        terms.cost() != null,
+                        options.cost() != null,
                         waitMicros,
                         rule.announcesCallers() ? caller.texts() : List.of(),
                         null,

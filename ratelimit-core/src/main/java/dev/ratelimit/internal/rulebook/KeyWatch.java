@@ -22,23 +22,23 @@ public final class KeyWatch {
         this.warnings = warnings;
         this.own = new MissingValueWarning(warnings, rule.name(), "key");
         this.stated = new MissingValueWarning(warnings, rule.name(), "stated key");
-        // A refusal names the part by itself.
+        // Under missing-key: refuse, each refusal names the missing part, so no warning is needed.
         if (rule.missingKey() == MissingKey.REFUSE
-                || rule.allKeyParts().stream().noneMatch(KeyWatch::isDoubtful)) {
+                || rule.allKeyParts().stream().noneMatch(KeyWatch::mayAlwaysBeMissing)) {
             own.dispel();
         }
     }
 
     /** {@code user | ip} is meant for callers who never log in, too. */
-    private static boolean isDoubtful(KeyPart part) {
+    private static boolean mayAlwaysBeMissing(KeyPart part) {
         KeySource first = part.sources().get(0);
         return !first.isAlwaysThere()
                 && (first.type() != KeySource.Type.USER || part.sources().size() == 1);
     }
 
-    /** Whether it needs to see no more of the rule's own key. */
+    /** Whether the rule's own key has had a value, so that further calls need not be watched. */
     boolean isSatisfied() {
-        return own.isDispelled();
+        return own.hasSeenValue();
     }
 
     /** Takes a value for each of {@link Rule#allKeyParts}. */
@@ -47,7 +47,7 @@ public final class KeyWatch {
         for (int i = 0; i < parts.size(); i++) {
             KeySource first = parts.get(i).sources().get(0);
             Caller.Value value = values.get(i);
-            if (isDoubtful(parts.get(i)) && !first.tag().equals(value.source())) {
+            if (mayAlwaysBeMissing(parts.get(i)) && !first.tag().equals(value.source())) {
                 own.missed(
                         () -> neverSeen(first.toString(), value) + " Check its spelling, and that it is set before the"
                                 + " rule runs: a claim or a user needs Spring Security's login, and a path variable a pattern that names it.");

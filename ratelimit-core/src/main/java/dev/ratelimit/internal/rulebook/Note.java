@@ -5,7 +5,7 @@ import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
 
 /**
- * What an operator has said of an override or an order.
+ * What an operator has said of an override or an entry of the access list.
  *
  * @param name the caller's, or empty if it is not revealed
  */

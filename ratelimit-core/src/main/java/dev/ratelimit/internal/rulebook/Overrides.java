@@ -27,8 +27,9 @@ public final class Overrides implements Service {
     private static final String LIMIT = "limit";
     private static final String MODE = "mode";
     // An older node ignores a setting or a rule that it doesn't know.
-    private static final String ORDER = "order";
-    // Apart from blocks, so that a caller can have both. Format 1 has exemptions under ORDER too.
+    private static final String BLOCK = "order";
+    // Exemptions are stored apart from blocks, so that a caller can have both. Format 1 also has exemptions under the
+    // setting BLOCK.
     private static final String EXEMPTION = "exemption";
     private static final String NOTE = "note";
     private static final String ALL_RULES = "*";
@@ -45,7 +46,7 @@ public final class Overrides implements Service {
 
     private final OverrideStore store;
     private final Rulebook rulebook;
-    private final AccessList orders;
+    private final AccessList accessList;
     private final MicroClock clock;
     private final MicroClock wallClock;
     private final Periodic poller = new Periodic("overrides", this::poll);
@@ -53,8 +54,8 @@ public final class Overrides implements Service {
     private volatile Map<String, String> notes = Map.of();
 
     public Overrides(
-            OverrideStore store, Rulebook rulebook, AccessList orders, MicroClock clock, MicroClock wallClock) {
-        this.orders = orders;
+            OverrideStore store, Rulebook rulebook, AccessList accessList, MicroClock clock, MicroClock wallClock) {
+        this.accessList = accessList;
         this.wallClock = wallClock;
         this.store = store;
         this.rulebook = rulebook;
@@ -79,7 +80,7 @@ public final class Overrides implements Service {
         return Note.read(notes.getOrDefault(name, Note.NONE.stored()));
     }
 
-    /** With one space only, so that it doesn't count against the bound on callers. */
+    /** The name has only one space, so that a note doesn't count against the bound on callers' overrides. */
     private static String noteName(String name) {
         return NOTE + " #" + name.replace(' ', '/');
     }
@@ -113,61 +114,65 @@ public final class Overrides implements Service {
     }
 
     /**
-     * A caller may have a block and an exemption. The order replaces one of its own kind, unless that lasts longer.
+     * Stores a block or an exemption. A caller may have one of each. The new entry replaces one of its own kind, unless
+     * that one lasts longer.
      *
-     * @return the earlier order, if that stands instead
+     * @return the earlier entry, if that stands instead
      */
-    public synchronized @Nullable AccessEntry put(AccessEntry order, @Nullable Duration lifetime) {
+    public synchronized @Nullable AccessEntry put(AccessEntry access, @Nullable Duration lifetime) {
         Long endsAtMicros = lifetime == null ? null : clock.nowMicros() + MicroClock.micros(lifetime);
-        Map<String, AccessEntry> earlier = ordersOn(order.digest());
+        Map<String, AccessEntry> earlier = accessEntriesOf(access.digest());
         for (AccessEntry other : earlier.values()) {
             boolean isLonger = endsAtMicros != null && other.lastsUntil(endsAtMicros + 1);
-            if (other.action() == order.action() && isLonger) {
+            if (other.action() == access.action() && isLonger) {
                 return other;
             }
         }
-        AccessEntry misfiled = earlier.get(name(ORDER, ALL_RULES, order.digest()));
+        AccessEntry misfiled = earlier.get(name(BLOCK, ALL_RULES, access.digest()));
         if (misfiled != null && misfiled.action() == AccessEntry.Action.EXEMPT) {
             Duration left = timeLeft(misfiled.endsAtMicros());
             if (left == null || left.toMillis() > 0) {
                 write(Map.of(nameOf(misfiled), misfiled.stored()), left);
             }
-            store.remove(List.of(name(ORDER, ALL_RULES, order.digest())));
+            store.remove(List.of(name(BLOCK, ALL_RULES, access.digest())));
         }
-        write(Map.of(nameOf(order), order.stored()), lifetime);
+        write(Map.of(nameOf(access), access.stored()), lifetime);
         return null;
     }
 
-    private static String nameOf(AccessEntry order) {
-        return name(order.action() == AccessEntry.Action.BLOCK ? ORDER : EXEMPTION, ALL_RULES, order.digest());
+    private static String nameOf(AccessEntry access) {
+        return name(access.action() == AccessEntry.Action.BLOCK ? BLOCK : EXEMPTION, ALL_RULES, access.digest());
     }
 
-    /** By their stored names, and as the store has them now, since another node may just have changed them. */
-    private Map<String, AccessEntry> ordersOn(String caller) {
+    /**
+     * Gives the caller's entries by their stored names. They are read from the store, since another node may just have
+     * changed them.
+     */
+    private Map<String, AccessEntry> accessEntriesOf(String caller) {
         // Any write makes the next poll read the store.
         store.remove(List.of());
         poll();
         return items.stream()
-                .filter(item -> isOrder(item) && caller.equals(item.caller()))
-                .collect(Collectors.toMap(item -> name(item.setting(), ALL_RULES, caller), Overrides::orderOf));
+                .filter(item -> isAccessEntry(item) && caller.equals(item.caller()))
+                .collect(Collectors.toMap(item -> name(item.setting(), ALL_RULES, caller), Overrides::accessEntryOf));
     }
 
-    private static boolean isOrder(Item item) {
-        return item.setting().equals(ORDER) || item.setting().equals(EXEMPTION);
+    private static boolean isAccessEntry(Item item) {
+        return item.setting().equals(BLOCK) || item.setting().equals(EXEMPTION);
     }
 
-    private static AccessEntry orderOf(Item item) {
+    private static AccessEntry accessEntryOf(Item item) {
         return AccessEntry.read(requireNonNull(item.caller()), item.value(), item.endsAtMicros());
     }
 
     /**
-     * Gives whether there was such an order.
+     * Gives whether there was such an entry.
      *
      * @param action null for whichever the caller has
      */
     public synchronized boolean removeOrder(String caller, AccessEntry.@Nullable Action action) {
-        Map<String, AccessEntry> lifted = new HashMap<>(ordersOn(caller));
-        lifted.values().removeIf(order -> action != null && order.action() != action);
+        Map<String, AccessEntry> lifted = new HashMap<>(accessEntriesOf(caller));
+        lifted.values().removeIf(access -> action != null && access.action() != action);
         if (lifted.values().stream().map(AccessEntry::action).distinct().count() > 1) {
             throw new InvalidSettingException(
                     "action: The caller has both a block and an exemption.",
@@ -227,9 +232,9 @@ public final class Overrides implements Service {
                     .collect(Collectors.groupingBy(Item::rule))
                     .forEach((rule, ofRule) -> byRule.put(rule, combine(ofRule)));
             rulebook.override(byRule);
-            orders.replace(next.stream()
-                    .filter(Overrides::isOrder)
-                    .map(Overrides::orderOf)
+            accessList.replace(next.stream()
+                    .filter(Overrides::isAccessEntry)
+                    .map(Overrides::accessEntryOf)
                     .toList());
             notes = next.stream()
                     .filter(item -> item.setting().equals(NOTE))

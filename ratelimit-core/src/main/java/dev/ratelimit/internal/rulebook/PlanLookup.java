@@ -30,7 +30,10 @@ public final class PlanLookup implements Supplier<@Nullable String> {
         return reads;
     }
 
-    /** Whether it was asked for after so many reads, and the call doesn't tell it. A worker's call often doesn't. */
+    /**
+     * Whether the plan has been asked for since {@link #reads} gave this number, and the call doesn't say what it is. A
+     * background job's call often doesn't.
+     */
     public boolean wasMissedSince(int earlierReads) {
         return reads > earlierReads && !isKnown.test(plan);
     }

@@ -23,20 +23,20 @@ public record RuleOverrides(
 
     public static final RuleOverrides NONE = new RuleOverrides(null, null, Map.of(), null);
 
-    /** Only those whose limits the rule can take, which may have changed since they were set. */
-    RuleOverrides fitting(Rule rule, Consumer<InvalidSettingException> misfits) {
+    /** Keeps only the overrides whose limits the rule can take. The rule may have changed since they were set. */
+    RuleOverrides fitting(Rule rule, Consumer<InvalidSettingException> onIgnored) {
         return keeping(mode, text -> {
             try {
                 rule.readLimits(text);
                 return true;
             } catch (InvalidSettingException e) {
-                misfits.accept(e);
+                onIgnored.accept(e);
                 return false;
             }
         });
     }
 
-    /** Only those that refuse no call which the rule as configured would allow. */
+    /** Keeps only the overrides that refuse no call which the rule as configured would allow. */
     RuleOverrides loosening(Rule rule) {
         return keeping(
                 mode == Mode.ENFORCE ? null : mode,

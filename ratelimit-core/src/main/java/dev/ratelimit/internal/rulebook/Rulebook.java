@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.rulebook;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
@@ -23,22 +24,55 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The rules in force. Readers see a snapshot; a change builds the next one whole, or not at all. */
+/**
+ * Holds the rules that are in force, each compiled into an {@link ActiveRule}.
+ *
+ * <p>A rule comes from the configuration or from an annotation that states its own limit, and an operator's overrides
+ * are laid over it. Requests read one immutable snapshot and take no lock. Each change (a reload, an override or a new
+ * inline rule) builds the next snapshot under this object's lock and then swaps it in, so a request never sees half of
+ * a change.
+ *
+ * <p>A change to this class must keep two things. A rule that has not changed must keep its {@code Budget} objects,
+ * because leases and remembered refusals are found by a budget's identity. And a reload must pass every
+ * {@linkplain #require requirement} before anything is changed, so that a bad reload leaves the old rules in force.
+ */
 public final class Rulebook {
 
     private final Budgets budgets;
     private final Warnings warnings;
+
+    @GuardedBy("this")
     private final Map<String, Set<List<List<KeySource>>>> annotatedKeys = new HashMap<>();
+
+    @GuardedBy("this")
     private final Map<String, Rule> inline = new LinkedHashMap<>();
+
+    @GuardedBy("this")
     private final Map<String, RuleCounts> counts = new LinkedHashMap<>();
+
+    @GuardedBy("this")
     private final Map<String, Consumer<Map<String, Rule>>> requirements = new HashMap<>();
+
+    @GuardedBy("this")
     private final List<BiConsumer<String, RuleCounts>> countListeners = new ArrayList<>();
+
+    @GuardedBy("this")
     private final List<Consumer<Map<String, Rule>>> ruleListeners = new ArrayList<>();
+
+    @GuardedBy("this")
     private final List<Consumer<Rule>> activeListeners = new ArrayList<>();
+
+    @GuardedBy("this")
     private final Set<KeySource> otherSources = new HashSet<>(List.of(KeySource.IP, KeySource.USER));
+
     private volatile Collection<KeySource> keySources = List.of();
+
+    @GuardedBy("this")
     private Map<String, RuleOverrides> overrides = Map.of();
-    private final Set<String> rulesWithMisfits = new HashSet<>();
+
+    @GuardedBy("this")
+    private final Set<String> rulesWithIgnoredOverrides = new HashSet<>();
+
     private volatile Snapshot snapshot = new Snapshot(Map.of(), Map.of(), Map.of());
 
     /** {@code ever} also has the rules that a reload has removed, as they last stood. */
@@ -67,7 +101,10 @@ public final class Rulebook {
         return rule;
     }
 
-    /** Also a rule that a reload has removed: a request may have matched it just before, or a gateway's old route name it. */
+    /**
+     * Finds a rule even if a reload has removed it. A request may have matched the rule just before the reload, and a
+     * gateway's old route may still name it.
+     */
     public ActiveRule lastInForce(String name) {
         ActiveRule rule = snapshot.ever().get(name);
         return rule != null ? rule : get(name);
@@ -140,7 +177,10 @@ public final class Rulebook {
         annotatedKeys.computeIfAbsent(rule, name -> new LinkedHashSet<>()).add(key);
     }
 
-    /** In that form, the rule's own key and then its annotations'. A default key that every annotation replaces is left out. */
+    /**
+     * Lists the rule's own key and then its annotations' keys, in the form that {@link #addKeyOf} takes. A default key
+     * that every annotation replaces is left out.
+     */
     public synchronized List<List<List<KeySource>>> keysOf(Rule rule) {
         Set<List<List<KeySource>>> annotated = annotatedKeys.getOrDefault(rule.name(), Set.of());
         boolean isReplaced = rule.match().isEmpty()
@@ -162,6 +202,7 @@ public final class Rulebook {
         return keySources;
     }
 
+    @GuardedBy("this")
     private void collectKeySources(Map<String, Rule> configured) {
         keySources = Stream.concat(
                         otherSources.stream(),
@@ -189,16 +230,18 @@ public final class Rulebook {
         activeListeners.add(listener);
     }
 
+    @GuardedBy("this")
     private void rebuild(Map<String, Rule> configured) {
         Map<String, ActiveRule> active = new LinkedHashMap<>();
-        Stream.concat(configured.values().stream(), inline.values().stream())
-                .forEach(rule -> active.put(rule.name(), activate(rule)));
+        configured.values().forEach(rule -> active.put(rule.name(), activate(rule)));
+        inline.values().forEach(rule -> active.put(rule.name(), activate(rule)));
         Map<String, ActiveRule> ever = new HashMap<>(snapshot.ever());
         ever.putAll(active);
         collectKeySources(configured);
         snapshot = new Snapshot(configured, active, ever);
     }
 
+    @GuardedBy("this")
     private ActiveRule activate(Rule rule) {
         RuleOverrides wanted = overrides.getOrDefault(rule.name(), RuleOverrides.NONE);
         ActiveRule current = find(rule.name());
@@ -206,34 +249,42 @@ public final class Rulebook {
         if (current != null
                 && current.rule().equals(rule)
                 && current.overrides().equals(wanted)
-                && !rulesWithMisfits.contains(rule.name())) {
+                && !rulesWithIgnoredOverrides.contains(rule.name())) {
             return current;
         }
         activeListeners.forEach(listener -> listener.accept(rule));
-        RuleCounts ruleCounts = counts.computeIfAbsent(rule.name(), name -> {
-            RuleCounts fresh = new RuleCounts();
-            countListeners.forEach(listener -> listener.accept(name, fresh));
-            return fresh;
-        });
+        RuleCounts ruleCounts = countsOf(rule.name());
         boolean isSame = current != null && current.rule().equals(rule);
         if (current != null && !isSame) {
             warnings.replace(rule.name(), List.of());
         }
         KeyWatch watch = current != null && isSame ? current.watch() : new KeyWatch(rule, warnings);
-        List<String> misfits = new ArrayList<>();
+        List<String> problems = new ArrayList<>();
         RuleOverrides fitting = wanted.fitting(
                 rule,
-                misfit -> misfits.add("An override of rule '" + rule.name() + "' no longer fits it, and is ignored: "
-                        + misfit.getMessage() + " Or delete it through the endpoint."));
-        if (misfits.isEmpty()) {
-            rulesWithMisfits.remove(rule.name());
+                problem -> problems.add("An override of rule '" + rule.name() + "' no longer fits it, and is ignored: "
+                        + problem.getMessage() + " Or delete it through the endpoint."));
+        if (problems.isEmpty()) {
+            rulesWithIgnoredOverrides.remove(rule.name());
         } else {
-            rulesWithMisfits.add(rule.name());
+            rulesWithIgnoredOverrides.add(rule.name());
         }
-        if (current != null || !misfits.isEmpty()) {
+        if (current != null || !problems.isEmpty()) {
             warnings.replace(
-                    "overrides of " + rule.name(), misfits.stream().limit(1).toList());
+                    "overrides of " + rule.name(), problems.stream().limit(1).toList());
         }
         return ActiveRule.of(rule, fitting, budgets, ruleCounts, watch);
+    }
+
+    @GuardedBy("this")
+    private RuleCounts countsOf(String rule) {
+        RuleCounts known = counts.get(rule);
+        if (known != null) {
+            return known;
+        }
+        RuleCounts fresh = new RuleCounts();
+        countListeners.forEach(listener -> listener.accept(rule, fresh));
+        counts.put(rule, fresh);
+        return fresh;
     }
 }

@@ -10,7 +10,7 @@ import java.util.List;
 enum Unlimited implements Layer {
     LAYER;
 
-    /** It is charged, so that a request's entrances share it and can settle it. */
+    /** The verdict counts as charged, so that a request's entrances can share the charge and settle it. */
     @Override
     public Verdict answer(Claim claim) {
         return new Verdict(claim, Verdict.Status.ALLOWED, List.of(), Verdict.Source.MEMORY, true);

@@ -28,14 +28,14 @@ public final class Heartbeat implements Service {
     private static final Duration WITNESS_LIFE = Duration.ofDays(30);
     // The first node back after an outage sees itself alone, so the count falls only after this many beats agree.
     private static final int BEATS_REMEMBERED = 4;
-    // A node that starts during an outage can't count the others, who go on serving their parts. A part of nothing
-    // would make the limiter the outage.
+    // A node that starts during an outage can't count the others, which go on serving their parts. It assumes this many
+    // nodes, since serving nothing would turn the store's outage into the application's.
     private static final int ASSUMED_NODES = 4;
 
-    private final HeartbeatStore pulse;
+    private final HeartbeatStore store;
     private final BooleanSupplier wasBusy;
-    private final StoreProblems faults;
-    private final DataLoss losses;
+    private final StoreProblems problems;
+    private final DataLoss dataLoss;
     private final @Nullable UnnamedApplication unnamed;
     private final String nodeId;
     private final Deque<Integer> recent = new ArrayDeque<>();
@@ -50,17 +50,17 @@ public final class Heartbeat implements Service {
 
     /** {@code wasBusy} tells whether a rule has been applied since it was last asked. */
     public Heartbeat(
-            HeartbeatStore pulse,
+            HeartbeatStore store,
             BooleanSupplier wasBusy,
-            StoreProblems faults,
-            DataLoss losses,
+            StoreProblems problems,
+            DataLoss dataLoss,
             @Nullable UnnamedApplication unnamed) {
         this.unnamed = unnamed;
         this.nodeId = HeartbeatStore.FORMAT_PREFIX + UUID.randomUUID() + (unnamed == null ? "" : unnamed.nodeSuffix());
-        this.losses = losses;
-        this.pulse = pulse;
+        this.dataLoss = dataLoss;
+        this.store = store;
         this.wasBusy = wasBusy;
-        this.faults = faults;
+        this.problems = problems;
     }
 
     @Override
@@ -102,34 +102,37 @@ public final class Heartbeat implements Service {
         }
         beatNanos = System.nanoTime();
         try {
-            HeartbeatStore.Beat beat = pulse.beat(nodeId, BEAT_LIFE, WITNESS_LIFE);
+            HeartbeatStore.Beat beat = store.beat(nodeId, BEAT_LIFE, WITNESS_LIFE);
             checkWitness(beat.witness());
             overridesVersion = beat.overridesVersion();
-            faults.resolved(SUBJECT);
+            problems.resolved(SUBJECT);
             note(beat.nodes());
             earlierNodes = beat.earlierNodes();
         } catch (StoreUnavailableException e) {
-            faults.reportLatest(SUBJECT, e, "This node can't count the other nodes or read overrides.");
+            problems.reportLatest(SUBJECT, e, "This node can't count the other nodes or read overrides.");
             // Short spells between failures must not add up to a lower count.
             note(nodes);
             return;
         }
         if (unnamed != null && ++answered == BEATS_REMEMBERED) {
-            unnamed.warnOfOthers(losses.warnings());
+            unnamed.warnOfOthers(dataLoss.warnings());
         }
         if (!inspected) {
-            pulse.inspect();
+            store.inspect();
             inspected = true;
         }
     }
 
-    /** One that has lived nearly all of its life may just have expired. */
+    /**
+     * A changed witness shows that the store has lost data, unless the old one was so old that it may just have
+     * expired.
+     */
     private void checkWitness(String seen) {
         if (witness != null
                 && !witness.equals(seen)
                 && writtenMillis(seen) - writtenMillis(witness)
                         < WITNESS_LIFE.minusHours(1).toMillis()) {
-            losses.reset(pulse.store());
+            dataLoss.reset(store.store());
         }
         witness = seen;
     }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.shared;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.failure.LocalFallback;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Rule;
@@ -25,18 +26,30 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when that doesn't answer. */
+/**
+ * Decides claims in a backend that all nodes share, and by each rule's {@code on-failure} when the backend doesn't
+ * answer.
+ *
+ * <p>A claim that repeats a recent refusal is answered from {@link RememberedRefusals}. Any other becomes one command
+ * to the backend. Each answer is also shown to the {@link LocalFallback}, which starts from it in an outage. If no
+ * answer comes, a refusal that is known to hold still stands. Otherwise the rule's policy applies: {@code local} asks
+ * the fallback, {@code open} allows the call, and {@code closed} reports the store as unavailable.
+ *
+ * <p>A command that got no answer may have run all the same, so it must never be sent again. Its slots are freed as
+ * orphans. If its answer comes late and the request was refused meanwhile, its charge is refunded. An amendment must go
+ * to where its verdict was granted, which may be the fallback even when the backend is back.
+ */
 public record SharedStore(
-        Backend backend, RememberedRefusals refusals, LocalFallback backstop, SharedSlots slots, Verdict.Source source)
+        Backend backend, RememberedRefusals refusals, LocalFallback fallback, SharedSlots slots, Verdict.Source source)
         implements Store {
     @Override
-    public void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then) {
+    public void acquire(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
         // Read before asking, so that a refusal is never remembered past its true retry time.
         long nowMicros = refusals.nowMicros();
         List<Verdict> repeated = recall(claims, nowMicros);
-        if (repeated == null && asker.waitsForStore(source)) {
-            asker.asks(source);
-            backend.submit(new Acquisition(claims, asker, then, nowMicros));
+        if (repeated == null && listener.waitsForStore(source)) {
+            listener.asks(source);
+            backend.submit(new Acquisition(claims, listener, then, nowMicros));
         } else {
             then.accept(repeated != null ? repeated : decideAlone(claims));
         }
@@ -51,24 +64,24 @@ public record SharedStore(
     public List<Verdict> answered(List<Claim> claims, List<Reading> readings, long askedMicros) {
         List<Verdict> verdicts = Commands.verdicts(claims, readings, source);
         for (Verdict verdict : verdicts) {
-            backstop.note(verdict, askedMicros);
+            fallback.note(verdict, askedMicros);
             refusals.note(verdict, claims, verdicts, askedMicros);
         }
         return verdicts;
     }
 
     @Override
-    public void unanswered(List<Claim> claims, Command command, DecisionListener asker) {
-        asker.waitedInVain(source);
+    public void unanswered(List<Claim> claims, Command command, DecisionListener listener) {
+        listener.waitedInVain(source);
         Commands.asIfGranted(claims, command, source).stream()
-                .flatMap(granted -> Stream.concat(Stream.of(granted), Stream.ofNullable(granted.mark())))
+                .flatMap(granted -> Stream.concat(Stream.of(granted), Stream.ofNullable(granted.inFlightSlot())))
                 .filter(Verdict::holdsSlots)
-                .forEach(slots::stray);
+                .forEach(slots::addOrphan);
     }
 
     @Override
     public List<Verdict> decideAlone(List<Claim> claims) {
-        return failOver(claims, backstop::decide);
+        return failOver(claims, fallback::decide);
     }
 
     /** Applies each rule's policy to claims that got no answer, unless a refusal is known to hold still. */
@@ -98,17 +111,20 @@ public record SharedStore(
 
     private final class Acquisition extends Call {
         private final List<Claim> claims;
-        private final DecisionListener asker;
+        private final DecisionListener listener;
         private final Consumer<List<Verdict>> then;
         private final long askedMicros;
-        // Guarded by this. The charge is taken back once both are known.
+        // The refusal and the late answer can come in either order. The charge is refunded once both have come.
+        @GuardedBy("this")
         private boolean refusedAlone;
+
+        @GuardedBy("this")
         private @Nullable List<Reading> late;
 
-        Acquisition(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then, long askedMicros) {
+        Acquisition(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then, long askedMicros) {
             super(Commands.acquiring(claims));
             this.claims = claims;
-            this.asker = asker;
+            this.listener = listener;
             this.then = then;
             this.askedMicros = askedMicros;
         }
@@ -117,7 +133,7 @@ public record SharedStore(
         protected void ended(@Nullable List<Reading> readings) {
             try {
                 if (readings == null && wasTaken()) {
-                    unanswered(claims, command(), asker);
+                    unanswered(claims, command(), listener);
                 }
                 List<Verdict> verdicts =
                         readings == null ? decideAlone(claims) : answered(claims, readings, askedMicros);
@@ -126,7 +142,7 @@ public record SharedStore(
                 }
                 then.accept(verdicts);
             } catch (RuntimeException e) {
-                asker.failed(e);
+                listener.failed(e);
             }
         }
 
@@ -141,8 +157,9 @@ public record SharedStore(
             refundIfDue();
         }
 
-        /** A request that was served stays counted. Its slots are freed either way, as strays. */
+        /** A request that was served stays counted. Its slots are freed either way, as orphans. */
         @SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for it.
+        @GuardedBy("this")
         private void refundIfDue() {
             if (refusedAlone && late != null) {
                 refusedAlone = false;
@@ -156,11 +173,13 @@ public record SharedStore(
         }
     }
 
-    /** For units that are paid for ahead, which only the backend can grant. It fails if that doesn't answer. */
+    /**
+     * Buys units ahead for a lease, which only the backend can grant. The future fails if the backend doesn't answer.
+     */
     public CompletableFuture<Verdict> buy(Claim claim) {
         return backend.submit(Commands.acquiring(List.of(claim))).thenApply(readings -> {
             Verdict paid = Verdict.of(claim, readings, source, true);
-            backstop.note(paid, refusals.nowMicros());
+            fallback.note(paid, refusals.nowMicros());
             return paid;
         });
     }
@@ -168,17 +187,18 @@ public record SharedStore(
     @Override
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {
         if (granted.source() == Verdict.Source.FALLBACK) {
-            return backstop.amend(granted, amendment);
+            return fallback.amend(granted, amendment);
         }
         if (amendment.isOfSlots()) {
             return Commands.amend(backend::submit, granted, amendment);
         }
-        // Now for the claim that follows without waiting, and again for a refusal that was on its way.
+        // A remembered refusal is forgotten twice: now, for a claim that follows without waiting for the refund, and
+        // again afterwards, for a refusal that was on its way meanwhile.
         refusals.amended(granted.claim(), amendment);
         return Commands.amend(backend::submit, granted, amendment).thenApply(amended -> {
             refusals.amended(granted.claim(), amendment);
             if (amended.charged()) {
-                backstop.note(amended, refusals.nowMicros());
+                fallback.note(amended, refusals.nowMicros());
             }
             return amended;
         });
@@ -187,13 +207,13 @@ public record SharedStore(
     @Override
     public CompletableFuture<Verdict> peek(Claim claim) {
         return peekStored(claim)
-                .exceptionally(unavailable -> failOver(List.of(claim), local -> List.of(backstop.peek(claim)))
+                .exceptionally(unavailable -> failOver(List.of(claim), local -> List.of(fallback.peek(claim)))
                         .get(0));
     }
 
     @Override
     public void forget(Rule rule, String caller, List<Bucket> buckets) {
         refusals.forget(rule, caller);
-        backstop.clear(caller, buckets);
+        fallback.clear(caller, buckets);
     }
 }

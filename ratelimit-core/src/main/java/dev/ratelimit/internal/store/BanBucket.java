@@ -6,11 +6,11 @@ import dev.ratelimit.internal.rule.Limit;
  * only checks it. */
 public record BanBucket(String id, long lengthMicros) implements Bucket {
     /** An operator's block, which is stored as no bucket. */
-    public static BanBucket ordered(long lengthMicros) {
+    public static BanBucket ofOperatorBlock(long lengthMicros) {
         return new BanBucket("", lengthMicros);
     }
 
-    public boolean isOrdered() {
+    public boolean isOperatorBlock() {
         return id.isEmpty();
     }
 

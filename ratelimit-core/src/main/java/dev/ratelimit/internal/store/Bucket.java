@@ -2,7 +2,7 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
 
-/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a limit, marks, a bounded counter or a record. */
+/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a limit, requests in flight, a bounded counter or a record. */
 public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, InFlightBucket, Increment, RecordAccess {
     /** The Lua script lists the kinds in this order, and the names go into bucket ids. */
     enum Kind {
@@ -20,7 +20,10 @@ public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, InFli
         RECORD
     }
 
-    /** Derived from the rule, kind and period but not the count, so that an edited count keeps the usage. */
+    /**
+     * The id is derived from the rule, kind and period. It leaves out the count, so that usage is kept when the count
+     * is edited.
+     */
     String id();
 
     Kind kind();

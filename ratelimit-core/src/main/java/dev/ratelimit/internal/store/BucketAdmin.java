@@ -5,7 +5,10 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
-/** Reads, marks and clears a caller's buckets without deciding anything. It fails if the store doesn't answer. */
+/**
+ * Reads, changes and clears a caller's buckets without deciding a request. Each method fails if the store doesn't
+ * answer.
+ */
 public record BucketAdmin(Stores stores) {
     /** The verdict that the claim would get. */
     public CompletableFuture<Verdict> peek(Claim claim) {
@@ -13,11 +16,14 @@ public record BucketAdmin(Stores stores) {
     }
 
     /** Runs steps on buckets of the claim's caller that belong to no limit. */
-    public CompletableFuture<List<Reading>> mark(Claim claim, Command command) {
+    public CompletableFuture<List<Reading>> run(Claim claim, Command command) {
         return stores.of(claim.rule()).backend().submit(command);
     }
 
-    /** It blocks, so that what the node remembers is searched on this thread and not on the one that reads the store. */
+    /**
+     * Clears the buckets in the store, and then whatever this node remembers of them. It blocks, so that the search of
+     * the node's memory doesn't run on the thread that reads the store.
+     */
     public void clear(Rule rule, String caller, List<Bucket> buckets) {
         Store store = stores.of(rule);
         try {

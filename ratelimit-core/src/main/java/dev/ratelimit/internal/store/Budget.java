@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * One set of a rule's limits, compiled. It is built once and shared, so identity is equality.
  *
  * @param limits empty if it is unlimited
- * @param buckets the limits, then the marks, then the ban
+ * @param buckets the limits, then the requests in flight, then the ban
  * @param isPlain whether a grant is the end of the matter: it has no turn to wait for, no slot, and no outcome to count
  */
 public record Budget(
@@ -43,15 +43,15 @@ public record Budget(
             boolean shadow,
             RuleCounts counts,
             List<Layer> layers) {
-        InFlightBucket usedMarks = limits.isEmpty() ? null : marks;
+        InFlightBucket usedInFlight = limits.isEmpty() ? null : marks;
         BanBucket usedBan = limits.isEmpty() ? null : ban;
         List<Bucket> buckets = Stream.<Bucket>concat(
-                        limits.stream(), Stream.concat(Stream.ofNullable(usedMarks), Stream.ofNullable(usedBan)))
+                        limits.stream(), Stream.concat(Stream.ofNullable(usedInFlight), Stream.ofNullable(usedBan)))
                 .toList();
         boolean hasSlots = limits.stream().anyMatch(SlotBucket.class::isInstance);
         boolean plain = !hasSlots && !rule.countsOutcome() && rule.algorithm() != Algorithm.LEAKY_BUCKET;
         return new Budget(
-                rule, List.copyOf(limits), usedMarks, usedBan, buckets, shadow, counts, layers, hasSlots, plain);
+                rule, List.copyOf(limits), usedInFlight, usedBan, buckets, shadow, counts, layers, hasSlots, plain);
     }
 
     /** As {@link InFlightBucket#reserves}. */
@@ -69,7 +69,7 @@ public record Budget(
         return of(rule, limits, null, true, counts, limits.isEmpty() ? layers : List.of());
     }
 
-    /** The layer answers before any other. */
+    /** Gives the same budget with a layer that answers before all the others. */
     public Budget behind(Layer first) {
         return of(
                 rule,
@@ -81,7 +81,7 @@ public record Budget(
                 Stream.concat(Stream.of(first), layers.stream()).toList());
     }
 
-    /** The place of its {@link CounterBucket} among the limits, or -1. */
+    /** The index of its {@link CounterBucket} among the limits, or -1. */
     public int counterAt() {
         int at = limits.size() - 1;
         while (at >= 0 && !(limits.get(at) instanceof CounterBucket)) {
@@ -100,7 +100,7 @@ public record Budget(
         return hasSlots && limits.get(0).limit().isAdaptive();
     }
 
-    /** The place of its first concurrency limit. Ask only if it has slots. */
+    /** The index of its first concurrency limit. Ask only if the budget has slots. */
     public int slotsAt() {
         int at = 0;
         while (!(limits.get(at) instanceof SlotBucket)) {

@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 public class Call extends CompletableFuture<List<Reading>> {
     private final Command command;
     private @Nullable Runnable onTimeout;
-    private @Nullable Object detour;
+    private @Nullable Object redirect;
 
     public Call(Command command) {
         this.command = command;
@@ -18,29 +18,32 @@ public class Call extends CompletableFuture<List<Reading>> {
         return command;
     }
 
-    /** A server has taken it, and wants to know if it is given up. */
+    /** A server has accepted the call, and wants to be told if it times out. */
     public final void taken(Runnable whenTimedOut) {
         onTimeout = whenTimedOut;
     }
 
-    /** If not, it failed at once and can't have run. */
+    /** Whether a server has accepted the call. If none has, it failed at once and can't have run. */
     protected final boolean wasTaken() {
         return onTimeout != null;
     }
 
     /** The backend's own note on a call that a server has sent elsewhere. */
-    public final @Nullable Object detour() {
-        return detour;
+    public final @Nullable Object redirect() {
+        return redirect;
     }
 
-    public final void detour(Object note) {
-        detour = note;
+    public final void redirect(Object note) {
+        redirect = note;
     }
 
     /** Called once, with null if no answer came, on a thread that must not block. */
     protected void ended(@Nullable List<Reading> readings) {}
 
-    /** It has run after all, though it was ended with no answer. This may overtake {@link #ended} on another thread. */
+    /**
+     * Called if the command has run after all, though the call was ended with no answer. This may overtake
+     * {@link #ended} on another thread.
+     */
     protected void answeredLate(List<Reading> readings) {}
 
     @Override

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param caller a digest
  * @param stated whether code stated the cost; if not, it is the rule's own
- * @param maxWaitMicros how long it may stand in line. While it may, a refusal starts no ban.
+ * @param maxWaitMicros how long it may wait in a queue. While it may, a refusal starts no ban.
  * @param keyParts the caller's own values, if the rule's events need them
  * @param missingKey the part of the key that had no value, if the rule refuses for that
  * @param member set if the rule has {@code fair-by} or {@code priorities}
@@ -113,7 +113,7 @@ public record Claim(
         return !budget.isShadow();
     }
 
-    /** What a shadow rule would have refused is served, so a counter of use takes it. */
+    /** A call that a shadow rule would have refused is served all the same, so an extension's counter must count it. */
     boolean countsWhenRefused() {
         return attachment != null && budget.isShadow();
     }
@@ -158,7 +158,10 @@ public record Claim(
                 budget, caller, cost, stated, maxWaitMicros, keyParts, missingKey, member, attachment, other, address);
     }
 
-    /** A client can make up names but not their address, so that is what bounds their part of this node's waiting places and memory. */
+    /**
+     * Adds the client's address where it is needed. A client can make up names but not an address, so the address
+     * bounds their part of this node's waiting places and memory.
+     */
     public Claim from(Supplier<@Nullable String> client) {
         return mayWait() || rule().algorithm() == Algorithm.LEAKY_BUCKET || rule().guardsLogin()
                 ? new Claim(
@@ -190,12 +193,12 @@ public record Claim(
         return attachment == null ? store : attachment.around(store);
     }
 
-    /** The same, for a caller who takes the answer as final. */
+    /** Gives the same claim with no time to wait, so that a refusal is final and may start a ban. */
     public Claim impatient() {
         return new Claim(budget, caller, cost, stated, 0, keyParts, missingKey, member, attachment, identity, address);
     }
 
-    /** The same without the caller's own text, which may be long, for keeping. */
+    /** Gives the same claim without the caller's own text, which may be long, so that it can be kept in a cache. */
     public Claim anonymous() {
         return keyParts.isEmpty() && attachment == null && identity == null && address == null
                 ? this

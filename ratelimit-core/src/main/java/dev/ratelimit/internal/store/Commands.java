@@ -22,7 +22,8 @@ public final class Commands {
                 long slotId = bucket instanceof SlotBucket || bucket instanceof InFlightBucket
                         ? ThreadLocalRandom.current().nextLong(SLOT_ID_BOUND)
                         : 0;
-                // One that reserves waits only for those in flight, and they keep a ban from starting as it is.
+                // A claim that may still wait must not start a ban, so it only checks it. A claim that reserves needs
+                // no such care: it waits only for requests in flight, and no ban starts while there are any.
                 boolean holdsBanBack = bucket instanceof BanBucket
                         && claim.mayWait()
                         && !claim.budget().reserves();
@@ -33,7 +34,9 @@ public final class Commands {
         return new Command(Command.Op.ACQUIRE, steps);
     }
 
-    /** If the claim's limit is shared, the step is followed by the same on its shares. */
+    /**
+     * Adds the step. If the limit is divided between callers, a second step does the same to the limit's fair shares.
+     */
     private static void add(Command.Step step, Claim claim, List<Command.Step> steps) {
         steps.add(step);
         if (claim.member() != null) {
@@ -82,7 +85,10 @@ public final class Commands {
         return folded;
     }
 
-    /** The verdicts that would hold the slots of an acquisition, had it been granted. */
+    /**
+     * Gives the verdicts that an acquisition would have had if it was granted. They name its slots, so that those can
+     * be freed when no answer came.
+     */
     public static List<Verdict> asIfGranted(List<Claim> claims, Command acquisition, Verdict.Source source) {
         List<Reading> stamps = acquisition.steps().stream()
                 .map(step -> new Reading(Reading.Fit.NOW, 0, 0, 0, 0, 0, 0, step.stamp()))

@@ -3,14 +3,17 @@ package dev.ratelimit.internal.store;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** Whoever waits for a decision. Its methods may be called on a thread that must not block. */
+/**
+ * Receives the verdicts on some claims, and is told what happens on the way. Its methods may be called on a thread that
+ * must not block.
+ */
 public interface DecisionListener {
     void decided(List<Verdict> verdicts);
 
-    /** A fault of the limiter's own, which must not leave anyone waiting. */
+    /** The limiter itself has failed. This is called in place of {@link #decided}, so that nobody is left waiting. */
     void failed(Throwable fault);
 
-    /** If not, {@code on-failure} decides at once. */
+    /** Whether the claims may wait for this store. If they may not, {@code on-failure} decides at once. */
     boolean waitsForStore(Verdict.Source store);
 
     /** Called just before its claims go to a shared store. */
@@ -19,6 +22,6 @@ public interface DecisionListener {
     /** The shared store was asked, and gave no answer in time. */
     void waitedInVain(Verdict.Source store);
 
-    /** It has a place to wait in. Completing the future with false gives that up. */
+    /** The claims have got a place in the waiting room. Completing the future with false gives the place up. */
     void waitsFor(CompletableFuture<Boolean> turn);
 }

@@ -3,7 +3,7 @@ package dev.ratelimit.internal.store;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** Something beside the stores that has a word in health. */
+/** A feature that adds its own problem and details to the health endpoint. */
 public interface HealthSource {
     /** A fault that an operator must put right, with its fix. */
     @Nullable

@@ -3,11 +3,12 @@ package dev.ratelimit.internal.store;
 import dev.ratelimit.internal.rule.Limit;
 
 /**
- * A mark for each of a caller's requests of which it is not yet known whether it counts. No ban starts while there is one. Marks
- * are stored, renewed and freed as slots are.
+ * Counts a caller's requests in flight, of which it is not yet known whether they will be charged. No ban starts while
+ * there is one. Each is stored, renewed and freed as a slot is.
  *
- * @param reserves whether a mark stands in for the charge. The rates are then only checked, and no more requests may be in flight than
- *     they have room for. So a node that dies, or a refund that is lost, leaves nothing counted.
+ * @param reserves whether being in flight stands in for the charge. The rates are then only checked, and no more
+ *     requests may be in flight than the rates have room for. So a node that dies, or a refund that is lost, leaves
+ *     nothing counted.
  */
 public record InFlightBucket(String id, boolean reserves) implements Bucket {
     private static final Limit BOUNDLESS = new Limit(Limit.MAX_COUNT, Limit.MAX_COUNT, 0, 0);

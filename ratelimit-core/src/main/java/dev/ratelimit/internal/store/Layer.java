@@ -6,7 +6,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A feature that stands between a claim and the store. A budget lists only those that its rule uses. */
 public interface Layer {
-    /** One that takes nothing, so that asking it and peeking are the same. */
+    /** Makes a layer whose answers charge nothing, so that answering and peeking are the same. */
     static Layer answering(Function<Claim, @Nullable Verdict> answers) {
         return new Layer() {
             @Override
@@ -21,7 +21,7 @@ public interface Layer {
         };
     }
 
-    /** Null to leave the claim to the store. */
+    /** Decides the claim on this node, or returns null to leave it to the store. */
     default @Nullable Verdict answer(Claim claim) {
         return null;
     }
@@ -44,18 +44,18 @@ public interface Layer {
     /** Says what kind of work runs in a slot. It must not block. */
     default void name(Verdict granted, Object route) {}
 
-    /** The work in a slot has done its client no good. It must not block. */
+    /** The work in a slot has failed, or its client has given up. This must not block. */
     default void fail(Verdict granted) {}
 
-    /** The work in a slot stands still meanwhile, for another rule's turn. It must not block. */
+    /** The work in a slot waits for another rule until the future completes. This must not block. */
     default void pause(Verdict granted, CompletableFuture<?> until) {}
 
-    /** Undoes an answer of its own, whose work never began. Returns false if that is for the store to do. */
+    /** Undoes a grant of this layer whose work never began. Returns false if the store must undo it. */
     default boolean takeBack(Verdict granted) {
         return false;
     }
 
-    /** Returns false if that is for the store to do. */
+    /** Applies an amendment to a grant of this layer. Returns false if the store must apply it. */
     default boolean amend(Verdict granted, Amendment amendment) {
         return false;
     }

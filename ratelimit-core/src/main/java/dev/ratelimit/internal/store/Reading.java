@@ -37,7 +37,7 @@ public record Reading(
     }
 
     /** How full the bucket is. */
-    public CounterLevel gauge() {
+    public CounterLevel level() {
         return detail instanceof CounterLevel own ? own : new CounterLevel(burst - remaining, burst, 0, 0);
     }
 

@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 
 /** The slots that the store holds for this node's running work, or may hold by mistake. The stores and the engine share it. */
 public final class SharedSlots {
-    private static final int MAX_STRAYS = 100_000;
+    private static final int MAX_ORPHANS = 100_000;
 
     private record Key(String bucketId, String caller) {
         static Key of(Claim claim) {
@@ -18,7 +18,7 @@ public final class SharedSlots {
     }
 
     private final Map<Key, Integer> held = new ConcurrentHashMap<>();
-    private final Queue<Verdict> strays = new LinkedBlockingQueue<>(MAX_STRAYS);
+    private final Queue<Verdict> orphans = new LinkedBlockingQueue<>(MAX_ORPHANS);
     private final AtomicBoolean reconnected = new AtomicBoolean();
 
     public void count(Claim claim, int change) {
@@ -30,13 +30,16 @@ public final class SharedSlots {
         return held.getOrDefault(Key.of(claim), 0);
     }
 
-    /** For a release that failed, or an acquisition that was not answered and may land yet. Past the bound, it lapses. */
-    public void stray(Verdict verdict) {
-        strays.offer(verdict);
+    /**
+     * Notes a slot that the store may hold though no work runs in it: its release failed, or its acquisition got no
+     * answer and may still land. If the queue is full, the slot is left to expire.
+     */
+    public void addOrphan(Verdict verdict) {
+        orphans.offer(verdict);
     }
 
-    public Queue<Verdict> strays() {
-        return strays;
+    public Queue<Verdict> orphans() {
+        return orphans;
     }
 
     /** The store is back, and may have forgotten every slot. */

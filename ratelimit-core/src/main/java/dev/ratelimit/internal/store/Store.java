@@ -7,18 +7,20 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides claims: in memory, or in a backend that all nodes share.
+ * Decides claims, either in memory or in a backend that all nodes share.
  *
- * <p>No method blocks, and no future fails or stays open for longer than the timeout. An answer that this node has is
- * given at once. Any other comes on the thread that reads the backend, so what depends on it must not block.
+ * <p>No method blocks, and no future fails or stays open for longer than the timeout. An answer that this node already
+ * has is given at once. Any other answer comes on the thread that reads the backend, so the code that receives it must
+ * not block.
  */
 public interface Store {
     /** Gives a verdict for each claim, in order. They are of one partition, and are charged all or nothing. */
-    void acquire(List<Claim> claims, DecisionListener asker, Consumer<List<Verdict>> then);
+    void acquire(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then);
 
     /**
-     * Changes a charged verdict where it was granted. The answer is the hold on any units that were added. It is not
-     * {@link Verdict#charged} if the store was unavailable, and the change is then dropped.
+     * Changes what a charged verdict took, in the place where it was granted. The result is a verdict through which any
+     * added units can be refunded later. If the store was unavailable, the result is not {@link Verdict#charged} and
+     * the change is dropped.
      */
     CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment);
 
@@ -30,7 +32,10 @@ public interface Store {
     /** What the verdicts of its backend say of where they were made. */
     Verdict.Source source();
 
-    /** What this node knows the answer to be without asking, or null. This and the next three are the parts of {@link #acquire}. */
+    /**
+     * Gives the verdicts that this node knows without asking, or null. This method and the next three are the steps of
+     * {@link #acquire}, for an extension that sends its own command.
+     */
     default @Nullable List<Verdict> recall(List<Claim> claims, long nowMicros) {
         return null;
     }
@@ -41,7 +46,7 @@ public interface Store {
     }
 
     /** The backend gave no answer to the claims' command, which may run all the same. */
-    default void unanswered(List<Claim> claims, Command command, DecisionListener asker) {}
+    default void unanswered(List<Claim> claims, Command command, DecisionListener listener) {}
 
     /** Decides without the backend. */
     List<Verdict> decideAlone(List<Claim> claims);

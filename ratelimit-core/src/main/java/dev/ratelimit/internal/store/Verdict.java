@@ -7,11 +7,12 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A store's answer to one claim, and the hold on what it granted.
+ * A store's answer to one claim. A verdict that granted something is also the handle through which that is refunded or
+ * released.
  *
  * @param readings one for each bucket of the claim's budget, in order; none if no store was asked
- * @param charged false for a claim that had room but was sent together with one that had none. A rule in shadow charges its
- *     {@link CounterBucket} also when it would have refused.
+ * @param charged false for a claim that had room but was sent together with one that had none. A rule in shadow charges
+ *     its {@link CounterBucket} also when it would have refused.
  */
 public record Verdict(Claim claim, Status status, List<Reading> readings, Source source, boolean charged) {
 
@@ -120,20 +121,23 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
 
     /** How many of the caller's requests are in flight and may come to count, this one included if it was granted. */
     public long undecided() {
-        InFlightBucket marks = claim.budget().marks();
-        return marks == null || readings.isEmpty()
+        InFlightBucket inFlight = claim.budget().marks();
+        return inFlight == null || readings.isEmpty()
                 ? 0
-                : marks.limit().count() - readings.get(limits().size()).remaining();
+                : inFlight.limit().count() - readings.get(limits().size()).remaining();
     }
 
-    /** Its mark, as the hold on a slot. */
-    public @Nullable Verdict mark() {
+    /**
+     * Gives this request's entry in the {@link InFlightBucket} as a verdict on a slot, so that it can be renewed and
+     * released like one. Null if there is none.
+     */
+    public @Nullable Verdict inFlightSlot() {
         Budget whole = claim.budget();
-        InFlightBucket marks = charged && status == Status.ALLOWED ? whole.marks() : null;
-        if (marks == null) {
+        InFlightBucket inFlight = charged && status == Status.ALLOWED ? whole.marks() : null;
+        if (inFlight == null) {
             return null;
         }
-        Budget slots = Budget.of(rule(), List.of(marks.asSlots()), null, false, whole.counts(), List.of());
+        Budget slots = Budget.of(rule(), List.of(inFlight.asSlots()), null, false, whole.counts(), List.of());
         return new Verdict(claim.with(slots, 1), status, List.of(readings.get(limits().size())), source, true);
     }
 
@@ -183,13 +187,13 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
         }
     }
 
-    /** As it reads once all that it took has been given back. */
+    /** Gives this verdict as it reads once all that it took has been given back. */
     public Verdict refunded() {
         List<Reading> restored = new ArrayList<>(readings);
         List<LimitBucket> limits = claim.budget().limits();
         for (int i = 0; i < limits.size(); i++) {
             Reading reading = readings.get(i);
-            long beyond = Math.min(claim.cost(), reading.gauge().beyond());
+            long beyond = Math.min(claim.cost(), reading.level().beyond());
             restored.set(
                     i,
                     reading.withRemaining(reading.remaining() + limits.get(i).amountFor(claim.unitsTaken()) - beyond));

@@ -51,7 +51,7 @@ public final class Background implements Service {
                 return work.on(open);
             } catch (SQLException e) {
                 disconnect();
-                server.doubt();
+                server.probeSoon();
                 throw Problems.explain(e);
             } finally {
                 if (closed) {

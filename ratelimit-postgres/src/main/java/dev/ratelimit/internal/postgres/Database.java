@@ -92,7 +92,10 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
         }
     }
 
-    /** Planning each statement anew makes a small batch half as slow again. But a pooler, which makes up its process ids, would lose a plan. */
+    /**
+     * Uses prepared statements on a direct connection, since planning each statement anew makes a small batch take half
+     * as long again. A pooler would lose the plans, and is recognised by the process id that it makes up.
+     */
     private static void prepareIfDirect(Connection connection) throws SQLException {
         PGConnection own = connection.unwrap(PGConnection.class);
         try (PreparedStatement statement = run(connection, "SELECT pg_backend_pid()");

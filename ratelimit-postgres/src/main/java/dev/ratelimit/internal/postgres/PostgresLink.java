@@ -93,7 +93,8 @@ final class PostgresLink implements Link {
                 Database.abort(connection);
                 failure = e instanceof SQLException known ? Problems.explain(known) : (RuntimeException) e;
             }
-            // Before the next transaction, since a refusal must not be heard after the refund that followed it.
+            // This lock is taken before the next transaction can begin, so that answers are handed out in order. A
+            // refusal must not be heard after the refund that followed it.
             answering.lock();
         }
         try {

@@ -23,8 +23,8 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
     private final Database database;
     private final Queue<LateCommit> lateCommits = new LinkedBlockingQueue<>(MAX_LATE_COMMITS);
     private final Transactions transactions;
-    // Its own row, and always the same. While commits hang, a new attempt stops at its lock and so leaves no further
-    // session behind.
+    // The probe always writes the same row, which is this node's own. While commits hang, a new attempt then stops at
+    // that row's lock, and so leaves no further session behind.
     private final String probeCaller = "probe-" + UUID.randomUUID();
 
     /** {@code applicationClock} is null to use the database's. */

@@ -27,7 +27,7 @@ final class Row implements CounterSteps.Value {
 
     final String id;
     private State state = State.MISSING;
-    // Until the first step says what kind of bucket it is. A record or a counter stays here.
+    // The stored bytes, until the first step says what kind of bucket they are. A record or a counter stays as bytes.
     private byte @Nullable [] unread;
     private long keptUntilSeconds;
     private @Nullable Usage usage;

@@ -24,7 +24,7 @@ public final class Sweeper implements Service {
 
     @Override
     public void start() {
-        ticks.every(INTERVAL).nudge();
+        ticks.every(INTERVAL).runSoon();
     }
 
     private void sweep() {
@@ -47,7 +47,7 @@ public final class Sweeper implements Service {
             });
             faults.resolved(SUBJECT);
             if (deleted == ROWS_AT_ONCE) {
-                ticks.nudge();
+                ticks.runSoon();
             }
         } catch (StoreUnavailableException e) {
             faults.reportLatest(SUBJECT, e, "Expired rows are not being deleted.");

@@ -36,7 +36,8 @@ final class Transactions {
     private static final String LOCK_TIMEOUT = "55P03";
     // The states of a broken connection, and of a session that the server has ended.
     private static final Pattern CONNECTION_LOST = Pattern.compile("(08|57P).*");
-    // The rest of a request's time is for those who share a batch with a row that a frozen node holds.
+    // A batch waits for locks for only a quarter of the timeout. If a frozen node holds one row, the batch's other
+    // calls can still be answered in the rest.
     private static final int LOCK_WAIT_PARTS = 4;
 
     private enum Locking {
@@ -178,7 +179,10 @@ final class Transactions {
         return cells.size() == 1 ? Interpreter.run(command.op(), cells.get(0)) : Interpreter.run(command.op(), cells);
     }
 
-    /** Takes out of {@code answers} those that nobody waits for any more. */
+    /**
+     * Writes and commits, and returns false if another node has inserted one of the new rows first. It removes the
+     * calls that nobody waits for any more from {@code answers}.
+     */
     private boolean write(Connection connection, Map<String, Row> rows, Begun begun, Map<Call, List<Reading>> answers)
             throws SQLException {
         long nowSeconds = begun.nowMicros() / Limit.SECOND_MICROS;

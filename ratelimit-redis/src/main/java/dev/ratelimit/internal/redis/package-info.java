@@ -1,4 +1,4 @@
-/** What nodes share in Redis besides counts: heartbeats, overrides and regional ledgers. Not API. */
+/** What nodes share in Redis besides counts: heartbeats, overrides and regional loan books. Not API. */
 @NullMarked
 package dev.ratelimit.internal.redis;
 

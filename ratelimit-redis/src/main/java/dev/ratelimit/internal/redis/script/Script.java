@@ -15,9 +15,10 @@ public record Script(String source, String sha) {
     static final Script PLAIN_BUCKETS = of("arithmetic expiry refill plain-buckets");
     static final Script PLAIN_SLOTS = of("arithmetic expiry entries slots plain-slots");
     static final Script SHARED_BUCKETS =
-            of("arithmetic expiry refill token-bucket entries rivalry fair-rate shared-buckets");
-    static final Script COMMANDS = of("arithmetic expiry refill token-bucket fixed-window sliding-window sliding-log"
-            + " leaky-bucket entries slots marks ban rivalry fair-rate fair-slots counter-format counter commands");
+            of("arithmetic expiry refill token-bucket entries contention fair-rate shared-buckets");
+    static final Script COMMANDS = of(
+            "arithmetic expiry refill token-bucket fixed-window sliding-window sliding-log"
+                    + " leaky-bucket entries slots in-flight ban contention fair-rate fair-slots counter-format counter commands");
     static final Script RECORDS = of("expiry counter-format records");
 
     /** Those that no probe runs. Each takes the time and a list of commands, which may be empty. */

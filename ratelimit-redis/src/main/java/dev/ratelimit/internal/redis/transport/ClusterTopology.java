@@ -48,7 +48,7 @@ final class ClusterTopology implements Topology {
     private final RedisSettings settings;
     private final Set<Address> seeds;
     private final Sharding sharding = new Sharding(true);
-    private final SeedNodes directory;
+    private final SeedNodes seedNodes;
     private final Breaker discovery;
     private final Map<Address, Shard> shards = new ConcurrentHashMap<>();
     // A server without slots stays this long after its last use, for the calls still on their way to it.
@@ -66,14 +66,14 @@ final class ClusterTopology implements Topology {
         this.cluster = cluster;
         this.settings = settings;
         this.seeds = cluster.getClusterNodes().stream().map(Address::of).collect(Collectors.toSet());
-        this.directory = new SeedNodes(seeds, address -> dialer.dial(address, cluster));
+        this.seedNodes = new SeedNodes(seeds, address -> dialer.dial(address, cluster));
         this.discovery = settings.server().breakers().apply("Redis Cluster " + seeds);
         this.refresher = new Periodic("topology", this::refreshIfDue);
     }
 
     @Override
     public void start() {
-        refresher.every(TICK).nudge();
+        refresher.every(TICK).runSoon();
     }
 
     @Override
@@ -101,11 +101,11 @@ final class ClusterTopology implements Topology {
         try {
             if (outdated || isDegraded() || System.nanoTime() - refreshedNanos > CALM_REFRESH_NANOS) {
                 outdated = false;
-                adopt(directory.ask(this::ranges, "CLUSTER", "SLOTS"));
+                adopt(seedNodes.ask(this::ranges, "CLUSTER", "SLOTS"));
                 refreshedNanos = System.nanoTime();
                 discovery.close();
                 if (masters.stream().anyMatch(Shard::isDegraded)) {
-                    directory.moveOn();
+                    seedNodes.moveOn();
                 }
             }
         } catch (StoreUnavailableException e) {
@@ -127,9 +127,9 @@ final class ClusterTopology implements Topology {
             List<Address> members = range.stream()
                     .skip(2)
                     .map(member -> (List<?>) member)
-                    .map(member -> address(hostOf(member), ((Number) member.get(1)).intValue(), directory.current()))
+                    .map(member -> address(hostOf(member), ((Number) member.get(1)).intValue(), seedNodes.current()))
                     .toList();
-            // Its slots have no server to ask, and their callers go to their policy.
+            // A range whose master has no known host has no server to ask, so its callers get their rule's on-failure.
             if (!members.get(0).host().equals(UNKNOWN_HOST)) {
                 ranges.add(new Range(((Number) range.get(0)).intValue(), ((Number) range.get(1)).intValue(), members));
             }
@@ -170,7 +170,7 @@ final class ClusterTopology implements Topology {
         masters = List.copyOf(owning);
         owning.forEach(shard -> shard.isOneOf(owning.size()));
         known.removeIf(member -> member.host().equals(UNKNOWN_HOST));
-        directory.update(known);
+        seedNodes.update(known);
         lastNeededNanos.forEach((address, neededNanos) -> {
             if (System.nanoTime() - neededNanos > LINGER_NANOS && lastNeededNanos.remove(address, neededNanos)) {
                 Optional.ofNullable(shards.remove(address)).ifPresent(Shard::retire);
@@ -203,7 +203,7 @@ final class ClusterTopology implements Topology {
         if (redirection.matches() && redirection.group(3).equals(UNKNOWN_HOST)) {
             // Only the table of slots can say where that is.
             outdated = true;
-            refresher.nudge();
+            refresher.runSoon();
             retrySoon(commands, settings.server().timeout().toNanos());
             return true;
         }
@@ -242,7 +242,7 @@ final class ClusterTopology implements Topology {
     public void close() {
         closed = true;
         refresher.close();
-        directory.close();
+        seedNodes.close();
         shards.values().forEach(Shard::close);
     }
 }

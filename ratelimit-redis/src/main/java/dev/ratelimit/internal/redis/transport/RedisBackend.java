@@ -81,7 +81,7 @@ public record RedisBackend(Topology topology, RedisSettings settings, Runnable r
         try {
             return Connection.await(reply, settings.backgroundTimeout());
         } catch (StoreUnavailableException e) {
-            Optional.ofNullable(topology.shardOf(tag)).ifPresent(Shard::doubt);
+            Optional.ofNullable(topology.shardOf(tag)).ifPresent(Shard::probeSoon);
             throw e;
         }
     }

@@ -34,14 +34,14 @@ record ScriptLink(
     private Object groupOf(Call call) {
         String own = sharding.partitionOf(call.command().caller());
         String partition = call.command().op() == Command.Op.RECORD ? own + " records" : own;
-        return !(call.detour() instanceof Redirect detour)
+        return !(call.redirect() instanceof Redirect redirect)
                 ? partition
-                : detour.alone() ? call : detour.asking() ? List.of(partition) : partition;
+                : redirect.alone() ? call : redirect.asking() ? List.of(partition) : partition;
     }
 
     private Link.Part<byte[]> eval(List<Call> calls) {
         Batch script = Batch.of(calls, applicationClock);
-        boolean asking = calls.get(0).detour() instanceof Redirect detour && detour.asking();
+        boolean asking = calls.get(0).redirect() instanceof Redirect redirect && redirect.asking();
         return new Link.Part<>(calls, connection.eval(script.invocation(), asking), script::complete);
     }
 

@@ -28,7 +28,7 @@ final class SentinelConnector implements Connector, AutoCloseable {
     private final Map<Connection, Address> masters = Collections.synchronizedMap(new WeakHashMap<>());
     private volatile @Nullable Address named;
 
-    private volatile boolean doubted;
+    private volatile boolean connectFailed;
 
     SentinelConnector(LettuceDialer dialer, RedisSentinelConfiguration group) {
         this.dialer = dialer;
@@ -48,7 +48,7 @@ final class SentinelConnector implements Connector, AutoCloseable {
             masters.put(connection, master);
             return connection;
         } catch (RuntimeException e) {
-            doubted = true;
+            connectFailed = true;
             throw e;
         }
     }
@@ -59,8 +59,8 @@ final class SentinelConnector implements Connector, AutoCloseable {
     }
 
     private synchronized Address lookUp() {
-        if (doubted) {
-            doubted = false;
+        if (connectFailed) {
+            connectFailed = false;
             sentinels.moveOn();
         }
         String name = requireNonNull(requireNonNull(group.getMaster()).getName());

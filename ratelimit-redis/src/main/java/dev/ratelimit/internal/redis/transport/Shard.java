@@ -54,12 +54,13 @@ abstract class Shard extends Server<ScriptLink> {
         Connection connection = connector.connect();
         try {
             sharding.learnFrom(connection, settings);
-            // These load classes and scripts, so that no request does. The last must be as quick as a request needs.
+            // These probes load the classes and scripts, so that no request has to. The last one must be answered
+            // within a request's timeout.
             call(connection, probeCall(Command.Op.TOUCH), false);
             Invocation probe = probeCall(Command.Op.ACQUIRE);
             call(connection, probe, false);
             for (Script script : Script.UNPROBED) {
-                // It has nothing to do. The probe's key only routes the call.
+                // The script gets an empty list of commands. The probe's key only routes the call.
                 List<byte[]> nothing = List.of(probe.arguments().get(0), new byte[0]);
                 call(connection, new Invocation(script, probe.keys(), nothing), false);
             }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.redis.transport;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -13,6 +14,8 @@ final class UrlTopology implements Topology {
     private final RedisSettings settings;
     private final SingleTopology single;
     private volatile Topology current;
+
+    @GuardedBy("this")
     private boolean closed;
 
     UrlTopology(String name, LettuceDialer dialer, RedisStandaloneConfiguration server, RedisSettings settings) {

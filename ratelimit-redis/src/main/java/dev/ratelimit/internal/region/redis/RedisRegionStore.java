@@ -10,10 +10,10 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A ledger lies beside its caller's counts, so that the limiting script reads both in one call. */
+/** A loan book lies beside its caller's counts, so that the limiting script reads both in one call. */
 public record RedisRegionStore(RedisBackend redis, String namespaceTag) implements RegionStore {
-    private static final Script READ = Script.of("ledger-read");
-    private static final Script WRITE = Script.of("ledger-write");
+    private static final Script READ = Script.of("loan-book-read");
+    private static final Script WRITE = Script.of("loan-book-write");
     private static final Script NOMINATE = Script.of("region-nominate");
     private static final Script TURN = Script.of("region-turn");
     private static final Script SUMMARY = Script.of("region-summary");
@@ -43,9 +43,9 @@ public record RedisRegionStore(RedisBackend redis, String namespaceTag) implemen
     }
 
     @Override
-    public void nominate(Collection<String> subjects, Duration life, int capacity) {
+    public void nominate(Collection<String> globals, Duration life, int capacity) {
         List<Object> arguments = new ArrayList<>(List.of(life.toMillis(), capacity));
-        arguments.addAll(subjects);
+        arguments.addAll(globals);
         redis.evalText(NOMINATE, namespaceTag, List.of("nominations"), arguments);
     }
 
