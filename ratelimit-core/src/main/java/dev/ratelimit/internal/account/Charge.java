@@ -130,7 +130,9 @@ final class Charge {
         }
     }
 
-    /** The rates beside an extension's counter guard against floods, so they count a request even if nothing served it. */
+    /**
+     * The rates beside an extension's counter guard against floods, so they count a request even if nothing served it.
+     */
     private static Verdict ofCounterAlone(Verdict granted) {
         Claim claim = granted.claim();
         return new Verdict(

@@ -92,7 +92,10 @@ public final class Entry extends PendingDecision {
         return claims.stream().anyMatch(claim -> claim != null && claim.attachment() != null);
     }
 
-    /** Replaces the cost that the annotation at this position stated. The cost of work that failed stands under every {@code count}. */
+    /**
+     * Replaces the cost that the annotation at this position stated. The cost of work that failed stands under every
+     * {@code count}.
+     */
     public CompletableFuture<?> settle(int position, long actualCost, boolean failed) {
         long units = Claim.checkCost(actualCost);
         Optional.ofNullable(claims.get(position)).ifPresent(claim -> claim.checkSettled(actualCost));

@@ -4,7 +4,7 @@ import dev.ratelimit.internal.rule.FailureStatuses;
 import dev.ratelimit.internal.rule.Rule;
 
 /**
- * How a call that was let in ended. Outside HTTP, a return is a 200 and an exception a 500.
+ * How an admitted call ended. Outside HTTP, a return counts as a 200 and an exception as a 500.
  *
  * @param usual what it means to a rule with no {@code failure-statuses}
  */

@@ -1,13 +1,13 @@
 package dev.ratelimit.internal.adaptive;
 
 /**
- * An adaptive limit, as a pure function of what its pool has seen. Its law is to shed only on evidence of a queue, and to undo at
- * once a cut that made nothing faster.
+ * An adaptive limit, as a pure function of what its pool has seen. Its law is to shed only on evidence of a queue, and
+ * to undo at once a cut that made nothing faster.
  *
- * <p>With 30 calls running, each takes 240 ms. The limit is cut to 10, and they take 80: three times as fast with a third as
- * many, so all the rest was queue. It is cut to 3, and they still take 80. So the service's <em>width</em>, what it works on at
- * once, is 10. The limit is then held at twice the width and one more, which keeps the service busy and a call's wait near its own
- * time.
+ * <p>With 30 calls running, each takes 240 ms. The limit is cut to 10, and they take 80: three times as fast with a
+ * third as many, so all the rest was queue. It is cut to 3, and they still take 80. So the service's <em>width</em>,
+ * what it works on at once, is 10. The limit is then held at twice the width and one more, which keeps the service busy
+ * and a call's wait near its own time.
  */
 public record AdaptiveLimit(int processors, State state) {
     /** A shorter queue comes and goes by chance, well below a service's capacity. */
@@ -16,17 +16,17 @@ public record AdaptiveLimit(int processors, State state) {
     static final int FEW_CALLS = 16;
     static final double CUT = 3;
 
-    // A figure that has changed by less may have done so by chance.
+    // A figure that has changed by less than this factor may have done so by chance.
     private static final double CHANGED = 1.4;
-    // A cut that keeps more of the throughput has not reached the end of the queue. It takes more to overturn a known
-    // width.
+    // A cut that keeps more than this share of the throughput has not reached the end of the queue. The first share
+    // applies while the limit is still descending. Overturning a width that is already known takes the second.
     private static final double KEPT_IN_DESCENT = 0.72;
     private static final double KEPT = 0.86;
     // A limit that is this much too high still keeps the latency within its bound.
     private static final double WIDENED = 1.7;
     private static final double ROUNDS_PER_LOSS = 500;
     private static final int MAX_TRUSTED_ROUNDS = 100;
-    // Reactor runs ten at most.
+    // This is below the ten threads for each processor that Reactor runs at most.
     private static final int THREADS_PER_PROCESSOR = 8;
 
     public sealed interface State {
@@ -53,7 +53,10 @@ public record AdaptiveLimit(int processors, State state) {
 
     /** A lower limit is being tried. */
     public record Cut(double limit, Load before, Question question) implements State {
-        /** The first calls to end are the quick ones, so this holds as soon as they say so. */
+        /**
+         * Whether the cut has clearly made no call faster. The first calls to end are the quick ones, so if even they
+         * are no faster, the round need not go on.
+         */
         boolean madeNothingFaster(Timings since) {
             Timings then = before.timings();
             return then.calls() >= FEW_CALLS
@@ -69,7 +72,10 @@ public record AdaptiveLimit(int processors, State state) {
      */
     public record Held(double limit, double places, Found found, int rounds) implements State {}
 
-    /** What the last cut found: the calls' times with no queue, the places that follow from them, and how long to trust both. */
+    /**
+     * What the last cut found: the calls' times with no queue, the places that follow from them, and how long to trust
+     * both.
+     */
     public record Found(Timings unqueued, double places, int rounds) {}
 
     public static AdaptiveLimit open(int processors) {
@@ -112,7 +118,7 @@ public record AdaptiveLimit(int processors, State state) {
         Load before = cut.before();
         Load now = round.load();
         if (now.timings().calls() == 0 && round.stragglers() >= cut.limit()) {
-            // Streams take all of the cut, so it goes on top of them.
+            // Streams alone fill the lowered limit, so the cut is tried again on top of them.
             Load rest = new Load(Math.max(CUT, before.running() - round.stragglers()), before.timings());
             return new Cut(round.stragglers() + rest.running() / CUT, rest, cut.question());
         }
@@ -157,7 +163,9 @@ public record AdaptiveLimit(int processors, State state) {
                 : new Held(round.stragglers() + places, places, found, held.rounds() + 1);
     }
 
-    /** If not, the queue was a burst's, and there is nothing to cut. */
+    /**
+     * Whether the pool stayed near its limit. If it didn't, the queue came from a burst, and there is nothing to cut.
+     */
     private static boolean isFull(Round round, double limit) {
         return CHANGED * (round.load().running() + round.stragglers()) > limit - 1;
     }

@@ -14,8 +14,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Enforces one adaptive limit on this node. Nothing queues here.
  *
- * <p>Whoever is over their share is held to the limit. Others may go some way above it, and the calls that they add keep
- * the first out until the pool is back at its limit. So the average stays there, and a quiet caller finds room.
+ * <p>Whoever is over their share is held to the limit. Others may go some way above it, and the calls that they add
+ * keep the first out until the pool is back at its limit. So the average stays there, and a quiet caller finds room.
  */
 public final class AdaptivePool {
     private static final Log LOG = LogFactory.getLog(AdaptivePool.class);

@@ -23,13 +23,13 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides the claims of adaptive rules on this node, so that a call that is shed costs no trip to the store. Each rule has a
- * pool, which outlives changes to the rule, since its calls are still running.
+ * Decides the claims of adaptive rules on this node, so that a call that is shed costs no trip to the store. Each rule
+ * has a pool, which outlives changes to the rule, since its calls are still running.
  */
 public final class AdaptivePools implements Layer, Extension {
     private record Configured(AdaptivePool pool, @Nullable Budget budget) {}
 
-    // So that clients who were shed together don't come back together.
+    // The retry time is random up to this, so that clients who were shed together don't come back together.
     private static final int MAX_RETRY_SECONDS = 3;
 
     private final MicroClock clock;
@@ -57,7 +57,7 @@ public final class AdaptivePools implements Layer, Extension {
 
     @Override
     public Verdict answer(Claim claim) {
-        // Negative, so that it is no other slot's id.
+        // The id is negative, so that it can't be the id of a slot in a store.
         long slotId = lastSlotId.decrementAndGet();
         Thread thread = Thread.currentThread();
         boolean admitted =

@@ -6,8 +6,8 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 
 /**
- * The requests that wait for one of a server's thread pools or event loops, before any filter can count them. An empty task
- * is put in the same queue, and tells how long the wait is.
+ * The requests that wait for one of a server's thread pools or event loops, before any filter can count them. An empty
+ * task is put in the same queue, and tells how long the wait is.
  */
 public final class Backlog {
     private static final long MICROS_BETWEEN_TASKS = 10_000;

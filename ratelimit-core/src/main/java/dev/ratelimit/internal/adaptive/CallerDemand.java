@@ -10,8 +10,8 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * What each member of a pool has asked for and been served lately, and so how they stand to their weighted max-min share
- * of what was served in all. Guarded by its pool's lock.
+ * What each member of a pool has asked for and been served lately, and so how they stand to their weighted max-min
+ * share of what was served in all. Guarded by its pool's lock.
  */
 final class CallerDemand {
     /** Past this, the half who ask least are only counted together. */

@@ -5,7 +5,9 @@ import java.util.Arrays;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** This JVM's processors, within its container's quota. An application's background threads are never taken for calls. */
+/**
+ * This JVM's processors, within its container's quota. An application's background threads are never taken for calls.
+ */
 public final class JvmProcessors implements Processors {
     // No thread dump is cheap enough to show virtual threads. They have one scheduler for the whole JVM.
     private static final AtomicInteger QUEUED_VIRTUAL_THREADS = new AtomicInteger();

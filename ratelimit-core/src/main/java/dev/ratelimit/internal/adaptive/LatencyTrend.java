@@ -7,11 +7,11 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Looks for a queue without shedding anything. Each time that the number of running calls has grown by 41%, a new step begins,
- * and a call is timed with the step on which it came in. In a queue, each step is slower than the one before.
+ * Looks for a queue without shedding anything. Each time that the number of running calls has grown by 41%, a new step
+ * begins, and a call is timed with the step on which it came in. In a queue, each step is slower than the one before.
  *
- * <p>More traffic, or more of a slow route, makes no step slower. A dependency that turns slow makes one step slower, or two if it
- * turns in the middle of one. So it takes three in a row. Guarded by its pool's lock.
+ * <p>More traffic, or more of a slow route, makes no step slower. A dependency that turns slow makes one step slower,
+ * or two if it turns in the middle of one. So it takes three in a row. Guarded by its pool's lock.
  */
 final class LatencyTrend {
     private static final double GROWTH = Math.sqrt(2);
@@ -48,9 +48,10 @@ final class LatencyTrend {
     // Each is 41% above the one before, so there are 34 at most.
     private final List<Step> steps = new ArrayList<>(List.of(new Step(0, 0)));
 
-    /** For a call that makes this many run. */
+    /** Gives the step of a new call. {@code running} includes that call. */
     Step enter(int running, long nowMicros) {
-        // A whole step lower, so that chance doesn't start the same step again and again.
+        // A step ends only when the calls fall a whole step below it, so that chance doesn't restart it again and
+        // again.
         while (running < top().from / GROWTH) {
             steps.remove(steps.size() - 1);
         }
@@ -66,7 +67,10 @@ final class LatencyTrend {
         return steps.get(steps.size() - 1);
     }
 
-    /** The highest step with enough calls. Its timings are whole only once they have all ended, as they have after a cut. */
+    /**
+     * The highest step with enough calls. Its timings are whole only once they have all ended, as they have after a
+     * cut.
+     */
     Load latest() {
         int at = steps.size() - 1;
         while (at > 0
@@ -83,7 +87,8 @@ final class LatencyTrend {
         }
         for (int at = steps.size() - 1; at >= STEEP_RISES && steps.get(at).from >= AdaptiveLimit.LONG_QUEUE; at--) {
             Step step = steps.get(at);
-            // Together, for many routes with few calls each. Alone, for one that queues beside others that don't.
+            // The routes are compared together, for the case of many routes with few calls each. Each is also compared
+            // alone, for the case of one route that queues beside others that don't.
             Set<Object> routes = step.timings.routes();
             int rises = risesUpTo(at, routes);
             for (Object route : routes) {

@@ -5,8 +5,8 @@ import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Feeds an {@link AdaptiveLimit}: with evidence while there is no limit, and then with rounds until the overload ends. It has no
- * thread, and looks when a call comes or goes. Guarded by its pool's lock.
+ * Feeds an {@link AdaptiveLimit}: with evidence while there is no limit, and then with rounds until the overload ends.
+ * It has no thread, and looks when a call comes or goes. Guarded by its pool's lock.
  */
 final class LimitSearch {
     private static final long LOOK_MICROS = 50_000;
@@ -14,7 +14,7 @@ final class LimitSearch {
     private static final double FULL = 0.55;
     private static final double MAX_DEMAND = 1.6;
     private static final int REMEMBERED_CALLS = 80;
-    // So that a stream that ends doesn't pass for the usual call.
+    // This cap keeps a long stream that ends from passing for the usual call.
     private static final double MAX_HOLDING_MEANS = 5;
     private static final int CALL_TIMES_AFTER_VAIN_CUT = 300;
 
@@ -125,7 +125,10 @@ final class LimitSearch {
         return over == null ? null : limit.after(over);
     }
 
-    /** A small pool runs empty now and then by chance, so it must be emptier still while it sheds much. */
+    /**
+     * Whether the overload has ended, which shows in a pool that is often not full. A small pool runs empty now and
+     * then by chance, so the more it sheds, the emptier it must be.
+     */
     private boolean isOver() {
         return fullness * Math.min(MAX_DEMAND, 1 + shedCalls / Math.max(1, endedCalls)) < FULL;
     }

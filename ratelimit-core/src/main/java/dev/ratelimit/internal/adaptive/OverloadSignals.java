@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Watches a pool that has no limit for {@link Evidence}. Guarded by the pool's lock. */
 final class OverloadSignals {
-    /** So many looks at the processors make a figure. */
+    /** The processors are sampled this many times before their load is believed. */
     static final int CPU_LOOKS = 4;
 
     private static final double SHEDDING = 0.1;
@@ -28,7 +28,7 @@ final class OverloadSignals {
     private int shed;
     private int failed;
     private int served;
-    // Smoothed. With no limit, only max and the server's backlog shed.
+    // These two shares are smoothed. While there is no limit, calls are shed only for max and for the server's backlog.
     private double shedPart;
     private double failedPart;
 
@@ -82,7 +82,10 @@ final class OverloadSignals {
         return evidence != null || callsToIgnore > 0 ? evidence : cappedQueue(running);
     }
 
-    /** A burst, or the backlog of a pause, is at its largest at first. */
+    /**
+     * A burst, or the backlog after a pause, is largest at first and then shrinks. So the CPU counts as starved only if
+     * the running calls have not fallen over the samples.
+     */
     private @Nullable Evidence starvedCpu(int running) {
         int ready = running < AdaptiveLimit.LONG_QUEUE ? 0 : computing.getAsInt();
         starvedLooks = ready >= AdaptiveLimit.starvedFrom(processors) ? starvedLooks + 1 : 0;
@@ -90,7 +93,10 @@ final class OverloadSignals {
         return starvedLooks >= CPU_LOOKS && running >= firstRunning ? new Evidence.StarvedCpu() : null;
     }
 
-    /** A queue can't be seen to climb past max, the server's threads or a timeout. But then calls are being lost already. */
+    /**
+     * A queue can't be seen to climb past max, the server's threads or a timeout. But then calls are being lost
+     * already.
+     */
     private @Nullable Evidence cappedQueue(int running) {
         // While any route is spared, it may be one dependency that is down, and a cut would shed the healthy ones too.
         if (failedPart > FAILING && endedSinceSpared > running) {

@@ -6,6 +6,9 @@ import java.util.Set;
 public interface Processors {
     int count();
 
-    /** How many threads have a processor or wait for one, of those that calls came in on and those that they hand their work to. */
+    /**
+     * How many threads have a processor or wait for one, of those that calls came in on and those that they hand their
+     * work to.
+     */
     int computing(Set<Long> entryThreadIds);
 }

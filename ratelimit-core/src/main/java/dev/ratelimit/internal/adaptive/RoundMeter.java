@@ -28,7 +28,7 @@ final class RoundMeter {
     // Calls that came in earlier have met the load before the cut.
     private long drainedMicros = Long.MIN_VALUE;
     private long endedMicros;
-    // Of the phase.
+    // The fields from here on start again with each phase.
     private Timings timings = new Timings();
     private long startMicros;
     private long runningMicros;
@@ -65,7 +65,7 @@ final class RoundMeter {
         runningMicros += running * micros;
     }
 
-    /** {@code running} are left. */
+    /** Notes a call that has ended. {@code running} is the number of calls that are left. */
     void ended(Permit permit, long tookMicros, int running, long nowMicros) {
         endedMicros = nowMicros;
         stragglers -= permit.startMicros < startMicros && stragglers > 0 ? 1 : 0;

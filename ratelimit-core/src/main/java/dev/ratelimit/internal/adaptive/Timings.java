@@ -4,7 +4,9 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 
-/** How long some calls took, route by route, so that a change in the mix of routes never passes for a change in speed. */
+/**
+ * How long some calls took, route by route, so that a change in the mix of routes never passes for a change in speed.
+ */
 public final class Timings {
     /** Further routes are timed as one. */
     public static final int MAX_ROUTES = 256;
@@ -80,8 +82,8 @@ public final class Timings {
     }
 
     /**
-     * The time of the calls that hold the places. Of nine calls of 5 ms and one of 500 ms the mean is 55 ms, but the slow one
-     * does most of the holding, so this is 459 ms.
+     * The time of the calls that hold the places. Of nine calls of 5 ms and one of 500 ms the mean is 55 ms, but the
+     * slow one does most of the holding, so this is 459 ms.
      */
     double holdingMicros() {
         return squares / Math.max(1, micros);
@@ -103,7 +105,9 @@ public final class Timings {
         return Math.sqrt(variance);
     }
 
-    /** How many times longer these calls took than the same mix would have taken then. It is 1 if they share no route. */
+    /**
+     * How many times longer these calls took than the same mix would have taken then. It is 1 if they share no route.
+     */
     double over(Timings then) {
         double took = 0;
         double wouldHave = 0;

@@ -14,9 +14,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * The stored form of a counter that may not pass a ceiling. The twin of {@code counter.lua}.
  *
- * <p>It is the byte 1, and then big-endian numbers of 64 bits. The head has the time until which it runs, a fingerprint, a generation,
- * the ceiling, the units used, and a note that only its owner reads. An entry for each writer follows. That has the sum of the
- * writer's latest run of increments, so that a writer who lost an answer can find out what was added.
+ * <p>It is the byte 1, and then big-endian numbers of 64 bits. The head has the time until which it runs, a
+ * fingerprint, a generation, the ceiling, the units used, and a note that only its owner reads. An entry for each
+ * writer follows. That has the sum of the writer's latest run of increments, so that a writer who lost an answer can
+ * find out what was added.
  */
 @SuppressWarnings("ArrayRecordComponent") // Nobody changes or compares it.
 public record BoundedCounter(byte[] bytes) {

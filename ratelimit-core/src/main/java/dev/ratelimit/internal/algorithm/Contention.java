@@ -3,8 +3,8 @@ package dev.ratelimit.internal.algorithm;
 import dev.ratelimit.internal.store.Member;
 
 /**
- * Whether more than one member has asked for a limit lately. A lone member may take all of it. Under contention, some is kept
- * free, so that a quiet member doesn't have to win a race for each unit.
+ * Whether more than one member has asked for a limit lately. A lone member may take all of it. Under contention, some
+ * is kept free, so that a quiet member doesn't have to win a race for each unit.
  *
  * @param lastId the member who asked when this was last changed, or -1
  */

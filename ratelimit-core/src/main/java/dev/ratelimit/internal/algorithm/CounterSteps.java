@@ -12,8 +12,8 @@ import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs the steps whose state is plain bytes, which are increments and record accesses, on values that a backend has locked. It hands
- * the other steps of their command to the {@link Interpreter}.
+ * Runs the steps whose state is plain bytes, which are increments and record accesses, on values that a backend has
+ * locked. It hands the other steps of their command to the {@link Interpreter}.
  */
 public final class CounterSteps {
     /** One key of the store. */

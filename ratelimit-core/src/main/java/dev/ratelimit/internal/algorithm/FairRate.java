@@ -11,14 +11,14 @@ import java.util.List;
 
 /**
  * Weighted max-min shares of a rate. What a member is served becomes their backlog, and the limit's rate drains all
- * backlogs at once, in proportion to their weights. A member is refused if their backlog is more than their
- * share of the burst, or more than four times what is free.
+ * backlogs at once, in proportion to their weights. A member is refused if their backlog is more than their share of
+ * the burst, or more than four times what is free.
  *
  * <p>Under {@code 100/s}, A and B flood and C asks for 10 a second. C's backlog drains faster than it grows, so C is
  * never refused. A and B always have one, and are served as fast as it drains: 45 a second each.
  *
- * <p>Once a member's request was too large for what was free, the others leave room for it: its cost, less that member's backlog.
- * So the room grows at the pace of their share, and is there whenever they have kept within it.
+ * <p>Once a member's request was too large for what was free, the others leave room for it: its cost, less that
+ * member's backlog. So the room grows at the pace of their share, and is there whenever they have kept within it.
  *
  * <p>Nothing is drained one by one. {@code virtual} counts what a backlog of weight 1 has drained so far, and an entry
  * holds the value of it at which that member's backlog is gone. Only members with a backlog have an entry.
@@ -88,7 +88,8 @@ final class FairRate implements Usage {
         capacity = isWindow
                 ? SpareCapacity.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS))
                 : SpareCapacity.ofBucket(bucket.limit(), total);
-        // Refusals must save now and then, or the time that a window was spent would drain at the pace of the next.
+        // Even a refusal must save the state now and then. Otherwise the time in which a window was spent would later
+        // be drained at the pace of the next window.
         dirty |= isWindow
                 && (double) (now - at) * SAVES_PER_WINDOW
                         > (double) bucket.limit().periodMicros();
@@ -302,8 +303,8 @@ final class FairRate implements Usage {
      * The others' backlogs, once those who are further over their share are cut back. A lower priority's count half, or
      * each priority's flood would have a burst of its own, window after window.
      *
-     * <p>Beside a busy requester, a member of three times the weight is taken to want three times what they have, or the
-     * quicker of two floods would have the burst whatever their weights.
+     * <p>Beside a busy requester, a member of three times the weight is taken to want three times what they have, or
+     * the quicker of two floods would have the burst whatever their weights.
      */
     private double aheadOf(double wanted, boolean isBusy) {
         Member requester = bucket.member();

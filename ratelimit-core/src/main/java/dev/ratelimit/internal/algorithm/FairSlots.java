@@ -14,15 +14,15 @@ import java.util.Map;
 import java.util.Objects;
 
 /**
- * Weighted max-min shares of a concurrency limit. A few slots stay free. A member may take one of those if there would be
- * room for it once everyone who is further over their share, or of a lower priority, were cut back.
+ * Weighted max-min shares of a concurrency limit. A few slots stay free. A member may take one of those if there would
+ * be room for it once everyone who is further over their share, or of a lower priority, were cut back.
  *
  * <p>What a member holds doesn't tell a flood from a quiet member whose calls happen to overlap, but refusals do. Each
- * flags one of the member's slots, and a member with many flagged slots is <i>pressing</i>. Those leave the free slots alone, and
- * even out among themselves as their work ends.
+ * flags one of the member's slots, and a member with many flagged slots is <i>pressing</i>. Those leave the free slots
+ * alone, and even out among themselves as their work ends.
  *
- * <p>Of 40 slots, 4 stay free. A and B press, and hold 19 and 13. C holds 4, and may take the free ones. B may bring the
- * total to 37, and A only to 35.
+ * <p>Of 40 slots, 4 stay free. A and B press, and hold 19 and 13. C holds 4, and may take the free ones. B may bring
+ * the total to 37, and A only to 35.
  */
 final class FairSlots implements Usage {
     private static final long MEMORY_MICROS = 60 * Limit.SECOND_MICROS;
@@ -91,8 +91,8 @@ final class FairSlots implements Usage {
         Map<Member, Holding> others = holdings();
         Holding own = Objects.requireNonNullElseGet(others.remove(requester), Holding::new);
         long wanted = own.slots + 1;
-        // A quiet member may be flagged by bad luck. Far under their share they pass, or each refusal would cause the
-        // next.
+        // A quiet member may be flagged by bad luck. A member who is far under their share therefore passes, or each
+        // refusal would cause the next.
         if (own.isPressing()
                 ? fitsAfterCuts(others, wanted + wanted / 2, 0, usable)
                 : fitsAfterCuts(others, wanted, 2 * kept, usable)) {
@@ -114,7 +114,10 @@ final class FairSlots implements Usage {
         return holdings;
     }
 
-    /** One who is behind the others that press may go a slot further, and one who is ahead stops a slot sooner. */
+    /**
+     * A member who is behind the other pressing members may take one slot more, and a member who is ahead of them stops
+     * one slot sooner.
+     */
     private boolean fitsAmongPressing(Map<Member, Holding> others, Holding own, long usable, long most) {
         Member requester = bucket.member();
         long lower = 0;

@@ -95,7 +95,9 @@ public final class Interpreter {
 
     private Interpreter() {}
 
-    /** Stands for a step that has been decided elsewhere, so that the others stand or fall with it. It stores nothing. */
+    /**
+     * Stands for a step that has been decided elsewhere, so that the others stand or fall with it. It stores nothing.
+     */
     static Cell decided(Command.Step step, boolean fits, long now) {
         return new Cell(
                 new Command.Step(step.caller(), fits ? OPEN : CLOSED, step.claim(), step.shadow(), 0, 0), null, now) {

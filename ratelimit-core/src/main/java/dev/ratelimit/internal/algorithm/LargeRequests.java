@@ -8,8 +8,8 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * The members of a shared rate for whose large requests there was no room lately. Small requests take each unit as it comes back,
- * so a large one finds room only if that is kept for it. {@link FairRate} keeps it.
+ * The members of a shared rate for whose large requests there was no room lately. Small requests take each unit as it
+ * comes back, so a large one finds room only if that is kept for it. {@link FairRate} keeps it.
  *
  * @param entries the largest last
  */
@@ -22,8 +22,8 @@ record LargeRequests(List<Entry> entries) {
     private static final long WEIGHTS = 128;
 
     /**
-     * It is stored after the backlogs, in their form, as a member of no weight with a very late finish. A node of the first release
-     * takes that for a backlog of nothing, so both can share a limit.
+     * It is stored after the backlogs, in their form, as a member of no weight with a very late finish. A node of the
+     * first release takes that for a backlog of nothing, so both can share a limit.
      *
      * @param parts the cost, in 65,536ths of the burst
      */
@@ -65,7 +65,9 @@ record LargeRequests(List<Entry> entries) {
                 .orElse(0);
     }
 
-    /** An entry is made when a request lacks room, and lasts while the member goes on asking for half as much or more. */
+    /**
+     * An entry is made when a request lacks room, and lasts while the member goes on asking for half as much or more.
+     */
     LargeRequests askedBy(Member member, double partOfBurst, boolean lacksRoom, long untilMicros) {
         long parts = (long) Math.ceil(partOfBurst * (double) PARTS);
         long known = partsOf(member);

@@ -13,7 +13,7 @@ public final class SlidingLog implements Usage {
     private final long count;
     private final long period;
     private final long now;
-    // Shared with the usage that this one was made from. Those before the first have lapsed.
+    // The list is shared with the usage that this one was made from. The entries before the index "first" have lapsed.
     private List<Entry> entries = new ArrayList<>();
     private int first;
     private long used;

@@ -6,7 +6,10 @@ import java.nio.ByteBuffer;
 import java.nio.LongBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** A usage as bytes, for a store that runs no algorithm: the format's version in one byte, then its fields as big-endian longs. */
+/**
+ * A usage as bytes, for a store that runs no algorithm: the format's version in one byte, then its fields as big-endian
+ * longs.
+ */
 public final class StoredUsage {
     private static final byte VERSION = 1;
     private static final int MAX_FIXED_FIELDS = 5;

@@ -15,8 +15,8 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs the application's callbacks, which may block, away from the threads that read the store and keep time. One thread
- * takes them in turn, which is fastest. Whenever one has waited for 2 ms, the threads are doubled.
+ * Runs the application's callbacks, which may block, away from the threads that read the store and keep time. One
+ * thread takes them in turn, which is fastest. Whenever one has waited for 2 ms, the threads are doubled.
  */
 public final class Callbacks implements Executor, Service {
     private static final int MAX_THREADS = 256;

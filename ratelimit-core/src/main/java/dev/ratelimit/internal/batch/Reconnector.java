@@ -29,7 +29,10 @@ final class Reconnector {
         this.attempt = attempt;
     }
 
-    /** Begins an attempt, unless the last one is too recent. {@code patient} means that no attempt begins while another is running. */
+    /**
+     * Begins an attempt, unless the last one is too recent. {@code patient} means that no attempt begins while another
+     * is running.
+     */
     void tryIfDue(boolean patient) {
         boolean busy = attempts.getActiveCount() > 0;
         if (!(busy && patient)

@@ -121,7 +121,10 @@ public abstract class Server<L extends Link> implements Service {
         return next.thenCompose(ended -> link());
     }
 
-    /** A link that was closed while idle, as servers and firewalls do, is no outage. Calls wait in its queue for a new one. */
+    /**
+     * A link that was closed while idle, as servers and firewalls do, is no outage. Calls wait in its queue for a new
+     * one.
+     */
     final void reconnect() {
         maintenance.runSoon();
     }

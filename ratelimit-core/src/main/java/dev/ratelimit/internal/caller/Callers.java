@@ -115,7 +115,10 @@ public final class Callers {
                         : source.lower() ? fold(text) : text);
     }
 
-    /** Under a rule by {@code login-name}, a key from code or SpEL is such a name. Under a rule with an extension, it is a value of the one source. */
+    /**
+     * Under a rule by {@code login-name}, a key from code or SpEL is such a name. Under a rule with an extension, it is
+     * a value of the one source.
+     */
     public static Value underRule(Value value, Rule rule) {
         KeySource own = rule.hasOwnCounter() ? rule.onlySource() : rule.loginName();
         return own == null || !value.source().equals(Value.GIVEN) ? value : counted(own, value.text());

@@ -32,8 +32,8 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns one rule's settings into a rule, or says what is wrong with them. It reads what every rule has. Each feature outside the core
- * reads its own settings through a {@link FeatureReader}.
+ * Turns one rule's settings into a rule, or says what is wrong with them. It reads what every rule has. Each feature
+ * outside the core reads its own settings through a {@link FeatureReader}.
  */
 public record RuleReader(RuleSettings.Application application, List<FeatureReader> features) {
     static final Duration YEAR = Duration.ofDays(366);

@@ -143,7 +143,10 @@ public record RuleSettings(
         }
     }
 
-    /** Refuses the first of these settings that has been changed from its default. {@code feature} is what they don't go with. */
+    /**
+     * Refuses the first of these settings that has been changed from its default. {@code feature} is what they don't go
+     * with.
+     */
     public void refuseBeside(String feature, Rule read, String... names) {
         for (String name : names) {
             boolean isChanged = switch (name) {

@@ -19,7 +19,8 @@ import java.util.function.Consumer;
 /**
  * Finds the events in verdicts: a ban that began, and a threshold that was reached.
  *
- * <p>Any node may see a caller pass 80%. Each that does asks the store's {@link ThresholdMarkers} whether the event is still due.
+ * <p>Any node may see a caller pass 80%. Each that does asks the store's {@link ThresholdMarkers} whether the event is
+ * still due.
  *
  * <p>A ban is announced by the node whose request began it. If the queue of events is full then, the node announces the
  * ban at the caller's next request.

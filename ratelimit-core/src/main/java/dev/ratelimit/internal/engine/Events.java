@@ -19,8 +19,8 @@ import org.apache.commons.logging.LogFactory;
 /**
  * Hands events to the application's listeners, in order, on a thread of its own.
  *
- * <p>The queue has room for {@code CAPACITY} events of each type, so that a flood of thresholds can't crowd out a ban or
- * the news of an outage. A {@link Delivery} that finds no room is told so, and can have its event announced later.
+ * <p>The queue has room for {@code CAPACITY} events of each type, so that a flood of thresholds can't crowd out a ban
+ * or the news of an outage. A {@link Delivery} that finds no room is told so, and can have its event announced later.
  */
 public final class Events implements Consumer<RateLimitEvent>, Service {
     private static final Log LOG = LogFactory.getLog(Events.class);
@@ -127,7 +127,10 @@ public final class Events implements Consumer<RateLimitEvent>, Service {
         return !closed;
     }
 
-    /** Gives the listeners so long for the events that wait, and then cuts them off. Call it while the stores are still open. */
+    /**
+     * Gives the listeners so long for the events that wait, and then cuts them off. Call it while the stores are still
+     * open.
+     */
     public void drain(Duration time) {
         if (!publisher.finish(time)) {
             LOG.warn("The node stops before the listeners have handled " + (queue.size() + 1)

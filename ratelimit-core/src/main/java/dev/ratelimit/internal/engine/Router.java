@@ -33,7 +33,9 @@ import org.jspecify.annotations.Nullable;
  * have granted.
  */
 public record Router(Stores stores) {
-    /** Gives a verdict for each claim, in order. If one blocks, those that were decided elsewhere may still be charged. */
+    /**
+     * Gives a verdict for each claim, in order. If one blocks, those that were decided elsewhere may still be charged.
+     */
     void acquire(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
         if (claims.size() == 1 && claims.get(0).goesStraightToStore()) {
             storeOf(claims.get(0)).acquire(claims, listener, then);

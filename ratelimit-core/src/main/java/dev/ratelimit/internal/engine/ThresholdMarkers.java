@@ -17,9 +17,9 @@ import org.jspecify.annotations.Nullable;
  * What the store knows of one threshold of one caller, so that its event is published once and is not lost with a node.
  * Each marker is a bucket with room for one unit.
  *
- * <p>The first node to see the threshold takes {@code reached} and {@code undelivered} together, for the limit's period. Whoever then
- * runs the listeners holds {@code delivering} meanwhile, and clears {@code undelivered} afterwards. So a node that finds the event
- * undelivered, with nobody delivering it, takes it over.
+ * <p>The first node to see the threshold takes {@code reached} and {@code undelivered} together, for the limit's
+ * period. Whoever then runs the listeners holds {@code delivering} meanwhile, and clears {@code undelivered}
+ * afterwards. So a node that finds the event undelivered, with nobody delivering it, takes it over.
  */
 final class ThresholdMarkers {
     /** If a node dies in a listener, another can take the event over after this long. */

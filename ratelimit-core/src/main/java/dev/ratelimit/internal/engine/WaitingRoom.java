@@ -23,8 +23,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Holds requests until their turn, on no thread. No caller of a rule may take more than half of the places.
  *
- * <p>When all places are taken, whoever holds the most gives one up: the rule with the most waiters, and within it the address or
- * caller with the most. So one rule can use every place while no other wants any, and yet can keep none from another.
+ * <p>When all places are taken, whoever holds the most gives one up: the rule with the most waiters, and within it the
+ * address or caller with the most. So one rule can use every place while no other wants any, and yet can keep none from
+ * another.
  */
 @SuppressWarnings("FutureReturnValueIgnored") // A turn can't fail.
 public final class WaitingRoom implements Service {

@@ -13,7 +13,10 @@ import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
-/** Names the faults that won't pass by themselves, with their fix. Each is logged once, and shown in health until it is over. */
+/**
+ * Names the faults that won't pass by themselves, with their fix. Each is logged once, and shown in health until it is
+ * over.
+ */
 public final class StoreProblems {
     private static final Log LOG = LogFactory.getLog(StoreProblems.class);
     private static final int MAX_CAUSES = 10;

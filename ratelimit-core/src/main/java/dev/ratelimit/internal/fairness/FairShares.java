@@ -43,7 +43,9 @@ public final class FairShares implements Extension {
         return new Member(id, sharing.weights().getOrDefault(planName, 1), rank);
     }
 
-    /** A path with two readings, such as {@code /checkout/../reports}, must not win a better priority by one of them. */
+    /**
+     * A path with two readings, such as {@code /checkout/../reports}, must not win a better priority by one of them.
+     */
     private static boolean has(Sharing.Priority priority, String plan, CallerContext context, boolean byEveryReading) {
         if (priority.plans().contains(plan)) {
             return true;

@@ -19,7 +19,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads a rule's {@code priorities}, {@code fair-by} and {@code weights}, and refuses the settings that can't go with them.
+ * Reads a rule's {@code priorities}, {@code fair-by} and {@code weights}, and refuses the settings that can't go with
+ * them.
  *
  * @param routeTests gives null in an application that serves no HTTP
  */

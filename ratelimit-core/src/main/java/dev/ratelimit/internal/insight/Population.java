@@ -7,7 +7,9 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** The callers of a window, as a sample in which each stands for so many. A heavy caller stands for themselves alone. */
+/**
+ * The callers of a window, as a sample in which each stands for so many. A heavy caller stands for themselves alone.
+ */
 final class Population {
 
     // A caller just above a sketch's threshold has often been dropped for a while, and so is counted too low.

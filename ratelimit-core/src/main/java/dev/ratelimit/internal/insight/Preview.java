@@ -13,8 +13,8 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What other limits would have done to a window's traffic. Each caller's requests are spread evenly between the first and the last of each
- * step, and put to the real algorithm.
+ * What other limits would have done to a window's traffic. Each caller's requests are spread evenly between the first
+ * and the last of each step, and put to the real algorithm.
  *
  * @param error two standard deviations of the share, from sampling
  */

@@ -35,7 +35,10 @@ public final class Row {
     }
 
     final String digest;
-    /** What their count is multiplied by when the sketch decides whom to keep. It follows from the digest, so all nodes agree. */
+    /**
+     * What their count is multiplied by when the sketch decides whom to keep. It follows from the digest, so all nodes
+     * agree.
+     */
     final double favour;
 
     Supplier<@Nullable String> name;

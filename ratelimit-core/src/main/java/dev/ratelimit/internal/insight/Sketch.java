@@ -15,12 +15,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * Counts some callers out of any number, in bounded room. It keeps the heavy ones, and a sample by hash of the others.
  *
- * <p>Every caller is taken in. When it is full, it raises its threshold until half are left, as the Space-Saving algorithm does. But each
- * caller's count is first multiplied by their {@link Row#favour}, which is 1 for most and large for a few. So a caller who is not here has
- * a count of at most the threshold over their favour, and any other has been counted to within that.
+ * <p>Every caller is taken in. When it is full, it raises its threshold until half are left, as the Space-Saving
+ * algorithm does. But each caller's count is first multiplied by their {@link Row#favour}, which is 1 for most and
+ * large for a few. So a caller who is not here has a count of at most the threshold over their favour, and any other
+ * has been counted to within that.
  *
- * <p>With a threshold of 100, all who have more than 100 are here. Of those with 10, the ones with a favour above 10 are here too. That is
- * one in 40, so each of them stands for 40. Since all nodes favour the same callers, sketches add up to a sketch.
+ * <p>With a threshold of 100, all who have more than 100 are here. Of those with 10, the ones with a favour above 10
+ * are here too. That is one in 40, so each of them stands for 40. Since all nodes favour the same callers, sketches add
+ * up to a sketch.
  */
 final class Sketch {
 

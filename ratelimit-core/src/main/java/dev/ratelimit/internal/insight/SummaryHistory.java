@@ -18,7 +18,10 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** This node's own summaries, which it copies to the shared store if there is one, and reads in place of that during an outage. */
+/**
+ * This node's own summaries, which it copies to the shared store if there is one, and reads in place of that during an
+ * outage.
+ */
 public final class SummaryHistory {
 
     private static final long CAPACITY_BYTES = 64L << 20;

@@ -4,7 +4,10 @@ import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.List;
 
-/** Where nodes leave their summaries of traffic for one another. Both methods block, and throw {@link StoreUnavailableException}. */
+/**
+ * Where nodes leave their summaries of traffic for one another. Both methods block, and throw
+ * {@link StoreUnavailableException}.
+ */
 public interface SummaryStore {
 
     /** One minute or hour of one rule. */

@@ -13,7 +13,9 @@ import java.util.zip.DeflaterOutputStream;
 import java.util.zip.InflaterInputStream;
 import org.jspecify.annotations.Nullable;
 
-/** The summary of one rule's traffic in one minute or hour: exact totals, and sketches of its callers. Summaries add up. */
+/**
+ * The summary of one rule's traffic in one minute or hour: exact totals, and sketches of its callers. Summaries add up.
+ */
 final class Traffic {
 
     static final int MAX_TOP_USAGE = 100;

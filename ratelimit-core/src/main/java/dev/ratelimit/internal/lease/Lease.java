@@ -66,8 +66,8 @@ final class Lease {
     }
 
     /**
-     * Half a lease's worth of demand, and at most half of this node's 1/N of what the store has left. Two batches together
-     * so stay within 1/N, and they shrink to nothing as the budget runs out. Zero if a batch isn't worth it.
+     * Half a lease's worth of demand, and at most half of this node's 1/N of what the store has left. Two batches
+     * together so stay within 1/N, and they shrink to nothing as the budget runs out. Zero if a batch isn't worth it.
      */
     synchronized long nextBatchSize(int nodes, long cost) {
         long size = Math.min(Math.max(demand, lastWindowDemand) / 2, sharedRemaining / (2L * nodes));

@@ -57,7 +57,9 @@ public final class Leases implements Layer, Service {
         }
     }
 
-    /** Puts each leased rule behind the leases of its store. {@code byRule} gives null for a store that is not shared. */
+    /**
+     * Puts each leased rule behind the leases of its store. {@code byRule} gives null for a store that is not shared.
+     */
     public record OfStores(Function<Rule, @Nullable Leases> byRule) implements Extension {
         @Override
         public boolean appliesTo(Rule rule) {

@@ -16,9 +16,9 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Bounds the failed logins of one address, whatever names it tries. Each made-up name takes a bucket, so a guesser could otherwise fill the
- * store until it drops their count for a real name. An address may fail as often as a tenth of the store holds, in the time that the rule
- * remembers a failure. Its logins are refused beyond that.
+ * Bounds the failed logins of one address, whatever names it tries. Each made-up name takes a bucket, so a guesser
+ * could otherwise fill the store until it drops their count for a real name. An address may fail as often as a tenth of
+ * the store holds, in the time that the rule remembers a failure. Its logins are refused beyond that.
  */
 record FailuresByAddress(MemoryBackend backend) {
     private static final int PARTS_OF_CAPACITY = 10;

@@ -19,7 +19,10 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** The records and bounded counters of the in-memory store. None is dropped before its time: when it is full, it takes no new one. */
+/**
+ * The records and bounded counters of the in-memory store. None is dropped before its time: when it is full, it takes
+ * no new one.
+ */
 public final class MemoryRecords implements RecordIndex {
     private record Key(String id, String caller) {}
 

@@ -12,8 +12,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Callers' buckets, up to a capacity. When it is full, the limit that holds the most loses its least used bucket. So a flood of made-up
- * keys costs only the limit that it floods, and an offender who keeps calling stays. As in Redis, a small random sample is compared.
+ * Callers' buckets, up to a capacity. When it is full, the limit that holds the most loses its least used bucket. So a
+ * flood of made-up keys costs only the limit that it floods, and an offender who keeps calling stays. As in Redis, a
+ * small random sample is compared.
  */
 final class UsageTable {
     private static final int ENTRIES_PER_WEIGHT = 8;

@@ -146,7 +146,10 @@ public record Rule(
         return key.get(0).sources().get(0);
     }
 
-    /** Where it looks for a name, if only to tell whether a request tries to log in. */
+    /**
+     * The source in which the rule looks for a login name. A rule that counts failed logins has one even if its key
+     * doesn't, to tell whether a request tries to log in.
+     */
     public @Nullable KeySource loginSource() {
         KeySource own = loginName();
         return own == null && guardsLogin() ? KeySource.LOGIN_NAME : own;
@@ -199,7 +202,10 @@ public record Rule(
         return isAdaptive() || (fairBy() != null && key.equals(KeyPart.GLOBAL_KEY));
     }
 
-    /** Whether its claims differ only in their caller, whose key has one part that can be read twice at no cost. */
+    /**
+     * Whether the rule's claims differ only in their caller, and its key is one part that is cheap to read twice. Such
+     * a rule takes the short path in {@code Claims}.
+     */
     public boolean asksTheSameOfAll() {
         return key.size() == 1
                 && key.get(0).sources().stream().noneMatch(source -> source.type() == KeySource.Type.BEAN)

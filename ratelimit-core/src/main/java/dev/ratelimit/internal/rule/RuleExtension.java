@@ -4,8 +4,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The settings that a feature outside the core keeps with one rule. It is a record, so that a reload can tell whether a rule has
- * changed. The feature's behaviour is the rulebook's {@code Extension}.
+ * The settings that a feature outside the core keeps with one rule. It is a record, so that a reload can tell whether a
+ * rule has changed. The feature's behaviour is the rulebook's {@code Extension}.
  */
 public interface RuleExtension {
 

@@ -23,7 +23,8 @@ import org.springframework.util.function.SingletonSupplier;
  *
  * @param plainKey set if a call's claim follows from this one part of a key and its cost alone
  * @param custom gives the budget for limits that an operator or a resolver gave
- * @param atOwnEndpoints gives the rule without the overrides that tighten it; null if there are no overrides to leave out
+ * @param atOwnEndpoints gives the rule without the overrides that tighten it; null if there are no overrides to leave
+ *     out
  */
 public record ActiveRule(
         Rule rule,

@@ -139,7 +139,10 @@ public final class BudgetSelector {
         }
     }
 
-    /** The caller's counts and ban under every plan, and under limits of their own. An extension's counter is not among them. */
+    /**
+     * The caller's counts and ban under every plan, and under limits of their own. An extension's counter is not among
+     * them.
+     */
     public List<Bucket> countsOf(ActiveRule rule, Caller caller, @Nullable String plan) {
         Map<String, Bucket> buckets = new HashMap<>();
         Stream.concat(

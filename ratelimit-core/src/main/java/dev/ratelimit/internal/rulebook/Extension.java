@@ -11,11 +11,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How a feature outside the core takes part in deciding. The core asks it only about the rules to which it applies, so it costs the
- * others nothing.
+ * How a feature outside the core takes part in deciding. The core asks it only about the rules to which it applies, so
+ * it costs the others nothing.
  *
- * <p>When a rule is compiled, the feature may change its buckets and put a layer in front of its store. For each call, it may add its
- * own data to the claim.
+ * <p>When a rule is compiled, the feature may change its buckets and put a layer in front of its store. For each call,
+ * it may add its own data to the claim.
  */
 public interface Extension {
 

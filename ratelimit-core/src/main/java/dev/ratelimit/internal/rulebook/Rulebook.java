@@ -172,7 +172,10 @@ public final class Rulebook {
         }
     }
 
-    /** Notes the key that an annotation counts a rule by, as the sources of each part. A part from SpEL has none, and an annotation with no key has no parts. */
+    /**
+     * Notes the key that an annotation counts a rule by, as the sources of each part. A part from SpEL has none, and an
+     * annotation with no key has no parts.
+     */
     public synchronized void addKeyOf(String rule, List<List<KeySource>> key) {
         annotatedKeys.computeIfAbsent(rule, name -> new LinkedHashSet<>()).add(key);
     }

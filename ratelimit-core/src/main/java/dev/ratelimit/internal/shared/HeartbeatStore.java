@@ -12,14 +12,18 @@ public interface HeartbeatStore {
      * What a beat finds.
      *
      * @param earlierNodes how many of the nodes have an id that doesn't begin with {@link #FORMAT_PREFIX}
-     * @param witness when and by which node it was written, as {@code MILLIS:NODE}. One that is gone early shows that data was lost.
+     * @param witness when and by which node it was written, as {@code MILLIS:NODE}. One that is gone early shows that
+     *     data was lost.
      * @param overridesVersion changes with every write of an override
      */
     record Beat(int nodes, int earlierNodes, String witness, String overridesVersion) {}
 
     StoreName store();
 
-    /** Notes that the node is alive, and writes a witness if there is none. It blocks, and throws if the store is unavailable. */
+    /**
+     * Notes that the node is alive, and writes a witness if there is none. It blocks, and throws if the store is
+     * unavailable.
+     */
     Beat beat(String nodeId, Duration life, Duration witnessLife);
 
     /** Follows the first beat that was answered. */

@@ -1,6 +1,9 @@
 package dev.ratelimit.internal.shared;
 
-/** Tells when a store's overrides must be read again: after a write from this node, or when the heartbeat brings another version. */
+/**
+ * Tells when a store's overrides must be read again: after a write from this node, or when the heartbeat brings another
+ * version.
+ */
 public final class OverridesVersion {
     private final Heartbeat heartbeat;
     private volatile String lastSeen = "";

@@ -12,8 +12,9 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 
 /**
- * All applications that have no name get one namespace, and would share their counts by accident. So each of their nodes
- * ends its id with its main class, which stays the same from one version to the next. An id without one proves nothing.
+ * All applications that have no name get one namespace, and would share their counts by accident. So each of their
+ * nodes ends its id with its main class, which stays the same from one version to the next. An id without one proves
+ * nothing.
  *
  * @param liveNodes gives the ids in the namespace's heartbeat, and throws if the store is unavailable
  */
@@ -32,7 +33,10 @@ public record UnnamedApplication(String mainClass, Supplier<List<String>> liveNo
         return MARK + mainClass;
     }
 
-    /** Stops the first node that would join another application. One that has just ended is listed until its beat runs out. */
+    /**
+     * Stops the first node that would join another application. One that has just ended is listed until its beat runs
+     * out.
+     */
     void checkBeforeJoining(Duration beatLife) {
         long endNanos = System.nanoTime() + beatLife.plus(PAUSE).toNanos();
         Set<String> running = running();

@@ -2,8 +2,10 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
 
-/** Starts when a limit of its rule refuses, and then refuses everything until its time is over. A step that asks it for nothing
- * only checks it. */
+/**
+ * Starts when a limit of its rule refuses, and then refuses everything until its time is over. A step that asks it for
+ * nothing only checks it.
+ */
 public record BanBucket(String id, long lengthMicros) implements Bucket {
     /** An operator's block, which is stored as no bucket. */
     public static BanBucket ofOperatorBlock(long lengthMicros) {

@@ -2,7 +2,10 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Limit;
 
-/** What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a limit, requests in flight, a bounded counter or a record. */
+/**
+ * What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a
+ * limit, requests in flight, a bounded counter or a record.
+ */
 public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, InFlightBucket, Increment, RecordAccess {
     /** The Lua script lists the kinds in this order, and the names go into bucket ids. */
     enum Kind {

@@ -59,7 +59,7 @@ public record Budget(
         return marks != null && marks.reserves();
     }
 
-    /** For a call that is known to count. */
+    /** Gives the same budget without its {@link InFlightBucket}, for a call that is known to be charged. */
     public Budget withoutMarks() {
         return of(rule, limits, ban, isShadow, counts, layers);
     }

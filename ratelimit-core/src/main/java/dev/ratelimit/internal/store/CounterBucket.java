@@ -1,6 +1,9 @@
 package dev.ratelimit.internal.store;
 
-/** A limit that an extension counts in a bounded counter. It never reaches a backend: an {@link Increment} goes in its place. */
+/**
+ * A limit that an extension counts in a bounded counter. It never reaches a backend: an {@link Increment} goes in its
+ * place.
+ */
 public non-sealed interface CounterBucket extends LimitBucket {
     /** If so, it has no quota to show. */
     boolean isUnlimited();

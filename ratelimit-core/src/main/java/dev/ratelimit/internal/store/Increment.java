@@ -3,8 +3,9 @@ package dev.ratelimit.internal.store;
 import dev.ratelimit.internal.rule.Limit;
 
 /**
- * One addition to a bounded counter. An acquisition is refused if it would pass the counter's ceiling, and other operations always
- * add. If the counter is missing, has run out or is not the expected one, the whole command does nothing and has no readings.
+ * One addition to a bounded counter. An acquisition is refused if it would pass the counter's ceiling, and other
+ * operations always add. If the counter is missing, has run out or is not the expected one, the whole command does
+ * nothing and has no readings.
  *
  * @param fingerprint what the counter must have been made for, or {@link #ANY}
  * @param generation which counter it must be, or {@link #ANY}
@@ -15,7 +16,10 @@ public record Increment(String id, long fingerprint, long generation, long write
         implements Bucket {
     public static final long ANY = 0;
 
-    /** Makes random bits a fingerprint or a writer, which are exact in Lua and never {@link #ANY}. */
+    /**
+     * Turns random bits into a fingerprint or a writer's id. The result is exact as a Lua number, and is never
+     * {@link #ANY}.
+     */
     public static long idOf(long bits) {
         return bits >>> 11 | 1;
     }

@@ -26,7 +26,10 @@ public record RateBucket(
         return new RateBucket(id, policy, kind, part, maxWaitMicros, zone, newShare);
     }
 
-    /** A share that moves relies on the rule's bound. */
+    /**
+     * Gives the same bucket with another bound on its delay. A regional share that can move keeps at most the rule's
+     * own bound, since its loans are timed by that.
+     */
     RateBucket delayingAtMost(long micros) {
         return new RateBucket(
                 id, policy, kind, limit, share == null ? micros : Math.min(micros, maxWaitMicros), zone, share);

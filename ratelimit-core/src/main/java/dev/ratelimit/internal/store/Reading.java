@@ -8,8 +8,8 @@ import org.jspecify.annotations.Nullable;
  * @param remaining below zero when in debt
  * @param waitMicros if it refused, until the cost would fit; otherwise until one more unit comes
  * @param delayMicros how long a leaky bucket wants the caller to wait for its turn
- * @param stamp names the window, log entry or slot that was charged, so that a refund goes back to it. For a ban, it is 1 if the
- *     command started it.
+ * @param stamp names the window, log entry or slot that was charged, so that a refund goes back to it. For a ban, it is
+ *     1 if the command started it.
  */
 public record Reading(
         Fit fit,

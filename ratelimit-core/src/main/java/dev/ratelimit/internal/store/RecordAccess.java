@@ -5,8 +5,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads or replaces a record and its bounded counter together. The store knows nothing of what a record holds. Empty bytes stand for
- * a value that is missing.
+ * Reads or replaces a record and its bounded counter together. The store knows nothing of what a record holds. Empty
+ * bytes stand for a value that is missing.
  *
  * @param counterId null for a record that has none
  */

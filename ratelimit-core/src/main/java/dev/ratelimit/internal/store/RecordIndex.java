@@ -20,15 +20,21 @@ public interface RecordIndex {
         }
     }
 
-    /** The records after the given caller, which is empty at first. It blocks, and throws {@link StoreUnavailableException}. */
+    /**
+     * The records after the given caller, which is empty at first. It blocks, and throws
+     * {@link StoreUnavailableException}.
+     */
     Page page(String id, @Nullable String counterId, String after);
 
-    /** For a store that can't scan its keys. Call it before a record is written that lives longer than it was listed for. */
+    /**
+     * For a store that can't scan its keys. Call it before a record is written that lives longer than it was listed
+     * for.
+     */
     default CompletableFuture<?> add(String id, String caller, long untilMicros) {
         return completedFuture(true);
     }
 
-    /** For such a store, once the records are gone. */
+    /** Takes records that are gone off the list of a store that can't scan its keys. */
     default CompletableFuture<?> remove(String id, Collection<String> callers) {
         return completedFuture(true);
     }

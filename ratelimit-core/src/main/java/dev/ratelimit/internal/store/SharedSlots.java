@@ -6,7 +6,10 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 
-/** The slots that the store holds for this node's running work, or may hold by mistake. The stores and the engine share it. */
+/**
+ * The slots that the store holds for this node's running work, or may hold by mistake. The stores and the engine share
+ * it.
+ */
 public final class SharedSlots {
     private static final int MAX_ORPHANS = 100_000;
 

@@ -3,7 +3,8 @@ package dev.ratelimit.internal.store;
 import static java.util.Objects.requireNonNull;
 
 /**
- * A backend's answer to an {@link Increment} or a {@link RecordAccess}. Empty bytes stand for a value that is missing or was not read.
+ * A backend's answer to an {@link Increment} or a {@link RecordAccess}. Empty bytes stand for a value that is missing
+ * or was not read.
  *
  * @param reserved after an increment, the sum of the counter's live reservations
  * @param counter after an increment, only its head is sure to be there

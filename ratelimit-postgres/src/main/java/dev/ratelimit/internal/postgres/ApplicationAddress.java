@@ -168,7 +168,10 @@ public record ApplicationAddress(ConfigurableListableBeanFactory beans) {
         }
     }
 
-    /** Boot can read the URL and the login of most kinds of {@code DataSource}. Apart, since its JDBC module may be absent. */
+    /**
+     * Boot can read the URL and the login of most kinds of {@code DataSource}. Apart, since its JDBC module may be
+     * absent.
+     */
     private static final class OtherPools {
         static Optional<Supplier<Address>> addressOf(DataSource source) {
             try {

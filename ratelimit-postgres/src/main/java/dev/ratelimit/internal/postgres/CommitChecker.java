@@ -11,7 +11,10 @@ import java.time.Duration;
 import java.util.Iterator;
 import java.util.Queue;
 
-/** Asks what became of late commits, and gives their calls the answers, so that a refused request can take back its charge. */
+/**
+ * Asks what became of late commits, and gives their calls the answers, so that a refused request can take back its
+ * charge.
+ */
 public final class CommitChecker implements Service {
     private static final Duration INTERVAL = Duration.ofMillis(500);
     private static final String STATUS =

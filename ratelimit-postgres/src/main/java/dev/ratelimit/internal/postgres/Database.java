@@ -17,7 +17,8 @@ import org.postgresql.Driver;
 import org.postgresql.PGConnection;
 
 /**
- * Opens the limiter's own connections. Behind a pooler they keep no state in the session, so each transaction may get another.
+ * Opens the limiter's own connections. Behind a pooler they keep no state in the session, so each transaction may get
+ * another.
  *
  * @param timeout the longest that a request waits
  */
@@ -42,7 +43,9 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
         return Math.max(MIN_PATIENCE.toMillis(), timeout.toMillis());
     }
 
-    /** Begins a transaction, and gives one row whose first column is {@link #NOW_MICROS}. More statements may follow. */
+    /**
+     * Begins a transaction, and gives one row whose first column is {@link #NOW_MICROS}. More statements may follow.
+     */
     String begin(long lockWaitMillis) {
         return begin(lockWaitMillis, NOW_MICROS);
     }

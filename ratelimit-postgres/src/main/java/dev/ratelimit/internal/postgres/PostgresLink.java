@@ -22,8 +22,8 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One connection, and two threads that take turns on it: one hands out its answers while the other runs the next transaction.
- * The few batches that have come meanwhile share that transaction, and so one wait for the disk.
+ * One connection, and two threads that take turns on it: one hands out its answers while the other runs the next
+ * transaction. The few batches that have come meanwhile share that transaction, and so one wait for the disk.
  */
 final class PostgresLink implements Link {
     private final Database database;

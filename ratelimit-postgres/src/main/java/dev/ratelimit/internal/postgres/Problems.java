@@ -7,7 +7,10 @@ import java.sql.SQLException;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** The failures that need a person, with their fixes. A pooler gives most errors one SQLSTATE, so the message counts too. */
+/**
+ * The failures that need a person, with their fixes. A pooler gives most errors one SQLSTATE, so the message counts
+ * too.
+ */
 enum Problems {
     TLS(
             "\\b(SSL|TLS)\\b.*(error|support|failed|certificate|key)|could not be verified|SSLSocketFactory|no encryption|SSL required",

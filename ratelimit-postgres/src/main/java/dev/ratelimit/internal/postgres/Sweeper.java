@@ -14,12 +14,12 @@ public final class Sweeper implements Service {
     private static final int ROWS_AT_ONCE = 500;
 
     private final Background background;
-    private final StoreProblems faults;
+    private final StoreProblems problems;
     private final Periodic ticks = new Periodic("sweep", this::sweep);
 
-    public Sweeper(Background background, StoreProblems faults) {
+    public Sweeper(Background background, StoreProblems problems) {
         this.background = background;
-        this.faults = faults;
+        this.problems = problems;
     }
 
     @Override
@@ -45,12 +45,12 @@ public final class Sweeper implements Service {
                     return Database.nextRow(statement).getInt(1);
                 }
             });
-            faults.resolved(SUBJECT);
+            problems.resolved(SUBJECT);
             if (deleted == ROWS_AT_ONCE) {
                 ticks.runSoon();
             }
         } catch (StoreUnavailableException e) {
-            faults.reportLatest(SUBJECT, e, "Expired rows are not being deleted.");
+            problems.reportLatest(SUBJECT, e, "Expired rows are not being deleted.");
         }
     }
 

@@ -28,9 +28,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Runs a batch as one transaction: lock and read its rows, decide in Java, then write and commit.
  *
- * <p>Nodes can't deadlock. Each first locks the rows that exist, in order of id. It then inserts the new ones in the same order,
- * and only then updates any. So an insert waits only for a node that is further on. If that node has made the same row, nothing
- * is committed here, and the batch begins again.
+ * <p>Nodes can't deadlock. Each first locks the rows that exist, in order of id. It then inserts the new ones in the
+ * same order, and only then updates any. So an insert waits only for a node that is further on. If that node has made
+ * the same row, nothing is committed here, and the batch begins again.
  */
 final class Transactions {
     private static final String LOCK_TIMEOUT = "55P03";
@@ -94,7 +94,10 @@ final class Transactions {
                 write + "UPDATE SET state = excluded.state, keep_until_seconds = excluded.keep_until_seconds; COMMIT";
     }
 
-    /** Gives the readings of the calls that it has run. The others were given up, or need a row that another transaction keeps. */
+    /**
+     * Gives the readings of the calls that it has run. The others were given up, or need a row that another transaction
+     * keeps.
+     */
     Map<Call, List<Reading>> run(Connection connection, List<Call> calls) throws SQLException {
         Locking locking = Locking.WAITS;
         while (true) {

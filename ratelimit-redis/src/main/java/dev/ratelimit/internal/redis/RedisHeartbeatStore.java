@@ -10,7 +10,10 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** {@code whyItMayForget} is completed at the first inspection, with an empty text if this Redis keeps all that it is given. */
+/**
+ * {@code whyItMayForget} is completed at the first inspection, with an empty text if this Redis keeps all that it is
+ * given.
+ */
 public record RedisHeartbeatStore(
         RedisBackend redis, String namespaceTag, Warnings warnings, CompletableFuture<String> whyItMayForget)
         implements HeartbeatStore {

@@ -98,7 +98,9 @@ final class AsyncConnection implements Connection {
         }
     }
 
-    /** One thread at a time, so that nothing comes between ASKING and its command, and no event loop parks in Lettuce. */
+    /**
+     * One thread at a time, so that nothing comes between ASKING and its command, and no event loop parks in Lettuce.
+     */
     @SuppressWarnings("unchecked")
     private synchronized <T> T withCommands(Function<RedisClusterAsyncCommands<byte[], byte[]>, T> action) {
         RedisCallback<T> callback = connection ->

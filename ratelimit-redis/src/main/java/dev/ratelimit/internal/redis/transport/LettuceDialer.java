@@ -40,7 +40,9 @@ import org.springframework.data.redis.connection.lettuce.LettuceClientConfigurat
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.RedisCredentialsProviderFactory;
 
-/** Opens connections of the limiter's own, with the application's credentials, TLS and sockets but none of its retries. */
+/**
+ * Opens connections of the limiter's own, with the application's credentials, TLS and sockets but none of its retries.
+ */
 final class LettuceDialer implements AutoCloseable {
 
     private static final int REQUEST_QUEUE_CAPACITY = 10_000;

@@ -11,8 +11,8 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * Finds a proxy that sends each script to the server of its first key, and says nothing of the other keys. It writes one key, and
- * then looks for it from scripts that have other first keys.
+ * Finds a proxy that sends each script to the server of its first key, and says nothing of the other keys. It writes
+ * one key, and then looks for it from scripts that have other first keys.
  */
 record RoutingProbe(Connection connection, RedisSettings settings) {
     private static final Script ROUTING = Script.of("routing");

@@ -9,7 +9,10 @@ import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Whether each script call must keep to one hash tag. A server that hides its shards says so with CROSSSLOT, and a proxy is probed. */
+/**
+ * Whether each script call must keep to one hash tag. A server that hides its shards says so with CROSSSLOT, and a
+ * proxy is probed.
+ */
 final class Sharding {
     private static final String CROSS_SLOT = "CROSSSLOT";
 

@@ -10,7 +10,9 @@ final class SingleTopology extends Shard implements Topology {
         super(name, connector, settings, new Sharding(sharded), 0);
     }
 
-    /** For a server that was sharded while it ran. A script that spanned slots has not run, so its commands go again. */
+    /**
+     * For a server that was sharded while it ran. A script that spanned slots has not run, so its commands go again.
+     */
     @Override
     boolean takeOver(List<Call> commands, String error) {
         if (!sharding().learnFrom(error)) {
