@@ -44,8 +44,8 @@ final class KafkaConfiguration {
     static final class WithReactor {
         @Bean
         @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
-        static AsyncListeners rateLimitAsyncListeners(ConfigurableApplicationContext application) {
-            return new AsyncListeners(application::isActive);
+        static AsyncListeners rateLimitAsyncKafkaListeners(ConfigurableApplicationContext application) {
+            return new AsyncListeners("org.springframework.kafka.annotation", application::isActive);
         }
     }
 

@@ -63,7 +63,10 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
                 .forEach(type -> reflection.registerType(type, MemberCategory.INVOKE_PUBLIC_METHODS));
         for (String entry : MEMBERS) {
             List<String> names = List.of(entry.split(" "));
-            ifPresent(names.get(0), loader).forEach(type -> register(type, names::contains, reflection));
+            // Boot 3.5 has the details of R2DBC in every application, and their method names a class that most lack.
+            if (!entry.contains("R2dbc") || ClassUtils.isPresent("io.r2dbc.spi.ConnectionFactoryOptions", loader)) {
+                ifPresent(names.get(0), loader).forEach(type -> register(type, names::contains, reflection));
+            }
         }
         CACHES.stream()
                 .flatMap(name -> ifPresent("com.github.benmanes.caffeine.cache." + name, loader))

@@ -12,6 +12,7 @@ import dev.ratelimit.testing.Waits;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -387,7 +388,9 @@ class KafkaPacingTest {
 
         @KafkaListener(id = "${topic}", topics = "${topic}")
         public void on(String record) {
-            executor.execute(() -> handle(List.of(record), null));
+            Executor next =
+                    record.endsWith("1") || record.endsWith("3") ? executor : Schedulers.boundedElastic()::schedule;
+            next.execute(() -> handle(List.of(record), null));
         }
     }
 
@@ -398,7 +401,7 @@ class KafkaPacingTest {
             group.member.bean("executor", ThreadPoolTaskExecutor.class, new ThreadPoolTaskExecutor());
             group.join();
             group.work.awaitHandled(4);
-            assertThat(group.work.handled).isEqualTo(records);
+            assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
         }
     }
 

@@ -1,14 +1,21 @@
 package dev.ratelimit.listeners;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.amqp.rabbit.annotation.Queue;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
 import org.springframework.amqp.rabbit.core.RabbitTemplate;
@@ -32,6 +39,27 @@ class RabbitPacingTest extends QueueListenerContract {
         }
     }
 
+    static class Future extends Base {
+        @RabbitListener(queuesToDeclare = @Queue("${queue}"), ackMode = "MANUAL")
+        public CompletableFuture<Void> on(String message, @Header(AmqpHeaders.REDELIVERED) boolean isRedelivered) {
+            return CompletableFuture.runAsync(() -> handle(message, isRedelivered));
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"SERVICE", "THROWN"})
+    void aListenerThatReturnsAFutureHasEachMessageDeliveredOnce(Work.Source source) {
+        Work work = new Work();
+        String queue = UUID.randomUUID().toString();
+        List<String> messages = Work.records(1, 6);
+        try (Node node = Work.start(
+                connected(work.node(source, "2/s")).with(Future.class).set("queue=" + queue))) {
+            messages.forEach(message -> send(node, queue, message));
+            work.awaitHandled(6);
+            assertThat(work.handled).containsExactlyInAnyOrderElementsOf(messages);
+        }
+    }
+
     @BeforeAll
     static void startBroker(@TempDir Path folder) throws IOException {
         broker = new RabbitProcess(folder);
@@ -44,8 +72,11 @@ class RabbitPacingTest extends QueueListenerContract {
 
     @Override
     NodeBuilder listening(NodeBuilder node) {
-        return node.with(Rabbit.class, Listener.class)
-                .set("spring.rabbitmq.host=127.0.0.1", "spring.rabbitmq.port=" + broker.port);
+        return connected(node).with(Listener.class);
+    }
+
+    private static NodeBuilder connected(NodeBuilder node) {
+        return node.with(Rabbit.class).set("spring.rabbitmq.host=127.0.0.1", "spring.rabbitmq.port=" + broker.port);
     }
 
     @Override

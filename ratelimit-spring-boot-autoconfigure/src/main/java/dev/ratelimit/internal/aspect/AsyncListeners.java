@@ -17,16 +17,20 @@ import org.springframework.core.annotation.MergedAnnotations;
 import reactor.core.publisher.Mono;
 
 /**
- * Spring Kafka acknowledges a record whose Mono or future fails. So such a listener never ends in a refusal: it is called
- * again later, while the paused consumer polls. It needs no annotation for this, since the refusal may be a service's.
+ * Spring Kafka acknowledges a record whose Mono or future fails, and Spring AMQP rejects its message. So such a listener never ends in a
+ * refusal: it is called again later, and its message stays unacknowledged meanwhile.
+ * It needs no annotation for this, since the refusal may be a service's.
  */
 @SuppressWarnings("serial") // Spring's advisors are serializable; this one is never serialized.
 public final class AsyncListeners extends StaticMethodMatcherPointcutAdvisor {
     private static final int CANNOT_BE_PROXIED = Modifier.FINAL | Modifier.PRIVATE | Modifier.STATIC;
 
+    private final String library;
     private final BooleanSupplier applicationRuns;
 
-    public AsyncListeners(BooleanSupplier applicationRuns) {
+    /** {@code library} is the package of the listeners' annotations. */
+    public AsyncListeners(String library, BooleanSupplier applicationRuns) {
+        this.library = library;
         this.applicationRuns = applicationRuns;
         setAdvice((MethodInterceptor) this::invoke);
         setOrder(RateLimitAspect.ORDER - 1);
@@ -38,7 +42,7 @@ public final class AsyncListeners extends StaticMethodMatcherPointcutAdvisor {
                 && (method.getModifiers() & CANNOT_BE_PROXIED) == 0
                 && !Modifier.isFinal(type.getModifiers())
                 && MergedAnnotations.from(method, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY).stream()
-                        .anyMatch(found -> found.getType().getName().startsWith("org.springframework.kafka."));
+                        .anyMatch(found -> found.getType().getName().startsWith(library));
     }
 
     private static boolean isFuture(Method method) {

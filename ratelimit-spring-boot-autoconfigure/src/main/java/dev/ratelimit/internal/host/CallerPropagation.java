@@ -66,7 +66,9 @@ public final class CallerPropagation implements SmartInitializingSingleton, Disp
         beans.getBeansOfType(Executor.class, false, false)
                 .forEach((name, executor) -> decorate(name, executor, decorator));
         // An annotated stream finds the caller in Reactor's context by itself.
-        if (blocks && EventLoops.REACTOR && !environment.containsProperty("spring.reactor.context-propagation")) {
+        if ((blocks || servesListeners)
+                && EventLoops.REACTOR
+                && !environment.containsProperty("spring.reactor.context-propagation")) {
             propagateInReactor(key, decorator);
         }
     }
