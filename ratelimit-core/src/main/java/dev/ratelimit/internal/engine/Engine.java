@@ -180,14 +180,14 @@ public record Engine(
             if (amendment.op() == Command.Op.CHARGE) {
                 events.read(amended);
             } else {
-                queues.nudge(granted.claim());
+                queues.wake(granted.claim());
             }
         });
     }
 
     /** Frees the verdict's slots, if it still holds any. */
     public CompletableFuture<Verdict> release(Verdict granted) {
-        return slots.release(granted).whenComplete((freed, failure) -> queues.nudge(granted.claim()));
+        return slots.release(granted).whenComplete((freed, failure) -> queues.wake(granted.claim()));
     }
 
     /** Whether a command for this claim would queue behind a batch that is on its way to the store. */

@@ -37,11 +37,11 @@ record WaitEstimate(Verdict verdict, long atNanos) {
         if (bucket instanceof CounterBucket) {
             return reading.fit() == Reading.Fit.LATER ? Math.max(0, reading.waitMicros() - ageMicros()) : 0;
         }
-        // The amount whose time the reading gives.
+        // The number of units that the reading's wait time is for.
         long timed = reading.fit() == Reading.Fit.NOW
                 ? Math.max(0, reading.remaining()) + 1
                 : verdict.claim().cost();
-        if (reserves() || !waitsInLine(bucket) || units < timed || reading.count() == 0) {
+        if (reserves() || !waitsInQueue(bucket) || units < timed || reading.count() == 0) {
             return 0;
         }
         double periods = (double) (units - timed) / (double) reading.count();
@@ -50,27 +50,27 @@ record WaitEstimate(Verdict verdict, long atNanos) {
         return Math.max(0, (long) ((double) reading.waitMicros() + more) - ageMicros());
     }
 
-    /** Then no room will help, so all who wait may ask now and be refused. */
+    /** A banned caller gains nothing from room, so all their waiters may ask now and be refused. */
     private boolean isBanned() {
         return verdict.ban() != null;
     }
 
-    /** Then a claim waits only for those in flight, who may end at any moment. */
+    /** A claim that reserves waits only for the requests in flight, which may end at any moment. */
     private boolean reserves() {
         return verdict.claim().budget().reserves();
     }
 
     /** What the rates have left, less what is in flight. Once they are spent, all who wait may ask and be refused. */
-    private long roomBesideMarks() {
+    private long roomBesideInFlight() {
         long left = verdict.readings().stream()
                 .limit(verdict.limits().size())
                 .mapToLong(Reading::remaining)
                 .min()
                 .orElseThrow();
-        return left < 1 ? Long.MAX_VALUE : left - verdict.undecided();
+        return left < 1 ? Long.MAX_VALUE : left - verdict.requestsInFlight();
     }
 
-    private static boolean waitsInLine(LimitBucket bucket) {
+    private static boolean waitsInQueue(LimitBucket bucket) {
         return bucket instanceof RateBucket && bucket.kind() != Bucket.Kind.LEAKY_BUCKET;
     }
 
@@ -81,7 +81,7 @@ record WaitEstimate(Verdict verdict, long atNanos) {
     /** Whether so many calls, of so many units together, fitted when the verdict was given. */
     boolean hadRoomFor(int calls, long units) {
         if (isBanned() || reserves()) {
-            return isBanned() || roomBesideMarks() >= calls;
+            return isBanned() || roomBesideInFlight() >= calls;
         }
         List<LimitBucket> limits = verdict.limits();
         return IntStream.range(0, limits.size())
@@ -91,7 +91,7 @@ record WaitEstimate(Verdict verdict, long atNanos) {
 
     boolean lacksSlots() {
         if (isBanned() || reserves()) {
-            return !isBanned() && roomBesideMarks() < 1;
+            return !isBanned() && roomBesideInFlight() < 1;
         }
         List<LimitBucket> limits = verdict.limits();
         return IntStream.range(0, limits.size())
@@ -99,7 +99,7 @@ record WaitEstimate(Verdict verdict, long atNanos) {
                         && verdict.readings().get(i).remaining() < 1);
     }
 
-    /** Whether standing in line could turn the verdict's refusal into a grant. A leaky bucket has said that it can't. */
+    /** Whether waiting in a queue could turn the verdict's refusal into a grant. A leaky bucket has said that it can't. */
     boolean isWorthWaiting() {
         List<LimitBucket> limits = verdict.limits();
         return verdict.status() == Verdict.Status.REFUSED

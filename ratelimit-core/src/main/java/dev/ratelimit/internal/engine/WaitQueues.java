@@ -2,6 +2,7 @@ package dev.ratelimit.internal.engine;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
@@ -24,35 +25,46 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lets refused claims wait for room, on no thread. There is a line for each rule and caller, in order of arrival. Only
- * its head asks the store, when the last verdict says that room has come, so a long line costs no more than a short one.
+ * Lets refused claims wait for room, without holding a thread.
+ *
+ * <p>There is a queue for each rule and caller, in order of arrival. Each queue keeps a {@link WaitEstimate} from the
+ * store's last verdict, and a timer for when that says room has come. Only then does the head of the queue ask the
+ * store again, so a long queue costs the store no more than a short one. A refund on this node wakes the queue at once.
+ * A new claim joins an existing queue without asking, so that it can't overtake, and is refused at once if its turn
+ * can't come within its {@code max-wait}. Each waiter holds a place in the {@link WaitingRoom}, which bounds their
+ * number and ends the wait on time.
+ *
+ * <p>This object's lock guards all queues and waiters. A change must never ask the store or complete a waiter's result
+ * under that lock, since both run other code. A waiter that is asking the store must take that answer even if its time
+ * runs out meanwhile, or a granted charge would be lost.
  */
 public final class WaitQueues {
-    // A slot that another node frees sends no word. Nor does a refund there, or an operator's change.
+    // This node is not told when another node frees a slot or refunds, or when an operator changes a limit. So a queue
+    // also asks again after these pauses.
     private static final long SLOT_POLL_MICROS = 50_000;
     private static final long MAX_PAUSE_MICROS = Limit.SECOND_MICROS;
 
     private record Key(String rule, String caller) {
         static Key of(Claim claim) {
-            return new Key(claim.rule().id(), claim.asker());
+            return new Key(claim.rule().id(), claim.callerAndMember());
         }
     }
 
-    private static final class Line {
+    private static final class WaitQueue {
         private final Key key;
         private final NavigableSet<Waiter> waiters = new TreeSet<>(Comparator.comparingLong(waiter -> waiter.arrival));
-        private volatile WaitEstimate forecast;
+        private volatile WaitEstimate estimate;
         private long units;
         private int asking;
-        private boolean nudged;
+        private boolean woken;
         private @Nullable Future<?> timer;
 
-        Line(Key key, WaitEstimate forecast) {
+        WaitQueue(Key key, WaitEstimate estimate) {
             this.key = key;
-            this.forecast = forecast;
+            this.estimate = estimate;
         }
 
-        /** Later arrivals may have joined while this one was asking the store. */
+        /** Later arrivals may have joined while this waiter was asking the store, and they are not ahead of it. */
         long unitsAheadOf(Waiter newcomer) {
             long ahead = units;
             for (Waiter later : waiters.tailSet(newcomer)) {
@@ -67,20 +79,20 @@ public final class WaitQueues {
         private final long arrivedNanos = System.nanoTime();
         private final CompletableFuture<List<Verdict>> result = new CompletableFuture<>();
         private final List<Claim> claims;
-        private final DecisionListener asker;
-        private final Function<List<Claim>, CompletableFuture<List<Verdict>>> question;
-        private @Nullable Line line;
+        private final DecisionListener listener;
+        private final Function<List<Claim>, CompletableFuture<List<Verdict>>> askStore;
+        private @Nullable WaitQueue queue;
         private int blockedAt;
         private @Nullable CompletableFuture<Boolean> place;
         private boolean asking;
 
         Waiter(
                 List<Claim> claims,
-                DecisionListener asker,
-                Function<List<Claim>, CompletableFuture<List<Verdict>>> question) {
+                DecisionListener listener,
+                Function<List<Claim>, CompletableFuture<List<Verdict>>> askStore) {
             this.claims = claims;
-            this.asker = asker;
-            this.question = question;
+            this.listener = listener;
+            this.askStore = askStore;
         }
 
         long cost() {
@@ -91,7 +103,7 @@ public final class WaitQueues {
             return claims.get(claim).maxWaitMicros() - TimeUnit.NANOSECONDS.toMicros(System.nanoTime() - arrivedNanos);
         }
 
-        /** A leaky bucket's delay comes after the line, so it may take only what the line has left of the wait. */
+        /** A leaky bucket's delay comes after the queue, so it may take only what the queue has left of the wait. */
         List<Claim> claimsNow() {
             if (place == null) {
                 return claims;
@@ -114,25 +126,29 @@ public final class WaitQueues {
     private final WaitingRoom room;
     private final Timers timers;
     private final AtomicLong arrivals = new AtomicLong();
-    // Changed only under this object's lock. Each line has a waiter, so the room bounds them.
-    private final Map<Key, Line> lines = new ConcurrentHashMap<>();
+    // The map is read without the lock, and changed only under it. Each queue has a waiter, so the waiting room bounds
+    // their number.
+    private final Map<Key, WaitQueue> queues = new ConcurrentHashMap<>();
 
     public WaitQueues(WaitingRoom room) {
         this.room = room;
         this.timers = room.timers();
     }
 
-    /** Gives the verdicts that ended the wait. The question asks the store once, and a refusal leaves nothing charged. */
+    /**
+     * Gives the verdicts that ended the wait. {@code askStore} asks the store once, and leaves nothing charged after a
+     * refusal.
+     */
     CompletableFuture<List<Verdict>> await(
             List<Claim> claims,
-            DecisionListener asker,
-            Function<List<Claim>, CompletableFuture<List<Verdict>>> question) {
-        Waiter waiter = new Waiter(claims, asker, question);
+            DecisionListener listener,
+            Function<List<Claim>, CompletableFuture<List<Verdict>>> askStore) {
+        Waiter waiter = new Waiter(claims, listener, askStore);
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
-            Line line = claim.maxWaitMicros() > 0 ? lines.get(Key.of(claim)) : null;
-            if (line != null && !claim.neverFits()) {
-                join(waiter, i, line.forecast, false);
+            WaitQueue queue = claim.maxWaitMicros() > 0 ? queues.get(Key.of(claim)) : null;
+            if (queue != null && !claim.neverFits()) {
+                join(waiter, i, queue.estimate, false);
                 return waiter.result;
             }
         }
@@ -140,20 +156,20 @@ public final class WaitQueues {
         return waiter.result;
     }
 
-    /** Something came back to the claim's buckets, so its line asks again now. */
-    void nudge(Claim claim) {
-        Line line = lines.isEmpty() ? null : lines.get(Key.of(claim));
-        if (line != null) {
+    /** Units or a slot came back to the claim's buckets, so its queue asks again now. */
+    void wake(Claim claim) {
+        WaitQueue queue = queues.isEmpty() ? null : queues.get(Key.of(claim));
+        if (queue != null) {
             synchronized (this) {
-                line.nudged = true;
-                schedule(line);
+                queue.woken = true;
+                schedule(queue);
             }
         }
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private void ask(Waiter waiter) {
-        waiter.question.apply(waiter.claimsNow()).thenAccept(verdicts -> answered(waiter, verdicts));
+        waiter.askStore.apply(waiter.claimsNow()).thenAccept(verdicts -> answered(waiter, verdicts));
     }
 
     private void answered(Waiter waiter, List<Verdict> verdicts) {
@@ -175,20 +191,20 @@ public final class WaitQueues {
             }
         }
         synchronized (this) {
-            Line line = waiter.line;
+            WaitQueue queue = waiter.queue;
             mayWait &= slowest >= 0 && !waiter.hasLeft();
-            if (line != null) {
+            if (queue != null) {
                 Verdict own = verdicts.get(waiter.blockedAt);
-                line.forecast = own.readings().isEmpty() || own.status() == Verdict.Status.NEVER_FITS
-                        ? line.forecast
+                queue.estimate = own.readings().isEmpty() || own.status() == Verdict.Status.NEVER_FITS
+                        ? queue.estimate
                         : new WaitEstimate(own, now);
-                line.asking--;
+                queue.asking--;
                 waiter.asking = false;
                 if (mayWait && slowest == waiter.blockedAt) {
-                    schedule(line);
+                    schedule(queue);
                     return;
                 }
-                leave(waiter, line);
+                leave(waiter, queue);
             }
         }
         if (mayWait) {
@@ -199,29 +215,29 @@ public final class WaitQueues {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // A place's future doesn't fail.
-    private void join(Waiter waiter, int blockedAt, WaitEstimate forecast, boolean isNews) {
+    private void join(Waiter waiter, int blockedAt, WaitEstimate estimate, boolean isFresh) {
         Claim claim = waiter.claims.get(blockedAt);
         CompletableFuture<Boolean> taken = null;
         Verdict refusal = null;
         synchronized (this) {
             waiter.blockedAt = blockedAt;
-            Line line = lines.getOrDefault(Key.of(claim), new Line(Key.of(claim), forecast));
-            line.forecast = isNews ? forecast : line.forecast;
-            long units = line.unitsAheadOf(waiter) + claim.cost();
-            long earliestMicros = line.forecast.microsUntil(units);
+            WaitQueue queue = queues.getOrDefault(Key.of(claim), new WaitQueue(Key.of(claim), estimate));
+            queue.estimate = isFresh ? estimate : queue.estimate;
+            long units = queue.unitsAheadOf(waiter) + claim.cost();
+            long earliestMicros = queue.estimate.microsUntil(units);
             boolean inTime = earliestMicros < waiter.microsLeft(blockedAt);
             if (inTime && waiter.place == null) {
-                taken = room.turn(claim, earliestMicros, waiter.microsLeft(blockedAt), waiter.asker);
+                taken = room.turn(claim, earliestMicros, waiter.microsLeft(blockedAt), waiter.listener);
                 waiter.place = taken;
             }
             if (inTime && !waiter.hasLeft()) {
-                lines.put(line.key, line);
-                line.waiters.add(waiter);
-                line.units += claim.cost();
-                waiter.line = line;
-                schedule(line);
+                queues.put(queue.key, queue);
+                queue.waiters.add(waiter);
+                queue.units += claim.cost();
+                waiter.queue = queue;
+                schedule(queue);
             } else {
-                refusal = line.forecast.refusalOf(units);
+                refusal = queue.estimate.refusalOf(units);
             }
         }
         if (refusal != null) {
@@ -231,18 +247,21 @@ public final class WaitQueues {
         }
     }
 
-    /** One that is asking just now takes that answer. */
+    /**
+     * Ends a wait whose time is up or whose place was lost. A waiter that is asking the store just now is left to take
+     * that answer.
+     */
     private void giveUp(Waiter waiter, boolean timeIsUp) {
         Verdict refusal;
         boolean wasNext;
         synchronized (this) {
-            Line line = waiter.line;
-            if (line == null || waiter.asking) {
+            WaitQueue queue = waiter.queue;
+            if (queue == null || waiter.asking) {
                 return;
             }
-            wasNext = line.waiters.first().equals(waiter);
-            refusal = line.forecast.refusalOf(Math.min(Claim.MAX_COST, line.units));
-            leave(waiter, line);
+            wasNext = queue.waiters.first().equals(waiter);
+            refusal = queue.estimate.refusalOf(Math.min(Claim.MAX_COST, queue.units));
+            leave(waiter, queue);
         }
         if (timeIsUp && wasNext) {
             askOnceMore(waiter);
@@ -263,7 +282,8 @@ public final class WaitQueues {
         if (waiter.place != null) {
             waiter.place.complete(true);
         }
-        // A ban was held back for as long as the caller might wait.
+        // While the claim might wait, its refusals started no ban. Asking once more without a wait lets the store start
+        // it.
         if (!gaveUp
                 && verdicts.stream()
                         .anyMatch(verdict -> verdict.blocks()
@@ -278,56 +298,61 @@ public final class WaitQueues {
 
     @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private static void askOnceMore(Waiter waiter) {
-        waiter.question
+        waiter.askStore
                 .apply(waiter.claimsNow().stream().map(Claim::impatient).toList())
                 .thenAccept(waiter.result::complete);
     }
 
-    private void leave(Waiter waiter, Line line) {
-        line.waiters.remove(waiter);
-        line.units -= waiter.cost();
-        waiter.line = null;
-        if (line.waiters.isEmpty()) {
-            lines.remove(line.key, line);
+    @GuardedBy("this")
+    private void leave(Waiter waiter, WaitQueue queue) {
+        queue.waiters.remove(waiter);
+        queue.units -= waiter.cost();
+        waiter.queue = null;
+        if (queue.waiters.isEmpty()) {
+            queues.remove(queue.key, queue);
         }
-        schedule(line);
+        schedule(queue);
     }
 
-    /** Always through the timer, or a store that answers at once would serve the whole line on one stack. */
-    private void schedule(Line line) {
-        if (line.timer != null) {
-            line.timer.cancel(false);
+    /**
+     * Sets the timer for the queue's next question. It goes through the timer even with no delay, since a store that
+     * answers at once would otherwise serve the whole queue on one stack.
+     */
+    @GuardedBy("this")
+    private void schedule(WaitQueue queue) {
+        if (queue.timer != null) {
+            queue.timer.cancel(false);
         }
-        if (line.asking > 0 || line.waiters.isEmpty() || timers.scheduler().isShutdown()) {
+        if (queue.asking > 0 || queue.waiters.isEmpty() || timers.scheduler().isShutdown()) {
             return;
         }
-        WaitEstimate forecast = line.forecast;
-        long ageMicros = forecast.ageMicros();
+        WaitEstimate estimate = queue.estimate;
+        long ageMicros = estimate.ageMicros();
         long pauseMicros = Math.max(
-                forecast.microsUntil(line.waiters.first().cost()),
-                forecast.lacksSlots() ? SLOT_POLL_MICROS - ageMicros : 0);
-        long delayMicros = line.nudged ? 0 : Math.min(pauseMicros, MAX_PAUSE_MICROS - ageMicros);
-        line.timer = timers.scheduler().schedule(() -> advance(line), delayMicros, TimeUnit.MICROSECONDS);
+                estimate.microsUntil(queue.waiters.first().cost()),
+                estimate.lacksSlots() ? SLOT_POLL_MICROS - ageMicros : 0);
+        long delayMicros = queue.woken ? 0 : Math.min(pauseMicros, MAX_PAUSE_MICROS - ageMicros);
+        queue.timer = timers.scheduler().schedule(() -> advance(queue), delayMicros, TimeUnit.MICROSECONDS);
     }
 
-    /** The head asks, and with it as many as the last verdict had room for. */
-    private void advance(Line line) {
+    /** Has the first waiter ask the store, and with it as many more as the last verdict had room for. */
+    private void advance(WaitQueue queue) {
         List<Waiter> next = new ArrayList<>();
         synchronized (this) {
-            if (line.asking > 0) {
+            if (queue.asking > 0) {
                 return;
             }
             long units = 0;
-            for (Waiter waiter : line.waiters) {
+            for (Waiter waiter : queue.waiters) {
                 units += waiter.cost();
-                if (!next.isEmpty() && !line.forecast.hadRoomFor(next.size() + 1, units)) {
+                if (!next.isEmpty() && !queue.estimate.hadRoomFor(next.size() + 1, units)) {
                     break;
                 }
                 waiter.asking = true;
                 next.add(waiter);
             }
-            line.asking = next.size();
-            line.nudged = false;
+            queue.asking = next.size();
+            queue.woken = false;
         }
         next.forEach(this::ask);
     }

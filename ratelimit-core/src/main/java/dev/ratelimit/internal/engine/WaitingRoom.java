@@ -63,10 +63,12 @@ public final class WaitingRoom implements Service {
             String id = claim.rule().id();
             this.earliestNanos = earliestNanos;
             this.rule = countFor(new Name(id, null, null));
-            this.caller = countFor(new Name(id, claim.asker(), null));
+            this.caller = countFor(new Name(id, claim.callerAndMember(), null));
             // Outside a request, each caller stands for an address of their own.
             this.address = countFor(
-                    claim.address() == null ? new Name(id, claim.asker(), "") : new Name(id, null, claim.address()));
+                    claim.address() == null
+                            ? new Name(id, claim.callerAndMember(), "")
+                            : new Name(id, null, claim.address()));
         }
     }
 

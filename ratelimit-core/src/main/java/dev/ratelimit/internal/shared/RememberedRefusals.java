@@ -36,7 +36,7 @@ public final class RememberedRefusals {
 
     private record Key(String rule, String caller) {
         static Key of(Claim claim) {
-            return new Key(claim.rule().id(), claim.asker());
+            return new Key(claim.rule().id(), claim.callerAndMember());
         }
     }
 
@@ -71,7 +71,7 @@ public final class RememberedRefusals {
     private final MicroClock clock;
     private final boolean answerRepeats;
     private final Cache<Key, Refusal> refusals = newCache();
-    // Kept a second time, so that no flood of refused callers can push out a ban before an outage.
+    // Bans are kept a second time here, so that no flood of refused callers can push one out before an outage.
     private final Cache<Key, Refusal> bans = newCache();
 
     private static Cache<Key, Refusal> newCache() {
@@ -135,7 +135,7 @@ public final class RememberedRefusals {
      * flight may turn out not to count.
      */
     private static long certainMicros(Verdict verdict) {
-        if ((verdict.undecided() > 0 || verdict.isRefusedByCounter()) && verdict.ban() == null) {
+        if ((verdict.requestsInFlight() > 0 || verdict.isRefusedByCounter()) && verdict.ban() == null) {
             return 0;
         }
         List<Bucket> buckets = verdict.claim().budget().buckets();

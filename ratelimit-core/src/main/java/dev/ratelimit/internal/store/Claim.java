@@ -79,7 +79,7 @@ public record Claim(
     }
 
     /** Tells apart callers who share a budget but not their answers. */
-    public String asker() {
+    public String callerAndMember() {
         return member == null ? caller : caller + member.packed();
     }
 

@@ -120,7 +120,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
     }
 
     /** How many of the caller's requests are in flight and may come to count, this one included if it was granted. */
-    public long undecided() {
+    public long requestsInFlight() {
         InFlightBucket inFlight = claim.budget().marks();
         return inFlight == null || readings.isEmpty()
                 ? 0
