@@ -91,7 +91,8 @@ public abstract class AlgorithmContract {
                     case LEAKY_BUCKET -> (units - served.get(last).cost()) * period <= (span + 1) * count;
                     case FIXED_WINDOW -> windowsBack > 0 || units <= count;
                     case SLIDING_WINDOW -> weighted <= count * period;
-                    default -> span >= period || units <= count;
+                    case SLIDING_LOG -> span >= period || units <= count;
+                    default -> throw new AssertionError("No bound is stated for " + bucket.kind());
                 };
                 assertThat(holds)
                         .as("%s, requests %d to %d", bucket, first, last)

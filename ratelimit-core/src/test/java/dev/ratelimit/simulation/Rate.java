@@ -31,11 +31,18 @@ record Rate(Algorithm algorithm, long count, long burst, long period) {
         long windowStart = now - now % period;
         double used = 0;
         for (Use use : uses) {
-            if (algorithm == Algorithm.SLIDING_LOG ? use.at > now - period : use.at >= windowStart) {
-                used += use.units;
-            } else if (algorithm == Algorithm.SLIDING_WINDOW && use.at >= windowStart - period) {
-                used += use.units * (1 - (double) (now - windowStart) / period);
-            }
+            used += switch (algorithm) {
+                case SLIDING_LOG -> use.at > now - period ? use.units : 0;
+                case FIXED_WINDOW -> use.at >= windowStart ? use.units : 0;
+                case SLIDING_WINDOW ->
+                    use.at >= windowStart
+                            ? use.units
+                            : use.at >= windowStart - period
+                                    ? use.units * (1 - (double) (now - windowStart) / period)
+                                    : 0;
+                case TOKEN_BUCKET, LEAKY_BUCKET ->
+                    throw new IllegalStateException("A bucket has a level, and no window");
+            };
         }
         return used;
     }

@@ -8,7 +8,8 @@ local NOW, LATER, NEVER = 0, 1, 2
 -- Each stands in place of all the readings of a command.
 local FAILED, OTHER_COUNTER = '\3', '\4'
 local STEP, STEP_SIZE, READING = '<HHHHBdd', 25, '<Bddddddd'
-local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots, in_flight, counter }
+-- In the order of Bucket.Kind. A record has a script of its own.
+local KINDS = { token_bucket, fixed_window, sliding_window, sliding_log, leaky_bucket, slots, ban, fair_rate, fair_slots, in_flight, counter, false }
 
 local commands, stored = ARGV[2], redis.call('MGET', unpack(KEYS))
 local buckets, states, changed, lives, demands, replies, reply_count = {}, {}, {}, {}, {}, {}, 0

@@ -55,7 +55,7 @@ public record Engine(
         for (Claim claim : claims) {
             mayWait |= claim.mayWait();
             lacksKey |= claim.missingKey() != null && claim.isEnforced();
-            if (claim.budget().hasSlots() || claim.budget().marks() != null) {
+            if (claim.budget().hasSlots() || claim.budget().inFlight() != null) {
                 slots.wake();
             }
         }

@@ -115,7 +115,7 @@ public record Router(Stores stores) {
                         refuser.set(store.source());
                     }
                     List<Verdict> standing = new ArrayList<>(answers);
-                    standing.replaceAll(Router::heard);
+                    standing.replaceAll(Router::onVerdict);
                     fill.accept(standing);
                 });
             } else {
@@ -134,10 +134,10 @@ public record Router(Stores stores) {
         }
     }
 
-    private static Verdict heard(Verdict answer) {
+    private static Verdict onVerdict(Verdict answer) {
         Verdict verdict = answer;
         for (Layer layer : answer.claim().budget().layers()) {
-            verdict = answer.source() == Verdict.Source.FALLBACK ? answer : layer.heard(verdict);
+            verdict = answer.source() == Verdict.Source.FALLBACK ? answer : layer.onVerdict(verdict);
         }
         return verdict;
     }

@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * Serves the hot callers of a rule with a {@code lease} from batches of tokens that this node has paid the store for
  * ahead. Such a decision takes no round trip.
  *
- * <p>A caller starts at the store, and {@link #heard} measures their demand from its verdicts. Once a batch is worth
+ * <p>A caller starts at the store, and {@link #onVerdict} measures their demand from its verdicts. Once a batch is worth
  * it, one is bought in the background, and {@link #answer} takes tokens from it. The next batch is bought when half is
  * spent. A claim that finds no batch with enough tokens goes to the store as usual. A background thread refunds what is
  * left of a batch when its time is over.
@@ -135,7 +135,7 @@ public final class Leases implements Layer, Service {
     }
 
     @Override
-    public Verdict heard(Verdict verdict) {
+    public Verdict onVerdict(Verdict verdict) {
         Claim claim = verdict.claim();
         if (verdict.charged()) {
             long now = clock.nowMicros();
@@ -173,7 +173,7 @@ public final class Leases implements Layer, Service {
         return store.buy(claim.with(claim.budget(), size)).thenAccept(paid -> {
             claim.budget().layers().stream()
                     .filter(layer -> !layer.equals(this))
-                    .forEach(layer -> layer.heard(paid));
+                    .forEach(layer -> layer.onVerdict(paid));
             lease.noteRemaining(paid);
             if (paid.charged()) {
                 holding.compute(key, (same, held) -> {

@@ -88,8 +88,8 @@ public final class MovingShares implements Layer, Service {
     }
 
     @Override
-    public Verdict heard(Verdict verdict) {
-        return watcher.heard(verdict);
+    public Verdict onVerdict(Verdict verdict) {
+        return watcher.onVerdict(verdict);
     }
 
     /** The details for the health endpoint. */

@@ -28,7 +28,7 @@ public final class ShareWatcher implements Layer {
     }
 
     @Override
-    public Verdict heard(Verdict verdict) {
+    public Verdict onVerdict(Verdict verdict) {
         List<LimitBucket> limits = verdict.limits();
         for (int i = 0; i < limits.size() && !verdict.readings().isEmpty(); i++) {
             note(verdict.claim().caller(), limits.get(i), verdict.readings().get(i));

@@ -29,7 +29,7 @@ public final class MissingValueWarning {
         return seenValue;
     }
 
-    public void dispel() {
+    public void valueSeen() {
         if (!seenValue) {
             synchronized (this) {
                 seenValue = true;

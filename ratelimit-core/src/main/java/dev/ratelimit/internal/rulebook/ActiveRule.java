@@ -91,7 +91,7 @@ public record ActiveRule(
                 ? Budget.of(
                         budget.rule(),
                         budget.limits(),
-                        budget.marks(),
+                        budget.inFlight(),
                         null,
                         budget.isShadow(),
                         budget.counts(),

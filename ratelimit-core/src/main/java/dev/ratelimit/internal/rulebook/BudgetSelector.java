@@ -167,7 +167,7 @@ public final class BudgetSelector {
         }
         Caller.Value plan = planSource == null ? null : Callers.firstValue(planSource, context);
         if (plan != null) {
-            missingPlan.dispel();
+            missingPlan.valueSeen();
             return plan.text();
         }
         if (context.valueOf(KeySource.USER) == null) {

@@ -25,7 +25,7 @@ public final class KeyWatch {
         // Under missing-key: refuse, each refusal names the missing part, so no warning is needed.
         if (rule.missingKey() == MissingKey.REFUSE
                 || rule.allKeyParts().stream().noneMatch(KeyWatch::mayAlwaysBeMissing)) {
-            own.dispel();
+            own.valueSeen();
         }
     }
 
@@ -54,7 +54,7 @@ public final class KeyWatch {
                 return;
             }
         }
-        own.dispel();
+        own.valueSeen();
     }
 
     /** For a key that an annotation or code gave. */
@@ -66,7 +66,7 @@ public final class KeyWatch {
                 return;
             }
         }
-        stated.dispel();
+        stated.valueSeen();
     }
 
     private String neverSeen(String source, Caller.Value value) {

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 public record Budget(
         Rule rule,
         List<LimitBucket> limits,
-        @Nullable InFlightBucket marks,
+        @Nullable InFlightBucket inFlight,
         @Nullable BanBucket ban,
         List<Bucket> buckets,
         boolean isShadow,
@@ -38,12 +38,12 @@ public record Budget(
     public static Budget of(
             Rule rule,
             List<LimitBucket> limits,
-            @Nullable InFlightBucket marks,
+            @Nullable InFlightBucket inFlight,
             @Nullable BanBucket ban,
             boolean shadow,
             RuleCounts counts,
             List<Layer> layers) {
-        InFlightBucket usedInFlight = limits.isEmpty() ? null : marks;
+        InFlightBucket usedInFlight = limits.isEmpty() ? null : inFlight;
         BanBucket usedBan = limits.isEmpty() ? null : ban;
         List<Bucket> buckets = Stream.<Bucket>concat(
                         limits.stream(), Stream.concat(Stream.ofNullable(usedInFlight), Stream.ofNullable(usedBan)))
@@ -56,11 +56,11 @@ public record Budget(
 
     /** As {@link InFlightBucket#reserves}. */
     public boolean reserves() {
-        return marks != null && marks.reserves();
+        return inFlight != null && inFlight.reserves();
     }
 
     /** Gives the same budget without its {@link InFlightBucket}, for a call that is known to be charged. */
-    public Budget withoutMarks() {
+    public Budget withoutInFlight() {
         return of(rule, limits, ban, isShadow, counts, layers);
     }
 
@@ -74,7 +74,7 @@ public record Budget(
         return of(
                 rule,
                 limits,
-                marks,
+                inFlight,
                 ban,
                 isShadow,
                 counts,
@@ -117,7 +117,7 @@ public record Budget(
     }
 
     public Budget withLimits(List<LimitBucket> others) {
-        return of(rule, others, marks, ban, isShadow, counts, layers);
+        return of(rule, others, inFlight, ban, isShadow, counts, layers);
     }
 
     /** The same limits, with another bound on a leaky bucket's delay. */

@@ -32,7 +32,7 @@ public interface Layer {
     }
 
     /** Sees the store's verdict, and gives the one that stands. */
-    default Verdict heard(Verdict verdict) {
+    default Verdict onVerdict(Verdict verdict) {
         return verdict;
     }
 

@@ -121,7 +121,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
 
     /** How many of the caller's requests are in flight and may come to count, this one included if it was granted. */
     public long requestsInFlight() {
-        InFlightBucket inFlight = claim.budget().marks();
+        InFlightBucket inFlight = claim.budget().inFlight();
         return inFlight == null || readings.isEmpty()
                 ? 0
                 : inFlight.limit().count() - readings.get(limits().size()).remaining();
@@ -133,7 +133,7 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
      */
     public @Nullable Verdict inFlightSlot() {
         Budget whole = claim.budget();
-        InFlightBucket inFlight = charged && status == Status.ALLOWED ? whole.marks() : null;
+        InFlightBucket inFlight = charged && status == Status.ALLOWED ? whole.inFlight() : null;
         if (inFlight == null) {
             return null;
         }

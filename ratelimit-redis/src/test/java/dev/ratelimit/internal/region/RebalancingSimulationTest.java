@@ -155,7 +155,7 @@ class RebalancingSimulationTest {
                 List<Claim> claims = List.of(new Claim(budget, caller, cost, false));
                 List<Reading> readings =
                         redis.submit(Commands.acquiring(claims)).join();
-                served += watcher.heard(Commands.verdicts(claims, readings, Verdict.Source.REDIS)
+                served += watcher.onVerdict(Commands.verdicts(claims, readings, Verdict.Source.REDIS)
                                         .get(0))
                                 .charged()
                         ? cost

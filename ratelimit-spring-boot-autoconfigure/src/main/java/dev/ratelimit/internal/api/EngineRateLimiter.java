@@ -102,9 +102,9 @@ public record EngineRateLimiter(
                                     + " a call ends, so each of its calls counts. Use @RateLimited, or call settle(0) or reset() yourself"
                                     + " and remove the setting.");
         }
-        return claim.budget().marks() == null
+        return claim.budget().inFlight() == null
                 ? claim
-                : claim.with(claim.budget().withoutMarks(), claim.cost());
+                : claim.with(claim.budget().withoutInFlight(), claim.cost());
     }
 
     Decision acquire(EngineAttempt attempt, BiConsumer<CodeDecision, @Nullable Claim> ask) {

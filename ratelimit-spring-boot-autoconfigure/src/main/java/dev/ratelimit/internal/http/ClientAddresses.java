@@ -74,7 +74,7 @@ public final class ClientAddresses {
             }
             return client;
         }
-        silentProxy.dispel();
+        silentProxy.valueSeen();
         String nearest = nearestClient(header.hops(lines));
         if (nearest == null) {
             warnings.raise(
