@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.gateway.CachedAnswers;
 import dev.ratelimit.internal.gateway.ReactiveRouteFilters;
 import dev.ratelimit.internal.gateway.ServletRouteCheck;
 import dev.ratelimit.internal.gateway.ServletRouteFilters;
@@ -7,6 +8,7 @@ import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.servlet.ServletRules;
 import dev.ratelimit.internal.webflux.ReactiveRules;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnBooleanProperty;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.cloud.gateway.server.mvc.filter.FilterSupplier;
@@ -14,6 +16,7 @@ import org.springframework.cloud.gateway.server.mvc.filter.SimpleFilterSupplier;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.core.env.Environment;
 
 /** The gateway's filter. It exists while rate limiting is switched off too, or the routes that name it would not load. */
@@ -30,6 +33,13 @@ final class GatewayConfiguration {
                 ObjectProvider<Rulebook> rulebook, ObjectProvider<ReactiveRules> rules) {
             return new ReactiveRouteFilters(rulebook.getIfAvailable(), rules.getIfAvailable());
         }
+
+        @Configuration(proxyBeanMethods = false)
+        @ConditionalOnClass(name = "org.springframework.cloud.gateway.filter.factory.GatewayFilterFactory")
+        @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
+        @ConditionalOnBooleanProperty("spring.cloud.gateway.server.webflux.filter.local-response-cache.enabled")
+        @Import({CachedAnswers.BeforeCache.class, CachedAnswers.AfterCache.class})
+        static final class WithResponseCache {}
     }
 
     @Configuration(proxyBeanMethods = false)

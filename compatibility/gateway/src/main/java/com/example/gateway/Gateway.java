@@ -51,6 +51,7 @@ public class Gateway {
             refusesAnUnknownRule();
             if (ClassUtils.isPresent("org.springframework.web.reactive.DispatcherHandler", null)) {
                 Retries.check(arguments);
+                Caching.check(arguments, RECEIVED::get);
             }
             try (ConfigurableApplicationContext off =
                     SpringApplication.run(Gateway.class, "--ratelimit.enabled=false")) {

@@ -5,8 +5,11 @@ import dev.ratelimit.internal.webflux.ReactiveRules;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.cloud.gateway.filter.GatewayFilter;
+import org.springframework.cloud.gateway.filter.GatewayFilterChain;
 import org.springframework.cloud.gateway.filter.factory.AbstractGatewayFilterFactory;
 import org.springframework.cloud.gateway.support.HasRouteId;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
 
 /** Makes the filter for the WebFlux gateway. When it refuses a route on a refresh, the gateway keeps the old routes. */
 public final class ReactiveRouteFilters extends AbstractGatewayFilterFactory<ReactiveRouteFilters.Arguments> {
@@ -62,7 +65,20 @@ public final class ReactiveRouteFilters extends AbstractGatewayFilterFactory<Rea
             return (exchange, chain) -> chain.filter(exchange);
         }
         String rule = RouteRule.check(arguments.routeId, arguments.rule, book);
-        return (exchange, chain) ->
-                entrance.passOnRoute(book.lastInForce(rule), exchange, () -> chain.filter(exchange));
+        return new RuleFilter(rule, book, entrance);
+    }
+
+    /** A class of its own, so that {@link CachedAnswers} can find it among a route's filters. */
+    record RuleFilter(String rule, Rulebook rulebook, ReactiveRules entrance) implements GatewayFilter {
+        @Override
+        public Mono<Void> filter(ServerWebExchange exchange, GatewayFilterChain chain) {
+            return entrance.passOnRoute(rulebook.lastInForce(rule), exchange, () -> chain.filter(exchange));
+        }
+
+        /** The gateway's actuator endpoint shows this. */
+        @Override
+        public String toString() {
+            return "[" + RouteRule.FILTER + " rule = " + rule + "]";
+        }
     }
 }
