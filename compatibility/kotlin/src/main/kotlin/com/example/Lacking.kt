@@ -20,6 +20,16 @@ open class Streams {
     open fun work(): Flow<Int> = flowOf(1)
 }
 
+open class HoldsASlot {
+    @RateLimited("tokens")
+    open fun work(): Flow<Int> = flowOf(1)
+}
+
+open class Settles {
+    @RateLimited("calls", settle = "2")
+    open fun work(): Flow<Int> = flowOf(1)
+}
+
 open class Returns {
     @RateLimited("calls")
     open fun work() = 1
@@ -28,7 +38,14 @@ open class Returns {
 /** Runs without the dependency that its first argument names, and checks which beans stop start-up. */
 fun main(arguments: Array<String>) {
     val lacking = arguments.first()
-    val stops = mapOf(Suspends::class.java to true, Streams::class.java to false, Returns::class.java to false)
+    val needsBridge = lacking == "kotlinx-coroutines-reactor"
+    val stops = mapOf(
+        Suspends::class.java to true,
+        Streams::class.java to false,
+        HoldsASlot::class.java to needsBridge,
+        Settles::class.java to needsBridge,
+        Returns::class.java to false,
+    )
     val faults = stops.mapNotNull { (bean, stop) ->
         val failure = runCatching {
             SpringApplicationBuilder(Bare::class.java, bean).web(WebApplicationType.NONE).run(*arguments).close()

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.aspect;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.LimitResolver;
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
@@ -29,7 +30,6 @@ import java.util.function.Function;
 import java.util.function.ToLongFunction;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.autoproxy.AutoProxyUtils;
@@ -188,13 +188,14 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                     ? namedRule(annotation, method, constantCost)
                     : inlineRule(annotation, method, ownerOf(merged, beanType), ++inlineRules, constantCost);
             checkKeyFits(annotation, rulebook.get(rule).rule());
-            noteSurprises(annotation, rulebook.get(rule).rule(), method);
+            checkCostApplies(cost, settle, rulebook.get(rule).rule());
+            List<String> key = keyOf(annotation, rulebook.get(rule).rule(), method);
             List<KeySource> sources = new ArrayList<>();
             String fallback = resolve(annotation.fallback());
             MethodLimit limit = new MethodLimit(
                     rule,
-                    Stream.of(annotation.key())
-                            .map(part -> keyValue(resolve(part), parameters, sources))
+                    key.stream()
+                            .map(part -> keyValue(part, parameters, sources))
                             .toList(),
                     sources,
                     cost.isEmpty() ? null : price(cost, constantCost, parameters),
@@ -208,63 +209,88 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                 // The method's cost takes the place of its class's.
                 limits.remove(ofClass.remove(bucket));
             }
+            checkFlowIsFollowed(method, limit);
             limits.add(limit);
         }
         return limits;
     }
 
-    private void noteSurprises(RateLimited annotation, Rule rule, Method method) {
-        if (annotation.key().length > 0) {
-            List<List<KeySource>> key = Stream.of(annotation.key())
-                    .map(this::resolve)
-                    .map(part -> isSpel(part)
-                            ? List.<KeySource>of()
-                            : keyParts.apply(part).sources())
-                    .toList();
-            rulebook.addKeyOf(rule.name(), key);
-            if (rule.loginName() != null && !rule.match().isEmpty() && !namesTheSameLogin(key, rule)) {
-                rulebook.warnings()
-                        .raise(
-                                rule.name(),
-                                "key of " + method,
-                                () -> "@RateLimited on " + ClassUtils.getQualifiedMethodName(method)
-                                        + ": Its key is not the rule's " + rule.key()
-                                        + ", so its logins are counted apart. Give the same parts in the same order, with SpEL for the name.");
-            }
-        } else {
-            rulebook.addKeyOf(rule.name(), List.of());
+    /** The annotation's key parts, with placeholders resolved. The rulebook is told of them, so that an operator can name such a caller. */
+    private List<String> keyOf(RateLimited annotation, Rule rule, Method method) {
+        List<String> key = Stream.of(annotation.key()).map(this::resolve).toList();
+        if (!key.isEmpty() && rule.loginName() != null && !rule.match().isEmpty()) {
+            key = inOrderOfLoginRule(key, rule, method);
         }
+        rulebook.addKeyOf(rule.name(), key.stream().map(this::sourcesOf).toList());
+        return key;
+    }
 
-        if (!rule.ban().isZero()
-                && !rule.countsOutcome()
-                && annotation.fallback().isEmpty()
-                && LimitedMethod.Role.of(method) == LimitedMethod.Role.LISTENER) {
-            rulebook.warnings()
-                    .raise(
-                            rule.name(),
-                            "ban of " + method,
-                            () -> "@RateLimited on " + ClassUtils.getQualifiedMethodName(method)
-                                    + ": A listener that has to wait earns the rule's ban, and stands still until that ends."
-                                    + " Give it a rule without ban.");
+    /** A part that is SpEL has no sources. */
+    private List<KeySource> sourcesOf(String keyPart) {
+        return isSpel(keyPart) ? List.of() : keyParts.apply(keyPart).sources();
+    }
+
+    /** A login shares its count with the filter only if both give the same parts in the same order. SpEL stands for the name. */
+    private List<String> inOrderOfLoginRule(List<String> key, Rule rule, Method method) {
+        List<KeySource> name = List.of(requireNonNull(rule.loginName()));
+        List<String> unused = new ArrayList<>(key);
+        List<String> ordered = new ArrayList<>();
+        for (KeyPart wanted : rule.key()) {
+            unused.stream()
+                    .filter(part -> wanted.sources().equals(isSpel(part) ? name : sourcesOf(part)))
+                    .findFirst()
+                    .ifPresent(part -> {
+                        unused.remove(part);
+                        ordered.add(part);
+                    });
         }
-        if (statesCost(annotation) && rule.hasOnlyConcurrencyLimits()) {
-            rulebook.warnings()
-                    .raise(
-                            rule.name(),
-                            "cost of " + method,
-                            () -> "@RateLimited on " + ClassUtils.getQualifiedMethodName(method)
-                                    + ": A call takes one slot whatever it"
-                                    + " costs, and the rule has no rate. Add one, or remove cost and settle.");
+        if (unused.isEmpty() && ordered.size() == rule.key().size()) {
+            return ordered;
+        }
+        rulebook.warnings()
+                .raise(
+                        rule.name(),
+                        "key of " + method,
+                        () -> "@RateLimited on " + ClassUtils.getQualifiedMethodName(method)
+                                + ": Its key is not the rule's " + rule.key()
+                                + ", so its logins are counted apart. Give the same parts, with SpEL for the name.");
+        return key;
+    }
+
+    /** A {@link LimitResolver} may give a caller a rate, to which the cost then applies. */
+    private void checkCostApplies(String cost, String settle, Rule rule) {
+        boolean weighsCalls = !settle.isEmpty() || !(cost.isEmpty() || cost.equals("1"));
+        if (weighsCalls
+                && rule.hasOnlyConcurrencyLimits()
+                && (rule.isAdaptive() || beans.getBeanNamesForType(LimitResolver.class, true, false).length == 0)) {
+            throw new InvalidSettingException(
+                    "A call takes one slot whatever it costs, and the rule has no rate.",
+                    "Add one, or remove cost and settle.");
         }
     }
 
-    private static boolean namesTheSameLogin(List<List<KeySource>> key, Rule rule) {
-        return key.size() == rule.key().size()
-                && IntStream.range(0, key.size())
-                        .allMatch(i -> rule.key()
-                                .get(i)
-                                .sources()
-                                .equals(key.get(i).isEmpty() ? List.of(requireNonNull(rule.loginName())) : key.get(i)));
+    /** Without Reactor's bridge, a Flow is a plain value, whose work would seem to end when its function returns. */
+    private void checkFlowIsFollowed(Method method, MethodLimit limit) {
+        if (!method.getReturnType().getName().equals("kotlinx.coroutines.flow.Flow")
+                || ClassUtils.isPresent(
+                        "kotlinx.coroutines.reactor.MonoKt", getClass().getClassLoader())) {
+            return;
+        }
+        rulebook.require(
+                "the Flow of " + method + " under " + limit.rule() + (limit.settle() == null ? "" : ", settled"),
+                rules -> {
+                    Rule rule = Objects.requireNonNullElseGet(
+                            rules.get(limit.rule()),
+                            () -> rulebook.get(limit.rule()).rule());
+                    if (limit.settle() != null
+                            || rule.countsOutcome()
+                            || rule.allLimits().stream().anyMatch(Limit::isConcurrent)) {
+                        throw new InvalidSettingException(
+                                "Rule '" + rule.name() + "' must know when the Flow of " + method.getName()
+                                        + " ends, which needs org.jetbrains.kotlinx:kotlinx-coroutines-reactor.",
+                                "Add that dependency.");
+                    }
+                });
     }
 
     private static boolean statesCost(RateLimited annotation) {

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.PendingDecision;
 import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.RateBucket;
 import java.util.List;
@@ -48,6 +49,7 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
             if (claim == null) {
                 continue;
             }
+            claim = withoutBan(claim);
             long unpaid = pacer.prepayment().unpaid(method, position, claim);
             if (claim.isEnforced() && unpaid > mostAtOnce(claim)) {
                 Claim part = claim.with(claim.budget().withoutSlots(), mostAtOnce(claim));
@@ -61,6 +63,17 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
             owed.set(position, claim.with(claim.budget(), unpaid));
         }
         return decided(account.enter(method, owed));
+    }
+
+    /** Waiting is no offence, so it must not start a ban. A ban for failed calls is earned by the work itself, and stays. */
+    private static Claim withoutBan(Claim claim) {
+        Budget budget = claim.budget();
+        if (budget.ban() == null || budget.isBlock() || claim.rule().countsOutcome()) {
+            return claim;
+        }
+        return claim.with(
+                Budget.of(budget.rule(), budget.limits(), null, budget.isShadow(), budget.counts(), budget.layers()),
+                claim.cost());
     }
 
     private static long mostAtOnce(Claim claim) {
