@@ -29,7 +29,7 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
 
     /** Each is a class, and then its fields and methods. */
     private static final List<String> MEMBERS = List.of(
-            "org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter scheduler blockingMethodPredicate",
+            "org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter scheduler blockingMethodPredicate handleException",
             "reactor.core.publisher.MonoPublishOn$PublishOnSubscriber value",
             "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory configuration",
             "org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails getJdbcUrl getUsername getPassword",
@@ -41,6 +41,8 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
             "org.apache.catalina.core.StandardPipeline first",
             "org.springframework.boot.tomcat.servlet.TomcatServletWebServerFactory addEngineValves",
             "org.springframework.boot.web.embedded.tomcat.TomcatServletWebServerFactory addEngineValves",
+            "org.springframework.boot.tomcat.reactive.TomcatReactiveWebServerFactory addEngineValves",
+            "org.springframework.boot.web.embedded.tomcat.TomcatReactiveWebServerFactory addEngineValves",
             "org.eclipse.jetty.ee10.servlet.ServletApiRequest getRequest",
             "org.eclipse.jetty.ee11.servlet.ServletApiRequest getRequest",
             "org.eclipse.jetty.ee10.servlet.ServletContextRequest getHttpOutput",

@@ -9,6 +9,8 @@ import dev.ratelimit.internal.http.UnreachableRoutes;
 import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.servlet.PeerValve;
+import dev.ratelimit.internal.servlet.ServletPeers;
 import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.webflux.Arrival;
 import dev.ratelimit.internal.webflux.DispatchAdapter;
@@ -17,25 +19,31 @@ import dev.ratelimit.internal.webflux.RateLimitWebFilter;
 import dev.ratelimit.internal.webflux.ReactiveOrigins;
 import dev.ratelimit.internal.webflux.ReactiveRefusals;
 import dev.ratelimit.internal.webflux.ReactiveRules;
+import dev.ratelimit.internal.webflux.RefusalHandlers;
 import dev.ratelimit.internal.webflux.WebFluxRoutes;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.boot.web.server.WebServerFactory;
+import org.springframework.boot.web.server.WebServerFactoryCustomizer;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.event.ContextRefreshedEvent;
+import org.springframework.core.Ordered;
+import org.springframework.core.annotation.Order;
 import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
+import org.springframework.util.ClassUtils;
 
 /** The WebFlux filters, and what they share with the annotation in a web request. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
 @ConditionalOnClass(name = "org.springframework.web.reactive.DispatcherHandler")
-@Import({ReactiveRefusals.class, ReactiveRules.class, DispatchAdapter.class})
+@Import({ReactiveRefusals.class, ReactiveRules.class, DispatchAdapter.class, RefusalHandlers.PassOn.class})
 final class WebFluxConfiguration {
 
     @Bean(Host.WEBFLUX_BEAN)
@@ -45,8 +53,24 @@ final class WebFluxConfiguration {
     }
 
     @Bean
-    HttpHandlerDecoratorFactory rateLimitArrivals(ClientAddresses addresses) {
-        return Arrival.recorder(addresses.headerName());
+    HttpHandlerDecoratorFactory rateLimitArrivals(ClientAddresses addresses, Settings settings) {
+        // With no trusted proxies, a container that has been told to read forwarded headers is all that knows the
+        // client.
+        boolean readsContainer = ClassUtils.isPresent(
+                        "jakarta.servlet.http.HttpServletRequest", getClass().getClassLoader())
+                && !settings.trustedProxies().ranges().isEmpty();
+        return Arrival.recorder(
+                addresses.headerName(), readsContainer ? request -> ServletPeers.ofNative(request) : null);
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = {"org.apache.catalina.Valve", "org.springframework.boot.web.server.WebServerFactory"})
+    @Order(Ordered.HIGHEST_PRECEDENCE)
+    static final class OnTomcat implements WebServerFactoryCustomizer<WebServerFactory> {
+        @Override
+        public void customize(WebServerFactory factory) {
+            PeerValve.addTo(factory);
+        }
     }
 
     @Bean

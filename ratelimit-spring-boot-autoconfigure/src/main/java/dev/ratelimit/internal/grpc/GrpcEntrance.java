@@ -4,11 +4,13 @@ import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.http.Failures;
+import dev.ratelimit.internal.origin.AdaptivePermits;
 import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.protocol.ProtocolOrigin;
 import dev.ratelimit.internal.protocol.ProtocolRules;
 import io.grpc.Context;
 import io.grpc.Metadata;
+import io.grpc.MethodDescriptor;
 import io.grpc.ServerCall;
 import io.grpc.ServerCallHandler;
 import io.grpc.ServerInterceptor;
@@ -42,6 +44,9 @@ public record GrpcEntrance(ProtocolRules rules, Origins origins) implements Serv
         }
         // Last of all, so that an adaptive limit compares it with other calls of this method.
         origin.account().reached(() -> method);
+        if (entry != null && call.getMethodDescriptor().getType() != MethodDescriptor.MethodType.UNARY) {
+            AdaptivePermits.release(entry);
+        }
         return new CallListener<>(
                 origins,
                 origin,

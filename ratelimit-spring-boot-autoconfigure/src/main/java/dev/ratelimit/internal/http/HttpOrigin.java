@@ -1,14 +1,17 @@
 package dev.ratelimit.internal.http;
 
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.account.Outcome;
+import dev.ratelimit.internal.origin.AdaptivePermits;
 import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rule.Warnings;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.server.PathContainer;
@@ -23,6 +26,8 @@ public abstract class HttpOrigin implements Origin {
     private volatile Outcome.@Nullable Login login;
     private volatile @Nullable LoginAttempt attempt;
     private volatile boolean wasPasswordChecked;
+    // The filters' entries that passed an adaptive limit.
+    private volatile List<Entry> adaptiveEntries = List.of();
 
     protected HttpOrigin(Account account) {
         this.account = account;
@@ -37,6 +42,27 @@ public abstract class HttpOrigin implements Origin {
     public final void route(Routing matched, boolean preflight) {
         routing = matched;
         isPreflight = preflight;
+    }
+
+    /** A filter or a gateway's route has let the request in. */
+    public final void admitted(Entry entry) {
+        if (AdaptivePermits.areHeldBy(entry)) {
+            adaptiveEntries =
+                    Stream.concat(adaptiveEntries.stream(), Stream.of(entry)).toList();
+        }
+    }
+
+    public final boolean holdsAdaptivePermits() {
+        return !adaptiveEntries.isEmpty();
+    }
+
+    /** The response has begun, or has become a stream or a WebSocket. See {@link AdaptivePermits}. */
+    public final void releaseAdaptivePermits() {
+        List<Entry> entries = adaptiveEntries;
+        if (!entries.isEmpty()) {
+            adaptiveEntries = List.of();
+            entries.forEach(AdaptivePermits::release);
+        }
     }
 
     /** The rules that one of the two filters applies. */

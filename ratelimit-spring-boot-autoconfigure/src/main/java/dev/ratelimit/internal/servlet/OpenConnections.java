@@ -1,9 +1,9 @@
 package dev.ratelimit.internal.servlet;
 
-import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.http.EventStreams;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletRequestWrapper;
@@ -18,6 +18,7 @@ import java.util.function.BooleanSupplier;
 import org.apache.tomcat.util.net.SocketWrapperBase;
 import org.apache.tomcat.websocket.server.WsHttpUpgradeHandler;
 import org.jspecify.annotations.Nullable;
+import org.springframework.web.servlet.HandlerMapping;
 
 /** Keeps slots for as long as a connection is open. No servlet API tells when one closes, so it polls. */
 public final class OpenConnections implements Service {
@@ -70,11 +71,13 @@ public final class OpenConnections implements Service {
 
     /** For an upgraded connection, such as a WebSocket. */
     @SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for it.
-    void keepSlots(Upgrading request, HttpServletResponse response, Account account) {
+    void keepSlots(Upgrading request, HttpServletResponse response, ServletOrigin origin) {
+        if (response.getStatus() != HttpServletResponse.SC_SWITCHING_PROTOCOLS) {
+            return;
+        }
+        origin.releaseAdaptivePermits();
         BooleanSupplier isOpen = request.isOpen;
-        Entry connection = isOpen != null && response.getStatus() == HttpServletResponse.SC_SWITCHING_PROTOCOLS
-                ? account.keepSlots()
-                : null;
+        Entry connection = isOpen == null ? null : origin.account().keepSlots();
         if (connection != null && isOpen != null) {
             watch(isOpen, connection::freeSlots);
         }
@@ -89,6 +92,26 @@ public final class OpenConnections implements Service {
                 origin.hungUp(response);
                 origin.end(response);
             });
+        }
+    }
+
+    /** For an asynchronous request. An error keeps its permits to the end, so that the pool learns of the failure. */
+    void releasePermitsOnceStreaming(HttpServletRequest request, HttpServletResponse response, ServletOrigin origin) {
+        if (!origin.holdsAdaptivePermits()) {
+            return;
+        }
+        if (EventStreams.areReturnedBy(request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE))) {
+            origin.releaseAdaptivePermits();
+        } else {
+            watch(() -> !origin.account().hasEnded() && !isStreaming(response), origin::releaseAdaptivePermits);
+        }
+    }
+
+    private static boolean isStreaming(HttpServletResponse response) {
+        try {
+            return response.isCommitted() && response.getStatus() < HttpServletResponse.SC_INTERNAL_SERVER_ERROR;
+        } catch (IllegalStateException recycled) {
+            return false;
         }
     }
 

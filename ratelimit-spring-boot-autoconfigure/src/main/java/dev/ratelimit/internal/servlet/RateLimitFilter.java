@@ -66,11 +66,12 @@ public final class RateLimitFilter extends OncePerRequestFilter {
             pass(origin, upgrade == null ? passed : upgrade, origins.exposing(request, response), chain);
         } finally {
             if (upgrade != null) {
-                connections.keepSlots(upgrade, response, origin.account());
+                connections.keepSlots(upgrade, response, origin);
             }
             if (request.isAsyncStarted()) {
                 origin.endWith(request.getAsyncContext(), response);
                 connections.endOnHangUp(request, response, origin);
+                connections.releasePermitsOnceStreaming(request, response, origin);
             } else {
                 origin.end(response);
             }

@@ -7,9 +7,10 @@ import jakarta.servlet.http.HttpServletRequestWrapper;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** Reads who is at the other end of a servlet request, below any wrapper. */
-final class ServletPeers {
+public final class ServletPeers {
     static final String ATTRIBUTE = Peer.class.getName();
 
     private record Live(HttpServletRequest raw) implements Peer {
@@ -36,6 +37,11 @@ final class ServletPeers {
 
     static Peer of(HttpServletRequest request) {
         return request.getAttribute(ATTRIBUTE) instanceof Peer recorded ? recorded : new Live(unwrap(request));
+    }
+
+    /** For WebFlux on a servlet container. Null if the server's own request is of another kind. */
+    public static @Nullable Peer ofNative(Object request) {
+        return request instanceof HttpServletRequest servlet ? of(servlet) : null;
     }
 
     /** Keeps what Tomcat's valve is about to rewrite. */

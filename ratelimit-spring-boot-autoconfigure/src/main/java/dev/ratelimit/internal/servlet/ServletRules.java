@@ -3,6 +3,7 @@ package dev.ratelimit.internal.servlet;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.FilterStage;
+import dev.ratelimit.internal.http.HttpOrigin;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Origin;
@@ -34,6 +35,7 @@ public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefu
         Entry entry = origin.account().enter(stage, claims);
         entry.await();
         if (entry.isAllowed()) {
+            origin.admitted(entry);
             origin.showQuotas();
         } else {
             refusals.write(request, response, entry);
@@ -54,6 +56,9 @@ public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefu
         entry.await();
         if (!entry.isAllowed()) {
             throw new RateLimitExceededException(entry);
+        }
+        if (origin instanceof HttpOrigin http) {
+            http.admitted(entry);
         }
         origin.showQuotas();
     }

@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.webflux;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.Peer;
 import io.netty.channel.Channel;
@@ -9,9 +11,11 @@ import io.netty.util.AttributeKey;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
@@ -25,6 +29,7 @@ import reactor.netty.http.server.HttpServerRequest;
  * its peer nor its loop once it has been answered.
  *
  * @param forwarded the lines of the header that proxies name the client in, which that support removes
+ * @param containerPeer the address as a servlet container saw it before its own rewriting, if that was read
  */
 public record Arrival(
         ServerHttpRequest request,
@@ -32,21 +37,40 @@ public record Arrival(
         @Nullable String proxiedAddress,
         @Nullable Executor eventLoop,
         String forwardedName,
-        List<String> forwarded)
+        List<String> forwarded,
+        @Nullable String containerPeer)
         implements Peer {
     private static final boolean NETTY =
             ClassUtils.isPresent("reactor.netty.http.server.HttpServerRequest", Arrival.class.getClassLoader());
 
-    /** Puts the arrival of a request that may be rewritten in its Reactor context. */
-    public static HttpHandlerDecoratorFactory recorder(String forwardedName) {
+    /**
+     * Records the arrival in the Reactor context, if the request's address or headers may be rewritten.
+     *
+     * @param containerPeers reads the peer from a servlet container's request; null to take the address that the server reports
+     */
+    public static HttpHandlerDecoratorFactory recorder(
+            String forwardedName, @Nullable Function<Object, @Nullable Peer> containerPeers) {
         return handler -> (request, response) -> {
+            Object ofServer = containerPeers == null ? null : nativeOf(request);
+            Peer container =
+                    ofServer == null ? null : requireNonNull(containerPeers).apply(ofServer);
             HttpHeaders headers = request.getHeaders();
-            if (headers.getFirst(forwardedName) == null
+            if (container == null
+                    && headers.getFirst(forwardedName) == null
                     && headers.getFirst(ForwardedHeader.DEFAULT) == null
                     && headers.getFirst("Forwarded") == null) {
                 return handler.handle(request, response);
             }
-            Arrival arrival = of(request, forwardedName);
+            Arrival arrival = container == null
+                    ? of(request, forwardedName)
+                    : new Arrival(
+                            request,
+                            null,
+                            null,
+                            null,
+                            forwardedName,
+                            container.header(forwardedName),
+                            container.address());
             return handler.handle(request, response).contextWrite(context -> context.put(Arrival.class, arrival));
         };
     }
@@ -61,14 +85,15 @@ public record Arrival(
                 NETTY ? Netty.proxied(request) : null,
                 NETTY ? Netty.eventLoop(request) : null,
                 forwardedName,
-                forwarded);
+                forwarded,
+                null);
     }
 
     @Override
     public String address() {
         return peer instanceof InetSocketAddress socket && socket.getAddress() != null
                 ? socket.getAddress().getHostAddress()
-                : UNKNOWN;
+                : Objects.requireNonNullElse(containerPeer, UNKNOWN);
     }
 
     @Override
@@ -128,13 +153,13 @@ public record Arrival(
                     ? task -> loop.execute(() -> loop.schedule(task, 0, TimeUnit.NANOSECONDS))
                     : null;
         }
+    }
 
-        private static @Nullable Object nativeOf(ServerHttpRequest request) {
-            try {
-                return ServerHttpRequestDecorator.getNativeRequest(request);
-            } catch (IllegalStateException | IllegalArgumentException mock) {
-                return null;
-            }
+    private static @Nullable Object nativeOf(ServerHttpRequest request) {
+        try {
+            return ServerHttpRequestDecorator.getNativeRequest(request);
+        } catch (IllegalStateException | IllegalArgumentException mock) {
+            return null;
         }
     }
 }

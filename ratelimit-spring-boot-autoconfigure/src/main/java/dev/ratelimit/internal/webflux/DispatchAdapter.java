@@ -8,6 +8,7 @@ import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.aspect.RunningFutures;
+import dev.ratelimit.internal.http.EventStreams;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.RouteIndex;
@@ -29,6 +30,7 @@ import org.springframework.web.reactive.HandlerAdapter;
 import org.springframework.web.reactive.HandlerResult;
 import org.springframework.web.reactive.resource.ResourceWebHandler;
 import org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter;
+import org.springframework.web.reactive.socket.WebSocketHandler;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
@@ -96,7 +98,8 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
                     .reached(() -> HttpCaller.routeKey(
                             exchange.getRequest().getMethod().name(), found.pattern(), found.gatewayRoute()));
             List<RouteIndex.Match> missed = missed(exchange.getRequest(), handler, found.pattern(), origin);
-            Dispatch dispatch = new Dispatch(exchange, handler, origin, rules.refusals(), named);
+            Dispatch dispatch = new Dispatch(
+                    exchange, handler, requireNonNull(adapterOf(handler)), origin, rules.refusals(), named);
             return missed.isEmpty()
                     ? begin(dispatch, found)
                     : rules.pass(FilterStage.AT_HANDLER, missed, origin, entry -> begin(dispatch, found));
@@ -104,7 +107,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
     }
 
     private Mono<HandlerResult> begin(Dispatch dispatch, HttpCaller.Handler found) {
-        HandlerAdapter adapter = requireNonNull(adapterOf(dispatch.handler()));
+        HandlerAdapter adapter = dispatch.ownAdapter();
         Account account = dispatch.origin().account();
         if (!(dispatch.handler() instanceof HandlerMethod method)) {
             if (found.gatewayRoute() != null) {
@@ -144,11 +147,15 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
     private record Dispatch(
             ServerWebExchange exchange,
             Object handler,
+            HandlerAdapter ownAdapter,
             ReactiveOrigin origin,
             ReactiveRefusals refusals,
             RefusalHandlers named) {
         Mono<HandlerResult> through(HandlerAdapter adapter) {
-            return adapter.handle(exchange, handler)
+            Object toRun = handler instanceof WebSocketHandler socket && origin.eventLoop() == null
+                    ? SlotHoldingSocket.around(socket, origin.account())
+                    : handler;
+            return adapter.handle(exchange, toRun)
                     .flatMap(this::follow)
                     .onErrorResume(failure -> answer(failure, null));
         }
@@ -166,22 +173,28 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
                     && result.getHandler() instanceof HandlerMethod answering
                     && !answering.getMethod().equals(own.getMethod());
             if (!threw) {
+                if (origin.holdsAdaptivePermits() && EventStreams.areReturnedBy(handler)) {
+                    origin.releaseAdaptivePermits();
+                }
                 DispatchExceptionHandler usual = result.getExceptionHandler();
                 return Mono.just(keepingSlots(result).setExceptionHandler((same, failure) -> answer(failure, usual)));
             }
-            // WebFlux has put what a plain method threw to the application's exception handlers already.
+            // A plain method has thrown, and an exception handler that comes before ours has answered already.
             origin.markFailed(HttpStatus.OK.value());
             RateLimitExceededException refusal = origin.lastRefusal;
             if (refusal == null || exchange.getResponse().isCommitted()) {
                 return Mono.just(result);
             }
+            if (!named.isNamed((HandlerMethod) handler, (HandlerMethod) result.getHandler())) {
+                return answer(refusal, null);
+            }
             HttpStatusCode chosen = exchange.getResponse().getStatusCode();
-            return answer(refusal, (same, failure) -> {
+            return refusals.prepare(exchange, origin, refusal.getDecision()).then(Mono.fromSupplier(() -> {
                 if (chosen != null && !chosen.isSameCodeAs(HttpStatus.OK)) {
                     exchange.getResponse().setStatusCode(chosen);
                 }
-                return Mono.just(result);
-            });
+                return result;
+            }));
         }
 
         private HandlerResult keepingSlots(HandlerResult result) {
@@ -203,11 +216,13 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
                 origin.threw(failure, HttpStatus.OK.value());
                 return usual == null ? Mono.error(failure) : usual.handleError(exchange, failure);
             }
-            if (usual != null && named.takes(handler)) {
-                return refusals.prepare(exchange, origin, refusal.getDecision())
-                        .then(Mono.defer(() -> usual.handleError(exchange, refusal)));
-            }
-            return refusals.write(exchange, origin, refusal.getDecision());
+            Decision decision = refusal.getDecision();
+            Mono<HandlerResult> handled = handler instanceof HandlerMethod controller
+                    ? named.callNamed(ownAdapter, controller, exchange, refusal)
+                    : null;
+            return handled == null
+                    ? refusals.write(exchange, origin, decision)
+                    : refusals.prepare(exchange, origin, decision).then(handled);
         }
     }
 }

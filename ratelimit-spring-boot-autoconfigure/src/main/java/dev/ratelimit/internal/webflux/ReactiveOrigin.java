@@ -25,6 +25,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
+import org.springframework.http.HttpStatusCode;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.server.ServerWebExchange;
@@ -159,9 +160,19 @@ final class ReactiveOrigin extends HttpOrigin {
 
     private synchronized void show(Shown next) {
         if (shown == Shown.NOTHING) {
-            response.beforeCommit(this::writeHeaders);
+            response.beforeCommit(this::beforeCommit);
         }
         shown = shown == Shown.REFUSAL ? shown : next;
+    }
+
+    /** An error keeps its adaptive permits to the end, so that the pool learns of the failure. */
+    private Mono<Void> beforeCommit() {
+        HttpStatusCode status =
+                holdsAdaptivePermits() ? Objects.requireNonNullElse(response.getStatusCode(), HttpStatus.OK) : null;
+        if (status != null && !status.is5xxServerError()) {
+            releaseAdaptivePermits();
+        }
+        return writeHeaders();
     }
 
     private synchronized Mono<Void> writeHeaders() {

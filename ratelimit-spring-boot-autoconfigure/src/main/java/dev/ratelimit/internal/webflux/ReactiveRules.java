@@ -21,9 +21,13 @@ public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveR
     /** Goes on to {@code next} if the rules allow it, and otherwise writes the refusal. */
     <T> Mono<T> pass(
             FilterStage stage, List<RouteIndex.Match> due, ReactiveOrigin origin, Function<Entry, Mono<T>> next) {
-        return enter(stage, due, origin)
-                .flatMap(entry ->
-                        entry.isAllowed() ? next.apply(entry) : refusals.write(origin.exchange(), origin, entry));
+        return enter(stage, due, origin).flatMap(entry -> {
+            if (!entry.isAllowed()) {
+                return refusals.write(origin.exchange(), origin, entry);
+            }
+            origin.admitted(entry);
+            return next.apply(entry);
+        });
     }
 
     public Mono<Void> passOnRoute(ActiveRule rule, ServerWebExchange exchange, Supplier<Mono<Void>> next) {
@@ -36,7 +40,11 @@ public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveR
                             exchange.getResponse().setStatusCode(status);
                         }
                         origin.routeRefusal = entry.isAllowed() ? null : entry;
-                        return entry.isAllowed() ? next.get() : Mono.empty();
+                        if (!entry.isAllowed()) {
+                            return Mono.empty();
+                        }
+                        origin.admitted(entry);
+                        return next.get();
                     });
         });
     }
