@@ -81,7 +81,7 @@ final class ActuatorConfiguration {
         }
     }
 
-    /** As Boot's own condition, which is in another package in each version. */
+    /** Does what Boot's own condition for a health indicator does, which is in another package in each version. */
     static final class IndicatorIsOn implements org.springframework.context.annotation.Condition {
         @Override
         public boolean matches(ConditionContext context, AnnotatedTypeMetadata metadata) {
@@ -137,10 +137,10 @@ final class ActuatorConfiguration {
                 Rulebook rulebook,
                 AdaptivePools pools,
                 Regions regions,
-                OpenStores storage,
+                OpenStores stores,
                 StoreStatus status,
-                DataLoss losses) {
-            return new RateLimitMetrics(rulebook, pools, regions, status, losses, storage.latencyListeners());
+                DataLoss dataLoss) {
+            return new RateLimitMetrics(rulebook, pools, regions, status, dataLoss, stores.latencyListeners());
         }
     }
 
@@ -163,15 +163,15 @@ final class ActuatorConfiguration {
         }
 
         @Bean
-        Times rateLimitTimes(Settings settings, OpenStores storage) {
-            return new Times(settings.zone(), storage.clock());
+        Times rateLimitTimes(Settings settings, OpenStores stores) {
+            return new Times(settings.zone(), stores.clock());
         }
 
         @Bean
         Operations rateLimitOperations(
                 Rulebook rulebook,
                 BudgetSelector budgets,
-                OpenStores storage,
+                OpenStores stores,
                 RefusedCallers refused,
                 Overrides overrides,
                 CallerNames names,
@@ -181,7 +181,7 @@ final class ActuatorConfiguration {
             return new Operations(
                     rulebook,
                     budgets,
-                    storage.admin(),
+                    stores.admin(),
                     refused,
                     overrides,
                     status,
@@ -207,13 +207,13 @@ final class ActuatorConfiguration {
         CallersEndpoint rateLimitCallersEndpoint(
                 Operations operations,
                 InsightOperations insight,
-                AccessList orders,
+                AccessList accessList,
                 InsightConfiguration.Watch watch,
                 Times times) {
             AccessTargets targets = new AccessTargets(
                     operations.rulebook(), operations.names(), ClientAddresses::rangeOf, ClientAddresses::isAddress);
             return new CallersEndpoint(
-                    new CallerOperations(operations, insight, orders, targets, watch.reveal()), times);
+                    new CallerOperations(operations, insight, accessList, targets, watch.reveal()), times);
         }
 
         @Configuration(proxyBeanMethods = false)

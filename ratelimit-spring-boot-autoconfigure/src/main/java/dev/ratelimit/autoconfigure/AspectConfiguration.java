@@ -37,7 +37,10 @@ final class AspectConfiguration {
                 beans.getBean(OpenSettlements.class)));
     }
 
-    /** It names the beans that a settlement needs, so that it is started after them and closed before them. */
+    /**
+     * The unused parameters are the beans that a settlement needs. Naming them has this service started after them and
+     * closed before them.
+     */
     @Bean(destroyMethod = "")
     OpenSettlements rateLimitOpenSettlements(
             LimiterLifecycle lifecycle, Account.Opener accounts, BillingUpkeep journals) {

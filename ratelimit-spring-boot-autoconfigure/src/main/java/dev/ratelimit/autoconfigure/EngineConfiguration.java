@@ -78,7 +78,19 @@ import org.springframework.context.event.ContextRefreshedEvent;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
 
-/** The stores, the engine, the API and the annotation. */
+/**
+ * Wires the parts that every entrance needs: the settings, the stores, the rulebook, the engine and the
+ * {@link RateLimiter} bean.
+ *
+ * <p>The beans are made in the order of their dependencies. The settings and rules are read first, because they say
+ * which stores to open. The rulebook and the overrides come next, then {@link Claims}, which says what a rule asks of a
+ * call, and {@link Account.Opener}, which holds the engine. A feature such as billing adds itself from its own
+ * configuration, as an {@link Extension} or a {@link FeatureReader}.
+ *
+ * <p>A bean that owns a thread or a connection is started through {@link LimiterLifecycle}, and has no destroy method.
+ * The lifecycle stops such services in the opposite order, after the web server has drained. So a parameter that seems
+ * unused may be there to fix that order. Applications can refer to these beans by name, so the names must not change.
+ */
 @Configuration(proxyBeanMethods = false)
 @Import({
     LimiterLifecycle.class,
@@ -158,12 +170,12 @@ final class EngineConfiguration {
             LimiterLifecycle lifecycle,
             Threads threads,
             Activity activity,
-            DataLoss losses,
+            DataLoss dataLoss,
             Events events) {
         MicroClock clock = MicroClock.of(clocks.getIfUnique(Clock::systemUTC));
-        MemoryBackend memory = new MemoryBackend(clock, settings.memoryCapacity(), losses::evicted);
+        MemoryBackend memory = new MemoryBackend(clock, settings.memoryCapacity(), dataLoss::evicted);
         return new SharedStoreFactory(
-                settings, lifecycle, threads, clock, memory, losses, activity, events, new SharedSlots());
+                settings, lifecycle, threads, clock, memory, dataLoss, activity, events, new SharedSlots());
     }
 
     @Bean
@@ -175,13 +187,13 @@ final class EngineConfiguration {
     @Bean
     Rulebook rateLimitRulebook(
             Settings settings,
-            OpenStores storage,
+            OpenStores stores,
             Warnings warnings,
             ConfiguredRules rules,
             List<Extension> extensions) {
         Budgets budgets = new Budgets(settings.namespace(), settings.zone(), extensions);
         Rulebook rulebook = new Rulebook(rules.atStartUp(), budgets, warnings);
-        rulebook.require("the stores", storage::checkOpenFor);
+        rulebook.require("the stores", stores::checkOpenFor);
         if (settings.plan() != null) {
             rulebook.addKey(settings.plan());
         }
@@ -194,14 +206,15 @@ final class EngineConfiguration {
     }
 
     @Bean(destroyMethod = "")
-    Overrides rateLimitOverrides(OpenStores storage, Rulebook rulebook, AccessList orders, LimiterLifecycle lifecycle) {
+    Overrides rateLimitOverrides(
+            OpenStores stores, Rulebook rulebook, AccessList accessList, LimiterLifecycle lifecycle) {
         return lifecycle.run(
-                new Overrides(storage.home().overrides(), rulebook, orders, storage.intervalClock(), storage.clock()));
+                new Overrides(stores.home().overrides(), rulebook, accessList, stores.intervalClock(), stores.clock()));
     }
 
     @Bean
-    AccessList rateLimitOrders(Rulebook rulebook, Callers callers, ClientAddresses addresses, OpenStores storage) {
-        return new AccessList(rulebook, callers, addresses::networkOf, storage.intervalClock(), storage.clock());
+    AccessList rateLimitOrders(Rulebook rulebook, Callers callers, ClientAddresses addresses, OpenStores stores) {
+        return new AccessList(rulebook, callers, addresses::networkOf, stores.intervalClock(), stores.clock());
     }
 
     @Bean
@@ -211,11 +224,14 @@ final class EngineConfiguration {
 
     @Bean
     BudgetSelector rateLimitBudgetSelector(
-            Settings settings, OpenStores storage, Warnings warnings, ObjectProvider<LimitResolver> resolver) {
-        return new BudgetSelector(settings.plan(), Host.atFirstCall(resolver), storage.intervalClock(), warnings);
+            Settings settings, OpenStores stores, Warnings warnings, ObjectProvider<LimitResolver> resolver) {
+        return new BudgetSelector(settings.plan(), Host.atFirstCall(resolver), stores.intervalClock(), warnings);
     }
 
-    /** Takes the overrides and the status so that they are in force, and each feature has checked its store, before any claim is made. */
+    /**
+     * The overrides and the status are parameters only so that they are made first. Then the overrides are in force,
+     * and each feature has checked its store, before any claim is made.
+     */
     @Bean
     Claims rateLimitClaims(
             Callers callers,
@@ -223,26 +239,26 @@ final class EngineConfiguration {
             List<Extension> extensions,
             StoreStatus status,
             Overrides overrides,
-            AccessList orders,
+            AccessList accessList,
             InsightConfiguration.Watch watch,
             Activity activity) {
         return new Claims(
-                callers, budgets, extensions, orders, watch.insight() == null ? null : watch.reveal(), activity);
+                callers, budgets, extensions, accessList, watch.insight() == null ? null : watch.reveal(), activity);
     }
 
     @Bean
-    BucketAdmin rateLimitBucketAdmin(OpenStores storage) {
-        return storage.admin();
+    BucketAdmin rateLimitBucketAdmin(OpenStores stores) {
+        return stores.admin();
     }
 
     @Bean
-    StoreStatus rateLimitStoreStatus(OpenStores storage, List<HealthSource> others) {
-        return storage.status(others);
+    StoreStatus rateLimitStoreStatus(OpenStores stores, List<HealthSource> others) {
+        return stores.status(others);
     }
 
     @Bean(destroyMethod = "")
-    SlotRenewer rateLimitSlotKeeper(OpenStores storage, StoreStatus status, LimiterLifecycle lifecycle) {
-        return lifecycle.run(new SlotRenewer(storage.router(), storage.slots(), status.degraded()));
+    SlotRenewer rateLimitSlotKeeper(OpenStores stores, StoreStatus status, LimiterLifecycle lifecycle) {
+        return lifecycle.run(new SlotRenewer(stores.router(), stores.slots(), status.degraded()));
     }
 
     @Bean(destroyMethod = "")
@@ -250,7 +266,7 @@ final class EngineConfiguration {
             Settings settings, Threads threads, LimiterLifecycle lifecycle, Environment environment) {
         WaitingRoom room = lifecycle.run(new WaitingRoom(waitingPlaces(settings, environment), threads.timers()));
         Duration grace = Host.shutdownTime(environment);
-        // The last fifth is for the work of those whose turn came.
+        // The last fifth of the time is left for requests that are let in late to do their work.
         lifecycle.whenClosing(() -> room.closeWithin(grace.multipliedBy(4).dividedBy(5)));
         return room;
     }
@@ -270,7 +286,7 @@ final class EngineConfiguration {
     @Bean
     Account.Opener rateLimitAccounts(
             Settings settings,
-            OpenStores storage,
+            OpenStores stores,
             WaitingRoom room,
             SlotRenewer slots,
             RefusedCallers refused,
@@ -278,11 +294,11 @@ final class EngineConfiguration {
             Events events,
             LimiterLifecycle lifecycle,
             Environment environment) {
-        // Started after the stores, so that it stops before them.
+        // This service is started after the stores, so that pending events are delivered before the stores close.
         lifecycle.<Service>run(() -> events.drain(Host.shutdownTime(environment).dividedBy(5)));
-        EventDetector notices = new EventDetector(storage.admin(), storage.intervalClock(), events::offer);
+        EventDetector detector = new EventDetector(stores.admin(), stores.intervalClock(), events::offer);
         Engine engine =
-                new Engine(storage.router(), room, new WaitQueues(room), slots, refused, notices, watch.insight());
+                new Engine(stores.router(), room, new WaitQueues(room), slots, refused, detector, watch.insight());
         return new Account.Opener(engine, settings.timeout());
     }
 
@@ -315,12 +331,12 @@ final class EngineConfiguration {
             Claims claims,
             Origins origins,
             Threads threads,
-            OpenStores storage,
+            OpenStores stores,
             Callers callers,
             ClientAddresses ips) {
         Executor callbacks = threads.callbacks();
-        BucketAdmin admin = storage.admin();
-        Pauses pauses = new Pauses(rulebook, admin.stores(), callers, storage.clock(), callbacks);
+        BucketAdmin admin = stores.admin();
+        Pauses pauses = new Pauses(rulebook, admin.stores(), callers, stores.clock(), callbacks);
         return new EngineRateLimiter(
                 rulebook, claims, origins, callbacks, admin, ips::keyOf, pauses, new AtomicInteger());
     }

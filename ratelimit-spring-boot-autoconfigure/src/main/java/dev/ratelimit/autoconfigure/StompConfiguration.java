@@ -39,7 +39,10 @@ final class StompConfiguration {
                 keys, SingletonSupplier.of(() -> beans.getBean("clientOutboundChannel", MessageChannel.class)));
     }
 
-    /** It acts once Spring has set everything up, since only then are the first and the last place known. */
+    /**
+     * Adds the interceptors once Spring has set up its channels, because they must be the first and the last in the
+     * list.
+     */
     @Bean
     SmartInitializingSingleton rateLimitStompEntrance(
             ProtocolRules rules, StompSessions sessions, Account.Opener accounts, Origins origins, BeanFactory beans) {
@@ -55,9 +58,8 @@ final class StompConfiguration {
             followFutures(handlers, origins);
             StompEntrance entrance = new StompEntrance(rules, sessions, handlers, accounts, origins);
             InterceptableChannel inbound = beans.getBean("clientInboundChannel", InterceptableChannel.class);
-            // Before only Spring's last one, which seals the headers. Being added last, it is the first to hear that a
-            // handler
-            // has returned, and so frees the slot before the session's next message is let in.
+            // Only Spring's last interceptor, which seals the headers, comes after ours. Interceptors hear of a
+            // handler's return in reverse order, so ours frees the slot before the session's next message is let in.
             inbound.addInterceptor(inbound.getInterceptors().size() - 1, entrance);
             inbound.addInterceptor(0, entrance.connects());
         };
@@ -69,7 +71,7 @@ final class StompConfiguration {
                         ? new FutureAnswers(async, origins)
                         : answers)
                 .toList();
-        // A list is added to those that it has, and null clears them.
+        // The setter appends to the existing handlers, and null clears them.
         handlers.setReturnValueHandlers(null);
         handlers.setReturnValueHandlers(following);
     }

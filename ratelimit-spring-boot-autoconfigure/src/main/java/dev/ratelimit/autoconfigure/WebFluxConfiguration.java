@@ -101,7 +101,7 @@ final class WebFluxConfiguration {
             if (!event.getApplicationContext().equals(context)) {
                 return;
             }
-            // Both look beans up, which the first request must not do on its event loop.
+            // These two calls look beans up, which the first request must not do on its event loop.
             routes.index();
             claims.prepare();
             // A test slice has no server, and only some of the handlers.

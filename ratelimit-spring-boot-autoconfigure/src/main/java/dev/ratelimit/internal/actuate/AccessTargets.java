@@ -20,7 +20,7 @@ import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads a caller who is named apart from any one rule.
+ * Reads the caller whom an operator wants to block, exempt or look up under all rules.
  *
  * @param range gives the one spelling of a CIDR range, and refuses any other text
  */
@@ -33,7 +33,7 @@ public record AccessTargets(
 
     record Target(Caller caller, AccessEntry.Shape shape) {
 
-        /** As a call of theirs would be, so that a range that holds their address is found. */
+        /** The caller in the form of a call, so that the access list also finds a range that holds their address. */
         CallerContext asContext() {
             return new CallerContext() {
                 @Override
@@ -54,7 +54,10 @@ public record AccessTargets(
         }
     }
 
-    /** {@code mustBeReadable} refuses a source that no call would be read for. An old order can be lifted all the same. */
+    /**
+     * With {@code mustBeReadable}, a source that the limiter never reads from a call is refused. Lifting and looking up
+     * leave it off, so that an old block or exemption can always be found.
+     */
     Target read(String text, boolean mustBeReadable) {
         List<KeySource> known = List.copyOf(rulebook.keySources());
         Caller caller = names.read(text, ANY_RULE, List.of(List.of(known)));
@@ -91,7 +94,9 @@ public record AccessTargets(
                         0));
     }
 
-    /** Such an order is found by its digest, so it must be spelled as calls are counted. */
+    /**
+     * A block or exemption by a key from code is found by its digest, so the key must be spelled as calls are counted.
+     */
     private void checkKeyFromCode(Caller caller) {
         List<Caller.Value> parts = caller.parts();
         for (ActiveRule active : rulebook.all()) {
@@ -120,7 +125,8 @@ public record AccessTargets(
 
     private static KeySource sourceOf(Caller.Value part, List<KeySource> known, boolean mustBeReadable) {
         KeySource source = KeySource.parse(part.source());
-        // A source's name is stored as it is. PostgreSQL holds no NUL, and Redis answers with a line for each order.
+        // A source's name is stored as it is. PostgreSQL can't hold a NUL, and Redis answers with one line for each
+        // entry of the access list.
         if (mustBeReadable && !Text.isPrintable(source.name())) {
             throw new InvalidSettingException(
                     "caller: " + Text.quote(source.tag()) + " has a control character, or is not valid Unicode.",

@@ -28,27 +28,27 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** One caller under all rules: where they stand, why they were refused, and the orders on them. */
+/** Shows one caller under all rules, with their quotas and past refusals, and blocks or exempts them. */
 public record CallerOperations(
-        Operations operations, InsightOperations insight, AccessList orders, AccessTargets targets, Reveal reveal) {
+        Operations operations, InsightOperations insight, AccessList accessList, AccessTargets targets, Reveal reveal) {
 
     private static final int MAX_RULES = 200;
     private static final int MAX_NAMED_RULES = 10;
 
-    private Map<String, Object> view(AccessEntry order) {
+    private Map<String, Object> view(AccessEntry entry) {
         return Views.of(
-                "caller", Reveal.spell(order.note().name(), order.digest()),
-                "action", Text.spell(order.action()),
-                "reason", order.note().reason(),
-                "expiresIn", Views.expiresIn(operations.overrides().timeLeft(order.endsAtMicros())));
+                "caller", Reveal.spell(entry.note().name(), entry.digest()),
+                "action", Text.spell(entry.action()),
+                "reason", entry.note().reason(),
+                "expiresIn", Views.expiresIn(operations.overrides().timeLeft(entry.endsAtMicros())));
     }
 
     Map<String, Object> list() {
         return Map.of(
                 "callers",
-                orders.all().stream()
+                accessList.all().stream()
                         .sorted(Comparator.comparing(
-                                        (AccessEntry order) -> order.note().name())
+                                        (AccessEntry entry) -> entry.note().name())
                                 .thenComparing(AccessEntry::digest)
                                 .thenComparing(AccessEntry::action))
                         .map(this::view)
@@ -87,9 +87,9 @@ public record CallerOperations(
                 standing(rule, name, caller, assumed, notes).ifPresent(view -> rules.put(ruleName, view));
             }
         }
-        AccessEntry order =
-                orders.find(target.asContext(), true, List.of(target.caller().digest()));
-        if (order != null && order.action() == AccessEntry.Action.BLOCK) {
+        AccessEntry entry = accessList.find(
+                target.asContext(), true, List.of(target.caller().digest()));
+        if (entry != null && entry.action() == AccessEntry.Action.BLOCK) {
             rules.values().forEach(view -> view.put("allowed", false));
             notes.add("A block's refusals stand under the caller whom each rule counts. See top with by=refused.");
         }
@@ -107,7 +107,7 @@ public record CallerOperations(
                 Reveal.spell(
                         reveal.nameOf(target.caller().parts()), target.caller().digest()),
                 "order",
-                order == null ? null : view(order),
+                entry == null ? null : view(entry),
                 "rules",
                 rules,
                 "refusals",
@@ -128,7 +128,7 @@ public record CallerOperations(
             try {
                 fitting.put(rule, operations.callerOf(name, rule.rule()));
             } catch (InvalidSettingException e) {
-                // The name was read already, so it is only that this rule has another key.
+                // The name is known to be well formed, so this rule merely has another key.
             }
         }
         return fitting;
@@ -153,7 +153,7 @@ public record CallerOperations(
                         + " refusals of this one may be missing.");
     }
 
-    /** Empty if the store is away, or if a digest, which fits any rule, has nothing to do with this one. */
+    /** The caller's quotas and overrides under one rule. It is empty if the store is unavailable. */
     private Optional<Map<String, Object>> standing(
             ActiveRule rule, String name, Caller caller, @Nullable String plan, Set<String> notes) {
         try {
@@ -174,7 +174,7 @@ public record CallerOperations(
         }
     }
 
-    Map<String, Object> order(String name, @Nullable String action, Change change) {
+    Map<String, Object> blockOrExempt(String name, @Nullable String action, Change change) {
         AccessEntry.Action chosen = Answers.choice("action", action, AccessEntry.Action.class);
         AccessTargets.Target target = targets.read(name, true);
         if (chosen == AccessEntry.Action.EXEMPT
@@ -228,8 +228,8 @@ public record CallerOperations(
                 .limit(MAX_NAMED_RULES)
                 .toList();
         List<String> notes = new ArrayList<>();
-        AccessEntry holding =
-                orders.find(target.asContext(), true, List.of(target.caller().digest()));
+        AccessEntry holding = accessList.find(
+                target.asContext(), true, List.of(target.caller().digest()));
         noteIf(
                 chosen == AccessEntry.Action.EXEMPT && holding != null && holding.action() == AccessEntry.Action.BLOCK,
                 notes,

@@ -23,14 +23,14 @@ public record CallersEndpoint(CallerOperations callers, Times times) {
     }
 
     @WriteOperation
-    public WebEndpointResponse<Map<String, Object>> order(
+    public WebEndpointResponse<Map<String, Object>> blockOrExempt(
             SecurityContext security,
             @Nullable String caller,
             @Nullable String action,
             @Nullable String expiresIn,
             @Nullable String expiresAt,
             @Nullable String reason) {
-        return Answers.of(() -> callers.order(
+        return Answers.of(() -> callers.blockOrExempt(
                 Objects.requireNonNullElse(caller, ""),
                 action,
                 Change.of(security, reason, times.lifetime(expiresIn, expiresAt))));

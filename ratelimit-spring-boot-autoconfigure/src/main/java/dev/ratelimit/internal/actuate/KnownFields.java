@@ -19,7 +19,7 @@ import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
  */
 public final class KnownFields implements OperationInvokerAdvisor {
 
-    // Spring Security's.
+    // Spring Security reads these fields.
     private static final Set<String> NOT_OURS = Set.of("_csrf", "access_token");
     // One operation serves several of these, so its parameters don't say which belong to each.
     private static final Map<String, List<String>> BY_SELECTOR = Map.of(

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What an operator should know of the limits that they have just set.
  *
- * @param before the rule without them
+ * @param before the rule as it was before the override
  * @param caller a digest, or null for the whole rule
  */
 record OverrideNotes(ActiveRule before, @Nullable String caller, List<Limit> limits) {

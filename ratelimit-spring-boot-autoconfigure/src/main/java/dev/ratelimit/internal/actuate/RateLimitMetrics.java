@@ -29,13 +29,13 @@ import java.util.function.ToIntFunction;
 /** The meters. None has a tag for the caller. */
 public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
     private final List<RuleMeters> ruleMeters = new CopyOnWriteArrayList<>();
-    // Its thread is needed only with many rules.
+    // The registrar's thread starts only in an application with many rules.
     private final Periodic registrar = new Periodic("meters", () -> ruleMeters.forEach(RuleMeters::registerCounted));
     private final Rulebook rulebook;
     private final AdaptivePools pools;
     private final Regions regions;
     private final StoreStatus status;
-    private final DataLoss losses;
+    private final DataLoss dataLoss;
     private final Map<StoreName, List<LongConsumer>> latencyListeners;
 
     /** Each store's {@code latencyListeners} are told the round trip of each batch, in nanoseconds. */
@@ -44,9 +44,9 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
             AdaptivePools pools,
             Regions regions,
             StoreStatus status,
-            DataLoss losses,
+            DataLoss dataLoss,
             Map<StoreName, List<LongConsumer>> latencyListeners) {
-        this.losses = losses;
+        this.dataLoss = dataLoss;
         this.rulebook = rulebook;
         this.pools = pools;
         this.regions = regions;
@@ -84,10 +84,10 @@ public final class RateLimitMetrics implements MeterBinder, AutoCloseable {
         Gauge.builder("ratelimit.instances", status.instances()::getAsInt)
                 .description("The nodes that a fallback limit is divided by")
                 .register(registry);
-        FunctionCounter.builder("ratelimit.memory.evictions", losses.evictions(), LongAdder::sum)
+        FunctionCounter.builder("ratelimit.memory.evictions", dataLoss.evictions(), LongAdder::sum)
                 .description("Counts and bans that the in-memory store dropped for lack of room")
                 .register(registry);
-        FunctionCounter.builder("ratelimit.store.resets", losses.resets(), LongAdder::sum)
+        FunctionCounter.builder("ratelimit.store.resets", dataLoss.resets(), LongAdder::sum)
                 .description("Times that the store was found to have lost its data")
                 .register(registry);
         MovingShares region = regions.moving();

@@ -17,9 +17,9 @@ final class StatementsCsv extends InputStream {
 
     private static final String HEAD =
             "id,customer,start,end,allowance,used,creditUsed,overage,creditLeft,final,excess,reserved,adjusted,plan\r\n";
-    // Where a spreadsheet could begin a cell with a formula. One that splits at semicolons or tabs takes no notice of
-    // our quotes.
-    // An apostrophe there gets one more, so that a program can take the first off again.
+    // Matches each place where a spreadsheet could begin a cell with a formula. A spreadsheet that splits at semicolons
+    // or tabs ignores our quotes. An apostrophe in such a place gets a second one, so that a program can always remove
+    // the first.
     private static final Pattern FORMULA =
             Pattern.compile("(?:^|(?<=[;\\t\\r\\n]))(?=[ \"]*[=+\\-@'\\uff1d\\uff0b\\uff0d\\uff20])|^(?=\\p{Cc})");
 

@@ -17,7 +17,8 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.util.Assert;
 
 /**
- * What code has said of an attempt so far. Its parts are transient, so that no JSON library writes them.
+ * An immutable attempt, with the options that the application has given so far. Its components are transient, so that
+ * no JSON library writes them.
  *
  * @param caller each source as it was written, with its value
  * @param statedPlan empty for a caller who has none
@@ -29,7 +30,7 @@ record EngineAttempt(
         @Transient List<Caller.Value> caller,
         @Transient @Nullable String statedPlan,
         @Transient long units,
-        @Transient @Nullable Duration patience)
+        @Transient @Nullable Duration statedMaxWait)
         implements Attempt {
     // Longer than any period, and small enough for the stores' arithmetic.
     private static final Duration FOR_EVER = Duration.ofDays(400);
@@ -37,7 +38,7 @@ record EngineAttempt(
     @Override
     public Attempt key(@Nullable String given) {
         Assert.isTrue(caller.isEmpty(), "An attempt takes a key or a caller, not both");
-        return new EngineAttempt(limiter, rule, Callers.given(given), caller, statedPlan, units, patience);
+        return new EngineAttempt(limiter, rule, Callers.given(given), caller, statedPlan, units, statedMaxWait);
     }
 
     @Override
@@ -53,17 +54,17 @@ record EngineAttempt(
                 parts,
                 Objects.requireNonNullElse(statedPlan, CallOptions.PLAN_NOT_GIVEN),
                 units,
-                patience);
+                statedMaxWait);
     }
 
     @Override
     public Attempt plan(@Nullable String plan) {
-        return new EngineAttempt(limiter, rule, key, caller, plan == null ? "" : plan.strip(), units, patience);
+        return new EngineAttempt(limiter, rule, key, caller, plan == null ? "" : plan.strip(), units, statedMaxWait);
     }
 
     @Override
     public Attempt cost(long cost) {
-        return new EngineAttempt(limiter, rule, key, caller, statedPlan, Claim.checkCost(cost), patience);
+        return new EngineAttempt(limiter, rule, key, caller, statedPlan, Claim.checkCost(cost), statedMaxWait);
     }
 
     @Override
@@ -73,9 +74,9 @@ record EngineAttempt(
                 limiter, rule, key, caller, statedPlan, units, maxWait.compareTo(FOR_EVER) > 0 ? FOR_EVER : maxWait);
     }
 
-    CallOptions terms() {
+    CallOptions options() {
         Caller.Value given = key;
-        return new CallOptions(given == null ? null : () -> List.of(given), () -> units, statedPlan, patience);
+        return new CallOptions(given == null ? null : () -> List.of(given), () -> units, statedPlan, statedMaxWait);
     }
 
     @Override
@@ -103,7 +104,7 @@ record EngineAttempt(
         limiter.reset(this);
     }
 
-    /** The record's own would show the caller. */
+    /** A record's default text would show the caller in logs. */
     @Override
     public String toString() {
         return "An attempt under " + rule;

@@ -35,7 +35,8 @@ import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The entrance for code. Its parts are transient, so that no JSON library writes them.
+ * The entrance for code. Each attempt becomes one claim, which a {@link CodeDecision} puts to the current origin's
+ * account. The components are transient, so that no JSON library writes them.
  *
  * @param addressKey gives what an address is counted as
  */
@@ -49,7 +50,10 @@ public record EngineRateLimiter(
         @Transient Pauses pauses,
         @Transient AtomicInteger pending)
         implements RateLimiter {
-    /** Asynchronous decisions that have not reached their callbacks yet. Any more don't wait for the store or a turn. */
+    /**
+     * The most asynchronous decisions that may be waiting for their callbacks. Further ones are answered without
+     * waiting for the store or a turn.
+     */
     public static final int MAX_PENDING = 100_000;
 
     @Override
@@ -64,7 +68,7 @@ public record EngineRateLimiter(
         return new EngineAttempt(this, rule, null, List.of(), null, 1, null);
     }
 
-    /** The record's own would show the rules. */
+    /** A record's default text would show all the rules. */
     @Override
     public String toString() {
         return "The rate limiter";
@@ -78,20 +82,23 @@ public record EngineRateLimiter(
 
     private @Nullable Claim claimOf(EngineAttempt attempt, Origin origin) {
         ActiveRule rule = rulebook.get(attempt.rule());
-        Claim plain = attempt.key() == null || attempt.patience() != null
+        Claim plain = attempt.key() == null || attempt.statedMaxWait() != null
                 ? null
                 : claims.ofKey(rule, attempt.key(), attempt.units());
-        return plain != null ? plain : claims.of(rule, contextOf(attempt, rule, origin), attempt.terms());
+        return plain != null ? plain : claims.of(rule, contextOf(attempt, rule, origin), attempt.options());
     }
 
-    /** Nobody tells the limiter how such a call ends, so it counts at once. */
+    /**
+     * The claim for an attempt that is to be charged. Code doesn't tell the limiter how its call ends, so the call
+     * counts at once, whatever the rule's {@code count}.
+     */
     private @Nullable Claim chargeOf(EngineAttempt attempt, Origin origin) {
         Claim claim = claimOf(attempt, origin);
         if (claim == null || !claim.rule().countsOutcome()) {
             return claim;
         }
         Rule rule = claim.rule();
-        // Beside a match, it is there for the requests.
+        // If the rule has a match, the setting is meant for its requests and needs no warning.
         if (rule.match().isEmpty()) {
             rulebook.warnings()
                     .raise(
@@ -135,11 +142,11 @@ public record EngineRateLimiter(
         EventLoops.warnIfCurrent("Attempt.reset", rulebook.warnings());
         ActiveRule rule = rulebook.get(attempt.rule());
         CallerContext context = contextOf(attempt, rule, origins.current());
-        CallOptions terms = attempt.terms();
-        Caller caller = claims.callerOf(rule.rule(), context, terms);
+        CallOptions options = attempt.options();
+        Caller caller = claims.callerOf(rule.rule(), context, options);
         try {
             if (caller != null) {
-                admin.clear(rule.rule(), caller.digest(), claims.countsOf(rule, caller, context, terms));
+                admin.clear(rule.rule(), caller.digest(), claims.countsOf(rule, caller, context, options));
             }
         } catch (StoreUnavailableException e) {
             throw new IllegalStateException(
@@ -177,7 +184,7 @@ public record EngineRateLimiter(
             delivery.deliver();
         } else {
             pending.incrementAndGet();
-            if (attempt.patience() != null
+            if (attempt.statedMaxWait() != null
                     || !rulebook.lastInForce(attempt.rule()).rule().maxWait().isZero()) {
                 delivery.whenComplete((given, cancelled) -> decision.stopWaiting());
             }
@@ -194,7 +201,9 @@ public record EngineRateLimiter(
         return sources;
     }
 
-    /** Completing it in any other way, as by cancelling it, gives back what was taken. */
+    /**
+     * The future of an asynchronous decision. If the application completes or cancels it first, the charge is refunded.
+     */
     private final class Delivery extends CompletableFuture<Decision> implements Runnable {
         private final CodeDecision decision;
 

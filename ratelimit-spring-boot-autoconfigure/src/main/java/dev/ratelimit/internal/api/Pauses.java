@@ -79,7 +79,10 @@ public final class Pauses {
         return new VerdictView(List.of(Verdict.refusedFor(new Claim(budget, caller, 1, true), micros, nowMicros)));
     }
 
-    /** Gives what the store has left of the pause, and never on the thread that reads it. */
+    /**
+     * Returns the microseconds of the pause that remain in the store. The future never completes on the thread that
+     * reads the store.
+     */
     private CompletableFuture<Long> send(Command.Op op, ActiveRule rule, long micros) {
         CompletableFuture<List<Reading>> answer = stores.of(rule.rule())
                 .backend()

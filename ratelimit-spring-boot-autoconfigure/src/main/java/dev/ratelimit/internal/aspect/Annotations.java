@@ -42,7 +42,10 @@ public final class Annotations {
         return IN_HIERARCHY.get(beanType);
     }
 
-    /** Those of the type, then those of the method. In a hierarchy the nearest of each wins. */
+    /**
+     * The annotations of the type, and then those of the method. In a class hierarchy, the nearest declaration of each
+     * kind wins.
+     */
     public static List<MergedAnnotation<RateLimited>> on(Method method, Class<?> beanType) {
         if (!AnnotationUtils.isCandidateClass(beanType, RateLimited.class)
                 || ReflectionUtils.isObjectMethod(method)

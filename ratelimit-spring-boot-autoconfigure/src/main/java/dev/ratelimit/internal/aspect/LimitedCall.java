@@ -23,7 +23,18 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.util.ClassUtils;
 
-/** Follows an admitted call to where its work really ends, and reports that to its entry and its settlement. */
+/**
+ * Follows an admitted call to where its work really ends. It reports that end to the call's entry, which frees slots
+ * and applies {@code count}, and to its {@link Settlement}, which replaces an estimated cost.
+ *
+ * <p>A plain method ends when it returns or throws. If it returns a future, a stream or a task, the work goes on, so
+ * the caller gets a wrapper that reports the end. Some results, such as Spring MVC's emitters, give no sign of their
+ * end, and those calls end with their request. A call on whose end nothing depends is not wrapped at all.
+ *
+ * <p>Ends may be reported more than once and from any thread, as when a hang-up races with completion. The entry and
+ * the settlement take only the first. The end must be reported before the caller learns of it, so that their next call
+ * finds the slot free. A client's hang-up must never count as a failure, because that could earn a refund.
+ */
 @SuppressWarnings("FutureReturnValueIgnored") // Amendments don't fail, and only a blocking caller waits for them.
 final class LimitedCall {
 
@@ -98,7 +109,7 @@ final class LimitedCall {
         return method;
     }
 
-    /** Gives the result, or if its work goes on, a stand-in of the given type that reports the end. */
+    /** Returns the result itself, or a wrapper of the given type that reports the end if the work goes on. */
     @Nullable
     Object returned(@Nullable Object result, Class<?> type) {
         if (!hasConsequences()) {
@@ -111,16 +122,16 @@ final class LimitedCall {
         boolean isResponse = WEB && Responses.isOne(result);
         outcome = isResponse ? Responses.outcomeOf(requireNonNull(result)) : outcome;
         Object body = isResponse ? Responses.bodyOf(requireNonNull(result)) : result;
-        Object standIn = body == null ? null : following(body);
-        if (standIn == null) {
+        Object wrapper = body == null ? null : following(body);
+        if (wrapper == null) {
             settle(own -> own.returned(result));
             end();
             return result;
         }
-        Object whole = isResponse ? Responses.withBody(requireNonNull(result), standIn) : standIn;
+        Object whole = isResponse ? Responses.withBody(requireNonNull(result), wrapper) : wrapper;
         settle(Settlement::watch);
         if (!endsWithRequest && (entry.awaitsOutcome() || (method.isHandler() && entry.holdsEstimate()))) {
-            // In case nothing ever runs the stand-in.
+            // The request's end is the fallback, in case nothing ever runs the wrapper.
             endWithRequest(ended -> {
                 if (!hasBegun) {
                     settle(Settlement::neverBegan);
@@ -128,7 +139,7 @@ final class LimitedCall {
             });
         }
         if (!endsWithRequest && (method.isHandler() ? account.hasEnded() : account.wasCutShort())) {
-            // Its client has left meanwhile, so nothing will.
+            // The client has left meanwhile, so nothing will run the wrapper.
             cutShort(null);
         }
         if (type.isInstance(whole)) {
@@ -141,18 +152,18 @@ final class LimitedCall {
         return result;
     }
 
-    /** Null if the value is all that there is to the work. */
+    /** Wraps a result whose work goes on. Returns null for a plain value. */
     private @Nullable Object following(Object body) {
         if (body instanceof CompletionStage<?> stage) {
             began();
             return follow(stage, Object.class);
         }
-        // First, since Reactor makes a stream of one value a Callable too.
-        Object standIn = EventLoops.REACTOR ? LimitedStreams.following(body, this) : null;
-        if (standIn == null && body instanceof Callable<?> task) {
+        // Streams are tried first, because some of Reactor's streams are also a Callable.
+        Object wrapper = EventLoops.REACTOR ? LimitedStreams.following(body, this) : null;
+        if (wrapper == null && body instanceof Callable<?> task) {
             return following(task);
         }
-        return standIn == null && MVC ? MvcResults.following(body, this) : standIn;
+        return wrapper == null && MVC ? MvcResults.following(body, this) : wrapper;
     }
 
     Callable<@Nullable Object> following(Callable<?> task) {
@@ -196,12 +207,15 @@ final class LimitedCall {
         return type.isInstance(relay) ? relay : work;
     }
 
-    /** The stand-in's work begins, and will report its own end. */
+    /** The wrapped work begins, and will report its own end. */
     void began() {
         hasBegun = true;
     }
 
-    /** The work is a stream. Only a reservation depends on what was really sent, since other limits count the work that was done. */
+    /**
+     * Tracks a stream's elements. What was really sent matters only for settling an estimate, since other limits count
+     * the work that was done.
+     */
     SentElements streams() {
         SentElements elements = new SentElements(answersSpringMvc && entry.holdsEstimate());
         settle(own -> own.watch(elements::soFar));
@@ -250,7 +264,7 @@ final class LimitedCall {
 
     private void failed(Throwable failure, boolean clientLeft) {
         if (method.isListener() && Pacer.refusalIn(failure) != null) {
-            // Its message comes again, and pays then.
+            // The broker delivers the message again, and the listener pays for that delivery.
             entry.abandon();
         }
         boolean hungUp = clientLeft || isHangUp(failure);
@@ -258,7 +272,8 @@ final class LimitedCall {
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
         Outcome.Login login = WEB && !hungUp && entry.guardsLogin() ? Failures.loginIn(failure) : Outcome.Login.UNSEEN;
         outcome = outcome.with(login);
-        // Only the response shows what the application's exception handlers make of it.
+        // A handler's failure is judged at the request's end, because only the response shows what the application's
+        // exception handlers make of it.
         if (login == Outcome.Login.UNSEEN && (hungUp || method.isHandler() || entry.readsStatus())) {
             end();
         } else {
@@ -286,7 +301,10 @@ final class LimitedCall {
         finish(last == null ? Outcome.CUT_SHORT : outcome);
     }
 
-    /** A handler's outcome is its response's. Its slot is freed before that is written, for the client's next request. */
+    /**
+     * Ends the work. A handler's outcome is known only from its response, but its slots are freed now, so that the
+     * client's next request finds them free.
+     */
     private void end() {
         boolean later =
                 endsWithRequest || (method.isHandler() && entry.countsOutcome() && account.endsWithRequest(entry));
@@ -297,7 +315,10 @@ final class LimitedCall {
         }
     }
 
-    /** A handler whose request is over has no response that would show its status. */
+    /**
+     * Reports the outcome. If a handler's request is over already, no client has seen the handler succeed, so a success
+     * resets no count.
+     */
     private void finish(Outcome own) {
         boolean unseen = method.isHandler() && account.hasEnded();
         send(entry.ended(!unseen ? own : account.wasCutShort() ? Outcome.CUT_SHORT : own.provingNothing()));

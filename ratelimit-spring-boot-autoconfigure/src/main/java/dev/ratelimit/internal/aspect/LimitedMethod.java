@@ -14,10 +14,12 @@ import org.springframework.util.ClassUtils;
 
 /** An annotated method of one bean class. It is made once, so its identity names the entrance. */
 public final class LimitedMethod implements Entrance.Annotated {
-    /** What calls the method. It is known by names, since the libraries may be absent. */
+    /**
+     * The kind of code that calls the method. Roles are recognised by class names, since the libraries may be absent.
+     */
     enum Role {
         WEB_HANDLER("org.springframework.web.bind.annotation.RequestMapping"),
-        /** It is known by its observer, through which it may answer after it has returned. */
+        /** A gRPC handler is recognised by its StreamObserver, through which it may answer after it has returned. */
         GRPC_HANDLER,
         LISTENER(
                 "org.springframework.kafka.annotation.KafkaListener",
@@ -59,7 +61,10 @@ public final class LimitedMethod implements Entrance.Annotated {
     private final @Nullable ReactiveAdapter stream;
     private final boolean settles;
 
-    /** The last listener that this method's refusal on another thread has reached. */
+    /**
+     * The last listener that received a refusal of this method from another thread. While that listener runs, the
+     * method waits in place of refusing calls outside a request.
+     */
     volatile @Nullable Pacer refusedListener;
 
     LimitedMethod(List<MethodLimit> limits, Method method) {
@@ -87,7 +92,10 @@ public final class LimitedMethod implements Entrance.Annotated {
         return limits;
     }
 
-    /** Set if its work begins with a subscription: it returns a Mono, a Flux or a Flow, or it suspends. */
+    /**
+     * The adapter for a method whose work begins with a subscription, because it returns a Mono, a Flux or a Flow, or
+     * suspends. It is null for any other method.
+     */
     @Nullable
     ReactiveAdapter stream() {
         return stream;
@@ -105,12 +113,15 @@ public final class LimitedMethod implements Entrance.Annotated {
         return role == Role.LISTENER;
     }
 
-    /** Whether it waits on a listener's thread. With a fallback, the application says what becomes of a refused call. */
+    /**
+     * Whether a call on a listener's thread waits for room. A method with a fallback doesn't, because the application
+     * has said what becomes of a refused call.
+     */
     boolean isPaced() {
         return limits.stream().allMatch(limit -> limit.fallback() == null);
     }
 
-    /** Whether it answers requests. */
+    /** Whether the method answers HTTP or gRPC requests. */
     boolean isHandler() {
         return role == Role.WEB_HANDLER || role == Role.GRPC_HANDLER;
     }

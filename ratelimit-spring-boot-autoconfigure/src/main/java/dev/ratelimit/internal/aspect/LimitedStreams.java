@@ -76,7 +76,8 @@ record LimitedStreams(
                     .of(invocation.getArguments(), entry -> run(entry, origin, account))
                     .contextWrite(Context.of(origins.key(), new Origins.Handover(origin, origin)));
         }
-        // A servlet request's thread waits, so that the body still finds that thread's login and transaction.
+        // On a servlet request's thread the decision is awaited in place, so that the body still finds that thread's
+        // login and transaction.
         boolean onRequestThread =
                 Origins.isRequest(here) && !here.isDetached() && here.account().equals(account);
         Origin running = onRequestThread ? here : origin;

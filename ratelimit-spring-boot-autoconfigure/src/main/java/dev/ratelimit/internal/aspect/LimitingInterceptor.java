@@ -13,7 +13,18 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.support.AopUtils;
 
-/** The annotation's entrance. */
+/**
+ * The entrance for {@code @RateLimited}, which Spring's proxy calls in place of the annotated method.
+ *
+ * <p>For a method that returns a plain value or a future, it finds the current origin, has {@link MethodEntrance} put
+ * the annotations' claims to that origin's account, and waits for the verdicts. A refused call runs its fallback or
+ * throws. An allowed call goes to {@link LimitedCall}, which follows the work to its end. On a message listener's
+ * thread, {@link PacedCall} waits for room in place of a refusal.
+ *
+ * <p>A method that returns a stream has done no work when it returns, so {@link LimitedStreams} decides for each
+ * subscription. The origin is detached here for that, because the subscriber may be on any thread. On either path, the
+ * method's body must not run before the call has been allowed.
+ */
 public record LimitingInterceptor(
         LimitedMethods methods,
         MethodEntrance entrance,

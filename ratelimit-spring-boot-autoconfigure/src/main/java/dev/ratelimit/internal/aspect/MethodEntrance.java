@@ -23,16 +23,16 @@ public record MethodEntrance(Rulebook rulebook, Claims claims) {
     }
 
     List<@Nullable Claim> claimsOf(LimitedMethod method, @Nullable Object[] arguments, Origin origin) {
-        List<@Nullable Claim> owed = new ArrayList<>(method.limits().size());
+        List<@Nullable Claim> made = new ArrayList<>(method.limits().size());
         CallerContext caller = origin.caller();
         for (MethodLimit limit : method.limits()) {
             origin.annotatedWith(limit.rule());
-            owed.add(limit.claim(rulebook, claims, arguments, caller));
+            made.add(limit.claim(rulebook, claims, arguments, caller));
         }
-        return owed;
+        return made;
     }
 
-    /** Waits for the decision on this thread, unless it was made ahead. */
+    /** Waits for the decision on this thread, unless WebFlux had it made before it gave the call a thread. */
     Entry await(LimitedMethod method, @Nullable Object[] arguments, Origin origin, Account account) {
         Entry early = origin.takeEntry(method);
         Entry entry = early != null ? early : enter(method, arguments, origin, account);
@@ -59,9 +59,9 @@ public record MethodEntrance(Rulebook rulebook, Claims claims) {
     }
 
     /**
-     * Reports the decision. Gives null if the body may run, and otherwise the fallback.
+     * Reports the decision to the account. Returns null if the method's body may run, and otherwise the fallback.
      *
-     * @throws RateLimitExceededException if the call was refused by a rule whose annotation has none
+     * @throws RateLimitExceededException if the call was refused by a rule whose annotation has no fallback
      */
     static @Nullable Fallback admit(LimitedMethod method, Entry entry, Origin origin, Account account) {
         if (entry.isAllowed()) {

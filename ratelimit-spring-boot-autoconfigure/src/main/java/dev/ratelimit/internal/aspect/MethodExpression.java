@@ -103,7 +103,7 @@ final class MethodExpression {
             @Nullable Object[] arguments, @Nullable Object result, @Nullable Throwable error) {
         StandardEvaluationContext context = new StandardEvaluationContext();
         template.applyDelegatesTo(context);
-        // First, so that a parameter of that name wins.
+        // This is set first, so that a parameter named error takes its place.
         context.setVariable(ERROR, error);
         used.forEach((name, position) -> context.setVariable(name, arguments[position]));
         if (hasResult) {

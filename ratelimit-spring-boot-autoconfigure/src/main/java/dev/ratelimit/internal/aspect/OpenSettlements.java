@@ -11,8 +11,9 @@ import java.util.stream.Stream;
 import org.springframework.context.SmartLifecycle;
 
 /**
- * Settles the reservations that a stop leaves open. A server that stops tells running work nothing, and what that has sent must still
- * be billed. It knows calls rather than requests, since a stream may outlast its request or have none.
+ * Settles the estimates that are still open when the application stops. A server that stops tells running work nothing,
+ * but what the work has sent must still be billed. This class tracks calls and not requests, since a stream may outlast
+ * its request or have none.
  */
 public final class OpenSettlements implements Service, SmartLifecycle {
     private static final long MAX_WAIT_SECONDS = 10;
@@ -32,7 +33,10 @@ public final class OpenSettlements implements Service, SmartLifecycle {
         open.remove(settlement);
     }
 
-    /** Whether work that is cut off now is cut off by a stop. While the web server drains, only a client does that to its request. */
+    /**
+     * Whether the application's stop is what cuts this account's work off. While the web server drains, a request can
+     * only be cut off by its client.
+     */
     boolean isStopping(Account account) {
         return account.isHttp() ? !isServing : isClosing;
     }

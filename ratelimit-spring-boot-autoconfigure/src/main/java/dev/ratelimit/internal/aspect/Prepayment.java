@@ -6,7 +6,10 @@ import dev.ratelimit.internal.store.Claim;
 import java.util.ArrayList;
 import java.util.List;
 
-/** What a batch has paid so far. It outlasts a hand-back, or a large batch would start from nothing after each poll. */
+/**
+ * The parts that a listener has paid so far for a batch that costs more than its limit holds. They are kept when the
+ * batch goes back to the broker, or a large batch would start from nothing after each poll.
+ */
 public final class Prepayment {
     /** Paid ahead for the annotation at this position. */
     private record Part(LimitedMethod method, int position, Claim claim, CodeDecision decision) {}

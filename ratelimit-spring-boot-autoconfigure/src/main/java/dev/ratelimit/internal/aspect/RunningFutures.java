@@ -21,7 +21,10 @@ public final class RunningFutures {
     // No task may be behind the future at all, and then nothing else would free its slots.
     private static final Duration MAX_OVERRUN = Duration.ofMinutes(5);
 
-    /** Tells a future that stands in for another that the waiting has been done already. */
+    /**
+     * Cancels a future whose time is up. An inner wrapper that sees this exception cancels its own work at once, and
+     * doesn't wait again.
+     */
     private static final class Overrun extends CancellationException {
         private static final long serialVersionUID = 1;
 
@@ -80,7 +83,10 @@ public final class RunningFutures {
         }
     }
 
-    /** That is why libraries have futures of their own, as Reactor and the JDK's HTTP client do. */
+    /**
+     * A plain CompletableFuture can't stop its task. Libraries such as Reactor and the JDK's HTTP client subclass it so
+     * that cancelling does.
+     */
     private static boolean mayStopItsTask(CompletionStage<?> work) {
         return work.getClass() != CompletableFuture.class;
     }

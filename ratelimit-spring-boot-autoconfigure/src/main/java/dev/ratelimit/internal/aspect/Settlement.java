@@ -96,7 +96,10 @@ final class Settlement {
         whoCutOff(null, () -> settleEach(position -> entry.settleUnknown(position, false)));
     }
 
-    /** Until the request ends, a timeout looks like a hang-up. That matters only for a reservation whose work has given nothing. */
+    /**
+     * Treats work that was cut off as failed if the server did it, and otherwise runs {@code hangUp}. A timeout looks
+     * like a hang-up until the request ends, so an estimate whose work has given nothing waits for that end.
+     */
     private void whoCutOff(@Nullable Object last, Runnable hangUp) {
         Consumer<Boolean> decide = timedOut -> {
             if (timedOut || open.isStopping(account)) {
@@ -125,7 +128,10 @@ final class Settlement {
         return new CancellationException("The server gave the request up");
     }
 
-    /** Nothing else would end the reservation. If the work begins after all, its settlement is still charged. */
+    /**
+     * Ends the reservation of work that was never started, which nothing else would end. If the work begins after all,
+     * its settlement is still charged.
+     */
     void neverBegan() {
         for (int position = 0; !isSettled.get() && position < method.limits().size(); position++) {
             sender.accept(entry.settleUnknown(position, true));

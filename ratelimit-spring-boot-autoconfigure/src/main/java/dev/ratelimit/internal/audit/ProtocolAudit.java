@@ -74,16 +74,16 @@ public record ProtocolAudit(
         List<Rule> guards = rulebook.configured().values().stream()
                 .filter(Rule::guardsLogin)
                 .toList();
-        Rule blind = guards.stream()
+        Rule grpcGuard = guards.stream()
                 .filter(rule -> rule.match().stream().anyMatch(route -> Route.GRPC.equals(route.method())))
                 .findFirst()
                 .orElse(null);
-        if (blind != null
+        if (grpcGuard != null
                 && guards.stream().allMatch(rule -> rule.httpMatch().isEmpty())
                 && context.containsBean("rateLimitFilterBeforeSecurity")
                 && WebSecurityBridge.checksBasicForGrpc(context)) {
             throw new InvalidSettingException(
-                    blind.about("match")
+                    grpcGuard.about("match")
                             + "gRPC is served by the servlet container, where Spring Security checks HTTP Basic before any"
                             + " GRPC pattern applies. So no guess would be counted.",
                     "Add /** to the rule's match.");
@@ -100,7 +100,7 @@ public record ProtocolAudit(
     }
 
     private void checkTools() {
-        // It may not have had its own turn yet.
+        // Spring may not have called LimitedMethods yet, and calling it twice does no harm.
         methods.afterSingletonsInstantiated();
         List<String> rules = methods.callerRulesOfBlockingTools();
         if (!rules.isEmpty() && !Hooks.isAutomaticContextPropagationEnabled()) {

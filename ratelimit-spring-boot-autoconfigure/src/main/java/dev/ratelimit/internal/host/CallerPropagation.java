@@ -49,7 +49,7 @@ public final class CallerPropagation implements SmartInitializingSingleton, Disp
     @Override
     public void afterSingletonsInstantiated() {
         LimitedMethods methods = beans.getBean(LimitedMethods.class);
-        // It may not have had its own turn yet.
+        // Spring may not have called LimitedMethods yet, and calling it twice does no harm.
         methods.afterSingletonsInstantiated();
         boolean blocks = injectsRateLimiter() || methods.hasServiceThatReadsCaller(false);
         // A listener's work must wait on those threads too, whatever its key.

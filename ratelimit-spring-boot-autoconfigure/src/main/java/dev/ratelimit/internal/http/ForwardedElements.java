@@ -13,7 +13,7 @@ final class ForwardedElements {
     private static final String UNREADABLE = "";
 
     private final String text;
-    // All from here on has been read.
+    // The text from this index to its end has been read.
     private int at;
 
     private ForwardedElements(String text) {
@@ -22,8 +22,8 @@ final class ForwardedElements {
     }
 
     /**
-     * The {@code for} of up to so many elements, last first. It is empty for one that has none or two. The list ends with an
-     * empty one where the grammar is broken.
+     * The {@code for} values of the last {@code most} elements, last first. An element with no {@code for} or with two
+     * gives an empty string. Malformed text also gives one, and ends the list.
      */
     static List<String> clients(String header, int most) {
         ForwardedElements reader = new ForwardedElements(header);

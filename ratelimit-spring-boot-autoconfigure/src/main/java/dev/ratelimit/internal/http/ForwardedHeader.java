@@ -28,7 +28,10 @@ public record ForwardedHeader(String name) {
         return new ForwardedHeader(name);
     }
 
-    /** What each hop says of the one before, nearest first. It is empty if there are more hops than the header may have. */
+    /**
+     * The addresses in the header, beginning with the one that the nearest proxy wrote. The list is empty if the header
+     * has too many.
+     */
     public List<String> hops(List<String> lines) {
         boolean standard = name.equalsIgnoreCase(STANDARD);
         int most = standard || name.equalsIgnoreCase(DEFAULT) ? MAX_HOPS : 1;

@@ -61,7 +61,10 @@ public interface HttpCaller extends CallerContext {
                 : List.of();
     }
 
-    /** Nobody knows which of them the application checks. */
+    /**
+     * All login names that the request gives, in its form and in HTTP Basic. The limiter can't know which one the
+     * application checks.
+     */
     default List<String> loginNames(KeySource source) {
         String basic = BasicCredentials.nameIn(header(HttpHeaders.AUTHORIZATION));
         return Stream.concat(
@@ -112,7 +115,7 @@ public interface HttpCaller extends CallerContext {
         return gatewayRoute != null ? gatewayRoute : methodKey(method) + " " + Objects.requireNonNullElse(pattern, "");
     }
 
-    /** Methods that a client makes up are one, like its paths. */
+    /** All unknown methods count as one, or each made-up method would bring a new allowance. */
     private static String methodKey(String method) {
         return method.equals("HEAD") ? "GET" : Route.METHODS.contains(method) ? method : "OTHER";
     }

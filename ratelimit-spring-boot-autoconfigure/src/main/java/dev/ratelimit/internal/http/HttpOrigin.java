@@ -16,10 +16,22 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.server.PathContainer;
 
-/** What the limiter keeps about one HTTP request, on either web stack. */
+/**
+ * The state of one HTTP request that both web stacks have in common: its account, the rules that it matched, and what
+ * is known of its outcome.
+ *
+ * <p>The first filter opens it and stores the {@link Routing}. Later filters, the dispatcher and annotated methods find
+ * the same object, so that one request is never charged twice for a rule. Whoever sees an exception or a failed login
+ * marks it here, because the response's status doesn't always show a failure. At the end, the subclass passes
+ * {@link #outcomeOf} to the account.
+ *
+ * <p>The routing is used only by the thread that carries the request along its filter chain. The other fields are
+ * volatile, because handlers, timeouts and hang-ups report from other threads. This class only records events, and the
+ * account alone decides on charges and refunds.
+ */
 public abstract class HttpOrigin implements Origin {
     protected final Account account;
-    // Null for a request that no rule with a match counts.
+    // This is null if no rule with a match can apply, as for a browser's preflight.
     private @Nullable Routing routing;
     private boolean isPreflight;
     private volatile int failureStatus;
@@ -80,7 +92,10 @@ public abstract class HttpOrigin implements Origin {
                         && pattern.toString().equals(routing.plainPath()));
     }
 
-    /** As {@link Routing#missedAt}. Each rule is given once. */
+    /**
+     * The rules that name the request's handler but that no filter matched, as in {@link Routing#missedAt}. Each is
+     * returned only once.
+     */
     public final List<RouteIndex.Match> missedAt(
             @Nullable String pattern,
             String method,
@@ -97,7 +112,7 @@ public abstract class HttpOrigin implements Origin {
         return missed;
     }
 
-    /** {@code status} is what the failure stands for if the response shows no error. */
+    /** Records that the request failed. The given status stands in for the response's if that shows no error. */
     public final void markFailed(int status) {
         failureStatus = status;
     }
@@ -107,7 +122,7 @@ public abstract class HttpOrigin implements Origin {
         return failureStatus;
     }
 
-    /** A rejection stands, whatever else is seen of the request. */
+    /** Records how a login went. A rejection is never overwritten, so that a wrong password always counts. */
     public final void markLogin(Outcome.Login seen) {
         if (seen != Outcome.Login.UNSEEN && login != Outcome.Login.REJECTED) {
             login = seen;
@@ -123,7 +138,10 @@ public abstract class HttpOrigin implements Origin {
         }
     }
 
-    /** Whether an authentication manager has told how its login went, so that the answer's shape says nothing more. */
+    /**
+     * Whether an authentication manager has reported the login's result, so that it need not be guessed from the
+     * response.
+     */
     protected final boolean wasPasswordChecked() {
         return wasPasswordChecked;
     }
@@ -153,12 +171,15 @@ public abstract class HttpOrigin implements Origin {
         }
     }
 
-    /** Whether a rule that counts failed logins has matched it. */
+    /** Whether a rule that counts failed logins has matched the request. */
     protected final boolean metLoginRule() {
         return attempt != null;
     }
 
-    /** At the end of such a request. {@code looksFailed} is whether its answer is that of a failed login. */
+    /**
+     * Warns if a login has failed that a matching rule could not count. {@code looksFailed} is whether the response
+     * looks like that of a failed login.
+     */
     protected final void checkLoginWasCounted(boolean looksFailed) {
         LoginAttempt known = attempt;
         if (known != null && (looksFailed || login == Outcome.Login.REJECTED)) {

@@ -11,21 +11,23 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CopyOnWriteArraySet;
 import org.springframework.http.HttpHeaders;
 
-/** What the rules that count failed logins make of one request. */
+/** Records, for one request, which login rules it has met and where it carries credentials. */
 public final class LoginAttempt {
-    /** Where it has credentials. Of two rules' findings, the later one here holds. */
+    /**
+     * Where the request has credentials. If two rules find different places, the constant that is declared later wins.
+     */
     public enum Credentials {
         NONE,
-        /** If Spring Security lets it through with a login, they were right. */
+        /** The credentials were right if Spring Security lets the request through with a login. */
         IN_THE_HEADER,
-        /** Its handler may be what checks them, so only its end tells. */
+        /** The handler may be what checks the credentials, so only the request's end tells whether they were right. */
         IN_THE_BODY
     }
 
     private final Warnings warnings;
     private volatile Credentials credentials = Credentials.NONE;
     private final List<MatchedRule> rules = new CopyOnWriteArrayList<>();
-    private final List<Rule> blindRules = new CopyOnWriteArrayList<>();
+    private final List<Rule> rulesThatSawNoName = new CopyOnWriteArrayList<>();
     private final Set<String> annotatedRules = new CopyOnWriteArraySet<>();
 
     LoginAttempt(Warnings warnings) {
@@ -36,7 +38,7 @@ public final class LoginAttempt {
         return credentials;
     }
 
-    /** Those that the request has met so far, whether or not they found a login in it. */
+    /** The login rules that the request has met so far, whether or not they found a login in it. */
     List<MatchedRule> rules() {
         return rules;
     }
@@ -55,7 +57,7 @@ public final class LoginAttempt {
                 && caller.loginNames(source).isEmpty();
         if (found == Credentials.NONE || lacksName) {
             if (isPost && !hasHeader) {
-                blindRules.add(rule);
+                rulesThatSawNoName.add(rule);
             }
             return false;
         }
@@ -67,9 +69,13 @@ public final class LoginAttempt {
         annotatedRules.add(rule);
     }
 
-    /** A login has failed. A rule that has missed it may be meant for another form, unless nothing counted it or its handler is annotated. */
+    /**
+     * Warns of each rule that saw no login name in a login that failed. There is no warning for a rule that the
+     * handler's annotation applies. Nor is there one if another filter rule counted the login, since this rule may be
+     * meant for another form.
+     */
     void failed(boolean wasCounted) {
-        for (Rule rule : blindRules) {
+        for (Rule rule : rulesThatSawNoName) {
             if (annotatedRules.contains(rule.name()) || (wasCounted && annotatedRules.isEmpty())) {
                 continue;
             }

@@ -89,7 +89,7 @@ public final class QuotaHeaders {
                 || limit.verdict().blocks();
     }
 
-    /** The value of Access-Control-Expose-Headers that lets a page's scripts read them. */
+    /** The value of Access-Control-Expose-Headers that lets a page's scripts read the quota headers. */
     public String exposed() {
         return exposed;
     }

@@ -46,26 +46,28 @@ public final class RouteIndex {
             return new MatchedRule(rule(), this::variable, isAtOwnEndpoint);
         }
 
-        /** For a second look at a request that has met this before its login was known. */
+        /** A copy of this match that checks only the access list, for use once the request's login is known. */
         Match forBlocks() {
             return new Match(new Target(FOR_BLOCKS, rule(), true, false, target.match(), List.of(), false), path);
         }
 
         boolean isForBlocks() {
-            return target.order() == FOR_BLOCKS;
+            return target.position() == FOR_BLOCKS;
         }
 
         boolean knowsTheLogin() {
-            return target.runsAfterSecurity() || target.order() == ON_A_ROUTE;
+            return target.runsAfterSecurity() || target.position() == ON_A_ROUTE;
         }
 
         public Rule rule() {
             return target.rule();
         }
 
-        /** Whether it is meant for one handler or one route of a gateway, and not for all under a path. */
+        /**
+         * Whether the pattern is meant for one handler or one route of a gateway, and not for everything under a path.
+         */
         boolean namesOneRoute() {
-            return target.order() == ON_A_ROUTE
+            return target.position() == ON_A_ROUTE
                     || !target.match().route().pattern().contains("*");
         }
 
@@ -84,7 +86,7 @@ public final class RouteIndex {
 
     /** One pattern of a rule, with what a request would otherwise have to work out. */
     record Target(
-            int order,
+            int position,
             Rule rule,
             boolean runsAfterSecurity,
             boolean readsOnlyTheHead,
@@ -118,7 +120,7 @@ public final class RouteIndex {
         this.ownEndpoints = routing.ownEndpoints().stream().map(compiler).toList();
         routing.ownEndpoints().forEach(route -> nodeOf(route).leadsToOwnEndpoint = true);
         boolean anySkips = false;
-        int order = 0;
+        int position = 0;
         for (Rule rule : rules.values()) {
             List<Compiled> except = rule.except().stream()
                     .filter(route -> !route.isBeyondHttp())
@@ -136,7 +138,7 @@ public final class RouteIndex {
                 nodeOf(route)
                         .targets
                         .add(new Target(
-                                order,
+                                position,
                                 rule,
                                 rule.runsAfterSecurity(),
                                 rule.readsOnlyTheHead(),
@@ -144,7 +146,7 @@ public final class RouteIndex {
                                 except,
                                 skipsProbes));
             }
-            order++;
+            position++;
         }
         this.anySkipsProbes = anySkips;
     }
@@ -193,7 +195,7 @@ public final class RouteIndex {
                 for (Node node = root; node != null; node = node.children.isEmpty() ? null : child(node, elements)) {
                     mayBeOwn |= node.leadsToOwnEndpoint;
                     for (Target target : node.targets) {
-                        if (target.match().matches(method, path) && !isLetOff(target, method, forms, mayBeProbe)) {
+                        if (target.match().matches(method, path) && !isSkipped(target, method, forms, mayBeProbe)) {
                             found.add(new Match(target, path));
                         }
                     }
@@ -206,15 +208,15 @@ public final class RouteIndex {
         return found.size() < 2 ? found : onceEach(found);
     }
 
-    private boolean isLetOff(Target target, String method, List<PathContainer> forms, boolean mayBeProbe) {
+    private boolean isSkipped(Target target, String method, List<PathContainer> forms, boolean mayBeProbe) {
         return (!target.except().isEmpty() && anyMatches(target.except(), method, forms))
                 || (mayBeProbe && target.skipsProbes() && anyMatches(probes, method, forms));
     }
 
     private static List<Match> onceEach(List<Match> found) {
-        Map<Integer, Match> byOrder = new TreeMap<>();
-        found.forEach(match -> byOrder.putIfAbsent(match.target().order(), match));
-        return new ArrayList<>(byOrder.values());
+        Map<Integer, Match> byPosition = new TreeMap<>();
+        found.forEach(match -> byPosition.putIfAbsent(match.target().position(), match));
+        return new ArrayList<>(byPosition.values());
     }
 
     private @Nullable Node child(Node node, Iterator<PathContainer.Element> elements) {
@@ -226,7 +228,7 @@ public final class RouteIndex {
         return null;
     }
 
-    /** Whether a rule may have let the request off as a probe. */
+    /** Whether a catch-all rule may have skipped the request as a probe. */
     public boolean isProbe(String method, List<List<PathContainer>> spellings) {
         return anySkipsProbes && spellings.stream().anyMatch(forms -> anyMatches(probes, method, forms));
     }

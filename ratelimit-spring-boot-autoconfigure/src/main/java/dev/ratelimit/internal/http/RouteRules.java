@@ -23,7 +23,17 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.util.CollectionUtils;
 import org.springframework.util.function.SingletonSupplier;
 
-/** Applies the rules that have a {@code match} to HTTP requests. */
+/**
+ * Turns an HTTP request into the claims of the rules that match it. Both web stacks use this class.
+ *
+ * <p>A filter first looks the request's path up in the {@link #index}, and keeps the result in its {@link HttpOrigin}.
+ * At each stage it then asks which matches are {@link #due}, and has them made into {@link #claims}. A reactive filter
+ * fetches the {@link #sourcesOf sources} of those matches in between, because making a claim reads them at once.
+ *
+ * <p>This class keeps no state of a request and never waits for a store. {@link #sourcesOf} must name every value that
+ * {@link #claims} reads, or WebFlux would have to wait for it on an event loop. A reload may remove a rule between the
+ * match and the claim, so rules are looked up as they were last in force.
+ */
 public final class RouteRules {
     private final Rulebook rulebook;
     private final Claims claims;
@@ -92,7 +102,10 @@ public final class RouteRules {
         return false;
     }
 
-    /** The rules that one of the two filters applies. */
+    /**
+     * The matches that the given filter applies. If an operator has blocked a login and no rule would run after Spring
+     * Security, one earlier match is repeated there, only to check the access list.
+     */
     public List<RouteIndex.Match> due(HttpOrigin origin, FilterStage stage) {
         List<RouteIndex.Match> due = origin.due(stage);
         if (stage != FilterStage.AFTER_SECURITY
@@ -116,47 +129,50 @@ public final class RouteRules {
 
     /** What the matching rules ask of the caller. */
     public List<Claim> claims(List<RouteIndex.Match> matches, Origin origin) {
-        List<Claim> owed = new ArrayList<>(matches.size());
+        List<Claim> made = new ArrayList<>(matches.size());
         CallerContext caller = origin.caller();
         for (RouteIndex.Match match : matches) {
             if (match.target().readsOnlyTheHead() && !match.isAtOwnEndpoint()) {
-                add(match, caller, owed);
+                add(match, caller, made);
             } else if (match.isForBlocks()) {
-                addBlock(match, caller, owed);
+                addBlock(match, caller, made);
             } else if (match.rule().loginSource() != null
                     && origin instanceof HttpOrigin request
                     && caller instanceof HttpCaller http) {
-                addForLogin(match, request, http, owed);
+                addForLogin(match, request, http, made);
             } else {
-                add(match, match.matched().viewOf(caller, null), owed);
+                add(match, match.matched().viewOf(caller, null), made);
             }
         }
-        return owed;
+        return made;
     }
 
-    private void add(RouteIndex.Match match, CallerContext caller, List<Claim> owed) {
+    private void add(RouteIndex.Match match, CallerContext caller, List<Claim> made) {
         Claim claim = claims.of(
                 rulebook.lastInForce(match.rule().name()), caller, CallOptions.OF_THE_RULE, match.knowsTheLogin());
         if (claim != null) {
-            owed.add(claim);
+            made.add(claim);
         }
     }
 
-    /** For a request that the rule has nothing to count of. A blocked range must not fail the health checks that come from it. */
-    private void addBlock(RouteIndex.Match match, CallerContext caller, List<Claim> owed) {
+    /**
+     * Checks only the access list, for a request that the rule doesn't count. Health checks are left out, so that
+     * blocking an address range doesn't fail the probes that come from it.
+     */
+    private void addBlock(RouteIndex.Match match, CallerContext caller, List<Claim> made) {
         Claim block = claims.ofBlock(rulebook.lastInForce(match.rule().name()), caller, match.knowsTheLogin());
         if (block != null
                 && !match.isAtOwnEndpoint()
                 && !(caller instanceof HttpCaller http && index().isHealthCheck(http.method(), http.spellings()))) {
-            owed.add(block);
+            made.add(block);
         }
     }
 
     /** A request that gives several names is counted under each, or a made-up one would hide the one that is guessed at. */
-    private void addForLogin(RouteIndex.Match match, HttpOrigin origin, HttpCaller caller, List<Claim> owed) {
+    private void addForLogin(RouteIndex.Match match, HttpOrigin origin, HttpCaller caller, List<Claim> made) {
         KeySource source = requireNonNull(match.rule().loginSource());
         if (match.rule().guardsLogin() && !origin.attempt(warnings()).presents(match, caller, source)) {
-            addBlock(match, caller, owed);
+            addBlock(match, caller, made);
             return;
         }
         List<String> names = match.rule().loginName() == null ? List.of() : caller.loginNames(source);
@@ -164,8 +180,8 @@ public final class RouteRules {
         add(match, match.matched().viewOf(caller, CollectionUtils.firstElement(names)), own);
         names.stream().skip(1).forEach(name -> add(match, match.matched().viewOf(caller, name), own));
         for (Claim claim : own) {
-            if (owed.stream().noneMatch(claim::sharesBucketsWith)) {
-                owed.add(claim);
+            if (made.stream().noneMatch(claim::sharesBucketsWith)) {
+                made.add(claim);
             }
         }
     }

@@ -72,11 +72,12 @@ public record Routing(
                                 spelled));
         Set<String> known = Stream.of(beforeSecurity, afterSecurity, atHandlers)
                 .flatMap(List::stream)
-                // It has come to a handler of the application's after all, where orders and overrides hold.
+                // A request that looked like one for the limiter's own endpoints has reached the application's handler
+                // after all. Its rules run again, because the access list and overrides hold there.
                 .filter(match -> !match.isAtOwnEndpoint())
                 .map(match -> match.rule().name())
                 .collect(Collectors.toSet());
-        // The actuator's handlers don't come by here, so this is no probe.
+        // The actuator's handlers never reach this method, so the request is no probe.
         return index.matches(methodNow, all, false).stream()
                 .filter(match -> !known.contains(match.rule().name()))
                 .filter(match -> !(forwarded && index.excepts(match.rule(), method, spellings)))

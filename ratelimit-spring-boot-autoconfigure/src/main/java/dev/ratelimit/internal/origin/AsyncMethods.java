@@ -43,7 +43,7 @@ public record AsyncMethods(Supplier<Origins> origins) implements BeanPostProcess
     private @Nullable Object depart(MethodInvocation invocation) throws Throwable {
         ((ProxyMethodInvocation) invocation)
                 .setUserAttribute(ATTRIBUTE, origins.get().detach());
-        // The executor's decorator then takes this copy, and makes no second one.
+        // The copy is made current here too, so that the executor's task decorator reuses it and makes no second one.
         return arrive(invocation);
     }
 

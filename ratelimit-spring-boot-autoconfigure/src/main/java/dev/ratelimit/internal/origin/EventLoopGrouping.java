@@ -10,20 +10,24 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An event loop reads its requests one by one, and Redis answers faster than that, so each would get a call of its own.
- * Here their commands wait until the loop has read all that have arrived. That is at most one for each of its requests.
+ * Batches the store commands of the requests that an event loop reads in one pass.
+ *
+ * <p>A loop reads its requests one by one, and Redis answers faster than that, so each command would otherwise be sent
+ * alone. Here the commands are held until the loop has read all that has arrived. At most one command is held for each
+ * of the loop's requests.
  */
 public final class EventLoopGrouping implements CommandGrouping {
     private static final ThreadLocal<@Nullable Executor> AFTER_READING = new ThreadLocal<>();
 
     private record Held(Runnable queue, Runnable send) {}
 
-    private final ThreadLocal<List<Held>> burst = ThreadLocal.withInitial(ArrayList::new);
+    private final ThreadLocal<List<Held>> group = ThreadLocal.withInitial(ArrayList::new);
 
     /**
-     * Lets the work's commands join a burst. Its caller must not block for their answers.
+     * Runs the work, and adds its commands to the loop's current group. The caller must not block for their answers.
      *
-     * @param afterReading runs a task on this thread, once the loop has read what has arrived; null if this is no loop
+     * @param afterReading runs a task on this thread once the loop has read what has arrived; null if this is no
+     *     event loop
      */
     public static <T> T gather(@Nullable Executor afterReading, Supplier<T> work) {
         AFTER_READING.set(afterReading);
@@ -41,7 +45,7 @@ public final class EventLoopGrouping implements CommandGrouping {
 
     @Override
     public void join(Runnable queue, Runnable send) {
-        List<Held> held = burst.get();
+        List<Held> held = group.get();
         if (held.isEmpty()) {
             requireNonNull(AFTER_READING.get()).execute(this::release);
         }
@@ -49,8 +53,8 @@ public final class EventLoopGrouping implements CommandGrouping {
     }
 
     private void release() {
-        List<Held> held = burst.get();
-        burst.remove();
+        List<Held> held = group.get();
+        group.remove();
         held.forEach(command -> command.queue().run());
         held.forEach(command -> command.send().run());
     }

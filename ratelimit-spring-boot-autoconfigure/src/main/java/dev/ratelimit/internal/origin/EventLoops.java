@@ -22,7 +22,9 @@ public final class EventLoops {
         return REACTOR && Reactor.isNonBlocking();
     }
 
-    /** For a call that has no way but to block. Refusing it would break programs that get by with it. */
+    /**
+     * Warns that a call blocks an event loop. It doesn't throw, because some applications work well enough that way.
+     */
     public static void warnIfCurrent(Object call, Warnings warnings) {
         if (isCurrent()) {
             warnings.raise(
@@ -34,7 +36,8 @@ public final class EventLoops {
     }
 
     /**
-     * Where to read the origin's caller without blocking an event loop. Null if that is here and now.
+     * The executor on which the origin's caller can be read without blocking an event loop. Null if it can be read at
+     * once on this thread.
      *
      * @param mayBlock whether reading calls code of the application's that may block
      */

@@ -50,7 +50,10 @@ public record MatchedRule(Rule rule, Function<String, @Nullable String> variable
         }
     }
 
-    /** The caller as this rule sees them: with its pattern's variables first, and under a login name that they gave. */
+    /**
+     * The caller as this rule sees them. The variables of the rule's pattern and the given login name take the place of
+     * the request's own values.
+     */
     public CallerContext viewOf(CallerContext caller, @Nullable String loginName) {
         return new View(caller, variables, loginName, isAtOwnEndpoint);
     }

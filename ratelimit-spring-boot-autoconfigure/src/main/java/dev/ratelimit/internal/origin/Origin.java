@@ -37,7 +37,10 @@ public interface Origin {
         return null;
     }
 
-    /** The entry that was made for this call before it was given a thread, if any. It is given once. */
+    /**
+     * Takes the entry that was decided for this call before the call was given a thread. Returns null if there is none,
+     * or if it has been taken.
+     */
     default @Nullable Entry takeEntry(Entrance entrance) {
         return null;
     }
@@ -53,14 +56,17 @@ public interface Origin {
     /** Shows the account's quotas to the client, if its response can still take them. */
     default void showQuotas() {}
 
-    /** The request has come to a method whose annotation names the rule, whether or not that asks anything of it. */
+    /**
+     * Notes that the request has reached a method whose annotation names the rule, whether or not the rule makes a
+     * claim.
+     */
     default void annotatedWith(String rule) {}
 
-    /** The rules with {@code count: failed-logins} that cover a password which is checked for it. */
+    /** The rules with {@code count: failed-logins} that apply if Spring Security checks a password for this origin. */
     default List<MatchedRule> loginRules() {
         return List.of();
     }
 
-    /** Spring Security has checked a password for it. {@code failure} is null if that was right. */
+    /** Spring Security has checked a password for this origin. {@code failure} is null if the password was right. */
     default void passwordChecked(Outcome.@Nullable Login failure) {}
 }

@@ -27,7 +27,8 @@ public final class OriginAccessor implements ThreadLocalAccessor<Handover>, Serv
 
     @Override
     public @Nullable Handover getValue() {
-        // A value that says nothing would replace the request's own in a context that captures it.
+        // A thread that knows no caller gives null. An empty origin would replace the request's own in a context that
+        // captures it.
         boolean isNobody = origins.carried() == null
                 && !Origins.isRequest(origins.current())
                 && Principals.user() == null

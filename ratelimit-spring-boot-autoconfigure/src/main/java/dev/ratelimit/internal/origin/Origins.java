@@ -10,13 +10,27 @@ import java.util.UUID;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Finds the origin of the current thread's work, and carries it to other threads. Only entrances use this. */
+/**
+ * Finds the origin of the current thread's work, and carries it to other threads. Only entrances use this class, so the
+ * engine keeps nothing on a thread.
+ *
+ * <p>The {@link #current} origin is the one that was {@link #carry carried} to this thread, or else the servlet request
+ * that the thread serves. With neither, the work belongs to no request, and each call gets an account of its own.
+ * WebFlux binds no request to a thread, so its origin travels in the Reactor context under {@link #key}.
+ *
+ * <p>A servlet container reuses a request object for another client once the request has ended. So an origin must be
+ * {@link #detach detached} before it goes to another thread, which copies the caller's key values and keeps the same
+ * account. Whoever calls {@link #carry} must restore the previous origin afterwards, or a pooled thread would charge
+ * its next task to the wrong caller.
+ */
 public final class Origins {
     /**
-     * An origin as a Reactor context or a context snapshot holds it. The latter reads a value both to take it along and to
-     * put it back later.
+     * An origin as it is stored in a Reactor context or a context snapshot. A snapshot reads the thread's value for two
+     * purposes, so both forms are kept.
      *
-     * @param carried null on a request's own thread, which must not keep the copy
+     * @param detached the copy to take to another thread
+     * @param carried the value to restore on this thread; null on a request's own thread, which must not keep the
+     *     copy
      */
     public record Handover(Origin detached, @Nullable Origin carried) {}
 
@@ -74,7 +88,10 @@ public final class Origins {
         return !(origin instanceof Detached detached) || detached.isRequest();
     }
 
-    /** Says whether this thread runs a message listener, so that the work which it hands on is known as a listener's. */
+    /**
+     * Marks this thread as running a message listener. Limited calls in work that it hands on then wait, as the
+     * listener's own do.
+     */
     public static void runsListener(boolean does) {
         RUNS_LISTENER.set(does);
     }
@@ -97,7 +114,8 @@ public final class Origins {
     }
 
     private CallerSnapshot snapshot(Origin origin) {
-        // A KeyResolver may itself hand work to another thread, which must not ask it again.
+        // A KeyResolver may itself hand work to another thread. That must not take another snapshot, which would call
+        // the resolver again without end.
         Origin before = carry(noRequest);
         try {
             return CallerSnapshot.of(origin.caller(), keySources.get());

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.origin;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,9 +10,13 @@ import org.jspecify.annotations.Nullable;
 public final class ServedCall {
     private final Origin request;
 
-    // Guarded by this.
+    @GuardedBy("this")
     private int running;
+
+    @GuardedBy("this")
     private boolean isOver;
+
+    @GuardedBy("this")
     private @Nullable Runnable pendingEnd;
 
     ServedCall(Origin request) {

@@ -16,7 +16,7 @@ public final class ServedCalls {
     private static final int CAPACITY = 100_000;
 
     private final Origins origins;
-    // A call to a method that doesn't exist never takes its own.
+    // Entries expire, because a call to a gRPC method that doesn't exist never takes its entry.
     private final Cache<String, ServedCall> waiting = Caffeine.newBuilder()
             .maximumSize(CAPACITY)
             .expireAfterWrite(Duration.ofMinutes(1))
@@ -36,14 +36,14 @@ public final class ServedCalls {
         }
     }
 
-    /** Gives the header's value, which no client can guess. */
+    /** Stores the call until gRPC takes it. Returns the value for {@link #HEADER}, which no client can guess. */
     public String leave(ServedCall call) {
-        String ticket = UUID.randomUUID().toString();
-        waiting.put(ticket, call);
-        return ticket;
+        String token = UUID.randomUUID().toString();
+        waiting.put(token, call);
+        return token;
     }
 
-    public @Nullable ServedCall take(@Nullable String ticket) {
-        return ticket == null ? null : waiting.asMap().remove(ticket);
+    public @Nullable ServedCall take(@Nullable String token) {
+        return token == null ? null : waiting.asMap().remove(token);
     }
 }

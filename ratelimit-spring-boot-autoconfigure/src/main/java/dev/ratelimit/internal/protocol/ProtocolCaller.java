@@ -68,7 +68,7 @@ public record ProtocolCaller(
         return login.name() == null ? connection.authorities() : login.authorities();
     }
 
-    /** The record's own would show the caller. */
+    /** A record's default text would show the caller in logs. */
     @Override
     public String toString() {
         return "A caller over " + target.protocol();

@@ -76,7 +76,10 @@ public final class ProtocolOrigin implements Origin {
         failure = thrown;
     }
 
-    /** It waits for the store, so that the client's next call finds its slot and its refund there. Later calls do nothing. */
+    /**
+     * Ends the call. This waits for the store, so that the client's next call finds its slot free and its refund made.
+     * Later calls do nothing.
+     */
     public void end(Outcome outcome) {
         if (!account.hasEnded()) {
             // Work often fails only because its client has left, and that must earn no refund.
@@ -85,7 +88,7 @@ public final class ProtocolOrigin implements Origin {
         }
     }
 
-    /** By what an annotated method has thrown, if anything. */
+    /** Ends the call as failed if an annotated method has thrown, and otherwise as a success. */
     public void end() {
         Throwable thrown = failure;
         end(thrown == null ? Outcome.RETURNED : Outcome.failed(Failures.refusalIn(thrown) != null ? 429 : 500));

@@ -56,8 +56,8 @@ public record ProtocolRules(Rulebook rulebook, Claims claims) {
     /** Gives null if no rule asks anything. A probe skips the rules that reach it only by matching everything. */
     public @Nullable Entry enter(ProtocolOrigin origin, boolean isProbe) {
         ProtocolCaller caller = origin.caller();
-        CallOptions terms = Route.STOMP.equals(caller.target().protocol()) ? NO_WAITING : CallOptions.OF_THE_RULE;
-        List<Claim> owed = new ArrayList<>(1);
+        CallOptions options = Route.STOMP.equals(caller.target().protocol()) ? NO_WAITING : CallOptions.OF_THE_RULE;
+        List<Claim> made = new ArrayList<>(1);
         for (Rule rule : rulebook.configured().values()) {
             // The login guard applies a login rule. Only an anonymous call to a handler that it names is itself a try.
             MatchedRule matched =
@@ -65,10 +65,10 @@ public record ProtocolRules(Rulebook rulebook, Claims claims) {
                             ? null
                             : match(rule, caller.target(), isProbe || rule.guardsLogin());
             if (matched != null) {
-                Optional.ofNullable(claims.of(rulebook.lastInForce(rule.name()), matched.viewOf(caller, null), terms))
-                        .ifPresent(owed::add);
+                Optional.ofNullable(claims.of(rulebook.lastInForce(rule.name()), matched.viewOf(caller, null), options))
+                        .ifPresent(made::add);
             }
         }
-        return owed.isEmpty() ? null : origin.account().enter(FilterStage.AFTER_SECURITY, owed);
+        return made.isEmpty() ? null : origin.account().enter(FilterStage.AFTER_SECURITY, made);
     }
 }

@@ -35,7 +35,10 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMe
         implements WebMvcConfigurer, HandlerInterceptor, CallableProcessingInterceptor {
     private static final String TASK = DispatchEvents.class.getName();
 
-    /** Boot's name for the servlet. MockMvc gives none. */
+    /**
+     * Whether Spring MVC's servlet takes the request. It is known by the name that Boot gives it, and MockMvc gives
+     * none.
+     */
     static boolean isBoundForSpringMvc(HttpServletRequest request) {
         String servlet = request.getHttpServletMapping().getServletName();
         return servlet == null || servlet.isEmpty() || servlet.equals("dispatcherServlet");
@@ -56,15 +59,15 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMe
         // Registered here, since Spring would spell out a key for it on every request.
         WebAsyncUtils.getAsyncManager(request).registerCallableInterceptor(TASK, this);
         if (request.getDispatcherType() == DispatcherType.ASYNC) {
-            // What was charged on other threads.
+            // The headers must also show what other threads have charged meanwhile.
             requests.of(request).advance(request, response).showQuotas();
         } else if (handler instanceof HandlerMethod method) {
-            // An annotation may still refuse.
+            // An annotated handler reports its own beginning, since its annotation may still refuse it.
             if (!methods.isLimited(method.getMethod(), method.getBeanType())) {
                 requests.of(request).account().began();
             }
         } else if (HandlerFinder.isBoundForGateway(request)) {
-            // So may a gateway's filter.
+            // A filter of the gateway's route may still refuse the request.
             requests.of(request).account().proxied();
         } else if (!(handler instanceof ResourceHttpRequestHandler)) {
             // The handler of static files takes every path that no other has, so only its answer tells whether it
@@ -87,7 +90,10 @@ public record DispatchEvents(ServletOrigins requests, Origins origins, LimitedMe
         }
     }
 
-    /** All that the task's thread needs, since the container may give the request to another client before it ends. */
+    /**
+     * A copy of what the task's thread needs. The container may reuse the request object for another client before the
+     * task ends.
+     */
     private record Task(
             CallerContext caller,
             ServletOrigin request,

@@ -16,7 +16,10 @@ import org.springframework.web.method.support.HandlerMethodReturnValueHandlerCom
 import org.springframework.web.method.support.ModelAndViewContainer;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
 
-/** Sees a handler's future before Spring MVC does, if its request holds slots. Spring asks an asynchronous handler ahead of its own. */
+/**
+ * Wraps a handler's future so that the request's slots last until it completes. Spring MVC asks an asynchronous return
+ * value handler before its own, so this one sees the future first.
+ */
 record FutureResults(ServletOrigins requests) implements AsyncHandlerMethodReturnValueHandler {
 
     @Override
@@ -38,12 +41,12 @@ record FutureResults(ServletOrigins requests) implements AsyncHandlerMethodRetur
         List<HandlerMethodReturnValueHandler> all = requests.beans()
                 .getBean("requestMappingHandlerAdapter", RequestMappingHandlerAdapter.class)
                 .getReturnValueHandlers();
-        Object standIn = RunningFutures.keepingSlots(
+        Object wrapper = RunningFutures.keepingSlots(
                 requireNonNull(result), requireNonNull(requests.current()).account());
         new HandlerMethodReturnValueHandlerComposite()
                 .addHandlers(requireNonNull(all).stream()
                         .filter(handler -> !(handler instanceof FutureResults))
                         .toList())
-                .handleReturnValue(standIn, type, model, request);
+                .handleReturnValue(wrapper, type, model, request);
     }
 }

@@ -41,8 +41,8 @@ final class GrpcRequests {
                 && !DispatchEvents.isBoundForSpringMvc(request);
     }
 
-    /** gRPC reads a request's headers by these two methods. */
-    static HttpServletRequest withTicket(HttpServletRequest request, String ticket) {
+    /** Adds the header by which the gRPC call finds this request. gRPC reads headers through these two methods. */
+    static HttpServletRequest withCallToken(HttpServletRequest request, String token) {
         return new HttpServletRequestWrapper(request) {
             @Override
             public Enumeration<String> getHeaderNames() {
@@ -54,7 +54,7 @@ final class GrpcRequests {
             @Override
             public Enumeration<String> getHeaders(String name) {
                 return name.equalsIgnoreCase(ServedCalls.HEADER)
-                        ? Collections.enumeration(List.of(ticket))
+                        ? Collections.enumeration(List.of(token))
                         : super.getHeaders(name);
             }
         };
@@ -74,7 +74,7 @@ final class GrpcRequests {
                 if (name.equals(STATUS)) {
                     setTrailerFields(() -> getHeaderNames().stream()
                             .filter(other -> !other.regionMatches(true, 0, "content-", 0, 8) && !other.startsWith(":"))
-                            // The draft forbids them in trailers.
+                            // The RateLimit headers draft forbids quota headers in trailers.
                             .filter(other -> quotas.names().stream().noneMatch(other::equalsIgnoreCase))
                             .distinct()
                             .collect(Collectors.toMap(

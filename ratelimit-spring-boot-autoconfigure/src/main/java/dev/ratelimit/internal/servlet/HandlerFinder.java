@@ -25,7 +25,8 @@ public final class HandlerFinder {
 
     private static final Log LOG = LogFactory.getLog(HandlerFinder.class);
     private static final Found NOTHING = new Found(HttpCaller.Handler.NONE, null);
-    // Spring Cloud Gateway's names. It sets the first while it tries a route, and again when the route's filters run.
+    // These are Spring Cloud Gateway's attributes. It sets the route's id while it tries a route, and again when that
+    // route's filters run.
 
     private static final String GATEWAY_ROUTE = "GatewayServerMvc.gatewayRouteId";
     private static final String GATEWAY_ATTRIBUTES = "GatewayServerMvc.gatewayAttributes";
@@ -39,7 +40,7 @@ public final class HandlerFinder {
                 beans.getBeanProvider(HandlerMapping.class).orderedStream().toList());
     }
 
-    /** What the dispatcher has found, or else what it will. */
+    /** The handler that the dispatcher has found, or before the dispatch the one that it will find. */
     HttpCaller.Handler handlerOf(HttpServletRequest request) {
         boolean known = isBoundForGateway(request)
                 ? gatewayRouteOf(request) != null

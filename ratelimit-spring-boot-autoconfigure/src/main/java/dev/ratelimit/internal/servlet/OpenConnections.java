@@ -20,11 +20,15 @@ import org.apache.tomcat.websocket.server.WsHttpUpgradeHandler;
 import org.jspecify.annotations.Nullable;
 import org.springframework.web.servlet.HandlerMapping;
 
-/** Keeps slots for as long as a connection is open. No servlet API tells when one closes, so it polls. */
+/**
+ * Watches requests that outlast the filter: it frees a WebSocket's slots when that closes, ends a request whose client
+ * has hung up, and notices when a response has begun. The servlet API reports none of these, so this class polls.
+ */
 public final class OpenConnections implements Service {
     private static final Duration POLL_INTERVAL = Duration.ofMillis(100);
 
-    // What to do when each is closed. Each holds a slot, so the limits bound them.
+    // Maps each action to a condition, and the action runs once its condition is false. Every entry belongs to a
+    // request that holds a slot, so the concurrency limits bound the size.
     private final Map<Runnable, BooleanSupplier> open = new ConcurrentHashMap<>();
     private final Periodic poller = new Periodic("connections", this::poll);
 
@@ -61,7 +65,10 @@ public final class OpenConnections implements Service {
             socket = wrapper;
         }
 
-        /** A client that hangs up during the handshake leaves it without a socket for good. */
+        /**
+         * Whether the connection is open. If the client hangs up during the handshake, Tomcat never gives this handler
+         * a socket, so it waits only a few seconds for one.
+         */
         @Override
         public boolean getAsBoolean() {
             SocketWrapperBase<?> known = socket;
@@ -69,7 +76,7 @@ public final class OpenConnections implements Service {
         }
     }
 
-    /** For an upgraded connection, such as a WebSocket. */
+    /** If the connection was upgraded, as to a WebSocket, keeps the request's slots until it closes. */
     @SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for it.
     void keepSlots(Upgrading request, HttpServletResponse response, ServletOrigin origin) {
         if (response.getStatus() != HttpServletResponse.SC_SWITCHING_PROTOCOLS) {

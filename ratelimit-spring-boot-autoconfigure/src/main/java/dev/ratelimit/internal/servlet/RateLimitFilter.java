@@ -20,7 +20,19 @@ import org.springframework.http.HttpStatus;
 import org.springframework.web.cors.CorsUtils;
 import org.springframework.web.filter.OncePerRequestFilter;
 
-/** The entrance for rules with {@code match}. One instance stands on each side of Spring Security. */
+/**
+ * The servlet entrance for rules with {@code match}.
+ *
+ * <p>Two instances stand in the filter chain, one on each side of Spring Security. A rule that needs no login runs in
+ * the first, so that a flood is refused before any password is checked. The first instance also opens the request's
+ * {@link ServletOrigin}, matches its path once, and reports the request's end to its account. The second finds that
+ * origin in a request attribute, and applies the rules that need the login. {@link ServletRules} makes the claims,
+ * waits for the verdicts, and writes the quota headers or the refusal.
+ *
+ * <p>Every request that is opened here must have its end reported, whether it returns, throws, becomes asynchronous or
+ * is upgraded. Slots are freed and refunds are made only then. The filter runs on the first dispatch alone, so
+ * {@link HandlerRules} applies the rules that a forward reveals.
+ */
 public final class RateLimitFilter extends OncePerRequestFilter {
     private final FilterStage stage;
     private final ServletRules entrance;
@@ -92,7 +104,7 @@ public final class RateLimitFilter extends OncePerRequestFilter {
                 chain.doFilter(
                         calls == null
                                 ? request
-                                : GrpcRequests.withTicket(
+                                : GrpcRequests.withCallToken(
                                         request,
                                         origin.advance(request, response).serve(calls)),
                         GrpcRequests.withTrailers(request, response, origins.headers()));

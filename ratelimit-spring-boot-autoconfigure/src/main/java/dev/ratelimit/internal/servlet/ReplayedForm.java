@@ -75,7 +75,7 @@ final class ReplayedForm extends HttpServletRequestWrapper {
         if (isTooLong()) {
             throw FormFields.tooLong();
         }
-        // The query's, or all of them if an earlier filter had the container read the form.
+        // These are the query's parameters, and also the form's if an earlier filter had the container read it.
         Map<String, String[]> all = new LinkedHashMap<>(super.getParameterMap());
         fields.forEach((name, values) -> all.put(name, values(name)));
         return Collections.unmodifiableMap(all);

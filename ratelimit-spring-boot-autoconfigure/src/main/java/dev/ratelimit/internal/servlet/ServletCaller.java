@@ -58,7 +58,8 @@ record ServletCaller(HttpServletRequest request, @Nullable ReplayedForm form, Se
             if (form != null) {
                 form.buffer();
             }
-            // Before Spring MVC has it, the current request is the one that the container gave.
+            // Until Spring MVC has the request, the current one may be the container's own, which can't see the
+            // buffered form.
             return (form == null || WebUtils.getNativeRequest(request, ReplayedForm.class) != null ? request : form)
                     .getParameter(name);
         } catch (IOException | RuntimeException malformed) {

@@ -23,13 +23,13 @@ import org.springframework.http.HttpStatus;
 /** What the limiter keeps about one servlet request, across its stages and dispatches. */
 final class ServletOrigin extends HttpOrigin {
     private final ServletOrigins origins;
-    // As the code that runs now sees them.
+    // The request and the response, with the wrappers that the filters have added so far.
     private HttpServletRequest request;
     private @Nullable HttpServletResponse response;
     private @Nullable ReplayedForm form;
     private volatile @Nullable Outcome atHangUp;
     private volatile @Nullable ServedCall served;
-    // While a task writes the answer, the status that the handler gave it. Otherwise zero.
+    // While a task writes the response, this is the status that the handler set. Otherwise it is zero.
     private volatile int taskStatus;
 
     ServletOrigin(ServletOrigins origins, Account account, HttpServletRequest request) {
@@ -67,7 +67,7 @@ final class ServletOrigin extends HttpOrigin {
         }
     }
 
-    /** The request carries a gRPC call. Gives the ticket by which that finds it. */
+    /** Offers this origin to the gRPC call that the request carries. Returns the token by which the call finds it. */
     String serve(ServedCalls calls) {
         ServedCall call = calls.open(this);
         served = call;
@@ -90,7 +90,10 @@ final class ServletOrigin extends HttpOrigin {
         }
     }
 
-    /** The application may have replaced the exception that told it so. Tomcat throws it again, and Jetty has closed. */
+    /**
+     * The application may have replaced the exception that showed the hang-up, so this asks the container. Tomcat
+     * throws again on a flush, and Jetty has closed the stream.
+     */
     @Override
     public boolean hasLostClient() {
         if (response == null || !response.isCommitted()) {
@@ -105,16 +108,19 @@ final class ServletOrigin extends HttpOrigin {
                 && JettyConnections.isClosed(ServletPeers.unwrap(request)).getAsBoolean();
     }
 
-    /** The request counts as it stands now, whatever the container makes of it. */
+    /** Fixes the request's outcome at the hang-up, whatever status the container sets afterwards. */
     synchronized void hungUp(HttpServletResponse written) {
-        // Once it has ended, the response may be another request's.
+        // Once the request has ended, the response object may belong to another request.
         if (atHangUp == null && !account.hasEnded()) {
             int status = statusSent(written);
             atHangUp = status == 0 ? Outcome.CUT_SHORT : outcomeOf(status);
         }
     }
 
-    /** Zero if none was. When a task's write fails, Tomcat may set a 500 that nobody saw, or recycle the response. */
+    /**
+     * The status that the client was sent, or zero if none was. When a task's write fails, Tomcat may set a 500 that
+     * nobody saw, or recycle the response.
+     */
     private int statusSent(HttpServletResponse written) {
         int ofTask = taskStatus;
         try {

@@ -40,7 +40,7 @@ public record ServletOrigins(
         }
     }
 
-    /** {@code isWatched} promises that the request's end is reported. */
+    /** Opens the request's origin. With {@code isWatched}, the caller promises to report the request's end. */
     ServletOrigin open(HttpServletRequest request, boolean isWatched) {
         ServletOrigin origin = new ServletOrigin(this, accounts.ofRequest(isWatched), request);
         request.setAttribute(ATTRIBUTE, origin);

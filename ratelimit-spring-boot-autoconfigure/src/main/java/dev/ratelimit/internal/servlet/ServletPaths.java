@@ -17,7 +17,7 @@ final class ServletPaths {
     private static final int RECENT_PLACES = 256;
     private static final int MAX_RECENT_CHARS = 256;
 
-    /** With all else that the routing was read from. */
+    /** A cached routing, with the parts of the request that it depends on besides the method and the URI. */
     private record Recent(
             Routing routing,
             String contextPath,

@@ -50,7 +50,10 @@ public final class ServletPeers {
         request.setAttribute(ATTRIBUTE, new Recorded(live.address(), live.header(ForwardedHeader.DEFAULT), live));
     }
 
-    /** Spring's ForwardedHeaderFilter, for one, believes the first entry, which the client wrote. */
+    /**
+     * The container's own request. A wrapper such as Spring's ForwardedHeaderFilter believes the header's first entry,
+     * which the client wrote.
+     */
     static HttpServletRequest unwrap(HttpServletRequest request) {
         HttpServletRequest raw = request;
         while (raw instanceof HttpServletRequestWrapper wrapper) {

@@ -51,7 +51,7 @@ public final class ServletRefusals {
         }
     }
 
-    /** Tells the account, and sets all but the body. */
+    /** Reports the refusal to the account, and sets the response's status and headers. */
     void prepare(HttpServletRequest request, HttpServletResponse response, Decision decision)
             throws IOException, ServletException {
         Account account = origins.of(request).account();
@@ -72,7 +72,8 @@ public final class ServletRefusals {
         }
         response.reset();
         kept.forEach((name, values) -> {
-            // The first replaces, because Jetty puts Date and the session's cookie back by itself.
+            // The first value is set rather than added, because Jetty puts Date and the session's cookie back by
+            // itself.
             values.stream().limit(1).forEach(value -> response.setHeader(name, value));
             values.stream().skip(1).forEach(value -> response.addHeader(name, value));
         });

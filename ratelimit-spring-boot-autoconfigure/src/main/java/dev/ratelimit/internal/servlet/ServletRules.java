@@ -17,9 +17,15 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Puts a servlet request to the rules that it has matched, or that its gateway route names. */
+/**
+ * Applies to a servlet request the rules that it has matched, or that its gateway route names. This is where the
+ * request's thread waits for the verdicts.
+ */
 public record ServletRules(RouteRules rules, ServletOrigins origins, ServletRefusals refusals) {
-    /** Gives null if no rule asks anything. A refusal has been written when it returns. */
+    /**
+     * Returns null if no rule makes a claim. If the request is refused, the response has been written when this
+     * returns.
+     */
     @Nullable
     Entry enter(
             FilterStage stage,

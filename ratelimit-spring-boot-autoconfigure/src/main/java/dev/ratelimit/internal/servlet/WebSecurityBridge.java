@@ -39,7 +39,10 @@ public final class WebSecurityBridge {
 
     private WebSecurityBridge() {}
 
-    /** Differs after a login has failed, even if the application publishes no authentication events. */
+    /**
+     * The last login failure that Spring Security has stored. It changes when a login fails, even if the application
+     * publishes no authentication events.
+     */
     static @Nullable Object lastFailure(HttpServletRequest request) {
         Object failure = request.getAttribute(LAST_FAILURE);
         try {
@@ -67,7 +70,10 @@ public final class WebSecurityBridge {
             this.publishers = publishers;
         }
 
-        /** A user store that is down gives a 401 and no event, and would so get every honest caller banned. */
+        /**
+         * Has Spring Security publish an event when the user store is down. By default that gives a 401 and no event,
+         * which would look like a wrong password and get honest callers banned.
+         */
         @Override
         public void afterSingletonsInstantiated() {
             rulebook.watchRules(rules -> {

@@ -51,7 +51,7 @@ public final class ConfiguredRules implements RuleSettings.Application {
         this.atStartUp = read();
     }
 
-    /** They say which stores are needed. */
+    /** The rules as they were read at start-up. They decide which stores are opened. */
     public Map<String, Rule> atStartUp() {
         return atStartUp;
     }

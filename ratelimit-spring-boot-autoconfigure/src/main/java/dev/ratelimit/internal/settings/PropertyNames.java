@@ -30,7 +30,7 @@ public final class PropertyNames {
     private static final Map<Class<?>, Map<String, ResolvableType>> SETTINGS = new ConcurrentHashMap<>();
     private static final String RULES = "rules";
 
-    // By the form in which the binder compares them.
+    // Maps each rule's name, in the form in which the binder compares names, to its spelling.
     private final Map<String, String> ruleNames = new LinkedHashMap<>();
 
     private PropertyNames() {}
@@ -135,7 +135,10 @@ public final class PropertyNames {
                 .toList();
     }
 
-    /** Only those about rules: a platform may set others with our prefix, such as RATELIMIT_SERVICE_HOST. */
+    /**
+     * Only variables about rules are checked, because a platform may set others with our prefix, such as
+     * RATELIMIT_SERVICE_HOST.
+     */
     private void checkVariable(String variable) {
         List<String> words = List.of(StringUtils.tokenizeToStringArray(variable.toLowerCase(Locale.ROOT), "_.-[]"));
         if (words.size() < 3

@@ -26,10 +26,10 @@ import org.springframework.core.env.Environment;
 import org.springframework.util.StringUtils;
 
 /**
- * All but the rules, checked. These are read once, at start-up.
+ * All settings but the rules, after they have been checked. They are read once, at start-up.
  *
  * @param isNamed whether the namespace is the application's own choice
- * @param instances null to learn the number through Redis
+ * @param instances null to learn the number through the store
  */
 public record Settings(
         RateLimitProperties typed,
@@ -136,7 +136,7 @@ public record Settings(
         return Digests.of(namespace, Digests.BUCKET_CHARS);
     }
 
-    /** The record's own would show the passwords in URLs. */
+    /** A record's default text would show the passwords in URLs. */
     @Override
     public String toString() {
         return "Settings of " + namespace;

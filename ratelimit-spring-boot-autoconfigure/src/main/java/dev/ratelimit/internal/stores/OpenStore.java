@@ -23,8 +23,8 @@ import org.jspecify.annotations.Nullable;
  * @param intervalClock times leases, remembered refusals and overrides
  * @param latencyListeners are told the round trip of each batch, in nanoseconds
  * @param summaries null if no other node could read them
- * @param billing what a ledger needs of it
- * @param whyItMayForget is completed once that is known to be so
+ * @param billing what a ledger needs of the store
+ * @param whyItMayForget completes with the reason if the store turns out not to keep its data durably
  */
 public record OpenStore(
         Store store,

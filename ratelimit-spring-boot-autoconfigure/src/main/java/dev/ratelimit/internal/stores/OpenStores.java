@@ -49,7 +49,7 @@ public record OpenStores(StoreName global, Map<StoreName, OpenStore> byName, Mic
             case POSTGRES -> StoreName.POSTGRES;
             case AUTO -> RedisStoreFactory.isConfigured(shared.settings(), beans) ? StoreName.REDIS : StoreName.MEMORY;
         };
-        // With the setting that asks for each.
+        // Each store that is wanted, with the setting to name if it can't be opened.
         Map<StoreName, String> wanted = new EnumMap<>(Map.of(global, "store"));
         rules.stream()
                 .filter(rule -> rule.store() != null)
@@ -57,7 +57,7 @@ public record OpenStores(StoreName global, Map<StoreName, OpenStore> byName, Mic
         if (shared.settings().typed().store() == RateLimitProperties.StoreChoice.AUTO
                 && global == StoreName.MEMORY
                 && (rules.isEmpty() || rules.stream().anyMatch(rule -> rule.store() == null))) {
-            shared.losses()
+            shared.dataLoss()
                     .warnings()
                     .raise(
                             "no Redis",
@@ -120,7 +120,7 @@ public record OpenStores(StoreName global, Map<StoreName, OpenStore> byName, Mic
 
     private Stores stores() {
         Map<StoreName, Store> stores = new EnumMap<>(StoreName.class);
-        byName.forEach((name, storage) -> stores.put(name, storage.store()));
+        byName.forEach((name, open) -> stores.put(name, open.store()));
         return new Stores(requireNonNull(stores.get(global)), stores);
     }
 

@@ -34,27 +34,27 @@ final class PostgresStoreFactory {
         beans.getBean(OpenStores.Migrated.class);
         Settings settings = shared.settings();
         Database database = new ApplicationDatabase(settings.typed().postgres(), beans).find(settings.timeout());
-        StoreProblems diagnosis = new StoreProblems();
+        StoreProblems problems = new StoreProblems();
         List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
         PostgresServer server = shared.lifecycle()
                 .run(new PostgresServer(
                         database,
-                        shared.server(diagnosis, latencyListeners),
+                        shared.server(problems, latencyListeners),
                         shared.applicationClock(),
-                        shared.losses().warnings()));
+                        shared.dataLoss().warnings()));
         Server.awaitAtStartUp(server.firstAttempt());
         Background background = shared.lifecycle().run(new Background(database, server));
-        shared.lifecycle().run(new Sweeper(background, diagnosis));
+        shared.lifecycle().run(new Sweeper(background, problems));
         shared.lifecycle().run(new CommitChecker(background, server));
-        PostgresHeartbeatStore pulse = new PostgresHeartbeatStore(background, settings.namespaceTag());
-        Heartbeat heartbeat = shared.heartbeat(pulse, pulse::liveNodes, diagnosis, beans);
+        PostgresHeartbeatStore heartbeats = new PostgresHeartbeatStore(background, settings.namespaceTag());
+        Heartbeat heartbeat = shared.heartbeat(heartbeats, heartbeats::liveNodes, problems, beans);
         IntSupplier instances = shared.instances(heartbeat);
 
         SharedStore store = shared.store(server, Verdict.Source.POSTGRES, instances);
         return new OpenStore(
                 store,
                 new PostgresOverrides(background, settings.namespaceTag(), heartbeat, shared.applicationClock()),
-                new StoreStatus("postgres", server::isDegraded, instances, diagnosis::problem),
+                new StoreStatus("postgres", server::isDegraded, instances, problems::problem),
                 shared.intervalClock(),
                 latencyListeners,
                 new PostgresSummaries(background),

@@ -40,14 +40,17 @@ public final class RedisStoreFactory {
 
     private final SharedStoreFactory shared;
     private final Settings settings;
-    private final StoreProblems diagnosis = new StoreProblems();
+    private final StoreProblems problems = new StoreProblems();
 
     public RedisStoreFactory(SharedStoreFactory shared) {
         this.shared = shared;
         this.settings = shared.settings();
     }
 
-    /** A bundle alone counts too, so that the lack of its URL is reported. */
+    /**
+     * Whether the application has configured a Redis. An SSL bundle alone counts too, so that the missing URL is
+     * reported.
+     */
     static boolean isConfigured(Settings settings, ConfigurableListableBeanFactory beans) {
         RateLimitProperties.Redis typed = settings.typed().redis();
         return Values.optional(typed.url()) != null
@@ -60,21 +63,21 @@ public final class RedisStoreFactory {
     OpenStore open(String setting, ConfigurableListableBeanFactory beans) {
         List<LongConsumer> latencyListeners = new CopyOnWriteArrayList<>();
         RedisBackend redis = shared.lifecycle()
-                .run(backend(setting, over(shared.server(diagnosis, latencyListeners)), beans))
+                .run(backend(setting, over(shared.server(problems, latencyListeners)), beans))
                 .awaitFirstAttempt();
         CompletableFuture<String> whyItMayForget = new CompletableFuture<>();
         Heartbeat heartbeat = shared.heartbeat(
                 new RedisHeartbeatStore(
-                        redis, settings.namespaceTag(), shared.losses().warnings(), whyItMayForget),
+                        redis, settings.namespaceTag(), shared.dataLoss().warnings(), whyItMayForget),
                 new RedisNodes(redis, settings.namespaceTag())::live,
-                diagnosis,
+                problems,
                 beans);
         IntSupplier instances = shared.instances(heartbeat);
         SharedStore store = shared.store(redis, Verdict.Source.REDIS, instances);
         return new OpenStore(
                 store,
                 new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
-                new StoreStatus("redis", redis::isDegraded, instances, diagnosis::problem),
+                new StoreStatus("redis", redis::isDegraded, instances, problems::problem),
                 shared.intervalClock(),
                 latencyListeners,
                 new RedisSummaries(redis),
@@ -91,7 +94,7 @@ public final class RedisStoreFactory {
                 whyItMayForget);
     }
 
-    /** Tells this Redis from others before it has been reached, and has no secret. */
+    /** An address that identifies this Redis before it has been reached. It contains no password. */
     private String addressOf(ConfigurableListableBeanFactory beans) {
         String url = ownUrl(beans);
         return url != null

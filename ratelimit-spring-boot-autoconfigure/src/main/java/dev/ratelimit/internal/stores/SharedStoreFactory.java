@@ -43,7 +43,7 @@ public record SharedStoreFactory(
         Threads threads,
         MicroClock clock,
         MemoryBackend memory,
-        DataLoss losses,
+        DataLoss dataLoss,
         Activity activity,
         Events events,
         SharedSlots slots) {
@@ -62,13 +62,13 @@ public record SharedStoreFactory(
         return applicationClock() == null ? MicroClock.monotonic() : clock;
     }
 
-    /** For a server that requests wait for. */
-    ServerSettings server(StoreProblems diagnosis, List<LongConsumer> latencyListeners) {
+    /** The settings for a server whose answers requests wait for. */
+    ServerSettings server(StoreProblems problems, List<LongConsumer> latencyListeners) {
         LongConsumer latencyNanos = nanos -> latencyListeners.forEach(listener -> listener.accept(nanos));
         return server(
                 settings.timeout(),
                 "Each rule follows its on-failure policy until it is back.",
-                diagnosis,
+                problems,
                 latencyNanos,
                 events::countOutage);
     }
@@ -76,28 +76,31 @@ public record SharedStoreFactory(
     public ServerSettings server(
             Duration timeout,
             String consequence,
-            StoreProblems diagnosis,
+            StoreProblems problems,
             LongConsumer latencyNanos,
             IntConsumer outages) {
         return new ServerSettings(
                 timeout,
                 new GroupedTimeouts(timeout, threads.timers()),
-                name -> new Breaker(name, consequence, timeout, diagnosis, outages),
+                name -> new Breaker(name, consequence, timeout, problems, outages),
                 latencyNanos,
                 slots::reconnected,
                 threads.callbacks()::gather,
                 new EventLoopGrouping());
     }
 
-    /** A node with a fixed number still beats, so that those without one count it. */
+    /**
+     * Starts the heartbeat. A node with a fixed {@code ratelimit.instances} sends one too, so that the other nodes
+     * count it.
+     */
     Heartbeat heartbeat(
-            HeartbeatStore pulse,
+            HeartbeatStore heartbeats,
             Supplier<List<String>> liveNodes,
-            StoreProblems diagnosis,
+            StoreProblems problems,
             ListableBeanFactory beans) {
         String mainClass = settings.isNamed() ? null : mainClass(beans);
         UnnamedApplication unnamed = mainClass == null ? null : new UnnamedApplication(mainClass, liveNodes);
-        Heartbeat heartbeat = lifecycle.run(new Heartbeat(pulse, activity.watch(), diagnosis, losses, unnamed));
+        Heartbeat heartbeat = lifecycle.run(new Heartbeat(heartbeats, activity.watch(), problems, dataLoss, unnamed));
         if (settings.instances() == null && !heartbeat.hasCounted()) {
             LogFactory.getLog(SharedStoreFactory.class)
                     .info(
@@ -107,7 +110,10 @@ public record SharedStoreFactory(
         return heartbeat;
     }
 
-    /** The one with {@code @SpringBootApplication}. Unlike the class that has {@code main}, it is the same in a test and in a WAR. */
+    /**
+     * The class with {@code @SpringBootApplication}. Unlike the class that has {@code main}, it is the same in a test
+     * and in a WAR.
+     */
     private static @Nullable String mainClass(ListableBeanFactory beans) {
         return Stream.of(beans.getBeanDefinitionNames())
                 .filter(name -> beans.findAnnotationOnBean(name, SpringBootConfiguration.class, false) != null

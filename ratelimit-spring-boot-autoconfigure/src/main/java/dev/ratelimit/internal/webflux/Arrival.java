@@ -25,10 +25,10 @@ import org.springframework.util.ClassUtils;
 import reactor.netty.http.server.HttpServerRequest;
 
 /**
- * A request as the server handed it over, before Spring's support for forwarded headers rewrote it. Netty tells neither
- * its peer nor its loop once it has been answered.
+ * A request as the server handed it over, before Spring's support for forwarded headers rewrote it. The peer and the
+ * event loop are read early, because Netty no longer tells them once the request has been answered.
  *
- * @param forwarded the lines of the header that proxies name the client in, which that support removes
+ * @param forwarded the lines of the header in which proxies name the client, which that support removes
  * @param containerPeer the address as a servlet container saw it before its own rewriting, if that was read
  */
 public record Arrival(
@@ -114,7 +114,8 @@ public record Arrival(
     }
 
     private static final class Netty {
-        // Reactor Netty's own name. Its public address of a request may come from a header that the client wrote.
+        // This is Reactor Netty's own attribute. The address that its API reports may come from a header that the
+        // client wrote.
         private static final AttributeKey<InetSocketAddress> PROXIED =
                 AttributeKey.valueOf("remoteAddressFromProxyProtocol");
 

@@ -46,7 +46,7 @@ record DecidingScheduler(@Nullable Scheduler own, Origins origins, LimitedMethod
             return threads().schedule(task);
         }
         Disposable.Composite steps = Disposables.composite(origin::abandonOffer);
-        // On a thread too, since a key's expression may block.
+        // The claims are made on a worker's thread too, since a key's expression may block.
         steps.add(threads().schedule(() -> {
             Entry entry = enter(task, origin);
             origin.offer(entry);
@@ -88,7 +88,7 @@ record DecidingScheduler(@Nullable Scheduler own, Origins origins, LimitedMethod
         origin.blockingWork = origin.account().keepSlots();
         Origin before = origins.carry(origin);
         try {
-            // If its client has just left, its slots are gone.
+            // If the client has just left, the request's slots are gone, so the handler must not run.
             if (!origin.account().hasEnded()) {
                 task.run();
             }

@@ -59,7 +59,10 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
                 .toList());
     }
 
-    /** Ahead of the first request, since copying an adapter reads classes. */
+    /**
+     * The adapters are copied at start-up, because that reads classes, which the first request must not do on its event
+     * loop.
+     */
     @Override
     public void afterSingletonsInstantiated() {
         for (HandlerAdapter adapter : adapters.get()) {
@@ -111,7 +114,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
         Account account = dispatch.origin().account();
         if (!(dispatch.handler() instanceof HandlerMethod method)) {
             if (found.gatewayRoute() != null) {
-                // Its filters may still refuse.
+                // The route's filters may still refuse the request.
                 account.proxied();
                 return dispatch.through(adapter).switchIfEmpty(Mono.defer(dispatch::endRoute));
             }
@@ -126,7 +129,8 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
         if (!isLimited) {
             account.began();
         }
-        // A handler that the application itself runs on a thread is taken only if it has slots to keep.
+        // A handler without an annotation needs our scheduler only if the request has slots to keep while the handler
+        // runs.
         BlockingHandlers threads = isLimited || account.holdsSlots() ? blocking.get(adapter) : null;
         dispatch.origin().blockingHandler = method;
         return dispatch.through(threads != null && threads.blocks().test(method) ? threads.copy() : adapter);

@@ -38,7 +38,7 @@ public final class HandlerLookup {
         this.weights = SingletonSupplier.of(() -> GATEWAY ? Gateway.weightsOf(beans) : List.of());
     }
 
-    /** What the dispatcher has found, or else what it will. */
+    /** The handler that the dispatcher has found, or before the dispatch the one that it will find. */
     Mono<HttpCaller.Handler> handlerOf(ServerWebExchange exchange) {
         if (exchange.getAttribute(DispatchAdapter.DISPATCHED) != null) {
             return Mono.just(read(exchange));
@@ -106,7 +106,10 @@ public final class HandlerLookup {
     }
 
     private static final class Gateway {
-        /** The gateway draws again after our filters, and must come to the route that was counted. */
+        /**
+         * Keeps the first route that was drawn for each group of weighted routes. The gateway draws again after our
+         * filters, and must come to the route that was counted.
+         */
         @SuppressWarnings("serial") // It lives as long as its request.
         private static final class FirstDraw extends ConcurrentHashMap<String, String> {
             @Override
@@ -120,7 +123,7 @@ public final class HandlerLookup {
                     .toList());
         }
 
-        /** Until then no route with a weight matches. */
+        /** Has the gateway choose among its weighted routes early, because none of them matches until it has chosen. */
         static Mono<Void> drawWeightedRoutes(WebFilter weights, ServerWebExchange exchange) {
             return exchange.getAttributes().putIfAbsent(ServerWebExchangeUtils.WEIGHT_ATTR, new FirstDraw()) == null
                     ? weights.filter(exchange, drawn -> Mono.empty())

@@ -13,8 +13,8 @@ import reactor.util.context.Context;
  * leaves a page, and not counting it would give a guesser free tries.
  */
 final class LoginShield {
-    /** After that the request is cancelled, and counts. */
-    private static final Duration PATIENCE = Duration.ofMinutes(1);
+    /** After this time the request is cancelled, and counts as a failed login. */
+    private static final Duration MAX_DELAY = Duration.ofMinutes(1);
 
     private LoginShield() {}
 
@@ -32,7 +32,7 @@ final class LoginShield {
                         || origin.exchange().getResponse().isCommitted()) {
                     checked.complete(true);
                 }
-                checked.completeOnTimeout(false, PATIENCE.toMillis(), TimeUnit.MILLISECONDS)
+                checked.completeOnTimeout(false, MAX_DELAY.toMillis(), TimeUnit.MILLISECONDS)
                         .thenRun(running::dispose);
             });
         });

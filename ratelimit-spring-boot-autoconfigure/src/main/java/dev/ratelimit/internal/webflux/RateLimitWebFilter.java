@@ -21,7 +21,18 @@ import org.springframework.web.server.WebFilterChain;
 import reactor.core.publisher.Mono;
 import reactor.util.context.ContextView;
 
-/** The entrance for rules with {@code match}. One instance stands on each side of Spring Security. */
+/**
+ * The WebFlux entrance for rules with {@code match}, and the twin of the servlet stack's {@code RateLimitFilter}.
+ *
+ * <p>Two instances stand in the filter chain, one on each side of Spring Security. The first opens the request's
+ * {@link ReactiveOrigin}, matches its path once, and applies the rules that need no login. The second applies the
+ * others. {@link ReactiveRules} fetches the key values that take time, and resumes the chain on the request's event
+ * loop when the verdicts have come.
+ *
+ * <p>Nothing here may block. {@link WatchedRequest} must wrap the whole chain, because it puts the origin in the
+ * Reactor context and reports completion, failure or cancellation to the account. A request that may be a login also
+ * gets a {@link LoginShield}, so that hanging up doesn't make a guess free.
+ */
 public record RateLimitWebFilter(FilterStage stage, ReactiveRules entrance, Origins origins)
         implements WebFilter, Ordered {
     private static final int SECURITY_ORDER = -100;
@@ -31,7 +42,7 @@ public record RateLimitWebFilter(FilterStage stage, ReactiveRules entrance, Orig
         return SECURITY_ORDER + (stage == FilterStage.BEFORE_SECURITY ? -1 : 1);
     }
 
-    /** WebFlux asks for it on every request. */
+    /** WebFlux calls this on every request, so it returns a constant. */
     @Override
     public String toString() {
         return "RateLimitWebFilter";
@@ -77,7 +88,7 @@ public record RateLimitWebFilter(FilterStage stage, ReactiveRules entrance, Orig
                 return LoginShield.around(watched, origin, origin.awaitLogin());
             }
         }
-        // Its handler may be an annotated login.
+        // Any POST may reach an annotated login handler, which no filter rule would reveal.
         return request.getMethod().equals(HttpMethod.POST) && entrance.rules().readsLoginNames()
                 ? LoginShield.around(watched, origin, origin.awaitLogin())
                 : watched;

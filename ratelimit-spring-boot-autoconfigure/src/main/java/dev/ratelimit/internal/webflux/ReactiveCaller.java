@@ -34,7 +34,7 @@ record ReactiveCaller(
         ReactiveOrigins origins,
         Map<String, CompletableFuture<?>> fetched)
         implements HttpCaller {
-    /** Null if all are at hand. */
+    /** Begins to fetch the sources' values. Returns null if all are known already. */
     @Nullable
     CompletableFuture<?> fetch(Collection<KeySource> sources) {
         CompletableFuture<?> all = completedFuture(true);

@@ -32,8 +32,9 @@ final class ReactiveLogins {
     }
 
     /**
-     * For a form whose authentication manager is no bean, and so tells the limiter nothing. It answers a wrong password with a
-     * redirect, as it does a right one. So that is a failed login unless it brought a new login or a cookie, or is a logout's.
+     * Guesses from the response whether a form login failed. This is for an authentication manager that is no bean, and
+     * so reports nothing to the limiter. Spring Security answers both a wrong and a right password with a redirect. So
+     * a redirect counts as a failure unless it brought a new login or a cookie, or belongs to a logout.
      */
     @SuppressWarnings("ReferenceEquality") // Logging in again gives an equal context.
     static Mono<Void> watch(ServerWebExchange exchange, ReactiveOrigin origin, WebFilterChain chain) {

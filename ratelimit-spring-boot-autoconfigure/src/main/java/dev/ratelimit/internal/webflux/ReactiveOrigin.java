@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.webflux;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.RateLimitExceededException;
@@ -37,32 +38,49 @@ import reactor.util.context.ContextView;
 final class ReactiveOrigin extends HttpOrigin {
     private enum Shown {
         NOTHING,
-        /** As the response is committed, so that they show all that was charged, and replace a back end's own. */
+        /**
+         * The quotas are written as the response is committed, so that they show all that was charged and replace a
+         * back end's own.
+         */
         QUOTAS,
-        /** It has written its own. */
+        /** The refusal has written its own quota headers. */
         REFUSAL
     }
 
     private final ReactiveOrigins origins;
     private final ServerHttpResponse response;
     final Arrival arrival;
-    // Guarded by this. The exchange and the context are as the code that runs now sees them.
+    // The exchange and the context are the latest that the filter chain has passed on.
+    @GuardedBy("this")
     private ServerWebExchange exchange;
+
+    @GuardedBy("this")
     private ContextView context;
+
+    @GuardedBy("this")
     private @Nullable ReactiveCaller caller;
+
+    @GuardedBy("this")
     private Shown shown = Shown.NOTHING;
+
+    @GuardedBy("this")
     private FilterStage stage = FilterStage.BEFORE_SECURITY;
+
     private final AtomicReference<@Nullable Entry> offered = new AtomicReference<>();
     private volatile @Nullable BooleanSupplier loginFailed;
     private volatile @Nullable CompletableFuture<Boolean> loginChecked;
 
-    /** Null if an annotated method has caught it since, and thrown something else. */
+    /**
+     * The refusal that an annotated method last threw. It is null if another annotated method has since caught it and
+     * thrown something else.
+     */
     volatile @Nullable RateLimitExceededException lastRefusal;
     /** A gateway route's refusal. It is written only when the route is done, since a filter may try again. */
     volatile @Nullable Decision routeRefusal;
-    /** The handler, in case it runs on a thread of its own, and then what keeps the request's slots for it. */
+    /** The handler, which {@link DecidingScheduler} needs if it runs that on a worker's thread. */
     volatile @Nullable HandlerMethod blockingHandler;
 
+    /** Keeps the request's slots while that handler runs. */
     volatile @Nullable Entry blockingWork;
 
     ReactiveOrigin(
@@ -188,7 +206,7 @@ final class ReactiveOrigin extends HttpOrigin {
         return Mono.empty();
     }
 
-    /** Completes with {@link #loggedIn}. */
+    /** Returns a future that {@link #loggedIn} completes. */
     CompletableFuture<Boolean> awaitLogin() {
         CompletableFuture<Boolean> checked = new CompletableFuture<>();
         loginChecked = checked;
@@ -200,7 +218,7 @@ final class ReactiveOrigin extends HttpOrigin {
         Optional.ofNullable(loginChecked).ifPresent(checked -> checked.complete(true));
     }
 
-    /** It is asked when the request ends, also if its client has hung up. */
+    /** Sets the test for a failed login. It runs when the request ends, also if the client has hung up. */
     void watchLogin(BooleanSupplier failed) {
         loginFailed = failed;
     }
@@ -247,7 +265,7 @@ final class ReactiveOrigin extends HttpOrigin {
         BooleanSupplier failed = loginFailed;
         if (failed != null && !wasPasswordChecked() && failed.getAsBoolean()) {
             markFailed(HttpStatus.UNAUTHORIZED.value());
-            // A logout is such a redirect too.
+            // A logout redirects in the same way, so only a request with credentials in its body is a rejected login.
             markLogin(
                     credentials() == LoginAttempt.Credentials.IN_THE_BODY
                             ? Outcome.Login.REJECTED

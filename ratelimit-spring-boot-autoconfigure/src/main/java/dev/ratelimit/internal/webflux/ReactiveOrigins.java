@@ -17,7 +17,7 @@ public record ReactiveOrigins(
         HandlerLookup handlers) {
     private static final String ATTRIBUTE = ReactiveOrigin.class.getName();
 
-    /** {@code isWatched} promises that the request's end is reported. */
+    /** Opens the request's origin. With {@code isWatched}, the caller promises to report the request's end. */
     ReactiveOrigin open(ServerWebExchange exchange, ContextView context, boolean isWatched) {
         Arrival recorded = context.getOrDefault(Arrival.class, null);
         Arrival arrival = recorded != null ? recorded : Arrival.of(exchange.getRequest(), addresses.headerName());

@@ -42,13 +42,13 @@ public final class ReactiveRefusals {
         return response.writeWith(Mono.just(response.bufferFactory().wrap(problem)));
     }
 
-    /** It is always empty. */
+    /** Writes the refusal. The result is always empty, so that it can stand in for a stream of any type. */
     <T> Mono<T> write(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
         Mono<Void> written = Mono.defer(() -> body.get().handle(exchange, decision));
         return prepare(exchange, origin, decision).then(written).then(Mono.empty());
     }
 
-    /** Tells the account, and sets all but the body. */
+    /** Reports the refusal to the account, and sets the response's status and headers. */
     Mono<Void> prepare(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
         Account account = origin.account();
         QuotaHeaders headers = origins.headers();

@@ -16,7 +16,7 @@ import org.springframework.http.HttpStatus;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
-/** Puts a WebFlux request to the rules that it has matched, or that its gateway route names. */
+/** Applies to a WebFlux request the rules that it has matched, or that its gateway route names. */
 public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveRefusals refusals) {
     /** Goes on to {@code next} if the rules allow it, and otherwise writes the refusal. */
     <T> Mono<T> pass(
@@ -52,10 +52,10 @@ public record ReactiveRules(RouteRules rules, ReactiveOrigins origins, ReactiveR
     private Mono<Entry> enter(FilterStage stage, List<RouteIndex.Match> due, ReactiveOrigin origin) {
         origin.showQuotas();
         Account account = origin.account();
-        // Its client may leave while a key is being fetched.
+        // The client may leave while a key is being fetched, and then nothing must be charged.
         Supplier<Entry> entering =
                 () -> account.enter(stage, account.hasEnded() ? List.of() : rules.claims(due, origin));
-        Supplier<Entry> inBurst = () -> EventLoopGrouping.gather(origin.arrival.afterReading(), entering);
-        return Admissions.of(origin, () -> rules.sourcesOf(due), rules.mayBlock(due), inBurst);
+        Supplier<Entry> grouped = () -> EventLoopGrouping.gather(origin.arrival.afterReading(), entering);
+        return Admissions.of(origin, () -> rules.sourcesOf(due), rules.mayBlock(due), grouped);
     }
 }

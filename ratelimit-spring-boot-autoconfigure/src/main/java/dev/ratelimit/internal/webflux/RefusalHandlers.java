@@ -55,6 +55,7 @@ public final class RefusalHandlers {
     @Order(Ordered.HIGHEST_PRECEDENCE)
     public static final class PassOn {
         @ExceptionHandler
+        @SuppressWarnings("DoNotCallSuggester") // WebFlux calls it, and throwing is its purpose.
         public void passOn(RateLimitExceededException refusal) {
             throw refusal;
         }

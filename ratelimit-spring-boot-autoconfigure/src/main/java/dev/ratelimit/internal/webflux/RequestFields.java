@@ -16,8 +16,8 @@ final class RequestFields {
     private RequestFields() {}
 
     /**
-     * WebFlux keeps the two apart, and nobody knows which the application reads. So if they disagree there is no value, or
-     * a made-up one in the other place would bring a fresh allowance.
+     * The parameter's value in the query or the form. The limiter can't know which of the two the application reads. So
+     * if they disagree there is no value, because a made-up value in the other place would bring a fresh allowance.
      */
     static Mono<String> valueOf(ServerWebExchange exchange, String name) {
         ServerHttpRequest request = exchange.getRequest();

@@ -9,7 +9,10 @@ import reactor.core.publisher.MonoOperator;
 import reactor.core.publisher.Operators;
 import reactor.util.context.Context;
 
-/** The rest of the filter chain, with the request's origin in its context, and its end reported before anyone hears of it. */
+/**
+ * Subscribes to the rest of the filter chain. It puts the request's origin in the Reactor context, and reports the
+ * request's end to the origin before the server hears of it.
+ */
 final class WatchedRequest implements CoreSubscriber<Void>, Subscription {
     private final CoreSubscriber<? super Void> server;
     private final ReactiveOrigin origin;

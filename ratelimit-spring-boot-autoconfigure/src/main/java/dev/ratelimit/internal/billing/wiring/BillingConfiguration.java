@@ -50,7 +50,9 @@ public final class BillingConfiguration {
     private static final int MAX_NAMED_RULES = 5;
     private static final long INSPECTION_WAIT_SECONDS = 7;
 
-    /** No bean itself, so that {@link Billing} is one bean also where the application has its own. */
+    /**
+     * Holds the billing without making it a bean, so that an application's own {@link Billing} bean stays the only one.
+     */
     public record Engine(LedgerBilling billing) {}
 
     @Bean
@@ -61,7 +63,7 @@ public final class BillingConfiguration {
 
     @Bean
     Ledgers rateLimitLedgers(
-            Settings settings, OpenStores storage, Warnings warnings, ObjectProvider<AnchorResolver> resolver) {
+            Settings settings, OpenStores stores, Warnings warnings, ObjectProvider<AnchorResolver> resolver) {
         String journal = Values.optional(settings.typed().billing().journal());
         // Its one thread ends when it is idle, so nothing has to stop it.
         ThreadPoolExecutor background = new ThreadPoolExecutor(
@@ -73,10 +75,10 @@ public final class BillingConfiguration {
                         MicroClock.micros(settings.billingKeep()),
                         settings.memoryCapacity(),
                         warnings),
-                rule -> storage.of(rule).billing(),
+                rule -> stores.of(rule).billing(),
                 new DiskFolder(journal == null ? null : Path.of(journal)),
                 Host.atFirstCall(resolver),
-                storage.intervalClock(),
+                stores.intervalClock(),
                 new SecureRandom()::nextLong,
                 background);
     }
@@ -85,11 +87,11 @@ public final class BillingConfiguration {
     BillingUpkeep rateLimitBillingUpkeep(
             Ledgers ledgers,
             Rulebook rulebook,
-            OpenStores storage,
+            OpenStores stores,
             LimiterLifecycle lifecycle,
             Environment environment) {
-        // First, so that nothing is imported into a store that is refused.
-        rulebook.require("billing in Redis", rules -> rules.values().forEach(rule -> checkRedis(rule, storage)));
+        // This check comes first, so that nothing is imported into a store that is refused.
+        rulebook.require("billing in Redis", rules -> rules.values().forEach(rule -> checkRedis(rule, stores)));
         return lifecycle.run(new BillingUpkeep(ledgers, rulebook, Host.shutdownTime(environment)));
     }
 
@@ -133,8 +135,8 @@ public final class BillingConfiguration {
 
     @Bean
     @Lazy(false)
-    SmartInitializingSingleton rateLimitBillingAudit(Rulebook rulebook, OpenStores storage) {
-        return () -> storage.byName().forEach((name, store) -> warnOf(name, store, storage, rulebook));
+    SmartInitializingSingleton rateLimitBillingAudit(Rulebook rulebook, OpenStores stores) {
+        return () -> stores.byName().forEach((name, store) -> warnOf(name, store, stores, rulebook));
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // It may never be completed.

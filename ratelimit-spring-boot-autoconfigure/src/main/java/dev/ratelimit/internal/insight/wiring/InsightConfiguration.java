@@ -33,15 +33,15 @@ public final class InsightConfiguration {
     }
 
     @Bean
-    Watch rateLimitWatch(Settings settings, OpenStores storage, Warnings warnings, LimiterLifecycle lifecycle) {
+    Watch rateLimitWatch(Settings settings, OpenStores stores, Warnings warnings, LimiterLifecycle lifecycle) {
         RateLimitProperties.Insight typed = settings.typed().insight();
         Duration keep = Values.duration("insight.keep", typed.keep(), Duration.ofMinutes(5), Duration.ofDays(7));
         Reveal reveal = Values.read("insight.reveal", () -> Reveal.parse(Values.items(typed.reveal())));
         if (!typed.enabled()) {
             return new Watch(null, keep, reveal);
         }
-        SummaryHistory shelf =
-                new SummaryHistory(settings.namespace(), keep, storage.home().summaries(), warnings);
-        return new Watch(lifecycle.run(new Insight(storage.home().storeClock(), shelf, warnings)), keep, reveal);
+        SummaryHistory history =
+                new SummaryHistory(settings.namespace(), keep, stores.home().summaries(), warnings);
+        return new Watch(lifecycle.run(new Insight(stores.home().storeClock(), history, warnings)), keep, reveal);
     }
 }

@@ -39,7 +39,7 @@ public final class RegionConfiguration {
     private static final Duration COORDINATOR_TIMEOUT = Duration.ofSeconds(2);
 
     private final @Nullable RegionSettings region;
-    private final StoreProblems diagnosis = new StoreProblems();
+    private final StoreProblems problems = new StoreProblems();
 
     RegionConfiguration(Settings settings) {
         this.region = RegionSettings.read(settings.typed().region());
@@ -67,7 +67,7 @@ public final class RegionConfiguration {
                 .over(shared.server(
                         COORDINATOR_TIMEOUT,
                         "Regional shares don't move until it is back.",
-                        diagnosis,
+                        problems,
                         nanos -> {},
                         change -> {}));
         RedisBackend remote = shared.lifecycle()
@@ -93,7 +93,7 @@ public final class RegionConfiguration {
         return new HealthSource() {
             @Override
             public @Nullable String problem() {
-                return diagnosis.problem();
+                return problems.problem();
             }
 
             @Override
