@@ -25,7 +25,9 @@ class AdaptiveGrpcTest {
             Waits.until(
                     "the stream holds its slot",
                     () -> node.left("open", "global=").get(0) == 1);
-            Waits.until("the pool has room", () -> node.limiter().attempt("shed").peek().isAllowed());
+            Waits.until(
+                    "the pool has room",
+                    () -> node.limiter().attempt("shed").peek().isAllowed());
 
             assertThat(client.callAs(user, "Echo", "hello")).isEqualTo(Status.Code.OK);
             assertThat(node.left("open", "global=")).containsExactly(1L);
