@@ -219,7 +219,7 @@ class AccessListTest {
                     new AccessEntry(digest, AccessEntry.Action.BLOCK, AccessEntry.Shape.UNKNOWN, Note.NONE, null),
                     null);
             assertThat(node.served(3, "jobs", "c7")).isZero();
-            overrides.removeOrder(digest, AccessEntry.Action.BLOCK);
+            overrides.removeAccessEntry(digest, AccessEntry.Action.BLOCK);
             assertThat(node.served(3, "jobs", "c7")).isEqualTo(3);
             assertThat(node.bean(AccessList.class).all()).singleElement().satisfies(order -> {
                 assertThat(order.note().reason()).isEqualTo("partner");

@@ -209,7 +209,7 @@ public final class Claims {
                         : new ObservedCaller(access.digest(), access.note()::name, "", false));
     }
 
-    public AccessList orders() {
+    public AccessList accessList() {
         return accessList;
     }
 

@@ -170,7 +170,7 @@ public final class Overrides implements Service {
      *
      * @param action null for whichever the caller has
      */
-    public synchronized boolean removeOrder(String caller, AccessEntry.@Nullable Action action) {
+    public synchronized boolean removeAccessEntry(String caller, AccessEntry.@Nullable Action action) {
         Map<String, AccessEntry> lifted = new HashMap<>(accessEntriesOf(caller));
         lifted.values().removeIf(access -> action != null && access.action() != action);
         if (lifted.values().stream().map(AccessEntry::action).distinct().count() > 1) {

@@ -267,7 +267,7 @@ public record CallerOperations(
     Map<String, Object> lift(String name, @Nullable String action, Change change) {
         Caller caller = targets.read(name, false).caller();
         AccessEntry.Action chosen = action == null ? null : Answers.choice("action", action, AccessEntry.Action.class);
-        boolean existed = operations.overrides().removeOrder(caller.digest(), chosen);
+        boolean existed = operations.overrides().removeAccessEntry(caller.digest(), chosen);
         String what =
                 chosen == null ? "block or exemption" : chosen == AccessEntry.Action.BLOCK ? "block" : "exemption";
         change.log(Change.caller(reveal.nameOf(caller.parts()), caller.digest()), "lifted their " + what);

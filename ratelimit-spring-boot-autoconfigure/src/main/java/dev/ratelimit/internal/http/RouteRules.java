@@ -79,7 +79,7 @@ public final class RouteRules {
         for (RouteIndex.Match match : matches) {
             if (!match.target().readsOnlyTheHead()
                     || claims.mayBlock(match.rule())
-                    || !claims.orders().isEmpty()) {
+                    || !claims.accessList().isEmpty()) {
                 List<KeySource> own = new ArrayList<>(2);
                 claims.addSources(match.rule(), !match.isForBlocks(), match.knowsTheLogin(), own);
                 own.removeIf(source -> source.type() == KeySource.Type.PATH && match.variable(source.name()) != null);
@@ -109,7 +109,7 @@ public final class RouteRules {
     public List<RouteIndex.Match> due(HttpOrigin origin, FilterStage stage) {
         List<RouteIndex.Match> due = origin.due(stage);
         if (stage != FilterStage.AFTER_SECURITY
-                || !claims.orders().blocksAfterSecurity()
+                || !claims.accessList().blocksAfterSecurity()
                 || due.stream().anyMatch(this::looksForBlocks)) {
             return due;
         }
