@@ -45,7 +45,7 @@ final class KafkaConfiguration {
         @Bean
         @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
         static AsyncListeners rateLimitAsyncKafkaListeners(ConfigurableApplicationContext application) {
-            return new AsyncListeners("org.springframework.kafka.annotation", application::isActive);
+            return new AsyncListeners("org.springframework.kafka.annotation", application);
         }
     }
 

@@ -43,7 +43,7 @@ final class QueueConfiguration {
         @Bean
         @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
         static AsyncListeners rateLimitAsyncRabbitListeners(ConfigurableApplicationContext application) {
-            return new AsyncListeners("org.springframework.amqp.rabbit.annotation", application::isActive);
+            return new AsyncListeners("org.springframework.amqp.rabbit.annotation", application);
         }
     }
 }

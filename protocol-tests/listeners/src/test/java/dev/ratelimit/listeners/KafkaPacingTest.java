@@ -312,8 +312,37 @@ class KafkaPacingTest {
         }
     }
 
+    static class Swallowing extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}")
+        public CompletableFuture<Void> on(String record) {
+            return CompletableFuture.runAsync(() -> handle(List.of(record), null))
+                    .exceptionally(failure -> null);
+        }
+    }
+
+    static class Joined extends KafkaListeners.Base {
+        @KafkaListener(id = "${topic}", topics = "${topic}")
+        public Mono<Void> on(String record) {
+            Mono<Void> asking = Mono.fromRunnable(() -> Work.throwIfRefused(limiter));
+            return Mono.whenDelayError(asking, asking).then(Mono.fromRunnable(() -> work.handled.add(record)));
+        }
+    }
+
+    @Test
+    void refusalsThatReactorJoinsIntoOneFailureMakeNoDeadLetter() {
+        List<String> records = Work.records(1, 2);
+        try (Group group = new Group(records, Joined.class, Source.THROWN, "2/s")) {
+            group.set("ratelimit.rules.thrown.algorithm=sliding-log")
+                    .with(Errors.SEEKING_HANDLER)
+                    .join();
+            group.work.awaitHandled(2);
+            assertThat(group.work.handled).containsExactlyInAnyOrderElementsOf(records);
+        }
+    }
+
     static Stream<Arguments> asyncListeners() {
         return Stream.of(
+                Arguments.of(Swallowing.class, Source.SERVICE, "spring.kafka.consumer.max-poll-records=6"),
                 Arguments.of(RefusedLater.class, Source.SERVICE, "spring.kafka.consumer.max-poll-records=6"),
                 Arguments.of(Future.class, Source.OWN, "spring.kafka.consumer.max-poll-records=6"),
                 Arguments.of(Future.class, Source.THROWN, "spring.kafka.consumer.max-poll-records=2"));

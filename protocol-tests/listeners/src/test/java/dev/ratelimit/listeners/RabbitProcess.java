@@ -2,9 +2,9 @@ package dev.ratelimit.listeners;
 
 import static org.awaitility.Awaitility.await;
 
+import dev.ratelimit.testing.Ports;
 import java.io.IOException;
 import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -19,12 +19,12 @@ final class RabbitProcess implements AutoCloseable {
     // Debian's command on the path switches to the system's user and data.
     private static final Path DEBIAN = Path.of("/usr/lib/rabbitmq/bin/rabbitmq-server");
 
-    final int port = freePort();
+    final int port = Ports.free();
     private final List<Process> processes = new CopyOnWriteArrayList<>();
 
     RabbitProcess(Path folder) throws IOException {
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
-        int mapperPort = freePort();
+        int mapperPort = Ports.free();
         Map<String, String> variables = Map.ofEntries(
                 Map.entry("HOME", folder.toString()),
                 Map.entry("ERL_EPMD_ADDRESS", "127.0.0.1"),
@@ -32,7 +32,7 @@ final class RabbitProcess implements AutoCloseable {
                 Map.entry("RABBITMQ_NODENAME", "test@localhost"),
                 Map.entry("RABBITMQ_NODE_IP_ADDRESS", "127.0.0.1"),
                 Map.entry("RABBITMQ_NODE_PORT", String.valueOf(port)),
-                Map.entry("RABBITMQ_DIST_PORT", String.valueOf(freePort())),
+                Map.entry("RABBITMQ_DIST_PORT", String.valueOf(Ports.free())),
                 Map.entry("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "-kernel inet_dist_use_interface {127,0,0,1}"),
                 Map.entry("RABBITMQ_CONF_ENV_FILE", folder.resolve("none").toString()),
                 Map.entry("RABBITMQ_CONFIG_FILE", folder.resolve("rabbitmq").toString()),
@@ -52,21 +52,19 @@ final class RabbitProcess implements AutoCloseable {
                 .redirectErrorStream(true)
                 .redirectOutput(folder.resolve(listensOn + ".log").toFile());
         builder.environment().putAll(variables);
-        processes.add(0, builder.start());
+        Process process = builder.start();
+        processes.add(0, process);
         // Erlang starts slowly on a busy machine.
         await(program + " listens").atMost(Duration.ofMinutes(4)).until(() -> {
+            if (!process.isAlive()) {
+                throw new IllegalStateException(Files.readString(folder.resolve(listensOn + ".log")));
+            }
             try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), listensOn)) {
                 return socket.isConnected();
             } catch (IOException notYet) {
                 return false;
             }
         });
-    }
-
-    private static int freePort() throws IOException {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            return socket.getLocalPort();
-        }
     }
 
     @Override

@@ -7,13 +7,16 @@ import java.lang.reflect.Modifier;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.core.KotlinDetector;
 import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.util.function.SingletonSupplier;
 import reactor.core.publisher.Mono;
 
 /**
@@ -27,11 +30,14 @@ public final class AsyncListeners extends StaticMethodMatcherPointcutAdvisor {
 
     private final String library;
     private final BooleanSupplier applicationRuns;
+    private final Supplier<PendingListeners> pending;
 
     /** {@code library} is the package of the listeners' annotations. */
-    public AsyncListeners(String library, BooleanSupplier applicationRuns) {
+    public AsyncListeners(String library, ConfigurableApplicationContext application) {
         this.library = library;
-        this.applicationRuns = applicationRuns;
+        this.applicationRuns = application::isActive;
+        // At the first call, because advisors are created before ordinary beans.
+        this.pending = SingletonSupplier.of(() -> application.getBean(LimitedMethods.class).pendingListeners);
         setAdvice((MethodInterceptor) this::invoke);
         setOrder(RateLimitAspect.ORDER - 1);
     }
@@ -77,8 +83,18 @@ public final class AsyncListeners extends StaticMethodMatcherPointcutAdvisor {
         return isFuture(call.getMethod()) ? work.toFuture() : work;
     }
 
-    private static Mono<Object> attempt(MethodInvocation call, Pacer pacer) throws Throwable {
-        Object result = pacer.during(((ProxyMethodInvocation) call).invocableClone());
+    private Mono<Object> attempt(MethodInvocation call, Pacer pacer) throws Throwable {
+        Runnable end = pending.get().begin(pacer.running());
+        try {
+            return monoOf(pacer.during(((ProxyMethodInvocation) call).invocableClone()))
+                    .doFinally(signal -> end.run());
+        } catch (Throwable failure) {
+            end.run();
+            throw failure;
+        }
+    }
+
+    private static Mono<Object> monoOf(@Nullable Object result) {
         if (result instanceof CompletableFuture<?> future) {
             return Mono.fromFuture(future);
         }

@@ -35,7 +35,7 @@ public record Pacer(
     }
 
     /** What has this call wait, also on a thread to which a listener has handed its work. Null if it is to be refused. */
-    static @Nullable Pacer of(LimitedMethod method, Origin origin, Account account) {
+    static @Nullable Pacer of(LimitedMethod method, Origin origin, Account account, PendingListeners pending) {
         Pacer own = CURRENT.get();
         if (own != null || Origins.isRequest(origin) || (method.stream() == null && EventLoops.isCurrent())) {
             return own;
@@ -45,7 +45,7 @@ public record Pacer(
             return new Pacer(listener.running, listener.timeUsed, listener.handsBack, true, new Prepayment());
         }
         // Its message may be acknowledged already, so it waits for as long as the application runs.
-        return method.isListener() || Origins.isOfListener(origin)
+        return method.isListener() || Origins.isOfListener(origin) || pending.any()
                 ? new Pacer(account::mayWait, () -> 0, false, true, new Prepayment())
                 : null;
     }
@@ -104,10 +104,11 @@ public record Pacer(
         }
     }
 
-    /** The refusal among a failure's causes. A missing key is not one, since no waiting would mend it. */
+    /** The refusal among a failure's causes, or among the failures that Reactor has joined into one. A missing key is not one, since no waiting would mend it. */
     public static @Nullable Decision refusalIn(Throwable failure) {
         return Stream.iterate(failure, cause -> cause != null, Throwable::getCause)
                 .limit(MAX_CAUSES)
+                .flatMap(cause -> Stream.concat(Stream.of(cause), Stream.of(cause.getSuppressed())))
                 .filter(RateLimitExceededException.class::isInstance)
                 .map(refusal -> ((RateLimitExceededException) refusal).getDecision())
                 .filter(decision -> decision.getReason() != Decision.Reason.MISSING_KEY)
