@@ -33,7 +33,7 @@ class ArchitectureTest {
         "memory,rule time store algorithm",
         "redis.script,rule time store algorithm",
         "redis.transport,rule time store background failure batch redis.script",
-        "redis,rule store background failure batch shared redis.script redis.transport",
+        "redis,rule format store background failure batch shared redis.script redis.transport",
         "postgres,rule time store algorithm background failure batch shared",
         "failure,rule time store background algorithm memory",
         "adaptive,rule time store rulebook config",

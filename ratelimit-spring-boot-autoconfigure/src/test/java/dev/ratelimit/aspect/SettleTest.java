@@ -107,6 +107,17 @@ class SettleTest {
             };
         }
 
+        /** Spring sends what came before the handler returned in one go, and the client leaves in the middle of that. */
+        @GetMapping("/early-events")
+        @RateLimited(value = "tokens", cost = "50", settle = "#result.total")
+        public SseEmitter earlyEvents() throws IOException {
+            SseEmitter emitter = new SseEmitter();
+            for (int i = 0; i < 1_000; i++) {
+                emitter.send(SseEmitter.event().comment("x".repeat(20_000)).data(new Chunk(20)));
+            }
+            return emitter;
+        }
+
         @GetMapping("/endless-events")
         @RateLimited(value = "tokens", cost = "50", settle = "#result")
         public SseEmitter endlessEvents() {
@@ -135,10 +146,10 @@ class SettleTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"/bytes?endless=true", "/endless-events"})
+    @ValueSource(strings = {"/bytes?endless=true", "/endless-events", "/early-events"})
     void itSettlesWhenTheClientHangsUp(String path) throws IOException {
         try (Socket client = NODE.open(path, "K: " + key)) {
-            assertThat(client.getInputStream().readNBytes(1000)).asString().contains("200");
+            assertThat(client.getInputStream().readNBytes(100_000)).asString().contains("200");
             assertThat(NODE.left("tokens", "header:k=" + key)).containsExactly(50L, 0L);
         }
         assertSettledAndFreed();

@@ -1,6 +1,7 @@
 package dev.ratelimit.failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.Billing;
 import dev.ratelimit.internal.store.StoreStatus;
@@ -136,6 +137,21 @@ class HiddenShardsTest {
             assertThat(List.of(proxy.one, proxy.other))
                     .allMatch(server ->
                             !server.cli().keys("rl1:{????????????????}*").isEmpty());
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    @Tag("tools")
+    void aBilledRuleNeedsEveryShardToKeepItsData(boolean isFirst, @TempDir Path directory) throws IOException {
+        try (Proxy proxy = new Proxy(directory, "hash_tag: \"{}\"")) {
+            (isFirst ? proxy.one : proxy.other).cli().run("CONFIG", "SET", "appendonly", "no");
+            Waits.until("the proxy listens", () -> !Ports.isFree(proxy.port));
+            assertThatThrownBy(() -> Node.withRules(RULES)
+                            .redis("redis://127.0.0.1:" + proxy.port)
+                            .plain()
+                            .close())
+                    .hasStackTraceContaining("appendonly off");
         }
     }
 

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>It is written on every decision, so it is one array of numbers that makes no garbage. A key may go in any of the
  * four places of its set. When all four are in use, the limit that holds the most gives way, so a flood of new callers
- * costs only the limit that it floods. That limit loses the entry that would be refilled soonest, so the flood doesn't
+ * costs only the limit that it floods. That limit loses the entry with the least use for the shortest time, so the flood doesn't
  * push out a caller who has spent much.
  *
  * <p>Sixteen sets form a group, which has one lock. Keys are spread evenly, so a group is a fair sample of the table,
@@ -25,7 +25,8 @@ final class LastSeen {
     private static final int REMAINING = 2;
     private static final int SEEN_AT = 3;
     private static final int WHOLE_AT = 4;
-    private static final int FIELDS = 5;
+    private static final int USED = 5;
+    private static final int FIELDS = 6;
     private static final int SET_LENGTH = 4 * FIELDS;
     private static final int GROUP_LENGTH = 16 * SET_LENGTH;
     private static final int NO_PLACE = -1;
@@ -74,6 +75,7 @@ final class LastSeen {
                 table[place + REMAINING] = reading.remaining();
                 table[place + SEEN_AT] = nowMicros;
                 table[place + WHOLE_AT] = reading.resetAtMicros();
+                table[place + USED] = reading.burst() - reading.remaining();
             }
         }
     }
@@ -89,28 +91,29 @@ final class LastSeen {
 
     /** Gives no place if the new entry's own limit holds the most and has no entry in this set to give up. */
     private int makeRoom(int set, long limit) {
-        int soonest = set;
+        long now = clock.nowMicros();
+        int least = set;
         boolean hasOtherLimits = false;
         for (int at = set; at < set + SET_LENGTH; at += FIELDS) {
-            soonest = table[at + WHOLE_AT] < table[soonest + WHOLE_AT] ? at : soonest;
+            least = worthOf(at, now) < worthOf(least, now) ? at : least;
             hasOtherLimits |= table[at + LIMIT] != limit;
         }
-        if (!hasOtherLimits) {
-            return soonest;
-        }
-        long now = clock.nowMicros();
-        if (table[soonest + WHOLE_AT] <= now) {
-            return soonest;
+        if (!hasOtherLimits || worthOf(least, now) == 0) {
+            return least;
         }
         long largest = largestLimit(set, limit, now);
         int victim = NO_PLACE;
         for (int at = set; at < set + SET_LENGTH; at += FIELDS) {
-            if (table[at + LIMIT] == largest
-                    && (victim == NO_PLACE || table[at + WHOLE_AT] < table[victim + WHOLE_AT])) {
+            if (table[at + LIMIT] == largest && (victim == NO_PLACE || worthOf(at, now) < worthOf(victim, now))) {
                 victim = at;
             }
         }
         return victim;
+    }
+
+    /** All callers of a window are refilled at once, so the time alone would not tell them apart. */
+    private double worthOf(int at, long now) {
+        return (double) Math.max(0, table[at + USED]) * (double) Math.max(0, table[at + WHOLE_AT] - now);
     }
 
     /** Of the new entry's limit and those in the set, the one that holds the most. A tie goes to the new entry's. */

@@ -60,6 +60,14 @@ class LastSeenTest {
         assertThat(known("customer", CUSTOMERS, API)).isEqualTo(CUSTOMERS);
     }
 
+    @Test
+    void aFloodUnderAWindowLeavesThoseWhoHaveSpentMost() {
+        see("customer", CUSTOMERS, API, MINUTE);
+        Reading oneCall = new Reading(Reading.Fit.NOW, 100, 100, 99, 0, now + MINUTE, 0, 0);
+        IntStream.range(0, 10 * CAPACITY).forEach(i -> lastSeen.note(Digests.of("stranger" + i, 16), API, oneCall, 0));
+        assertThat(known("customer", CUSTOMERS, API)).isEqualTo(CUSTOMERS);
+    }
+
     private void see(String name, int callers, RateBucket bucket, long untilWholeMicros) {
         Reading reading = new Reading(Reading.Fit.NOW, 100, 100, 7, 0, now + untilWholeMicros, 0, 0);
         IntStream.range(0, callers).forEach(i -> lastSeen.note(Digests.of(name + i, 16), bucket, reading, 0));

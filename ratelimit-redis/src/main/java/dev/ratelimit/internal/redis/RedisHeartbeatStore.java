@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.redis;
 
+import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.rule.StoreName;
@@ -8,7 +9,12 @@ import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.shared.HeartbeatStore;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * {@code whyItMayForget} is completed at the first inspection, with an empty text if this Redis keeps all that it is
@@ -19,6 +25,9 @@ public record RedisHeartbeatStore(
         implements HeartbeatStore {
     /** Unlike the other reasons, this is only a suspicion. */
     public static final String DOES_NOT_SAY = "Redis doesn't say whether it keeps its data, so it may lose that";
+
+    // Nothing lists the servers behind a proxy. So many tags reach each of a few dozen.
+    private static final int TAGS_FOR_ALL_SHARDS = 256;
 
     private static final Script BEAT = Script.of("heartbeat");
     private static final Script EVICTION = Script.of("eviction-policy");
@@ -41,17 +50,20 @@ public record RedisHeartbeatStore(
 
     @Override
     public void inspect() {
-        String[] reply = redis.evalText(EVICTION, namespaceTag, List.of("nodes"), List.of())
-                .split(" ", -1);
-        String policy = reply[0];
-        boolean evicts = !policy.isEmpty() && !policy.equals("noeviction");
+        List<String[]> replies = inspectEachShard();
+        String policy = replies.stream()
+                .map(reply -> reply[0])
+                .filter(own -> !own.isEmpty() && !own.equals("noeviction"))
+                .findFirst()
+                .orElse("");
+        boolean evicts = !policy.isEmpty();
         if (evicts) {
             whyItMayForget.complete(
                     "Redis has maxmemory-policy " + Text.quote(policy) + ", so when it is full it loses keys");
-        } else if (reply[1].equals("0")) {
+        } else if (replies.stream().anyMatch(reply -> reply[1].equals("0"))) {
             whyItMayForget.complete("Redis has appendonly off, so a restart loses its latest writes");
         } else {
-            whyItMayForget.complete(policy.isEmpty() || reply[1].isEmpty() ? DOES_NOT_SAY : "");
+            whyItMayForget.complete(replies.stream().flatMap(Stream::of).anyMatch(String::isEmpty) ? DOES_NOT_SAY : "");
         }
         if (evicts) {
             warnings.raise(
@@ -60,5 +72,22 @@ public record RedisHeartbeatStore(
                             + ", so when it is full it will forget counts and bans without a sign."
                             + " Set it to noeviction, or give the limiter a Redis of its own with ratelimit.redis.url.");
         }
+    }
+
+    /** Gives each answer's eviction policy, and whether it has appendonly. A shard that is away gives none. */
+    private List<String[]> inspectEachShard() {
+        boolean isSharded = !redis.partitionOf(namespaceTag).isEmpty();
+        List<CompletableFuture<@Nullable String>> others = IntStream.range(0, isSharded ? TAGS_FOR_ALL_SHARDS : 0)
+                .mapToObj(i -> redis.evalAsync(
+                                EVICTION, Digests.of("shard" + i, Digests.CALLER_CHARS), List.of("nodes"), List.of())
+                        .orTimeout(redis.settings().backgroundTimeout().toMillis(), TimeUnit.MILLISECONDS)
+                        .<@Nullable String>handle((reply, away) -> reply))
+                .toList();
+        return Stream.concat(
+                        Stream.of(redis.evalText(EVICTION, namespaceTag, List.of("nodes"), List.of())),
+                        others.stream().map(CompletableFuture::join))
+                .filter(Objects::nonNull)
+                .map(reply -> reply.split(" ", -1))
+                .toList();
     }
 }

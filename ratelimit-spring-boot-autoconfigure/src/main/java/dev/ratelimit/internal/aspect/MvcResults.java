@@ -4,12 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.http.Failures;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicReference;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.aot.hint.MemberCategory;
@@ -77,36 +80,65 @@ final class MvcResults {
                 if (sending.getMethod().getName().equals("completeWithError")) {
                     error.set((Throwable) sending.getArguments()[0]);
                 }
-                Object answer;
+                if (!sending.getMethod().getName().equals("send")) {
+                    return sending.proceed();
+                }
                 try {
-                    answer = sending.proceed();
+                    for (Object element : elementsIn(sending.getArguments()[0], emitter instanceof SseEmitter)) {
+                        Object[] arguments = sending.getArguments().clone();
+                        arguments[0] = element;
+                        ((ProxyMethodInvocation) sending)
+                                .invocableClone(arguments)
+                                .proceed();
+                        // Afterwards, since an element that could not be sent is not paid for.
+                        Optional.ofNullable(dataIn(element, emitter instanceof SseEmitter))
+                                .ifPresent(last::set);
+                    }
+                    return null;
                 } catch (IOException e) {
                     if (Failures.isHangUp(e, false)) {
                         error.set(e);
                     }
                     throw e;
                 }
-                // Afterwards, since an element that could not be sent is not paid for.
-                if (sending.getMethod().getName().equals("send")) {
-                    Optional.ofNullable(dataIn(sending.getArguments()[0], emitter instanceof SseEmitter))
-                            .ifPresent(last::set);
-                }
-                return answer;
             });
             initializing.getArguments()[0] = handler.getProxy(ResponseBodyEmitter.class.getClassLoader());
             return initializing.proceed();
         });
     }
 
+    /** What an emitter was given before its handler returned comes as one set. Sent so, a hang-up would hide how far it got. */
+    private static List<?> elementsIn(Object sent, boolean areEvents) {
+        if (!isPieces(sent)) {
+            return List.of(sent);
+        }
+        List<Set<Object>> elements = new ArrayList<>();
+        boolean begins = true;
+        for (Object piece : (Set<?>) sent) {
+            if (begins) {
+                elements.add(new LinkedHashSet<>());
+            }
+            elements.get(elements.size() - 1).add(piece);
+            begins = !areEvents
+                    || (((ResponseBodyEmitter.DataWithMediaType) piece).getData() instanceof String text
+                            && text.endsWith("\n\n"));
+        }
+        return elements.isEmpty() ? List.of(sent) : elements;
+    }
+
+    private static boolean isPieces(@Nullable Object sent) {
+        return sent instanceof Set<?> pieces
+                && pieces.stream().allMatch(ResponseBodyEmitter.DataWithMediaType.class::isInstance);
+    }
+
     /** An event comes in pieces, and its data is the piece after {@code data:}. */
-    private static @Nullable Object dataIn(@Nullable Object sent, boolean isEvent) {
-        if (!(sent instanceof Set<?> pieces)
-                || !pieces.stream().allMatch(ResponseBodyEmitter.DataWithMediaType.class::isInstance)) {
+    private static @Nullable Object dataIn(Object sent, boolean isEvent) {
+        if (!isPieces(sent)) {
             return sent;
         }
         Object data = null;
         boolean dataIsNext = !isEvent;
-        for (Object each : pieces) {
+        for (Object each : (Set<?>) sent) {
             Object piece = ((ResponseBodyEmitter.DataWithMediaType) each).getData();
             data = dataIsNext ? piece : data;
             dataIsNext = !isEvent
