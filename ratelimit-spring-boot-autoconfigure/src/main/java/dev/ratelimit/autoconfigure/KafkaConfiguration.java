@@ -2,6 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.aspect.AsyncListeners;
 import dev.ratelimit.internal.aspect.LimitedMethods;
+import dev.ratelimit.internal.kafka.CaughtRefusals;
 import dev.ratelimit.internal.kafka.HandBack;
 import dev.ratelimit.internal.kafka.KafkaPacer;
 import dev.ratelimit.internal.kafka.ListenerErrorHandlers;
@@ -60,6 +61,9 @@ final class KafkaConfiguration {
                             checkCanWait(container);
                         }
                         HandBack.guard(consumers);
+                        if (methods.hasService() && !KafkaPacer.isAsync(container.getContainerProperties())) {
+                            CaughtRefusals.handBackFrom(container);
+                        }
                     } else if (KafkaPacer.IS_RECENT) {
                         ShareConsumers.pace(container, methods.hasListeners());
                     }

@@ -312,11 +312,27 @@ class KafkaPacingTest {
         }
     }
 
-    static class Swallowing extends KafkaListeners.Base {
+    static class Catching extends KafkaListeners.Base {
         @KafkaListener(id = "${topic}", topics = "${topic}")
-        public CompletableFuture<Void> on(String record) {
-            return CompletableFuture.runAsync(() -> handle(List.of(record), null))
-                    .exceptionally(failure -> null);
+        public void on(String record) {
+            try {
+                handle(List.of(record), null);
+            } catch (RuntimeException logged) {
+                work.begun.decrementAndGet();
+            }
+        }
+    }
+
+    @Test
+    void aListenerThatCatchesEverythingLosesNothingWhenItsServiceCanWaitNoLonger() {
+        List<String> records = Work.records(1, 5);
+        try (Group group = new Group(records, Catching.class, Source.SERVICE, "1/s")) {
+            Node node = group.withEarlyHandBacks().join();
+            group.work.awaitHandled(3);
+            group.stop(node);
+            group.container(node).start();
+            group.work.awaitHandled(5);
+            assertThat(group.work.handled).isEqualTo(records);
         }
     }
 
@@ -342,7 +358,6 @@ class KafkaPacingTest {
 
     static Stream<Arguments> asyncListeners() {
         return Stream.of(
-                Arguments.of(Swallowing.class, Source.SERVICE, "spring.kafka.consumer.max-poll-records=6"),
                 Arguments.of(RefusedLater.class, Source.SERVICE, "spring.kafka.consumer.max-poll-records=6"),
                 Arguments.of(Future.class, Source.OWN, "spring.kafka.consumer.max-poll-records=6"),
                 Arguments.of(Future.class, Source.THROWN, "spring.kafka.consumer.max-poll-records=2"));

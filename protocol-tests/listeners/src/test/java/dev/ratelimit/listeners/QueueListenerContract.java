@@ -28,7 +28,12 @@ abstract class QueueListenerContract {
 
         void handle(String message, boolean isRedelivered) {
             work.begun.incrementAndGet();
-            service.call(1);
+            try {
+                service.call(1);
+            } catch (RuntimeException logged) {
+                // As many listeners do. At a stop the message must come again all the same.
+                return;
+            }
             Work.throwIfRefused(limiter);
             work.handled.add(isRedelivered ? message + " again" : message);
         }

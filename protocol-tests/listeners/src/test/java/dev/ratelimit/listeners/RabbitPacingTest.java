@@ -7,12 +7,14 @@ import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -23,6 +25,7 @@ import org.springframework.amqp.support.AmqpHeaders;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
 import org.springframework.boot.rabbitmq.autoconfigure.RabbitAutoConfiguration;
 import org.springframework.messaging.handler.annotation.Header;
+import reactor.core.publisher.Mono;
 
 @Tag("tools")
 class RabbitPacingTest extends QueueListenerContract {
@@ -42,7 +45,11 @@ class RabbitPacingTest extends QueueListenerContract {
     static class Future extends Base {
         @RabbitListener(queuesToDeclare = @Queue("${queue}"), ackMode = "MANUAL")
         public CompletableFuture<Void> on(String message, @Header(AmqpHeaders.REDELIVERED) boolean isRedelivered) {
-            return CompletableFuture.runAsync(() -> handle(message, isRedelivered));
+            return CompletableFuture.runAsync(() -> {
+                service.call(1);
+                Work.throwIfRefused(limiter);
+                work.handled.add(isRedelivered ? message + " again" : message);
+            });
         }
     }
 
@@ -54,6 +61,31 @@ class RabbitPacingTest extends QueueListenerContract {
         List<String> messages = Work.records(1, 6);
         try (Node node = Work.start(
                 connected(work.node(source, "2/s")).with(Future.class).set("queue=" + queue))) {
+            messages.forEach(message -> send(node, queue, message));
+            work.awaitHandled(6);
+            assertThat(work.handled).containsExactlyInAnyOrderElementsOf(messages);
+        }
+    }
+
+    static class Resuming extends Base {
+        @RabbitListener(queuesToDeclare = @Queue("${queue}"), ackMode = "MANUAL")
+        public Mono<Void> on(String message) {
+            return Mono.delay(Duration.ofMillis(5))
+                    .flatMap(tick -> service.later(message))
+                    .doOnNext(work.handled::add)
+                    .onErrorComplete()
+                    .then();
+        }
+    }
+
+    @Test
+    void aServiceWaitsInAMonoThatWouldSwallowItsRefusal() {
+        Work work = new Work();
+        String queue = UUID.randomUUID().toString();
+        List<String> messages = Work.records(1, 6);
+        try (Node node = Work.start(connected(work.node(Work.Source.SERVICE, "2/s"))
+                .with(Resuming.class)
+                .set("queue=" + queue))) {
             messages.forEach(message -> send(node, queue, message));
             work.awaitHandled(6);
             assertThat(work.handled).containsExactlyInAnyOrderElementsOf(messages);

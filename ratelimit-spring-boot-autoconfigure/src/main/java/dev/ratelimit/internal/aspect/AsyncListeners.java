@@ -7,7 +7,6 @@ import java.lang.reflect.Modifier;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
-import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -16,8 +15,8 @@ import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.core.KotlinDetector;
 import org.springframework.core.annotation.MergedAnnotations;
-import org.springframework.util.function.SingletonSupplier;
 import reactor.core.publisher.Mono;
+import reactor.util.context.Context;
 
 /**
  * Spring Kafka acknowledges a record whose Mono or future fails, and Spring AMQP rejects its message. So such a listener never ends in a
@@ -30,14 +29,12 @@ public final class AsyncListeners extends StaticMethodMatcherPointcutAdvisor {
 
     private final String library;
     private final BooleanSupplier applicationRuns;
-    private final Supplier<PendingListeners> pending;
 
     /** {@code library} is the package of the listeners' annotations. */
     public AsyncListeners(String library, ConfigurableApplicationContext application) {
         this.library = library;
         this.applicationRuns = application::isActive;
-        // At the first call, because advisors are created before ordinary beans.
-        this.pending = SingletonSupplier.of(() -> application.getBean(LimitedMethods.class).pendingListeners);
+
         setAdvice((MethodInterceptor) this::invoke);
         setOrder(RateLimitAspect.ORDER - 1);
     }
@@ -83,21 +80,13 @@ public final class AsyncListeners extends StaticMethodMatcherPointcutAdvisor {
         return isFuture(call.getMethod()) ? work.toFuture() : work;
     }
 
-    private Mono<Object> attempt(MethodInvocation call, Pacer pacer) throws Throwable {
-        Runnable end = pending.get().begin(pacer.running());
-        try {
-            return monoOf(pacer.during(((ProxyMethodInvocation) call).invocableClone()))
-                    .doFinally(signal -> end.run());
-        } catch (Throwable failure) {
-            end.run();
-            throw failure;
-        }
-    }
-
-    private static Mono<Object> monoOf(@Nullable Object result) {
+    private static Mono<Object> attempt(MethodInvocation call, Pacer pacer) throws Throwable {
+        Object result = pacer.during(((ProxyMethodInvocation) call).invocableClone());
         if (result instanceof CompletableFuture<?> future) {
             return Mono.fromFuture(future);
         }
-        return result instanceof Mono<?> mono ? mono.cast(Object.class) : Mono.justOrEmpty(result);
+        return result instanceof Mono<?> mono
+                ? mono.cast(Object.class).contextWrite(Context.of(Pacer.class, pacer))
+                : Mono.justOrEmpty(result);
     }
 }

@@ -44,7 +44,6 @@ import org.springframework.util.ReflectionUtils;
 
 /** Reads annotations into limits, and refuses at start-up those that could not work. */
 public final class LimitedMethods implements SmartInitializingSingleton {
-    final PendingListeners pendingListeners = new PendingListeners();
 
     private static final Pattern WHOLE_NUMBER = Pattern.compile("\\d{1,18}");
     private static final Pattern SPEL = Pattern.compile("[#@]|T\\(");

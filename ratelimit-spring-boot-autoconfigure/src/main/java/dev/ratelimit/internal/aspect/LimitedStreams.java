@@ -70,8 +70,7 @@ record LimitedStreams(
                 ? handed.detached()
                 : Origins.isRequest(here) ? origins.detach() : originOfCall;
         Account account = origin.account();
-        Pacer pacer = context.getOrDefault(
-                Pacer.class, Pacer.of(method, origin, account, interceptor.methods().pendingListeners));
+        Pacer pacer = context.getOrDefault(Pacer.class, Pacer.of(method, origin, account));
         if (pacer != null && method.isPaced()) {
             return new PacedStream(entrance, method, origin, account, pacer)
                     .of(invocation.getArguments(), entry -> run(entry, origin, account))

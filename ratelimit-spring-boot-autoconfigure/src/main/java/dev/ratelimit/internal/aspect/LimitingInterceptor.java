@@ -44,7 +44,7 @@ public record LimitingInterceptor(
         EventLoops.warnIfCurrent(method, entrance.rulebook().warnings());
         Origin origin = origins.current();
         Account account = origin.account();
-        Pacer pacer = Pacer.of(limited, origin, account, methods.pendingListeners);
+        Pacer pacer = Pacer.of(limited, origin, account);
         Entry entry = pacer != null && limited.isPaced()
                 ? new PacedCall(entrance, limited, origin, account, pacer).await(invocation.getArguments())
                 : entrance.await(limited, invocation.getArguments(), origin, account);

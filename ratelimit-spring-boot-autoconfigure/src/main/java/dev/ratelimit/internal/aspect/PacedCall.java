@@ -36,7 +36,7 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
             }
             if (!decision.isAllowed() && !pacer.backOff(decision, !method.isListener())) {
                 // Not the entry itself, which would pass for a refusal on a thread that could not wait.
-                throw new RateLimitExceededException(decision.withoutHold());
+                throw pacer.giveUp(decision.withoutHold());
             }
         }
     }

@@ -34,22 +34,18 @@ record PacedStream(MethodEntrance entrance, LimitedMethod method, Origin origin,
         // Only the consumer's thread is held, which keeps records in order for as long as that is safe.
         Pacer own = new Pacer(
                 listener.running(),
-                () -> isOnListenersThread() ? listener.timeUsed().getAsDouble() : 1,
+                () -> listener.isCurrent() ? listener.timeUsed().getAsDouble() : 1,
                 true,
                 true,
                 new Prepayment());
         Mono<Entry> attempt = Mono.fromCallable(() -> await(own, arguments));
-        return Mono.defer(() -> isOnListenersThread() ? attempt : attempt.subscribeOn(Schedulers.boundedElastic()))
+        return Mono.defer(() -> listener.isCurrent() ? attempt : attempt.subscribeOn(Schedulers.boundedElastic()))
                 .retryWhen(later(own))
                 .flatMapMany(body);
     }
 
     private Entry await(Pacer pacer, @Nullable Object[] arguments) {
         return new PacedCall(entrance, method, origin, account, pacer).await(arguments);
-    }
-
-    private boolean isOnListenersThread() {
-        return listener.equals(Pacer.current());
     }
 
     static Retry later(Pacer pacer) {

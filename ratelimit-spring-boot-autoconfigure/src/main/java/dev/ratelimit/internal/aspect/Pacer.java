@@ -8,6 +8,7 @@ import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
 import java.time.Duration;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
@@ -27,6 +28,7 @@ public record Pacer(
         BooleanSupplier running, DoubleSupplier timeUsed, boolean handsBack, boolean isAsync, Prepayment prepayment) {
     private static final ThreadLocal<@Nullable Pacer> CURRENT = new ThreadLocal<>();
     private static final ThreadLocal<@Nullable Exception> PENDING = new ThreadLocal<>();
+    private static final ThreadLocal<@Nullable RuntimeException> GIVEN_UP = new ThreadLocal<>();
     private static final long STEP_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
     private static final int MAX_CAUSES = 50;
 
@@ -35,7 +37,7 @@ public record Pacer(
     }
 
     /** What has this call wait, also on a thread to which a listener has handed its work. Null if it is to be refused. */
-    static @Nullable Pacer of(LimitedMethod method, Origin origin, Account account, PendingListeners pending) {
+    static @Nullable Pacer of(LimitedMethod method, Origin origin, Account account) {
         Pacer own = CURRENT.get();
         if (own != null || Origins.isRequest(origin) || (method.stream() == null && EventLoops.isCurrent())) {
             return own;
@@ -45,7 +47,7 @@ public record Pacer(
             return new Pacer(listener.running, listener.timeUsed, listener.handsBack, true, new Prepayment());
         }
         // Its message may be acknowledged already, so it waits for as long as the application runs.
-        return method.isListener() || Origins.isOfListener(origin) || pending.any()
+        return method.isListener() || Origins.isOfListener(origin)
                 ? new Pacer(account::mayWait, () -> 0, false, true, new Prepayment())
                 : null;
     }
@@ -90,7 +92,41 @@ public record Pacer(
     }
 
     Pacer handingBack() {
-        return new Pacer(running, timeUsed, true, isAsync, prepayment);
+        return new Pacer(running, timeUsed, true, true, prepayment);
+    }
+
+    /** Whether the current thread is the one that this paces. */
+    boolean isCurrent() {
+        Pacer current = CURRENT.get();
+        return current != null && current.prepayment.equals(prepayment);
+    }
+
+    /** Gives what a call throws when it can wait no longer. */
+    RateLimitExceededException giveUp(Decision decision) {
+        RateLimitExceededException refusal = new RateLimitExceededException(decision);
+        if (isCurrent()) {
+            GIVEN_UP.set(refusal);
+        }
+        return refusal;
+    }
+
+    /**
+     * Runs a listener. If a call in it has given up waiting, the listener ends in that refusal, even if its own code catches it. Its message
+     * would otherwise be acknowledged with the work undone.
+     */
+    public static @Nullable Object runListener(MethodInvocation call) throws Throwable {
+        GIVEN_UP.remove();
+        Object result;
+        try {
+            result = call.proceed();
+        } catch (RuntimeException failure) {
+            throw refusalIn(failure) != null ? failure : Objects.requireNonNullElse(GIVEN_UP.get(), failure);
+        }
+        RuntimeException refusal = GIVEN_UP.get();
+        if (refusal != null) {
+            throw refusal;
+        }
+        return result;
     }
 
     @Nullable
@@ -98,7 +134,7 @@ public record Pacer(
         Pacer before = CURRENT.get();
         CURRENT.set(this);
         try {
-            return call.proceed();
+            return runListener(call);
         } finally {
             CURRENT.set(before);
         }

@@ -29,7 +29,7 @@ public record WaitInPlace(BooleanSupplier running, Function<RuntimeException, Th
         try {
             while (true) {
                 try {
-                    return ((ProxyMethodInvocation) delivery).invocableClone().proceed();
+                    return Pacer.runListener(((ProxyMethodInvocation) delivery).invocableClone());
                 } catch (RuntimeException failure) {
                     Decision refusal = Pacer.refusalIn(failure);
                     if (refusal == null) {
