@@ -1,6 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.aspect.AsyncListeners;
+import dev.ratelimit.internal.aspect.LimitedMethods;
 import dev.ratelimit.internal.queue.BeforeListenersStart;
 import dev.ratelimit.internal.queue.JmsListeners;
 import dev.ratelimit.internal.queue.RabbitListeners;
@@ -30,8 +31,10 @@ final class QueueConfiguration {
     @ConditionalOnClass(name = "org.springframework.amqp.rabbit.annotation.RabbitListener")
     static final class Rabbit {
         @Bean
-        BeforeListenersStart rateLimitRabbitListeners(ObjectProvider<RabbitListenerEndpointRegistry> registries) {
-            return new BeforeListenersStart(() -> registries.forEach(RabbitListeners::pace));
+        BeforeListenersStart rateLimitRabbitListeners(
+                ObjectProvider<RabbitListenerEndpointRegistry> registries, LimitedMethods methods) {
+            return new BeforeListenersStart(
+                    () -> registries.forEach(registry -> RabbitListeners.pace(registry, methods.hasService())));
         }
     }
 

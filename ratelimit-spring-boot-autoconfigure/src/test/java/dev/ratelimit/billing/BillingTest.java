@@ -2,6 +2,7 @@ package dev.ratelimit.billing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import dev.ratelimit.AnchorResolver;
 import dev.ratelimit.Billing;
@@ -30,6 +31,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.assertj.core.groups.Tuple;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -374,6 +376,20 @@ class BillingTest {
     void aStoreThatKeepsItsDataGetsNoWarning(StoreKind store) {
         try (Node node = builder(store, "1/day").plain()) {
             assertThat(node.warnings()).isEmpty();
+        }
+    }
+
+    @Test
+    @Tag("tools")
+    void aRedisThatStopsKeepingItsDataIsWarnedOf() {
+        try (RedisProcess redis = new RedisProcess("appendonly yes").start();
+                Node node = builder(StoreKind.REDIS, "1/day").redis(redis.url()).plain()) {
+            redis.cli().run("CONFIG", "SET", "appendonly", "no");
+            await().atMost(Duration.ofMinutes(3)).until(() -> {
+                // A busy node looks sooner.
+                node.served(1, "tokens", "acme");
+                return node.warnings().toString().contains("now has it off");
+            });
         }
     }
 

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -26,6 +27,9 @@ import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.DefaultErrorHandler;
+import org.springframework.kafka.support.Acknowledgment;
+import org.springframework.kafka.support.KafkaHeaders;
+import org.springframework.messaging.handler.annotation.Header;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.scheduling.annotation.EnableAsync;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskExecutor;
@@ -314,20 +318,28 @@ class KafkaPacingTest {
 
     static class Catching extends KafkaListeners.Base {
         @KafkaListener(id = "${topic}", topics = "${topic}")
-        public void on(String record) {
+        public void on(
+                String record,
+                @Header(name = KafkaHeaders.ACKNOWLEDGMENT, required = false) @Nullable Acknowledgment acknowledgment) {
             try {
                 handle(List.of(record), null);
             } catch (RuntimeException logged) {
                 work.begun.decrementAndGet();
             }
+            if (acknowledgment != null) {
+                acknowledgment.acknowledge();
+            }
         }
     }
 
-    @Test
-    void aListenerThatCatchesEverythingLosesNothingWhenItsServiceCanWaitNoLonger() {
+    @ParameterizedTest
+    @ValueSource(strings = {"batch", "manual_immediate"})
+    void aListenerThatCatchesEverythingLosesNothingWhenItsServiceCanWaitNoLonger(String ackMode) {
         List<String> records = Work.records(1, 5);
         try (Group group = new Group(records, Catching.class, Source.SERVICE, "1/s")) {
-            Node node = group.withEarlyHandBacks().join();
+            Node node = group.set("spring.kafka.listener.ack-mode=" + ackMode)
+                    .withEarlyHandBacks()
+                    .join();
             group.work.awaitHandled(3);
             group.stop(node);
             group.container(node).start();

@@ -2,9 +2,11 @@ package dev.ratelimit.listeners;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.rabbitmq.client.Channel;
 import dev.ratelimit.RateLimited;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -63,6 +65,32 @@ class RabbitPacingTest extends QueueListenerContract {
                 connected(work.node(source, "2/s")).with(Future.class).set("queue=" + queue))) {
             messages.forEach(message -> send(node, queue, message));
             work.awaitHandled(6);
+            assertThat(work.handled).containsExactlyInAnyOrderElementsOf(messages);
+        }
+    }
+
+    static class Acknowledging extends Base {
+        @RabbitListener(queuesToDeclare = @Queue("${queue}"), ackMode = "MANUAL")
+        public void on(String message, Channel channel, @Header(AmqpHeaders.DELIVERY_TAG) long tag) throws IOException {
+            handle(message, false);
+            channel.basicAck(tag, false);
+        }
+    }
+
+    @Test
+    void aMessageWhoseServiceWasWaitingAtAStopComesAgainThoughItsListenerAcknowledgesIt() {
+        Work work = new Work();
+        String queue = UUID.randomUUID().toString();
+        List<String> messages = Work.records(1, 4);
+        NodeBuilder nodes = connected(work.node(Work.Source.SERVICE, "2/day"))
+                .with(Acknowledging.class)
+                .set("queue=" + queue);
+        try (Node first = Work.start(nodes)) {
+            messages.forEach(message -> send(first, queue, message));
+            Waits.until("the third has begun", () -> work.begun.get() == 3);
+        }
+        try (Node second = Work.start(nodes)) {
+            work.awaitHandled(4);
             assertThat(work.handled).containsExactlyInAnyOrderElementsOf(messages);
         }
     }

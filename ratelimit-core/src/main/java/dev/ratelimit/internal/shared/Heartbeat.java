@@ -32,6 +32,9 @@ public final class Heartbeat implements Service {
     // nodes, since serving nothing would turn the store's outage into the application's.
     private static final int ASSUMED_NODES = 4;
 
+    // A failover can bring a server with other settings.
+    private static final int BEATS_BETWEEN_INSPECTIONS = 40;
+
     private final HeartbeatStore store;
     private final BooleanSupplier wasBusy;
     private final StoreProblems problems;
@@ -44,7 +47,7 @@ public final class Heartbeat implements Service {
     private volatile int earlierNodes = -1;
     private volatile @Nullable String overridesVersion;
     private long beatNanos = System.nanoTime() - IDLE_NANOS;
-    private boolean inspected;
+    private int beatsUntilInspection;
     private long answered;
     private @Nullable String witness;
 
@@ -117,9 +120,9 @@ public final class Heartbeat implements Service {
         if (unnamed != null && ++answered == BEATS_REMEMBERED) {
             unnamed.warnOfOthers(dataLoss.warnings());
         }
-        if (!inspected) {
+        if (--beatsUntilInspection < 0) {
             store.inspect();
-            inspected = true;
+            beatsUntilInspection = BEATS_BETWEEN_INSPECTIONS;
         }
     }
 

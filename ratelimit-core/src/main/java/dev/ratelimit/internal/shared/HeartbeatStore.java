@@ -26,6 +26,6 @@ public interface HeartbeatStore {
      */
     Beat beat(String nodeId, Duration life, Duration witnessLife);
 
-    /** Follows the first beat that was answered. */
+    /** Follows the first beat that was answered, and then one in a minute or so. */
     default void inspect() {}
 }

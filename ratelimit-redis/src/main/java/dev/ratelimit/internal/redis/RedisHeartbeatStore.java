@@ -61,7 +61,15 @@ public record RedisHeartbeatStore(
             whyItMayForget.complete(
                     "Redis has maxmemory-policy " + Text.quote(policy) + ", so when it is full it loses keys");
         } else if (replies.stream().anyMatch(reply -> reply[1].equals("0"))) {
+            boolean keptItsData = "".equals(whyItMayForget.getNow(null));
             whyItMayForget.complete("Redis has appendonly off, so a restart loses its latest writes");
+            if (keptItsData) {
+                warnings.raise(
+                        "the appendonly setting",
+                        () ->
+                                "Redis had appendonly on at start-up, and now has it off, as after a failover. A restart would lose counts,"
+                                        + " and the statements and credit of billed rules. Set appendonly yes on every server.");
+            }
         } else {
             whyItMayForget.complete(replies.stream().flatMap(Stream::of).anyMatch(String::isEmpty) ? DOES_NOT_SAY : "");
         }

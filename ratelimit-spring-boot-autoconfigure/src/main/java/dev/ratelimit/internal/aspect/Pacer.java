@@ -101,6 +101,11 @@ public record Pacer(
         return current != null && current.prepayment.equals(prepayment);
     }
 
+    /** Whether a call of the listener that runs on this thread could wait no longer. */
+    public static boolean hasGivenUp() {
+        return GIVEN_UP.get() != null;
+    }
+
     /** Gives what a call throws when it can wait no longer. */
     RateLimitExceededException giveUp(Decision decision) {
         RateLimitExceededException refusal = new RateLimitExceededException(decision);

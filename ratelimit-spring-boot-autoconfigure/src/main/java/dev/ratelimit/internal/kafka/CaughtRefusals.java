@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.kafka;
 
 import dev.ratelimit.internal.aspect.Pacer;
+import dev.ratelimit.internal.queue.ManualAcks;
 import dev.ratelimit.internal.queue.Proxies;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -9,6 +10,7 @@ import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.core.NativeDetector;
 import org.springframework.kafka.listener.DelegatingMessageListener;
 import org.springframework.kafka.listener.MessageListenerContainer;
+import org.springframework.kafka.support.Acknowledgment;
 
 /** Has a record go back also if its listener catches the refusal of a service that could wait no longer. */
 public record CaughtRefusals(Object listener) implements MethodInterceptor {
@@ -28,7 +30,10 @@ public record CaughtRefusals(Object listener) implements MethodInterceptor {
     public @Nullable Object invoke(MethodInvocation call) throws Throwable {
         return switch (call.getMethod().getName()) {
             case "getDelegate" -> listener;
-            case "onMessage" -> Pacer.runListener(call);
+            case "onMessage" -> {
+                ManualAcks.guard(call, Acknowledgment.class);
+                yield Pacer.runListener(call);
+            }
             default -> call.proceed();
         };
     }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.queue;
 
+import com.rabbitmq.client.Channel;
 import org.springframework.amqp.ImmediateRequeueAmqpException;
 import org.springframework.amqp.rabbit.listener.AbstractMessageListenerContainer;
 import org.springframework.amqp.rabbit.listener.RabbitListenerEndpointRegistry;
@@ -10,16 +11,24 @@ import org.springframework.amqp.rabbit.listener.api.ChannelAwareMessageListener;
 public final class RabbitListeners {
     private RabbitListeners() {}
 
-    public static void pace(RabbitListenerEndpointRegistry registry) {
+    public static void pace(RabbitListenerEndpointRegistry registry, boolean hasService) {
         for (Object any : registry.getListenerContainers()) {
             if (any instanceof AbstractMessageListenerContainer container
                     && container.getMessageListener() instanceof ChannelAwareMessageListener listener) {
                 Class<? extends ChannelAwareMessageListener> type = listener instanceof ChannelAwareBatchMessageListener
                         ? ChannelAwareBatchMessageListener.class
                         : ChannelAwareMessageListener.class;
+                Object guarded = hasService
+                                && container.getAcknowledgeMode().isManual()
+                                && !Proxies.has(listener, WaitInPlace.class)
+                        ? Proxies.around(type, listener, call -> {
+                            ManualAcks.guard(call, Channel.class);
+                            return call.proceed();
+                        })
+                        : listener;
                 // A container that is stopping counts as running until its listeners have returned.
-                container.setupMessageListener(new WaitInPlace(container::isActive, ImmediateRequeueAmqpException::new)
-                        .around(type, listener));
+                container.setupMessageListener(
+                        new WaitInPlace(container::isActive, ImmediateRequeueAmqpException::new).around(type, guarded));
             }
         }
     }
