@@ -22,6 +22,8 @@ import java.nio.charset.StandardCharsets;
 import java.util.Base64;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.springframework.context.ApplicationContext;
 import org.springframework.grpc.server.lifecycle.GrpcServerLifecycle;
@@ -96,7 +98,10 @@ record GrpcChecks(ManagedChannel server, Http http) {
     private static StatusRuntimeException call(Channel channel, String method, String text) {
         try {
             ClientCalls.blockingUnaryCall(
-                    channel, OrderService.method(method), CallOptions.DEFAULT, StringValue.of(text));
+                    channel,
+                    OrderService.method(method),
+                    CallOptions.DEFAULT.withDeadlineAfter(1, TimeUnit.MINUTES),
+                    StringValue.of(text));
             return Status.OK.asRuntimeException();
         } catch (StatusRuntimeException e) {
             return e;
@@ -126,9 +131,9 @@ record GrpcChecks(ManagedChannel server, Http http) {
             assertThat(http.remaining("pro" + method)).isEqualTo("0");
         }
         guardsPasswords();
-        holdsItsSlot("Watch", EXHAUSTED);
-        holdsItsSlot("Follow", EXHAUSTED);
-        holdsItsSlot("Hold", Status.Code.UNAVAILABLE);
+        holdsItsSlot("Watch");
+        holdsItsSlot("Follow");
+        shedsWhileBusy();
         assertThat(calls(3, as("ann"), "Cancel"))
                 .as("the application's handler")
                 .containsExactly(OK, OK, Status.Code.ABORTED);
@@ -156,10 +161,19 @@ record GrpcChecks(ManagedChannel server, Http http) {
                 .containsExactly(EXHAUSTED);
     }
 
-    private void holdsItsSlot(String method, Status.Code refusal) {
+    private void shedsWhileBusy() {
+        Channel watcher = as("watcher");
+        CompletableFuture<List<Status.Code>> first = CompletableFuture.supplyAsync(() -> calls(1, watcher, "Hold"));
+        await().until(OrderService.HOLDS::tryAcquire);
+        assertThat(calls(1, watcher, "Hold")).containsExactly(Status.Code.UNAVAILABLE);
+        OrderService.GOES_ON.release();
+        assertThat(first.join()).containsExactly(OK);
+    }
+
+    private void holdsItsSlot(String method) {
         Channel watcher = as("watcher");
         Runnable close = open(watcher, method);
-        assertThat(calls(1, watcher, method)).as(method).containsExactly(refusal);
+        assertThat(calls(1, watcher, method)).as(method).containsExactly(EXHAUSTED);
         close.run();
         await().ignoreExceptions()
                 .until(() -> open(watcher, method), again -> true)

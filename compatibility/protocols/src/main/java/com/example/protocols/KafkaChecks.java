@@ -9,7 +9,6 @@ import ch.qos.logback.classic.LoggerContext;
 import ch.qos.logback.classic.turbo.TurboFilter;
 import ch.qos.logback.core.spi.FilterReply;
 import dev.ratelimit.RateLimiter;
-import dev.ratelimit.internal.rule.Warnings;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -37,6 +36,7 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
                         "batches",
                         "stuck",
                         "rebalanced",
+                        "banning",
                         "swallowed",
                         "dead",
                         "parts",
@@ -140,11 +140,13 @@ record KafkaChecks(ApplicationContext context, EmbeddedKafkaBroker broker) {
 
         stopsPassTheErrorHandlersBy();
         aRebalanceLosesNothing();
-        assertThat(context.getBean(Warnings.class).standing())
-                .filteredOn(text -> text.contains("Give it a rule without ban"))
-                .singleElement()
-                .asString()
-                .contains("onBanning");
+
+        // Waiting must not earn the rule's ban, which would hold the listener up for an hour.
+        send("banning", 3);
+        context.getBean(KafkaListenerEndpointRegistry.class)
+                .getListenerContainer("banning")
+                .start();
+        hasHandled("banning", 3);
     }
 
     /** Some may have come twice. */

@@ -10,6 +10,7 @@ import io.grpc.Status;
 import io.grpc.protobuf.ProtoUtils;
 import io.grpc.stub.ServerCalls;
 import io.grpc.stub.StreamObserver;
+import java.util.concurrent.Semaphore;
 import org.springframework.context.annotation.Bean;
 import org.springframework.grpc.server.exception.GrpcExceptionHandler;
 import org.springframework.stereotype.Service;
@@ -17,6 +18,9 @@ import org.springframework.stereotype.Service;
 /** It binds its methods as generated code does. */
 @Service
 public class OrderService implements BindableService {
+    static final Semaphore HOLDS = new Semaphore(0);
+    static final Semaphore GOES_ON = new Semaphore(0);
+
     static MethodDescriptor<StringValue, StringValue> method(String name) {
         MethodDescriptor.Marshaller<StringValue> text = ProtoUtils.marshaller(StringValue.getDefaultInstance());
         return MethodDescriptor.newBuilder(text, text)
@@ -32,7 +36,7 @@ public class OrderService implements BindableService {
                 .addMethod(method("Poll"), ServerCalls.asyncServerStreamingCall(this::get))
                 .addMethod(method("Find"), ServerCalls.asyncServerStreamingCall(this::get))
                 .addMethod(method("Watch"), ServerCalls.asyncServerStreamingCall(this::watch))
-                .addMethod(method("Hold"), ServerCalls.asyncServerStreamingCall(this::watch))
+                .addMethod(method("Hold"), ServerCalls.asyncServerStreamingCall(this::hold))
                 .addMethod(method("Place"), ServerCalls.asyncServerStreamingCall(this::place))
                 .addMethod(method("Follow"), ServerCalls.asyncServerStreamingCall(this::follow))
                 .addMethod(method("Cancel"), ServerCalls.asyncServerStreamingCall(this::cancel))
@@ -50,6 +54,13 @@ public class OrderService implements BindableService {
 
     public void watch(StringValue request, StreamObserver<StringValue> answers) {
         answers.onNext(request);
+    }
+
+    /** An open stream would leave an adaptive limit's pool, so this sends nothing until it is told to. */
+    public void hold(StringValue request, StreamObserver<StringValue> answers) {
+        HOLDS.release();
+        GOES_ON.acquireUninterruptibly();
+        get(request, answers);
     }
 
     @RateLimited("api")

@@ -9,6 +9,8 @@ import dev.ratelimit.internal.origin.Origins;
 import dev.ratelimit.internal.protocol.ProtocolOrigin;
 import dev.ratelimit.internal.protocol.ProtocolRules;
 import io.grpc.Context;
+import io.grpc.ForwardingServerCall;
+import io.grpc.ForwardingServerCallListener;
 import io.grpc.Metadata;
 import io.grpc.MethodDescriptor;
 import io.grpc.ServerCall;
@@ -44,15 +46,39 @@ public record GrpcEntrance(ProtocolRules rules, Origins origins) implements Serv
         }
         // Last of all, so that an adaptive limit compares it with other calls of this method.
         origin.account().reached(() -> method);
-        if (entry != null && call.getMethodDescriptor().getType() != MethodDescriptor.MethodType.UNARY) {
+        MethodDescriptor.MethodType type = call.getMethodDescriptor().getType();
+        if (entry != null && !type.clientSendsOneMessage()) {
             AdaptivePermits.release(entry);
         }
+        ServerCallHandler<Q, R> handler = entry != null && type == MethodDescriptor.MethodType.SERVER_STREAMING
+                ? releasingOnceOpen(entry, next)
+                : next;
         return new CallListener<>(
                 origins,
                 origin,
                 null,
                 Objects.requireNonNull(call.getAttributes().get(GrpcArrival.ANSWERED)),
-                () -> next.startCall(call, metadata));
+                () -> handler.startCall(call, metadata));
+    }
+
+    /** A server stream is work for an adaptive limit until it sends its first message, or its handler returns. */
+    private static <Q, R> ServerCallHandler<Q, R> releasingOnceOpen(Entry entry, ServerCallHandler<Q, R> next) {
+        return (call, metadata) ->
+                new ForwardingServerCallListener.SimpleForwardingServerCallListener<Q>(next.startCall(
+                        new ForwardingServerCall.SimpleForwardingServerCall<Q, R>(call) {
+                            @Override
+                            public void sendHeaders(Metadata headers) {
+                                AdaptivePermits.release(entry);
+                                super.sendHeaders(headers);
+                            }
+                        },
+                        metadata)) {
+                    @Override
+                    public void onHalfClose() {
+                        super.onHalfClose();
+                        AdaptivePermits.release(entry);
+                    }
+                };
     }
 
     /** Waits for the decision, and closes the call if that is a refusal. */
