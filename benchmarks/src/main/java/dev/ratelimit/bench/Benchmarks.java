@@ -20,6 +20,7 @@ import java.util.stream.Stream;
 /** The parts of the benchmark, by name. */
 public final class Benchmarks {
     private static final List<String> SPEED = List.of(
+            "local",
             "many",
             "hot",
             "async",
@@ -83,6 +84,7 @@ public final class Benchmarks {
                         Peers.gateway(url));
             case "virtual" ->
                 Race.run("512 virtual threads, 10,000 keys", Driver.virtualThreads(512), KEYS, servers, exact(url));
+            case "local" -> InProcess.print();
             case "webflux" -> HttpRace.onWebFlux(url);
             case "starter" -> HttpRace.ofBucket4jsStarter(redis.port());
             case "many" -> Race.run("64 threads, 10,000 keys", BLOCKING, KEYS, servers, exact(url));
@@ -201,7 +203,7 @@ public final class Benchmarks {
                 Ours.on(url, "leaky-bucket, no waiting", "r: {limit: 1000000000/s, algorithm: leaky-bucket}"),
                 new Contender(
                         "concurrent, with release",
-                        key -> Ours.acquireAndClose(limiter, key),
+                        key -> Ours.acquireAndClose(limiter, Contender.API_KEYS.get(key)),
                         () -> Ours.close(slots)));
     }
 

@@ -17,7 +17,7 @@ final class InsightCost {
 
     private static final int KEYS = 10_000;
     private static final int MILLION = 1_000_000;
-    private static final String[] ON = {"ratelimit.insight.enabled=true", "ratelimit.insight.reveal=key"};
+    static final String[] ON = {"ratelimit.insight.enabled=true", "ratelimit.insight.reveal=key"};
 
     private InsightCost() {}
 

@@ -8,7 +8,7 @@ import org.springframework.util.Assert;
 
 /** The system properties that several parts share. */
 final class Options {
-    private static final List<String> NAMES = List.of("only", "rounds", "warmups", "rule", "profile", "event");
+    private static final List<String> NAMES = List.of("only", "rounds", "warmups", "rule", "profile", "event", "cpu");
 
     private Options() {}
 

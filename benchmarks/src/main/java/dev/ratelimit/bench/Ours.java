@@ -31,8 +31,8 @@ final class Ours {
                 () -> close(node));
     }
 
-    static boolean acquireAndClose(RateLimiter limiter, int key) {
-        try (Decision decision = limiter.tryAcquire("r", Contender.API_KEYS.get(key))) {
+    static boolean acquireAndClose(RateLimiter limiter, String key) {
+        try (Decision decision = limiter.tryAcquire("r", key)) {
             return decision.isAllowed();
         }
     }

@@ -153,7 +153,7 @@ public enum Workload {
                 key -> !limiter.tryAcquire("r", Contender.API_KEYS.get(key)).isAllowed();
             case MILLION ->
                 key -> limiter.tryAcquire("r", Contender.apiKey(key)).isAllowed();
-            case CONCURRENT -> key -> Ours.acquireAndClose(limiter, key);
+            case CONCURRENT -> key -> Ours.acquireAndClose(limiter, Contender.API_KEYS.get(key));
             default ->
                 key -> limiter.tryAcquire("r", Contender.API_KEYS.get(key)).isAllowed();
         };
