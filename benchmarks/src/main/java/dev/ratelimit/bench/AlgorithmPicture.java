@@ -1,5 +1,6 @@
 package dev.ratelimit.bench;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
@@ -44,7 +45,8 @@ final class AlgorithmPicture {
         for (int second = 0; second < SECONDS; second++) {
             now.set(second * Limit.SECOND_MICROS);
             for (int i = 0; i < sentAt(second); i++) {
-                Reading reading = store.submit(Command.on(Command.Op.ACQUIRE, "caller", List.of(bucket), 1))
+                Reading reading = store.submit(
+                                Command.on(Command.Op.ACQUIRE, Caller.named("caller"), List.of(bucket), 1))
                         .join()
                         .get(0);
                 served[second + (int) (reading.delayMicros() / Limit.SECOND_MICROS)] +=

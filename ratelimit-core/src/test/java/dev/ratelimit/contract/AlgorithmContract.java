@@ -2,6 +2,7 @@ package dev.ratelimit.contract;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
@@ -53,7 +54,7 @@ public abstract class AlgorithmContract {
             now.addAndGet(random.nextLong(
                     bucket.limit().periodMicros() / bucket.limit().count()));
             long cost = 1 + random.nextInt(3);
-            Command command = Command.on(Command.Op.ACQUIRE, caller, List.of(bucket), cost);
+            Command command = Command.on(Command.Op.ACQUIRE, Caller.named(caller), List.of(bucket), cost);
             Reading reading = backends.run(command).get(0);
             if (reading.fit() == Reading.Fit.LATER) {
                 refusals++;

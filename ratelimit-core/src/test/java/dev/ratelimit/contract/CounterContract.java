@@ -3,6 +3,7 @@ package dev.ratelimit.contract;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Increment;
@@ -108,12 +109,18 @@ public abstract class CounterContract {
                 reserves ? 0 : amount,
                 reserves ? amount : 0);
         boolean shadow = acquires && random.nextInt(5) == 0;
-        List<Command.Step> steps =
-                new ArrayList<>(List.of(new Command.Step(caller, increment, 0, shadow, acquires ? amount : 0, 0)));
+        List<Command.Step> steps = new ArrayList<>(
+                List.of(new Command.Step(Caller.named(caller), increment, 0, shadow, acquires ? amount : 0, 0)));
         if (acquires && random.nextBoolean()) {
             steps.add(new Command.Step(
-                    caller, Backends.bucket(Bucket.Kind.FIXED_WINDOW, 15, 15, 10 * SECOND, 0), 0, shadow, amount, 0));
-            steps.add(new Command.Step(caller, Backends.bucket(Bucket.Kind.BAN, 1, 1, SECOND, 0), 0, shadow, 1, 0));
+                    Caller.named(caller),
+                    Backends.bucket(Bucket.Kind.FIXED_WINDOW, 15, 15, 10 * SECOND, 0),
+                    0,
+                    shadow,
+                    amount,
+                    0));
+            steps.add(new Command.Step(
+                    Caller.named(caller), Backends.bucket(Bucket.Kind.BAN, 1, 1, SECOND, 0), 0, shadow, 1, 0));
         }
         return new Command(acquires ? Command.Op.ACQUIRE : Command.Op.CHARGE, steps);
     }

@@ -2,6 +2,7 @@ package dev.ratelimit.contract;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Bucket.Kind;
@@ -89,7 +90,7 @@ public abstract class ReadingsContract {
                             op,
                             Stream.of(whole, share)
                                     .limit(random.nextInt(30) == 0 ? 1 : 2)
-                                    .map(bucket -> new Step(caller, bucket, 0, false, amount, slotId))
+                                    .map(bucket -> new Step(Caller.named(caller), bucket, 0, false, amount, slotId))
                                     .toList());
                     agreed(backends, i, command);
                 }
@@ -111,16 +112,18 @@ public abstract class ReadingsContract {
                 backends.nowMicros().addAndGet(random.nextInt(1_000_000));
                 long id = i;
                 Command command = switch (random.nextInt(8)) {
-                    case 0 -> Command.on(Op.CHARGE, caller, List.of(rate), 1);
+                    case 0 -> Command.on(Op.CHARGE, Caller.named(caller), List.of(rate), 1);
                     case 1, 2, 3, 4 ->
                         new Command(
                                 Op.REFUND,
-                                List.of(new Step(caller, held, 0, false, 1, Math.max(0, id - random.nextInt(5)))));
+                                List.of(new Step(
+                                        Caller.named(caller), held, 0, false, 1, Math.max(0, id - random.nextInt(5)))));
                     default ->
                         new Command(
                                 Op.ACQUIRE,
                                 buckets.stream()
-                                        .map(bucket -> new Step(caller, bucket, 0, false, bucket.amountFor(1), id))
+                                        .map(bucket -> new Step(
+                                                Caller.named(caller), bucket, 0, false, bucket.amountFor(1), id))
                                         .toList());
                 };
                 agreed(backends, i, command);
@@ -152,10 +155,11 @@ public abstract class ReadingsContract {
                     ? random.nextLong(1L << 48)
                     : stamps.get(stamps.size() - 1 - random.nextInt(Math.min(4, stamps.size())));
             boolean shadow = random.nextInt(5) == 0;
-            List<Step> steps = new ArrayList<>(List.of(new Step(caller, bucket, 0, shadow, amount, stamp)));
+            List<Step> steps =
+                    new ArrayList<>(List.of(new Step(Caller.named(caller), bucket, 0, shadow, amount, stamp)));
             if (op == Op.ACQUIRE && random.nextBoolean()) {
-                steps.add(new Step(caller, ban, 0, shadow, random.nextInt(2), 0));
-                steps.add(new Step(caller, other, 1, random.nextBoolean(), 3, 0));
+                steps.add(new Step(Caller.named(caller), ban, 0, shadow, random.nextInt(2), 0));
+                steps.add(new Step(Caller.named(caller), other, 1, random.nextBoolean(), 3, 0));
             }
             Command command = new Command(op, steps);
             stamps.add(agreed(backends, i, command).get(0).stamp());

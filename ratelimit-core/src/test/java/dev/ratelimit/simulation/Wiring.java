@@ -54,6 +54,7 @@ import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
+import dev.ratelimit.testing.StatedCall;
 import java.time.Duration;
 import java.time.ZoneOffset;
 import java.time.temporal.ChronoUnit;
@@ -115,7 +116,7 @@ final class Wiring {
     /** As {@code acquireAsync} does. */
     CodeDecision ask(String caller, long cost) {
         CodeDecision decision = new CodeDecision(accounts.ofCall(), CodeDecision.Patience.CALLS_BACK);
-        CallOptions terms = new CallOptions(() -> List.of(Callers.given(caller)), () -> cost, null, null);
+        CallOptions terms = new StatedCall(caller, cost, null);
         decision.ask(claims.of(rule, new CallerContext() {}, terms));
         return decision;
     }

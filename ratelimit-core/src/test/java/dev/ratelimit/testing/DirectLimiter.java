@@ -33,7 +33,6 @@ import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Clock;
-import java.util.List;
 import java.util.stream.IntStream;
 
 /** The rules and the engine over one backend, with no application around them. It remembers no refusals, so every call reaches the store. */
@@ -86,7 +85,7 @@ public final class DirectLimiter implements AutoCloseable {
 
     /** Decides as {@code RateLimiter.tryAcquire} does. */
     public Decision tryAcquire(String rule, String key, long cost) {
-        CallOptions options = new CallOptions(() -> List.of(Callers.given(key)), () -> cost, null, null);
+        CallOptions options = new StatedCall(key, cost, null);
         CodeDecision decision = new CodeDecision(accounts.ofCall(), CodeDecision.Patience.BLOCKS);
         decision.ask(claims.of(rulebook.get(rule), new CallerContext() {}, options));
         decision.await();

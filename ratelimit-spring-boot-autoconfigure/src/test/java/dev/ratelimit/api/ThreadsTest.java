@@ -2,6 +2,7 @@ package dev.ratelimit.api;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
@@ -56,7 +57,7 @@ class ThreadsTest {
             });
             ActiveRule rule = node.bean(Rulebook.class).get("r");
             new BucketAdmin(new Stores((Store) watched.getProxy()))
-                    .clear(rule.rule(), "caller", rule.standard().buckets());
+                    .clear(rule.rule(), Caller.named("caller"), rule.standard().buckets());
             assertThat(forgetters).containsExactly(Thread.currentThread());
         }
     }

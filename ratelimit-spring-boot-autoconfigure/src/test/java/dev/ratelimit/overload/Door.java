@@ -3,6 +3,7 @@ package dev.ratelimit.overload;
 import dev.ratelimit.Attempt;
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
@@ -47,8 +48,8 @@ interface Door {
             long slotId = random.nextLong();
             Bucket shares = FairBucket.beside(whole, memberOfNameAndPlan.apply(name, plan));
             List<Command.Step> steps = List.of(
-                    new Command.Step("all", whole, 0, false, 1, slotId),
-                    new Command.Step("all", shares, 0, false, 1, slotId));
+                    new Command.Step(Caller.named("all"), whole, 0, false, 1, slotId),
+                    new Command.Step(Caller.named("all"), shares, 0, false, 1, slotId));
             List<Reading> readings =
                     memory.submit(new Command(Command.Op.ACQUIRE, steps)).join();
             boolean isServed =

@@ -52,11 +52,9 @@ public final class Node extends Http implements AutoCloseable {
     /** What the store has left under a rule's limits, for a caller such as {@code ip=127.0.0.1}. Spends nothing. */
     public List<Long> left(String rule, String caller) {
         String[] sides = caller.split("=", 2);
-        String digest = bean(Callers.class)
-                .of(List.of(new Caller.Value(sides[0], sides[1])))
-                .digest();
+        Caller counted = bean(Callers.class).of(new Caller.Value(sides[0], sides[1]));
         Budget budget = bean(Rulebook.class).get(rule).budgetOfPlan(null);
-        return bean(BucketAdmin.class).peek(new Claim(budget, digest, 0, false)).join().readings().stream()
+        return bean(BucketAdmin.class).peek(new Claim(budget, counted, 0, false)).join().readings().stream()
                 .map(Reading::remaining)
                 .toList();
     }

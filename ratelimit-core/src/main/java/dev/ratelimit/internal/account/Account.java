@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.account;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.engine.Engine;
@@ -81,7 +83,7 @@ public final class Account {
     // Set before the account is shared.
     private boolean isHttp;
     private volatile long skipsStoreUntilNanos;
-    private volatile Set<Verdict.Source> silentStores = Set.of();
+    private volatile @Nullable Set<Verdict.Source> silentStores;
 
     private Account(Opener opener, RequestPhase phase) {
         this.opener = opener;
@@ -206,7 +208,7 @@ public final class Account {
     /** The request leaves the store alone for a while, so that it waits out one timeout and not one for each call. */
     synchronized void waitedInVain(Verdict.Source store) {
         Set<Verdict.Source> silent = EnumSet.of(store);
-        silent.addAll(waitsForStore() ? Set.of() : silentStores);
+        silent.addAll(waitsForStore() ? Set.of() : requireNonNull(silentStores));
         silentStores = silent;
         skipsStoreUntilNanos = (System.nanoTime() + 2 * opener.timeout().toNanos() + PROBE_MARGIN.toNanos()) | 1;
     }
@@ -221,7 +223,7 @@ public final class Account {
     }
 
     boolean waitsForStore(Verdict.Source store) {
-        return waitsForStore() || !silentStores.contains(store);
+        return waitsForStore() || !requireNonNull(silentStores).contains(store);
     }
 
     /** Lets a blocking entrance see its amendments stored, so that the client's next request finds them on any node. */

@@ -21,11 +21,12 @@ public final class Arithmetic {
 
     /** Divides {@code a * b} by {@code c} without overflow. */
     public static Division mulDiv(long a, long b, long c) {
-        if ((double) a * (double) b / (double) c >= (double) CEILING) {
+        long product = a * b;
+        boolean fitsLong = Math.multiplyHigh(a, b) == 0 && product >= 0;
+        if (!(fitsLong && product < CEILING) && (double) a * (double) b / (double) c >= (double) CEILING) {
             return new Division(CEILING, 0);
         }
-        long product = a * b;
-        if (Math.multiplyHigh(a, b) == 0 && product >= 0) {
+        if (fitsLong) {
             return new Division(product / c, product % c);
         }
         BigInteger[] result =

@@ -43,7 +43,7 @@ public final class CounterSteps {
             Command command, long now, IntFunction<Value> values, IntFunction<Interpreter.Cell> cellOf) {
         List<Command.Step> steps = command.steps();
         @Nullable BoundedCounter[] changed = new BoundedCounter[steps.size()];
-        List<Interpreter.Cell> cells = new ArrayList<>(steps.size());
+        Interpreter.Cell[] cells = new Interpreter.Cell[steps.size()];
         for (int i = 0; i < steps.size(); i++) {
             Command.Step step = steps.get(i);
             if (step.bucket() instanceof Increment increment) {
@@ -55,12 +55,12 @@ public final class CounterSteps {
                 // The writer's own reservations count as the increment leaves them, less what it asks for.
                 long reserved = changed[i].reservedAt(now) - increment.reserved();
                 boolean fits = command.op() != Command.Op.ACQUIRE || before.hasRoomFor(step.amount(), reserved);
-                cells.add(Interpreter.decided(step, fits, now));
+                cells[i] = Interpreter.decided(step, fits, now);
             } else {
-                cells.add(cellOf.apply(i));
+                cells[i] = cellOf.apply(i);
             }
         }
-        List<Reading> readings = Interpreter.run(command.op(), cells);
+        List<Reading> readings = new ArrayList<>(Interpreter.run(command.op(), cells, now));
         boolean allowed = true;
         for (int i = 0; i < steps.size(); i++) {
             allowed &= steps.get(i).shadow() || readings.get(i).fit() == Reading.Fit.NOW;

@@ -61,6 +61,16 @@ final class FixedWindow implements Usage {
     }
 
     @Override
+    public boolean takeOver(Usage changed) {
+        if (!(changed instanceof FixedWindow copy)) {
+            return false;
+        }
+        endsAt = copy.endsAt;
+        used = copy.used;
+        return true;
+    }
+
+    @Override
     public void writeTo(LongBuffer fields) {
         fields.put(endsAt).put(used);
     }

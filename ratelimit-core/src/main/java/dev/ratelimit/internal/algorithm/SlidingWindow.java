@@ -86,6 +86,17 @@ final class SlidingWindow implements Usage {
     }
 
     @Override
+    public boolean takeOver(Usage changed) {
+        if (!(changed instanceof SlidingWindow copy)) {
+            return false;
+        }
+        startsAt = copy.startsAt;
+        current = copy.current;
+        previous = copy.previous;
+        return true;
+    }
+
+    @Override
     public void writeTo(LongBuffer fields) {
         fields.put(startsAt).put(current).put(previous);
     }

@@ -104,6 +104,19 @@ public class TokenBucket implements Usage {
     }
 
     @Override
+    public boolean takeOver(Usage changed) {
+        if (!(changed instanceof TokenBucket copy)) {
+            return false;
+        }
+        used = copy.used;
+        progress = copy.progress;
+        at = copy.at;
+        busySince = copy.busySince;
+        overdrawn = copy.overdrawn;
+        return true;
+    }
+
+    @Override
     public void writeTo(LongBuffer fields) {
         fields.put(used).put(progress).put(at).put(busySince).put(overdrawn ? 1 : 0);
     }

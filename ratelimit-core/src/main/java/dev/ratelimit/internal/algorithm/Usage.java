@@ -30,6 +30,14 @@ public interface Usage {
      * until the copy is changed. They may share their entries, so a changed copy must take its place. */
     Usage at(Bucket bucket, long now);
 
+    /**
+     * Becomes the same as a copy of itself that was changed, or returns false if the copy must be stored in its place.
+     * Overwriting a few numbers is cheaper for the garbage collector than keeping a new object.
+     */
+    default boolean takeOver(Usage changed) {
+        return false;
+    }
+
     /** Zero if the cost fits now. The cost is at most the burst. */
     long waitFor(long cost);
 

@@ -5,6 +5,7 @@ import static java.util.concurrent.CompletableFuture.failedFuture;
 
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.failure.Breaker;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
@@ -67,7 +68,7 @@ public abstract class Server<L extends Link> implements Service {
 
     /** A call that tests a server. It writes, since a replica or a server out of memory answers reads well. */
     public static Call probe(Command.Op op, String caller) {
-        return new Call(Command.on(op, caller, List.of(LimitBucket.open("probe")), 0));
+        return new Call(Command.on(op, Caller.named(caller), List.of(LimitBucket.open("probe")), 0));
     }
 
     @Override

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
 import dev.ratelimit.internal.background.Futures;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
@@ -118,7 +119,12 @@ final class Admission {
                 steps.set(
                         i,
                         new Command.Step(
-                                each.customer.tag(), increment, step.claim(), step.shadow(), step.amount(), 0));
+                                Caller.named(each.customer.tag()),
+                                increment,
+                                step.claim(),
+                                step.shadow(),
+                                step.amount(),
+                                0));
             }
         }
         long askedMicros = billed.get(0).customer.ledger().host().clock().intervalMicros();

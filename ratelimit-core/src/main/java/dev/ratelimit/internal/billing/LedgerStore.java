@@ -5,6 +5,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.internal.algorithm.BoundedCounter;
 import dev.ratelimit.internal.background.Futures;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
@@ -97,7 +98,7 @@ record LedgerStore(Store store) implements Store {
                         || sharesCounter
                         || !(isAlone
                                 || backend()
-                                        .partitionOf(customer.tag())
+                                        .partitionOf(Caller.named(customer.tag()))
                                         .equals(backend().partitionOf(claim.caller())))) {
                     return false;
                 }

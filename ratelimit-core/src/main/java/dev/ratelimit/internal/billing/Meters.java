@@ -5,6 +5,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.algorithm.BoundedCounter;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.Amendment;
@@ -345,7 +346,7 @@ final class Meters {
                 .submit(
                         new Call(Command.on(
                                 used + change < 0 ? Command.Op.REFUND : Command.Op.CHARGE,
-                                meter.tag,
+                                Caller.named(meter.tag),
                                 List.of(increment),
                                 0)) {
                             @Override

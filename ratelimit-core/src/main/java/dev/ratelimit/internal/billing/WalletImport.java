@@ -35,14 +35,14 @@ final class WalletImport {
     @SuppressWarnings("ArrayRecordComponent") // Nobody changes or compares it.
     record Found(String caller, byte[] bytes) {}
 
-    private final String namespace;
+    private final Callers callers;
     private final String walletId;
     private final LedgerHost host;
     // A wallet is found by the source that gave the name, so every source that this ledger has had is tried.
     private final Set<String> sources = new ConcurrentSkipListSet<>();
 
     WalletImport(String ledger, LedgerHost host) {
-        this.namespace = ledger.substring(0, Math.max(0, ledger.lastIndexOf('/')));
+        this.callers = Callers.uncached(ledger.substring(0, Math.max(0, ledger.lastIndexOf('/'))));
         this.walletId = walletIdOf(ledger);
         this.host = host;
     }
@@ -67,7 +67,7 @@ final class WalletImport {
         sources.add(rule.rule().onlySource().tag());
         CompletableFuture<List<Found>> all = completedFuture(List.of());
         for (String source : sources) {
-            String caller = Callers.digestOf(namespace, new Caller.Value(source, customer));
+            String caller = callers.digestOf(new Caller.Value(source, customer));
             all = all.thenCombine(host.access(caller, walletId, null, new RecordAccess.Read()), (before, reading) -> {
                 byte[] bytes = StoredRecord.in(reading).record();
                 return bytes.length == 0
@@ -92,9 +92,9 @@ final class WalletImport {
     }
 
     /** Requests and code were counted apart. */
-    private List<String> plainCallersOf(String customer, ActiveRule rule) {
+    private List<Caller> plainCallersOf(String customer, ActiveRule rule) {
         return Stream.of(rule.rule().onlySource().tag(), Caller.Value.GIVEN)
-                .map(source -> Callers.digestOf(host.settings().namespace(), new Caller.Value(source, customer)))
+                .map(source -> Callers.uncached(host.settings().namespace()).of(new Caller.Value(source, customer)))
                 .toList();
     }
 
@@ -102,7 +102,7 @@ final class WalletImport {
         RateBucket plain = Allowance.of(StatedTerms.budgetOf(guess.plan(), guess.ownLimits(), rule))
                 .plain();
         CompletableFuture<Long> sum = completedFuture(0L);
-        for (String caller : plainCallersOf(editor.record.name, rule)) {
+        for (Caller caller : plainCallersOf(editor.record.name, rule)) {
             sum = sum.thenCombine(
                     host.backend().submit(Command.on(Command.Op.PEEK, caller, List.of(plain), 0)),
                     (before, readings) ->

@@ -7,14 +7,12 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Resolves keys to callers. */
 public final class Callers {
 
     private static final int RECENT_SLOTS = 32_768;
-    private static final int MAX_RECENT_CHARS = 128;
     public static final Value NOBODY = new Value("none", "");
 
     /** The key of a rule's outgoing calls. */
@@ -24,68 +22,91 @@ public final class Callers {
 
     private final String prefix;
     // Spares a hot caller the hash. Races are harmless: an entry is immutable, and is checked before use.
-    private final @Nullable Recent[] recent = new Recent[RECENT_SLOTS];
+    private final @Nullable Recent[] recent;
     // A caller's digest is cached only when their hash is found here from an earlier call, so that a caller who is not
     // hot displaces no cached digest.
-    private final int[] recentHashes = new int[RECENT_SLOTS];
+    private final int[] recentHashes;
 
     public Callers(String namespace) {
-        this.prefix = prefixOf(namespace);
+        this(namespace, RECENT_SLOTS);
     }
 
-    public static List<Value> valuesOf(List<KeyPart> key, CallerContext context) {
+    /** For a namespace that is seldom used, and so is worth no cache. */
+    public static Callers uncached(String namespace) {
+        return new Callers(namespace, 2);
+    }
+
+    private Callers(String namespace, int recentSlots) {
+        this.recent = new Recent[recentSlots];
+        this.recentHashes = new int[recentSlots];
+        this.prefix = namespace.length() + ":" + namespace;
+    }
+
+    /** Reads a key. A part that has no value stays {@linkplain Caller#missingPart missing}. */
+    public Caller of(List<KeyPart> key, CallerContext context) {
         if (key.size() == 1) {
-            return List.of(valueOf(key.get(0), context));
+            return of(valueOf(key.get(0), context));
         }
         List<Value> values = new ArrayList<>(key.size());
         for (KeyPart part : key) {
             values.add(valueOf(part, context));
         }
-        return values;
+        return of(values);
+    }
+
+    public Caller of(Value value) {
+        return value.isMissing() || value.text().length() > Caller.MAX_TEXT_CHARS
+                ? joined(List.of(value))
+                : new Caller(value.source(), value.text(), null, this);
     }
 
     public Caller of(List<Value> values) {
-        if (values.size() == 1) {
-            return new Caller(digestOf(values.get(0)), List.copyOf(values));
+        return values.size() == 1 ? of(values.get(0)) : joined(List.copyOf(values));
+    }
+
+    private Caller joined(List<Value> values) {
+        StringBuilder text = new StringBuilder(Caller.MAX_TEXT_CHARS);
+        for (Value value : values) {
+            if (value.isMissing()) {
+                return Caller.lacking(value, values);
+            }
+            text.append(spell(value.source(), value.text()));
         }
-        String text = values.stream().map(Callers::spell).collect(Collectors.joining("", prefix, ""));
-        return new Caller(Digests.of(text, Digests.CALLER_CHARS), List.copyOf(values));
+        return text.length() > Caller.MAX_TEXT_CHARS
+                ? Caller.named(Digests.of(prefix + text, Digests.CALLER_CHARS), values)
+                : new Caller(Caller.JOINED, text.toString(), values, this);
     }
 
     /** For a key of one part. */
     public String digestOf(Value value) {
-        int hash = value.text().length() > MAX_RECENT_CHARS ? 0 : value.text().hashCode();
-        int slot = hash & (RECENT_SLOTS - 1);
+        return of(value).digest();
+    }
+
+    String digestOf(String source, String text) {
+        int hash = text.hashCode();
+        int slot = hash & (recent.length - 1);
         // Two hot callers with one slot would keep displacing each other, so each has a second.
-        int second = (hash * 0x9E3779B9) >>> Integer.numberOfLeadingZeros(RECENT_SLOTS - 1);
+        int second = (hash * 0x9E3779B9) >>> Integer.numberOfLeadingZeros(recent.length - 1);
         if (recentHashes[slot] != hash && (recentHashes[second] == hash || recentHashes[second] == 0)) {
             slot = second;
         }
         boolean isHot = hash != 0 && recentHashes[slot] == hash;
         Recent known = isHot ? recent[slot] : null;
-        if (known != null && known.text().equals(value.text()) && known.source().equals(value.source())) {
+        if (known != null && known.text().equals(text) && known.source().equals(source)) {
             return known.digest();
         }
-        String digest = Digests.of(prefix + spell(value), Digests.CALLER_CHARS);
+        String spelled = source.equals(Caller.JOINED) ? text : spell(source, text);
+        String digest = Digests.of(prefix + spelled, Digests.CALLER_CHARS);
         recentHashes[slot] = hash;
         if (isHot) {
-            recent[slot] = new Recent(value.source(), value.text(), digest);
+            recent[slot] = new Recent(source, text, digest);
         }
         return digest;
     }
 
-    /** As {@link #digestOf(Value)} in any namespace. */
-    public static String digestOf(String namespace, Value value) {
-        return Digests.of(prefixOf(namespace) + spell(value), Digests.CALLER_CHARS);
-    }
-
-    private static String prefixOf(String namespace) {
-        return namespace.length() + ":" + namespace;
-    }
-
     /** Lengths go in front of the texts, so that no value can pose as another part or source. */
-    private static String spell(Value value) {
-        return value.source().length() + ":" + value.source() + value.text().length() + ":" + value.text();
+    private static String spell(String source, String text) {
+        return source.length() + ":" + source + text.length() + ":" + text;
     }
 
     public static Value valueOf(KeyPart part, CallerContext context) {
@@ -94,7 +115,8 @@ public final class Callers {
     }
 
     public static @Nullable Value firstValue(KeyPart part, CallerContext context) {
-        for (KeySource source : part.sources()) {
+        for (int i = 0; i < part.sources().size(); i++) {
+            KeySource source = part.sources().get(i);
             if (source.type() == KeySource.Type.GLOBAL) {
                 return new Value(source.tag(), "");
             }

@@ -12,13 +12,13 @@ import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Takes the claims of one call to a final decision. Every entrance comes through here, by way of its account.
  *
- * <p>A plain claim goes to the {@link Router}, and its verdict is the decision. Any other list of claims goes through
- * these steps:
+ * <p>The claims go through these steps. Most calls need only the first and the last, and in memory those run at once.
  *
  * <ol>
  * <li>The router gets a verdict for each claim. If one refuses, what the others took is given back.
@@ -41,64 +41,69 @@ public record Engine(
         @Nullable Observer observer) {
     /** Tells the listener a verdict for each claim, in order. If one blocks, none is left charged. Never blocks. */
     public void decide(List<Claim> claims, DecisionListener listener) {
-        if (claims.size() == 1 && claims.get(0).isPlain()) {
-            router.acquire(claims, listener, verdicts -> listener.decided(count(claims, verdicts, true)));
-        } else {
-            decideInSteps(claims, listener);
-        }
-    }
-
-    @SuppressWarnings("FutureReturnValueIgnored") // The listener takes both outcomes.
-    private void decideInSteps(List<Claim> claims, DecisionListener listener) {
         boolean mayWait = false;
         boolean lacksKey = false;
-        for (Claim claim : claims) {
+        for (int i = 0; i < claims.size(); i++) {
+            Claim claim = claims.get(i);
             mayWait |= claim.mayWait();
-            lacksKey |= claim.missingKey() != null && claim.isEnforced();
+            lacksKey |= claim.isEnforced() && claim.missingKey() != null;
             if (claim.budget().hasSlots() || claim.budget().inFlight() != null) {
                 slots.wake();
             }
         }
-        (mayWait && !lacksKey ? queues.await(claims, listener, asked -> ask(asked, listener)) : ask(claims, listener))
-                .thenCompose(verdicts -> awaitDelay(verdicts, listener))
-                .thenAccept(verdicts -> {
-                    boolean allowed = !Verdict.anyBlocks(verdicts);
-                    listener.decided(count(claims, allowed ? verdicts : waitingRoom.explain(verdicts), allowed));
-                })
-                .exceptionally(fault -> {
-                    listener.failed(fault);
-                    return null;
-                });
+        if (mayWait && !lacksKey) {
+            CompletableFuture<List<Verdict>> last = queues.await(claims, listener, asked -> ask(asked, listener));
+            after(last, listener, verdicts -> conclude(claims, verdicts, listener));
+        } else {
+            router.acquire(claims, listener, verdicts -> conclude(claims, slots.keep(verdicts), listener));
+        }
     }
 
-    /** Asks once. A refusal leaves nothing charged. */
+    /** Asks once for a wait queue. A refusal leaves nothing charged, so the claims can be asked again. */
     private CompletableFuture<List<Verdict>> ask(List<Claim> claims, DecisionListener listener) {
         CompletableFuture<List<Verdict>> answer = new CompletableFuture<>();
         router.acquire(claims, listener, answer::complete);
-        return answer.thenCompose(verdicts -> {
-            verdicts.forEach(slots::keep);
-            return Verdict.anyBlocks(verdicts) ? refuse(verdicts, null, listener) : answer;
-        });
+        return answer.thenCompose(
+                verdicts -> Verdict.anyBlocks(slots.keep(verdicts)) ? refuse(verdicts, null, listener) : answer);
     }
 
-    /** Waits out a leaky bucket's delay. */
-    private CompletableFuture<List<Verdict>> awaitDelay(List<Verdict> verdicts, DecisionListener listener) {
+    /** Takes the stores' last word, and does what must come before the listener hears it. */
+    private void conclude(List<Claim> claims, List<Verdict> verdicts, DecisionListener listener) {
+        boolean isAnyCharged = false;
         Verdict slowest = null;
-        for (Verdict verdict : verdicts) {
+        for (int i = 0; i < verdicts.size(); i++) {
+            Verdict verdict = verdicts.get(i);
+            isAnyCharged |= verdict.charged();
             if (verdict.delayMicros() > (slowest == null ? 0 : slowest.delayMicros())
                     && verdict.claim().isEnforced()) {
                 slowest = verdict;
             }
         }
-        if (slowest == null || Verdict.anyBlocks(verdicts)) {
-            return completedFuture(verdicts);
+        boolean blocks = Verdict.anyBlocks(verdicts);
+        if (blocks && isAnyCharged) {
+            after(refuse(verdicts, null, listener), listener, refusal -> announce(claims, refusal, listener));
+        } else if (!blocks && slowest != null) {
+            after(awaitTurn(slowest, verdicts, listener), listener, last -> announce(claims, last, listener));
+        } else {
+            announce(claims, verdicts, listener);
         }
-        Verdict delayed = slowest;
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The listener takes both outcomes.
+    private static void after(
+            CompletableFuture<List<Verdict>> coming, DecisionListener listener, Consumer<List<Verdict>> next) {
+        coming.thenAccept(next).exceptionally(fault -> {
+            listener.failed(fault);
+            return null;
+        });
+    }
+
+    /** Waits out a leaky bucket's delay. */
+    private CompletableFuture<List<Verdict>> awaitTurn(
+            Verdict delayed, List<Verdict> verdicts, DecisionListener listener) {
         CompletableFuture<Boolean> turn =
                 waitingRoom.turn(delayed.claim(), delayed.delayMicros(), delayed.delayMicros(), listener);
-
         verdicts.forEach(verdict -> verdict.pause(turn));
-
         return turn.thenCompose(came -> came ? completedFuture(verdicts) : refuse(verdicts, delayed, listener));
     }
 
@@ -153,11 +158,13 @@ public record Engine(
         return Verdict.of(verdict.claim(), readings, verdict.source(), false);
     }
 
-    /** {@code grantsStand} is false if another verdict's refusal has undone them. */
-    private List<Verdict> count(List<Claim> claims, List<Verdict> verdicts, boolean grantsStand) {
+    private void announce(List<Claim> claims, List<Verdict> decided, DecisionListener listener) {
+        boolean isAllowed = !Verdict.anyBlocks(decided);
+        List<Verdict> verdicts = isAllowed ? decided : waitingRoom.explain(decided);
         for (int i = 0; i < verdicts.size(); i++) {
             Verdict verdict = verdicts.get(i);
-            if (grantsStand || verdict.status() != Verdict.Status.ALLOWED) {
+            // A grant that another rule's refusal has undone is not counted.
+            if (isAllowed || verdict.status() != Verdict.Status.ALLOWED) {
                 verdict.claim().budget().counts().add(verdict);
                 events.read(verdict);
                 if (observer != null) {
@@ -168,7 +175,7 @@ public record Engine(
                 refused.add(verdict.claim());
             }
         }
-        return verdicts;
+        listener.decided(verdicts);
     }
 
     public CompletableFuture<Verdict> amend(Verdict granted, Amendment amendment) {

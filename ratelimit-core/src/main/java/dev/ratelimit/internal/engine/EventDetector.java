@@ -57,7 +57,12 @@ public final class EventDetector {
 
     void read(Verdict verdict) {
         Claim claim = verdict.claim();
-        if (claim.keyParts().isEmpty()) {
+        boolean hasEvents =
+                claim.budget().ban() != null || !claim.rule().notifyAt().isEmpty();
+        // An event needs the caller's own values, which an operator's block and a remembered refusal may lack.
+        if (!hasEvents
+                || verdict.source() == Verdict.Source.REMEMBERED
+                || claim.caller().parts().isEmpty()) {
             return;
         }
         boolean banned = verdict.ban() != null && takeBanToAnnounce(verdict);
@@ -87,7 +92,8 @@ public final class EventDetector {
             quotas.stream()
                     .filter(LimitQuota::isViolated)
                     .findFirst()
-                    .map(quota -> new RateLimitEvent(RateLimitEvent.Type.BANNED, claim.keyParts(), 0, quota))
+                    .map(quota -> new RateLimitEvent(
+                            RateLimitEvent.Type.BANNED, claim.caller().texts(), 0, quota))
                     .ifPresent(
                             event -> events.accept(new BanAnnouncement(event, bannedCaller(claim), unannouncedBans)));
         }
@@ -100,7 +106,7 @@ public final class EventDetector {
     }
 
     private static BannedCaller bannedCaller(Claim claim) {
-        return new BannedCaller(claim.caller(), claim.rule().id());
+        return new BannedCaller(claim.caller().digest(), claim.rule().id());
     }
 
     private record BanAnnouncement(RateLimitEvent event, BannedCaller caller, Cache<BannedCaller, Boolean> unannounced)
@@ -130,7 +136,8 @@ public final class EventDetector {
     @SuppressWarnings("FutureReturnValueIgnored") // If the store doesn't answer, a later request asks again.
     private void reached(LimitQuota quota, RateBucket rate, int percent) {
         Claim claim = quota.verdict().claim();
-        Marker marker = new Marker(claim.caller(), rate.id(), rate.limit().burst(), percent);
+        Marker marker =
+                new Marker(claim.caller().digest(), rate.id(), rate.limit().burst(), percent);
         long now = clock.nowMicros();
         Long quietUntil = quietUntilMicros.getIfPresent(marker);
         if (quietUntil != null && now < quietUntil) {
@@ -143,8 +150,8 @@ public final class EventDetector {
             long endsMicros = now + state.lastsMicros();
             quietUntilMicros.put(marker, endsMicros);
             if (state.isUndelivered()) {
-                RateLimitEvent event =
-                        new RateLimitEvent(RateLimitEvent.Type.THRESHOLD, claim.keyParts(), percent, quota);
+                RateLimitEvent event = new RateLimitEvent(
+                        RateLimitEvent.Type.THRESHOLD, claim.caller().texts(), percent, quota);
                 events.accept(new Announcement(
                         event,
                         markers,

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.engine;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.store.Claim;
 import java.time.Duration;
 import java.util.List;
@@ -14,7 +15,7 @@ public final class RefusedCallers {
     private static final int CAPACITY = 1_000;
     private static final Duration MEMORY = Duration.ofMinutes(10);
 
-    public record Offender(String rule, String caller) {}
+    public record Offender(String rule, Caller caller) {}
 
     private final Cache<Offender, LongAdder> refusals = Caffeine.newBuilder()
             .maximumSize(CAPACITY)
@@ -23,7 +24,7 @@ public final class RefusedCallers {
             .build();
 
     void add(Claim claim) {
-        refusals.get(new Offender(claim.rule().name(), claim.caller()), offender -> new LongAdder())
+        refusals.get(new Offender(claim.rule().name(), claim.caller().brief()), offender -> new LongAdder())
                 .increment();
     }
 

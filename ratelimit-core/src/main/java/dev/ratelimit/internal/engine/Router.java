@@ -10,6 +10,7 @@ import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -37,32 +38,25 @@ public record Router(Stores stores) {
      * Gives a verdict for each claim, in order. If one blocks, those that were decided elsewhere may still be charged.
      */
     void acquire(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
-        if (claims.size() == 1 && claims.get(0).goesStraightToStore()) {
-            storeOf(claims.get(0)).acquire(claims, listener, then);
-        } else {
-            route(claims, listener, then);
-        }
-    }
-
-    private void route(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
-        Verdict[] verdicts = new Verdict[claims.size()];
-        int answered = 0;
-        boolean blocked = false;
-        for (int i = 0; i < verdicts.length && !blocked; i++) {
+        // Null while no claim has been answered on this node.
+        Verdict[] verdicts = null;
+        boolean isOneCommand = !claims.isEmpty();
+        for (int i = 0; i < claims.size(); i++) {
             Verdict own = answerOnThisNode(claims.get(i), Layer::answer);
             if (own != null) {
+                verdicts = verdicts != null ? verdicts : new Verdict[claims.size()];
                 verdicts[i] = own;
-                answered++;
-                blocked = own.blocks();
+                if (own.blocks()) {
+                    then.accept(withoutAsking(claims, verdicts));
+                    return;
+                }
             }
+            isOneCommand &= own == null && (i == 0 || partitionOf(claims.get(i)).equals(partitionOf(claims.get(0))));
         }
-        for (int i = 0; blocked && i < verdicts.length; i++) {
-            verdicts[i] = verdicts[i] != null ? verdicts[i] : Verdict.unasked(claims.get(i), Verdict.Status.ALLOWED);
-        }
-        if (blocked || answered == verdicts.length) {
-            then.accept(List.of(verdicts));
+        if (isOneCommand) {
+            askStore(claims, listener, then);
         } else {
-            askStore(claims, verdicts, listener, then);
+            askEachPartition(claims, verdicts != null ? verdicts : new Verdict[claims.size()], listener, then);
         }
     }
 
@@ -75,29 +69,59 @@ public record Router(Stores stores) {
         return verdict;
     }
 
+    /** Fills the gaps in {@code verdicts}, for a call that is refused anyway. */
+    private static List<Verdict> withoutAsking(List<Claim> claims, Verdict[] verdicts) {
+        Arrays.setAll(
+                verdicts,
+                i -> verdicts[i] != null ? verdicts[i] : Verdict.unasked(claims.get(i), Verdict.Status.ALLOWED));
+        return List.of(verdicts);
+    }
+
+    /** Sends claims of one partition as one command. */
+    private void askStore(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
+        Claim extended = claims.get(0);
+        boolean hasLayers = false;
+        for (int i = claims.size() - 1; i >= 0; i--) {
+            extended = claims.get(i).attachment() != null ? claims.get(i) : extended;
+            hasLayers |= !claims.get(i).budget().layers().isEmpty();
+        }
+        storeOf(extended)
+                .acquire(
+                        claims,
+                        listener,
+                        hasLayers
+                                ? answers -> then.accept(
+                                        answers.stream().map(Router::onVerdict).toList())
+                                : then);
+    }
+
     /**
      * Fills the gaps in {@code verdicts}. It sends one command for each partition of each store, without waiting in
      * between. If a cheaper store refuses at once, the more expensive stores are not asked, which saves them a charge
      * and its refund.
      */
-    private void askStore(
+    private void askEachPartition(
             List<Claim> claims, Verdict[] verdicts, DecisionListener listener, Consumer<List<Verdict>> then) {
         Map<Partition, List<Integer>> partitions = new TreeMap<>();
         for (int i = 0; i < verdicts.length; i++) {
             if (verdicts[i] == null) {
-                Store store = stores.of(claims.get(i).rule());
-                Partition partition = new Partition(
-                        store, store.backend().partitionOf(claims.get(i).caller()));
-                partitions.computeIfAbsent(partition, name -> new ArrayList<>()).add(i);
+                partitions
+                        .computeIfAbsent(partitionOf(claims.get(i)), name -> new ArrayList<>())
+                        .add(i);
             }
+        }
+        if (partitions.isEmpty()) {
+            then.accept(List.of(verdicts));
+            return;
         }
         AtomicInteger unanswered = new AtomicInteger(partitions.size());
         AtomicReference<Verdict.@Nullable Source> refuser = new AtomicReference<>();
         partitions.forEach((partition, places) -> {
-            Store store = partition.store();
-            List<Claim> together = new ArrayList<>(places.size());
-            places.forEach(place -> together.add(claims.get(place)));
+            List<Claim> together = places.stream().map(claims::get).toList();
             Consumer<List<Verdict>> fill = answers -> {
+                if (Verdict.anyBlocks(answers)) {
+                    refuser.set(partition.store());
+                }
                 for (int i = 0; i < answers.size(); i++) {
                     verdicts[places.get(i)] = answers.get(i);
                 }
@@ -105,33 +129,25 @@ public record Router(Stores stores) {
                     then.accept(List.of(verdicts));
                 }
             };
-            if (refuser.get() == null || refuser.get() == store.source()) {
-                Claim extended = together.stream()
-                        .filter(claim -> claim.attachment() != null)
-                        .findFirst()
-                        .orElse(together.get(0));
-                extended.through(store).acquire(together, listener, answers -> {
-                    if (Verdict.anyBlocks(answers)) {
-                        refuser.set(store.source());
-                    }
-                    List<Verdict> standing = new ArrayList<>(answers);
-                    standing.replaceAll(Router::onVerdict);
-                    fill.accept(standing);
-                });
+            if (refuser.get() == null || refuser.get() == partition.store()) {
+                askStore(together, listener, fill);
             } else {
-                fill.accept(together.stream()
-                        .map(claim -> Verdict.unasked(claim, Verdict.Status.ALLOWED))
-                        .toList());
+                fill.accept(withoutAsking(together, new Verdict[together.size()]));
             }
         });
     }
 
-    private record Partition(Store store, String name) implements Comparable<Partition> {
+    private record Partition(Verdict.Source store, String name) implements Comparable<Partition> {
         @Override
         public int compareTo(Partition other) {
-            int byCost = store.source().compareTo(other.store.source());
+            int byCost = store.compareTo(other.store);
             return byCost != 0 ? byCost : name.compareTo(other.name);
         }
+    }
+
+    private Partition partitionOf(Claim claim) {
+        Store store = stores.of(claim.rule());
+        return new Partition(store.source(), store.backend().partitionOf(claim.caller()));
     }
 
     private static Verdict onVerdict(Verdict answer) {

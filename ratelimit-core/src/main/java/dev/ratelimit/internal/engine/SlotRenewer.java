@@ -88,14 +88,19 @@ public final class SlotRenewer implements Service {
         return granted.readings().get(granted.claim().budget().slotsAt()).stamp();
     }
 
-    void keep(Verdict granted) {
-        if (granted.holdsSlots()) {
-            keep(granted, granted);
+    /** Begins to renew the slots that the verdicts hold, and gives the verdicts back. */
+    List<Verdict> keep(List<Verdict> verdicts) {
+        for (int i = 0; i < verdicts.size(); i++) {
+            Verdict granted = verdicts.get(i);
+            if (granted.holdsSlots()) {
+                keep(granted, granted);
+            }
+            Verdict inFlight = granted.inFlightSlot();
+            if (inFlight != null) {
+                keep(inFlight, granted);
+            }
         }
-        Verdict inFlight = granted.inFlightSlot();
-        if (inFlight != null) {
-            keep(inFlight, granted);
-        }
+        return verdicts;
     }
 
     private void keep(Verdict granted, Verdict holder) {

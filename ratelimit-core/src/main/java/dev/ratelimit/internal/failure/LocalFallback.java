@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.algorithm.Arithmetic;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.memory.MemoryStore;
 import dev.ratelimit.internal.rule.Limit;
@@ -57,7 +58,11 @@ public final class LocalFallback {
         List<LimitBucket> limits = verdict.limits();
         for (int i = 0; i < limits.size(); i++) {
             if (limits.get(i) instanceof RateBucket rate) {
-                lastSeen.note(verdict.claim().caller(), rate, verdict.readings().get(i), atMicros);
+                lastSeen.note(
+                        verdict.claim().caller().digest(),
+                        rate,
+                        verdict.readings().get(i),
+                        atMicros);
             }
         }
     }
@@ -92,10 +97,10 @@ public final class LocalFallback {
     }
 
     /** For an operator's reset. */
-    public void clear(String caller, List<Bucket> buckets) {
+    public void clear(Caller caller, List<Bucket> buckets) {
         List<Bucket> all = new ArrayList<>(buckets);
         for (Bucket bucket : buckets) {
-            lastSeen.take(caller, bucket);
+            lastSeen.take(caller.digest(), bucket);
             if (bucket instanceof RateBucket rate) {
                 all.add(pace(rate, 1));
             }
@@ -110,7 +115,7 @@ public final class LocalFallback {
 
             LimitBucket region = whole;
             for (Layer layer : claim.budget().layers()) {
-                region = layer.lastKnown(claim.caller(), region);
+                region = layer.lastKnown(claim.caller().digest(), region);
             }
             LimitBucket part = region.withSize(
                     part(region.limit().count(), nodes), part(region.limit().burst(), nodes));
@@ -156,9 +161,9 @@ public final class LocalFallback {
                 rate.id() + "/pace", rate.policy(), Bucket.Kind.TOKEN_BUCKET, limit, 0, rate.zone(), null));
     }
 
-    private void seed(String caller, RateBucket part, int nodes) {
+    private void seed(Caller caller, RateBucket part, int nodes) {
         synchronized (seeding) {
-            LastSeen.Observation seen = lastSeen.take(caller, part);
+            LastSeen.Observation seen = lastSeen.take(caller.digest(), part);
             if (seen == null) {
                 return;
             }

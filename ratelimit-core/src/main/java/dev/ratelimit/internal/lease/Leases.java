@@ -93,7 +93,7 @@ public final class Leases implements Layer, Service {
 
     @Override
     public @Nullable Verdict answer(Claim claim) {
-        Lease lease = holding.get(new Key(claim.budget(), claim.caller()));
+        Lease lease = holding.get(new Key(claim.budget(), claim.caller().digest()));
         if (lease == null) {
             return null;
         }
@@ -129,8 +129,9 @@ public final class Leases implements Layer, Service {
     @Override
     public boolean takeBack(Verdict granted) {
         Claim claim = granted.claim();
-        Lease lease =
-                granted.source() == Verdict.Source.LEASE ? holding.get(new Key(claim.budget(), claim.caller())) : null;
+        Lease lease = granted.source() == Verdict.Source.LEASE
+                ? holding.get(new Key(claim.budget(), claim.caller().digest()))
+                : null;
         return lease != null && lease.batches().stream().anyMatch(batch -> batch.putBack(claim.cost()));
     }
 
@@ -141,7 +142,7 @@ public final class Leases implements Layer, Service {
             long now = clock.nowMicros();
             long lengthMicros = MicroClock.micros(LeasedRule.lengthOf(claim.rule()));
             Lease lease = callers.get(
-                    new Key(claim.budget(), claim.caller()),
+                    new Key(claim.budget(), claim.caller().digest()),
                     key -> holding.getOrDefault(key, new Lease(lengthMicros, now)));
             lease.noteSpent(claim.cost(), now);
             lease.noteRemaining(verdict);
@@ -160,7 +161,7 @@ public final class Leases implements Layer, Service {
     }
 
     private CompletableFuture<?> refill(Claim claim, Lease lease) {
-        Key key = new Key(claim.budget(), claim.caller());
+        Key key = new Key(claim.budget(), claim.caller().digest());
         long now = clock.nowMicros();
         CompletableFuture<?> returned = giveBack(lease, batch -> batch.hasExpired(now) || batch.left() < claim.cost());
         long size = lease.nextBatchSize(instances.getAsInt(), claim.cost());

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.memory;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Claim;
@@ -64,7 +65,7 @@ record FailuresByAddress(MemoryBackend backend) {
                 0,
                 ZoneOffset.UTC,
                 null);
-        return backend.run(Command.on(op, requireNonNull(claim.address()), List.of(bucket), failures))
+        return backend.run(Command.on(op, Caller.named(requireNonNull(claim.address())), List.of(bucket), failures))
                 .get(0);
     }
 }

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.memory;
 import dev.ratelimit.internal.algorithm.CounterSteps;
 import dev.ratelimit.internal.algorithm.Interpreter;
 import dev.ratelimit.internal.algorithm.Usage;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Call;
@@ -12,7 +13,6 @@ import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.store.RecordIndex;
 import dev.ratelimit.internal.time.MicroClock;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -51,7 +51,7 @@ public final class MemoryBackend implements Backend {
         this.clock = clock;
         this.counts = new UsageTable(capacity, onLoss);
         this.bans = new UsageTable(capacity, onLoss);
-        this.records = new MemoryRecords(clock, capacity, caller -> stripes[stripeOf(caller)]);
+        this.records = new MemoryRecords(clock, capacity, caller -> stripes[stripeOf(Caller.named(caller))]);
         this.capacity = capacity;
         Arrays.setAll(stripes, i -> new Object());
     }
@@ -74,49 +74,70 @@ public final class MemoryBackend implements Backend {
         }
         List<Reading> readings;
         synchronized (stripes[stripeOf(command.caller())]) {
-            readings = records.access(command.caller(), access, clock.nowMicros());
+            readings = records.access(command.caller().digest(), access, clock.nowMicros());
         }
         call.complete(readings);
     }
 
-    List<Reading> run(Command command) {
-        if (command.steps().size() == 1 && !CounterSteps.anyIn(command)) {
-            Command.Step step = command.steps().get(0);
-            synchronized (stripes[stripeOf(step.caller())]) {
-                return Interpreter.run(command.op(), cellOf(step, clock.nowMicros()));
-            }
-        }
+    List<Reading> run(Command given) {
+        Command command = given.steps().isEmpty() || !given.caller().isOnlyDigest() ? given : withKnownCaller(given);
         long stripeBits = 0;
-        for (Command.Step step : command.steps()) {
-            stripeBits |= 1L << stripeOf(step.caller());
+        for (int i = 0; i < command.steps().size(); i++) {
+            stripeBits |= 1L << stripeOf(command.steps().get(i).caller());
         }
-        return runLocked(stripeBits, command);
+        return stripeBits == 0 ? List.of() : lockAndRun(stripeBits, command);
+    }
+
+    /** Buckets are kept under their callers' own text, so a digest has to be traced back to that. */
+    private Command withKnownCaller(Command command) {
+        return new Command(
+                command.op(),
+                command.steps().stream()
+                        .map(step -> {
+                            String digest = step.caller().digest();
+                            Caller known =
+                                    tableOf(step).search(digest, step.bucket().id());
+                            return new Command.Step(
+                                    known != null ? known : Caller.named(digest),
+                                    step.bucket(),
+                                    step.claim(),
+                                    step.shadow(),
+                                    step.amount(),
+                                    step.stamp());
+                        })
+                        .toList());
     }
 
     /** Takes the locks in ascending order, so that two commands can't deadlock. */
-    private List<Reading> runLocked(long stripeBits, Command command) {
-        if (stripeBits != 0) {
-            synchronized (stripes[Long.numberOfTrailingZeros(stripeBits)]) {
-                return runLocked(stripeBits & (stripeBits - 1), command);
-            }
+    private List<Reading> lockAndRun(long stripeBits, Command command) {
+        synchronized (stripes[Long.numberOfTrailingZeros(stripeBits)]) {
+            long others = stripeBits & (stripeBits - 1);
+            return others == 0 ? runLocked(command) : lockAndRun(others, command);
         }
+    }
+
+    private List<Reading> runLocked(Command command) {
         long now = clock.nowMicros();
+        List<Command.Step> steps = command.steps();
         if (CounterSteps.anyIn(command)) {
-            List<Command.Step> steps = command.steps();
             return CounterSteps.increment(
                     command,
                     now,
                     i -> records.valueOf(
-                            steps.get(i).caller(), steps.get(i).bucket().id(), now),
+                            steps.get(i).caller().digest(),
+                            steps.get(i).bucket().id(),
+                            now),
                     i -> cellOf(steps.get(i), now));
         }
-        List<MemoryCell> cells = new ArrayList<>(command.steps().size());
-        command.steps().forEach(step -> cells.add(cellOf(step, now)));
-        return Interpreter.run(command.op(), cells);
+        Interpreter.Cell[] cells = new Interpreter.Cell[steps.size()];
+        for (int i = 0; i < cells.length; i++) {
+            cells[i] = cellOf(steps.get(i), now);
+        }
+        return Interpreter.run(command.op(), cells, now);
     }
 
     /** Brings a caller's use up to so many units as of an earlier time, unless it is higher already. */
-    public void raise(String caller, RateBucket bucket, long units, long atMicros) {
+    public void raise(Caller caller, RateBucket bucket, long units, long atMicros) {
         synchronized (stripes[stripeOf(caller)]) {
             long now = clock.nowMicros();
             Usage earlier = Usage.unused(bucket, atMicros);
@@ -124,12 +145,12 @@ public final class MemoryBackend implements Backend {
             Usage raised = earlier.at(bucket, now);
             MemoryCell cell = cellOf(new Command.Step(caller, bucket, 0, false, 0, 0), now);
             if (cell.stored == null || cell.stored.usage().at(bucket, now).remaining() > raised.remaining()) {
-                cell.save(raised);
+                cell.save(raised, now);
             }
         }
     }
 
-    private static int stripeOf(String caller) {
+    private static int stripeOf(Caller caller) {
         return caller.hashCode() & (Long.SIZE - 1);
     }
 
@@ -159,7 +180,7 @@ public final class MemoryBackend implements Backend {
         }
 
         @Override
-        protected void save(Usage changed) {
+        protected void save(Usage changed, long now) {
             tableOf(step).save(step.caller(), step.bucket().id(), stored, changed, now);
         }
     }

@@ -2,9 +2,9 @@ package dev.ratelimit.internal.memory;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.algorithm.Usage;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Limit;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
@@ -17,26 +17,34 @@ import org.jspecify.annotations.Nullable;
  * small random sample is compared.
  */
 final class UsageTable {
+
     private static final int ENTRIES_PER_WEIGHT = 8;
     private static final int COMPARED_PER_EVICTION = 16;
     private static final int SWEPT_PER_INSERT = 2;
+
     // A bucket outlives its use by so much, which covers a clock that steps back and a decision that is under way.
     private static final long MARGIN_MICROS = 60 * Limit.SECOND_MICROS;
+
     // Extending a bucket's life takes the table's lock. So the life is made a quarter longer than needed, and most
     // saves take no lock.
     private static final int SPARE_LIFE_PARTS = 4;
 
-    private record Key(String caller, String bucketId) {}
-
-    /** What all callers of one limit hold together. */
-    private static final class Total {
+    /** All callers' buckets of one limit. */
+    private static final class Group {
+        private final String bucketId;
+        private final Map<Caller, Entry> byCaller = new ConcurrentHashMap<>();
+        // Guarded by the table's lock.
         private long weight;
+
+        Group(String bucketId) {
+            this.bucketId = bucketId;
+        }
     }
 
     /** Changed in place, under its caller's lock. */
     static final class Entry {
-        private final Key key;
-        private final Total total;
+        private final Caller caller;
+        private final Group group;
         private final int weight;
         private final long keptUntilMicros;
         private Usage usage;
@@ -46,10 +54,10 @@ final class UsageTable {
         // Its place in the list. Guarded by the table's lock.
         private int index;
 
-        private Entry(Key key, Total total, Usage usage, long now, long untilWholeMicros) {
+        private Entry(Caller caller, Group group, Usage usage, long now, long untilWholeMicros) {
             long neededMicros = untilWholeMicros + MARGIN_MICROS;
-            this.key = key;
-            this.total = total;
+            this.caller = caller;
+            this.group = group;
             this.usage = usage;
             this.weight = weightOf(usage);
             this.wholeAtMicros = now + untilWholeMicros;
@@ -61,25 +69,28 @@ final class UsageTable {
         }
 
         private boolean goesBefore(Entry other) {
-            return total.weight == other.total.weight ? uses <= other.uses : total.weight > other.total.weight;
+            return group.weight == other.group.weight ? uses <= other.uses : group.weight > other.group.weight;
         }
     }
 
     private final int capacity;
     private final Runnable onLoss;
-    private final Map<Key, Entry> byKey = new ConcurrentHashMap<>();
-    // Writes to the map also take this lock. A total is removed with its last entry.
-    @GuardedBy("this")
-    private final List<Entry> entries = new ArrayList<>();
+
+    // Writes to these maps take the table's lock. A group is removed with its last entry.
+    private final Map<String, Group> groups = new ConcurrentHashMap<>();
 
     @GuardedBy("this")
-    private final Map<String, Total> totalsByBucketId = new HashMap<>();
+    private final List<Entry> entries = new ArrayList<>();
 
     @GuardedBy("this")
     private final SplittableRandom random = new SplittableRandom(0);
 
     @GuardedBy("this")
     private long weight;
+
+    // How many entries in a row have been sampled that had not run out.
+    @GuardedBy("this")
+    private long liveSamples;
 
     /** {@code onLoss} is told of each bucket that is dropped for lack of room before it has run out. */
     UsageTable(int capacity, Runnable onLoss) {
@@ -91,48 +102,63 @@ final class UsageTable {
         return 1 + usage.size() / ENTRIES_PER_WEIGHT;
     }
 
-    int size() {
-        return byKey.size();
+    synchronized int size() {
+        return entries.size();
+    }
+
+    /** Goes through all callers of the limit, so it is only for an operator's request. */
+    @Nullable
+    Caller search(String digest, String bucketId) {
+        Group group = groups.get(bucketId);
+        return group == null
+                ? null
+                : group.byCaller.keySet().stream()
+                        .filter(caller -> caller.digest().equals(digest))
+                        .findAny()
+                        .orElse(null);
     }
 
     /** Call this and {@link #save} under the caller's lock. */
     @Nullable
-    Entry find(String caller, String bucketId) {
-        Entry entry = byKey.get(new Key(caller, bucketId));
+    Entry find(Caller caller, String bucketId) {
+        Group group = groups.get(bucketId);
+        Entry entry = group == null ? null : group.byCaller.get(caller);
         if (entry != null) {
             entry.uses++;
         }
         return entry;
     }
 
-    void save(String caller, String bucketId, @Nullable Entry found, Usage usage, long now) {
+    void save(Caller caller, String bucketId, @Nullable Entry found, Usage usage, long now) {
         long untilWholeMicros = usage.untilWhole();
         if (found != null
                 && found.weight == weightOf(usage)
                 && found.keptUntilMicros - now > untilWholeMicros + MARGIN_MICROS) {
-            found.usage = usage;
+            if (!found.usage.takeOver(usage)) {
+                found.usage = usage;
+            }
             found.wholeAtMicros = now + untilWholeMicros;
             return;
         }
-        for (int lost = put(new Key(caller, bucketId), usage, now, untilWholeMicros); lost > 0; lost--) {
+        Caller kept = found != null ? found.caller : caller.brief();
+        for (int lost = put(kept, bucketId, usage, now, untilWholeMicros); lost > 0; lost--) {
             onLoss.run();
         }
     }
 
     /** Gives the number of buckets that were lost to make room. */
-    private synchronized int put(Key key, Usage usage, long now, long untilWholeMicros) {
-        Entry entry = new Entry(
-                key, totalsByBucketId.computeIfAbsent(key.bucketId(), id -> new Total()), usage, now, untilWholeMicros);
+    private synchronized int put(Caller caller, String bucketId, Usage usage, long now, long untilWholeMicros) {
+        Entry entry = new Entry(caller, groups.computeIfAbsent(bucketId, Group::new), usage, now, untilWholeMicros);
         entry.index = entries.size();
         entries.add(entry);
-        entry.total.weight += entry.weight;
+        entry.group.weight += entry.weight;
         weight += entry.weight;
-        Entry replaced = byKey.put(key, entry);
+        Entry replaced = entry.group.byCaller.put(caller, entry);
         if (replaced != null) {
             entry.uses = replaced.uses;
             remove(replaced);
         }
-        for (int i = 0; i < SWEPT_PER_INSERT; i++) {
+        for (int i = 0; i < SWEPT_PER_INSERT && weight <= capacity; i++) {
             Entry any = anyEntry();
             if (any.keptUntilMicros < now) {
                 remove(any);
@@ -140,25 +166,38 @@ final class UsageTable {
         }
         int lost = 0;
         while (weight > capacity) {
-            Entry victim = victimBeside(entry.index < 0 ? anyEntry() : entry, now);
+            Entry victim = victimBeside(entry, now);
             lost += victim.wholeAtMicros > now ? 1 : 0;
             remove(victim);
         }
         return lost;
     }
 
-    /** The newcomer is compared too, so it never takes the room of a limit that holds less than its own. */
+    /**
+     * The newcomer never takes the room of a limit that holds less than its own. But within its limit it is always let
+     * in, or a table full of regular callers would leave every new one unlimited.
+     */
     @GuardedBy("this")
+    @SuppressWarnings("ReferenceEquality") // An entry is equal only to itself.
     private Entry victimBeside(Entry newcomer, long now) {
-        Entry victim = newcomer;
+        Entry victim = null;
         for (int i = 0; i < COMPARED_PER_EVICTION; i++) {
             Entry other = anyEntry();
-            if (other.wholeAtMicros <= now) {
-                return other;
+            if (other != newcomer) {
+                liveSamples = other.wholeAtMicros <= now ? 0 : liveSamples + 1;
+                // Only an entry that has run out could go before this one, and none has been seen for a while.
+                boolean isLeastUsed = other.uses == 0 && other.group.weight * 2 >= weight;
+                if (liveSamples == 0 || (isLeastUsed && liveSamples >= COMPARED_PER_EVICTION)) {
+                    return other;
+                }
+                victim = victim == null || other.goesBefore(victim) ? other : victim;
             }
-            victim = other.goesBefore(victim) ? other : victim;
         }
-        return victim;
+        boolean isListed = newcomer.index >= 0;
+        if (victim == null) {
+            return isListed ? newcomer : anyEntry();
+        }
+        return isListed && newcomer.group.weight > victim.group.weight ? newcomer : victim;
     }
 
     @GuardedBy("this")
@@ -173,11 +212,11 @@ final class UsageTable {
         entries.set(entry.index, last);
         entries.remove(entries.size() - 1);
         entry.index = -1;
-        byKey.remove(entry.key, entry);
+        entry.group.byCaller.remove(entry.caller, entry);
         weight -= entry.weight;
-        entry.total.weight -= entry.weight;
-        if (entry.total.weight == 0) {
-            totalsByBucketId.remove(entry.key.bucketId());
+        entry.group.weight -= entry.weight;
+        if (entry.group.weight == 0) {
+            groups.remove(entry.group.bucketId);
         }
     }
 }

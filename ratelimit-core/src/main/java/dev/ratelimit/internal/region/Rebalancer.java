@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.region;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Reading;
@@ -146,7 +147,7 @@ public record Rebalancer(
     }
 
     private CompletableFuture<Reading> touch(GlobalBucket global) {
-        return backend.submit(Command.on(Command.Op.TOUCH, global.caller(), List.of(global.bucket()), 0))
+        return backend.submit(Command.on(Command.Op.TOUCH, Caller.named(global.caller()), List.of(global.bucket()), 0))
                 .thenApply(readings -> readings.get(0));
     }
 

@@ -31,7 +31,10 @@ public final class ShareWatcher implements Layer {
     public Verdict onVerdict(Verdict verdict) {
         List<LimitBucket> limits = verdict.limits();
         for (int i = 0; i < limits.size() && !verdict.readings().isEmpty(); i++) {
-            note(verdict.claim().caller(), limits.get(i), verdict.readings().get(i));
+            note(
+                    verdict.claim().caller().digest(),
+                    limits.get(i),
+                    verdict.readings().get(i));
         }
         return verdict.status() == Verdict.Status.NEVER_FITS ? asRetryable(verdict) : verdict;
     }

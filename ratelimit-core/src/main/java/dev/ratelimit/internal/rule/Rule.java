@@ -202,24 +202,6 @@ public record Rule(
         return isAdaptive() || (fairBy() != null && key.equals(KeyPart.GLOBAL_KEY));
     }
 
-    /**
-     * Whether the rule's claims differ only in their caller, and its key is one part that is cheap to read twice. Such
-     * a rule takes the short path in {@code Claims}.
-     */
-    public boolean asksTheSameOfAll() {
-        return key.size() == 1
-                && key.get(0).sources().stream().noneMatch(source -> source.type() == KeySource.Type.BEAN)
-                && loginSource() == null
-                && !hasOwnCounter()
-                && exempt == null
-                && !isDivided()
-                && plans.isEmpty()
-                && costs.isEmpty()
-                && maxWait.isZero()
-                && !announcesCallers()
-                && !isAdaptive();
-    }
-
     /** Whether all that it reads of a request is in the request's head. */
     public boolean readsOnlyTheHead() {
         return !needsSecurity() && !guardsLogin() && allSources().allMatch(KeySource::isInTheHead);
@@ -241,11 +223,6 @@ public record Rule(
 
     public boolean exemptsLogins() {
         return exempt != null && !exempt.authorities().isEmpty();
-    }
-
-    /** Whether it publishes events that name a caller. */
-    public boolean announcesCallers() {
-        return !notifyAt.isEmpty() || !ban.isZero();
     }
 
     /** Reads limits that are to stand in for this rule's own. */

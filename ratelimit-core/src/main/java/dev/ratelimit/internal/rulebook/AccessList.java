@@ -160,12 +160,10 @@ public final class AccessList {
                     : callers.digestOf(new Caller.Value(KeySource.IP.tag(), networks.of(address, shape.prefixBits())));
         }
         try {
-            List<Caller.Value> values = shape.sources().stream()
+            Caller caller = callers.of(shape.sources().stream()
                     .map(source -> Callers.valueOf(new KeyPart(List.of(source)), context))
-                    .toList();
-            return values.stream().anyMatch(Caller.Value::isMissing)
-                    ? null
-                    : callers.of(values).digest();
+                    .toList());
+            return caller.missingPart() == null ? caller.digest() : null;
         } catch (RuntimeException e) {
             // A resolver that was written for other routes must not fail this request.
             rulebook.warnings()
@@ -199,6 +197,6 @@ public final class AccessList {
                 false,
                 rule.standard().counts(),
                 List.of(refuser));
-        return new Claim(budget, entry.digest(), 1, false).as(refused);
+        return new Claim(budget, Caller.named(entry.digest()), 1, false).as(refused);
     }
 }

@@ -2,7 +2,6 @@ package dev.ratelimit.internal.rulebook;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
-import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
@@ -21,9 +20,8 @@ import org.springframework.util.function.SingletonSupplier;
 /**
  * A rule as it is in force: with its overrides applied and its budgets built.
  *
- * @param plainKey set if a call's claim follows from this one part of a key and its cost alone
  * @param custom gives the budget for limits that an operator or a resolver gave
- * @param atOwnEndpoints gives the rule without the overrides that tighten it; null if there are no overrides to leave
+ * @param loosened gives the rule without the overrides that tighten it; null if there are no overrides to leave
  *     out
  */
 public record ActiveRule(
@@ -33,15 +31,14 @@ public record ActiveRule(
         List<Limit> limits,
         Budget standard,
         Map<String, Budget> plans,
-        @Nullable KeyPart plainKey,
         Function<String, Budget> custom,
-        KeyWatch watch,
+        RuleKey key,
         List<Extension> extensions,
-        @Nullable Supplier<ActiveRule> atOwnEndpoints) {
+        @Nullable Supplier<ActiveRule> loosened) {
 
     private static final int MAX_CUSTOM_BUDGETS = 1_000;
 
-    static ActiveRule of(Rule rule, RuleOverrides overrides, Budgets budgets, RuleCounts counts, KeyWatch watch) {
+    static ActiveRule of(Rule rule, RuleOverrides overrides, Budgets budgets, RuleCounts counts, RuleKey key) {
         Mode mode = overrides.mode() == null ? rule.mode() : overrides.mode();
         List<Limit> limits = overrides.limit() == null ? rule.limits() : rule.readLimits(overrides.limit());
 
@@ -57,32 +54,20 @@ public record ActiveRule(
                 .get(
                         text,
                         same -> timed(
-                                withoutBanIfClosed(compiler.apply(rule.readLimits(text))), overrides, Claim::caller));
-        boolean plain = mode == Mode.ENFORCE
-                && !limits.isEmpty()
-                && overrides.callerLimits().isEmpty();
-        KeyPart plainKey = plain && rule.asksTheSameOfAll() ? rule.key().get(0) : null;
+                                withoutBanIfClosed(compiler.apply(rule.readLimits(text))),
+                                overrides,
+                                claim -> claim.caller().digest()));
         Budget whole = compiler.apply(limits);
         Budget standard = timed(
                 overrides.limit() == null ? whole : withoutBanIfClosed(whole),
                 overrides,
                 claim -> TimedBlocks.WHOLE_RULE);
         // An adaptive rule has one pool, whose limit is never zero.
-        Supplier<ActiveRule> atOwnEndpoints = overrides.equals(RuleOverrides.NONE) || rule.isAdaptive()
+        Supplier<ActiveRule> loosened = overrides.equals(RuleOverrides.NONE) || rule.isAdaptive()
                 ? null
-                : SingletonSupplier.of(() -> of(rule, overrides.loosening(rule), budgets, counts, watch));
+                : SingletonSupplier.of(() -> of(rule, overrides.loosening(rule), budgets, counts, key));
         return new ActiveRule(
-                rule,
-                overrides,
-                mode,
-                limits,
-                standard,
-                plans,
-                plainKey,
-                custom,
-                watch,
-                budgets.extensionsOf(rule),
-                atOwnEndpoints);
+                rule, overrides, mode, limits, standard, plans, custom, key, budgets.extensionsOf(rule), loosened);
     }
 
     /** A caller who has done nothing wrong must not stay banned once the limit of zero is gone. */
@@ -108,8 +93,16 @@ public record ActiveRule(
                 : budget;
     }
 
+    /** No override may keep an operator from the limiter's own endpoints. */
+    ActiveRule atOwnEndpoints() {
+        return loosened == null ? this : loosened.get();
+    }
+
     /** Gives the name of the plan that has this budget, or an empty text. */
     String planWith(Budget budget) {
+        if (budget.equals(standard)) {
+            return "";
+        }
         for (Map.Entry<String, Budget> plan : plans.entrySet()) {
             if (plan.getValue().equals(budget)) {
                 return plan.getKey();

@@ -23,12 +23,10 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.util.function.SingletonSupplier;
 
 /** Picks a caller's limits: an operator's for them, else the resolver's, else their plan's, else the rule's. */
 public final class BudgetSelector {
@@ -57,6 +55,10 @@ public final class BudgetSelector {
         this.resolver = resolver;
     }
 
+    Warnings warnings() {
+        return warnings;
+    }
+
     boolean hasResolver() {
         return resolver.get() != null;
     }
@@ -69,28 +71,33 @@ public final class BudgetSelector {
     }
 
     Budget select(ActiveRule rule, Caller caller, CallerContext context, @Nullable String statedPlan) {
-        if (rule.rule().plans().isEmpty()) {
-            Budget own = ownBudget(rule, caller, () -> planForResolver(rule.rule(), context, statedPlan));
-            return own != null ? own : rule.budgetOfPlan(null);
+        boolean hasPlans = !rule.plans().isEmpty();
+        if (!hasResolver() && rule.overrides().callerLimits().isEmpty()) {
+            return rule.budgetOfPlan(hasPlans ? planOf(context, statedPlan) : null);
         }
-        Supplier<Optional<String>> plan = SingletonSupplier.of(() -> Optional.ofNullable(planOf(context, statedPlan)));
-        Budget own = ownBudget(rule, caller, () -> plan.get().orElse(null));
-        return own != null ? own : rule.budgetOfPlan(plan.get().orElse(null));
+        PlanLookup plan = lookUpOfPlan(rule, context, statedPlan);
+        Budget own = ownBudget(rule, caller, plan);
+        return own != null ? own : rule.budgetOfPlan(hasPlans ? plan.get() : null);
     }
 
-    /** As {@link #select}, for an extension. */
-    public Selection explain(ActiveRule rule, Caller caller, CallerContext context, @Nullable String statedPlan) {
-        boolean hasPlans = !rule.rule().plans().isEmpty();
-        PlanLookup plan = new PlanLookup(
-                () -> hasPlans ? planOf(context, statedPlan) : planForResolver(rule.rule(), context, statedPlan),
+    private PlanLookup lookUpOfPlan(ActiveRule rule, CallerContext context, @Nullable String statedPlan) {
+        return new PlanLookup(
+                () -> rule.plans().isEmpty()
+                        ? planForResolver(rule.rule(), context, statedPlan)
+                        : planOf(context, statedPlan),
                 found -> statedPlan != null
                         ? !statedPlan.equals(CallOptions.PLAN_NOT_GIVEN)
                         : (found != null && !found.equals(Rule.ANONYMOUS_PLAN))
                                 || context.valueOf(KeySource.IP) != null);
+    }
+
+    /** As {@link #select}, for an extension. */
+    public Selection explain(ActiveRule rule, Caller caller, CallerContext context, @Nullable String statedPlan) {
+        PlanLookup plan = lookUpOfPlan(rule, context, statedPlan);
         AtomicBoolean failed = new AtomicBoolean();
         Budget own = ownBudget(rule, caller, plan, () -> failed.set(true));
         boolean isOwnKnown = !failed.get() && !plan.wasMissedSince(0);
-        Budget ofPlan = rule.budgetOfPlan(hasPlans ? plan.get() : null);
+        Budget ofPlan = rule.budgetOfPlan(rule.plans().isEmpty() ? null : plan.get());
         return new Selection(own != null ? own : ofPlan, own != null, isOwnKnown, plan);
     }
 
@@ -120,7 +127,8 @@ public final class BudgetSelector {
 
     private @Nullable Budget ownBudget(
             ActiveRule rule, Caller caller, Supplier<@Nullable String> plan, Runnable onFailure) {
-        String overridden = rule.overrides().callerLimits().get(caller.digest());
+        Map<String, String> overrides = rule.overrides().callerLimits();
+        String overridden = overrides.isEmpty() ? null : overrides.get(caller.digest());
         if (overridden != null) {
             return rule.custom().apply(overridden);
         }

@@ -9,11 +9,12 @@ import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Exemption;
-import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
@@ -29,20 +30,17 @@ import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.util.function.SingletonSupplier;
 
 /**
  * Works out what a rule asks of a call: whom it counts, under which limits, and at what cost. The result is a
  * {@link Claim}, or null if the rule asks nothing of the call.
  *
- * <p>It reads the caller's key from the {@code CallerContext}, has {@link BudgetSelector} pick the caller's budget, and
- * lets each of the rule's {@link Extension}s add its own data. If the caller is on the {@link AccessList}, the claim is
- * replaced by one that is always refused or never refused. Most rules ask the same of every caller, and for those
- * {@code plain} builds the claim from the key alone.
+ * <p>{@link RuleKey} reads the caller, {@link BudgetSelector} picks their budget, and each of the rule's
+ * {@link Extension}s adds its own data. If the caller is on the {@link AccessList}, the claim is replaced by one that is
+ * always refused or never refused.
  *
  * <p>This class runs on the entrance's thread, because it calls the application's resolvers and expressions, which may
- * block. It asks no store and charges nothing. A change must keep the short path and {@code inFull} in agreement: a new
- * setting that makes claims differ must also make {@link Rule#asksTheSameOfAll} false.
+ * block. It asks no store and charges nothing.
  */
 public final class Claims {
 
@@ -51,6 +49,7 @@ public final class Claims {
     private final BudgetSelector budgets;
     private final List<Extension> extensions;
     private final AccessList accessList;
+    private final Warnings warnings;
     // Null while insight is off.
     private final @Nullable Reveal reveal;
 
@@ -67,44 +66,7 @@ public final class Claims {
         this.activity = activity;
         this.callers = callers;
         this.budgets = budgets;
-    }
-
-    /** Whether making a claim under this rule calls a resolver, which may block. */
-    public boolean mayBlock(Rule rule) {
-        return budgets.hasResolver() || extensionMayAsk(rule);
-    }
-
-    private boolean extensionMayAsk(Rule rule) {
-        return !rule.extensions().isEmpty()
-                && extensions.stream().anyMatch(extension -> extension.appliesTo(rule) && extension.hasResolver());
-    }
-
-    /** Has the resolvers looked up now, which may block. */
-    public void prepare() {
-        budgets.hasResolver();
-        extensions.forEach(Extension::hasResolver);
-    }
-
-    /** Adds the sources that a claim under this rule may read. {@code user} stands for all of the login. */
-    public void addSources(Rule rule, boolean withKey, Collection<KeySource> sources) {
-        addSources(rule, withKey, true, sources);
-    }
-
-    public void addSources(Rule rule, boolean withKey, boolean afterSecurity, Collection<KeySource> sources) {
-        accessList.addSources(afterSecurity, sources);
-        if (withKey) {
-            rule.key().forEach(part -> sources.addAll(part.sources()));
-        }
-        if (withKey && rule.guardsLogin()) {
-            sources.add(requireNonNull(rule.loginSource()));
-        }
-        if (rule.fairBy() != null) {
-            sources.addAll(rule.fairBy().sources());
-        }
-        if (rule.exemptsLogins()) {
-            sources.add(KeySource.USER);
-        }
-        budgets.addSources(rule, extensionMayAsk(rule), sources);
+        this.warnings = budgets.warnings();
     }
 
     /** Null if the rule asks nothing. */
@@ -116,64 +78,172 @@ public final class Claims {
      * Before Spring Security has run, the login is unknown, so a block or an exemption that names a login is not
      * applied.
      */
-    public @Nullable Claim of(ActiveRule active, CallerContext context, CallOptions options, boolean afterSecurity) {
+    public @Nullable Claim of(ActiveRule given, CallerContext context, CallOptions options, boolean afterSecurity) {
         activity.note();
-        if (context.isAtOwnEndpoint()) {
-            return byTheRule(
-                    active.atOwnEndpoints() == null
-                            ? active
-                            : active.atOwnEndpoints().get(),
-                    context,
-                    options);
+        boolean isAtOwnEndpoint = context.isAtOwnEndpoint();
+        ActiveRule active = isAtOwnEndpoint ? given.atOwnEndpoints() : given;
+        if (active.mode() == Mode.DISABLED) {
+            return null;
         }
-        if (accessList.isEmpty() || active.mode() == Mode.DISABLED) {
-            return byTheRule(active, context, options);
+        boolean checksList = !isAtOwnEndpoint && !accessList.isEmpty();
+        boolean isExempt = isExempt(active.rule(), context);
+        if (isExempt && !checksList) {
+            return null;
         }
-        // The key is read only once, since it may come from an expression.
-        CallOptions fixed = options.key() == null ? options : options.withKey(SingletonSupplier.of(options.key()));
-        Claim claim = byTheRule(active, context, fixed);
-        AccessEntry access = accessList.find(context, afterSecurity, digestsOf(active.rule(), context, fixed, claim));
+        Caller stated = null;
+        Claim claim = null;
+        try {
+            stated = statedKey(active, options);
+            claim = isExempt ? null : byTheRule(active, context, options, stated);
+        } catch (RuntimeException e) {
+            if (!isExempt) {
+                rethrowUnlessInShadow(active, e);
+            }
+        }
+        return checksList ? underAccessList(active, context, afterSecurity, stated, claim) : claim;
+    }
+
+    private @Nullable Caller statedKey(ActiveRule active, CallOptions options) {
+        return options.statesKey() && (active.key().takesStatedKey() || !accessList.isEmpty())
+                ? options.statedKey(callers)
+                : null;
+    }
+
+    private static boolean isExempt(Rule rule, CallerContext context) {
+        Exemption exempt = rule.exempt();
+        if (exempt == null) {
+            return false;
+        }
+        String address = context.address();
+        return (address != null && exempt.addresses().test(address))
+                || (rule.exemptsLogins() && !Collections.disjoint(exempt.authorities(), context.authorities()));
+    }
+
+    private void rethrowUnlessInShadow(ActiveRule active, RuntimeException failure) {
+        if (active.mode() != Mode.SHADOW) {
+            throw failure;
+        }
+        String rule = active.rule().name();
+        warnings.raise(
+                rule,
+                "shadow",
+                () -> "The shadow rule '" + rule + "' failed and was skipped: " + Text.quote(failure.toString())
+                        + ". Mend that before you enforce it, or such requests will fail.");
+    }
+
+    private @Nullable Claim byTheRule(
+            ActiveRule active, CallerContext context, CallOptions options, @Nullable Caller stated) {
+        RuleKey key = active.key();
+        Caller read = key.read(callers, context, stated);
+        Caller readSharer = key.readSharer(callers, context, stated);
+        key.watch(read, readSharer, context, options.statesKey());
+        Caller caller = key.counted(callers, context, read);
+        Caller sharer = readSharer == null ? null : key.withAddress(callers, context, readSharer);
+        Caller lacking = caller.missingPart() != null || sharer == null ? caller : sharer;
+        if (lacking.missingPart() == null) {
+            return claimFor(caller, sharer, active, context, options);
+        }
+        return active.rule().missingKey() == MissingKey.SKIP ? null : new Claim(active.standard(), lacking, 0, false);
+    }
+
+    private @Nullable Claim claimFor(
+            Caller caller, @Nullable Caller sharer, ActiveRule active, CallerContext context, CallOptions options) {
+        Rule rule = active.rule();
+        // The plan is read only once, since it may come from a bean.
+        String plan = rule.isDividedByPlan()
+                ? Objects.requireNonNullElse(budgets.planOf(context, options.statedPlan()), "")
+                : options.statedPlan();
+        Selection selection = rule.hasOwnCounter() ? budgets.explain(active, caller, context, plan) : null;
+        Budget budget = selection == null ? budgets.select(active, caller, context, plan) : selection.budget();
+        long cost = Claim.checkCost(options.statesCost() ? options.statedCost() : rule.costOf(context.method()));
+        if (budget.limits().isEmpty() && reveal == null) {
+            return null;
+        }
+        Claim claim = withWait(new Claim(budget, caller, cost, options.statesCost()), options.statedMaxWait());
+        if (claim.needsAddress()) {
+            claim = claim.from(context.valueOf(KeySource.IP));
+        }
+        if (reveal != null) {
+            // If all callers have one budget, insight is more useful for the callers who share it.
+            Caller observed = sharer != null && rule.hasOneBudget() ? sharer : caller;
+            claim = claim.as(ObservedCaller.of(observed, active.planWith(budget), reveal));
+        }
+        return active.extensions().isEmpty()
+                ? claim
+                : extended(claim, new Extension.CallDetails(active, caller, sharer, context, plan, selection));
+    }
+
+    private static Claim withWait(Claim claim, @Nullable Duration stated) {
+        Rule rule = claim.rule();
+        Duration maxWait = stated != null ? stated : rule.maxWait();
+        if ((stated == null && maxWait.isZero()) || !claim.isEnforced() || rule.isAdaptive()) {
+            return claim;
+        }
+        long micros = MicroClock.micros(maxWait);
+        if (rule.algorithm() != Algorithm.LEAKY_BUCKET) {
+            return claim.waitingAtMost(micros);
+        }
+        // A leaky bucket gives each request its own delay, so the claim needs a wait queue only for slots.
+        Budget budget = stated == null ? claim.budget() : claim.budget().delayingAtMost(micros);
+        return claim.with(budget, claim.cost()).waitingAtMost(budget.hasSlots() ? micros : 0);
+    }
+
+    private static Claim extended(Claim plain, Extension.CallDetails call) {
+        Claim claim = plain;
+        for (Extension extension : call.rule().extensions()) {
+            claim = extension.extend(claim, call);
+        }
+        return claim;
+    }
+
+    private @Nullable Claim underAccessList(
+            ActiveRule active,
+            CallerContext context,
+            boolean afterSecurity,
+            @Nullable Caller stated,
+            @Nullable Claim claim) {
+        AccessEntry access = accessList.find(context, afterSecurity, digestsOf(active, context, stated, claim));
         if (access != null && access.action() == AccessEntry.Action.BLOCK) {
             return blocked(active, access, claim);
         }
-        if (access == null || claim == null || !isWaived(claim, fixed)) {
+        if (access == null || claim == null || !isWaived(claim, stated)) {
             return claim;
         }
         return claim.budget().isAdaptive() ? null : accessList.exempted(claim);
     }
 
     /** An exemption doesn't make up for a missing key, let anyone guess passwords, or lift a partner's limit. */
-    private static boolean isWaived(Claim claim, CallOptions options) {
+    private static boolean isWaived(Claim claim, @Nullable Caller stated) {
         return claim.missingKey() == null
                 && !claim.rule().limitsGuesses()
-                && (options.key() == null || !options.key().get().contains(Callers.OUTGOING));
+                && (stated == null || !stated.parts().contains(Callers.OUTGOING));
     }
 
     /**
      * Gives the digests by which an operator may have named this caller: the whole key, each of its parts, and the
      * value of {@code fair-by}.
      */
-    private List<String> digestsOf(Rule rule, CallerContext context, CallOptions options, @Nullable Claim claim) {
+    private List<String> digestsOf(
+            ActiveRule active, CallerContext context, @Nullable Caller stated, @Nullable Claim claim) {
         List<String> digests = new ArrayList<>();
         if (claim != null) {
-            digests.add(claim.caller());
+            digests.add(claim.caller().digest());
         }
         // An entry of the access list that knows its key sources is found through those, so no more digests are needed.
-        if (options.key() == null && !accessList.hasUnknownShape()) {
+        if (stated == null && !accessList.hasUnknownShape()) {
             return digests;
         }
         try {
-            List<Caller.Value> counted = counted(valuesOf(rule, context, options), rule, context);
-            List<Caller.Value> stated =
-                    options.key() == null ? List.of() : options.key().get();
-            for (List<Caller.Value> key : List.of(counted, stated, sharerOf(rule, context, options))) {
-                if (key.size() > 1) {
-                    digests.add(callers.of(key).digest());
-                }
-                key.forEach(part -> digests.add(callers.digestOf(part)));
-            }
-            if (rule.hasOwnCounter()) {
-                digests.add(callers.digestOf(Callers.given(counted.get(0).text())));
+            RuleKey key = active.key();
+            Caller counted = key.counted(callers, context, key.read(callers, context, stated));
+            Stream.of(counted, stated, key.readSharer(callers, context, stated))
+                    .filter(Objects::nonNull)
+                    .forEach(caller -> {
+                        digests.add(caller.digest());
+                        caller.parts().forEach(part -> digests.add(callers.digestOf(part)));
+                    });
+            if (active.rule().hasOwnCounter()) {
+                digests.add(callers.digestOf(Callers.given(counted.texts().get(0))));
             }
         } catch (RuntimeException e) {
             // A key that can't be read has failed the claim already, unless the rule asks nothing of this call.
@@ -213,113 +283,11 @@ public final class Claims {
         return accessList;
     }
 
-    @SuppressWarnings("ReferenceEquality") // Only speed depends on it.
-    private @Nullable Claim byTheRule(ActiveRule active, CallerContext context, CallOptions options) {
-        KeyPart key = options == CallOptions.OF_THE_RULE
-                        && !budgets.hasResolver()
-                        && active.watch().isSatisfied()
-                ? active.plainKey()
-                : null;
-        Caller.Value value = key == null ? null : Callers.firstValue(key, context);
-        return value == null
-                ? inFull(active, context, options)
-                : plain(active, value, active.rule().cost(), false);
-    }
-
-    private Claim plain(ActiveRule active, Caller.Value value, long cost, boolean stated) {
-        String digest = callers.digestOf(value);
-        return new Claim(
-                active.standard(),
-                digest,
-                cost,
-                stated,
-                0,
-                List.of(),
-                null,
-                null,
-                null,
-                reveal == null ? null : identity(digest, List.of(value), "", reveal));
-    }
-
-    /**
-     * The caller's name is built lazily, since few callers stay in a summary. A long value gets no name, so that the
-     * summary doesn't keep it alive.
-     */
-    private static ObservedCaller identity(String digest, List<Caller.Value> parts, String plan, Reveal reveal) {
-        for (int i = 0; i < parts.size(); i++) {
-            if (parts.get(i).text().length() > Reveal.MAX_NAME_CHARS) {
-                return new ObservedCaller(digest, ObservedCaller.NOBODY.name(), plan, false);
-            }
-        }
-        return new ObservedCaller(digest, () -> reveal.nameOf(parts), plan, false);
-    }
-
-    /** The short path for a key that code gives. It returns null if the rule needs more than the key and the cost. */
-    public @Nullable Claim ofKey(ActiveRule active, Caller.Value key, long cost) {
-        activity.note();
-        return active.plainKey() == null || key.isMissing() || budgets.hasResolver() || !accessList.isEmpty()
-                ? null
-                : plain(active, key, cost, true);
-    }
-
-    private @Nullable Claim inFull(ActiveRule active, CallerContext context, CallOptions options) {
-        Rule rule = active.rule();
-        if (active.mode() == Mode.DISABLED || isExempt(rule, context)) {
-            return null;
-        }
-        try {
-            List<Caller.Value> read = valuesOf(rule, context, options);
-            List<Caller.Value> readSharer = sharerOf(rule, context, options);
-            watch(active, read, readSharer, context, options);
-            List<Caller.Value> values = counted(read, rule, context);
-            List<Caller.Value> sharer = withAddresses(readSharer, rule, context);
-            Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
-            if (missing == null) {
-                return claim(
-                        active, callers.of(values), sharer.isEmpty() ? null : callers.of(sharer), context, options);
-            }
-            return rule.missingKey() == MissingKey.SKIP
-                    ? null
-                    : new Claim(
-                            active.budgetOfPlan(null), "", 0, false, 0, List.of(), missing.text(), null, null, null);
-        } catch (RuntimeException e) {
-            if (active.mode() != Mode.SHADOW) {
-                throw e;
-            }
-            active.watch().sawShadowFail(e);
-            return null;
-        }
-    }
-
-    private static void watch(
-            ActiveRule active,
-            List<Caller.Value> values,
-            List<Caller.Value> sharer,
-            CallerContext context,
-            CallOptions options) {
-        Rule rule = active.rule();
-        Caller.Value missing = firstMissing(firstMissing(values) == null ? sharer : values);
-        if (missing != null
-                && rule.missingKey() == MissingKey.ADDRESS
-                && Callers.fallback(context).equals(Callers.NOBODY)) {
-            active.watch().sawNobody(missing);
-        } else if (missing != null
-                && rule.missingKey() == MissingKey.SKIP
-                && rule.guardsLogin()
-                && options.key() == null) {
-            active.watch().sawUncountedLogin(missing);
-        } else if (options.key() != null) {
-            active.watch().sawStated(rule.hasOneBudget() ? sharer : values);
-        } else if (!active.watch().isSatisfied()) {
-            active.watch()
-                    .sawOwn(Stream.concat(values.stream(), sharer.stream()).toList());
-        }
-    }
-
     /** Whom the rule counts this call as, whether or not it applies now. Null if it counts nobody. */
-    public @Nullable Caller callerOf(Rule rule, CallerContext context, CallOptions options) {
-        List<Caller.Value> values = counted(valuesOf(rule, context, options), rule, context);
-        return firstMissing(values) == null ? callers.of(values) : null;
+    public @Nullable Caller callerOf(ActiveRule active, CallerContext context, CallOptions options) {
+        RuleKey key = active.key();
+        Caller caller = key.counted(callers, context, key.read(callers, context, statedKey(active, options)));
+        return caller.missingPart() == null ? caller : null;
     }
 
     /**
@@ -336,122 +304,53 @@ public final class Claims {
                 .filter(limit -> attaches || !(limit instanceof CounterBucket))
                 .toList();
         Budget enforced = Budget.of(active.rule(), limits, budget.ban(), false, budget.counts(), budget.layers());
-        Claim claim = new Claim(enforced, caller.digest(), 1, false);
+        Claim claim = new Claim(enforced, caller, 1, false);
         return attaches
                 ? extended(
                         claim, new Extension.CallDetails(active, caller, null, new CallerContext() {}, plan, selection))
                 : claim;
     }
 
-    private static Claim extended(Claim plain, Extension.CallDetails call) {
-        Claim claim = plain;
-        for (Extension extension : call.rule().extensions()) {
-            claim = extension.extend(claim, call);
-        }
-        return claim;
-    }
-
     /** All that a reset of this caller clears. */
     public List<Bucket> countsOf(ActiveRule rule, Caller caller, CallerContext context, CallOptions options) {
-        return budgets.countsOf(rule, caller, budgets.planOf(context, options.plan()));
+        return budgets.countsOf(rule, caller, budgets.planOf(context, options.statedPlan()));
     }
 
-    private static List<Caller.Value> valuesOf(Rule rule, CallerContext context, CallOptions options) {
-        if (options.key() == null || rule.hasOneBudget()) {
-            return Callers.valuesOf(rule.key(), context);
+    /** Whether making a claim under this rule calls a resolver, which may block. */
+    public boolean mayBlock(Rule rule) {
+        return budgets.hasResolver() || extensionMayAsk(rule);
+    }
+
+    private boolean extensionMayAsk(Rule rule) {
+        return !rule.extensions().isEmpty()
+                && extensions.stream().anyMatch(extension -> extension.appliesTo(rule) && extension.hasResolver());
+    }
+
+    /** Has the resolvers looked up now, which may block. */
+    public void prepare() {
+        budgets.hasResolver();
+        extensions.forEach(Extension::hasResolver);
+    }
+
+    /** Adds the sources that a claim under this rule may read. {@code user} stands for all of the login. */
+    public void addSources(Rule rule, boolean withKey, Collection<KeySource> sources) {
+        addSources(rule, withKey, true, sources);
+    }
+
+    public void addSources(Rule rule, boolean withKey, boolean afterSecurity, Collection<KeySource> sources) {
+        accessList.addSources(afterSecurity, sources);
+        if (withKey) {
+            rule.key().forEach(part -> sources.addAll(part.sources()));
         }
-        List<Caller.Value> stated = options.key().get();
-        return rule.loginName() == null
-                ? stated
-                : stated.stream().map(value -> Callers.underRule(value, rule)).toList();
-    }
-
-    /** Empty unless the rule has {@code fair-by}. */
-    private static List<Caller.Value> sharerOf(Rule rule, CallerContext context, CallOptions options) {
-        KeyPart fairBy = rule.fairBy();
-        return fairBy == null
-                ? List.of()
-                : options.key() != null && rule.hasOneBudget()
-                        ? options.key().get()
-                        : List.of(Callers.valueOf(fairBy, context));
-    }
-
-    private List<Caller.Value> counted(List<Caller.Value> read, Rule rule, CallerContext context) {
-        List<Caller.Value> values = withAddresses(read, rule, context);
-        for (int i = 0; i < extensions.size() && rule.hasOwnCounter(); i++) {
-            values = extensions.get(i).appliesTo(rule) ? extensions.get(i).counted(rule, values) : values;
+        if (withKey && rule.guardsLogin()) {
+            sources.add(requireNonNull(rule.loginSource()));
         }
-        return values;
-    }
-
-    private static List<Caller.Value> withAddresses(List<Caller.Value> values, Rule rule, CallerContext context) {
-        return rule.missingKey() != MissingKey.ADDRESS || firstMissing(values) == null
-                ? values
-                : values.stream()
-                        .map(value -> value.isMissing() ? Callers.fallback(context) : value)
-                        .toList();
-    }
-
-    private static Caller.@Nullable Value firstMissing(List<Caller.Value> values) {
-        for (int i = 0; i < values.size(); i++) {
-            if (values.get(i).isMissing()) {
-                return values.get(i);
-            }
+        if (rule.fairBy() != null) {
+            sources.addAll(rule.fairBy().sources());
         }
-        return null;
-    }
-
-    private @Nullable Claim claim(
-            ActiveRule active, Caller caller, @Nullable Caller sharer, CallerContext context, CallOptions options) {
-        Rule rule = active.rule();
-
-        // The plan is read only once, since it may come from a bean.
-        String plan = rule.isDividedByPlan()
-                ? Objects.requireNonNullElse(budgets.planOf(context, options.plan()), "")
-                : options.plan();
-        Selection selection = rule.hasOwnCounter() ? budgets.explain(active, caller, context, plan) : null;
-        Budget budget = selection == null ? budgets.select(active, caller, context, plan) : selection.budget();
-        long cost = Claim.checkCost(
-                options.cost() == null
-                        ? rule.costOf(context.method())
-                        : options.cost().getAsLong());
-        if (budget.limits().isEmpty() && reveal == null) {
-            return null;
+        if (rule.exemptsLogins()) {
+            sources.add(KeySource.USER);
         }
-        // If all callers have one budget, insight is more useful for the callers who share it.
-        Caller watched = sharer != null && rule.hasOneBudget() ? sharer : caller;
-        String planName = reveal == null ? "" : active.planWith(budget);
-        Duration maxWait = Objects.requireNonNullElse(options.maxWait(), rule.maxWait());
-        long waitMicros = maxWait.isZero() || budget.isShadow() || rule.isAdaptive() ? 0 : MicroClock.micros(maxWait);
-        if (rule.algorithm() == Algorithm.LEAKY_BUCKET) {
-            budget = options.maxWait() == null || budget.isShadow() ? budget : budget.delayingAtMost(waitMicros);
-            // A leaky bucket gives each request its own delay, so the claim needs a wait queue only for slots.
-            waitMicros = budget.hasSlots() ? waitMicros : 0;
-        }
-        Claim claim = new Claim(
-                        budget,
-                        caller.digest(),
-                        cost,
-                        options.cost() != null,
-                        waitMicros,
-                        rule.announcesCallers() ? caller.texts() : List.of(),
-                        null,
-                        null,
-                        null,
-                        reveal == null ? null : identity(watched.digest(), watched.parts(), planName, reveal))
-                .from(() -> context.valueOf(KeySource.IP));
-        return active.extensions().isEmpty()
-                ? claim
-                : extended(claim, new Extension.CallDetails(active, caller, sharer, context, plan, selection));
-    }
-
-    private static boolean isExempt(Rule rule, CallerContext context) {
-        Exemption exempt = rule.exempt();
-        if (exempt == null) {
-            return false;
-        }
-        String address = context.address();
-        return (address != null && exempt.addresses().test(address))
-                || (rule.exemptsLogins() && !Collections.disjoint(exempt.authorities(), context.authorities()));
+        budgets.addSources(rule, extensionMayAsk(rule), sources);
     }
 }

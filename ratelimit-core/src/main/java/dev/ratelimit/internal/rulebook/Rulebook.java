@@ -261,7 +261,8 @@ public final class Rulebook {
         if (current != null && !isSame) {
             warnings.replace(rule.name(), List.of());
         }
-        KeyWatch watch = current != null && isSame ? current.watch() : new KeyWatch(rule, warnings);
+        RuleKey key =
+                current != null && isSame ? current.key() : new RuleKey(rule, budgets.extensionsOf(rule), warnings);
         List<String> problems = new ArrayList<>();
         RuleOverrides fitting = wanted.fitting(
                 rule,
@@ -276,7 +277,7 @@ public final class Rulebook {
             warnings.replace(
                     "overrides of " + rule.name(), problems.stream().limit(1).toList());
         }
-        return ActiveRule.of(rule, fitting, budgets, ruleCounts, watch);
+        return ActiveRule.of(rule, fitting, budgets, ruleCounts, key);
     }
 
     @GuardedBy("this")

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.shared;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.failure.LocalFallback;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Rule;
@@ -212,8 +213,8 @@ public record SharedStore(
     }
 
     @Override
-    public void forget(Rule rule, String caller, List<Bucket> buckets) {
-        refusals.forget(rule, caller);
+    public void forget(Rule rule, Caller caller, List<Bucket> buckets) {
+        refusals.forget(rule, caller.digest());
         fallback.clear(caller, buckets);
     }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.caller.Caller;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
@@ -15,12 +16,12 @@ public interface Backend {
     }
 
     /** One command may hold only callers of one partition. */
-    default String partitionOf(String caller) {
+    default String partitionOf(Caller caller) {
         return "";
     }
 
     /** Whether the caller's commands queue behind a batch that is on its way. */
-    default boolean isBusy(String caller) {
+    default boolean isBusy(Caller caller) {
         return false;
     }
 }

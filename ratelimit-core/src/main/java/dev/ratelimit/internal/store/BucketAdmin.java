@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -24,7 +25,7 @@ public record BucketAdmin(Stores stores) {
      * Clears the buckets in the store, and then whatever this node remembers of them. It blocks, so that the search of
      * the node's memory doesn't run on the thread that reads the store.
      */
-    public void clear(Rule rule, String caller, List<Bucket> buckets) {
+    public void clear(Rule rule, Caller caller, List<Bucket> buckets) {
         Store store = stores.of(rule);
         try {
             if (!buckets.isEmpty()) {

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.caller.Caller;
 import java.util.List;
 
 /** Steps that a backend runs atomically. */
@@ -25,12 +26,12 @@ public record Command(Op op, List<Step> steps) {
     /**
      * One bucket of one caller.
      *
-     * @param claim steps with the same number stand or fall together, even in shadow
+     * @param claim steps with the same number are next to one another, and stand or fall together, even in shadow
      */
-    public record Step(String caller, Bucket bucket, int claim, boolean shadow, long amount, long stamp) {}
+    public record Step(Caller caller, Bucket bucket, int claim, boolean shadow, long amount, long stamp) {}
 
     /** The same operation on several buckets of one caller. */
-    public static Command on(Op op, String caller, List<? extends Bucket> buckets, long amount) {
+    public static Command on(Op op, Caller caller, List<? extends Bucket> buckets, long amount) {
         return new Command(
                 op,
                 buckets.stream()
@@ -39,7 +40,7 @@ public record Command(Op op, List<Step> steps) {
     }
 
     /** Any of its callers: all are in one partition. */
-    public String caller() {
+    public Caller caller() {
         return steps.get(0).caller();
     }
 }

@@ -15,10 +15,12 @@ public final class Commands {
     private Commands() {}
 
     public static Command acquiring(List<Claim> claims) {
-        List<Command.Step> steps = new ArrayList<>(claims.size());
+        List<Command.Step> steps = new ArrayList<>(claims.isEmpty() ? 0 : claims.size() * stepsOf(claims.get(0)));
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
-            for (Bucket bucket : claim.budget().buckets()) {
+            List<Bucket> buckets = claim.budget().buckets();
+            for (int at = 0; at < buckets.size(); at++) {
+                Bucket bucket = buckets.get(at);
                 long slotId = bucket instanceof SlotBucket || bucket instanceof InFlightBucket
                         ? ThreadLocalRandom.current().nextLong(SLOT_ID_BOUND)
                         : 0;

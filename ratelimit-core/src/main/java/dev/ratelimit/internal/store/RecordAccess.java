@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Limit;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -35,7 +36,7 @@ public record RecordAccess(String id, @Nullable String counterId, Action action)
             implements Action {}
 
     public Command command(String caller) {
-        return Command.on(Command.Op.RECORD, caller, List.of(this), 0);
+        return Command.on(Command.Op.RECORD, Caller.named(caller), List.of(this), 0);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.caller.Caller;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
@@ -13,10 +14,11 @@ import java.util.concurrent.atomic.AtomicBoolean;
 public final class SharedSlots {
     private static final int MAX_ORPHANS = 100_000;
 
-    private record Key(String bucketId, String caller) {
+    private record Key(String bucketId, Caller caller) {
         static Key of(Claim claim) {
             Budget budget = claim.budget();
-            return new Key(budget.limits().get(budget.slotsAt()).id(), claim.caller());
+            return new Key(
+                    budget.limits().get(budget.slotsAt()).id(), claim.caller().brief());
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -57,5 +58,5 @@ public interface Store {
     }
 
     /** Drops what this node knows of a caller whose buckets were cleared. */
-    default void forget(Rule rule, String caller, List<Bucket> buckets) {}
+    default void forget(Rule rule, Caller caller, List<Bucket> buckets) {}
 }

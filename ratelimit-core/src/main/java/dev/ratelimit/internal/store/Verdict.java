@@ -37,7 +37,8 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
 
     public static Verdict of(Claim claim, List<Reading> readings, Source source, boolean groupAllowed) {
         Status status = Status.ALLOWED;
-        for (Reading reading : readings) {
+        for (int i = 0; i < readings.size(); i++) {
+            Reading reading = readings.get(i);
             if (reading.fit() == Reading.Fit.NEVER) {
                 status = Status.NEVER_FITS;
             } else if (reading.fit() == Reading.Fit.LATER && status == Status.ALLOWED) {
@@ -94,8 +95,8 @@ public record Verdict(Claim claim, Status status, List<Reading> readings, Source
     }
 
     public static boolean anyBlocks(List<Verdict> verdicts) {
-        for (Verdict verdict : verdicts) {
-            if (verdict.blocks()) {
+        for (int i = 0; i < verdicts.size(); i++) {
+            if (verdicts.get(i).blocks()) {
                 return true;
             }
         }

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.engine.Engine;
 import dev.ratelimit.internal.engine.EventDetector;
 import dev.ratelimit.internal.engine.RefusedCallers;
@@ -141,7 +142,7 @@ class AccountModelTest {
     }
 
     private Claim claim(String rule, String caller, long cost) {
-        return new Claim(RULES.get(rule).standard(), caller, cost, false);
+        return new Claim(RULES.get(rule).standard(), Caller.named(caller), cost, false);
     }
 
     private long used(Claim claim, int limit) {

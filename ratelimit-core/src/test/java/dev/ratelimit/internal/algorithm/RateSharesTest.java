@@ -2,6 +2,7 @@ package dev.ratelimit.internal.algorithm;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket.Kind;
@@ -47,7 +48,8 @@ class RateSharesTest {
     }
 
     private long served(int times, Member member) {
-        Command call = Command.on(Command.Op.ACQUIRE, "all", List.of(whole, FairBucket.beside(whole, member)), 1);
+        Command call = Command.on(
+                Command.Op.ACQUIRE, Caller.named("all"), List.of(whole, FairBucket.beside(whole, member)), 1);
         return Stream.generate(() -> memory.submit(call).join())
                 .limit(times)
                 .filter(readings -> readings.stream().allMatch(reading -> reading.fit() == Reading.Fit.NOW))

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.algorithm;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket.Kind;
@@ -35,7 +36,8 @@ class UnequalCostsTest {
     }
 
     private boolean isServed(LimitBucket whole, Member member, long cost) {
-        Command call = Command.on(Command.Op.ACQUIRE, "all", List.of(whole, FairBucket.beside(whole, member)), cost);
+        Command call = Command.on(
+                Command.Op.ACQUIRE, Caller.named("all"), List.of(whole, FairBucket.beside(whole, member)), cost);
         return memory.submit(call).join().stream().allMatch(reading -> reading.fit() == Reading.Fit.NOW);
     }
 

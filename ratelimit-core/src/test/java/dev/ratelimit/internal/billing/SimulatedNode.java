@@ -8,6 +8,7 @@ import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.background.Activity;
 import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.Engine;
@@ -47,6 +48,7 @@ import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
+import dev.ratelimit.testing.StatedCall;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
@@ -198,11 +200,7 @@ final class SimulatedNode implements Backend {
 
     /** With a null plan, the call gives none. */
     Claim claimOf(String customer, @Nullable String plan, long cost) {
-        return claims.of(
-                rule,
-                OUTSIDE,
-                new dev.ratelimit.internal.rulebook.CallOptions(
-                        () -> List.of(Callers.given(customer)), () -> cost, plan, null));
+        return claims.of(rule, OUTSIDE, new StatedCall(customer, cost, plan));
     }
 
     void ask(Claim claim, boolean reserves, Consumer<CodeDecision> then) {
@@ -229,8 +227,8 @@ final class SimulatedNode implements Backend {
     }
 
     @Override
-    public String partitionOf(String caller) {
-        return isSharded ? caller : "";
+    public String partitionOf(Caller caller) {
+        return isSharded ? caller.digest() : "";
     }
 
     @Override

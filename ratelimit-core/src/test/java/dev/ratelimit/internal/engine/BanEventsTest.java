@@ -3,6 +3,7 @@ package dev.ratelimit.internal.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.RateLimitEvent;
+import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.memory.MemoryStore;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Limit;
@@ -89,7 +90,7 @@ class BanEventsTest {
     }
 
     private void call(String caller, int times) {
-        Claim claim = new Claim(budget, caller, 1, false, 0, List.of(caller), null, null, null, null);
+        Claim claim = new Claim(budget, Callers.uncached("").of(Callers.given(caller)), 1, false);
         for (int i = 0; i < times; i++) {
             detector.read(store.decideAlone(List.of(claim)).get(0));
         }

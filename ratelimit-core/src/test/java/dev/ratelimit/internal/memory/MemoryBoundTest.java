@@ -2,6 +2,7 @@ package dev.ratelimit.internal.memory;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Bucket;
@@ -21,14 +22,30 @@ import org.junit.jupiter.api.Test;
 
 class MemoryBoundTest {
     @Test
+    void aNewOffenderIsLimitedThoughRegularCallersFillTheStore() {
+        MemoryBackend memory = new MemoryBackend(() -> 0, 1_000);
+        List<Bucket> buckets = List.of(Backends.bucket(Bucket.Kind.TOKEN_BUCKET, 5, 5, Limit.DAY_MICROS, 0));
+        Function<String, Reading.Fit> call =
+                caller -> memory.submit(Command.on(Command.Op.ACQUIRE, Caller.named(caller), buckets, 1))
+                        .join()
+                        .get(0)
+                        .fit();
+        IntStream.range(0, 2_000).forEach(i -> call.apply("regular" + i % 1_000));
+
+        assertThat(IntStream.range(0, 100).filter(i -> call.apply("offender") == Reading.Fit.NOW))
+                .hasSize(5);
+    }
+
+    @Test
     void aBanOutlastsAnyFloodOfCounts() {
         MemoryBackend memory = new MemoryBackend(MicroClock.of(new TestClock()), 100);
         List<Bucket> buckets = List.of(
                 Backends.bucket(Bucket.Kind.TOKEN_BUCKET, 3, 3, Limit.DAY_MICROS, 0),
                 new BanBucket("ban", Limit.DAY_MICROS));
-        Function<String, Reading> ban = caller -> memory.submit(Command.on(Command.Op.ACQUIRE, caller, buckets, 1))
-                .join()
-                .get(1);
+        Function<String, Reading> ban =
+                caller -> memory.submit(Command.on(Command.Op.ACQUIRE, Caller.named(caller), buckets, 1))
+                        .join()
+                        .get(1);
         IntStream.range(0, 4).forEach(i -> ban.apply("offender"));
         IntStream.range(0, 30_000).forEach(i -> ban.apply("caller" + i / 3));
         assertThat(ban.apply("offender").fit()).isEqualTo(Reading.Fit.LATER);
@@ -40,9 +57,9 @@ class MemoryBoundTest {
         List<Bucket> buckets = List.of(Backends.bucket(Bucket.Kind.TOKEN_BUCKET, 2, 2, Limit.DAY_MICROS, 0));
         int served = 0;
         for (int i = 0; i < 10_000; i++) {
-            memory.submit(Command.on(Command.Op.ACQUIRE, "caller" + i, buckets, 1));
+            memory.submit(Command.on(Command.Op.ACQUIRE, Caller.named("caller" + i), buckets, 1));
             if (i % 20 == 0
-                    && memory.submit(Command.on(Command.Op.ACQUIRE, "offender", buckets, 1))
+                    && memory.submit(Command.on(Command.Op.ACQUIRE, Caller.named("offender"), buckets, 1))
                                     .join()
                                     .get(0)
                                     .fit()
@@ -60,7 +77,7 @@ class MemoryBoundTest {
         Limit once = new Limit(1, 1, Limit.DAY_MICROS, 0);
         BiFunction<String, String, Reading.Fit> call = (limit, caller) -> memory.submit(Command.on(
                         Command.Op.ACQUIRE,
-                        caller,
+                        Caller.named(caller),
                         List.of(LimitBucket.of(limit, limit, Bucket.Kind.TOKEN_BUCKET, once, 0, ZoneOffset.UTC)),
                         1))
                 .join()
@@ -88,7 +105,7 @@ class MemoryBoundTest {
         List<Bucket> buckets = List.of(Backends.bucket(Bucket.Kind.TOKEN_BUCKET, 2, 2, Limit.SECOND_MICROS, 0));
         for (int i = 0; i < 20_000; i++) {
             clock.advanceMillis(1_000);
-            memory.submit(Command.on(Command.Op.ACQUIRE, "caller" + i, buckets, 1));
+            memory.submit(Command.on(Command.Op.ACQUIRE, Caller.named("caller" + i), buckets, 1));
         }
         assertThat(memory.size()).isLessThan(300);
     }

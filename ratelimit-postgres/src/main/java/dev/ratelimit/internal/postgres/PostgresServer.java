@@ -2,6 +2,7 @@ package dev.ratelimit.internal.postgres;
 
 import dev.ratelimit.internal.batch.Server;
 import dev.ratelimit.internal.batch.ServerSettings;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.Call;
@@ -85,7 +86,7 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
     }
 
     @Override
-    public boolean isBusy(String caller) {
+    public boolean isBusy(Caller caller) {
         return isBusy();
     }
 }

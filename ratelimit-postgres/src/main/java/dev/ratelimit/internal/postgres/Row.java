@@ -41,8 +41,8 @@ final class Row implements CounterSteps.Value {
     /** Part of the stored format. */
     static String idOf(Command.Step step) {
         return step.bucket() instanceof RecordAccess
-                ? ofRecord(step.bucket().id(), step.caller())
-                : idOf(step.caller(), step.bucket().id());
+                ? ofRecord(step.bucket().id(), step.caller().digest())
+                : idOf(step.caller().digest(), step.bucket().id());
     }
 
     static String idOf(String caller, String bucketId) {
@@ -88,7 +88,7 @@ final class Row implements CounterSteps.Value {
     Interpreter.Cell cell(Command.Step step, long now, Runnable onUnreadable) {
         return new Interpreter.Cell(step, usage(step.bucket(), now, onUnreadable), now) {
             @Override
-            protected void save(Usage changed) {
+            protected void save(Usage changed, long time) {
                 Row.this.usage = changed;
                 untilWholeMicros = changed.untilWhole();
             }

@@ -126,7 +126,7 @@ final class Transactions {
             call.command().steps().forEach(step -> own.add(rows.computeIfAbsent(Row.idOf(step), Row::new)));
             // A record's counter comes after it.
             if (call.command().steps().get(0).bucket() instanceof RecordAccess access && access.counterId() != null) {
-                own.add(rows.computeIfAbsent(Row.idOf(call.command().caller(), access.counterId()), Row::new));
+                own.add(rows.computeIfAbsent(Row.idOf(call.command().caller().digest(), access.counterId()), Row::new));
             }
             rowsByCall.add(own);
         }
@@ -179,7 +179,7 @@ final class Transactions {
         for (Command.Step step : steps) {
             cells.add(rows.get(cells.size()).cell(step, now, onUnreadable));
         }
-        return cells.size() == 1 ? Interpreter.run(command.op(), cells.get(0)) : Interpreter.run(command.op(), cells);
+        return Interpreter.run(command.op(), cells.toArray(Interpreter.Cell[]::new), now);
     }
 
     /**

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.redis;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.contract.ReadingsContract;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
@@ -36,7 +37,7 @@ class LuaAgreesWithJavaTest extends ReadingsContract {
                 List<Command> commands = random.ints(400, 0, 2)
                         .mapToObj(caller -> Command.on(
                                 Op.ACQUIRE,
-                                callers.get(caller),
+                                Caller.named(callers.get(caller)),
                                 List.of(buckets.get(random.nextInt(kinds))),
                                 amounts[caller]))
                         .toList();

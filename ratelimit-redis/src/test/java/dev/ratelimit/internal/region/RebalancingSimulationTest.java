@@ -2,6 +2,7 @@ package dev.ratelimit.internal.region;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.region.redis.RedisRegionStore;
 import dev.ratelimit.internal.rule.FailurePolicy;
@@ -152,7 +153,7 @@ class RebalancingSimulationTest {
                     List.of());
             long served = 0;
             for (long cost = busy ? 512 : random.nextInt(3); cost > 0; cost /= 2) {
-                List<Claim> claims = List.of(new Claim(budget, caller, cost, false));
+                List<Claim> claims = List.of(new Claim(budget, Caller.named(caller), cost, false));
                 List<Reading> readings =
                         redis.submit(Commands.acquiring(claims)).join();
                 served += watcher.onVerdict(Commands.verdicts(claims, readings, Verdict.Source.REDIS)
@@ -165,7 +166,7 @@ class RebalancingSimulationTest {
         }
 
         Reading ask(Command.Op op, long amount) {
-            return redis.submit(Command.on(op, caller, List.of(bucket), amount))
+            return redis.submit(Command.on(op, Caller.named(caller), List.of(bucket), amount))
                     .join()
                     .get(0);
         }

@@ -110,7 +110,7 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
                 throw new InvalidSettingException(
                         Text.quote(digest) + " is not a digest.", "Copy one from top or mostRefused.");
             }
-            return new Caller(digest, List.of());
+            return Caller.ofDigest(digest);
         });
     }
 

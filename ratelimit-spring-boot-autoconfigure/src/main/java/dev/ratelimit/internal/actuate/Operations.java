@@ -181,7 +181,7 @@ public record Operations(
         List<Bucket> buckets = budgets.countsOf(active, caller, null).stream()
                 .filter(bucket -> bucket instanceof BanBucket || !banOnly)
                 .toList();
-        admin.clear(active.rule(), caller.digest(), buckets);
+        admin.clear(active.rule(), caller, buckets);
         log(change, banOnly ? "lifted the ban" : "reset the usage", rule, caller);
         return noted(
                 noted(

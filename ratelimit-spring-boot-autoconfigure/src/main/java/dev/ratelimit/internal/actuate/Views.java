@@ -131,7 +131,7 @@ final class Views {
     static Map<String, Object> standing(Verdict peeked) {
         Decision decision = new VerdictView(List.of(peeked));
         Map<String, Object> view = new LinkedHashMap<>();
-        view.put("caller", "digest=" + peeked.claim().caller());
+        view.put("caller", "digest=" + peeked.claim().caller().digest());
         view.put("allowed", decision.isAllowed());
         view.put("banned", peeked.ban() != null);
         decision.getRetryAfter().ifPresent(wait -> view.put("retryAfter", wait.toString()));
@@ -171,7 +171,7 @@ final class Views {
     static Map<String, Object> offender(Map.Entry<RefusedCallers.Offender, Long> entry) {
         Map<String, Object> view = new TreeMap<>();
         view.put("rule", entry.getKey().rule());
-        view.put("caller", "digest=" + entry.getKey().caller());
+        view.put("caller", "digest=" + entry.getKey().caller().digest());
         view.put("refusals", entry.getValue());
         return view;
     }

@@ -20,25 +20,27 @@ import org.springframework.util.Assert;
  * An immutable attempt, with the options that the application has given so far. Its components are transient, so that
  * no JSON library writes them.
  *
+ * @param key empty if code gave null
  * @param caller each source as it was written, with its value
  * @param statedPlan empty for a caller who has none
  */
 record EngineAttempt(
         @Transient EngineRateLimiter limiter,
         @Transient String rule,
-        @Transient Caller.@Nullable Value key,
+        @Transient @Nullable String key,
         @Transient List<Caller.Value> caller,
         @Transient @Nullable String statedPlan,
         @Transient long units,
         @Transient @Nullable Duration statedMaxWait)
-        implements Attempt {
+        implements Attempt, CallOptions {
     // Longer than any period, and small enough for the stores' arithmetic.
     private static final Duration FOR_EVER = Duration.ofDays(400);
 
     @Override
     public Attempt key(@Nullable String given) {
         Assert.isTrue(caller.isEmpty(), "An attempt takes a key or a caller, not both");
-        return new EngineAttempt(limiter, rule, Callers.given(given), caller, statedPlan, units, statedMaxWait);
+        return new EngineAttempt(
+                limiter, rule, Objects.requireNonNullElse(given, ""), caller, statedPlan, units, statedMaxWait);
     }
 
     @Override
@@ -74,9 +76,24 @@ record EngineAttempt(
                 limiter, rule, key, caller, statedPlan, units, maxWait.compareTo(FOR_EVER) > 0 ? FOR_EVER : maxWait);
     }
 
-    CallOptions options() {
-        Caller.Value given = key;
-        return new CallOptions(given == null ? null : () -> List.of(given), () -> units, statedPlan, statedMaxWait);
+    @Override
+    public boolean statesKey() {
+        return key != null;
+    }
+
+    @Override
+    public Caller statedKey(Callers callers) {
+        return callers.of(Callers.given(key));
+    }
+
+    @Override
+    public boolean statesCost() {
+        return true;
+    }
+
+    @Override
+    public long statedCost() {
+        return units;
     }
 
     @Override

@@ -6,7 +6,6 @@ import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.account.CodeDecision;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
-import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.caller.NamedCaller;
 import dev.ratelimit.internal.engine.Router;
 import dev.ratelimit.internal.engine.VerdictView;
@@ -17,7 +16,6 @@ import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
-import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
@@ -27,6 +25,7 @@ import java.beans.Transient;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -59,7 +58,8 @@ public record EngineRateLimiter(
     @Override
     public Decision tryAcquire(String rule, @Nullable String key, long cost) {
         return acquire(
-                new EngineAttempt(this, rule, Callers.given(key), List.of(), null, Claim.checkCost(cost), null),
+                new EngineAttempt(
+                        this, rule, Objects.requireNonNullElse(key, ""), List.of(), null, Claim.checkCost(cost), null),
                 CodeDecision::ask);
     }
 
@@ -82,10 +82,7 @@ public record EngineRateLimiter(
 
     private @Nullable Claim claimOf(EngineAttempt attempt, Origin origin) {
         ActiveRule rule = rulebook.get(attempt.rule());
-        Claim plain = attempt.key() == null || attempt.statedMaxWait() != null
-                ? null
-                : claims.ofKey(rule, attempt.key(), attempt.units());
-        return plain != null ? plain : claims.of(rule, contextOf(attempt, rule, origin), attempt.options());
+        return claims.of(rule, contextOf(attempt, rule, origin), attempt);
     }
 
     /**
@@ -142,11 +139,10 @@ public record EngineRateLimiter(
         EventLoops.warnIfCurrent("Attempt.reset", rulebook.warnings());
         ActiveRule rule = rulebook.get(attempt.rule());
         CallerContext context = contextOf(attempt, rule, origins.current());
-        CallOptions options = attempt.options();
-        Caller caller = claims.callerOf(rule.rule(), context, options);
+        Caller caller = claims.callerOf(rule, context, attempt);
         try {
             if (caller != null) {
-                admin.clear(rule.rule(), caller.digest(), claims.countsOf(rule, caller, context, options));
+                admin.clear(rule.rule(), caller, claims.countsOf(rule, caller, context, attempt));
             }
         } catch (StoreUnavailableException e) {
             throw new IllegalStateException(

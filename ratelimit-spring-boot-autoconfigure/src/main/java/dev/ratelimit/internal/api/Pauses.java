@@ -4,6 +4,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.rule.LimitGrammar;
@@ -34,7 +35,7 @@ public final class Pauses {
 
     private final Rulebook rulebook;
     private final Stores stores;
-    private final String caller;
+    private final Caller caller;
     private final MicroClock clock;
     private final Executor callbacks;
     private final Map<String, Long> endsAtMicrosByRule = new ConcurrentHashMap<>();
@@ -42,7 +43,7 @@ public final class Pauses {
     public Pauses(Rulebook rulebook, Stores stores, Callers callers, MicroClock clock, Executor callbacks) {
         this.rulebook = rulebook;
         this.stores = stores;
-        this.caller = callers.digestOf(Callers.given(KEY));
+        this.caller = callers.of(Callers.given(KEY));
         this.clock = clock;
         this.callbacks = callbacks;
     }

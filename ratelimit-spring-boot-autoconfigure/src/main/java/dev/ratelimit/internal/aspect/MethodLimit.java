@@ -2,7 +2,9 @@ package dev.ratelimit.internal.aspect;
 
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
+import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.CallOptions;
 import dev.ratelimit.internal.rulebook.Claims;
@@ -10,8 +12,6 @@ import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.Claim;
 import java.time.Duration;
 import java.util.List;
-import java.util.function.LongSupplier;
-import java.util.function.Supplier;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -45,18 +45,42 @@ record MethodLimit(
     @Nullable
     Claim claim(Rulebook rulebook, Claims claims, @Nullable Object[] arguments, CallerContext context) {
         ActiveRule active = rulebook.get(rule);
-        if (key.isEmpty() && !statesCost() && maxWait == null) {
-            return claims.of(active, context, CallOptions.OF_THE_RULE);
-        }
-        ToLongFunction<@Nullable Object[]> stated = cost;
-        Supplier<List<Caller.Value>> values =
-                () -> key.stream().map(part -> part.of(arguments, context)).toList();
-        LongSupplier price =
-                () -> stated == null ? active.rule().costOf(context.method()) : stated.applyAsLong(arguments);
-        Claim claim = claims.of(
-                active,
-                context,
-                new CallOptions(key.isEmpty() ? null : values, statesCost() ? price : null, null, maxWait));
+        Claim claim = claims.of(active, context, new Call(this, active.rule(), arguments, context));
         return claim == null || settle == null ? claim : claim.asEstimate();
+    }
+
+    /** What the annotation states about one call. */
+    @SuppressWarnings("ArrayRecordComponent") // Nobody changes or compares it.
+    private record Call(
+            MethodLimit limit, Rule rule, @Nullable Object[] arguments, CallerContext context) implements CallOptions {
+
+        @Override
+        public boolean statesKey() {
+            return !limit.key.isEmpty();
+        }
+
+        @Override
+        public Caller statedKey(Callers callers) {
+            return limit.key.size() == 1
+                    ? callers.of(limit.key.get(0).of(arguments, context))
+                    : callers.of(limit.key.stream()
+                            .map(part -> part.of(arguments, context))
+                            .toList());
+        }
+
+        @Override
+        public boolean statesCost() {
+            return limit.statesCost();
+        }
+
+        @Override
+        public long statedCost() {
+            return limit.cost == null ? rule.costOf(context.method()) : limit.cost.applyAsLong(arguments);
+        }
+
+        @Override
+        public @Nullable Duration statedMaxWait() {
+            return limit.maxWait;
+        }
     }
 }

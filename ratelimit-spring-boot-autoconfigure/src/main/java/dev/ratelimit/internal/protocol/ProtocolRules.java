@@ -23,7 +23,12 @@ import org.jspecify.annotations.Nullable;
 public record ProtocolRules(Rulebook rulebook, Claims claims) {
 
     // A session's messages come one at a time, so all its others would queue behind one that waits.
-    private static final CallOptions NO_WAITING = new CallOptions(null, null, null, Duration.ZERO);
+    private static final CallOptions NO_WAITING = new CallOptions() {
+        @Override
+        public Duration statedMaxWait() {
+            return Duration.ZERO;
+        }
+    };
 
     private static boolean isCatchAll(Route route) {
         return route.pattern().chars().allMatch(letter -> letter == '/' || letter == '*');

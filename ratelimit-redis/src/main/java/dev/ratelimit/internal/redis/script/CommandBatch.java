@@ -64,9 +64,10 @@ record CommandBatch(List<Call> calls, @Nullable MicroClock applicationClock) imp
                 Increment increment = step.bucket() instanceof Increment is ? is : null;
                 int bucketNumber =
                         bucketNumbers.computeIfAbsent(increment == null ? step.bucket() : ANY_COUNTER, addBucket);
-                out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
+                out.putShort(keys.numberOf(step.caller().digest(), step.bucket().id()))
                         .putShort((short) bucketNumber)
-                        .putShort(share == null ? 0 : keys.numberOf(step.caller(), share.id()))
+                        .putShort(
+                                share == null ? 0 : keys.numberOf(step.caller().digest(), share.id()))
                         .putShort((short) step.claim())
                         .put((byte) (step.shadow() ? 1 : 0))
                         .putDouble((double) step.amount())

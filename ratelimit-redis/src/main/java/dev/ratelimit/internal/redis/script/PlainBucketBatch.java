@@ -53,7 +53,7 @@ record PlainBucketBatch(
         Map<String, List<Group>> byCaller = new HashMap<>(calls.size() * 2);
         for (Call call : calls) {
             Command.Step step = call.command().steps().get(0);
-            batch.groupFor(step, byCaller.computeIfAbsent(step.caller(), caller -> new ArrayList<>(1)))
+            batch.groupFor(step, byCaller.computeIfAbsent(step.caller().digest(), caller -> new ArrayList<>(1)))
                     .calls()
                     .add(call);
         }
@@ -61,7 +61,7 @@ record PlainBucketBatch(
     }
 
     private static byte[] keyOf(Command.Step step) {
-        return RedisKeys.of(step.caller(), step.bucket().id());
+        return RedisKeys.of(step.caller().digest(), step.bucket().id());
     }
 
     static boolean takes(Command command) {

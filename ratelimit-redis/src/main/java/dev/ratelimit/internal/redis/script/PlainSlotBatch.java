@@ -28,7 +28,7 @@ record PlainSlotBatch(List<Call> calls, @Nullable MicroClock applicationClock) i
         ByteBuffer out = ByteBuffer.allocate(calls.size() * COMMAND_BYTES);
         for (Call call : calls) {
             Command.Step step = call.command().steps().get(0);
-            out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
+            out.putShort(keys.numberOf(step.caller().digest(), step.bucket().id()))
                     .put((byte) (call.command().op() == Command.Op.REFUND ? 1 : 0))
                     .putDouble((double) step.bucket().limit().count())
                     .putDouble((double) step.stamp());

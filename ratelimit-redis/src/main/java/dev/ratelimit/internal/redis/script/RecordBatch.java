@@ -21,7 +21,7 @@ public record RecordBatch(List<Call> calls, @Nullable MicroClock applicationCloc
         BatchKeys keys = new BatchKeys(2 * calls.size());
         List<byte[]> arguments = new ArrayList<>(List.of(Invocation.timeArgument(applicationClock)));
         for (Call call : calls) {
-            String caller = call.command().caller();
+            String caller = call.command().caller().digest();
             RecordAccess access = (RecordAccess) call.command().steps().get(0).bucket();
             RecordAccess.Write write = access.action() instanceof RecordAccess.Write is ? is : null;
             RecordAccess.Stop stop = access.action() instanceof RecordAccess.Stop is ? is : null;

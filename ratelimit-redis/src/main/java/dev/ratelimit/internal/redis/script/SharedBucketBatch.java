@@ -33,13 +33,13 @@ record SharedBucketBatch(List<Call> calls, @Nullable MicroClock applicationClock
             Command.Step step = call.command().steps().get(0);
             FairBucket shares = (FairBucket) call.command().steps().get(1).bucket();
             Limit limit = step.bucket().limit();
-            out.putShort(keys.numberOf(step.caller(), step.bucket().id()))
+            out.putShort(keys.numberOf(step.caller().digest(), step.bucket().id()))
                     .putDouble((double) step.amount())
                     .putDouble((double) shares.member().packed())
                     .putDouble((double) limit.count())
                     .putDouble((double) limit.burst())
                     .putDouble((double) limit.periodMicros());
-            keys.numberOf(step.caller(), shares.id());
+            keys.numberOf(step.caller().digest(), shares.id());
         }
         return new Invocation(
                 Script.SHARED_BUCKETS, keys.spelled(), List.of(Invocation.timeArgument(applicationClock), out.array()));

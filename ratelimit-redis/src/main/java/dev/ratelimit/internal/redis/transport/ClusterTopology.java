@@ -229,7 +229,7 @@ final class ClusterTopology implements Topology {
 
     private void retrySoon(List<Call> commands, long maxAgeNanos) {
         AFTER_A_PAUSE.execute(() -> commands.forEach(command -> {
-            Shard owner = shardOf(command.command().caller());
+            Shard owner = shardOf(command.command().caller().digest());
             if (owner == null || System.nanoTime() - Redirect.of(command).sinceNanos() > maxAgeNanos) {
                 command.fail("The slot is moving");
             } else {

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.redis.transport;
 
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.batch.Server;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.redis.script.RedisKeys;
 import dev.ratelimit.internal.redis.script.Script;
@@ -34,19 +35,23 @@ public record RedisBackend(Topology topology, RedisSettings settings, Runnable r
     }
 
     @Override
-    public boolean isBusy(String caller) {
-        Shard shard = topology.shardOf(caller);
+    public boolean isBusy(Caller caller) {
+        Shard shard = topology.shardOf(caller.digest());
         return shard != null && shard.isBusy();
     }
 
     @Override
-    public String partitionOf(String caller) {
-        return topology.sharding().partitionOf(caller);
+    public String partitionOf(Caller caller) {
+        return partitionOf(caller.digest());
+    }
+
+    public String partitionOf(String tag) {
+        return topology.sharding().partitionOf(tag);
     }
 
     @Override
     public void submit(Call call) {
-        Shard shard = topology.shardOf(call.command().caller());
+        Shard shard = topology.shardOf(call.command().caller().digest());
         if (shard != null) {
             shard.submit(call);
         } else {

@@ -32,7 +32,7 @@ record ScriptLink(
 
     /** One script can't span shards, and records have a script of their own. */
     private Object groupOf(Call call) {
-        String own = sharding.partitionOf(call.command().caller());
+        String own = sharding.partitionOf(call.command().caller().digest());
         String partition = call.command().op() == Command.Op.RECORD ? own + " records" : own;
         return !(call.redirect() instanceof Redirect redirect)
                 ? partition

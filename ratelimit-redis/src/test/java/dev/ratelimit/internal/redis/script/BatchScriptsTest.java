@@ -2,6 +2,7 @@ package dev.ratelimit.internal.redis.script;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Call;
@@ -62,7 +63,7 @@ class BatchScriptsTest {
             boolean frees = random.nextBoolean();
             return new Command(
                     frees ? Op.REFUND : Op.ACQUIRE,
-                    List.of(new Step(caller, slots, 0, false, 1, frees ? recentId() : ++lastSlotId)));
+                    List.of(new Step(Caller.named(caller), slots, 0, false, 1, frees ? recentId() : ++lastSlotId)));
         });
     }
 
@@ -77,7 +78,7 @@ class BatchScriptsTest {
             LimitBucket whole = mostlyTheLargerPlan();
             Bucket shares = sharesOf(whole);
             long amount = random.nextInt(60) == 0 ? 100 : random.nextInt(9);
-            return Command.on(Op.ACQUIRE, caller, List.of(whole, shares), amount);
+            return Command.on(Op.ACQUIRE, Caller.named(caller), List.of(whole, shares), amount);
         });
     }
 
@@ -88,7 +89,11 @@ class BatchScriptsTest {
         List<Op> ops = List.of(Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.REFUND, Op.CHARGE);
         play(1, 200_000, caller -> {
             Op op = ops.get(random.nextInt(ops.size()));
-            return Command.on(op, caller, List.of(whole, sharesOf(whole)), random.nextInt(op == Op.ACQUIRE ? 9 : 3));
+            return Command.on(
+                    op,
+                    Caller.named(caller),
+                    List.of(whole, sharesOf(whole)),
+                    random.nextInt(op == Op.ACQUIRE ? 9 : 3));
         });
     }
 
@@ -102,7 +107,7 @@ class BatchScriptsTest {
             return new Command(
                     op,
                     Stream.of(whole, sharesOf(whole))
-                            .map(bucket -> new Step(caller, bucket, 0, false, 1, slotId))
+                            .map(bucket -> new Step(Caller.named(caller), bucket, 0, false, 1, slotId))
                             .toList());
         });
     }
@@ -118,7 +123,7 @@ class BatchScriptsTest {
         Map<String, Integer> lastTurns = new HashMap<>();
         play(2, 400_000, caller -> {
             boolean isFirst = !Objects.equals(lastTurns.put(caller, turn), turn);
-            return Command.on(Op.ACQUIRE, caller, List.of(isFirst ? SMALLER_PLAN : LARGER_PLAN), 6);
+            return Command.on(Op.ACQUIRE, Caller.named(caller), List.of(isFirst ? SMALLER_PLAN : LARGER_PLAN), 6);
         });
     }
 
@@ -138,7 +143,7 @@ class BatchScriptsTest {
                     .map(commandOf)
                     .toList());
             if (random.nextInt(3) == 0) {
-                commands.add(Command.on(Op.ACQUIRE, callers.get(0), List.of(window), 1));
+                commands.add(Command.on(Op.ACQUIRE, Caller.named(callers.get(0)), List.of(window), 1));
             }
             List<Call> asked = commands.stream().map(Call::new).toList();
             Batch batch = Batch.of(asked, backends.nowMicros()::get);
