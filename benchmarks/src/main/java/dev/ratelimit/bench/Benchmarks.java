@@ -25,6 +25,7 @@ public final class Benchmarks {
             "hot",
             "async",
             "async-hot",
+            "mix",
             "single",
             "leased",
             "refused",
@@ -82,6 +83,7 @@ public final class Benchmarks {
                         Peers.bucket4jBatching(url),
                         Peers.redisson(url),
                         Peers.gateway(url));
+            case "mix" -> RuleMix.run(redis);
             case "virtual" ->
                 Race.run("512 virtual threads, 10,000 keys", Driver.virtualThreads(512), KEYS, servers, exact(url));
             case "local" -> InProcess.print();

@@ -41,6 +41,10 @@ import reactor.core.publisher.Mono;
 /** The other limiters, each with limits that never refuse, and with its per-key objects built once and cached. */
 final class Peers {
 
+    private static final List<BucketConfiguration> ROOMY = List.of(BucketConfiguration.builder()
+            .addLimit(limit -> limit.capacity(100_000_000_000L).refillGreedy(1000, Duration.ofSeconds(1)))
+            .build());
+
     private Peers() {}
 
     static Contender ping(String url) {
@@ -54,11 +58,11 @@ final class Peers {
     }
 
     static Contender bucket4j(String url) {
-        return bucket4j(url, "Bucket4j", "", null);
+        return bucket4j(url, "Bucket4j", "", null, ROOMY);
     }
 
     static Contender bucket4jBatching(String url) {
-        return bucket4j(url, "Bucket4j, batching", "b", Optimizations.batching());
+        return bucket4j(url, "Bucket4j, batching", "b", Optimizations.batching(), ROOMY);
     }
 
     /** It may run a million tokens or a second ahead of Redis, whichever comes first. */
@@ -67,7 +71,8 @@ final class Peers {
                 url,
                 "Bucket4j, delayed sync",
                 "d",
-                Optimizations.delaying(new DelayParameters(1_000_000, Duration.ofSeconds(1))));
+                Optimizations.delaying(new DelayParameters(1_000_000, Duration.ofSeconds(1))),
+                ROOMY);
     }
 
     /** Each is given the URL of one member. */
@@ -80,15 +85,21 @@ final class Peers {
                 .setMasterConnectionPoolSize(64)
                 .setMasterConnectionMinimumIdleSize(64);
         return List.of(
-                bucket4j(Bucket4jLettuce.casBasedBuilder(client), client, "Bucket4j", "", null),
+                bucket4j(Bucket4jLettuce.casBasedBuilder(client), client, "Bucket4j", "", null, ROOMY),
                 redisson(redisson),
                 gateway(new LettuceConnectionFactory(
                         new RedisClusterConfiguration(List.of(URI.create(url).getAuthority())))));
     }
 
-    private static Contender bucket4j(String url, String name, String prefix, @Nullable Optimization optimization) {
+    /** The keys take the configurations in turn. */
+    static Contender bucket4j(
+            String url,
+            String name,
+            String prefix,
+            @Nullable Optimization optimization,
+            List<BucketConfiguration> configurations) {
         RedisClient client = RedisClient.create(url);
-        return bucket4j(Bucket4jLettuce.casBasedBuilder(client), client, name, prefix, optimization);
+        return bucket4j(Bucket4jLettuce.casBasedBuilder(client), client, name, prefix, optimization, configurations);
     }
 
     private static Contender bucket4j(
@@ -96,21 +107,23 @@ final class Peers {
             AutoCloseable client,
             String name,
             String prefix,
-            @Nullable Optimization optimization) {
+            @Nullable Optimization optimization,
+            List<BucketConfiguration> configurations) {
         ProxyManager<byte[]> proxies = builder.expirationAfterWrite(
                         ExpirationAfterWriteStrategy.basedOnTimeForRefillingBucketUpToMax(Duration.ofMinutes(1)))
                 .build();
-        BucketConfiguration configuration = BucketConfiguration.builder()
-                .addLimit(limit -> limit.capacity(100_000_000_000L).refillGreedy(1000, Duration.ofSeconds(1)))
-                .build();
+        Function<String, BucketConfiguration> configurationOf = key ->
+                configurations.get(Integer.parseInt(key.substring(key.lastIndexOf('_') + 1)) % configurations.size());
         IntFunction<Bucket> buckets = cached(key -> (optimization == null
                         ? proxies.builder()
                         : proxies.builder().withOptimization(optimization))
-                .build((prefix + key).getBytes(StandardCharsets.UTF_8), () -> configuration));
+                .build((prefix + key).getBytes(StandardCharsets.UTF_8), () -> configurationOf.apply(key)));
         IntFunction<AsyncBucketProxy> asyncBuckets = cached(key -> (optimization == null
                         ? proxies.asAsync().builder()
                         : proxies.asAsync().builder().withOptimization(optimization))
-                .build((prefix + key).getBytes(StandardCharsets.UTF_8), () -> completedFuture(configuration)));
+                .build(
+                        (prefix + key).getBytes(StandardCharsets.UTF_8),
+                        () -> completedFuture(configurationOf.apply(key))));
         return new Contender(
                 name,
                 key -> buckets.apply(key).tryConsume(1),

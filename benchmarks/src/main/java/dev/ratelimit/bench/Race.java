@@ -57,10 +57,16 @@ final class Race {
     /** Gives the rounds of each contender by its name, and closes them all. */
     static Map<String, List<Round>> rounds(Driver driver, int keys, List<RedisCli> servers, Contender... contenders)
             throws Exception {
+        return rounds(LENGTH, driver, keys, servers, contenders);
+    }
+
+    static Map<String, List<Round>> rounds(
+            Duration length, Driver driver, int keys, List<RedisCli> servers, Contender... contenders)
+            throws Exception {
         Map<String, List<Round>> rounds = new LinkedHashMap<>();
         for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
             for (Contender contender : Arrays.copyOf(contenders, PEERS ? contenders.length : 1)) {
-                Round result = Round.run(contender, driver, keys, LENGTH, servers);
+                Round result = Round.run(contender, driver, keys, length, servers);
                 if (round >= 0) {
                     rounds.computeIfAbsent(contender.name(), name -> new ArrayList<>())
                             .add(result);

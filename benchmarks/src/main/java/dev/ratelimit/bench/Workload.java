@@ -44,6 +44,7 @@ public enum Workload {
     LEAKY_BUCKET(
             "algorithms: leaky-bucket", "r: {limit: 1000000000/s, algorithm: leaky-bucket}", Entrance.THREADS, 10_000),
     CONCURRENT("algorithms: concurrency", "r: {limit: 100 concurrent}", Entrance.THREADS, 10_000),
+    FAIR("algorithms: fair-by", "r: {limit: 1000000/s burst 100000000, fair-by: user}", Entrance.THREADS, 100),
     CLUSTER("cluster", Ours.ROOMY, Entrance.THREADS, 10_000),
     DELAY("delay", Ours.ROOMY, Entrance.THREADS, 10_000),
     ASYNC("async: 10,000 keys", Ours.ROOMY, Entrance.ASYNC, 10_000),

@@ -1,6 +1,4 @@
--- Script.java joins each limiting script from this file and those of the algorithms that it needs.
--- Each algorithm is a function that builds its operations, so a call pays only for those that it uses.
--- The Java class of the same name explains the arithmetic. Times are whole microseconds.
+-- Times are whole microseconds.
 local pack, read, floor, min, max = struct.pack, struct.unpack, math.floor, math.min, math.max
 
 local CEILING, MAX_USED, EXACT = 3155760000000000, 100000000000000, 9007199254740992

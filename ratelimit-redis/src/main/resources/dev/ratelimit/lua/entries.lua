@@ -1,10 +1,8 @@
--- Where a record of the given size begins with these bytes, if any does.
-local function find_record(records, size, wanted)
-  local from = 0
+-- Where the entry of the given size that begins with these bytes is, if any is. The entries begin at "first".
+local function find_entry(entries, first, size, wanted)
+  local from = first - 1
   repeat
-    from = records:find(wanted, from + 1, true)
-  until not from or from % size == 1
+    from = entries:find(wanted, from + 1, true)
+  until not from or (from - first) % size == 0
   return from
 end
-
-local function find_entry(entries, size, number) return find_record(entries, size, pack('>I6', number)) end

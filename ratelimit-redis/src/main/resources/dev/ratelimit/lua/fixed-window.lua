@@ -1,38 +1,23 @@
 -- Stored: 'F', end of the window (7 bytes), used (6).
-local function fixed_window()
-  local FORMAT, TAG = '>BI7I6', 70
+local FORMAT, TAG, window_end = '>BI7I6', 70, now - now % period + period
+-- Lua has no time zones, so a calendar bucket brings the window edges around the application's time.
+for from = #edges - 7, 1, -8 do
+  local edge = read('>d', edges, from)
+  if now < edge then window_end = edge end
+end
 
-  -- Lua has no time zones, so a calendar bucket brings the window edges around the application's time.
-  local function window_end(m)
-    if m.edges then
-      for _, edge in ipairs(m.edges) do
-        if now < edge then return edge end
-      end
-    end
-    return now - now % m.period + m.period
+function step.ask(raw, op, amount)
+  local tag, ends, used
+  if raw and #raw == 14 then tag, ends, used = read(FORMAT, raw) end
+  if tag ~= TAG then raw, ends = UNUSED, 0 end
+  if now >= ends then ends, used = window_end, 0 end
+  local remaining = count - used
+  if op == ACQUIRE and amount <= remaining or op == CHARGE then
+    used = used + amount < MAX_USED and used + amount or MAX_USED
+  elseif op <= PEEK then
+    return amount <= remaining and 0 or ends - now, raw, remaining, used == 0 and 0 or ends - now
+  elseif op == REFUND and step.stamp == ends then
+    used = max(0, used - amount)
   end
-
-  return {
-    load = function(raw)
-      if raw and #raw == 14 then
-        local tag, ends, used = read(FORMAT, raw)
-        if tag == TAG then return { ends = ends, used = used, bucket = false } end
-      end
-      return { ends = 0, used = 0, bucket = false }
-    end,
-    advance = function(s, m)
-      if now >= s.ends then s.ends, s.used = window_end(m), 0 end
-    end,
-    wait_for = function(s, m, cost) return s.used + cost <= m.count and 0 or s.ends - now end,
-    remaining = function(s, m) return m.count - s.used end,
-    until_whole = function(s) return s.used == 0 and 0 or s.ends - now end,
-    charge = function(s, _, units)
-      s.used = min(s.used + units, MAX_USED)
-      return s.ends
-    end,
-    refund = function(s, _, units, stamp)
-      if stamp == s.ends then s.used = max(0, s.used - units) end
-    end,
-    dump = function(s) return pack(FORMAT, TAG, s.ends, s.used) end,
-  }
+  return 0, raw, remaining, used == 0 and 0 or ends - now, pack(FORMAT, TAG, ends, used)
 end

@@ -1,13 +1,12 @@
--- Stored as a token bucket.
-local function leaky_bucket()
-  local bucket = token_bucket()
-  local delay = bucket.until_whole
-  bucket.delay = delay
-  bucket.wait_for = function(s, m) return max(0, delay(s, m) - m.max_wait) end
-  bucket.remaining = function(s, m)
-    local slack = m.max_wait - delay(s, m)
-    if slack < 0 then return 0 end
-    return min(m.count, 1 + mul_div(slack, m.count, m.period))
+-- A token bucket read as a queue, and stored as one.
+-- Gives whether a request's turn would come in time, and for how many it would.
+function step.queue(used, progress, at)
+  local slack = max_wait
+  if used > 0 and count > 0 then
+    local quotient, remainder = mul_div(used, period, count)
+    local early = progress - remainder
+    slack = slack - (at - now + quotient - (early - early % count) / count)
   end
-  return bucket
+  return slack >= 0, slack < 0 and 0 or min(count, 1 + mul_div(slack, count, period))
 end
+--include token-bucket

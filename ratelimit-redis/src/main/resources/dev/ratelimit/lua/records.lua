@@ -1,5 +1,7 @@
 -- Reads, stops and replaces records with their counters, as CounterSteps.java does. RecordBatch packs the arguments.
 -- Replies with the time, and for each access a byte that is 1 after a conflict, the counter and the record.
+--include expiry
+--include counter-format
 local STOP, WRITE = 1, 2
 local pack, call, replies = struct.pack, redis.call, { struct.pack('>i8', now) }
 

@@ -1,63 +1,45 @@
 -- Stored: 'L', used (6 bytes), then entries of time (7) and units (6), oldest first.
-local function sliding_log()
-  local HEADER, ENTRY, SIZE, TAG = '>BI6', '>I7I6', 13, 76
+local HEADER, FIRST, ENTRY, SIZE, TAG = '>BI6', 8, '>I7I6', 13, 76
 
-  local function newest(s)
-    if s.log == '' then return 0, 0 end
-    return read(ENTRY, s.log, #s.log - SIZE + 1)
+-- Until so many units have lapsed. Gives nil if the log has fewer, which means that it is damaged.
+local function time_for(units, log, from)
+  local at, held
+  while units > 0 do
+    if from > #log then return end
+    at, held, from = read(ENTRY, log, from)
+    units = units - held
   end
+  return at and at + period - now or 0
+end
 
-  return {
-    load = function(raw)
-      if raw and #raw % SIZE == 7 then
-        local tag, used, from = read(HEADER, raw)
-        if tag == TAG then return { used = used, log = raw:sub(from), bucket = false } end
-      end
-      return { used = 0, log = '', bucket = false }
-    end,
-    advance = function(s, m)
-      local from = 1
-      while from < #s.log do
-        local at, units = read(ENTRY, s.log, from)
-        if at + m.period > now then break end
-        s.used, from = s.used - units, from + SIZE
-      end
-      if from > 1 then s.log = s.log:sub(from) end
-    end,
-    wait_for = function(s, m, cost)
-      local excess, from, at, units = s.used + cost - m.count, 1, nil, nil
-      while excess > 0 do
-        at, units, from = read(ENTRY, s.log, from)
-        excess = excess - units
-      end
-      return at and at + m.period - now or 0
-    end,
-    remaining = function(s, m) return m.count - s.used end,
-    until_whole = function(s, m) return s.log == '' and 0 or newest(s) + m.period - now end,
-    charge = function(s, _, units)
-      local added = min(units, MAX_USED - s.used)
-      if added == 0 then return 0 end
-      s.used = s.used + added
-      local at, held = newest(s)
-      if at >= now then
-        s.log = s.log:sub(1, -SIZE - 1) .. pack(ENTRY, at, held + added)
-        return at
-      end
-      s.log = s.log .. pack(ENTRY, now, added)
-      return now
-    end,
-    refund = function(s, _, units, stamp)
-      for from = #s.log - SIZE + 1, 1, -SIZE do
-        local at, held = read(ENTRY, s.log, from)
-        if at < stamp then return end
-        if at == stamp then
-          s.used = s.used - min(units, held)
-          local kept = units < held and pack(ENTRY, at, held - units) or ''
-          s.log = s.log:sub(1, from - 1) .. kept .. s.log:sub(from + SIZE)
-          return
-        end
-      end
-    end,
-    dump = function(s) return pack(HEADER, TAG, s.used) .. s.log end,
-  }
+function step.ask(raw, op, amount)
+  local log = raw and #raw % SIZE == FIRST - 1 and raw:byte() == TAG and raw or pack(HEADER, TAG, 0)
+  local used, from, stamp, after = read('>I6', log, 2), FIRST, 0, nil
+  while from < #log do
+    local at, held = read(ENTRY, log, from)
+    if at + period > now then break end
+    used, from = used - held, from + SIZE
+  end
+  local remaining = count - used
+  local wait = op > PEEK and 0 or time_for(amount - remaining, log, from)
+  if wait == 0 and op ~= PEEK then
+    -- A charge or a refund replaces the entries from "cut" to just before "rest" with one, or with none.
+    local cut, rest, at, held, change = #log + 1, #log + 1, now, 0, 0
+    if op == ACQUIRE or op == CHARGE then
+      change = min(amount, MAX_USED - used)
+      if from < cut and read('>I7', log, cut - SIZE) >= now then cut, at, held = cut - SIZE, read(ENTRY, log, cut - SIZE) end
+      stamp = change > 0 and at or 0
+    elseif op == REFUND then
+      while from < rest and read('>I7', log, rest - SIZE) > step.stamp do cut, rest = cut - SIZE, rest - SIZE end
+      if from < cut and read('>I7', log, cut - SIZE) == step.stamp then cut, at, held = cut - SIZE, read(ENTRY, log, cut - SIZE) end
+      change = -min(amount, held)
+    end
+    used, held = used + change, held + change
+    after = pack(HEADER, TAG, used) .. log:sub(from, cut - 1) .. (held > 0 and pack(ENTRY, at, held) or '') .. log:sub(rest)
+    log, from = after, FIRST
+  end
+  local next_wait = wait ~= 0 and wait or (used <= 0 or count == 0) and 0 or time_for(max(1, used - count + 1), log, from)
+  if not (wait and next_wait) then return step.ask(false, op, amount) end
+  local life = from < #log and read('>I7', log, #log - SIZE + 1) + period - now or 0
+  return wait, pack(READING, wait == 0 and NOW or LATER, count - used, next_wait, life, stamp), remaining, life, after
 end

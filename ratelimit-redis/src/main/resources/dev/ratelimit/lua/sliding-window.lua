@@ -1,50 +1,24 @@
 -- Stored: 'W', start of the window (7 bytes), its count (6), the count of the one before (6).
-local function sliding_window()
-  local FORMAT, TAG = '>BI7I6I6', 87
+local FORMAT, TAG, window_start = '>BI7I6I6', 87, now - now % period
 
-  local function remaining(s, m)
-    local weighted, fraction = mul_div(s.previous, min(m.period, s.starts + m.period - now), m.period)
-    return m.count - s.current - weighted - (fraction > 0 and 1 or 0)
+function step.ask(raw, op, amount)
+  local tag, starts, current, previous
+  if raw and #raw == 20 then tag, starts, current, previous = read(FORMAT, raw) end
+  if tag ~= TAG then raw, starts, current, previous = UNUSED, 0, 0, 0 end
+  if window_start > starts then starts, current, previous = window_start, 0, window_start == starts + period and current or 0 end
+  local until_end, wait = starts + period - now, 0
+  local weighted, fraction = mul_div(previous, until_end < period and until_end or period, period)
+  local remaining = count - current - weighted - (fraction > 0 and 1 or 0)
+  if op <= PEEK and amount > remaining then
+    local room = count - current - amount
+    wait = until_end - (room >= 0 and mul_div(room, period, previous) or mul_div(count - amount, period, current) - period)
+  elseif op == ACQUIRE or op == CHARGE then
+    current = current + amount < MAX_USED and current + amount or MAX_USED
+  elseif op == REFUND and step.stamp == starts then
+    current = max(0, current - amount)
+  elseif op == REFUND and step.stamp == starts - period then
+    previous = max(0, previous - amount)
   end
-
-  return {
-    load = function(raw)
-      if raw and #raw == 20 then
-        local tag, starts, current, previous = read(FORMAT, raw)
-        if tag == TAG then return { starts = starts, current = current, previous = previous, bucket = false } end
-      end
-      return { starts = 0, current = 0, previous = 0, bucket = false }
-    end,
-    advance = function(s, m)
-      local starts = now - now % m.period
-      if starts > s.starts then
-        s.previous = starts == s.starts + m.period and s.current or 0
-        s.starts, s.current = starts, 0
-      end
-    end,
-    wait_for = function(s, m, cost)
-      if cost <= remaining(s, m) then return 0 end
-      local until_end, room = s.starts + m.period - now, m.count - s.current - cost
-      if room >= 0 then return until_end - mul_div(room, m.period, s.previous) end
-      return until_end + m.period - mul_div(m.count - cost, m.period, s.current)
-    end,
-    remaining = remaining,
-    until_whole = function(s, m)
-      local until_end = s.starts + m.period - now
-      if s.current > 0 then return until_end + m.period end
-      return s.previous > 0 and until_end or 0
-    end,
-    charge = function(s, _, units)
-      s.current = min(s.current + units, MAX_USED)
-      return s.starts
-    end,
-    refund = function(s, m, units, stamp)
-      if stamp == s.starts then
-        s.current = max(0, s.current - units)
-      elseif stamp == s.starts - m.period then
-        s.previous = max(0, s.previous - units)
-      end
-    end,
-    dump = function(s) return pack(FORMAT, TAG, s.starts, s.current, s.previous) end,
-  }
+  local life = current > 0 and until_end + period or previous > 0 and until_end or 0
+  return wait, raw, remaining, life, wait == 0 and op ~= PEEK and pack(FORMAT, TAG, starts, current, previous) or nil
 end

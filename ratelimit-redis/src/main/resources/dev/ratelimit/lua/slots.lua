@@ -1,43 +1,21 @@
 -- Stored: 'S', then entries of id (6 bytes) and expiry (7), soonest first.
-local function slots()
-  local ENTRY, SIZE, LIFE, RETRY = '>I6I7', 13, 15000000, 1000000
+--include entries
+local SIZE, TAG, LIFE, RETRY = 13, 83, 15000000, 1000000
 
-  local function expiry(s, from)
-    local _, expires = read(ENTRY, s.held, from)
-    return expires
+function step.ask(raw, op, amount)
+  local held, from, stamp = raw and #raw > 1 and #raw % SIZE == 1 and raw:byte() == TAG and raw or 'S', 2, 0
+  while from < #held and read('>I7', held, from + 6) <= now do from = from + SIZE end
+  if from > 2 then held = 'S' .. held:sub(from) end
+  local remaining = count - (#held - 1) / SIZE
+  local fits = op > PEEK or amount <= remaining
+  from = (op == REFUND or op == RENEW) and find_entry(held, 2, SIZE, pack('>I6', step.stamp))
+  if from then held = held:sub(1, from - 1) .. held:sub(from + SIZE) end
+  local life = #held > 1 and read('>I7', held, #held - 6) - now or 0
+  if op == ACQUIRE and fits or op == CHARGE or op == RENEW then
+    life, stamp = life > LIFE and life or LIFE, op == RENEW and 0 or step.stamp
+    held = held .. pack('>I6I7', step.stamp, now + life)
   end
-
-  local function until_whole(s) return s.held == '' and 0 or expiry(s, #s.held - SIZE + 1) - now end
-
-  local function take(s, _, _, id)
-    s.held = s.held .. pack(ENTRY, id, now + max(until_whole(s), LIFE))
-    return id
-  end
-
-  local function free(s, _, _, id)
-    local from = find_entry(s.held, SIZE, id)
-    if from then s.held = s.held:sub(1, from - 1) .. s.held:sub(from + SIZE) end
-  end
-
-  return {
-    retry = RETRY,
-    load = function(raw)
-      return { held = raw and #raw % SIZE == 1 and raw:sub(1, 1) == 'S' and raw:sub(2) or '', bucket = false }
-    end,
-    advance = function(s)
-      local from = 1
-      while from < #s.held and expiry(s, from) <= now do from = from + SIZE end
-      if from > 1 then s.held = s.held:sub(from) end
-    end,
-    wait_for = function(s, m, cost) return cost <= m.count - #s.held / SIZE and 0 or RETRY end,
-    remaining = function(s, m) return m.count - #s.held / SIZE end,
-    until_whole = until_whole,
-    charge = take,
-    refund = free,
-    renew = function(s, m, id)
-      free(s, m, 1, id)
-      take(s, m, 1, id)
-    end,
-    dump = function(s) return 'S' .. s.held end,
-  }
+  local next_wait = fits and (#held == 1 or count == 0) and 0 or RETRY
+  local answer = pack(READING, fits and NOW or LATER, count - (#held - 1) / SIZE, next_wait, life, stamp)
+  return fits and 0 or RETRY, answer, remaining, life, fits and op ~= PEEK and held or nil
 end

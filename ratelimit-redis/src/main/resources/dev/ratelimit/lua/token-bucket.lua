@@ -1,37 +1,40 @@
--- refill.lua has the stored form.
-local function token_bucket()
-  local function time_for(s, m, tokens)
-    local count = m.count
-    if tokens <= 0 or count == 0 then return 0 end
-    local quotient, remainder = mul_div(tokens, m.period, count)
-    local early = s.progress - remainder
-    return s.at - now + quotient - (early - early % count) / count
-  end
+-- Stored: 'T', or 'D' when overdrawn; used (6 bytes), progress (6), at (7), busy since (7).
+-- Java works out how long a refusal lasts, so the wait here is only 0 or 1.
+local FORMAT, PLAIN, OVERDRAWN = '>BI6I6I7I7', 84, 68
+local queue = step.queue
+step.is_bucket = true
 
-  return {
-    load = function(raw)
-      local tag, used, progress, at, since = read_bucket(raw)
-      return { tag = tag, used = used, progress = progress, at = at, since = since, bucket = false }
-    end,
-    advance = function(s, m)
-      s.used, s.progress, s.at = refill(s.used, s.progress, s.at, s.tag == OVERDRAWN or m.shared, m.count, m.burst, m.period)
-      if s.used == 0 then s.since, s.tag = 0, PLAIN end
-    end,
-    wait_for = function(s, m, cost) return time_for(s, m, s.used + cost - m.burst) end,
-    remaining = function(s, m) return m.burst - s.used end,
-    until_whole = function(s, m) return time_for(s, m, s.used) end,
-    charge = function(s, m, units)
-      if s.used == 0 then s.since = s.at end
-      local used = s.used + units
-      s.used, s.tag = used < MAX_USED and used or MAX_USED, used > m.burst and OVERDRAWN or PLAIN
-      return s.since
-    end,
-    refund = function(s, _, units, stamp)
-      if stamp == s.since then
-        s.used = max(0, s.used - units)
-        if s.used == 0 then s.progress = 0 end
-      end
-    end,
-    dump = function(s) return pack(BUCKET, s.tag, s.used, s.progress, s.at, s.since) end,
-  }
+function step.ask(raw, op, amount)
+  local tag, used, progress, at, since
+  if raw and #raw == 27 then tag, used, progress, at, since = read(FORMAT, raw) end
+  if tag ~= PLAIN and tag ~= OVERDRAWN then raw, used, progress, at = UNUSED, 0, 0, now end
+  -- Use above the burst is forgiven, unless it is owed.
+  if used > burst and tag == PLAIN and not is_shared then used = burst end
+  if now > at then
+    local gained = (now - at) * count
+    if gained >= CEILING then
+      local tokens, remainder = mul_div(now - at, count, period)
+      used, gained = used - tokens, remainder
+    end
+    gained, at = gained + progress, now
+    progress = gained % period
+    used = used - (gained - progress) / period
+  end
+  if used <= 0 then tag, used, progress, since = PLAIN, 0, 0, 0 end
+  local remaining = burst - used
+  local fits = amount <= remaining
+  if queue then fits, remaining = queue(used, progress, at) end
+  if op == ACQUIRE and fits or op == CHARGE then
+    if used == 0 then since = at end
+    used = used + amount
+    tag = used > burst and OVERDRAWN or PLAIN
+    if used > MAX_USED then used = MAX_USED end
+  elseif op <= PEEK then
+    return fits and 0 or 1, raw, remaining
+  elseif op == REFUND and step.stamp == since then
+    used = max(0, used - amount)
+    if used == 0 then progress = 0 end
+  end
+  local life = count > 0 and at - now + (used * period - progress) / count or 0
+  return 0, raw, remaining, life < CEILING and life or CEILING, pack(FORMAT, tag, used, progress, at, since)
 end

@@ -30,15 +30,6 @@ public class TokenBucket implements Usage {
         this.at = now;
     }
 
-    /** A bucket as Redis reported it, already refilled up to {@code now}. */
-    public static TokenBucket reported(Bucket bucket, long now, long used, long progress, long at) {
-        TokenBucket state = new TokenBucket(bucket, now);
-        state.used = used;
-        state.progress = progress;
-        state.at = at;
-        return state;
-    }
-
     @Override
     public Usage at(Bucket current, long time) {
         return refillInto(new TokenBucket(current, time));

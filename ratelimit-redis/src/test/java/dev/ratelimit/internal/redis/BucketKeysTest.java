@@ -76,7 +76,7 @@ class BucketKeysTest {
                 assertThat(limiter.served(5, "r", damage.toString())).isEqualTo(3);
                 assertThat(backend.isDegraded()).isFalse();
             }
-            assertThat(limiter.fallbacks()).isOne();
+            assertThat(limiter.fallbacks()).isZero();
         }
     }
 

@@ -28,8 +28,8 @@ public record RecordBatch(List<Call> calls, @Nullable MicroClock applicationCloc
             byte[] head = new byte[13];
             ByteBuffer.wrap(head)
                     .put(write != null ? WRITE : stop != null ? STOP : READ)
-                    .putShort(keys.numberOf(caller, access.id()))
-                    .putShort(access.counterId() == null ? 0 : keys.numberOf(caller, access.counterId()))
+                    .putShort(keys.of(caller, access.id()).number)
+                    .putShort(access.counterId() == null ? 0 : keys.of(caller, access.counterId()).number)
                     .putLong(write != null ? write.lifeMicros() : stop != null ? stop.unlessFingerprint() : 0);
             arguments.add(head);
             if (write != null) {

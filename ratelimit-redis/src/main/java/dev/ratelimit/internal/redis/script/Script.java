@@ -1,39 +1,50 @@
 package dev.ratelimit.internal.redis.script;
 
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.Bucket.Kind;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
-import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.data.redis.core.script.RedisScript;
 
-/** A Lua script, joined from resource files. Each replies with one string. */
+/**
+ * A Lua script, which replies with one string. Redis has no modules, so a line {@code --include NAME} stands for the
+ * text of that file.
+ */
 public record Script(String source, String sha) {
+    private static final Pattern INCLUDE = Pattern.compile("^--include (.+)$", Pattern.MULTILINE);
 
-    static final Script PLAIN_BUCKETS = of("arithmetic expiry refill plain-buckets");
-    static final Script PLAIN_SLOTS = of("arithmetic expiry entries slots plain-slots");
-    static final Script SHARED_BUCKETS =
-            of("arithmetic expiry refill token-bucket entries contention fair-rate shared-buckets");
-    static final Script COMMANDS = of(
-            "arithmetic expiry refill token-bucket fixed-window sliding-window sliding-log"
-                    + " leaky-bucket entries slots in-flight ban contention fair-rate fair-slots counter-format counter commands");
-    static final Script RECORDS = of("expiry counter-format records");
+    static final Script COMMANDS = ofSource(read("commands").replace("--algorithms", algorithms()));
+    static final Script RECORDS = of("records");
 
-    /** Those that no probe runs. Each takes the time and a list of commands, which may be empty. */
-    public static final List<Script> UNPROBED = List.of(PLAIN_SLOTS, SHARED_BUCKETS);
+    public static Script of(String file) {
+        return ofSource(read(file));
+    }
 
-    /** Takes the files' names, between spaces. */
-    public static Script of(String files) {
-        String text = Stream.of(("clock " + files).split(" ")).map(Script::read).collect(Collectors.joining());
-        return new Script(text, RedisScript.of(text).getSha1());
+    private static Script ofSource(String body) {
+        String source = read("clock") + body;
+        return new Script(source, RedisScript.of(source).getSha1());
+    }
+
+    /** Each kind of bucket has a file that is named after it. */
+    private static String algorithms() {
+        return Stream.of(Kind.values())
+                .filter(kind -> kind != Kind.RECORD)
+                .map(kind -> "if kind == " + CommandBatch.code(kind) + " then\n"
+                        + read(kind == Kind.MARKS ? "in-flight" : Text.spell(kind)))
+                .collect(Collectors.joining("else", "", "end"));
     }
 
     private static String read(String file) {
         try {
-            return new ClassPathResource("/dev/ratelimit/lua/" + file + ".lua", Script.class)
+            String text = new ClassPathResource("/dev/ratelimit/lua/" + file + ".lua", Script.class)
                     .getContentAsString(StandardCharsets.UTF_8);
+            return INCLUDE.matcher(text).replaceAll(line -> Matcher.quoteReplacement(read(line.group(1))));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -4,7 +4,6 @@ import dev.ratelimit.internal.batch.Server;
 import dev.ratelimit.internal.redis.script.Batch;
 import dev.ratelimit.internal.redis.script.Invocation;
 import dev.ratelimit.internal.redis.script.RedisKeys;
-import dev.ratelimit.internal.redis.script.Script;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.StoreUnavailableException;
@@ -54,16 +53,10 @@ abstract class Shard extends Server<ScriptLink> {
         Connection connection = connector.connect();
         try {
             sharding.learnFrom(connection, settings);
-            // These probes load the classes and scripts, so that no request has to. The last one must be answered
+            // These probes load the classes and the script, so that no request has to. The last one must be answered
             // within a request's timeout.
             call(connection, probeCall(Command.Op.TOUCH), false);
-            Invocation probe = probeCall(Command.Op.ACQUIRE);
-            call(connection, probe, false);
-            for (Script script : Script.UNPROBED) {
-                // The script gets an empty list of commands. The probe's key only routes the call.
-                List<byte[]> nothing = List.of(probe.arguments().get(0), new byte[0]);
-                call(connection, new Invocation(script, probe.keys(), nothing), false);
-            }
+            call(connection, probeCall(Command.Op.ACQUIRE), false);
             call(connection, probeCall(Command.Op.ACQUIRE), true);
             return new ScriptLink(connection, connector, sharding, settings.applicationClock());
         } catch (RuntimeException e) {
