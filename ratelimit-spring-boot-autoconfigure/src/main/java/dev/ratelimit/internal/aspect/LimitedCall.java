@@ -40,6 +40,7 @@ final class LimitedCall {
 
     private static final boolean WEB = isPresent("org.springframework.http.ResponseEntity");
     private static final boolean MVC = isPresent("org.springframework.web.servlet.DispatcherServlet");
+    private static final CompletableFuture<?> NOTHING_SENT = completedFuture(true);
 
     private final MethodInvocation invocation;
     private final LimitedMethod method;
@@ -48,7 +49,7 @@ final class LimitedCall {
     private final Executor callbacks;
     private final @Nullable Settlement settlement;
     private final boolean answersSpringMvc;
-    private volatile CompletableFuture<?> amendments = completedFuture(true);
+    private volatile CompletableFuture<?> amendments = NOTHING_SENT;
     private volatile Outcome outcome = Outcome.RETURNED;
     private volatile boolean endsWithRequest;
     private volatile boolean hasBegun;
@@ -324,8 +325,12 @@ final class LimitedCall {
         send(entry.ended(!unseen ? own : account.wasCutShort() ? Outcome.CUT_SHORT : own.provingNothing()));
     }
 
-    private synchronized void send(CompletableFuture<?> more) {
-        amendments = amendments.isDone() ? more : CompletableFuture.allOf(amendments, more);
+    private void send(CompletableFuture<?> more) {
+        if (!more.isDone()) {
+            synchronized (this) {
+                amendments = amendments.isDone() ? more : CompletableFuture.allOf(amendments, more);
+            }
+        }
     }
 
     private static void settleWithoutResult(Settlement own, Throwable failure, boolean hungUp) {

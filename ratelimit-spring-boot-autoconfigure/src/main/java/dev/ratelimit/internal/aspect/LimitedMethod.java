@@ -60,6 +60,7 @@ public final class LimitedMethod implements Entrance.Annotated {
     private final Role role;
     private final @Nullable ReactiveAdapter stream;
     private final boolean settles;
+    private final boolean isPaced;
 
     /**
      * The last listener that received a refusal of this method from another thread. While that listener runs, the
@@ -77,6 +78,7 @@ public final class LimitedMethod implements Entrance.Annotated {
         this.limits = List.copyOf(limits);
         this.stream = limits.isEmpty() || !EventLoops.REACTOR ? null : LimitedStreams.adapterOfResult(method);
         this.settles = limits.stream().anyMatch(limit -> limit.settle() != null);
+        this.isPaced = limits.stream().allMatch(limit -> limit.fallback() == null);
         this.role = Role.of(method);
     }
 
@@ -118,7 +120,7 @@ public final class LimitedMethod implements Entrance.Annotated {
      * has said what becomes of a refused call.
      */
     boolean isPaced() {
-        return limits.stream().allMatch(limit -> limit.fallback() == null);
+        return isPaced;
     }
 
     /** Whether the method answers HTTP or gRPC requests. */

@@ -20,25 +20,34 @@ import org.springframework.expression.spel.standard.SpelExpressionParser;
 import org.springframework.expression.spel.support.StandardEvaluationContext;
 import org.springframework.util.ObjectUtils;
 
-/** SpEL over a method's parameters, parsed and checked once. */
+/**
+ * SpEL over a method's parameters, parsed and checked once.
+ *
+ * <p>It is interpreted. Compiled SpEL keeps the types and overloads that it saw first, so a later call with other types could
+ * get another result, or run the application's code twice.
+ */
 final class MethodExpression {
 
     private static final SpelExpressionParser PARSER = new SpelExpressionParser();
     private static final String RESULT = "result";
-    private static final String ERROR = "error";
 
     private final String text;
     private final SpelExpression expression;
-    private final Map<String, Integer> parameters;
-    private final Map<String, Integer> used = new HashMap<>();
+    private final Map<String, Integer> positions;
+    private final StandardEvaluationContext shared = new StandardEvaluationContext();
     private final boolean hasResult;
     private boolean readsResult;
-    private final StandardEvaluationContext template = new StandardEvaluationContext();
+    // The position of the variable, if the expression is nothing else and so needs no interpreter.
+    private final @Nullable Integer onlyVariable;
 
     MethodExpression(String text, Map<String, Integer> parameters, boolean hasResult, BeanFactory beans) {
         this.text = text;
-        this.parameters = parameters;
         this.hasResult = hasResult;
+        this.positions = new HashMap<>(parameters);
+        if (hasResult) {
+            positions.put(RESULT, CallVariables.RESULT);
+            positions.putIfAbsent("error", CallVariables.ERROR);
+        }
         try {
             this.expression = PARSER.parseRaw(text);
         } catch (ParseException e) {
@@ -46,10 +55,13 @@ final class MethodExpression {
                     Text.quote(text) + " is not an expression: " + e.getSimpleMessage() + ".",
                     "Write SpEL such as #request.model.");
         }
-        check(expression.getAST(), beans);
-        template.setBeanResolver(new BeanFactoryResolver(beans));
-        // Made now, so that every evaluation shares these and their reflection caches.
-        template.applyDelegatesTo(new StandardEvaluationContext());
+        check(expression.getAST(), parameters, beans);
+        String name = expression.toStringAST().substring(1);
+        this.onlyVariable =
+                expression.getAST() instanceof VariableReference && !name.equals("root") ? positions.get(name) : null;
+        shared.setBeanResolver(new BeanFactoryResolver(beans));
+        // This has the context create its resolvers now, before any threads share it.
+        shared.applyDelegatesTo(new StandardEvaluationContext());
     }
 
     /** The names that SpEL may use for a method's parameters. */
@@ -71,14 +83,11 @@ final class MethodExpression {
     }
 
     /** SpEL reads an unknown variable as null, which would merge all callers. */
-    private void check(SpelNode node, BeanFactory beans) {
+    private void check(SpelNode node, Map<String, Integer> parameters, BeanFactory beans) {
         if (node instanceof VariableReference) {
             String name = node.toStringAST().substring(1);
             readsResult |= hasResult && name.equals(RESULT);
-            Integer position = parameters.get(name);
-            if (position != null) {
-                used.put(name, position);
-            } else if (!name.equals("this") && !(hasResult && (name.equals(RESULT) || name.equals(ERROR)))) {
+            if (!positions.containsKey(name) && !name.equals("this")) {
                 throw new InvalidSettingException(
                         Text.quote(text) + " uses #" + name + ", which is not a parameter.",
                         "Use one of " + parameters.keySet() + ". If the names are missing, compile with -parameters.");
@@ -91,7 +100,7 @@ final class MethodExpression {
                     "Correct the name, or define the bean.");
         }
         for (int i = 0; i < node.getChildCount(); i++) {
-            check(node.getChild(i), beans);
+            check(node.getChild(i), parameters, beans);
         }
     }
 
@@ -101,16 +110,11 @@ final class MethodExpression {
 
     private @Nullable Object evaluate(
             @Nullable Object[] arguments, @Nullable Object result, @Nullable Throwable error) {
-        StandardEvaluationContext context = new StandardEvaluationContext();
-        template.applyDelegatesTo(context);
-        // This is set first, so that a parameter named error takes its place.
-        context.setVariable(ERROR, error);
-        used.forEach((name, position) -> context.setVariable(name, arguments[position]));
-        if (hasResult) {
-            context.setVariable(RESULT, result);
-        }
         try {
-            return ObjectUtils.unwrapOptional(expression.getValue(context));
+            return ObjectUtils.unwrapOptional(
+                    onlyVariable != null
+                            ? CallVariables.at(onlyVariable, arguments, result, error)
+                            : expression.getValue(new CallVariables(shared, positions, arguments, result, error)));
         } catch (RuntimeException e) {
             throw new IllegalStateException(
                     "@RateLimited could not evaluate " + Text.quote(text) + ": " + e.getMessage(), e);
@@ -125,7 +129,7 @@ final class MethodExpression {
         }
         String key = value.toString();
         // Such a key would differ for every call, and so limit nobody.
-        if (key.equals(value.getClass().getName() + "@" + Integer.toHexString(System.identityHashCode(value)))) {
+        if (key.startsWith(value.getClass().getName()) && key.equals(ObjectUtils.identityToString(value))) {
             throw new IllegalStateException("The @RateLimited key " + Text.quote(text) + " gave a "
                     + value.getClass().getName() + ", which has no text of its own. Select one of its fields.");
         }

@@ -9,6 +9,7 @@ import dev.ratelimit.internal.account.PendingDecision;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -77,18 +78,23 @@ record PacedCall(MethodEntrance entrance, LimitedMethod method, Origin origin, A
     }
 
     private static long mostAtOnce(Claim claim) {
-        return claim.budget().limits().stream()
-                .filter(limit -> limit instanceof RateBucket && limit.limit().burst() > 0)
-                .mapToLong(limit -> limit.limit().burst())
-                .min()
-                .orElse(Long.MAX_VALUE);
+        long most = Long.MAX_VALUE;
+        for (LimitBucket bucket : claim.budget().limits()) {
+            if (bucket instanceof RateBucket && bucket.limit().burst() > 0) {
+                most = Math.min(most, bucket.limit().burst());
+            }
+        }
+        return most;
     }
 
     /** The rule may have a {@code max-wait} that is longer than the thread can wait. */
     private PendingDecision decided(PendingDecision decision) {
         CompletableFuture<Boolean> done = new CompletableFuture<>();
         decision.whenDecided(() -> done.complete(true));
-        while (!done.copy().completeOnTimeout(false, 100, TimeUnit.MILLISECONDS).join()) {
+        while (!done.isDone()
+                && !done.copy()
+                        .completeOnTimeout(false, 100, TimeUnit.MILLISECONDS)
+                        .join()) {
             if (!pacer.mayWait(!method.isListener())) {
                 decision.stopWaiting();
             }

@@ -51,7 +51,9 @@ public final class Prepayment {
     }
 
     private List<Part> of(LimitedMethod method) {
-        return parts.stream().filter(part -> part.method().equals(method)).toList();
+        return parts.isEmpty()
+                ? List.of()
+                : parts.stream().filter(part -> part.method().equals(method)).toList();
     }
 
     void refund() {

@@ -55,7 +55,7 @@ final class Settlement {
 
     /** The work goes on after its method has returned, and may never hear that the server has given it up. */
     void watch() {
-        if (!isWatched && method.settles() && entry.holdsEstimate() && !isSettled.get()) {
+        if (!isWatched && entry.holdsEstimate() && !isSettled.get()) {
             isWatched = true;
             open.add(this);
             if (method.isHandler()) {
@@ -159,7 +159,7 @@ final class Settlement {
     }
 
     private void settleEach(IntFunction<CompletableFuture<?>> settleAt) {
-        if (!method.settles() || !isSettled.compareAndSet(false, true)) {
+        if (!isSettled.compareAndSet(false, true)) {
             return;
         }
         List<CompletableFuture<?>> sent = new ArrayList<>(1);
