@@ -6,6 +6,7 @@ import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.settings.ConfiguredRules;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import java.io.IOException;
@@ -13,9 +14,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.core.env.PropertySource;
 
 class ConfigurationFormsTest {
     private static Map<String, Rule> rulesOf(NodeBuilder builder) {
@@ -80,6 +83,29 @@ class ConfigurationFormsTest {
         assertThat(rules).containsOnlyKeys("my-rule");
         assertThat(rules.get("my-rule").limits()).hasToString("[7/1s]");
         assertThat(rules.get("my-rule").cost()).isZero();
+    }
+
+    @Test
+    void eachSettingComesFromTheFirstFileThatHasIt() {
+        // A later file of the builder takes precedence.
+        NodeBuilder files = Node.withRules("my-rule: {limit: [1/s, 9/min], max-wait: 2s, costs: {POST: 0}, ban: 1m}")
+                .yaml("ratelimit.rules.myRule: {limit: [5/s], maxWait: '${wait:3s}', costs: {PUT: 2}}");
+        assertThat(rulesOf(files))
+                .isEqualTo(rulesOf(
+                        Node.withRules("my-rule: {limit: 5/s, max-wait: 3s, costs: {POST: 0, PUT: 2}, ban: 1m}")));
+    }
+
+    @Test
+    void aSourceThatListsNoNamesCanAddASetting() {
+        try (Node node = Node.withRules("api: {limit: 1/s}").plain()) {
+            node.context().getEnvironment().getPropertySources().addFirst(new PropertySource<>("vault") {
+                @Override
+                public @Nullable Object getProperty(String name) {
+                    return name.equals("ratelimit.rules.api.on-failure") ? "open" : null;
+                }
+            });
+            assertThat(node.bean(ConfiguredRules.class).read().get("api")).returns(FailurePolicy.OPEN, Rule::onFailure);
+        }
     }
 
     @Test

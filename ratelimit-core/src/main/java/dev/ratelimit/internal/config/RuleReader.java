@@ -127,15 +127,14 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
                 "stage",
                 "The rule has no match, so no filter applies it.",
                 "Add match, or remove it.");
-        settings.refuseIf(
-                rule.stage() == SecuritySide.BEFORE_SECURITY
-                        && (rule.allSources().anyMatch(KeySource::isOfTheLogin)
-                                || rule.exemptsLogins()
-                                || rule.readsPlan()),
-                "stage",
-                "A user, a claim, a plan or a role is known only after Spring Security, and the rule's key is "
-                        + rule.key() + ".",
-                "Remove the stage, or count by what needs no login, such as [login-name, ip].");
+        if (rule.stage() == SecuritySide.BEFORE_SECURITY) {
+            settings.refuseIf(
+                    rule.allSources().anyMatch(KeySource::isOfTheLogin) || rule.exemptsLogins() || rule.readsPlan(),
+                    "stage",
+                    "A user, a claim, a plan or a role is known only after Spring Security, and the rule's key is "
+                            + rule.key() + ".",
+                    "Remove the stage, or count by what needs no login, such as [login-name, ip].");
+        }
         settings.check("cost", () -> rule.checkAffordable(rule.cost()));
         rule.costs().forEach((method, cost) -> settings.check("costs." + method, () -> rule.checkAffordable(cost)));
         settings.refuseIf(

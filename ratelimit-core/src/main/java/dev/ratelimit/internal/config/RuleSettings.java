@@ -52,15 +52,13 @@ public record RuleSettings(
     }
 
     public List<String> items(String name) {
-        return Values.items(
-                has(name)
-                        ? typed.get(name)
-                        : List.of(defaults.getOrDefault(name, "").split(",")));
+        String byDefault = defaults.get(name);
+        return Values.items(has(name) || byDefault == null ? typed.get(name) : List.of(byDefault.split(",")));
     }
 
     /** Null if it is blank and has no default. */
     public @Nullable String text(String name) {
-        String own = Values.optional(String.join(",", typed.getOrDefault(name, List.of())));
+        String own = has(name) ? Values.optional(String.join(",", typed.get(name))) : null;
         return own == null ? defaults.get(name) : own;
     }
 
@@ -70,10 +68,13 @@ public record RuleSettings(
 
     /** The names under a setting that is a map, in the order in which they were typed. */
     public List<String> namesUnder(String name) {
-        return typed.keySet().stream()
-                .filter(key -> key.startsWith(name + "."))
-                .map(key -> key.substring(name.length() + 1))
-                .toList();
+        List<String> names = new ArrayList<>();
+        for (String key : typed.keySet()) {
+            if (key.startsWith(name) && key.startsWith(".", name.length())) {
+                names.add(key.substring(name.length() + 1));
+            }
+        }
+        return names;
     }
 
     public long whole(String name, long least, long most) {
@@ -109,6 +110,9 @@ public record RuleSettings(
 
     /** Reads some of a setting's items as routes. */
     public List<Route> routes(String name, List<String> items) {
+        if (items.isEmpty()) {
+            return List.of();
+        }
         List<String> whole = new ArrayList<>();
         for (String item : items) {
             int last = whole.size() - 1;

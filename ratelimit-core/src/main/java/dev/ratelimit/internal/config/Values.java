@@ -5,13 +5,16 @@ import dev.ratelimit.internal.rule.LimitGrammar;
 import dev.ratelimit.internal.rule.Text;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Reads single values, and names the property if it can't. */
 public final class Values {
+    private static final Pattern WHOLE = Pattern.compile("\\d{1,18}");
+
     private Values() {}
 
     public static <T> T read(String property, Supplier<T> reader) {
@@ -24,21 +27,24 @@ public final class Values {
 
     /** A blank value is no value, as when a placeholder's variable is not set. */
     public static @Nullable String optional(@Nullable String text) {
-        String plain = text == null ? "" : Text.plainSpaces(text);
+        String plain = text == null || text.isEmpty() ? "" : Text.plainSpaces(text);
         return plain.isEmpty() ? null : plain;
     }
 
     public static List<String> items(@Nullable List<String> typed) {
-        return Stream.ofNullable(typed)
-                .flatMap(List::stream)
-                .map(Text::plainSpaces)
-                .filter(item -> !item.isEmpty())
-                .toList();
+        List<String> items = new ArrayList<>();
+        for (String text : typed == null ? List.<String>of() : typed) {
+            String item = optional(text);
+            if (item != null) {
+                items.add(item);
+            }
+        }
+        return List.copyOf(items);
     }
 
     public static long whole(String property, String text, long least, long most) {
         String digits = Text.plainSpaces(text);
-        if (!digits.matches("\\d{1,18}") || Long.parseLong(digits) < least || Long.parseLong(digits) > most) {
+        if (!WHOLE.matcher(digits).matches() || Long.parseLong(digits) < least || Long.parseLong(digits) > most) {
             throw invalid(
                     property,
                     Text.quote(text) + " is out of range, or no whole number.",

@@ -16,9 +16,10 @@ public record KeyPart(List<KeySource> sources) {
     }
 
     public static KeyPart parse(String text) {
-        return new KeyPart(Arrays.stream(Text.plainSpaces(text).split("\\|\\|?", -1))
-                .map(KeySource::parse)
-                .toList());
+        return new KeyPart(
+                Arrays.stream(Text.plainSpaces(text).replace("||", "|").split("\\|", -1))
+                        .map(KeySource::parse)
+                        .toList());
     }
 
     @Override

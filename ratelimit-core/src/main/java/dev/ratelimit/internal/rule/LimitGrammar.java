@@ -36,6 +36,7 @@ public final class LimitGrammar {
     private static final long MAX_ADAPTIVE = 100_000;
     private static final Pattern DURATION = Pattern.compile("(\\d{1,12}) ?([a-z]+)");
     private static final Pattern GROUPED_DIGITS = Pattern.compile("(^|[^/\\d])\\d+ ?, ?0\\d\\d|\\d,\\d\\d\\d(?!\\d)");
+    private static final Pattern BRACKETS = Pattern.compile("^\\[ ?(.*?) ?]$");
     private static final Pattern COMMA = Pattern.compile(",(?! ?(?:burst|overage))");
 
     private LimitGrammar() {}
@@ -59,7 +60,7 @@ public final class LimitGrammar {
 
     private static List<Limit> read(String text, Algorithm algorithm) {
         // An override or a resolver may give a list as YAML has it.
-        String clean = normalize(text).replaceFirst("^\\[ ?(.*?) ?]$", "$1");
+        String clean = BRACKETS.matcher(normalize(text)).replaceFirst("$1");
         if (clean.equals("unlimited")) {
             return List.of();
         }

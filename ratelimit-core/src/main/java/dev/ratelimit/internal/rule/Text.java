@@ -8,13 +8,27 @@ public final class Text {
 
     private static final int MAX_QUOTED_CHARS = 200;
     private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Cs}\\p{Zl}\\p{Zp}]");
-    private static final Pattern SPACES = Pattern.compile("[\\s\\p{Z}\\u200b\\ufeff]+");
 
     private Text() {}
 
     /** Pasted text brings no-break and zero-width spaces, and a path or name that kept one would never match. */
     public static String plainSpaces(String text) {
-        return SPACES.matcher(text).replaceAll(" ").strip();
+        StringBuilder plain = new StringBuilder(text.length());
+        for (int i = 0; i < text.length(); i++) {
+            if (!isSpace(text.charAt(i))) {
+                plain.append(text.charAt(i));
+            } else if (i > 0 && !isSpace(text.charAt(i - 1))) {
+                plain.append(' ');
+            }
+        }
+        return plain.toString().strip();
+    }
+
+    private static boolean isSpace(char letter) {
+        return Character.isSpaceChar(letter)
+                || (letter >= '\t' && letter <= '\r')
+                || letter == '\u200b'
+                || letter == '\ufeff';
     }
 
     public static boolean isPrintable(String text) {

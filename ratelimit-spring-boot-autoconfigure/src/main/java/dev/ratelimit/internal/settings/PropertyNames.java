@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.regex.Pattern;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -26,47 +26,78 @@ import org.springframework.util.StringUtils;
 
 /** Refuses unknown properties, in files and in the environment, and finds which rules were meant. */
 public final class PropertyNames {
-    private static final Pattern PUNCTUATION = Pattern.compile("[^a-z0-9]");
     private static final Map<Class<?>, Map<String, ResolvableType>> SETTINGS = new ConcurrentHashMap<>();
     private static final String RULES = "rules";
 
-    // Maps each rule's name, in the form in which the binder compares names, to its spelling.
-    private final Map<String, String> ruleNames = new LinkedHashMap<>();
+    private static final ResolvableType ALL = ResolvableType.forClass(RateLimitProperties.class);
+
+    /** A property in a file, or in another source that lists its properties as they were typed. */
+    record Property(PropertySource<?> file, String typed, ConfigurationPropertyName name) {}
+
+    /** A rule's name as it was written, with what the files hold of it. */
+    record RuleName(String spelling, List<Property> inFiles) {}
+
+    // By the form in which the binder compares names.
+    private final Map<String, RuleName> rules = new LinkedHashMap<>();
 
     private PropertyNames() {}
 
-    /** The names of the rules, as they were written. */
-    static Collection<String> check(ConfigurableEnvironment environment) {
+    /** Leaves the bulk of the rules to {@link #checkAll}. */
+    static void checkSettings(ConfigurableEnvironment environment) {
+        new PropertyNames()
+                .checkFiles(environment, property -> !property.startsWith(RateLimitProperties.PREFIX + ".rules."));
+    }
+
+    static Collection<RuleName> checkAll(ConfigurableEnvironment environment) {
         PropertyNames names = new PropertyNames();
-        List<String> variables = new ArrayList<>();
         // Files first: a variable can't spell a dash, so it is read against the names that they gave.
+        names.checkFiles(environment, property -> true);
         for (PropertySource<?> source : environment.getPropertySources()) {
             if (source instanceof SystemEnvironmentPropertySource system) {
-                variables.addAll(List.of(system.getPropertyNames()));
-            } else if (source instanceof EnumerablePropertySource<?> file) {
-                names.checkFile(file);
+                List.of(system.getPropertyNames()).forEach(names::checkVariable);
             }
         }
-        variables.forEach(names::checkVariable);
-        return names.ruleNames.values();
+        return names.rules.values();
+    }
+
+    static boolean isFile(PropertySource<?> source) {
+        return source instanceof EnumerablePropertySource && !(source instanceof SystemEnvironmentPropertySource);
+    }
+
+    private void checkFiles(ConfigurableEnvironment environment, Predicate<String> isWanted) {
+        for (PropertySource<?> source : environment.getPropertySources()) {
+            if (isFile(source)) {
+                checkFile((EnumerablePropertySource<?>) source, isWanted);
+            }
+        }
     }
 
     /** The form in which the binder compares names. */
     public static String uniform(String text) {
-        return PUNCTUATION.matcher(text.toLowerCase(Locale.ROOT)).replaceAll("");
+        StringBuilder kept = new StringBuilder(text.length());
+        for (char letter : text.toLowerCase(Locale.ROOT).toCharArray()) {
+            if ((letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9')) {
+                kept.append(letter);
+            }
+        }
+        return kept.toString();
     }
 
-    private void checkFile(EnumerablePropertySource<?> source) {
+    private void checkFile(EnumerablePropertySource<?> source, Predicate<String> isWanted) {
         Map<String, String> spellings = new HashMap<>();
         for (String property : source.getPropertyNames()) {
+            if (!isWanted.test(property)) {
+                continue;
+            }
             ConfigurationPropertyName name = ConfigurationPropertyName.adapt(property, '.');
             if (name.getNumberOfElements() < 2
                     || !name.getElement(0, Form.UNIFORM).equals(RateLimitProperties.PREFIX)) {
                 continue;
             }
-            List<String> path = IntStream.range(1, name.getNumberOfElements())
-                    .mapToObj(i -> name.getElement(i, Form.ORIGINAL))
-                    .toList();
+            List<String> path = new ArrayList<>();
+            for (int i = 1; i < name.getNumberOfElements(); i++) {
+                path.add(name.getElement(i, Form.ORIGINAL));
+            }
             if (!withoutSeparators(property)
                     .equals(withoutSeparators(name.getElement(0, Form.ORIGINAL) + String.join("", path)))) {
                 throw new InvalidSettingException(
@@ -74,17 +105,21 @@ public final class PropertyNames {
                         "Keep to letters, digits and dashes, or write that part as \"[name]\".");
             }
             String value = String.valueOf(source.getProperty(property));
-            checkPath(property, value, path, ResolvableType.forClass(RateLimitProperties.class));
+            checkPath(property, value, path, ALL);
             if (path.size() > 1 && uniform(path.get(0)).equals(RULES)) {
                 String rule = path.get(1);
-                String other = spellings.putIfAbsent(uniform(rule), rule);
+                String uniform = uniform(rule);
+                String other = spellings.putIfAbsent(uniform, rule);
                 if (other != null && !other.equals(rule)) {
                     throw new InvalidSettingException(
                             "ratelimit.rules: Spring reads " + Text.quote(other) + " and " + Text.quote(rule)
                                     + " as one name.",
                             "Rename one of them.");
                 }
-                ruleNames.put(uniform(rule), rule);
+                RuleName known = rules.get(uniform);
+                List<Property> inFiles = known == null ? new ArrayList<>() : known.inFiles();
+                inFiles.add(new Property(source, property, name));
+                rules.put(uniform, new RuleName(rule, inFiles));
             }
         }
     }
@@ -147,7 +182,7 @@ public final class PropertyNames {
             return;
         }
         int nameEnd = IntStream.range(3, words.size())
-                .filter(end -> ruleNames.containsKey(String.join("", words.subList(2, end))))
+                .filter(end -> rules.containsKey(String.join("", words.subList(2, end))))
                 .max()
                 .orElse(3);
         List<String> rest = words.subList(nameEnd, words.size());
@@ -162,6 +197,6 @@ public final class PropertyNames {
                     "Write RATELIMIT_RULES_NAME_SETTING, with no underscore in a new rule's name, and one of "
                             + settingsOf(RuleProperties.class) + ".");
         }
-        ruleNames.putIfAbsent(String.join("", words.subList(2, nameEnd)), words.get(2));
+        rules.putIfAbsent(String.join("", words.subList(2, nameEnd)), new RuleName(words.get(2), List.of()));
     }
 }

@@ -1,98 +1,123 @@
 package dev.ratelimit.internal.settings;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
-import java.util.function.Function;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.boot.context.properties.bind.DataObjectPropertyName;
+import org.springframework.boot.context.properties.bind.PlaceholdersResolver;
 import org.springframework.boot.context.properties.bind.PropertySourcesPlaceholdersResolver;
 import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
 import org.springframework.boot.context.properties.source.ConfigurationPropertySource;
 import org.springframework.boot.context.properties.source.ConfigurationPropertySources;
+import org.springframework.boot.context.properties.source.ConfigurationPropertyState;
 import org.springframework.boot.origin.Origin;
 import org.springframework.boot.origin.OriginLookup;
+import org.springframework.core.ResolvableType;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.EnumerablePropertySource;
 import org.springframework.core.env.PropertySource;
-import org.springframework.core.env.SystemEnvironmentPropertySource;
 
 /**
- * Binds a few rules at a time, from their own properties alone. Spring's binder searches a whole source for each list and map that a
- * rule might have, so with all rules in view its time grows with their square.
+ * Binds one rule at a time, from its own properties alone. Spring's binder searches a whole source for each list and map, so with all
+ * rules in view its time grows with their square. It is asked only for the settings that a rule names, because it takes longer over one
+ * that is absent than over one that is there.
  */
 final class RuleBinder {
     static final ConfigurationPropertyName RULES = ConfigurationPropertyName.of(RateLimitProperties.PREFIX + ".rules");
 
-    // Enough to spread the binder's look at the record, which it repeats for each call.
-    private static final int RULES_AT_ONCE = 25;
+    private static final List<Setting> SETTINGS = Stream.of(RuleProperties.class.getRecordComponents())
+            .map(each -> new Setting(
+                    DataObjectPropertyName.toDashedForm(each.getName()),
+                    PropertyNames.uniform(each.getName()),
+                    Bindable.of(ResolvableType.forType(each.getGenericType()))))
+            .toList();
 
-    private final ConfigurableEnvironment environment;
-    // For each source in order of precedence, the part of it that some rules may see.
-    private final List<Function<List<String>, @Nullable ConfigurationPropertySource>> sources = new ArrayList<>();
+    private record Setting(String name, String uniform, Bindable<?> type) {}
+
+    private final PlaceholdersResolver placeholders;
+    // Every source, in order of precedence. The value is null for a file, of which a rule sees only its part.
+    private final Map<PropertySource<?>, @Nullable ConfigurationPropertySource> sources = new LinkedHashMap<>();
 
     RuleBinder(ConfigurableEnvironment environment) {
-        this.environment = environment;
+        this.placeholders = new PropertySourcesPlaceholdersResolver(environment);
         for (PropertySource<?> source : environment.getPropertySources()) {
-            if (source instanceof EnumerablePropertySource<?> listable
-                    && !(source instanceof SystemEnvironmentPropertySource)) {
-                Map<String, List<String>> byRule = new HashMap<>();
-                for (String property : listable.getPropertyNames()) {
-                    ConfigurationPropertyName name = ConfigurationPropertyName.adapt(property, '.');
-                    if (RULES.isAncestorOf(name)) {
-                        String rule =
-                                PropertyNames.uniform(name.getElement(2, ConfigurationPropertyName.Form.ORIGINAL));
-                        byRule.computeIfAbsent(rule, first -> new ArrayList<>()).add(property);
-                    }
-                }
-                sources.add(rules -> {
-                    Set<String> names = rules.stream()
-                            .flatMap(rule -> byRule.getOrDefault(rule, List.of()).stream())
-                            .collect(Collectors.toCollection(LinkedHashSet::new));
-                    return names.isEmpty() ? null : ConfigurationPropertySource.from(new Part(listable, names));
-                });
-            } else if (!ConfigurationPropertySources.isAttachedConfigurationPropertySource(source)
-                    && mayHoldRules(source)) {
-                ConfigurationPropertySource whole = ConfigurationPropertySource.from(source);
-                sources.add(rules -> whole);
+            if (PropertyNames.isFile(source)) {
+                sources.put(source, null);
+            } else if (mayHoldRules(source)) {
+                sources.put(source, ConfigurationPropertySource.from(source));
             }
         }
     }
 
     private static boolean mayHoldRules(PropertySource<?> source) {
-        return !(source instanceof EnumerablePropertySource<?> variables)
-                || Stream.of(variables.getPropertyNames())
-                        .anyMatch(name -> PropertyNames.uniform(name).contains(RateLimitProperties.PREFIX + "rules"));
+        return source instanceof EnumerablePropertySource<?> variables
+                ? Stream.of(variables.getPropertyNames())
+                        .anyMatch(name -> PropertyNames.uniform(name).contains(RateLimitProperties.PREFIX + "rules"))
+                : !(source instanceof PropertySource.StubPropertySource
+                        || ConfigurationPropertySources.isAttachedConfigurationPropertySource(source));
     }
 
-    /** By the form in which the binder compares names. A rule that has no setting is left out. */
-    Map<String, RuleProperties> bind(Collection<String> names) {
-        List<String> all = names.stream().map(PropertyNames::uniform).toList();
-        Map<String, RuleProperties> bound = new HashMap<>();
-        for (int from = 0; from < all.size(); from += RULES_AT_ONCE) {
-            List<String> some = all.subList(from, Math.min(all.size(), from + RULES_AT_ONCE));
-            List<ConfigurationPropertySource> own = sources.stream()
-                    .map(source -> source.apply(some))
-                    .filter(Objects::nonNull)
-                    .toList();
-            new Binder(own, new PropertySourcesPlaceholdersResolver(environment))
-                    .bind(RULES, Bindable.mapOf(String.class, RuleProperties.class))
-                    .orElseGet(Map::of)
-                    .forEach((name, typed) -> {
-                        if (some.contains(PropertyNames.uniform(name))) {
-                            bound.put(PropertyNames.uniform(name), typed);
-                        }
-                    });
+    /** Gives each of the rule's values under the name that it has in YAML. */
+    Map<String, List<String>> bind(PropertyNames.RuleName name) {
+        List<PropertyNames.Property> inFiles = name.inFiles();
+        ConfigurationPropertyName rule = inFiles.isEmpty()
+                ? ConfigurationPropertyName.adapt(RULES + "." + name.spelling(), '.')
+                : inFiles.get(inFiles.size() - 1).name().chop(3);
+        Set<String> named = new HashSet<>();
+        Map<PropertySource<?>, Set<String>> parts = new HashMap<>();
+        for (PropertyNames.Property property : inFiles) {
+            if (property.name().getNumberOfElements() > 3) {
+                named.add(
+                        PropertyNames.uniform(property.name().getElement(3, ConfigurationPropertyName.Form.ORIGINAL)));
+            }
+            parts.computeIfAbsent(property.file(), first -> new LinkedHashSet<>())
+                    .add(property.typed());
         }
-        return bound;
+        List<ConfigurationPropertySource> own = new ArrayList<>();
+        sources.forEach((source, whole) -> {
+            Set<String> part = parts.get(source);
+            if (part != null) {
+                own.add(requireNonNull(ConfigurationPropertySource.from(new Part(source, part))));
+            } else if (whole != null && whole.containsDescendantOf(rule) != ConfigurationPropertyState.ABSENT) {
+                own.add(whole);
+                // Only the binder can tell which settings it holds.
+                SETTINGS.forEach(setting -> named.add(setting.uniform()));
+            }
+        });
+        Binder binder = new Binder(own, placeholders);
+        Map<String, List<String>> typed = new LinkedHashMap<>();
+        for (Setting setting : SETTINGS) {
+            if (named.contains(setting.uniform())) {
+                binder.bind(rule.append(setting.name()), setting.type())
+                        .ifBound(value -> flatten(setting.name(), value, typed));
+            }
+        }
+        return typed;
+    }
+
+    private static void flatten(String name, @Nullable Object value, Map<String, List<String>> typed) {
+        if (value instanceof RuleProperties.Priorities priorities) {
+            flatten(name + ".critical", priorities.critical(), typed);
+            flatten(name + ".low", priorities.low(), typed);
+        } else if (value instanceof Map<?, ?> entries) {
+            entries.forEach((key, entry) -> flatten(name + "." + key, entry, typed));
+        } else if (value instanceof List<?> items) {
+            typed.put(name, items.stream().map(String::valueOf).toList());
+        } else if (value != null) {
+            typed.put(name, List.of(value instanceof Enum<?> choice ? Text.spell(choice) : value.toString()));
+        }
     }
 
     /** Some of a source's properties, which still know their file and line. */

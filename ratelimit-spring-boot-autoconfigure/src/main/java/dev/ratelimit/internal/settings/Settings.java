@@ -65,7 +65,7 @@ public record Settings(
     }
 
     public static Settings read(ConfigurableEnvironment environment, KeyParts keyParts) {
-        PropertyNames.check(environment);
+        PropertyNames.checkSettings(environment);
         RateLimitProperties typed = bind(environment);
         String instances = Values.optional(typed.instances());
         String connectTimeout = Values.optional(typed.redis().connectTimeout());
