@@ -125,6 +125,9 @@ public record CallerOperations(
     private Map<ActiveRule, Caller> fitting(String name) {
         Map<ActiveRule, Caller> fitting = new LinkedHashMap<>();
         for (ActiveRule rule : operations.rulebook().all()) {
+            if (fitting.size() == MAX_RULES) {
+                break;
+            }
             try {
                 fitting.put(rule, operations.callerOf(name, rule.rule()));
             } catch (InvalidSettingException e) {
@@ -166,7 +169,9 @@ public record CallerOperations(
                     Views.overrides(
                             rule.rule(),
                             operations.overrides(),
-                            item -> caller.digest().equals(item.caller()))));
+                            operations.overrides().items().stream()
+                                    .filter(item -> caller.digest().equals(item.caller()))
+                                    .toList())));
             return Optional.of(view);
         } catch (StoreUnavailableException e) {
             notes.add("The store is unavailable, so some quotas are missing.");

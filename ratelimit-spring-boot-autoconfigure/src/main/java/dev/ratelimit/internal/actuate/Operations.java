@@ -30,6 +30,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletionException;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -49,7 +50,12 @@ public record Operations(
 
     Map<String, Object> overview() {
         Map<String, Object> rules = new LinkedHashMap<>();
-        rulebook.all().forEach(active -> rules.put(active.rule().name(), Views.rule(active, overrides)));
+        Map<String, List<Overrides.Item>> byRule =
+                overrides.items().stream().collect(Collectors.groupingBy(Overrides.Item::rule));
+        for (ActiveRule active : rulebook.all()) {
+            String name = active.rule().name();
+            rules.put(name, Views.rule(active, overrides, byRule.getOrDefault(name, List.of())));
+        }
         Map<String, Object> view = status.details();
         view.put("warnings", rulebook.warnings().standing());
         view.put(
@@ -60,7 +66,7 @@ public record Operations(
     }
 
     Map<String, Object> rule(String rule) {
-        return Views.rule(rulebook.get(rule), overrides);
+        return Views.rule(rulebook.get(rule), overrides, overrides.items());
     }
 
     Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {

@@ -26,7 +26,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -34,7 +33,7 @@ import org.jspecify.annotations.Nullable;
 final class Views {
     private Views() {}
 
-    static Map<String, Object> rule(ActiveRule active, Overrides overrides) {
+    static Map<String, Object> rule(ActiveRule active, Overrides overrides, List<Overrides.Item> items) {
         Rule rule = active.rule();
         Map<String, Object> view = new LinkedHashMap<>();
         view.put("mode", Text.spell(active.mode()));
@@ -90,13 +89,14 @@ final class Views {
             view.put("ledger", BilledRule.of(rule).ledger());
         }
         view.put("scope", GlobalRule.isGlobal(rule) ? "global" : "region");
-        view.put("overrides", overrides(rule, overrides, item -> true));
+        view.put("overrides", overrides(rule, overrides, items));
         return view;
     }
 
-    static List<Map<String, Object>> overrides(Rule rule, Overrides overrides, Predicate<Overrides.Item> wanted) {
-        return overrides.items().stream()
-                .filter(item -> item.rule().equals(rule.name()) && wanted.test(item))
+    /** Shows those of the items that belong to the rule. */
+    static List<Map<String, Object>> overrides(Rule rule, Overrides overrides, List<Overrides.Item> items) {
+        return items.stream()
+                .filter(item -> item.rule().equals(rule.name()))
                 .map(item -> override(item, overrides))
                 .toList();
     }

@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.grpc;
 
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.caller.Principals;
@@ -27,11 +29,12 @@ import io.grpc.ServerCallHandler;
 import io.grpc.ServerInterceptor;
 import io.grpc.Status;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
-import java.util.stream.StreamSupport;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
 import org.springframework.util.CollectionUtils;
@@ -52,6 +55,13 @@ public record GrpcArrival(
 
     // Metadata refuses to be asked for any other name.
     private static final Pattern TEXT_HEADER = Pattern.compile("[\\w.-]+(?<!(?i)-bin)");
+    // The names come from the settings, and each call asks for about eight.
+    private static final LoadingCache<String, Optional<Metadata.Key<String>>> KEYS = Caffeine.newBuilder()
+            .maximumSize(256)
+            .executor(Runnable::run)
+            .build(name -> TEXT_HEADER.matcher(name).matches()
+                    ? Optional.of(Metadata.Key.of(name, Metadata.ASCII_STRING_MARSHALLER))
+                    : Optional.empty());
 
     private record Remote(String address, Metadata metadata) implements Peer {
         @Override
@@ -66,12 +76,13 @@ public record GrpcArrival(
     }
 
     private static List<String> values(Metadata metadata, String name) {
-        Iterable<String> values = TEXT_HEADER.matcher(name).matches()
-                ? metadata.getAll(Metadata.Key.of(name, Metadata.ASCII_STRING_MARSHALLER))
-                : null;
-        return values == null
-                ? List.of()
-                : StreamSupport.stream(values.spliterator(), false).toList();
+        Iterable<String> found = KEYS.get(name).map(metadata::getAll).orElse(null);
+        if (found == null) {
+            return List.of();
+        }
+        List<String> values = new ArrayList<>(1);
+        found.forEach(values::add);
+        return values;
     }
 
     private RemoteClient addressOf(ServerCall<?, ?> call, Metadata metadata) {
@@ -114,13 +125,14 @@ public record GrpcArrival(
                 call.getMethodDescriptor().getType().serverSendsOneMessage()
                         ? new CompletableFuture<>()
                         : CompletableFuture.completedFuture(true);
+        Attributes attributes = call.getAttributes().toBuilder()
+                .set(ORIGIN, origin)
+                .set(ANSWERED, answered)
+                .build();
         ServerCall<Q, R> watched = new ForwardingServerCall.SimpleForwardingServerCall<>(call) {
             @Override
             public Attributes getAttributes() {
-                return super.getAttributes().toBuilder()
-                        .set(ORIGIN, origin)
-                        .set(ANSWERED, answered)
-                        .build();
+                return attributes;
             }
 
             /** Under the servlet container this throws once the client has left, and the handler never gets to close. */

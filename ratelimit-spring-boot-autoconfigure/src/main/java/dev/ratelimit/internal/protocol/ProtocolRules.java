@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.protocol;
 
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.account.Entry;
 import dev.ratelimit.internal.account.FilterStage;
@@ -13,14 +15,18 @@ import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.Claim;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** Applies the rules whose {@code match} names a protocol. */
-public record ProtocolRules(Rulebook rulebook, Claims claims) {
+/** Applies the rules whose {@code match} names a protocol. It remembers which rules match each method and destination. */
+public final class ProtocolRules {
+    // A client chooses its destinations, so the cache is bounded by their length. It takes about 4 MB at most.
+    private static final int MAX_CACHED_CHARS = 2_000_000;
+    private static final int CHARS_FOR_AN_OBJECT = 150;
 
     // A session's messages come one at a time, so all its others would queue behind one that waits.
     private static final CallOptions NO_WAITING = new CallOptions() {
@@ -29,6 +35,51 @@ public record ProtocolRules(Rulebook rulebook, Claims claims) {
             return Duration.ZERO;
         }
     };
+
+    /** {@code specific} leaves out the patterns that match everything, and is null if there is no other. */
+    private record Match(MatchedRule any, @Nullable MatchedRule specific) {}
+
+    private final Rulebook rulebook;
+    private final Claims claims;
+    private volatile Function<Target, List<Match>> matches = target -> List.of();
+
+    public ProtocolRules(Rulebook rulebook, Claims claims) {
+        this.rulebook = rulebook;
+        this.claims = claims;
+        rulebook.watchRules(rules -> matches = cacheOf(rules.values()));
+    }
+
+    private static Function<Target, List<Match>> cacheOf(Collection<Rule> all) {
+        List<Rule> rules = all.stream()
+                .filter(rule -> rule.match().stream().anyMatch(Route::isBeyondHttp))
+                .toList();
+        if (rules.isEmpty()) {
+            return target -> List.of();
+        }
+        LoadingCache<Target, List<Match>> cache = Caffeine.newBuilder()
+                .maximumWeight(MAX_CACHED_CHARS)
+                .weigher(ProtocolRules::weightOf)
+                .executor(Runnable::run)
+                .build(target -> matchesOf(target, rules));
+        return cache::get;
+    }
+
+    /** A match may hold as much text again, in the values of its variables. */
+    private static int weightOf(Target target, List<Match> found) {
+        long chars = target.spellings().stream().mapToLong(String::length).sum();
+        return (int) Math.min(Integer.MAX_VALUE, (chars + CHARS_FOR_AN_OBJECT) * (1 + 2L * found.size()));
+    }
+
+    private static List<Match> matchesOf(Target target, List<Rule> rules) {
+        List<Match> found = new ArrayList<>();
+        for (Rule rule : rules) {
+            MatchedRule any = match(rule, target, false);
+            if (any != null) {
+                found.add(new Match(any, match(rule, target, true)));
+            }
+        }
+        return found;
+    }
 
     private static boolean isCatchAll(Route route) {
         return route.pattern().chars().allMatch(letter -> letter == '/' || letter == '*');
@@ -51,11 +102,13 @@ public record ProtocolRules(Rulebook rulebook, Claims claims) {
 
     /** {@code inherited} are the login rules of the HTTP request that carries the call. */
     public ProtocolOrigin open(ProtocolCaller caller, Account account, List<MatchedRule> inherited) {
-        Stream<MatchedRule> own = rulebook.configured().values().stream()
-                .filter(Rule::guardsLogin)
-                .flatMap(rule -> Stream.ofNullable(match(rule, caller.target(), false)));
-        return new ProtocolOrigin(
-                caller, account, Stream.concat(inherited.stream(), own).toList());
+        List<MatchedRule> loginRules = new ArrayList<>(inherited);
+        for (Match match : matches.apply(caller.target())) {
+            if (match.any().rule().guardsLogin()) {
+                loginRules.add(match.any());
+            }
+        }
+        return new ProtocolOrigin(caller, account, List.copyOf(loginRules));
     }
 
     /** Gives null if no rule asks anything. A probe skips the rules that reach it only by matching everything. */
@@ -63,12 +116,13 @@ public record ProtocolRules(Rulebook rulebook, Claims claims) {
         ProtocolCaller caller = origin.caller();
         CallOptions options = Route.STOMP.equals(caller.target().protocol()) ? NO_WAITING : CallOptions.OF_THE_RULE;
         List<Claim> made = new ArrayList<>(1);
-        for (Rule rule : rulebook.configured().values()) {
+        for (Match match : matches.apply(caller.target())) {
+            Rule rule = match.any().rule();
             // The login guard applies a login rule. Only an anonymous call to a handler that it names is itself a try.
             MatchedRule matched =
                     rule.guardsLogin() && (rule.loginName() != null || caller.valueOf(KeySource.USER) != null)
                             ? null
-                            : match(rule, caller.target(), isProbe || rule.guardsLogin());
+                            : isProbe || rule.guardsLogin() ? match.specific() : match.any();
             if (matched != null) {
                 Optional.ofNullable(claims.of(rulebook.lastInForce(rule.name()), matched.viewOf(caller, null), options))
                         .ifPresent(made::add);

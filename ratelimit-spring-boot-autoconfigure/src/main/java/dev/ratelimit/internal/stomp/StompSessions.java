@@ -7,12 +7,12 @@ import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.protocol.ProtocolCaller;
 import dev.ratelimit.internal.protocol.Target;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.messaging.Message;
 import org.springframework.messaging.MessageChannel;
@@ -34,14 +34,20 @@ public record StompSessions(KeyBeans beans, Supplier<MessageChannel> toClients) 
     /** A header of the handshake wins over a frame's, since a gateway may have set it. */
     ProtocolCaller callerOf(SimpMessageHeaderAccessor frame, Target target) {
         Handshakes.Handshake handshake = Handshakes.of(attributesOf(frame));
-        Function<String, @Nullable String> headers = name -> Stream.concat(
-                        Stream.ofNullable(handshake.headers().get(name.toLowerCase(Locale.ROOT))),
-                        frame.toNativeHeaderMap().entrySet().stream()
-                                .filter(header -> header.getKey().equalsIgnoreCase(name))
-                                .flatMap(header -> header.getValue().stream()))
-                .findFirst()
-                .orElse(null);
+        Function<String, @Nullable String> headers = name -> {
+            String given = handshake.headers().get(name.toLowerCase(Locale.ROOT));
+            return given != null ? given : headerOf(frame, name);
+        };
         return new ProtocolCaller(target, handshake.client(), headers, frame::getUser, beans);
+    }
+
+    private static @Nullable String headerOf(SimpMessageHeaderAccessor frame, String name) {
+        for (Map.Entry<String, List<String>> header : frame.toNativeHeaderMap().entrySet()) {
+            if (header.getKey().equalsIgnoreCase(name) && !header.getValue().isEmpty()) {
+                return header.getValue().get(0);
+            }
+        }
+        return null;
     }
 
     void subscribed(SimpMessageHeaderAccessor frame) {
