@@ -103,6 +103,22 @@
       <version>${jacoco.version}</version>
       <classifier>runtime</classifier>
     </dependency>
+    <!-- Only the part "entrances" gets these, since they would switch on more of every application that is measured. -->
+    <dependency>
+      <groupId>io.grpc</groupId>
+      <artifactId>grpc-api</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.graphql</groupId>
+      <artifactId>spring-graphql</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-websocket</artifactId>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -115,6 +131,15 @@
             <goals><goal>build-classpath</goal></goals>
             <configuration>
               <outputFile>${project.build.directory}/classpath</outputFile>
+              <excludeScope>provided</excludeScope>
+            </configuration>
+          </execution>
+          <execution>
+            <id>protocols</id>
+            <phase>package</phase>
+            <goals><goal>build-classpath</goal></goals>
+            <configuration>
+              <outputFile>${project.build.directory}/classpath-entrances</outputFile>
             </configuration>
           </execution>
         </executions>

@@ -137,11 +137,12 @@ public final class Benchmarks {
             case "garbage" -> Garbage.print();
             case "ratios" -> Ratios.print();
             case "rules" -> StartUp.print();
+            case "entrances" -> Entrances.print();
             case "faults" -> FaultTable.print();
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
                 throw new IllegalArgumentException("There is no part '" + part
-                        + "'. Use billing, compare, faults, garbage, insight, lines, overload, picture, postgres, postgres-size, ratios, starter, virtual, or any of "
+                        + "'. Use billing, compare, entrances, faults, garbage, insight, lines, overload, picture, postgres, postgres-size, ratios, starter, virtual, or any of "
                         + SPEED);
         }
     }
