@@ -102,18 +102,7 @@ public final class Benchmarks {
                         Peers.bucket4jDelayed(url));
                 Footprints.leaseAccuracy(url);
             }
-            case "refused" -> {
-                NodeBuilder builder = Node.withRules("r: {limit: 1/day}").redis(url);
-                try (Node node = builder.plain()) {
-                    Contender.API_KEYS.subList(0, 100).forEach(key -> node.served(1, "r", key));
-                }
-                Race.run(
-                        "64 threads, 100 refused keys",
-                        BLOCKING,
-                        100,
-                        servers,
-                        Ours.of("ratelimit", builder, Contender.API_KEYS::get, false));
-            }
+            case "refused" -> refused(url, servers);
             case "http" -> HttpRace.run(url);
             case "gateway" -> GatewayRace.run(redis);
             case "memory" -> Footprints.redisBytes(redis.cli());
@@ -145,6 +134,19 @@ public final class Benchmarks {
                         + "'. Use billing, compare, entrances, faults, garbage, insight, lines, overload, picture, postgres, postgres-size, ratios, starter, virtual, or any of "
                         + SPEED);
         }
+    }
+
+    private static void refused(String url, List<RedisCli> servers) throws Exception {
+        NodeBuilder builder = Node.withRules("r: {limit: 1/day}").redis(url);
+        try (Node node = builder.plain()) {
+            Contender.API_KEYS.subList(0, 100).forEach(key -> node.served(1, "r", key));
+        }
+        Race.run(
+                "64 threads, 100 refused keys",
+                BLOCKING,
+                100,
+                servers,
+                Ours.of("ratelimit", builder, Contender.API_KEYS::get, false));
     }
 
     private static Contender[] exact(String url) {
