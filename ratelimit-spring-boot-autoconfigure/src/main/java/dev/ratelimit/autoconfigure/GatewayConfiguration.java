@@ -5,8 +5,8 @@ import dev.ratelimit.internal.gateway.ReactiveRouteFilters;
 import dev.ratelimit.internal.gateway.ServletRouteCheck;
 import dev.ratelimit.internal.gateway.ServletRouteFilters;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.servlet.ServletRules;
-import dev.ratelimit.internal.webflux.ReactiveRules;
+import dev.ratelimit.internal.servlet.ServletOrigins;
+import dev.ratelimit.internal.webflux.ReactiveOrigins;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBooleanProperty;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -30,8 +30,8 @@ final class GatewayConfiguration {
 
         @Bean
         ReactiveRouteFilters rateLimitRouteFilters(
-                ObjectProvider<Rulebook> rulebook, ObjectProvider<ReactiveRules> rules) {
-            return new ReactiveRouteFilters(rulebook.getIfAvailable(), rules.getIfAvailable());
+                ObjectProvider<Rulebook> rulebook, ObjectProvider<ReactiveOrigins> origins) {
+            return new ReactiveRouteFilters(rulebook.getIfAvailable(), origins.getIfAvailable());
         }
 
         @Configuration(proxyBeanMethods = false)
@@ -54,8 +54,8 @@ final class GatewayConfiguration {
 
         @Bean
         @Conditional(RateLimitAutoConfiguration.IsOn.class)
-        ServletRouteFilters.Entrance rateLimitRouteEntrance(Rulebook rulebook, ServletRules rules) {
-            return new ServletRouteFilters.Entrance(rulebook, rules);
+        ServletRouteFilters.Entrance rateLimitRouteEntrance(Rulebook rulebook, ServletOrigins origins) {
+            return new ServletRouteFilters.Entrance(rulebook, origins);
         }
 
         @Bean

@@ -18,7 +18,6 @@ import dev.ratelimit.internal.servlet.RateLimitFilter;
 import dev.ratelimit.internal.servlet.RefusalResolver;
 import dev.ratelimit.internal.servlet.ServletOrigins;
 import dev.ratelimit.internal.servlet.ServletRefusals;
-import dev.ratelimit.internal.servlet.ServletRules;
 import dev.ratelimit.internal.servlet.WebSecurityBridge;
 import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.stores.LimiterLifecycle;
@@ -51,7 +50,6 @@ import org.springframework.web.context.WebApplicationContext;
     HandlerFinder.class,
     ServletOrigins.class,
     ServletRefusals.class,
-    ServletRules.class,
     HandlerRules.class,
     DispatchEvents.class,
     RefusalResolver.class
@@ -104,15 +102,15 @@ final class ServletConfiguration {
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterBeforeSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterBeforeSecurity(
-            ServletRules entrance, OpenConnections connections, Environment environment) {
-        return register(new RateLimitFilter(FilterStage.BEFORE_SECURITY, entrance, connections), environment, -1);
+            ServletOrigins origins, OpenConnections connections, Environment environment) {
+        return register(new RateLimitFilter(FilterStage.BEFORE_SECURITY, origins, connections), environment, -1);
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitFilterAfterSecurity")
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterAfterSecurity(
-            ServletRules entrance, OpenConnections connections, Environment environment) {
-        return register(new RateLimitFilter(FilterStage.AFTER_SECURITY, entrance, connections), environment, 1);
+            ServletOrigins origins, OpenConnections connections, Environment environment) {
+        return register(new RateLimitFilter(FilterStage.AFTER_SECURITY, origins, connections), environment, 1);
     }
 
     private static FilterRegistrationBean<RateLimitFilter> register(

@@ -18,7 +18,6 @@ import dev.ratelimit.internal.webflux.HandlerLookup;
 import dev.ratelimit.internal.webflux.RateLimitWebFilter;
 import dev.ratelimit.internal.webflux.ReactiveOrigins;
 import dev.ratelimit.internal.webflux.ReactiveRefusals;
-import dev.ratelimit.internal.webflux.ReactiveRules;
 import dev.ratelimit.internal.webflux.RefusalHandlers;
 import dev.ratelimit.internal.webflux.WebFluxRoutes;
 import org.springframework.beans.factory.BeanFactory;
@@ -43,13 +42,24 @@ import org.springframework.util.ClassUtils;
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
 @ConditionalOnClass(name = "org.springframework.web.reactive.DispatcherHandler")
-@Import({ReactiveRefusals.class, ReactiveRules.class, DispatchAdapter.class, RefusalHandlers.PassOn.class})
+@Import({DispatchAdapter.class, RefusalHandlers.PassOn.class})
 final class WebFluxConfiguration {
 
     @Bean(Host.WEBFLUX_BEAN)
     ReactiveOrigins rateLimitReactiveOrigins(
-            Account.Opener accounts, ClientAddresses addresses, Settings settings, BeanFactory beans) {
-        return new ReactiveOrigins(accounts, addresses, settings.quotaHeaders(), beans, new HandlerLookup(beans));
+            Account.Opener accounts,
+            RouteRules rules,
+            ClientAddresses addresses,
+            Settings settings,
+            BeanFactory beans) {
+        return new ReactiveOrigins(
+                accounts,
+                rules,
+                addresses,
+                settings.quotaHeaders(),
+                new ReactiveRefusals(beans),
+                beans,
+                new HandlerLookup(beans));
     }
 
     @Bean
@@ -84,14 +94,14 @@ final class WebFluxConfiguration {
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitWebFilterBeforeSecurity")
-    RateLimitWebFilter rateLimitWebFilterBeforeSecurity(ReactiveRules entrance, Origins origins) {
-        return new RateLimitWebFilter(FilterStage.BEFORE_SECURITY, entrance, origins);
+    RateLimitWebFilter rateLimitWebFilterBeforeSecurity(ReactiveOrigins requests, Origins origins) {
+        return new RateLimitWebFilter(FilterStage.BEFORE_SECURITY, requests, origins.key());
     }
 
     @Bean
     @ConditionalOnMissingBean(name = "rateLimitWebFilterAfterSecurity")
-    RateLimitWebFilter rateLimitWebFilterAfterSecurity(ReactiveRules entrance, Origins origins) {
-        return new RateLimitWebFilter(FilterStage.AFTER_SECURITY, entrance, origins);
+    RateLimitWebFilter rateLimitWebFilterAfterSecurity(ReactiveOrigins requests, Origins origins) {
+        return new RateLimitWebFilter(FilterStage.AFTER_SECURITY, requests, origins.key());
     }
 
     @Bean

@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.gateway;
 
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.webflux.ReactiveRules;
+import dev.ratelimit.internal.webflux.ReactiveOrigins;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.cloud.gateway.filter.GatewayFilter;
@@ -14,7 +14,7 @@ import reactor.core.publisher.Mono;
 /** Makes the filter for the WebFlux gateway. When it refuses a route on a refresh, the gateway keeps the old routes. */
 public final class ReactiveRouteFilters extends AbstractGatewayFilterFactory<ReactiveRouteFilters.Arguments> {
     private final @Nullable Rulebook rulebook;
-    private final @Nullable ReactiveRules rules;
+    private final @Nullable ReactiveOrigins origins;
 
     /** What the gateway binds a route's arguments to. */
     public static final class Arguments implements HasRouteId {
@@ -41,10 +41,10 @@ public final class ReactiveRouteFilters extends AbstractGatewayFilterFactory<Rea
     }
 
     /** Both are null while rate limiting is switched off. */
-    public ReactiveRouteFilters(@Nullable Rulebook rulebook, @Nullable ReactiveRules rules) {
+    public ReactiveRouteFilters(@Nullable Rulebook rulebook, @Nullable ReactiveOrigins origins) {
         super(Arguments.class);
         this.rulebook = rulebook;
-        this.rules = rules;
+        this.origins = origins;
     }
 
     @Override
@@ -60,7 +60,7 @@ public final class ReactiveRouteFilters extends AbstractGatewayFilterFactory<Rea
     @Override
     public GatewayFilter apply(Arguments arguments) {
         Rulebook book = rulebook;
-        ReactiveRules entrance = rules;
+        ReactiveOrigins entrance = origins;
         if (book == null || entrance == null) {
             return (exchange, chain) -> chain.filter(exchange);
         }
@@ -69,7 +69,7 @@ public final class ReactiveRouteFilters extends AbstractGatewayFilterFactory<Rea
     }
 
     /** A class of its own, so that {@link CachedAnswers} can find it among a route's filters. */
-    record RuleFilter(String rule, Rulebook rulebook, ReactiveRules entrance) implements GatewayFilter {
+    record RuleFilter(String rule, Rulebook rulebook, ReactiveOrigins entrance) implements GatewayFilter {
         @Override
         public Mono<Void> filter(ServerWebExchange exchange, GatewayFilterChain chain) {
             return entrance.passOnRoute(rulebook.lastInForce(rule), exchange, () -> chain.filter(exchange));

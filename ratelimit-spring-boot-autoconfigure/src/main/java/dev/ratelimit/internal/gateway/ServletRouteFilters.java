@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.servlet.ServletRules;
+import dev.ratelimit.internal.servlet.ServletOrigins;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
@@ -17,7 +17,7 @@ import org.springframework.web.servlet.function.ServerResponse;
 public final class ServletRouteFilters {
 
     /** What the filter looks up at its first request. It is absent while rate limiting is switched off. */
-    public record Entrance(Rulebook rulebook, ServletRules rules) {}
+    public record Entrance(Rulebook rulebook, ServletOrigins origins) {}
 
     private ServletRouteFilters() {}
 
@@ -33,7 +33,7 @@ public final class ServletRouteFilters {
                                     .getIfAvailable())))
                     .orElse(null);
             if (entrance != null) {
-                entrance.rules().enterRoute(entrance.rulebook().lastInForce(name), request.servletRequest());
+                entrance.origins().enterRoute(entrance.rulebook().lastInForce(name), request.servletRequest());
             }
             return next.handle(request);
         };

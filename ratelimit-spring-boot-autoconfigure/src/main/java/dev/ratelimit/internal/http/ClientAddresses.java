@@ -7,6 +7,8 @@ import dev.ratelimit.internal.rule.MissingValueWarning;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import inet.ipaddr.IPAddress;
+import inet.ipaddr.ipv4.IPv4Address;
+import inet.ipaddr.ipv6.IPv6Address;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
@@ -20,6 +22,9 @@ public final class ClientAddresses {
             "True-Client-IP",
             "Fastly-Client-IP",
             "X-Real-IP");
+    // NAT64's well-known prefix, and its local one in the usual layout.
+    private static final Networks TRANSLATED =
+            Networks.parse(List.of("64:ff9b::/96", "64:ff9b:1::/96", "::ffff:0:0:0/96"));
     private static final String SUBJECT = "the proxies";
     private static final String CONSEQUENCE = " So all clients behind that proxy share its limits by address. ";
 
@@ -102,7 +107,7 @@ public final class ClientAddresses {
     }
 
     public static boolean isAddress(String text) {
-        return Networks.address(text) != null;
+        return Networks.canonicalIpv4(text) >= 0 || Networks.address(text) != null;
     }
 
     private void warnOfNoClient(Peer peer, boolean hasOurs, boolean isTrusted) {
@@ -134,7 +139,7 @@ public final class ClientAddresses {
 
     /** What an address is counted as: one spelling of it, or for IPv6 its network. Other text counts as itself. */
     public String keyOf(String text) {
-        return text.length() > Networks.MAX_ADDRESS_CHARS ? text : keys.get(text);
+        return text.length() > Networks.MAX_ADDRESS_CHARS || Networks.canonicalIpv4(text) >= 0 ? text : keys.get(text);
     }
 
     /** The range of so many bits that the address is in. Other text counts as itself. */
@@ -143,8 +148,7 @@ public final class ClientAddresses {
     }
 
     private static String readNetwork(Prefix prefix) {
-        IPAddress parsed = Networks.address(prefix.address());
-        IPAddress address = parsed != null && parsed.isIPv6() ? Tunnels.unwrap(parsed.toIPv6()) : parsed;
+        IPAddress address = clientAt(prefix.address());
         return address == null || prefix.bits() > address.getBitCount()
                 ? prefix.address()
                 : address.toPrefixBlock(prefix.bits()).toCanonicalString();
@@ -161,11 +165,27 @@ public final class ClientAddresses {
     }
 
     private String readKey(String text) {
+        IPAddress address = clientAt(text);
+        return address == null
+                ? text
+                : (address.isIPv6() ? address.toPrefixBlock(ipv6Prefix) : address).toCanonicalString();
+    }
+
+    /**
+     * Null if the text is no address. An IPv6 address that stands for an IPv4 client gives that client's, since counting
+     * it by network would merge clients or multiply one.
+     */
+    private static @Nullable IPAddress clientAt(String text) {
         IPAddress parsed = Networks.address(text);
-        if (parsed == null) {
-            return text;
+        if (!(parsed instanceof IPv6Address address)) {
+            return parsed;
         }
-        IPAddress address = parsed.isIPv6() ? Tunnels.unwrap(parsed.toIPv6()) : parsed;
-        return (address.isIPv6() ? address.toPrefixBlock(ipv6Prefix) : address).toCanonicalString();
+        if (address.is6To4()) {
+            return address.get6To4IPv4Address();
+        }
+        if (address.isTeredo()) {
+            return new IPv4Address(~address.getEmbeddedIPv4Address().intValue());
+        }
+        return TRANSLATED.contains(address) ? address.getEmbeddedIPv4Address() : address;
     }
 }

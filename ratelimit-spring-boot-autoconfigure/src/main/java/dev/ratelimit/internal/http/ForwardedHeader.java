@@ -35,15 +35,17 @@ public record ForwardedHeader(String name) {
     public List<String> hops(List<String> lines) {
         boolean standard = name.equalsIgnoreCase(STANDARD);
         int most = standard || name.equalsIgnoreCase(DEFAULT) ? MAX_HOPS : 1;
-        String header = String.join(",", lines);
+        String header = lines.size() == 1 ? lines.get(0) : String.join(",", lines);
         List<String> hops =
                 standard ? ForwardedElements.clients(header, most + 1) : Arrays.asList(header.split(",", most + 1));
+        if (hops.size() > most) {
+            return List.of();
+        }
         if (!standard) {
             Collections.reverse(hops);
         }
-        return hops.size() > most
-                ? List.of()
-                : hops.stream().map(hop -> withoutPort(hop.strip())).toList();
+        hops.replaceAll(hop -> withoutPort(hop.strip()));
+        return hops;
     }
 
     private static String withoutPort(String node) {

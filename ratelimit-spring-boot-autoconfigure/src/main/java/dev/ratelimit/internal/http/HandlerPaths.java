@@ -2,37 +2,53 @@ package dev.ratelimit.internal.http;
 
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.StringTokenizer;
 import java.util.regex.Pattern;
-import org.springframework.http.server.PathContainer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.util.ConcurrentReferenceHashMap;
 import org.springframework.util.StringUtils;
 import org.springframework.web.util.UriUtils;
 
 /** Spells a request's path as its handler's pattern does, whatever spelling the application let through to it. */
 public final class HandlerPaths {
     private static final Pattern WILDCARD = Pattern.compile("[*?{]");
+    // It has one entry for each of the application's patterns, at most.
+    private static final Map<String, List<Segment>> SEGMENTS = new ConcurrentReferenceHashMap<>();
+
+    /** One segment of a pattern. {@code literal} is as a client would send it, and null for a wildcard. */
+    private record Segment(@Nullable String literal, boolean isRest) {}
 
     private HandlerPaths() {}
 
     /** {@code /API//Orders/A7/} under {@code /api/orders/{id}} is {@code /api/orders/A7}. */
-    public static PathContainer spell(String pattern, PathContainer path) {
-        List<String> sent = path.elements().stream()
-                .filter(PathContainer.PathSegment.class::isInstance)
-                .map(PathContainer.Element::value)
-                .toList();
-        StringBuilder spelled = new StringBuilder();
-        String[] segments = StringUtils.tokenizeToStringArray(pattern, "/");
-        for (int i = 0; i < segments.length; i++) {
-            if (isRest(segments[i])) {
-                sent.stream().skip(i).forEach(segment -> spelled.append('/').append(segment));
+    static String spell(String pattern, String path) {
+        if (pattern.equals(path)) {
+            return path;
+        }
+        StringBuilder spelled = new StringBuilder(path.length());
+        StringTokenizer sent = new StringTokenizer(path, "/");
+        for (Segment segment : SEGMENTS.computeIfAbsent(pattern, HandlerPaths::segmentsOf)) {
+            if (segment.isRest()) {
+                while (sent.hasMoreTokens()) {
+                    spelled.append('/').append(sent.nextToken());
+                }
                 break;
             }
-            spelled.append('/')
-                    .append(
-                            isLiteral(segments[i])
-                                    ? UriUtils.encodePathSegment(segments[i], StandardCharsets.UTF_8)
-                                    : i < sent.size() ? sent.get(i) : "");
+            String own = sent.hasMoreTokens() ? sent.nextToken() : "";
+            spelled.append('/').append(Objects.requireNonNullElse(segment.literal(), own));
         }
-        return PathContainer.parsePath(spelled.isEmpty() || pattern.endsWith("/") ? spelled + "/" : spelled.toString());
+        return (spelled.isEmpty() || pattern.endsWith("/") ? spelled.append('/') : spelled).toString();
+    }
+
+    private static List<Segment> segmentsOf(String pattern) {
+        return Stream.of(StringUtils.tokenizeToStringArray(pattern, "/"))
+                .map(text -> new Segment(
+                        isLiteral(text) ? UriUtils.encodePathSegment(text, StandardCharsets.UTF_8) : null,
+                        isRest(text)))
+                .toList();
     }
 
     /** Whether some path could match both patterns. Two wildcards are taken to have something in common. */

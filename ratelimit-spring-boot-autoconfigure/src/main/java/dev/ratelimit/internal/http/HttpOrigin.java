@@ -14,7 +14,6 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
-import org.springframework.http.server.PathContainer;
 
 /**
  * The state of one HTTP request that both web stacks have in common: its account, the rules that it matched, and what
@@ -84,30 +83,16 @@ public abstract class HttpOrigin implements Origin {
                 : stage == FilterStage.BEFORE_SECURITY ? routing.beforeSecurity() : routing.afterSecurity();
     }
 
-    /** Whether the request has come to the handler that its path names, so that no other rule can apply. */
-    public final boolean isPlainAt(@Nullable Object pattern, String method, String uri) {
-        return routing == null
-                || (routing.isOf(method, uri)
-                        && pattern != null
-                        && pattern.toString().equals(routing.plainPath()));
-    }
-
     /**
      * The rules that name the request's handler but that no filter matched, as in {@link Routing#missedAt}. Each is
      * returned only once.
      */
     public final List<RouteIndex.Match> missedAt(
-            @Nullable String pattern,
-            String method,
-            String uri,
-            Supplier<List<List<PathContainer>>> spellings,
-            boolean forwarded) {
+            @Nullable String pattern, String method, String uri, Supplier<HttpPath> path, boolean forwarded) {
         if (routing == null) {
             return List.of();
         }
-        boolean unchanged = routing.isOf(method, uri);
-        List<RouteIndex.Match> missed = routing.missedAt(
-                pattern, method, unchanged ? routing.spellings() : spellings.get(), unchanged, forwarded);
+        List<RouteIndex.Match> missed = routing.missedAt(pattern, method, uri, path, forwarded);
         routing = missed.isEmpty() ? routing : routing.with(missed);
         return missed;
     }

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.rule.Text;
 import inet.ipaddr.IPAddress;
 import inet.ipaddr.IPAddressString;
 import inet.ipaddr.IPAddressStringParameters;
+import inet.ipaddr.ipv4.IPv4Address;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -44,6 +45,28 @@ public record Networks(List<IPAddress> ranges) implements Predicate<String> {
         return range.isPrefixed() ? range.toPrefixBlock() : range;
     }
 
+    /**
+     * The number of an IPv4 address in its canonical spelling, as sockets and proxies write it, or -1 for any other text.
+     * Such an address needs no parser and no place in a cache, however many clients there are.
+     */
+    static long canonicalIpv4(String text) {
+        long address = 0;
+        int at = 0;
+        for (int part = 0; part < 4; part++) {
+            int start = at;
+            int value = 0;
+            while (at < text.length() && at - start < 3 && text.charAt(at) >= '0' && text.charAt(at) <= '9') {
+                value = 10 * value + text.charAt(at++) - '0';
+            }
+            boolean isByte = at > start && value <= 255 && (at == start + 1 || text.charAt(start) != '0');
+            if (!isByte || !(part == 3 ? at == text.length() : text.startsWith(".", at++))) {
+                return -1;
+            }
+            address = (address << 8) | value;
+        }
+        return address;
+    }
+
     /** One address, or null if the text is anything else. */
     static @Nullable IPAddress address(String text) {
         if (text.length() > MAX_ADDRESS_CHARS || text.indexOf('/') >= 0) {
@@ -63,8 +86,20 @@ public record Networks(List<IPAddress> ranges) implements Predicate<String> {
 
     @Override
     public boolean test(String text) {
-        IPAddress address = ranges.isEmpty() ? null : address(text);
-        return address != null && contains(address);
+        if (ranges.isEmpty()) {
+            return false;
+        }
+        long ipv4 = canonicalIpv4(text);
+        if (ipv4 < 0) {
+            IPAddress address = address(text);
+            return address != null && contains(address);
+        }
+        for (IPAddress range : ranges) {
+            if (range instanceof IPv4Address block && block.longValue() <= ipv4 && ipv4 <= block.upperLongValue()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     public boolean hasEveryAddress() {

@@ -7,9 +7,10 @@ import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.Verdict;
 import java.nio.charset.StandardCharsets;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import org.springframework.http.HttpStatus;
 
 /** The default body of a refusal. Written by hand, because Jackson's package differs between Boot 3 and 4. */
@@ -22,21 +23,24 @@ public final class ProblemBody {
     private ProblemBody() {}
 
     public static HttpStatus statusOf(Decision decision) {
-        return switch (decision.getReason()) {
+        return statusOf(decision.getReason());
+    }
+
+    private static HttpStatus statusOf(Decision.Reason reason) {
+        return switch (reason) {
             case UNAVAILABLE, OVERLOADED -> HttpStatus.SERVICE_UNAVAILABLE;
             case MISSING_KEY -> HttpStatus.FORBIDDEN;
             default -> HttpStatus.TOO_MANY_REQUESTS;
         };
     }
 
-    private static String detailOf(Decision decision) {
+    private static String detailOf(Decision decision, Decision.Reason reason) {
         String retry = decision.getRetryAfter()
                 .map(wait -> " Retry in " + Refusals.seconds(wait) + " s.")
-                .orElse(
-                        isBlock(decision)
-                                ? " It is zero, so no request is allowed."
-                                : " " + explainTooCostly(decision));
-        return switch (decision.getReason()) {
+                .orElseGet(() -> isBlock(decision)
+                        ? " It is zero, so no request is allowed."
+                        : " " + explainTooCostly(decision));
+        return switch (reason) {
             case UNAVAILABLE -> "The rate limit can't be checked." + retry;
             case OVERLOADED -> "The service is overloaded." + retry;
             case MISSING_KEY -> "The request has no value for " + missingKeyOf(decision) + ".";
@@ -67,20 +71,22 @@ public final class ProblemBody {
     }
 
     public static byte[] of(Decision decision) {
-        HttpStatus status = statusOf(decision);
+        Decision.Reason reason = decision.getReason();
+        HttpStatus status = statusOf(reason);
         String type = switch (status) {
             case SERVICE_UNAVAILABLE -> TYPES + "temporary-reduced-capacity";
             case TOO_MANY_REQUESTS -> TYPES + "quota-exceeded";
             default -> "about:blank";
         };
-        String policies = decision.getQuotas().stream()
-                .filter(Quota::isViolated)
-                .map(QuotaHeaders::quoted)
-                .distinct()
-                .collect(Collectors.joining(","));
-        String json =
-                "{\"type\":\"" + type + "\",\"title\":\"" + status.getReasonPhrase() + "\",\"status\":" + status.value()
-                        + ",\"detail\":\"" + detailOf(decision) + "\",\"violated-policies\":[" + policies + "]}";
+        Set<String> policies = new LinkedHashSet<>();
+        for (Quota quota : decision.getQuotas()) {
+            if (quota.isViolated()) {
+                policies.add(QuotaHeaders.quoted(quota));
+            }
+        }
+        String json = "{\"type\":\"" + type + "\",\"title\":\"" + status.getReasonPhrase() + "\",\"status\":"
+                + status.value() + ",\"detail\":\"" + detailOf(decision, reason) + "\",\"violated-policies\":["
+                + String.join(",", policies) + "]}";
         return json.getBytes(StandardCharsets.UTF_8);
     }
 }

@@ -12,6 +12,7 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.StringJoiner;
 import java.util.function.BiConsumer;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -32,7 +33,7 @@ public final class QuotaHeaders {
     private static final Pattern NOT_OF_A_REFUSAL =
             Pattern.compile("(?i)content-(type|length|disposition|encoding|range)|transfer-encoding"
                     + "|etag|last-modified|expires|surrogate-control|x-accel-expires|.*cache-control|retry-after");
-    private static final Pattern UNSAFE = Pattern.compile("[^\\w.-]");
+
     private static final Comparator<Quota> MOST_PRESSING = Comparator.comparing(Quota::isViolated)
             .thenComparingLong(QuotaHeaders::refusedForMicros)
             .thenComparing(quota -> quota.getWindow().isPresent())
@@ -77,9 +78,15 @@ public final class QuotaHeaders {
                     Long.toString(shown.getResetAt().plusNanos(999_999_999).getEpochSecond()));
         }
         if (draft) {
-            headers.accept(
-                    DRAFT_POLICY, quotas.stream().map(QuotaHeaders::policy).collect(Collectors.joining(", ")));
-            headers.accept(DRAFT, quotas.stream().map(QuotaHeaders::state).collect(Collectors.joining(", ")));
+            StringJoiner policies = new StringJoiner(", ");
+            StringJoiner states = new StringJoiner(", ");
+            for (Quota quota : quotas) {
+                String name = quoted(quota);
+                policies.add(name + policy(quota));
+                states.add(name + state(quota));
+            }
+            headers.accept(DRAFT_POLICY, policies.toString());
+            headers.accept(DRAFT, states.toString());
         }
     }
 
@@ -122,7 +129,7 @@ public final class QuotaHeaders {
         long count = quota instanceof LimitQuota limit ? limit.reading().count() : quota.getLimit();
         Duration window = quota.getWindow().orElse(null);
         if (window == null) {
-            return quoted(quota) + ";q=" + count + ";qu=\"concurrent-requests\"";
+            return ";q=" + count + ";qu=\"concurrent-requests\"";
         }
         // The draft has whole seconds only, so the count is scaled to keep the rate.
         long seconds = Refusals.seconds(window);
@@ -130,18 +137,25 @@ public final class QuotaHeaders {
                 ? count
                 : Math.min(MAX_FIELD_INTEGER, (long)
                         ((double) count * (double) seconds * 1000 / (double) window.toMillis()));
-        return quoted(quota) + ";q=" + scaled + ";w=" + seconds;
+        return ";q=" + scaled + ";w=" + seconds;
     }
 
     private static String state(Quota quota) {
         String time = quota instanceof LimitQuota limit && quota.getWindow().isPresent()
                 ? ";t=" + Refusals.seconds(Duration.of(limit.windowMicros(), ChronoUnit.MICROS))
                 : "";
-        return quoted(quota) + ";r=" + quota.getRemaining() + time;
+        return ";r=" + quota.getRemaining() + time;
     }
 
     /** The policy's name as a string of JSON or of a structured field. */
     static String quoted(Quota quota) {
-        return '"' + UNSAFE.matcher(quota.getPolicy()).replaceAll("_") + '"';
+        String policy = quota.getPolicy();
+        StringBuilder quoted = new StringBuilder(policy.length() + 2).append('"');
+        for (int i = 0; i < policy.length(); i = policy.offsetByCodePoints(i, 1)) {
+            char letter = policy.charAt(i);
+            boolean isSafe = (letter < 128 && Character.isLetterOrDigit(letter)) || letter == '.' || letter == '-';
+            quoted.append(isSafe ? letter : '_');
+        }
+        return quoted.append('"').toString();
     }
 }

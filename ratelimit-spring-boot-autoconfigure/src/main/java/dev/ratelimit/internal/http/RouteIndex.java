@@ -6,12 +6,13 @@ import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.TreeMap;
+import java.util.Objects;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -20,12 +21,20 @@ import org.springframework.http.server.PathContainer;
 import org.springframework.web.util.pattern.PathPattern;
 import org.springframework.web.util.pattern.PathPatternParser;
 
-/** Finds the rules that match a request. Patterns are filed by their leading segments, so few are tried. */
+/**
+ * Finds the rules that match a request. It is built from one set of rules, and a reload brings a new index.
+ *
+ * <p>Patterns are filed in a tree by their segments, so a request tries only the few that lie along its path, however
+ * many rules there are. The tree only narrows the search, and Spring's {@link PathPattern} decides each match.
+ */
 public final class RouteIndex {
 
     private static final Pattern EVERYTHING = Pattern.compile("/\\*\\*|/\\{\\*[^/]*}");
     private static final Pattern LITERAL = Pattern.compile("[^*?{}]+");
 
+    private static final Pattern ANY_SEGMENT = Pattern.compile("\\*|\\{[\\w-]+}");
+    private static final int RECENT_PATHS = 256;
+    private static final int MAX_RECENT_CHARS = 256;
     private static final int ON_A_ROUTE = -1;
     private static final int FOR_BLOCKS = -2;
     private static final Compiled ANY_PATH = new Compiled(new Route(null, "/**"), compile(new Route(null, "/**")));
@@ -84,7 +93,11 @@ public final class RouteIndex {
         }
     }
 
-    /** One pattern of a rule, with what a request would otherwise have to work out. */
+    /**
+     * One pattern of a rule, with what a request would otherwise have to work out.
+     *
+     * @param position its place among the patterns of all rules, in which those of one rule stand together
+     */
     record Target(
             int position,
             Rule rule,
@@ -97,7 +110,7 @@ public final class RouteIndex {
     private static final class Node {
         private final Map<String, Node> children = new HashMap<>();
         private final List<Target> targets = new ArrayList<>();
-        private boolean leadsToOwnEndpoint;
+        private @Nullable Node anySegment;
     }
 
     private final Map<String, Rule> source;
@@ -107,6 +120,9 @@ public final class RouteIndex {
     private final List<Compiled> probes;
     private final List<Compiled> ownEndpoints;
     private final boolean anySkipsProbes;
+    // Spares a busy path its parsing and matching. Races are harmless: an entry is immutable, and is checked before
+    // use.
+    private final @Nullable Routing[] recent = new Routing[RECENT_PATHS];
 
     public RouteIndex(Map<String, Rule> rules, HostRouting routing) {
         this.source = rules;
@@ -118,7 +134,7 @@ public final class RouteIndex {
                 .map(compiler)
                 .toList();
         this.ownEndpoints = routing.ownEndpoints().stream().map(compiler).toList();
-        routing.ownEndpoints().forEach(route -> nodeOf(route).leadsToOwnEndpoint = true);
+
         boolean anySkips = false;
         int position = 0;
         for (Rule rule : rules.values()) {
@@ -129,7 +145,11 @@ public final class RouteIndex {
             if (!except.isEmpty()) {
                 exceptions.put(rule.name(), except);
             }
-            for (Route route : rule.httpMatch()) {
+            // Of a rule's patterns that match, the one that begins with the fewest literal segments gives the
+            // variables.
+            for (Route route : rule.httpMatch().stream()
+                    .sorted(Comparator.comparingLong(RouteIndex::leadingLiterals))
+                    .toList()) {
 
                 // Guessing passwords at a probe's path must still count.
                 boolean skipsProbes = EVERYTHING.matcher(route.pattern()).matches()
@@ -138,7 +158,7 @@ public final class RouteIndex {
                 nodeOf(route)
                         .targets
                         .add(new Target(
-                                position,
+                                position++,
                                 rule,
                                 rule.runsAfterSecurity(),
                                 rule.readsOnlyTheHead(),
@@ -146,20 +166,30 @@ public final class RouteIndex {
                                 except,
                                 skipsProbes));
             }
-            position++;
         }
         this.anySkipsProbes = anySkips;
     }
 
+    private static long leadingLiterals(Route route) {
+        return route.segments().stream().takeWhile(LITERAL.asMatchPredicate()).count();
+    }
+
+    /** The node of the pattern's last literal segment that comes after a known number of segments. */
     private Node nodeOf(Route route) {
         Node node = root;
+        Node lastLiteral = root;
         for (String segment : route.segments()) {
-            if (!LITERAL.matcher(segment).matches()) {
+            if (LITERAL.matcher(segment).matches()) {
+                node = node.children.computeIfAbsent(fold(segment), key -> new Node());
+                lastLiteral = node;
+            } else if (ANY_SEGMENT.matcher(segment).matches()) {
+                node.anySegment = Objects.requireNonNullElseGet(node.anySegment, Node::new);
+                node = node.anySegment;
+            } else {
                 break;
             }
-            node = node.children.computeIfAbsent(fold(segment), key -> new Node());
         }
-        return node;
+        return lastLiteral;
     }
 
     private String fold(String segment) {
@@ -181,31 +211,71 @@ public final class RouteIndex {
         return source == rules;
     }
 
+    /** The rules that a request matches as it arrives. */
+    public Routing routingOf(HttpPath path) {
+        int place = (path.uri().hashCode() + path.method().length()) & (RECENT_PATHS - 1);
+        Routing known = recent[place];
+        if (known != null && known.path().equals(path)) {
+            return known;
+        }
+        Routing routing = Routing.of(this, path);
+        if (path.uri().length() <= MAX_RECENT_CHARS) {
+            recent[place] = routing;
+        }
+        return routing;
+    }
+
     /**
-     * The rules that apply, in the order of configuration.
+     * The rules that apply, once each and in the order of configuration.
      *
-     * @param spellings each way to read the request's path, as its forms with and without the servlet's prefix
+     * @param spellings as {@link HttpPath#spellings} gives them
      */
     public List<Match> matches(String method, List<List<PathContainer>> spellings, boolean mayBeProbe) {
-        List<Match> found = new ArrayList<>(0);
-        boolean mayBeOwn = false;
+        List<Match> found = new ArrayList<>(1);
         for (List<PathContainer> forms : spellings) {
             for (PathContainer path : forms) {
-                Iterator<PathContainer.Element> elements = path.elements().iterator();
-                for (Node node = root; node != null; node = node.children.isEmpty() ? null : child(node, elements)) {
-                    mayBeOwn |= node.leadsToOwnEndpoint;
-                    for (Target target : node.targets) {
-                        if (target.match().matches(method, path) && !isSkipped(target, method, forms, mayBeProbe)) {
-                            found.add(new Match(target, path));
-                        }
+                visit(root, path.elements(), 0, target -> {
+                    if (target.match().matches(method, path) && !isSkipped(target, method, forms, mayBeProbe)) {
+                        addInOrder(found, new Match(target, path));
                     }
-                }
+                });
             }
         }
-        if (mayBeProbe && mayBeOwn && spellings.stream().allMatch(forms -> anyMatches(ownEndpoints, method, forms))) {
+        if (mayBeProbe && !found.isEmpty() && allMatch(ownEndpoints, method, spellings)) {
             found.replaceAll(match -> new Match(match.target(), match.path(), true));
         }
-        return found.size() < 2 ? found : onceEach(found);
+        return found;
+    }
+
+    /** Visits the targets of this node, and of those below it that the path's elements lead to from {@code from} on. */
+    private void visit(@Nullable Node node, List<PathContainer.Element> elements, int from, Consumer<Target> visitor) {
+        if (node == null) {
+            return;
+        }
+        node.targets.forEach(visitor);
+        for (int i = from; i < elements.size(); i++) {
+            if (elements.get(i) instanceof PathContainer.PathSegment segment) {
+                visit(node.children.get(fold(segment.valueToMatch())), elements, i + 1, visitor);
+                visit(node.anySegment, elements, i + 1, visitor);
+                return;
+            }
+        }
+    }
+
+    /** A rule keeps its match of the earliest form of the path, and among those the one of its earliest pattern. */
+    @SuppressWarnings("ReferenceEquality") // Two forms of a path may be equal.
+    private static void addInOrder(List<Match> found, Match match) {
+        int at = found.size();
+        while (at > 0 && found.get(at - 1).target().position() > match.target().position()) {
+            at--;
+        }
+        if (at < found.size() && found.get(at).rule() == match.rule()) {
+            if (found.get(at).path() == match.path()) {
+                found.set(at, match);
+            }
+        } else if (at == 0 || found.get(at - 1).rule() != match.rule()) {
+            found.add(at, match);
+        }
     }
 
     private boolean isSkipped(Target target, String method, List<PathContainer> forms, boolean mayBeProbe) {
@@ -213,23 +283,8 @@ public final class RouteIndex {
                 || (mayBeProbe && target.skipsProbes() && anyMatches(probes, method, forms));
     }
 
-    private static List<Match> onceEach(List<Match> found) {
-        Map<Integer, Match> byPosition = new TreeMap<>();
-        found.forEach(match -> byPosition.putIfAbsent(match.target().position(), match));
-        return new ArrayList<>(byPosition.values());
-    }
-
-    private @Nullable Node child(Node node, Iterator<PathContainer.Element> elements) {
-        while (elements.hasNext()) {
-            if (elements.next() instanceof PathContainer.PathSegment segment) {
-                return node.children.get(fold(segment.valueToMatch()));
-            }
-        }
-        return null;
-    }
-
     /** Whether a catch-all rule may have skipped the request as a probe. */
-    public boolean isProbe(String method, List<List<PathContainer>> spellings) {
+    boolean isProbe(String method, List<List<PathContainer>> spellings) {
         return anySkipsProbes && spellings.stream().anyMatch(forms -> anyMatches(probes, method, forms));
     }
 
@@ -239,8 +294,16 @@ public final class RouteIndex {
     }
 
     public boolean excepts(Rule rule, String method, List<List<PathContainer>> spellings) {
-        return spellings.stream()
-                .allMatch(forms -> anyMatches(exceptions.getOrDefault(rule.name(), List.of()), method, forms));
+        return allMatch(exceptions.getOrDefault(rule.name(), List.of()), method, spellings);
+    }
+
+    private static boolean allMatch(List<Compiled> routes, String method, List<List<PathContainer>> spellings) {
+        for (List<PathContainer> forms : spellings) {
+            if (!anyMatches(routes, method, forms)) {
+                return false;
+            }
+        }
+        return true;
     }
 
     private static boolean anyMatches(List<Compiled> routes, String method, List<PathContainer> forms) {

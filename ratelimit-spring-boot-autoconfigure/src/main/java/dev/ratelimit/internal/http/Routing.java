@@ -3,6 +3,7 @@ package dev.ratelimit.internal.http;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -11,55 +12,53 @@ import org.springframework.http.server.PathContainer;
 /**
  * The rules that a request has matched, from the filter on to each handler that it is dispatched to.
  *
- * @param spellings the ways to read the path, as {@link RouteIndex#matches} takes them
- * @param plainPath a handler with this very pattern needs no second look; null if any does
+ * @param spellings those of the path
+ * @param plainPath a handler whose pattern spells the path like this needs no second look; null if any does
  */
 public record Routing(
         RouteIndex index,
-        String method,
-        String uri,
+        HttpPath path,
         List<List<PathContainer>> spellings,
         @Nullable String plainPath,
         List<RouteIndex.Match> beforeSecurity,
         List<RouteIndex.Match> afterSecurity,
         List<RouteIndex.Match> atHandlers) {
 
-    public static Routing of(RouteIndex index, String method, String uri, List<List<PathContainer>> spellings) {
-        List<RouteIndex.Match> before = index.matches(method, spellings, true);
+    static Routing of(RouteIndex index, HttpPath path) {
+        List<List<PathContainer>> spellings = path.spellings();
+        List<RouteIndex.Match> before = index.matches(path.method(), spellings, true);
+        boolean isAtOwnEndpoint = !before.isEmpty() && before.get(0).isAtOwnEndpoint();
         List<RouteIndex.Match> after = new ArrayList<>(0);
         before.removeIf(match -> match.target().runsAfterSecurity() && after.add(match));
-        List<PathContainer> forms = spellings.get(0);
-        boolean isAtOwnEndpoint = before.isEmpty()
-                ? !after.isEmpty() && after.get(0).isAtOwnEndpoint()
-                : before.get(0).isAtOwnEndpoint();
-        String plainPath = isAtOwnEndpoint || index.isProbe(method, spellings)
+        String plainPath = isAtOwnEndpoint || index.isProbe(path.method(), spellings)
                 ? null
-                : forms.get(forms.size() - 1).value();
-        return new Routing(index, method, uri, spellings, plainPath, before, after, List.of());
+                : inServlet(spellings).value();
+        return new Routing(index, path, spellings, plainPath, before, after, List.of());
     }
 
-    public boolean isOf(String otherMethod, String otherUri) {
-        return uri.equals(otherUri) && method.equals(otherMethod);
+    private static PathContainer inServlet(List<List<PathContainer>> spellings) {
+        List<PathContainer> forms = spellings.get(0);
+        return forms.get(forms.size() - 1);
     }
 
     /**
      * The rules that name the request's handler though the filter didn't match them: the application routes more
      * leniently than a pattern reads, or changed the path or the method on the way.
+     *
+     * @param pattern the handler's
+     * @param pathNow asked only if the method or the URI has changed
      */
     List<RouteIndex.Match> missedAt(
-            @Nullable String pattern,
-            String methodNow,
-            List<List<PathContainer>> now,
-            boolean unchanged,
-            boolean forwarded) {
-        List<PathContainer> forms = now.get(0);
-        PathContainer inServlet = forms.get(forms.size() - 1);
-        PathContainer spelled = pattern == null || pattern.equals(inServlet.value())
-                ? inServlet
-                : HandlerPaths.spell(pattern, inServlet);
-        if (unchanged && spelled.value().equals(plainPath)) {
+            @Nullable String pattern, String methodNow, String uriNow, Supplier<HttpPath> pathNow, boolean forwarded) {
+        boolean unchanged = path.uri().equals(uriNow) && path.method().equals(methodNow);
+        List<List<PathContainer>> now = unchanged ? spellings : pathNow.get().spellings();
+        PathContainer inServlet = inServlet(now);
+        String text = pattern == null ? inServlet.value() : HandlerPaths.spell(pattern, inServlet.value());
+        if (unchanged && text.equals(plainPath)) {
             return List.of();
         }
+        PathContainer spelled = PathContainer.parsePath(text);
+        List<PathContainer> forms = now.get(0);
         int prefixElements =
                 forms.get(0).elements().size() - inServlet.elements().size();
         List<List<PathContainer>> all = new ArrayList<>(now);
@@ -80,13 +79,13 @@ public record Routing(
         // The actuator's handlers never reach this method, so the request is no probe.
         return index.matches(methodNow, all, false).stream()
                 .filter(match -> !known.contains(match.rule().name()))
-                .filter(match -> !(forwarded && index.excepts(match.rule(), method, spellings)))
+                .filter(match -> !(forwarded && index.excepts(match.rule(), path.method(), spellings)))
                 .toList();
     }
 
     Routing with(List<RouteIndex.Match> missed) {
         List<RouteIndex.Match> all =
                 Stream.concat(atHandlers.stream(), missed.stream()).toList();
-        return new Routing(index, method, uri, spellings, plainPath, beforeSecurity, afterSecurity, all);
+        return new Routing(index, path, spellings, plainPath, beforeSecurity, afterSecurity, all);
     }
 }

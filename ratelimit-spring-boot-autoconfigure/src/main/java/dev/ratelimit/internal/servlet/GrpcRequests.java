@@ -4,11 +4,14 @@ import dev.ratelimit.Decision;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.origin.ServedCalls;
+import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletContext;
+import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletRequestWrapper;
 import jakarta.servlet.http.HttpServletResponse;
 import jakarta.servlet.http.HttpServletResponseWrapper;
+import java.io.IOException;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
 import java.util.Collections;
@@ -41,8 +44,25 @@ final class GrpcRequests {
                 && !DispatchEvents.isBoundForSpringMvc(request);
     }
 
+    /** Passes the request on to gRPC's servlet, whose call then shares the request's account. */
+    static void proceed(
+            ServletOrigin origin,
+            ServletOrigins origins,
+            HttpServletRequest request,
+            HttpServletResponse response,
+            FilterChain chain)
+            throws ServletException, IOException {
+        ServedCalls calls = origins.beans().getBeanProvider(ServedCalls.class).getIfAvailable();
+        chain.doFilter(
+                calls == null
+                        ? request
+                        : withCallToken(
+                                request, origin.advance(request, response).serve(calls)),
+                withTrailers(request, response, origins.headers()));
+    }
+
     /** Adds the header by which the gRPC call finds this request. gRPC reads headers through these two methods. */
-    static HttpServletRequest withCallToken(HttpServletRequest request, String token) {
+    private static HttpServletRequest withCallToken(HttpServletRequest request, String token) {
         return new HttpServletRequestWrapper(request) {
             @Override
             public Enumeration<String> getHeaderNames() {
@@ -61,7 +81,7 @@ final class GrpcRequests {
     }
 
     /** Tomcat can't end a response with its headers, as gRPC does a call with no message. So they are sent again as trailers. */
-    static HttpServletResponse withTrailers(
+    private static HttpServletResponse withTrailers(
             HttpServletRequest request, HttpServletResponse response, QuotaHeaders quotas) {
         if (!request.getServletContext().getServerInfo().contains("Tomcat")
                 || !request.getProtocol().startsWith("HTTP/2")) {

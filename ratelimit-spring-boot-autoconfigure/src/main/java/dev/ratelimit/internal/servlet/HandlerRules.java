@@ -18,7 +18,7 @@ import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
 /** Applies the rules that name a request's handler, if the request came to it by a path that they didn't match. */
-public record HandlerRules(ServletRules entrance) implements WebMvcConfigurer, HandlerInterceptor {
+public record HandlerRules(ServletOrigins origins) implements WebMvcConfigurer, HandlerInterceptor {
     @Override
     public void addInterceptors(InterceptorRegistry registry) {
         registry.addInterceptor(this).order(Ordered.HIGHEST_PRECEDENCE);
@@ -30,37 +30,38 @@ public record HandlerRules(ServletRules entrance) implements WebMvcConfigurer, H
         ServletOrigin origin = ServletOrigins.find(request);
         if (origin == null) {
             warnOfNoFilter(request);
-            origin = entrance.origins().of(request);
+            origin = origins.of(request);
         }
-        Object pattern = request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE);
-        origin.account()
-                .reached(() -> HttpCaller.routeKey(
-                        request.getMethod(), Objects.toString(pattern, null), HandlerFinder.gatewayRouteOf(request)));
-        if (origin.isPlainAt(pattern, request.getMethod(), request.getRequestURI())) {
-            return true;
-        }
+        String method = request.getMethod();
+        String pattern = Objects.toString(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE), null);
+        origin.account().reached(() -> HttpCaller.routeKey(method, pattern, HandlerFinder.gatewayRouteOf(request)));
         DispatcherType dispatch = request.getDispatcherType();
         // An included fragment or an error page is no request for that handler, and couldn't be refused.
         if (dispatch == DispatcherType.INCLUDE || dispatch == DispatcherType.ERROR) {
             return true;
         }
         List<RouteIndex.Match> missed = origin.missedAt(
-                Objects.toString(pattern, null),
-                request.getMethod(),
+                pattern,
+                method,
                 request.getRequestURI(),
-                () -> ServletPaths.of(request),
+                () -> ServletPath.of(request),
                 dispatch != DispatcherType.REQUEST);
-        Entry entry = entrance.enter(FilterStage.AT_HANDLER, missed, origin, request, response);
-        return entry == null || entry.isAllowed();
+        Entry entry =
+                missed.isEmpty() ? null : origin.advance(request, response).enter(FilterStage.AT_HANDLER, missed);
+        if (entry == null || entry.isAllowed()) {
+            return true;
+        }
+        origins.refusals().write(origin.account(), request, response, entry);
+        return false;
     }
 
     private void warnOfNoFilter(HttpServletRequest request) {
         if (request.getDispatcherType() == DispatcherType.REQUEST
-                && !entrance.rules()
+                && !origins.rules()
                         .index()
-                        .matches(request.getMethod(), ServletPaths.of(request), true)
+                        .matches(request.getMethod(), ServletPath.of(request).spellings(), true)
                         .isEmpty()) {
-            entrance.rules()
+            origins.rules()
                     .warnings()
                     .raise(
                             "the filters",

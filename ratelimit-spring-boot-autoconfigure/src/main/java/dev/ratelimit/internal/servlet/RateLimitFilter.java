@@ -6,19 +6,24 @@ import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.Preflights;
+import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
-import dev.ratelimit.internal.origin.ServedCalls;
+import jakarta.servlet.DispatcherType;
+import jakarta.servlet.Filter;
 import jakarta.servlet.FilterChain;
+import jakarta.servlet.RequestDispatcher;
 import jakarta.servlet.ServletException;
+import jakarta.servlet.ServletRequest;
+import jakarta.servlet.ServletResponse;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.util.Collections;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.web.cors.CorsUtils;
-import org.springframework.web.filter.OncePerRequestFilter;
 
 /**
  * The servlet entrance for rules with {@code match}.
@@ -26,45 +31,51 @@ import org.springframework.web.filter.OncePerRequestFilter;
  * <p>Two instances stand in the filter chain, one on each side of Spring Security. A rule that needs no login runs in
  * the first, so that a flood is refused before any password is checked. The first instance also opens the request's
  * {@link ServletOrigin}, matches its path once, and reports the request's end to its account. The second finds that
- * origin in a request attribute, and applies the rules that need the login. {@link ServletRules} makes the claims,
- * waits for the verdicts, and writes the quota headers or the refusal.
+ * origin in a request attribute, and applies the rules that need the login. Each calls {@link ServletOrigin#enter},
+ * which waits for the verdicts and writes the quota headers, and then goes on or has the refusal written.
  *
  * <p>Every request that is opened here must have its end reported, whether it returns, throws, becomes asynchronous or
  * is upgraded. Slots are freed and refunds are made only then. The filter runs on the first dispatch alone, so
  * {@link HandlerRules} applies the rules that a forward reveals.
  */
-public final class RateLimitFilter extends OncePerRequestFilter {
+public final class RateLimitFilter implements Filter {
     private final FilterStage stage;
-    private final ServletRules entrance;
-    private final RouteRules rules;
     private final ServletOrigins origins;
+    private final RouteRules rules;
     private final OpenConnections connections;
-    private final ServletPaths paths = new ServletPaths();
 
-    public RateLimitFilter(FilterStage stage, ServletRules entrance, OpenConnections connections) {
+    public RateLimitFilter(FilterStage stage, ServletOrigins origins, OpenConnections connections) {
         this.stage = stage;
-        this.entrance = entrance;
-        this.rules = entrance.rules();
-        this.origins = entrance.origins();
+        this.origins = origins;
+        this.rules = origins.rules();
         this.connections = connections;
     }
 
     @Override
-    protected String getAlreadyFilteredAttributeName() {
-        return stage == FilterStage.BEFORE_SECURITY
-                ? "ratelimit.before-security.FILTERED"
-                : "ratelimit.after-security.FILTERED";
-    }
-
-    @Override
-    protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+    public void doFilter(ServletRequest anyRequest, ServletResponse anyResponse, FilterChain chain)
             throws ServletException, IOException {
-        ServletOrigin opened = stage == FilterStage.AFTER_SECURITY ? ServletOrigins.find(request) : null;
-        if (opened != null) {
+        HttpServletRequest request = (HttpServletRequest) anyRequest;
+        HttpServletResponse response = (HttpServletResponse) anyResponse;
+        ServletOrigin opened = ServletOrigins.find(request);
+        if (isRepeated(request, opened)) {
+            chain.doFilter(request, response);
+        } else if (opened == null || stage == FilterStage.BEFORE_SECURITY) {
+            open(request, response, chain);
+        } else {
             opened.passedSecurity(request, response);
             pass(opened, request, response, chain);
-            return;
         }
+    }
+
+    /** What {@code OncePerRequestFilter} would skip. That class sets and removes a request attribute to tell, which is slower. */
+    private boolean isRepeated(HttpServletRequest request, @Nullable ServletOrigin opened) {
+        return (opened != null && opened.openFilters.contains(stage))
+                || request.getDispatcherType() == DispatcherType.ASYNC
+                || request.getAttribute(RequestDispatcher.ERROR_REQUEST_URI) != null;
+    }
+
+    private void open(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws ServletException, IOException {
         ServletOrigin origin = origins.open(request, true);
         HttpServletRequest passed =
                 ReplayedForm.fits(request) && rules.readsParameters() ? origin.replayForm() : request;
@@ -73,9 +84,13 @@ public final class RateLimitFilter extends OncePerRequestFilter {
         try {
             boolean isPreflight = CorsUtils.isPreFlightRequest(request);
             if (!isPreflight || carriesCredentials(request)) {
-                origin.route(paths.routingOf(request, rules.index()), isPreflight);
+                origin.route(rules.index().routingOf(ServletPath.of(request)), isPreflight);
             }
-            pass(origin, upgrade == null ? passed : upgrade, origins.exposing(request, response), chain);
+            pass(
+                    origin,
+                    upgrade == null ? passed : upgrade,
+                    QuotaResponse.around(request, response, origins.headers()),
+                    chain);
         } finally {
             if (upgrade != null) {
                 connections.keepSlots(upgrade, response, origin);
@@ -92,25 +107,20 @@ public final class RateLimitFilter extends OncePerRequestFilter {
 
     private void pass(ServletOrigin origin, HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
+        origin.openFilters.add(stage);
         try {
-
-            Entry entry = entrance.enter(stage, rules.due(origin, stage), origin, request, response);
+            List<RouteIndex.Match> due = rules.due(origin, stage);
+            Entry entry =
+                    due.isEmpty() ? null : origin.advance(request, response).enter(stage, due);
             if (entry != null && !entry.isAllowed()) {
-                return;
-            }
-            if (stage == FilterStage.AFTER_SECURITY && GrpcRequests.isOne(request)) {
-                ServedCalls calls =
-                        origins.beans().getBeanProvider(ServedCalls.class).getIfAvailable();
-                chain.doFilter(
-                        calls == null
-                                ? request
-                                : GrpcRequests.withCallToken(
-                                        request,
-                                        origin.advance(request, response).serve(calls)),
-                        GrpcRequests.withTrailers(request, response, origins.headers()));
+                origins.refusals().write(origin.account(), request, response, entry);
                 return;
             }
             if (stage == FilterStage.AFTER_SECURITY && !DispatchEvents.isBoundForSpringMvc(request)) {
+                if (GrpcRequests.isOne(request)) {
+                    GrpcRequests.proceed(origin, origins, request, response, chain);
+                    return;
+                }
                 // No other servlet tells when its work begins.
                 origin.account().began();
             }
@@ -125,7 +135,9 @@ public final class RateLimitFilter extends OncePerRequestFilter {
             if (refusal == null || response.isCommitted()) {
                 throw e;
             }
-            entrance.refusals().write(request, response, refusal.getDecision());
+            origins.refusals().write(origin.account(), request, response, refusal.getDecision());
+        } finally {
+            origin.openFilters.remove(stage);
         }
     }
 

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.servlet;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.RateLimitExceededException;
+import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.http.Failures;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
@@ -35,11 +36,11 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
 
     private static final Log LOG = LogFactory.getLog(RefusalResolver.class);
 
-    private final ServletRules entrance;
+    private final ServletOrigins origins;
     private final Supplier<Optional<NamedHandlers>> applicationHandlers;
 
-    public RefusalResolver(ServletRules entrance, ApplicationContext context) {
-        this.entrance = entrance;
+    public RefusalResolver(ServletOrigins origins, ApplicationContext context) {
+        this.origins = origins;
         this.applicationHandlers =
                 SingletonSupplier.of(() -> context.getBeanProvider(HandlerExceptionResolverComposite.class).stream()
                         .flatMap(composite -> composite.getExceptionResolvers().stream())
@@ -59,14 +60,15 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         RateLimitExceededException refusal = Failures.refusalIn(failure);
         if (refusal == null) {
             // An exception is a failure, whatever status a handler turns it into.
-            entrance.origins().of(request).threw(failure, HttpStatus.OK, response);
+            origins.of(request).threw(failure, HttpStatus.OK, response);
             return null;
         }
         if (response.isCommitted()) {
             return null;
         }
+        Account account = origins.of(request).account();
         try {
-            entrance.refusals().prepare(request, response, refusal.getDecision());
+            origins.refusals().prepare(account, request, response, refusal.getDecision());
             ModelAndView handled = applicationHandlers
                     .get()
                     .map(named -> named.resolveException(request, response, handler, refusal))
@@ -74,7 +76,7 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
             if (handled != null) {
                 return handled;
             }
-            entrance.refusals().write(request, response, refusal.getDecision());
+            origins.refusals().write(account, request, response, refusal.getDecision());
         } catch (IOException | ServletException e) {
             LOG.debug("A refusal could not be written", e);
         }

@@ -27,7 +27,7 @@ record ServletCaller(HttpServletRequest request, @Nullable ReplayedForm form, Se
 
     @Override
     public List<List<PathContainer>> spellings() {
-        return ServletPaths.of(request);
+        return ServletPath.of(request).spellings();
     }
 
     @Override

@@ -2,31 +2,42 @@ package dev.ratelimit.internal.servlet;
 
 import dev.ratelimit.Quota;
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpOrigin;
 import dev.ratelimit.internal.http.LoginAttempt;
+import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.origin.ServedCall;
 import dev.ratelimit.internal.origin.ServedCalls;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.store.Claim;
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.AsyncEvent;
 import jakarta.servlet.AsyncListener;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
 
-/** What the limiter keeps about one servlet request, across its stages and dispatches. */
+/**
+ * One servlet request, across its stages and dispatches. It takes the request's claims to its account, shows the quotas,
+ * and tells the account how the request ended.
+ */
 final class ServletOrigin extends HttpOrigin {
     private final ServletOrigins origins;
     // The request and the response, with the wrappers that the filters have added so far.
     private HttpServletRequest request;
     private @Nullable HttpServletResponse response;
     private @Nullable ReplayedForm form;
+    // The filters that the request is within. Only the thread that carries it along its filter chain uses this.
+    final Set<FilterStage> openFilters = EnumSet.noneOf(FilterStage.class);
     private volatile @Nullable Outcome atHangUp;
     private volatile @Nullable ServedCall served;
     // While a task writes the response, this is the status that the handler set. Otherwise it is zero.
@@ -45,6 +56,25 @@ final class ServletOrigin extends HttpOrigin {
         return this;
     }
 
+    /**
+     * Applies the matched rules, and waits for their verdicts. If they allow the request, its response has the quota
+     * headers when this returns. Returns null if no rule makes a claim.
+     */
+    @Nullable
+    Entry enter(FilterStage stage, List<RouteIndex.Match> due) {
+        List<Claim> claims = origins.rules().claims(due, this);
+        if (claims.isEmpty()) {
+            return null;
+        }
+        Entry entry = account.enter(stage, claims);
+        entry.await();
+        if (entry.isAllowed()) {
+            admitted(entry);
+            showQuotas();
+        }
+        return entry;
+    }
+
     @Override
     public CallerContext caller() {
         return new ServletCaller(request, form, origins);
@@ -56,7 +86,7 @@ final class ServletOrigin extends HttpOrigin {
         HttpServletResponse written = response;
         if (!quotas.isEmpty() && written != null && !written.isCommitted()) {
             origins.headers().write(quotas, written::setHeader);
-            origins.expose(request, written);
+            QuotaResponse.expose(request, written, origins.headers());
         }
     }
 

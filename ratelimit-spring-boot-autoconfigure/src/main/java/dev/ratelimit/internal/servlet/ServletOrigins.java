@@ -1,31 +1,33 @@
 package dev.ratelimit.internal.servlet;
 
+import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.account.Entry;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.QuotaHeaders;
+import dev.ratelimit.internal.http.RouteIndex;
+import dev.ratelimit.internal.http.RouteRules;
 import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.rulebook.ActiveRule;
 import jakarta.servlet.http.HttpServletRequest;
-import jakarta.servlet.http.HttpServletResponse;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
-import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
-import org.springframework.util.ClassUtils;
 import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.context.request.ServletRequestAttributes;
 
-/** Presents servlet requests as origins. */
+/** Opens and finds the origins of servlet requests, and holds what they all share. */
 public record ServletOrigins(
         Account.Opener accounts,
+        RouteRules rules,
         ClientAddresses addresses,
         QuotaHeaders headers,
+        ServletRefusals refusals,
         BeanFactory beans,
         HandlerFinder handlers) {
     private static final String ATTRIBUTE = ServletOrigin.class.getName();
-    private static final boolean GATEWAY = ClassUtils.isPresent(
-            "org.springframework.cloud.gateway.server.mvc.filter.FilterSupplier",
-            ServletOrigins.class.getClassLoader());
 
     /** The request that the current thread serves, if any. */
     public @Nullable Origin current() {
@@ -64,18 +66,17 @@ public record ServletOrigins(
         }
     }
 
-    /** The response that the rest of the chain writes to. */
-    HttpServletResponse exposing(HttpServletRequest request, HttpServletResponse response) {
-        HttpServletResponse single = GATEWAY ? new SingleQuotaResponse(response, headers.names()) : response;
-        return request.getHeader(HttpHeaders.ORIGIN) == null ? single : new ExposingResponse(single, headers.exposed());
-    }
-
-    /** Lets a page's scripts read the quota headers, wherever the application allows its origin. */
-    void expose(HttpServletRequest request, HttpServletResponse response) {
-        if (request.getHeader(HttpHeaders.ORIGIN) != null
-                && !response.getHeaders(HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS)
-                        .contains(headers.exposed())) {
-            response.addHeader(HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS, headers.exposed());
+    /**
+     * Applies the rule that a gateway's route names.
+     *
+     * @throws RateLimitExceededException if it refuses
+     */
+    public void enterRoute(ActiveRule rule, HttpServletRequest request) {
+        ServletOrigin origin =
+                current() instanceof ServletOrigin own ? own : of(request).advance(request, null);
+        Entry entry = origin.enter(FilterStage.ON_GATEWAY_ROUTE, RouteIndex.Match.ofRoute(rule.rule()));
+        if (entry != null && !entry.isAllowed()) {
+            throw new RateLimitExceededException(entry);
         }
     }
 }

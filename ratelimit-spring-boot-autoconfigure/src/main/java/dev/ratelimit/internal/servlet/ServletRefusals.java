@@ -20,15 +20,13 @@ import org.springframework.util.function.SingletonSupplier;
 public final class ServletRefusals {
 
     private final QuotaHeaders headers;
-    private final ServletOrigins origins;
+
     private final RefusalCors cors;
     private final Supplier<RejectionHandler> body;
 
-    public ServletRefusals(ServletOrigins origins) {
-        BeanFactory beans = origins.beans();
-        this.headers = origins.headers();
-        this.origins = origins;
-        this.cors = new RefusalCors(beans, origins.handlers());
+    public ServletRefusals(QuotaHeaders headers, HandlerFinder handlers, BeanFactory beans) {
+        this.headers = headers;
+        this.cors = new RefusalCors(beans, handlers);
         this.body = SingletonSupplier.of(() ->
                 beans.getBeanProvider(RejectionHandler.class).getIfAvailable(() -> ServletRefusals::writeProblem));
     }
@@ -41,9 +39,9 @@ public final class ServletRefusals {
         response.getOutputStream().write(problem);
     }
 
-    void write(HttpServletRequest request, HttpServletResponse response, Decision decision)
+    void write(Account account, HttpServletRequest request, HttpServletResponse response, Decision decision)
             throws IOException, ServletException {
-        prepare(request, response, decision);
+        prepare(account, request, response, decision);
         if (GrpcRequests.isOne(request)) {
             GrpcRequests.refuse(request, response, decision, headers);
         } else {
@@ -52,13 +50,13 @@ public final class ServletRefusals {
     }
 
     /** Reports the refusal to the account, and sets the response's status and headers. */
-    void prepare(HttpServletRequest request, HttpServletResponse response, Decision decision)
+    void prepare(Account account, HttpServletRequest request, HttpServletResponse response, Decision decision)
             throws IOException, ServletException {
-        Account account = origins.of(request).account();
+
         account.await(account.refused());
         clear(response);
         cors.apply(request, response);
-        origins.expose(request, response);
+        QuotaResponse.expose(request, response, headers);
         response.setStatus(headers.refuse(decision, account.quotas(decision.getQuotas()), response::setHeader));
     }
 

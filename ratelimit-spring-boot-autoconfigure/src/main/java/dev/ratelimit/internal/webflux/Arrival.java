@@ -76,17 +76,11 @@ public record Arrival(
     }
 
     static Arrival of(ServerHttpRequest request, String forwardedName) {
-        SocketAddress direct = NETTY ? Netty.peer(request) : null;
-        SocketAddress peer = direct != null ? direct : request.getRemoteAddress();
         List<String> forwarded = HeaderLines.of(request.getHeaders(), forwardedName);
-        return new Arrival(
-                request,
-                peer,
-                NETTY ? Netty.proxied(request) : null,
-                NETTY ? Netty.eventLoop(request) : null,
-                forwardedName,
-                forwarded,
-                null);
+        Arrival onNetty = NETTY ? Netty.arrival(request, forwardedName, forwarded) : null;
+        return onNetty != null
+                ? onNetty
+                : new Arrival(request, request.getRemoteAddress(), null, null, forwardedName, forwarded, null);
     }
 
     @Override
@@ -119,24 +113,25 @@ public record Arrival(
         private static final AttributeKey<InetSocketAddress> PROXIED =
                 AttributeKey.valueOf("remoteAddressFromProxyProtocol");
 
-        static @Nullable String proxied(ServerHttpRequest request) {
-            Channel stream = nativeOf(request) instanceof reactor.netty.Connection open ? open.channel() : null;
+        /** Null if another server serves the request. */
+        static @Nullable Arrival arrival(ServerHttpRequest request, String forwardedName, List<String> forwarded) {
+            if (!(nativeOf(request) instanceof HttpServerRequest netty
+                    && netty instanceof reactor.netty.Connection open)) {
+                return null;
+            }
+            SocketAddress direct = netty.connectionRemoteAddress();
+            SocketAddress peer = direct != null ? direct : request.getRemoteAddress();
+            Channel stream = open.channel();
+            return new Arrival(request, peer, proxied(stream), stream.eventLoop(), forwardedName, forwarded, null);
+        }
+
+        private static @Nullable String proxied(Channel stream) {
             // Under HTTP/2 each request has a channel of its own.
-            Channel socket = stream == null || stream instanceof DuplexChannel ? stream : stream.parent();
+            Channel socket = stream instanceof DuplexChannel ? stream : stream.parent();
             InetSocketAddress client = socket != null && socket.hasAttr(PROXIED)
                     ? socket.attr(PROXIED).get()
                     : null;
             return client == null ? null : client.getHostString();
-        }
-
-        static @Nullable SocketAddress peer(ServerHttpRequest request) {
-            return nativeOf(request) instanceof HttpServerRequest netty ? netty.connectionRemoteAddress() : null;
-        }
-
-        static @Nullable Executor eventLoop(ServerHttpRequest request) {
-            return nativeOf(request) instanceof reactor.netty.Connection open
-                    ? open.channel().eventLoop()
-                    : null;
         }
 
         static @Nullable CompletableFuture<?> upgradedUntil(ServerHttpRequest request) {

@@ -39,18 +39,17 @@ import reactor.core.publisher.Mono;
  * dispatch reveals, tells the account when the handler begins, and answers an annotation's refusal.
  */
 public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInitializingSingleton {
-    static final String DISPATCHED = DispatchAdapter.class.getName();
 
     private final ApplicationContext context;
-    private final ReactiveRules rules;
+    private final ReactiveOrigins origins;
     private final LimitedMethods methods;
     private final RefusalHandlers named;
     private final Supplier<List<HandlerAdapter>> adapters;
     private final Map<HandlerAdapter, BlockingHandlers> blocking = new ConcurrentHashMap<>();
 
-    public DispatchAdapter(ApplicationContext context, ReactiveRules rules, LimitedMethods methods) {
+    public DispatchAdapter(ApplicationContext context, ReactiveOrigins origins, LimitedMethods methods) {
         this.context = context;
-        this.rules = rules;
+        this.origins = origins;
         this.methods = methods;
         this.named = new RefusalHandlers(context);
         this.adapters = SingletonSupplier.of(() -> context.getBeanProvider(HandlerAdapter.class)
@@ -94,18 +93,17 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
     @Override
     public Mono<HandlerResult> handle(ServerWebExchange exchange, Object handler) {
         return Mono.deferContextual(reactorContext -> {
-            exchange.getAttributes().put(DISPATCHED, true);
-            ReactiveOrigin origin = rules.origins().advance(FilterStage.AT_HANDLER, exchange, reactorContext);
+            ReactiveOrigin origin = origins.advance(FilterStage.AT_HANDLER, exchange, reactorContext);
             HttpCaller.Handler found = HandlerLookup.read(exchange);
             origin.account()
                     .reached(() -> HttpCaller.routeKey(
                             exchange.getRequest().getMethod().name(), found.pattern(), found.gatewayRoute()));
             List<RouteIndex.Match> missed = missed(exchange.getRequest(), handler, found.pattern(), origin);
             Dispatch dispatch = new Dispatch(
-                    exchange, handler, requireNonNull(adapterOf(handler)), origin, rules.refusals(), named);
+                    exchange, handler, requireNonNull(adapterOf(handler)), origin, origins.refusals(), named);
             return missed.isEmpty()
                     ? begin(dispatch, found)
-                    : rules.pass(FilterStage.AT_HANDLER, missed, origin, entry -> begin(dispatch, found));
+                    : origin.pass(FilterStage.AT_HANDLER, missed, entry -> begin(dispatch, found));
         });
     }
 
@@ -142,9 +140,7 @@ public final class DispatchAdapter implements HandlerAdapter, Ordered, SmartInit
         String uri = request.getPath().value();
         boolean isActuators = handler instanceof HandlerMethod own
                 && own.getBeanType().getName().startsWith("org.springframework.boot.");
-        return isActuators || origin.isPlainAt(pattern, method, uri)
-                ? List.of()
-                : origin.missedAt(pattern, method, uri, () -> ReactivePaths.of(request), false);
+        return isActuators ? List.of() : origin.missedAt(pattern, method, uri, () -> ReactivePath.of(request), false);
     }
 
     /** One call of a handler, and what is made of its failures. */

@@ -38,11 +38,8 @@ public final class HandlerLookup {
         this.weights = SingletonSupplier.of(() -> GATEWAY ? Gateway.weightsOf(beans) : List.of());
     }
 
-    /** The handler that the dispatcher has found, or before the dispatch the one that it will find. */
+    /** The handler that the dispatcher will find. */
     Mono<HttpCaller.Handler> handlerOf(ServerWebExchange exchange) {
-        if (exchange.getAttribute(DispatchAdapter.DISPATCHED) != null) {
-            return Mono.just(read(exchange));
-        }
         // A mapping gives no handler for a foreign origin.
         ServerHttpRequest sameOrigin = exchange.getRequest().getHeaders().getOrigin() == null
                 ? exchange.getRequest()
@@ -73,6 +70,7 @@ public final class HandlerLookup {
                 .onErrorComplete();
     }
 
+    /** The handler that was last found. */
     static HttpCaller.Handler read(ServerWebExchange exchange) {
         HttpCaller.Handler ofGateway = GATEWAY ? Gateway.routeOf(exchange) : null;
         Object pattern = exchange.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE);

@@ -32,6 +32,9 @@ final class HeaderLines {
     }
 
     static void removeIf(HttpHeaders headers, Predicate<String> name) {
+        if (headers.isEmpty()) {
+            return;
+        }
         Map<String, List<String>> kept = copy(headers);
         if (kept.keySet().removeIf(name)) {
             headers.clear();

@@ -6,8 +6,6 @@ import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.LoginAttempt;
 import dev.ratelimit.internal.http.Preflights;
 import dev.ratelimit.internal.http.RouteIndex;
-import dev.ratelimit.internal.http.Routing;
-import dev.ratelimit.internal.origin.Origins;
 import java.util.List;
 import java.util.Set;
 import org.springframework.core.Ordered;
@@ -26,14 +24,16 @@ import reactor.util.context.ContextView;
  *
  * <p>Two instances stand in the filter chain, one on each side of Spring Security. The first opens the request's
  * {@link ReactiveOrigin}, matches its path once, and applies the rules that need no login. The second applies the
- * others. {@link ReactiveRules} fetches the key values that take time, and resumes the chain on the request's event
+ * others. {@link ReactiveOrigin#pass} fetches the key values that take time, and resumes the chain on the request's event
  * loop when the verdicts have come.
  *
  * <p>Nothing here may block. {@link WatchedRequest} must wrap the whole chain, because it puts the origin in the
  * Reactor context and reports completion, failure or cancellation to the account. A request that may be a login also
  * gets a {@link LoginShield}, so that hanging up doesn't make a guess free.
+ *
+ * @param contextKey the key of the origin in the Reactor context
  */
-public record RateLimitWebFilter(FilterStage stage, ReactiveRules entrance, Origins origins)
+public record RateLimitWebFilter(FilterStage stage, ReactiveOrigins origins, String contextKey)
         implements WebFilter, Ordered {
     private static final int SECURITY_ORDER = -100;
 
@@ -52,7 +52,7 @@ public record RateLimitWebFilter(FilterStage stage, ReactiveRules entrance, Orig
     public Mono<Void> filter(ServerWebExchange exchange, WebFilterChain chain) {
         return Mono.deferContextual(context -> stage == FilterStage.BEFORE_SECURITY
                 ? open(exchange, chain, context)
-                : passedSecurity(exchange, chain, entrance.origins().advance(stage, exchange, context)));
+                : passedSecurity(exchange, chain, origins.advance(stage, exchange, context)));
     }
 
     private Mono<Void> passedSecurity(ServerWebExchange exchange, WebFilterChain chain, ReactiveOrigin origin) {
@@ -66,40 +66,38 @@ public record RateLimitWebFilter(FilterStage stage, ReactiveRules entrance, Orig
 
     private Mono<Void> open(ServerWebExchange given, WebFilterChain chain, ContextView context) {
         ServerHttpRequest request = given.getRequest();
-        boolean replays = ReplayedFormExchange.fits(request) && entrance.rules().readsParameters();
+        boolean replays = ReplayedFormExchange.fits(request) && origins.rules().readsParameters();
         ServerWebExchange exchange = replays ? new ReplayedFormExchange(given) : given;
-        ReactiveOrigin origin = entrance.origins().open(exchange, context, true);
+        ReactiveOrigin origin = origins.open(exchange, context, true);
         boolean isPreflight = CorsUtils.isPreFlightRequest(request);
         if (!isPreflight || carriesCredentials(request)) {
-            String method = request.getMethod().name();
-            String uri = request.getPath().value();
-            origin.route(Routing.of(entrance.rules().index(), method, uri, ReactivePaths.of(request)), isPreflight);
+            origin.route(origins.rules().index().routingOf(ReactivePath.of(request)), isPreflight);
         }
         Mono<Void> answered = pass(exchange, chain, origin).onErrorResume(failure -> {
             origin.threw(failure, Failures.statusOf(failure));
             RateLimitExceededException refusal = Failures.refusalIn(failure);
             return refusal == null || exchange.getResponse().isCommitted()
                     ? Mono.error(failure)
-                    : entrance.refusals().write(exchange, origin, refusal.getDecision());
+                    : origins.refusals().write(exchange, origin, refusal.getDecision());
         });
-        Mono<Void> watched = WatchedRequest.of(answered, origin, origins.key());
+        Mono<Void> watched = WatchedRequest.of(answered, origin, contextKey);
         for (RouteIndex.Match match : origin.due(stage)) {
             if (match.rule().guardsLogin()) {
                 return LoginShield.around(watched, origin, origin.awaitLogin());
             }
         }
         // Any POST may reach an annotated login handler, which no filter rule would reveal.
-        return request.getMethod().equals(HttpMethod.POST) && entrance.rules().readsLoginNames()
+        return request.getMethod().equals(HttpMethod.POST) && origins.rules().readsLoginNames()
                 ? LoginShield.around(watched, origin, origin.awaitLogin())
                 : watched;
     }
 
     private Mono<Void> pass(ServerWebExchange exchange, WebFilterChain chain, ReactiveOrigin origin) {
-        List<RouteIndex.Match> due = entrance.rules().due(origin, stage);
+        List<RouteIndex.Match> due = origins.rules().due(origin, stage);
         if (due.isEmpty()) {
             return chain.filter(exchange);
         }
-        return entrance.pass(stage, due, origin, entry -> {
+        return origin.pass(stage, due, entry -> {
             boolean watches = stage == FilterStage.BEFORE_SECURITY && entry.countsOutcome();
             return watches ? ReactiveLogins.watch(exchange, origin, chain) : chain.filter(exchange);
         });

@@ -2,7 +2,9 @@ package dev.ratelimit.internal.webflux;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.PrincipalKeyResolver;
+import dev.ratelimit.internal.account.FilterStage;
 import dev.ratelimit.internal.caller.Login;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HttpCaller;
@@ -11,6 +13,7 @@ import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.web.ReactiveKeyResolver;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -26,14 +29,24 @@ import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
 import reactor.util.context.ContextView;
 
-/** The key sources of a WebFlux request. Those that take time are fetched once, before a claim reads them. */
-record ReactiveCaller(
-        ServerWebExchange exchange,
-        ContextView context,
-        Arrival arrival,
-        ReactiveOrigins origins,
-        Map<String, CompletableFuture<?>> fetched)
-        implements HttpCaller {
+/** The key sources of a WebFlux request at one stage. Those that take time are fetched once, before a claim reads them. */
+final class ReactiveCaller implements HttpCaller {
+    final FilterStage stage;
+    final ServerWebExchange exchange;
+    private final ReactiveOrigin origin;
+    private final ContextView context;
+
+    // Null until a value is fetched, which most requests never need.
+    @GuardedBy("this")
+    private @Nullable Map<String, CompletableFuture<?>> fetched;
+
+    ReactiveCaller(ReactiveOrigin origin, FilterStage stage, ServerWebExchange exchange, ContextView context) {
+        this.stage = stage;
+        this.origin = origin;
+        this.exchange = exchange;
+        this.context = context;
+    }
+
     /** Begins to fetch the sources' values. Returns null if all are known already. */
     @Nullable
     CompletableFuture<?> fetch(Collection<KeySource> sources) {
@@ -65,13 +78,17 @@ record ReactiveCaller(
     }
 
     private CompletableFuture<HttpCaller.@Nullable Handler> destination() {
-        return once("handler", () -> origins.handlers().handlerOf(exchange));
+        return once(
+                "handler",
+                () -> origin.isDispatched()
+                        ? Mono.just(HandlerLookup.read(exchange))
+                        : origin.origins.handlers().handlerOf(exchange));
     }
 
     private CompletableFuture<@Nullable String> resolved(String beanName) {
         return once(
                 "bean:" + beanName,
-                () -> Mono.defer(() -> ask(origins.beans().getBean(beanName)))
+                () -> Mono.defer(() -> ask(origin.origins.beans().getBean(beanName)))
                         .subscribeOn(Schedulers.boundedElastic()));
     }
 
@@ -87,9 +104,12 @@ record ReactiveCaller(
     @SuppressWarnings("unchecked") // Each name has one type.
     private <T> CompletableFuture<@Nullable T> once(String name, Supplier<Mono<T>> source) {
         CompletableFuture<@Nullable T> value = new CompletableFuture<>();
-        CompletableFuture<?> known = fetched.putIfAbsent(name, value);
-        if (known != null) {
-            return (CompletableFuture<@Nullable T>) known;
+        synchronized (this) {
+            fetched = fetched == null ? new HashMap<>() : fetched;
+            CompletableFuture<?> known = fetched.putIfAbsent(name, value);
+            if (known != null) {
+                return (CompletableFuture<@Nullable T>) known;
+            }
         }
         Mono.defer(source)
                 .contextWrite(context)
@@ -125,17 +145,17 @@ record ReactiveCaller(
 
     @Override
     public List<List<PathContainer>> spellings() {
-        return ReactivePaths.of(exchange.getRequest());
+        return ReactivePath.of(exchange.getRequest()).spellings();
     }
 
     @Override
     public ClientAddresses addresses() {
-        return origins.addresses();
+        return origin.origins.addresses();
     }
 
     @Override
     public Peer peer() {
-        return arrival;
+        return origin.arrival;
     }
 
     @Override

@@ -12,16 +12,20 @@ import dev.ratelimit.internal.account.Outcome;
 import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.http.HttpOrigin;
 import dev.ratelimit.internal.http.LoginAttempt;
+import dev.ratelimit.internal.http.RouteIndex;
+import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.origin.Admissions;
+import dev.ratelimit.internal.origin.EventLoopGrouping;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
@@ -33,7 +37,10 @@ import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 import reactor.util.context.ContextView;
 
-/** What the limiter keeps about one WebFlux request. */
+/**
+ * One WebFlux request, across its stages. It takes the request's claims to its account, shows the quotas, and tells the
+ * account how the request ended.
+ */
 @SuppressWarnings("FutureReturnValueIgnored") // Nobody waits for what a finished request gives back.
 final class ReactiveOrigin extends HttpOrigin {
     private enum Shown {
@@ -47,24 +54,14 @@ final class ReactiveOrigin extends HttpOrigin {
         REFUSAL
     }
 
-    private final ReactiveOrigins origins;
+    final ReactiveOrigins origins;
     private final ServerHttpResponse response;
     final Arrival arrival;
-    // The exchange and the context are the latest that the filter chain has passed on.
-    @GuardedBy("this")
-    private ServerWebExchange exchange;
-
-    @GuardedBy("this")
-    private ContextView context;
-
-    @GuardedBy("this")
-    private @Nullable ReactiveCaller caller;
+    // As the filter chain has last passed the request on.
+    private volatile ReactiveCaller caller;
 
     @GuardedBy("this")
     private Shown shown = Shown.NOTHING;
-
-    @GuardedBy("this")
-    private FilterStage stage = FilterStage.BEFORE_SECURITY;
 
     private final AtomicReference<@Nullable Entry> offered = new AtomicReference<>();
     private volatile @Nullable BooleanSupplier loginFailed;
@@ -93,32 +90,52 @@ final class ReactiveOrigin extends HttpOrigin {
         this.origins = origins;
         this.response = exchange.getResponse();
         this.arrival = arrival;
-        this.exchange = exchange;
-        this.context = context;
+        this.caller = new ReactiveCaller(this, FilterStage.BEFORE_SECURITY, exchange, context);
     }
 
     /** The request has come further, where it may have a login, another path or a handler. */
-    synchronized ReactiveOrigin advance(FilterStage reached, ServerWebExchange further, ContextView itsContext) {
-        stage = reached;
-        exchange = further;
-        context = itsContext;
-        caller = null;
+    ReactiveOrigin advance(FilterStage reached, ServerWebExchange further, ContextView itsContext) {
+        caller = new ReactiveCaller(this, reached, further, itsContext);
         return this;
     }
 
-    synchronized ServerWebExchange exchange() {
-        return exchange;
+    /** Goes on to {@code next} if the matched rules allow the request, and otherwise writes the refusal. */
+    <T> Mono<T> pass(FilterStage at, List<RouteIndex.Match> due, Function<Entry, Mono<T>> next) {
+        return enter(at, due).flatMap(entry -> {
+            if (!entry.isAllowed()) {
+                return origins.refusals().write(exchange(), this, entry);
+            }
+            admitted(entry);
+            return next.apply(entry);
+        });
     }
 
-    synchronized boolean hasPassedSecurity() {
-        return stage != FilterStage.BEFORE_SECURITY;
+    /** Fetches the key values that take time, applies the matched rules, and gives the decision on the request's event loop. */
+    Mono<Entry> enter(FilterStage at, List<RouteIndex.Match> due) {
+        RouteRules rules = origins.rules();
+        showQuotas();
+        // The client may leave while a key is being fetched, and then nothing must be charged.
+        Supplier<Entry> entering = () -> account.enter(at, account.hasEnded() ? List.of() : rules.claims(due, this));
+        Supplier<Entry> grouped = () -> EventLoopGrouping.gather(arrival.afterReading(), entering);
+        return Admissions.of(this, () -> rules.sourcesOf(due), rules.mayBlock(due), grouped);
+    }
+
+    ServerWebExchange exchange() {
+        return caller.exchange;
+    }
+
+    /** Whether WebFlux has found the request's handler. */
+    boolean isDispatched() {
+        FilterStage stage = caller.stage;
+        return stage == FilterStage.AT_HANDLER || stage == FilterStage.ON_GATEWAY_ROUTE;
+    }
+
+    boolean hasPassedSecurity() {
+        return caller.stage != FilterStage.BEFORE_SECURITY;
     }
 
     @Override
-    public synchronized ReactiveCaller caller() {
-        if (caller == null) {
-            caller = new ReactiveCaller(exchange, context, arrival, origins, new ConcurrentHashMap<>(4));
-        }
+    public ReactiveCaller caller() {
         return caller;
     }
 

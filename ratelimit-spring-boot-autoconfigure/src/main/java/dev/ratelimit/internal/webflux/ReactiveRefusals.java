@@ -21,13 +21,11 @@ import reactor.core.publisher.Mono;
 
 /** The one writer of refusals under WebFlux. */
 public final class ReactiveRefusals {
-    private final ReactiveOrigins origins;
+
     private final Supplier<List<CorsWebFilter>> corsFilters;
     private final Supplier<ReactiveRejectionHandler> body;
 
-    public ReactiveRefusals(ReactiveOrigins origins) {
-        BeanFactory beans = origins.beans();
-        this.origins = origins;
+    public ReactiveRefusals(BeanFactory beans) {
         this.corsFilters = SingletonSupplier.of(
                 () -> beans.getBeanProvider(CorsWebFilter.class).orderedStream().toList());
         this.body = SingletonSupplier.of(() -> beans.getBeanProvider(ReactiveRejectionHandler.class)
@@ -51,22 +49,23 @@ public final class ReactiveRefusals {
     /** Reports the refusal to the account, and sets the response's status and headers. */
     Mono<Void> prepare(ServerWebExchange exchange, ReactiveOrigin origin, Decision decision) {
         Account account = origin.account();
-        QuotaHeaders headers = origins.headers();
+        QuotaHeaders headers = origin.origins.headers();
         CompletableFuture<?> refunded = account.refused();
         Mono<?> stored = refunded.isDone() || !account.waitsForStore()
                 ? Mono.empty()
                 : Mono.fromFuture(refunded.thenRunAsync(() -> {}, EventLoops.likeCurrent(origin)), true);
-        return stored.then(Mono.defer(() -> applyCors(exchange))).then(Mono.fromRunnable(() -> {
-            HttpHeaders written = exchange.getResponse().getHeaders();
-            HeaderLines.removeIf(written, headers::isOutdatedByRefusal);
-            origin.markRefused();
-            int status = headers.refuse(decision, account.quotas(decision.getQuotas()), written::set);
-            exchange.getResponse().setStatusCode(HttpStatusCode.valueOf(status));
-        }));
+        return stored.then(Mono.defer(() -> applyCors(exchange, origin.origins)))
+                .then(Mono.fromRunnable(() -> {
+                    HttpHeaders written = exchange.getResponse().getHeaders();
+                    HeaderLines.removeIf(written, headers::isOutdatedByRefusal);
+                    origin.markRefused();
+                    int status = headers.refuse(decision, account.quotas(decision.getQuotas()), written::set);
+                    exchange.getResponse().setStatusCode(HttpStatusCode.valueOf(status));
+                }));
     }
 
     /** The refusal may have come before whatever would have added the application's CORS headers. */
-    private Mono<?> applyCors(ServerWebExchange exchange) {
+    private Mono<?> applyCors(ServerWebExchange exchange, ReactiveOrigins origins) {
         HttpHeaders written = exchange.getResponse().getHeaders();
         if (exchange.getRequest().getHeaders().getOrigin() == null || written.getAccessControlAllowOrigin() != null) {
             return Mono.empty();

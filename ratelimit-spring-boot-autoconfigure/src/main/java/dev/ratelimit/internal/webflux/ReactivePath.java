@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.webflux;
 
+import dev.ratelimit.internal.http.HttpPath;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -8,14 +9,22 @@ import org.springframework.http.server.PathContainer;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.web.util.UriUtils;
 
-/** The ways in which a request's path may be read by whatever serves it. */
-final class ReactivePaths {
-
-    private ReactivePaths() {}
+/**
+ * A WebFlux request's path.
+ *
+ * @param sent its part within the application
+ */
+record ReactivePath(String method, String uri, PathContainer sent) implements HttpPath {
+    static ReactivePath of(ServerHttpRequest request) {
+        return new ReactivePath(
+                request.getMethod().name(),
+                request.getPath().value(),
+                request.getPath().pathWithinApplication());
+    }
 
     /** WebFlux routes on the path as sent. A back end behind a gateway may route on its normal form. */
-    static List<List<PathContainer>> of(ServerHttpRequest request) {
-        PathContainer sent = request.getPath().pathWithinApplication();
+    @Override
+    public List<List<PathContainer>> spellings() {
         String text = sent.value();
         if (!text.contains("//") && !text.contains("/.") && text.indexOf('%') < 0) {
             return List.of(List.of(sent));
