@@ -116,6 +116,7 @@ public final class Benchmarks {
                 }
             }
             case "postgres" -> PostgresRace.run();
+            case "postgres-growth" -> PostgresRace.growth();
             case "postgres-size" -> PostgresRace.size();
             case "billing" -> BillingCost.run(redis);
             case "insight" -> InsightCost.run(redis);
@@ -131,7 +132,7 @@ public final class Benchmarks {
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
                 throw new IllegalArgumentException("There is no part '" + part
-                        + "'. Use billing, compare, entrances, faults, garbage, insight, lines, overload, picture, postgres, postgres-size, ratios, starter, virtual, or any of "
+                        + "'. Use billing, compare, entrances, faults, garbage, insight, lines, overload, picture, postgres, postgres-growth, postgres-size, ratios, starter, virtual, or any of "
                         + SPEED);
         }
     }

@@ -12,21 +12,24 @@ import io.github.bucket4j.distributed.proxy.ProxyManager;
 import io.github.bucket4j.distributed.proxy.optimization.Optimization;
 import io.github.bucket4j.distributed.proxy.optimization.Optimizations;
 import io.github.bucket4j.postgresql.Bucket4jPostgreSQL;
+import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.UUID;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
-import java.util.stream.Stream;
 import org.springframework.util.Assert;
 
 /** The store in PostgreSQL beside Bucket4j's, on a server with its defaults and so with durable commits. */
 final class PostgresRace {
-    private static final Driver THREADS = Driver.threads(64);
-    private static final int KEYS = 10_000;
+    static final Driver THREADS = Driver.threads(64);
+    static final int KEYS = 10_000;
+
+    private static final Duration ROUND = Duration.ofMillis(500);
     private static final int MILLION = 1_000_000;
     private static final String SLOW_REFILL = "r: {limit: 1/day burst 1000000000}";
 
@@ -35,37 +38,74 @@ final class PostgresRace {
     static void run() throws Exception {
         try (PostgresProcess postgres = new PostgresProcess().start()) {
             Sql sql = postgres.sql();
-            race("64 threads, 10,000 keys", THREADS, KEYS, sql);
-            race("64 threads, one key", THREADS, 1, sql);
-            race("One thread", Driver.threads(1), KEYS, sql);
-            if (Options.isWanted("Growth")) {
-                growth(sql);
+            List<Contender> all = List.of(
+                    ours(sql, "ratelimit", Ours.ROOMY, Contender.API_KEYS::get),
+                    bucket4j(sql, "row locks", false, Optimization.NONE_OPTIMIZED),
+                    bucket4j(sql, "row locks, batching", false, Optimizations.batching()),
+                    bucket4j(sql, "advisory locks, batching", true, Optimizations.batching()));
+            all.forEach(contender -> filled(contender, KEYS));
+            System.out.printf(
+                    "%n### PostgreSQL%n%n| | Ours, a second (range) | Our p99, ms | Bucket4j's best | Its way | Ratio (middle half) |%n|---|--:|--:|--:|---|--:|%n");
+            race("64 threads, 10,000 keys", THREADS, KEYS, all);
+            race("64 threads, one key", THREADS, 1, all);
+            race("One thread", Driver.threads(1), KEYS, all);
+            for (Contender contender : all) {
+                contender.resources().close();
+            }
+            if (Options.isWanted("Four nodes")) {
+                PostgresNodes.run(sql);
             }
         }
     }
 
-    private static void race(String title, Driver driver, int keys, Sql sql) throws Exception {
-        if (Options.isWanted(title)) {
-            Contender[] all = {
-                filled(ours(sql, "ratelimit", Ours.ROOMY, Contender.API_KEYS::get), keys),
-                filled(bucket4j(sql, "Bucket4j, row locks", false, Optimization.NONE_OPTIMIZED), keys),
-                filled(bucket4j(sql, "Bucket4j, row locks, batching", false, Optimizations.batching()), keys),
-                filled(bucket4j(sql, "Bucket4j, advisory locks, batching", true, Optimizations.batching()), keys)
-            };
-            Race.run(title, driver, keys, List.of(), all);
+    /** Ours is the first. The contenders take turns, so that a slow spell of the disk hits them all. */
+    private static void race(String title, Driver driver, int keys, List<Contender> all) throws IOException {
+        if (!Options.isWanted(title)) {
+            return;
         }
+        List<List<Round>> rounds = new ArrayList<>();
+        for (int round = -Options.warmUpRounds(4); round < Race.ROUNDS; round++) {
+            List<Round> turns =
+                    all.stream().map(each -> round(each, driver, keys)).toList();
+            if (round >= 0) {
+                rounds.add(turns);
+            } else {
+                Race.letCompilerCatchUp();
+            }
+        }
+        Race.profile(() -> Round.run(all.get(0), driver, keys, ROUND.multipliedBy(10), List.of()));
+        int best = IntStream.range(1, all.size())
+                .boxed()
+                .max(Comparator.comparingDouble(
+                        peer -> Race.median(rounds, turns -> turns.get(peer).perSecond())))
+                .orElseThrow();
+        System.out.printf(
+                Locale.ROOT,
+                "| %s | %s | %.1f | %s | %s | %s |%n",
+                title,
+                Race.withRange(rounds, turns -> turns.get(0).perSecond()),
+                Race.median(rounds, turns -> turns.get(0).p99Micros()) / 1000,
+                Race.withRange(rounds, turns -> turns.get(best).perSecond()),
+                all.get(best).name(),
+                Race.withMiddleHalf(
+                        rounds,
+                        turns -> turns.get(0).perSecond() / turns.get(best).perSecond()));
     }
 
-    private static Contender filled(Contender contender, int keys) {
+    static Round round(Contender contender, Driver driver, int keys) {
+        return Round.run(contender, driver, keys, ROUND, List.of());
+    }
+
+    static Contender filled(Contender contender, int keys) {
         Assert.state(Parallel.count(64, keys, contender.decide()) == keys, "A contender gave the wrong answer");
         return contender;
     }
 
-    private static String newName() {
+    static String newName() {
         return "t" + UUID.randomUUID().toString().replace("-", "");
     }
 
-    private static NodeBuilder builder(Sql sql, String rules, String schema) {
+    static NodeBuilder builder(Sql sql, String rules, String schema) {
         return Node.withRules(rules)
                 .set(
                         "ratelimit.store=postgres",
@@ -99,6 +139,12 @@ final class PostgresRace {
         return new Contender(name, key -> buckets.get(key).tryConsume(1), pool);
     }
 
+    static void growth() throws Exception {
+        try (PostgresProcess postgres = new PostgresProcess().start()) {
+            growth(postgres.sql());
+        }
+    }
+
     private static void growth(Sql sql) throws Exception {
         Contender million = ours(sql, "1,000,000 callers", SLOW_REFILL, Contender::apiKey);
         for (int from = 0; from < MILLION; from += KEYS) {
@@ -118,18 +164,11 @@ final class PostgresRace {
     }
 
     /** Four nodes on the same keys for ten minutes. It fails unless the store has counted each decision once. */
-    static void size() {
+    static void size() throws Exception {
         try (PostgresProcess postgres = new PostgresProcess().start()) {
             Sql sql = postgres.sql();
             NodeBuilder builder = builder(sql, "r: {limit: 1000000000/365d, algorithm: sliding-window}", "public");
-            List<Node> nodes = Stream.generate(builder::plain).limit(4).toList();
-            Contender all = new Contender(
-                    "Four nodes",
-                    key -> nodes.get(ThreadLocalRandom.current().nextInt(4))
-                            .limiter()
-                            .tryAcquire("r", Contender.API_KEYS.get(key))
-                            .isAllowed(),
-                    () -> {});
+            Contender all = PostgresNodes.four(builder);
             System.out.printf("%n| Minute | Decisions so far | Table and indexes, KB |%n|--:|--:|--:|%n");
             long decisions = 0;
             for (int minute = 1; minute <= Integer.getInteger("minutes", 10); minute++) {
@@ -145,11 +184,12 @@ final class PostgresRace {
                         decisions,
                         sql.number("SELECT pg_total_relation_size('ratelimit_buckets') / 1024"));
             }
+            all.resources().close();
+            Node reader = builder.plain();
             long counted = Parallel.map(
                             64,
                             KEYS,
-                            key -> nodes.get(0)
-                                    .limiter()
+                            key -> reader.limiter()
                                     .attempt("r")
                                     .key(Contender.API_KEYS.get(key))
                                     .peek()
@@ -160,7 +200,7 @@ final class PostgresRace {
                     .sum();
             long deadlocks = sql.number("SELECT sum(deadlocks) FROM pg_stat_database");
             System.out.printf(Locale.ROOT, "%nThe store counted %,d, and had %d deadlocks.%n", counted, deadlocks);
-            nodes.forEach(Ours::close);
+            Ours.close(reader);
             Assert.state(counted == decisions && deadlocks == 0, "It was not exact");
         }
     }

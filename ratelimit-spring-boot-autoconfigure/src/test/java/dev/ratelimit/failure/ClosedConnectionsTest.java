@@ -2,6 +2,7 @@ package dev.ratelimit.failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.Decision;
 import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.testing.FaultyLink;
@@ -12,6 +13,9 @@ import dev.ratelimit.testing.Sql;
 import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.net.URI;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.springframework.boot.test.system.CapturedOutput;
@@ -56,6 +60,33 @@ class ClosedConnectionsTest {
             node.bean(Overrides.class).put("r", null, "7/day", null, null, Note.NONE);
             assertThat(node.bean(Overrides.class).items()).hasSize(1);
             assertThat(output).doesNotContain("degraded");
+        }
+    }
+
+    @Test
+    void postgresAnswersACallWhoseCommitHadLandedAndDoesNotRunItAgain() throws IOException {
+        Sql sql = SharedPostgres.SQL;
+        String schema = "s" + UUID.randomUUID().toString().replace("-", "");
+        String versions = "SELECT xmin::text FROM " + schema + ".ratelimit_buckets WHERE id ~ '^.{16}:.{8}$'";
+        try (FaultyLink link = new FaultyLink(
+                        URI.create(sql.url().substring("jdbc:".length())).getPort());
+                Node node = Node.withRules(RULE)
+                        .set(
+                                "ratelimit.store=postgres",
+                                "ratelimit.postgres.schema=" + schema,
+                                "ratelimit.postgres.url=" + Sql.at(link.port()).url())
+                        .plain()) {
+            node.served(5, "r", "k");
+            List<String> before = sql.run(versions);
+            link.dropReplies(true);
+            CompletableFuture<Decision> call =
+                    node.limiter().attempt("r").key("k").acquireAsync();
+            Waits.until("the commit has landed", () -> !sql.run(versions).equals(before));
+            link.dropReplies(false);
+            link.cut();
+
+            assertThat(call.join().getQuotas().get(0).getRemaining()).isEqualTo(94);
+            assertThat(remainingAfterACall(node)).isEqualTo(93);
         }
     }
 }

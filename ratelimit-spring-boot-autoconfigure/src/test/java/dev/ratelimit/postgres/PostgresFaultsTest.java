@@ -18,8 +18,10 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Tag;
@@ -283,6 +285,7 @@ class PostgresFaultsTest {
     @Test
     void theLocksOfAFrozenNodeEndAfterASecond() throws IOException {
         NodeBuilder builder = builder(postgres.sql().url());
+        AtomicReference<String> key = new AtomicReference<>("");
         try (FaultyLink link = new FaultyLink(postgres.port());
                 Node well = builder.plain();
                 Node frozen = builder.set(
@@ -291,12 +294,19 @@ class PostgresFaultsTest {
             Waits.until("a lock is left behind", () -> {
                 link.delayReplies(Duration.ZERO);
                 awaitHealed(frozen);
+                // A node locks a row that it has not seen before.
+                key.set(UUID.randomUUID().toString());
+                well.served(1, "r", key.get());
                 link.delayReplies(Duration.ofMinutes(1));
-                return !frozen.limiter().attempt("r").key("k").acquireAsync().isDone();
+                return !frozen.limiter()
+                        .attempt("r")
+                        .key(key.get())
+                        .acquireAsync()
+                        .isDone();
             });
             Waits.until(
                     "the server ends that session",
-                    () -> well.limiter().tryAcquire("r", "k").isAllowed()
+                    () -> well.limiter().tryAcquire("r", key.get()).isAllowed()
                             && postgres.log().contains("idle-in-transaction timeout"));
             awaitHealed(well);
         }

@@ -1,12 +1,8 @@
 package dev.ratelimit.internal.postgres;
 
-import static java.util.Objects.requireNonNullElse;
-
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.store.Call;
-import java.sql.PreparedStatement;
-import java.sql.ResultSet;
 import java.time.Duration;
 import java.util.Iterator;
 import java.util.Queue;
@@ -17,15 +13,15 @@ import java.util.Queue;
  */
 public final class CommitChecker implements Service {
     private static final Duration INTERVAL = Duration.ofMillis(500);
-    private static final String STATUS =
-            "SELECT CASE WHEN " + LateCommit.SERVER_START_MICROS + " = ? THEN txid_status(?) END";
 
     private final Background background;
+    private final Database database;
     private final Queue<LateCommit> commits;
     private final Periodic ticks = new Periodic("commits", this::check);
 
     public CommitChecker(Background background, PostgresServer server) {
         this.background = background;
+        this.database = server.database();
         this.commits = server.lateCommits();
     }
 
@@ -34,28 +30,16 @@ public final class CommitChecker implements Service {
         ticks.every(INTERVAL);
     }
 
+    /** A commit that is still under way fails the check, and stays for the next. */
     private void check() {
         for (Iterator<LateCommit> each = commits.iterator(); each.hasNext(); ) {
             LateCommit commit = each.next();
-            String status = statusOf(commit);
-            if (!status.equals("in progress")) {
-                each.remove();
-            }
-            if (status.equals("committed")) {
+            boolean hasLanded = background.run(connection -> commit.receipt().hasLanded(database, connection));
+            each.remove();
+            if (hasLanded) {
                 commit.answers().forEach(Call::complete);
             }
         }
-    }
-
-    private String statusOf(LateCommit commit) {
-        return background.run(connection -> {
-            try (PreparedStatement statement =
-                            Database.run(connection, STATUS, commit.serverStartMicros(), commit.transactionId());
-                    ResultSet row = statement.getResultSet()) {
-                row.next();
-                return requireNonNullElse(row.getString(1), "unknown");
-            }
-        });
     }
 
     @Override

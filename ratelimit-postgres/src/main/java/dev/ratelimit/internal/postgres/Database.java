@@ -11,6 +11,8 @@ import java.time.Duration;
 import java.util.Objects;
 import java.util.Properties;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.Driver;
@@ -28,6 +30,7 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
 
     private static final Duration MIN_PATIENCE = Duration.ofSeconds(1);
     private static final int SOCKET_PATIENCES = 5;
+    private static final int LOCK_WAIT_PARTS = 4;
 
     /** Tells it from other databases and schemas, and has no secret. */
     public String name() {
@@ -43,23 +46,45 @@ public record Database(Supplier<Address> address, Schema schema, Duration timeou
         return Math.max(MIN_PATIENCE.toMillis(), timeout.toMillis());
     }
 
+    /** Decisions wait for locks for only a part of the timeout, so that the rest is left for the rows that are free. */
+    long lockWaitMillis() {
+        return Math.max(1, timeout.toMillis() / LOCK_WAIT_PARTS);
+    }
+
     /**
      * Begins a transaction, and gives one row whose first column is {@link #NOW_MICROS}. More statements may follow.
      */
     String begin(long lockWaitMillis) {
-        return begin(lockWaitMillis, NOW_MICROS);
+        return "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT " + NOW_MICROS + ", " + settings(lockWaitMillis, true)
+                + ";";
     }
 
-    /** The same, with these as the row's first columns. */
-    String begin(long lockWaitMillis, String columns) {
+    /**
+     * Gives a direct connection's session what {@link #begin} gives each transaction, so that a decision needs only its
+     * own statement. Behind a pooler it does nothing, and gives false.
+     */
+    boolean configureIfDirect(Connection connection) throws SQLException {
+        boolean isDirect = connection.unwrap(PGConnection.class).getPrepareThreshold() > 0;
+        if (isDirect) {
+            String isolation = "SET default_transaction_isolation = 'read committed';";
+            run(connection, isolation + "SELECT " + settings(lockWaitMillis(), false))
+                    .close();
+        }
+        return isDirect;
+    }
+
+    private String settings(long lockWaitMillis, boolean isLocal) {
         // A small table would be read whole, since the planner takes each look-up for a read from disk.
         // Forbidding that inflates some costs, which would then have a statement compiled.
-        return "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT " + columns + ", set_config('lock_timeout', '"
-                + lockWaitMillis + "', true)"
-                + ", set_config('statement_timeout', '" + patienceMillis() + "', true)"
-                + ", set_config('idle_in_transaction_session_timeout', '" + patienceMillis() + "', true)"
-                + ", set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
-                + ", set_config('plan_cache_mode', 'force_generic_plan', true);";
+        return Stream.of(
+                        "'lock_timeout', '" + lockWaitMillis + "'",
+                        "'statement_timeout', '" + patienceMillis() + "'",
+                        "'idle_in_transaction_session_timeout', '" + patienceMillis() + "'",
+                        "'enable_seqscan', 'off'",
+                        "'jit', 'off'",
+                        "'plan_cache_mode', 'force_generic_plan'")
+                .map(setting -> "set_config(" + setting + ", " + isLocal + ")")
+                .collect(Collectors.joining(", "));
     }
 
     Connection connect() throws SQLException {

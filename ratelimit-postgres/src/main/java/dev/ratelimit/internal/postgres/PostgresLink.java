@@ -19,6 +19,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,8 +27,10 @@ import org.jspecify.annotations.Nullable;
  * transaction. The few batches that have come meanwhile share that transaction, and so one wait for the disk.
  */
 final class PostgresLink implements Link {
-    private final Database database;
-    private final Transactions transactions;
+    // The states of a broken connection, and of a session that the server has ended.
+    private static final Pattern CONNECTION_LOST = Pattern.compile("(08|57P).*");
+
+    private final Transactions.Settings settings;
     private final Consumer<Call> queueAgain;
     // The batcher bounds both queues. Once the link is closed, a batch fails at once on its sender's thread.
     private final Queue<Part<Map<Call, List<Reading>>>> waiting = new ConcurrentLinkedQueue<>();
@@ -42,11 +45,16 @@ final class PostgresLink implements Link {
                     answer(takeWaiting(), Map.of(), new StoreUnavailableException("The connection was closed", null)));
     private final Lock answering = new ReentrantLock();
     private volatile Connection connection;
+    private Transactions transactions;
     private volatile @Nullable String fault;
 
     /** {@code queueAgain} takes a call that has not run, since one of its rows was locked for long. */
-    PostgresLink(Database database, Connection connection, Transactions transactions, Consumer<Call> queueAgain) {
-        this.database = database;
+    PostgresLink(
+            Transactions.Settings settings,
+            Connection connection,
+            Transactions transactions,
+            Consumer<Call> queueAgain) {
+        this.settings = settings;
         this.connection = connection;
         this.transactions = transactions;
         this.queueAgain = queueAgain;
@@ -91,6 +99,10 @@ final class PostgresLink implements Link {
                 // Its transaction may still be open, and must not become part of the next.
                 fault = "A transaction failed";
                 Database.abort(connection);
+                LateCommit unanswered = transactions.unanswered();
+                if (unanswered != null) {
+                    settings.onLateCommit().accept(unanswered);
+                }
                 failure = e instanceof SQLException known ? Problems.explain(known) : (RuntimeException) e;
             }
             // This lock is taken before the next transaction can begin, so that answers are handed out in order. A
@@ -107,18 +119,22 @@ final class PostgresLink implements Link {
     /** A connection that was closed while idle, as servers and firewalls do, is no outage. */
     private Map<Call, List<Reading>> run(List<Call> calls) throws SQLException {
         try {
-            return transactions.run(connection, calls);
-        } catch (Transactions.LostBeforeWritingException e) {
-            if (fault != null) {
+            return transactions.run(calls);
+        } catch (SQLException e) {
+            if (fault != null
+                    || !CONNECTION_LOST.matcher(String.valueOf(e.getSQLState())).matches()) {
                 throw e;
             }
             Database.abort(connection);
-            connection = database.connect();
+            connection = settings.database().connect();
             // It may have been closed meanwhile.
             if (fault != null) {
                 throw e;
             }
-            return transactions.run(connection, calls);
+            LateCommit unanswered = transactions.unanswered();
+            boolean hasLanded = unanswered != null && unanswered.receipt().hasLanded(settings.database(), connection);
+            transactions = new Transactions(settings, connection);
+            return unanswered != null && hasLanded ? unanswered.answers() : transactions.run(calls);
         }
     }
 

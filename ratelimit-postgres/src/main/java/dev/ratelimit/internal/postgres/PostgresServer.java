@@ -20,10 +20,12 @@ import org.jspecify.annotations.Nullable;
 /** Runs commands on the rows of one database. */
 public final class PostgresServer extends Server<PostgresLink> implements Backend {
     private static final int MAX_LATE_COMMITS = 100;
+    // Enough for the last one to be decided from copies.
+    private static final int WARM_UP_PROBES = 6;
 
     private final Database database;
     private final Queue<LateCommit> lateCommits = new LinkedBlockingQueue<>(MAX_LATE_COMMITS);
-    private final Transactions transactions;
+    private final Transactions.Settings transactionSettings;
     // The probe always writes the same row, which is this node's own. While commits hang, a new attempt then stops at
     // that row's lock, and so leaves no further session behind.
     private final String probeCaller = "probe-" + UUID.randomUUID();
@@ -33,7 +35,12 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
             Database database, ServerSettings settings, @Nullable MicroClock applicationClock, Warnings warnings) {
         super("PostgreSQL", settings);
         this.database = database;
-        this.transactions = new Transactions(database, applicationClock, warnings, lateCommits::offer);
+        this.transactionSettings = new Transactions.Settings(
+                database, applicationClock, MicroClock.monotonic(), warnings, lateCommits::offer);
+    }
+
+    Database database() {
+        return database;
     }
 
     Queue<LateCommit> lateCommits() {
@@ -45,25 +52,26 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
         try {
             Connection connection = database.connect();
             try {
-                prepare(connection);
+                database.schema().ensure(connection, database);
+                Transactions transactions = new Transactions(transactionSettings, connection);
+                warmUp(transactions);
+                return new PostgresLink(transactionSettings, connection, transactions, this::send);
             } catch (SQLException | RuntimeException e) {
                 Database.abort(connection);
                 throw e;
             }
-            return new PostgresLink(database, connection, transactions, this::send);
         } catch (SQLException e) {
             throw Problems.explain(e);
         }
     }
 
     /** The probes load classes, so that no request does. The last must be as quick as a request needs. */
-    private void prepare(Connection connection) throws SQLException {
-        database.schema().ensure(connection, database);
+    private void warmUp(Transactions transactions) throws SQLException {
         long tookNanos = 0;
-        for (int probes = 0; probes < 3; probes++) {
+        for (int probes = 0; probes < WARM_UP_PROBES; probes++) {
             long startNanos = System.nanoTime();
             if (transactions
-                    .run(connection, List.of(probe(Command.Op.ACQUIRE, probeCaller)))
+                    .run(List.of(probe(Command.Op.ACQUIRE, probeCaller)))
                     .isEmpty()) {
                 throw new SQLException("This node's last transaction has not ended", Problems.UNFINISHED);
             }

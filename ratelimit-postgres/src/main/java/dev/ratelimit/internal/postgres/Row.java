@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.algorithm.CounterSteps;
 import dev.ratelimit.internal.algorithm.Interpreter;
 import dev.ratelimit.internal.algorithm.StoredUsage;
@@ -18,18 +20,10 @@ final class Row implements CounterSteps.Value {
     // be.
     private static final int SPARE_LIFE_PARTS = 4;
 
-    enum State {
-        MISSING,
-        LOCKED,
-        /** Another transaction has it. */
-        BUSY
-    }
-
     final String id;
-    private State state = State.MISSING;
+    private @Nullable StoredRow before;
     // The stored bytes, until the first step says what kind of bucket they are. A record or a counter stays as bytes.
     private byte @Nullable [] unread;
-    private long keptUntilSeconds;
     private @Nullable Usage usage;
     private long untilWholeMicros = -1;
     private boolean isSet;
@@ -54,18 +48,22 @@ final class Row implements CounterSteps.Value {
         return recordId + "/" + caller;
     }
 
-    void locked(byte[] stored, long keepUntilSeconds) {
-        state = State.LOCKED;
-        unread = stored;
-        keptUntilSeconds = keepUntilSeconds;
+    /** Forgets any earlier attempt. Null stands for a row whose content is not known. */
+    void load(@Nullable StoredRow stored) {
+        before = stored;
+        unread = stored != null && stored.exists() ? stored.state() : null;
+        usage = null;
+        untilWholeMicros = -1;
+        isSet = false;
     }
 
-    void exists() {
-        state = state == State.MISSING ? State.BUSY : state;
+    boolean isLoaded() {
+        return before != null;
     }
 
-    State state() {
-        return state;
+    /** As it was loaded. */
+    StoredRow before() {
+        return requireNonNull(before);
     }
 
     boolean isChanged() {
@@ -95,10 +93,6 @@ final class Row implements CounterSteps.Value {
         };
     }
 
-    byte[] bytes() {
-        return usage == null ? get() : StoredUsage.write(usage);
-    }
-
     @Override
     public byte[] get() {
         return unread == null ? StoredRecord.NONE : unread;
@@ -111,11 +105,14 @@ final class Row implements CounterSteps.Value {
         untilWholeMicros = lifeMicros == SAME_LIFE ? untilWholeMicros : lifeMicros;
     }
 
-    boolean isDeleted() {
-        return isSet && get().length == 0;
+    /** As the decisions have left it. */
+    StoredRow after(long nowSeconds) {
+        byte[] bytes = usage == null ? get() : StoredUsage.write(usage);
+        return bytes.length == 0 ? StoredRow.missing(id) : new StoredRow(id, true, bytes, keepUntilSeconds(nowSeconds));
     }
 
-    long keepUntilSeconds(long nowSeconds) {
+    private long keepUntilSeconds(long nowSeconds) {
+        long keptUntilSeconds = before().keepUntilSeconds();
         if (untilWholeMicros < 0) {
             return keptUntilSeconds;
         }

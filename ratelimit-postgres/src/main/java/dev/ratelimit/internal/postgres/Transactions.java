@@ -1,254 +1,192 @@
 package dev.ratelimit.internal.postgres;
 
-import static java.util.Objects.requireNonNull;
-
-import dev.ratelimit.internal.algorithm.CounterSteps;
-import dev.ratelimit.internal.algorithm.Interpreter;
-import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Call;
-import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.time.MicroClock;
 import java.sql.Connection;
-import java.sql.PreparedStatement;
-import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs a batch as one transaction: lock and read its rows, decide in Java, then write and commit.
+ * Runs the batches of one connection, each as one transaction. One thread uses it at a time.
+ *
+ * <p>A batch is decided in Java, from its rows and the database's time. It first takes the rows from the copies that
+ * this connection last saw, and estimates the time. One statement then checks both, writes and commits. That statement
+ * compares whole rows, also those that are missing or only read, so it doesn't matter who has changed a row or why:
+ * another node of any release, the sweeper, an operator or a failover. A refusal or a peek is checked in the same way,
+ * so no answer ever rests on a stale copy, and no copy needs to be invalidated.
+ *
+ * <p>After a miss, the batch locks and reads its rows, is decided again, and commits in a second round trip. It begins
+ * there if it lacks a copy, or if it makes or deletes a row. It also begins there while other nodes keep changing the
+ * same rows, since a miss wastes a round trip. Each locked read shows whether the copies would have been right.
  *
  * <p>Nodes can't deadlock. Each first locks the rows that exist, in order of id. It then inserts the new ones in the
  * same order, and only then updates any. So an insert waits only for a node that is further on. If that node has made
  * the same row, nothing is committed here, and the batch begins again.
+ *
+ * <p>Every commit writes a {@link Receipt}. A batch whose answer was lost may run again only once its receipt has shown
+ * that it has not landed.
  */
 final class Transactions {
     private static final String LOCK_TIMEOUT = "55P03";
-    // The states of a broken connection, and of a session that the server has ended.
-    private static final Pattern CONNECTION_LOST = Pattern.compile("(08|57P).*");
-    // A batch waits for locks for only a quarter of the timeout. If a frozen node holds one row, the batch's other
-    // calls can still be answered in the rest.
-    private static final int LOCK_WAIT_PARTS = 4;
+    // Copies are used once they have been right for this many batches in a row.
+    private static final int HITS_TO_TRUST = 3;
 
-    private enum Locking {
-        WAITS,
-        SKIPS
+    private enum Attempt {
+        FROM_COPIES,
+        WAITING_FOR_LOCKS,
+        /** If a frozen node holds one row, the batch's other calls are still answered. */
+        SKIPPING_LOCKED_ROWS
     }
 
-    /** The connection was dead when the batch asked for its rows, so nothing of the batch can have been committed. */
-    static final class LostBeforeWritingException extends SQLException {
-        private static final long serialVersionUID = 1L;
-
-        LostBeforeWritingException(SQLException cause) {
-            super(cause.getMessage(), cause.getSQLState(), cause);
-        }
-    }
-
-    private record Begun(long nowMicros, long transactionId, long serverStartMicros) {}
-
-    private final Consumer<LateCommit> onLateCommit;
-    private final @Nullable MicroClock applicationClock;
-    private final Runnable onUnreadable;
-    private final Map<Locking, String> lockSql;
-    private final String insertSql;
-    private final String updateSql;
-    private final String deleteSql;
-
-    Transactions(
+    /**
+     * What all connections of a node have in common.
+     *
+     * @param applicationClock null to decide on the database's
+     * @param intervals measures the time since the database's clock was read
+     */
+    record Settings(
             Database database,
             @Nullable MicroClock applicationClock,
+            MicroClock intervals,
             Warnings warnings,
-            Consumer<LateCommit> onLateCommit) {
-        this.onLateCommit = onLateCommit;
-        String table = database.schema().buckets();
-        String lock = database.begin(
-                        Math.max(1, database.timeout().toMillis() / LOCK_WAIT_PARTS),
-                        Database.NOW_MICROS + ", txid_current(), " + LateCommit.SERVER_START_MICROS)
-                + "SELECT id, state, keep_until_seconds FROM " + table + " WHERE id = ANY (?) ORDER BY id FOR UPDATE";
-        this.applicationClock = applicationClock;
-        this.onUnreadable = () -> warnings.raise(
-                "unreadable row",
-                () -> "A row of " + table
-                        + " could not be read, so its count has started afresh. Let nothing but the limiter write there.");
-        this.lockSql = Map.of(
-                Locking.WAITS,
-                lock,
-                Locking.SKIPS,
-                lock + " SKIP LOCKED; SELECT id FROM " + table + " WHERE id = ANY (?)");
-        String write = "INSERT INTO " + table
-                + " (id, state, keep_until_seconds) SELECT * FROM unnest(?, ?, ?) ON CONFLICT (id) DO ";
-        this.deleteSql = "DELETE FROM " + table + " WHERE id = ANY (?)";
-        this.insertSql = write + "NOTHING";
-        // Unlike a join, this has one plan however small the table was when it was made.
-        this.updateSql =
-                write + "UPDATE SET state = excluded.state, keep_until_seconds = excluded.keep_until_seconds; COMMIT";
+            Consumer<LateCommit> onLateCommit) {}
+
+    private final Settings settings;
+    private final BucketTable table;
+    private final DatabaseClock clock;
+    private final RowCache copies = new RowCache();
+    private int hitsInARow;
+    private Receipt receipt = Receipt.ofNewSeries();
+    private @Nullable LateCommit unanswered;
+
+    Transactions(Settings settings, Connection connection) throws SQLException {
+        this.settings = settings;
+        this.table = new BucketTable(settings.database(), connection);
+        this.clock = new DatabaseClock(settings.intervals());
     }
 
     /**
      * Gives the readings of the calls that it has run. The others were given up, or need a row that another transaction
-     * keeps.
+     * keeps. Once it has thrown, the connection must not be used again.
      */
-    Map<Call, List<Reading>> run(Connection connection, List<Call> calls) throws SQLException {
-        Locking locking = Locking.WAITS;
+    Map<Call, List<Reading>> run(List<Call> calls) throws SQLException {
+        unanswered = null;
+        receipt = receipt.next();
+        Batch batch = new Batch(calls, receipt, this::warnOfUnreadableRow);
+        Attempt attempt = Attempt.FROM_COPIES;
         while (true) {
             try {
-                Map<Call, List<Reading>> answers = attempt(connection, calls, locking);
+                Map<Call, List<Reading>> answers = attempt == Attempt.FROM_COPIES
+                        ? runFromCopies(batch)
+                        : runUnderLocks(batch, attempt == Attempt.SKIPPING_LOCKED_ROWS);
+                unanswered = null;
                 if (answers != null) {
                     return answers;
                 }
+                attempt = attempt == Attempt.FROM_COPIES ? Attempt.WAITING_FOR_LOCKS : attempt;
             } catch (SQLException e) {
-                if (locking == Locking.SKIPS || !LOCK_TIMEOUT.equals(e.getSQLState())) {
+                if (attempt == Attempt.SKIPPING_LOCKED_ROWS || !LOCK_TIMEOUT.equals(e.getSQLState())) {
                     throw e;
                 }
-                locking = Locking.SKIPS;
+                unanswered = null;
+                table.rollBack();
+                // The receipt's row can't be skipped, and nobody can hold one that doesn't exist yet.
+                receipt = Receipt.ofNewSeries();
+                batch = new Batch(calls, receipt, this::warnOfUnreadableRow);
+                attempt = Attempt.SKIPPING_LOCKED_ROWS;
             }
-            Database.run(connection, "ROLLBACK").close();
         }
+    }
+
+    /** After {@link #run} has thrown: the commit that may have landed all the same, if there is one. */
+    @Nullable
+    LateCommit unanswered() {
+        return unanswered;
+    }
+
+    /** Null if the batch must lock its rows. */
+    private @Nullable Map<Call, List<Reading>> runFromCopies(Batch batch) throws SQLException {
+        if (hitsInARow < HITS_TO_TRUST || clock.needsReading()) {
+            return null;
+        }
+        for (Row row : batch.rows()) {
+            row.load(copies.get(row.id));
+            if (!row.isLoaded()) {
+                return null;
+            }
+        }
+        long estimateMicros = clock.nowMicros();
+        Map<Call, List<Reading>> answers = decide(batch, estimateMicros);
+        Batch.Changes changes = batch.changes(estimateMicros);
+        if (!changes.onlyUpdates()) {
+            return null;
+        }
+        unanswered = changes.isEmpty() ? null : new LateCommit(receipt, answers);
+        if (!table.commitIfCurrent(batch.rows(), estimateMicros, changes.updates())) {
+            hitsInARow = 0;
+            return null;
+        }
+        return committed(changes, answers);
     }
 
     /** Null if another node has made one of the new rows first. */
-    private @Nullable Map<Call, List<Reading>> attempt(Connection connection, List<Call> calls, Locking locking)
-            throws SQLException {
-        Map<String, Row> rows = new TreeMap<>();
-        List<List<Row>> rowsByCall = new ArrayList<>(calls.size());
-        for (Call call : calls) {
-            List<Row> own = new ArrayList<>(call.command().steps().size());
-            call.command().steps().forEach(step -> own.add(rows.computeIfAbsent(Row.idOf(step), Row::new)));
-            // A record's counter comes after it.
-            if (call.command().steps().get(0).bucket() instanceof RecordAccess access && access.counterId() != null) {
-                own.add(rows.computeIfAbsent(Row.idOf(call.command().caller().digest(), access.counterId()), Row::new));
-            }
-            rowsByCall.add(own);
-        }
-        Begun begun = lock(connection, rows, locking);
-        long now = applicationClock == null ? begun.nowMicros() : applicationClock.nowMicros();
-        Map<Call, List<Reading>> answers = new HashMap<>();
-        for (int i = 0; i < calls.size(); i++) {
-            // A call that its caller gave up on was decided without the store, and must not be charged here too.
-            if (!calls.get(i).isDone()
-                    && (locking == Locking.WAITS
-                            || rowsByCall.get(i).stream().noneMatch(row -> row.state() == Row.State.BUSY))) {
-                answers.put(calls.get(i), interpret(calls.get(i).command(), rowsByCall.get(i), now));
+    private @Nullable Map<Call, List<Reading>> runUnderLocks(Batch batch, boolean skipsLocked) throws SQLException {
+        long estimateMicros = clock.nowMicros();
+        BucketTable.Locked locked = table.lock(batch.rows(), skipsLocked);
+        clock.correct(estimateMicros, locked.nowMicros());
+        boolean isHit = table.acceptsLag(locked.nowMicros() - estimateMicros);
+        for (Row row : batch.rows()) {
+            row.load(locked.rows().get(row.id));
+            if (row.isLoaded()) {
+                StoredRow copy = copies.put(row.before());
+                isHit &= copy == null || copy.isSameAs(row.before());
             }
         }
-        return write(connection, rows, begun, answers) ? answers : null;
+        hitsInARow = isHit ? Math.min(hitsInARow + 1, HITS_TO_TRUST) : 0;
+        Map<Call, List<Reading>> answers = decide(batch, locked.nowMicros());
+        Batch.Changes changes = batch.changes(locked.nowMicros());
+        unanswered = changes.isEmpty() ? null : new LateCommit(receipt, answers);
+        return table.commit(changes) ? committed(changes, answers) : null;
     }
 
-    private Begun lock(Connection connection, Map<String, Row> rows, Locking locking) throws SQLException {
-        String[] ids = rows.keySet().toArray(String[]::new);
-        Object[] values = locking == Locking.WAITS ? new Object[] {ids} : new Object[] {ids, ids};
-        try (PreparedStatement statement = Database.run(connection, requireNonNull(lockSql.get(locking)), values)) {
-            ResultSet first = Database.nextRow(statement);
-            Begun begun = new Begun(first.getLong(1), first.getLong(2), first.getLong(3));
-            for (ResultSet locked = Database.nextRows(statement); locked.next(); ) {
-                requireNonNull(rows.get(locked.getString(1))).locked(locked.getBytes(2), locked.getLong(3));
-            }
-            if (locking == Locking.SKIPS) {
-                for (ResultSet all = Database.nextRows(statement); all.next(); ) {
-                    requireNonNull(rows.get(all.getString(1))).exists();
-                }
-            }
-            return begun;
-        } catch (SQLException e) {
-            throw CONNECTION_LOST.matcher(String.valueOf(e.getSQLState())).matches()
-                    ? new LostBeforeWritingException(e)
-                    : e;
-        }
+    private Map<Call, List<Reading>> decide(Batch batch, long databaseMicros) {
+        MicroClock applicationClock = settings.applicationClock();
+        return batch.decide(applicationClock == null ? databaseMicros : applicationClock.nowMicros());
     }
 
-    private List<Reading> interpret(Command command, List<Row> rows, long now) {
-        List<Command.Step> steps = command.steps();
-        if (steps.get(0).bucket() instanceof RecordAccess access) {
-            return CounterSteps.access(access, now, rows.get(0), rows.size() > 1 ? rows.get(1) : null);
+    /** Keeps what was written, and gives the answers that somebody still waits for. */
+    private Map<Call, List<Reading>> committed(Batch.Changes changes, Map<Call, List<Reading>> answers) {
+        if (changes.isEmpty()) {
+            return answers;
         }
-        if (CounterSteps.anyIn(command)) {
-            return CounterSteps.increment(
-                    command, now, rows::get, i -> rows.get(i).cell(steps.get(i), now, onUnreadable));
-        }
-        List<Interpreter.Cell> cells = new ArrayList<>(rows.size());
-        for (Command.Step step : steps) {
-            cells.add(rows.get(cells.size()).cell(step, now, onUnreadable));
-        }
-        return Interpreter.run(command.op(), cells.toArray(Interpreter.Cell[]::new), now);
-    }
-
-    /**
-     * Writes and commits, and returns false if another node has inserted one of the new rows first. It removes the
-     * calls that nobody waits for any more from {@code answers}.
-     */
-    private boolean write(Connection connection, Map<String, Row> rows, Begun begun, Map<Call, List<Reading>> answers)
-            throws SQLException {
-        long nowSeconds = begun.nowMicros() / Limit.SECOND_MICROS;
-        List<Row> inserts = new ArrayList<>();
-        List<Row> updates = new ArrayList<>();
-        List<String> deletes = new ArrayList<>();
-        for (Row row : rows.values()) {
-            if (row.isDeleted()) {
-                if (row.state() == Row.State.LOCKED) {
-                    deletes.add(row.id);
-                }
-            } else if (row.isChanged()) {
-                (row.state() == Row.State.MISSING ? inserts : updates).add(row);
-            }
-        }
-        if (!inserts.isEmpty() && send(connection, insertSql, inserts, nowSeconds) < inserts.size()) {
-            return false;
-        }
-        if (!deletes.isEmpty()) {
-            Database.run(connection, deleteSql, (Object) deletes.toArray(String[]::new))
-                    .close();
-        }
-        try {
-            if (updates.isEmpty()) {
-                // A rollback waits for no disk.
-                Database.run(connection, inserts.isEmpty() && deletes.isEmpty() ? "ROLLBACK" : "COMMIT")
-                        .close();
-            } else {
-                send(connection, updateSql, updates, nowSeconds);
-            }
-        } catch (SQLException e) {
-            noteLate(begun, answers, call -> true);
-            throw e;
-        }
-        noteLate(begun, answers, Call::isDone);
-        return true;
-    }
-
-    private void noteLate(Begun begun, Map<Call, List<Reading>> answers, Predicate<Call> isLate) {
+        changes.inserts().forEach(copies::put);
+        changes.updates().forEach(copies::put);
+        changes.deletes().forEach(copies::put);
         Map<Call, List<Reading>> late = new HashMap<>();
         answers.forEach((call, readings) -> {
-            if (isLate.test(call)) {
+            if (call.isDone()) {
                 late.put(call, readings);
             }
         });
         if (!late.isEmpty()) {
             answers.keySet().removeAll(late.keySet());
-            onLateCommit.accept(new LateCommit(begun.transactionId(), begun.serverStartMicros(), late));
+            settings.onLateCommit().accept(new LateCommit(receipt, late));
         }
+        return answers;
     }
 
-    /** Gives how many rows were written. */
-    private static int send(Connection connection, String sql, List<Row> rows, long nowSeconds) throws SQLException {
-        String[] ids = new String[rows.size()];
-        byte[][] states = new byte[rows.size()][];
-        long[] expiries = new long[rows.size()];
-        for (int i = 0; i < ids.length; i++) {
-            ids[i] = rows.get(i).id;
-            states[i] = rows.get(i).bytes();
-            expiries[i] = rows.get(i).keepUntilSeconds(nowSeconds);
-        }
-        try (PreparedStatement statement = Database.run(connection, sql, ids, states, expiries)) {
-            return statement.getUpdateCount();
-        }
+    private void warnOfUnreadableRow() {
+        String buckets = settings.database().schema().buckets();
+        settings.warnings()
+                .raise(
+                        "unreadable row",
+                        () -> "A row of " + buckets
+                                + " could not be read, so its count has started afresh. Let nothing but the limiter write there.");
     }
 }
