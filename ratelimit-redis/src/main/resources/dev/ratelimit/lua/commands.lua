@@ -6,6 +6,7 @@
 local runs, from, steps_by_form = ARGV[2], 1, {}
 
 while from < #runs do
+  -- A run spells out its first command. Each further one has the next keys.
   local step_count, commands, repeats, first, previous
   op, step_count, commands, repeats, from = read('>BHHH', runs, from)
   for _ = 1, step_count do
@@ -15,24 +16,27 @@ while from < #runs do
     local step = steps_by_form[form]
     if not step then
       local kind, claim, flags, count, burst, period, max_wait, edges = read('>BHBddddBc0', ARGV[3], form)
-      local is_shared = flags >= 2
+      local is_shadow, is_shared = flags % 2 == 1, flags >= 2
       if is_shared then
         -- The size of a regional share depends on the caller, and is replied. loan-book-write.lua has the layout.
         local book = values[extra]
         if book and #book >= 56 then
           count, burst = read('>I8I8', book, now < read('>I8', book, 49) and 33 or 17)
-          if op == ACQUIRE and amount > 0 then patches[extra] = pack('>I8', (read('>I8', patches[extra] or book) + amount) % MAX_USED) end
+          local asked = read('>I8', patches[extra] or book)
+          if op == ACQUIRE and amount > 0 then patches[extra] = pack('>I8', (asked + amount) % MAX_USED) end
         end
         replies[replied + 1], replied = pack('>dd', count, burst), replied + 1
       end
-      step = { claim = claim, shadow = flags % 2 == 1, most = count == 0 and -1 or burst, run = run_step, key = 0, amount = 0, stamp = 0, extra = 0, ask = false }
+      -- The last fields only size the table, so that it need not grow.
+      step = { claim = claim, shadow = is_shadow, max_amount = count == 0 and -1 or burst, run = run_step,
+        ask = false, key = 0, amount = 0, stamp = 0, extra = 0 }
       steps_by_form[form] = not is_shared and step
       -- Script.java puts each algorithm's file here, under a test of the kind. A call so pays only for those that it uses.
       --algorithms
     end
+    -- run_step calls step.check, which is the algorithm's own step.ask unless no wait could make room for the amount.
     step.key, step.amount, step.stamp, step.extra, step.next, step.check = key, amount, stamp, extra, nil, step.ask
-    if op <= PEEK and amount > step.most then
-      -- No wait would make room, so the algorithm is only asked for its state.
+    if op <= PEEK and amount > step.max_amount then
       local ask = step.ask
       step.check = function(raw) return CEILING, select(2, ask(raw, PEEK, 0)) end
     elseif op == CLEAR and not step.is_counter then

@@ -2,6 +2,7 @@
 -- three ranks (4 each); then entries of member (6) and finish (double), in order of finish; then the large requests,
 -- in the same form. LargeRequests.java says how they are packed.
 --include shares
+local ceil = math.ceil
 local HEADER, HEADER_SIZE, ENTRY, SIZE, TAG = '>BI5I7I7ddI4I4I4', 48, '>I6d', 14, 81
 local MAX_ENTRIES, MEMORY, REBASE_AT, FACTORS = 500, 600000000, 65536, { [0] = 10000, 100, 1 }
 local KEPT_PER_RANK, BACKLOG_PER_FREE_UNIT, SPARE_PARTS, FEW_UNITS, SAVES_PER_WINDOW = 0.15, 4, 32, 5, 32
@@ -9,8 +10,7 @@ local MAX_LARGE, PARTS, MINUTE, RANKS, NO_LARGE = 8, 65536, 60000000, 3, {}
 local MOST_ROOM_IN_BUCKET, MOST_ROOM_IN_WINDOW, ROOM_IN_WINDOW_FOR_ANYONE = 0.8, 0.5, 0.1
 
 -- Takes the entry's weight out of the sums, and gives its backlog.
-local function forget(s, from)
-  local holder, finish = read(ENTRY, s.entries, from)
+local function forget(s, holder, finish)
   local its_weight, its_rank = weight_and_rank(holder)
   s[its_rank + 1] = s[its_rank + 1] - its_weight
   return (finish - s.virtual) * (its_weight * FACTORS[its_rank])
@@ -21,13 +21,13 @@ local function drain(s, units)
   s.total = max(0, s.total - units)
   while units > 0 and from < size do
     local weights = s[1] * 10000 + s[2] * 100 + s[3]
-    local _, finish = read(ENTRY, s.entries, from)
+    local holder, finish = read(ENTRY, s.entries, from)
     local until_first = (finish - s.virtual) * weights
     if until_first > units then
       s.virtual = s.virtual + units / weights
       break
     end
-    forget(s, from)
+    forget(s, holder, finish)
     units, s.virtual, from = units - until_first, finish, from + SIZE
   end
   if from > 1 then s.entries = s.entries:sub(from) end
@@ -53,11 +53,12 @@ end
 local function add(s, holder, units)
   local entries, before, from = s.entries, 0, place_of(s, holder)
   if from then
-    before = forget(s, from)
+    before = forget(s, read(ENTRY, entries, from))
     entries = entries:sub(1, from - 1) .. entries:sub(from + SIZE)
   end
   local backlog = before + units > 0 and before + units or 0
-  s.total = max(0, s.total + backlog - before)
+  local total = s.total + backlog - before
+  s.total = total > 0 and total or 0
   if backlog > 0 then
     local its_weight, its_rank = weight_and_rank(holder)
     local finish, low, high = s.virtual + backlog / (its_weight * FACTORS[its_rank]), 0, #entries / SIZE
@@ -73,13 +74,14 @@ local function add(s, holder, units)
   end
   s.entries = entries
   if #entries > MAX_ENTRIES * SIZE then
-    s.total = max(0, s.total - forget(s, 1))
+    s.total = max(0, s.total - forget(s, read(ENTRY, entries)))
     s.entries = entries:sub(SIZE + 1)
   end
 end
 
 local function time_for(units, pace, lasts)
-  return (units <= 0 or pace == 0) and 0 or math.ceil(min(lasts, units / pace))
+  if units <= 0 or pace == 0 then return 0 end
+  return ceil(units / pace < lasts and units / pace or lasts)
 end
 
 local function spare_units(size) return max(size / SPARE_PARTS, min(FEW_UNITS, 1 + size / FEW_UNITS)) end
@@ -88,7 +90,7 @@ local spare_of_burst = spare_units(burst)
 -- As SpareCapacity.ofWindow: what is free, its pace, the part of each reserve that is still needed, and how long it must last.
 local function window_capacity(window, remaining, kept)
   local free, spare = max(0, remaining), spare_units(count)
-  local until_more, _, _, until_whole = window.ask(values[window.key + shift], PEEK, min(count, free + math.ceil(spare / 4)))
+  local until_more, _, _, until_whole = window.ask(values[window.key + shift], PEEK, min(count, free + ceil(spare / 4)))
   local margin = period * (spare - spare / 4) / count
   local lasts = min(period, (until_more == 0 and period or min(until_more, period)) + margin)
   return free, min(max(0, free - kept) / lasts, count / (until_whole == 0 and period or min(until_whole, period))), lasts / period, lasts
@@ -172,14 +174,16 @@ local function room_to_leave(s, cost, backlog)
   return max(0, min(room, burst - cost))
 end
 
-local function open_beside(s, room) return s.free - max(room, burst * KEPT_PER_RANK * rank * s.reserve_part) end
+local function open_beside(s, room)
+  return s.free - (rank == 0 and room or max(room, burst * KEPT_PER_RANK * rank * s.reserve_part))
+end
 
 local function share_of(s, backlog) return weight / (s[rank + 1] + (backlog > 0 and 0 or weight)) end
 
 local function note_large(s, cost)
   local backlog, own = backlog_of(s, member), own_large(s)
   if s.is_window and cost > burst * max(ROOM_IN_WINDOW_FOR_ANYONE, share_of(s, backlog)) then return end
-  local parts, lasts_until = math.ceil(cost / burst * PARTS), now + MEMORY + period
+  local parts, lasts_until = ceil(cost / burst * PARTS), now + MEMORY + period
   local minute = (lasts_until - lasts_until % MINUTE) / MINUTE + 1
   if own then
     if 2 * parts < own.parts or (parts <= own.parts and minute == own.minute) then return end
@@ -243,7 +247,7 @@ local function wait_for(s, cost)
   local backlog = backlog_of(s, member)
   local kept, room = burst * KEPT_PER_RANK * rank, room_to_leave(s, cost, backlog)
   local open = open_beside(s, room)
-  if room > 0 and cost > open then return s.pace == 0 and math.ceil(s.lasts) or time_for(cost - open, s.pace, s.lasts) end
+  if room > 0 and cost > open then return s.pace == 0 and ceil(s.lasts) or time_for(cost - open, s.pace, s.lasts) end
   local excess = rank > 0 and min(burst - s.free, cost - open) or 0
   local share, wanted = share_of(s, backlog), backlog + cost
   if backlog > 0 and s.contended_until > now then
@@ -256,11 +260,12 @@ local function wait_for(s, cost)
     local ahead = ahead_of(s, wanted, backlog > 0)
     excess = min(rank > 0 and ahead + backlog or backlog / share, ahead + wanted - (burst - kept))
   end
-  return time_for(excess, s.pace, s.lasts)
+  return excess > 0 and time_for(excess, s.pace, s.lasts) or 0
 end
 
 local function until_whole(s)
-  local left = max(0, s.contended_until - now, time_for(s.total, count / period, CEILING))
+  local left = time_for(s.total, count / period, CEILING)
+  if left < s.contended_until - now then left = s.contended_until - now end
   for i = 1, #s.large do left = max(left, s.large[i].minute * MINUTE - now) end
   return left
 end

@@ -31,7 +31,9 @@ function step.ask(raw, op, amount)
       stamp = change > 0 and at or 0
     elseif op == REFUND then
       while from < rest and read('>I7', log, rest - SIZE) > step.stamp do cut, rest = cut - SIZE, rest - SIZE end
-      if from < cut and read('>I7', log, cut - SIZE) == step.stamp then cut, at, held = cut - SIZE, read(ENTRY, log, cut - SIZE) end
+      if from < cut and read('>I7', log, cut - SIZE) == step.stamp then
+        cut, at, held = cut - SIZE, read(ENTRY, log, cut - SIZE)
+      end
       change = -min(amount, held)
     end
     used, held = used + change, held + change

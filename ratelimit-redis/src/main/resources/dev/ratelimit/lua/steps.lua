@@ -1,5 +1,7 @@
 -- Runs the steps of one command atomically. It is the twin of Interpreter.java, which explains the rules.
--- An algorithm's file is run for each form of step that uses it, and sees the bucket's count, burst, period and max_wait. It defines
+--
+-- An algorithm's file is run once for each form of step that uses it. It sees that step, the time as now, and the
+-- bucket's count, burst, period and max_wait. It defines
 --   step.ask(raw, op, amount) -> wait, answer, remaining, life, after
 -- This changes nothing. It is given the stored value or false, and says what the operation would do:
 --   wait       0 unless an ACQUIRE or a PEEK finds no room
@@ -11,6 +13,7 @@
 local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
 -- NOW or LATER, the units left, the wait (if it fits, for one more unit), the life and the stamp.
 local READING, NOW, LATER = '>Bdddd', 0, 1
+-- These answers stand for no stored value, precede one that was only read, and end a void command.
 local UNUSED, UNCHANGED, OTHER_COUNTER = '\2', '\3', '\4'
 
 -- By the number of the key. A value is written if it has a life. A patch is written over a key's start, and keeps its expiry.
@@ -20,7 +23,8 @@ local replies, replied = { pack('>d', now), false }, 1
 -- The operation of the present command, and how far its keys are from those of the first command of its run.
 local op, shift
 
--- Runs the steps after this one. Gives whether the command is allowed (nil if it is void), and whether the step's claim is refused.
+-- Runs the steps after this one. Gives whether the command is allowed (nil if it is void), and whether the step's claim
+-- is refused. The next step of the claim is told what this one had left.
 local function run_rest(step, fits, allowed, refused, remaining)
   if not fits then allowed, refused = allowed and step.shadow, true end
   local following = step.next
