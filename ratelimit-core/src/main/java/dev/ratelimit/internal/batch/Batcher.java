@@ -1,11 +1,13 @@
 package dev.ratelimit.internal.batch;
 
+import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.ratelimit.internal.background.Inbox;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -36,8 +38,13 @@ final class Batcher<L extends Link> {
 
     private final L link;
     private final Server<L> server;
-    private final Queue<Call> queue = new ConcurrentLinkedQueue<>();
-    private final AtomicInteger queued = new AtomicInteger();
+    // A call waits here first, so that queueing takes no lock.
+    private final Inbox<Call> arrived = new Inbox<>();
+
+    @GuardedBy("this")
+    private final Queue<Call> older = new ArrayDeque<>();
+
+    private volatile int olderCount;
     private final AtomicInteger openRefunds = new AtomicInteger();
     private final AtomicInteger inFlight = new AtomicInteger();
     private volatile long bestRoundTripNanos = Long.MAX_VALUE;
@@ -61,8 +68,7 @@ final class Batcher<L extends Link> {
             openRefunds.incrementAndGet();
             call.whenComplete((readings, failure) -> openRefunds.decrementAndGet());
         }
-        queued.incrementAndGet();
-        queue.add(call);
+        arrived.add(call);
         // The server may have replaced this batcher meanwhile, and then nobody else would pass the call on.
         Consumer<Call> next = successor;
         if (next != null) {
@@ -78,13 +84,20 @@ final class Batcher<L extends Link> {
     /** Passes on what is queued, now and from now on. None of that has been sent. */
     void handOver(Consumer<Call> next) {
         successor = next;
-        for (Call call; (call = queue.poll()) != null; queued.decrementAndGet()) {
+        for (Call call; (call = takeOldest()) != null; ) {
             next.accept(call);
         }
     }
 
+    private synchronized @Nullable Call takeOldest() {
+        Call call = next(true);
+        olderCount = older.size();
+        return call;
+    }
+
+    /** It misses calls that another thread is just taking. That thread looks again afterwards, so none is left behind. */
     int queued() {
-        return queued.get();
+        return arrived.size() + olderCount;
     }
 
     boolean isStopped() {
@@ -107,7 +120,7 @@ final class Batcher<L extends Link> {
 
     private boolean maySend() {
         int sending = inFlight.get();
-        return (sending == 0 || maySendBeside(sending)) && !isStopped() && !queue.isEmpty();
+        return (sending == 0 || maySendBeside(sending)) && !isStopped() && queued() > 0;
     }
 
     private boolean maySendBeside(int sending) {
@@ -116,7 +129,7 @@ final class Batcher<L extends Link> {
             return false;
         }
         long roundTrip = bestRoundTripNanos;
-        return (sending == 1 && queued.get() >= BACKLOG_CALLS)
+        return (sending == 1 && queued() >= BACKLOG_CALLS)
                 || (roundTrip >= PIPELINING_ROUND_TRIP_NANOS
                         && sending < MAX_IN_FLIGHT
                         && System.nanoTime() - lastSendNanos >= roundTrip / MAX_IN_FLIGHT);
@@ -130,16 +143,15 @@ final class Batcher<L extends Link> {
         List<Call> batch = new ArrayList<>();
         int most = maySend() ? batchCalls : 0;
         boolean alone = inFlight.get() == 0;
-        int taken = 0;
         Call call;
-        for (int steps = 0; steps < MAX_BATCH_STEPS && batch.size() < most && (call = next(alone)) != null; taken++) {
+        for (int steps = 0; steps < MAX_BATCH_STEPS && batch.size() < most && (call = next(alone)) != null; ) {
             // A call that its caller gave up on was decided without the store, and must not be charged here too.
             if (!call.isDone()) {
                 batch.add(call);
                 steps += call.command().steps().size();
             }
         }
-        queued.addAndGet(-taken);
+        olderCount = older.size();
         inFlight.addAndGet(batch.isEmpty() ? 0 : 1);
         return batch;
     }
@@ -148,11 +160,15 @@ final class Batcher<L extends Link> {
      * Takes the next call, but leaves a refund queued while another batch is in flight, since a release must not
      * overtake the renewal of its slot. A refund that has timed out is taken, so that it doesn't block the queue.
      */
+    @GuardedBy("this")
     private @Nullable Call next(boolean alone) {
-        Call first = queue.peek();
+        if (older.isEmpty()) {
+            older.addAll(arrived.takeAll());
+        }
+        Call first = older.peek();
         return first == null || (!alone && first.command().op() == Command.Op.REFUND && !first.isDone())
                 ? null
-                : queue.poll();
+                : older.poll();
     }
 
     private void send(List<Call> batch) {
@@ -175,7 +191,7 @@ final class Batcher<L extends Link> {
             if (last) {
                 // The next batch takes half of the waiting callers, so that the server works on one half while the
                 // other is woken.
-                batchCalls = Math.max(MIN_SPLIT_CALLS, (sentCalls + queued.get() + 1) / 2);
+                batchCalls = Math.max(MIN_SPLIT_CALLS, (sentCalls + queued() + 1) / 2);
                 inFlight.decrementAndGet();
                 drain();
             }

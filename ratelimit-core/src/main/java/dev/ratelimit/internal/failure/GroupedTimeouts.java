@@ -1,21 +1,18 @@
 package dev.ratelimit.internal.failure;
 
+import dev.ratelimit.internal.background.Inbox;
 import dev.ratelimit.internal.background.Timers;
 import io.github.resilience4j.timelimiter.TimeLimiter;
 import io.github.resilience4j.timelimiter.TimeLimiterConfig;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
  * Times out commands, through Resilience4j's TimeLimiter.
@@ -40,8 +37,7 @@ public final class GroupedTimeouts {
     private final long limitNanos;
     private final TimeLimiter timeLimiter;
     private final Map<ScheduledExecutorService, PauseDetector> readers = new ConcurrentHashMap<>();
-    private final Queue<CompletableFuture<?>> newest = new ConcurrentLinkedQueue<>();
-    private final AtomicBoolean isOpen = new AtomicBoolean();
+    private final Inbox<CompletableFuture<?>> newest = new Inbox<>();
 
     public GroupedTimeouts(Duration timeout, Timers timers) {
         this.timer = timers.scheduler();
@@ -64,8 +60,7 @@ public final class GroupedTimeouts {
 
     /** Cancels the future if the store has had its time and not answered. */
     public void limit(CompletableFuture<?> answer) {
-        newest.add(answer);
-        if (!isOpen.get() && isOpen.compareAndSet(false, true)) {
+        if (newest.add(answer)) {
             try {
                 timer.schedule(this::closeGroup, groupNanos, TimeUnit.NANOSECONDS);
             } catch (RejectedExecutionException stopped) {
@@ -75,13 +70,8 @@ public final class GroupedTimeouts {
     }
 
     private void closeGroup() {
-        isOpen.set(false);
-        List<CompletableFuture<?>> unanswered = new ArrayList<>();
-        for (CompletableFuture<?> answer; (answer = newest.poll()) != null; ) {
-            if (!answer.isDone()) {
-                unanswered.add(answer);
-            }
-        }
+        List<CompletableFuture<?>> unanswered = newest.takeAll();
+        unanswered.removeIf(CompletableFuture::isDone);
         if (!unanswered.isEmpty()) {
             new Group(unanswered).time();
         }

@@ -18,8 +18,9 @@ record ScriptLink(
         @Nullable MicroClock applicationClock) implements Link {
     @Override
     public List<Link.Part<?>> send(List<Call> batch) {
+        Object first = groupOf(batch.get(0));
         for (int i = 1; i < batch.size(); i++) {
-            if (!groupOf(batch.get(i)).equals(groupOf(batch.get(i - 1)))) {
+            if (!groupOf(batch.get(i)).equals(first)) {
                 Collection<List<Call>> groups = batch.stream()
                         .collect(Collectors.groupingBy(this::groupOf))
                         .values();
