@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.redis.script;
 
-import dev.ratelimit.internal.redis.script.BatchKeys.Key;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Call;
@@ -40,7 +39,8 @@ final class CommandBatch implements Batch {
     private static final Bucket ANY_COUNTER = new Increment("", 0, 0, 0, 0, 0, 0);
 
     /** A call and its repeats, with the key of each step. */
-    record Turn(Command command, Key[] keys, List<Call> calls) {
+    @SuppressWarnings({"ArrayRecordComponent", "ReferenceEquality"}) // Turns are only compared by identity.
+    record Turn(Command command, BatchKeys.Key[] keys, List<Call> calls) {
         /** Whether the command asks the same as this turn's, of whichever keys. */
         private boolean isLike(Command other) {
             List<Step> steps = command.steps();
@@ -53,7 +53,7 @@ final class CommandBatch implements Batch {
             return isLike;
         }
 
-        private boolean isRepeatedBy(Command other, Key[] otherKeys) {
+        private boolean isRepeatedBy(Command other, BatchKeys.Key[] otherKeys) {
             boolean repeats = Arrays.equals(keys, otherKeys) && isLike(other);
             for (int i = 0; repeats && i < keys.length; i++) {
                 Step step = command.steps().get(i);
@@ -97,7 +97,7 @@ final class CommandBatch implements Batch {
 
     private void add(Call call) {
         Command command = call.command();
-        Key[] own = new Key[command.steps().size()];
+        BatchKeys.Key[] own = new BatchKeys.Key[command.steps().size()];
         for (int i = 0; i < own.length; i++) {
             Step step = command.steps().get(i);
             own[i] = keys.of(step.caller().digest(), step.bucket().id());
@@ -106,7 +106,7 @@ final class CommandBatch implements Batch {
         if (turn == null || !turn.isRepeatedBy(command, own)) {
             turn = new Turn(command, own, new ArrayList<>(1));
             turns.add(turn);
-            for (Key key : own) {
+            for (BatchKeys.Key key : own) {
                 key.lastTurn = turn;
             }
         }

@@ -143,7 +143,7 @@ final class Replies {
     private long unsigned(int bytes) {
         int end = in.position() + bytes;
         in.position(end);
-        return in.getLong(end - Long.BYTES) & ((1L << bytes * Byte.SIZE) - 1);
+        return in.getLong(end - Long.BYTES) & ((1L << (bytes * Byte.SIZE)) - 1);
     }
 
     private long whole() {
