@@ -39,8 +39,8 @@ final class AlgorithmPicture {
     private static int[] servedBy(Algorithm algorithm) {
         AtomicLong now = new AtomicLong();
         MemoryBackend store = new MemoryBackend(now::get, MemoryBackend.DEFAULT_CAPACITY);
-        Bucket bucket = LimitBucket.of(
-                "", "", Bucket.Kind.valueOf(algorithm.name()), LIMIT, 10 * Limit.SECOND_MICROS, ZoneOffset.UTC);
+        Bucket bucket =
+                LimitBucket.of("", "", Bucket.Kind.of(algorithm), LIMIT, 10 * Limit.SECOND_MICROS, ZoneOffset.UTC);
         int[] served = new int[SECONDS + 1];
         for (int second = 0; second < SECONDS; second++) {
             now.set(second * Limit.SECOND_MICROS);

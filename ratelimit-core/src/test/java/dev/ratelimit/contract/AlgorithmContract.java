@@ -2,11 +2,14 @@ package dev.ratelimit.contract;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.testing.Backends;
 import dev.ratelimit.testing.DirectStore;
@@ -29,10 +32,9 @@ public abstract class AlgorithmContract {
     }
 
     @ParameterizedTest
-    @EnumSource(
-            names = {"SLOTS", "BAN", "FAIR_RATE", "FAIR_SLOTS", "MARKS", "COUNTER", "RECORD"},
-            mode = EnumSource.Mode.EXCLUDE)
-    void neverServesMoreThanItsBoundAndRetryTimesAreExact(Kind kind) {
+    @EnumSource
+    void neverServesMoreThanItsBoundAndRetryTimesAreExact(Algorithm algorithm) {
+        Kind kind = Kind.of(algorithm);
         try (Backends backends = new Backends(store)) {
             for (int seed = 0; seed < 15; seed++) {
                 Random random = new Random(seed);
@@ -40,7 +42,7 @@ public abstract class AlgorithmContract {
                 long period = 1000L * (1 + random.nextInt(90_000));
                 Bucket bucket = Backends.bucket(
                         kind, count, kind == Kind.TOKEN_BUCKET ? 3 + random.nextInt(30) : count, period, period / 4);
-                checkBound(bucket, play(backends, bucket, random));
+                checkBound(algorithm, bucket, play(backends, bucket, random));
             }
         }
     }
@@ -67,13 +69,17 @@ public abstract class AlgorithmContract {
             }
             assertThat(reading.fit()).as("at the retry time").isEqualTo(Reading.Fit.NOW);
             assertThat(reading.delayMicros()).isLessThanOrEqualTo(((LimitBucket) bucket).maxWaitMicros());
+            // A queued unit is spent when its turn comes, and so counts only until then.
+            assertThat(bucket.kind() == Kind.LEAKY_BUCKET ? reading.delayMicros() : reading.resetAtMicros() - now.get())
+                    .as("how long the units count, against Usage.horizonMicros")
+                    .isLessThanOrEqualTo(Usage.unused(bucket, 0).horizonMicros((RateBucket) bucket));
             served.add(new Served(now.get() + reading.delayMicros(), cost));
         }
         assertThat(refusals).isPositive();
         return served;
     }
 
-    private static void checkBound(Bucket bucket, List<Served> served) {
+    private static void checkBound(Algorithm algorithm, Bucket bucket, List<Served> served) {
         long count = bucket.limit().count();
         long period = bucket.limit().periodMicros();
         for (int last = 0; last < served.size(); last++) {
@@ -86,14 +92,13 @@ public abstract class AlgorithmContract {
                 long windowsBack = end / period - start.atMicros() / period;
                 units += start.cost();
                 weighted += start.cost() * (windowsBack == 0 ? period : windowsBack == 1 ? period - end % period : 0);
-                boolean holds = switch (bucket.kind()) {
+                boolean holds = switch (algorithm) {
                     case TOKEN_BUCKET -> (units - bucket.limit().burst()) * period <= span * count;
                     // Turns are rounded up to a microsecond.
                     case LEAKY_BUCKET -> (units - served.get(last).cost()) * period <= (span + 1) * count;
                     case FIXED_WINDOW -> windowsBack > 0 || units <= count;
                     case SLIDING_WINDOW -> weighted <= count * period;
                     case SLIDING_LOG -> span >= period || units <= count;
-                    default -> throw new AssertionError("No bound is stated for " + bucket.kind());
                 };
                 assertThat(holds)
                         .as("%s, requests %d to %d", bucket, first, last)

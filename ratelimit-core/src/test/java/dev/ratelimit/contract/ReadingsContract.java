@@ -3,13 +3,13 @@ package dev.ratelimit.contract;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.fairness.FairBucket;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Member;

@@ -48,6 +48,13 @@ final class FixedWindow implements Usage {
     }
 
     @Override
+    public long horizonMicros(RateBucket rate) {
+        long period = rate.limit().periodMicros();
+        // A calendar's days and months may be a little longer than their nominal length.
+        return rate.isCalendar() ? period + period / 10 : period;
+    }
+
+    @Override
     public long charge(long units, long slotId) {
         used = Math.min(used + units, Arithmetic.MAX_USED);
         return endsAt;

@@ -3,10 +3,10 @@ package dev.ratelimit.internal.algorithm;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.ShareBucket;
 import dev.ratelimit.internal.store.SlotBucket;
 import java.util.Arrays;
 import java.util.List;
@@ -105,7 +105,7 @@ public final class Interpreter {
     public static List<Reading> run(Command.Op op, Cell[] cells, long now) {
         boolean movesUnits = op == Command.Op.ACQUIRE || op == Command.Op.CHARGE || op == Command.Op.REFUND;
         for (int i = 1; movesUnits && i < cells.length; i++) {
-            if (cells[i].step.bucket() instanceof FairBucket) {
+            if (cells[i].step.bucket() instanceof ShareBucket) {
                 cells[i].usage.follow(cells[i - 1].usage);
             }
         }

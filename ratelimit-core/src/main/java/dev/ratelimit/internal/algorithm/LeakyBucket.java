@@ -5,7 +5,7 @@ import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.RateBucket;
 
 /** A token bucket read as a queue: a request's turn comes when all that was charged before it has drained. */
-final class LeakyBucket extends TokenBucket {
+public final class LeakyBucket extends TokenBucket {
 
     private final long maxWaitMicros;
 
@@ -22,6 +22,11 @@ final class LeakyBucket extends TokenBucket {
     @Override
     public long delay() {
         return untilWhole();
+    }
+
+    @Override
+    public long horizonMicros(RateBucket rate) {
+        return rate.maxWaitMicros();
     }
 
     @Override

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.RateBucket;
 import java.nio.LongBuffer;
 
 /**
@@ -68,6 +69,11 @@ final class SlidingWindow implements Usage {
             return untilEnd() + period;
         }
         return previous > 0 ? untilEnd() : 0;
+    }
+
+    @Override
+    public long horizonMicros(RateBucket rate) {
+        return 2 * rate.limit().periodMicros();
     }
 
     @Override

@@ -77,6 +77,13 @@ public class TokenBucket implements Usage {
     }
 
     @Override
+    public long horizonMicros(RateBucket rate) {
+        Limit limit = rate.limit();
+        return Arithmetic.mulDiv(limit.burst(), limit.periodMicros(), limit.count())
+                .roundedUp();
+    }
+
+    @Override
     public long charge(long units, long slotId) {
         if (used == 0) {
             busySince = at;

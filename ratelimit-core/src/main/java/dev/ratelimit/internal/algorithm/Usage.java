@@ -2,12 +2,17 @@ package dev.ratelimit.internal.algorithm;
 
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
-import dev.ratelimit.internal.store.FairBucket;
+import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import java.nio.LongBuffer;
 
 /** One caller's use of one bucket, as of one instant. Times are in microseconds. */
 public interface Usage {
+
+    /** A bucket of a feature outside the core, which brings its own algorithm. */
+    interface Factory {
+        Usage unused(long now);
+    }
 
     /** The usage of a caller who has no state. */
     static Usage unused(Bucket bucket, long now) {
@@ -19,15 +24,16 @@ public interface Usage {
             case LEAKY_BUCKET -> new LeakyBucket(bucket, now);
             case SLOTS, MARKS -> new Slots(bucket, now);
             case BAN -> new Ban(bucket, now);
-            case FAIR_RATE -> new FairRate((FairBucket) bucket, now);
+            case FAIR_RATE, FAIR_SLOTS -> ((Factory) bucket).unused(now);
             case COUNTER, RECORD -> throw new IllegalArgumentException(bucket.kind() + " is stored as plain bytes");
-            case FAIR_SLOTS -> new FairSlots((FairBucket) bucket, now);
         };
         return empty.at(bucket, now);
     }
 
-    /** A copy brought up to the given time, under the bucket's present limit. This one stays as it is
-     * until the copy is changed. They may share their entries, so a changed copy must take its place. */
+    /**
+     * Gives a copy that is brought up to the given time, under the bucket's present limit. The two may share their
+     * entries, so a copy that is changed must take the place of this one.
+     */
     Usage at(Bucket bucket, long now);
 
     /**
@@ -57,6 +63,11 @@ public interface Usage {
     /** Fills an unused one. */
     void readFrom(LongBuffer fields);
 
+    /** The longest that a unit can go on counting after it was spent. A region waits so long before it lends it again. */
+    default long horizonMicros(RateBucket rate) {
+        return rate.limit().periodMicros();
+    }
+
     /** How long a request charged now must wait for its turn. */
     default long delay() {
         return 0;
@@ -64,7 +75,7 @@ public interface Usage {
 
     default void renew(long slotId) {}
 
-    /** For a limit's fair shares: passes them the usage of the limit itself, before they are checked or changed. */
+    /** For a {@code ShareBucket}: passes it the usage of the limit itself, before it is checked or changed. */
     default void follow(Usage whole) {}
 
     /** Tells it that it has refused a request. */

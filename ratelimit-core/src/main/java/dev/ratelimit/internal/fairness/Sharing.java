@@ -1,7 +1,9 @@
 package dev.ratelimit.internal.fairness;
 
 import dev.ratelimit.internal.rule.KeyPart;
-import dev.ratelimit.internal.rule.RuleExtension;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Member;
+import dev.ratelimit.internal.store.ShareBucket;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -14,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * @param weights by lower-case plan
  */
 public record Sharing(@Nullable KeyPart sharedBy, Map<String, Integer> weights, Priority critical, Priority low)
-        implements RuleExtension.Dividing {
+        implements ShareBucket.Source {
     public static final int MAX_WEIGHT = 100;
 
     /** Tells whether a method and a path are on one of a priority's routes. */
@@ -34,6 +36,11 @@ public record Sharing(@Nullable KeyPart sharedBy, Map<String, Integer> weights, 
             List<String> entries,
             Set<String> plans,
             @Nullable RouteTest routes) {}
+
+    @Override
+    public ShareBucket beside(LimitBucket whole, Member member) {
+        return FairBucket.beside(whole, member);
+    }
 
     @Override
     public boolean readsPlan() {

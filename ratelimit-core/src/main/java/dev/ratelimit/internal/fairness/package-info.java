@@ -5,8 +5,8 @@
  * <em>rank</em>, which is the number of priorities above its own. There is <em>contention</em> if more than one member
  * has asked lately, and without it a member may take the whole limit.
  *
- * <p>This package works out each call's member. The store's algorithms {@code FairRate} and {@code FairSlots} then hold
- * each member to their share.
+ * <p>{@code FairShares} works out each call's member. A {@code FairBucket} then goes to the store beside each limit, where
+ * {@code FairRate} or {@code FairSlots} holds the member to their share. On Redis their twins in Lua do.
  */
 @NullMarked
 package dev.ratelimit.internal.fairness;

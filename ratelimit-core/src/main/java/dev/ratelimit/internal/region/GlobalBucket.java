@@ -2,6 +2,7 @@ package dev.ratelimit.internal.region;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.LimitBucket;
@@ -66,16 +67,8 @@ record GlobalBucket(String caller, LimitBucket bucket) {
 
     /** How long a unit can go on counting after it was spent. */
     long horizonMicros() {
-        long period = whole().periodMicros();
-        return switch (bucket.kind()) {
-            case TOKEN_BUCKET -> scale(whole().burst(), period, whole().count(), RoundingMode.CEILING);
-            case SLIDING_WINDOW -> 2 * period;
-            // A calendar's days and months may be a little longer than their nominal length.
-            case FIXED_WINDOW -> ((RateBucket) bucket).isCalendar() ? period + period / 10 : period;
-            case SLIDING_LOG -> period;
-            case LEAKY_BUCKET -> bucket.maxWaitMicros();
-            case SLOTS, COUNTER, RECORD, BAN, FAIR_RATE, FAIR_SLOTS, MARKS -> SlotBucket.LIFE_MICROS;
-        };
+        LimitBucket global = bucket.with(whole(), null);
+        return global instanceof RateBucket rate ? Usage.unused(rate, 0).horizonMicros(rate) : SlotBucket.LIFE_MICROS;
     }
 
     /** {@code a * b / c}, capped where Lua's numbers stop being exact. */

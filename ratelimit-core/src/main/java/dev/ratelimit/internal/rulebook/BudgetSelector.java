@@ -12,10 +12,10 @@ import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.CounterBucket;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Member;
+import dev.ratelimit.internal.store.ShareBucket;
 import dev.ratelimit.internal.store.SlotBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Collection;
@@ -163,7 +163,7 @@ public final class BudgetSelector {
                         || bucket instanceof CounterBucket))
                 .flatMap(bucket ->
                         bucket instanceof LimitBucket limit && rule.rule().isDivided()
-                                ? Stream.of(limit, FairBucket.beside(limit, Member.ANYONE))
+                                ? Stream.of(limit, ShareBucket.of(rule.rule(), limit, Member.ANYONE))
                                 : Stream.of(bucket))
                 .forEach(bucket -> buckets.put(bucket.id(), bucket));
         return List.copyOf(buckets.values());

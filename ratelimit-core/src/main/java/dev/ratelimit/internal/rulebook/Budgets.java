@@ -36,9 +36,7 @@ public record Budgets(String namespace, ZoneId zone, List<Extension> extensions)
         for (Limit limit : limits) {
             int nth = seenPerPeriod.merge(limit.periodLabel(), 1, Integer::sum);
             String label = limit.periodLabel() + (nth == 1 ? "" : "-" + nth);
-            Bucket.Kind kind = limit.isConcurrent()
-                    ? Bucket.Kind.SLOTS
-                    : Bucket.Kind.valueOf(rule.algorithm().name());
+            Bucket.Kind kind = Bucket.Kind.of(rule.algorithm(), limit);
             String policy = limits.size() == 1 ? rule.name() : rule.name() + "-" + label;
             LimitBucket bucket =
                     LimitBucket.of(id(rule, kind, label), policy, kind, limit, MicroClock.micros(rule.maxWait()), zone);

@@ -1,13 +1,14 @@
 package dev.ratelimit.internal.store;
 
+import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
 
 /**
  * What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a
  * limit, requests in flight, a bounded counter or a record.
  */
-public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, InFlightBucket, Increment, RecordAccess {
-    /** The Lua script lists the kinds in this order, and the names go into bucket ids. */
+public sealed interface Bucket permits LimitBucket, BanBucket, ShareBucket, InFlightBucket, Increment, RecordAccess {
+    /** The names go into bucket ids, and name the Lua files. Their order means nothing. */
     enum Kind {
         TOKEN_BUCKET,
         FIXED_WINDOW,
@@ -20,7 +21,21 @@ public sealed interface Bucket permits LimitBucket, BanBucket, FairBucket, InFli
         FAIR_SLOTS,
         MARKS,
         COUNTER,
-        RECORD
+        RECORD;
+
+        public static Kind of(Algorithm algorithm, Limit limit) {
+            return limit.isConcurrent() ? SLOTS : of(algorithm);
+        }
+
+        public static Kind of(Algorithm algorithm) {
+            return switch (algorithm) {
+                case TOKEN_BUCKET -> TOKEN_BUCKET;
+                case FIXED_WINDOW -> FIXED_WINDOW;
+                case SLIDING_WINDOW -> SLIDING_WINDOW;
+                case SLIDING_LOG -> SLIDING_LOG;
+                case LEAKY_BUCKET -> LEAKY_BUCKET;
+            };
+        }
     }
 
     /**

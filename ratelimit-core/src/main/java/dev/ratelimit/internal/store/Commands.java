@@ -42,7 +42,7 @@ public final class Commands {
     private static void add(Command.Step step, Claim claim, List<Command.Step> steps) {
         steps.add(step);
         if (claim.member() != null) {
-            Bucket shares = FairBucket.beside((LimitBucket) step.bucket(), claim.member());
+            Bucket shares = ShareBucket.of(claim.rule(), (LimitBucket) step.bucket(), claim.member());
             steps.add(
                     new Command.Step(step.caller(), shares, step.claim(), step.shadow(), step.amount(), step.stamp()));
         }
@@ -128,7 +128,7 @@ public final class Commands {
         List<Reading> all = new ArrayList<>(granted.readings());
         for (int i = 0; i < steps.size(); i++) {
 
-            if (!(steps.get(i).bucket() instanceof FairBucket)) {
+            if (!(steps.get(i).bucket() instanceof ShareBucket)) {
                 all.set(steps.get(i).claim(), readings.get(i));
             }
         }

@@ -4,15 +4,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.contract.ReadingsContract;
 import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.fairness.FairBucket;
 import dev.ratelimit.internal.redis.script.Batch;
 import dev.ratelimit.internal.redis.script.Invocation;
+import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.InFlightBucket;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Member;
@@ -86,8 +87,9 @@ class LuaAgreesWithJavaTest extends ReadingsContract {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"TOKEN_BUCKET", "FIXED_WINDOW", "SLIDING_WINDOW", "SLIDING_LOG", "LEAKY_BUCKET"})
-    void onRepeatsOfOneKeyAmongRefunds(Kind kind) {
+    @EnumSource
+    void onRepeatsOfOneKeyAmongRefunds(Algorithm algorithm) {
+        Kind kind = Kind.of(algorithm);
         Bucket rate = Backends.bucket(kind, 20, 20, 1_000_000, 500_000);
         Bucket slower = Backends.bucket(
                 kind == Kind.FIXED_WINDOW ? Kind.TOKEN_BUCKET : Kind.FIXED_WINDOW, 40, 40, 5_000_000, 0);
@@ -161,9 +163,9 @@ class LuaAgreesWithJavaTest extends ReadingsContract {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"FIXED_WINDOW", "SLIDING_WINDOW", "SLIDING_LOG", "LEAKY_BUCKET"})
-    void onTheSharesOfAnotherRateAmongRefundsAndLateCharges(Kind kind) {
-        LimitBucket whole = (LimitBucket) Backends.bucket(kind, 60, 60, 1_000_000, 500_000);
+    @EnumSource(names = "TOKEN_BUCKET", mode = EnumSource.Mode.EXCLUDE)
+    void onTheSharesOfAnotherRateAmongRefundsAndLateCharges(Algorithm algorithm) {
+        LimitBucket whole = (LimitBucket) Backends.bucket(Kind.of(algorithm), 60, 60, 1_000_000, 500_000);
         List<Op> ops = List.of(Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.ACQUIRE, Op.REFUND, Op.CHARGE);
         play(200_000, caller -> {
             Op op = ops.get(random.nextInt(ops.size()));

@@ -146,9 +146,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                 .map(limit -> LimitBucket.of(
                         "",
                         "",
-                        limit.isConcurrent()
-                                ? Bucket.Kind.SLOTS
-                                : Bucket.Kind.valueOf(rule.algorithm().name()),
+                        Bucket.Kind.of(rule.algorithm(), limit),
                         limit,
                         0,
                         rulebook.budgets().zone()))

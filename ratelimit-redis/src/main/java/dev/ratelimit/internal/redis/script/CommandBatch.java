@@ -6,11 +6,10 @@ import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Increment;
 import dev.ratelimit.internal.store.LimitBucket;
-import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.RateBucket;
+import dev.ratelimit.internal.store.ShareBucket;
 import dev.ratelimit.internal.time.MicroClock;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -77,8 +76,8 @@ final class CommandBatch implements Batch {
      */
     private record Form(Bucket bucket, int place, int claim, boolean shadow) {
         static Form of(Step step, int place) {
-            Bucket common = step.bucket() instanceof FairBucket fair
-                    ? new FairBucket("", fair.kind(), fair.limit(), Member.ANYONE)
+            Bucket common = step.bucket() instanceof ShareBucket fair
+                    ? fair.withoutMember()
                     : step.bucket() instanceof Increment ? ANY_COUNTER : step.bucket();
             return new Form(common, place, step.claim(), step.shadow());
         }
@@ -164,7 +163,7 @@ final class CommandBatch implements Batch {
 
     /** The member of fair shares, the offset of an increment, or the key of a regional share. */
     private long extraOf(Step step, List<Increment> increments) {
-        if (step.bucket() instanceof FairBucket fair) {
+        if (step.bucket() instanceof ShareBucket fair) {
             return fair.member().packed();
         }
         if (step.bucket() instanceof Increment increment) {

@@ -9,11 +9,11 @@ import dev.ratelimit.internal.store.Call;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Command.Op;
 import dev.ratelimit.internal.store.Command.Step;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Increment;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Reading.Fit;
+import dev.ratelimit.internal.store.ShareBucket;
 import dev.ratelimit.internal.store.StoredRecord;
 import java.nio.ByteBuffer;
 import java.nio.LongBuffer;
@@ -100,7 +100,7 @@ final class Replies {
         Reading reading = new Reading(fit, limit.count(), limit.burst(), whole(), whole(), now + whole(), 0, whole());
         boolean neverFits = (op == Op.ACQUIRE || op == Op.PEEK)
                 && (limit.count() == 0 || step.amount() > limit.burst())
-                && !(bucket instanceof FairBucket);
+                && !(bucket instanceof ShareBucket);
         return neverFits ? reading.withWait(Fit.NEVER, 0) : reading;
     }
 

@@ -1,8 +1,8 @@
-package dev.ratelimit.internal.algorithm;
+package dev.ratelimit.internal.fairness;
 
+import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SlotBucket;

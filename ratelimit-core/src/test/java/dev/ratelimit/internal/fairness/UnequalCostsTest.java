@@ -1,4 +1,4 @@
-package dev.ratelimit.internal.algorithm;
+package dev.ratelimit.internal.fairness;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -7,7 +7,6 @@ import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;

@@ -1,5 +1,7 @@
-package dev.ratelimit.internal.algorithm;
+package dev.ratelimit.internal.fairness;
 
+import dev.ratelimit.internal.algorithm.Arithmetic;
+import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 
 /**

@@ -1,8 +1,10 @@
-package dev.ratelimit.internal.algorithm;
+package dev.ratelimit.internal.fairness;
 
+import dev.ratelimit.internal.algorithm.LeakyBucket;
+import dev.ratelimit.internal.algorithm.TokenBucket;
+import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
 import java.nio.LongBuffer;
@@ -95,10 +97,11 @@ final class FairRate implements Usage {
                         > (double) bucket.limit().periodMicros();
         drain((double) Math.max(0, now - at) * capacity.unitsPerMicro());
         at = Math.max(at, now);
-        if (whole instanceof TokenBucket tokens) {
+        if (!isWindow) {
+            double used = (double) (bucket.limit().burst() - whole.remaining());
             // Use that no member is known to have made, as before an outage, drains as the backlog of one more member.
-            if (!isQueue && (double) tokens.used > total + 2) {
-                add(new Member(0, 1, bucket.member().rank()), (double) tokens.used - total);
+            if (!isQueue && used > total + 2) {
+                add(new Member(0, 1, bucket.member().rank()), used - total);
                 dirty = true;
             }
             capacity = SpareCapacity.ofBucket(bucket.limit(), total);

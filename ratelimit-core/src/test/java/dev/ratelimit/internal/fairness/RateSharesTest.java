@@ -1,13 +1,13 @@
-package dev.ratelimit.internal.algorithm;
+package dev.ratelimit.internal.fairness;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.memory.MemoryBackend;
+import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket.Kind;
 import dev.ratelimit.internal.store.Command;
-import dev.ratelimit.internal.store.FairBucket;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.Reading;
@@ -36,7 +36,8 @@ class RateSharesTest {
     private final long periodMicros;
 
     static Stream<Arguments> rates() {
-        return Stream.of(Kind.TOKEN_BUCKET, Kind.LEAKY_BUCKET, Kind.FIXED_WINDOW, Kind.SLIDING_WINDOW, Kind.SLIDING_LOG)
+        return Stream.of(Algorithm.values())
+                .map(Kind::of)
                 .flatMap(kind ->
                         Stream.of(Arguments.of(kind, Limit.SECOND_MICROS), Arguments.of(kind, Limit.DAY_MICROS)));
     }

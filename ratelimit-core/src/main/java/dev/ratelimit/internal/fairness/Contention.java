@@ -1,4 +1,4 @@
-package dev.ratelimit.internal.algorithm;
+package dev.ratelimit.internal.fairness;
 
 import dev.ratelimit.internal.store.Member;
 
