@@ -3,17 +3,21 @@ package dev.ratelimit.internal.algorithm;
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.SlotBucket;
 import java.nio.LongBuffer;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.Arrays;
 
 /** Work in progress, in order of expiry. Each slot has an id, so that it is freed only once. */
 final class Slots implements Usage {
 
-    private record Slot(long id, long expiresAt) {}
+    private static final long[] NONE = {};
+    private static final int FIELDS = 2;
+    private static final int EXPIRY = 1;
 
     private final long count;
     private final long now;
-    private List<Slot> slots = new ArrayList<>();
+    // Each slot's id and expiry, from "first" up to "end". The array is shared with the usage that this was made from.
+    private long[] slots = NONE;
+    private int first;
+    private int end;
 
     Slots(Bucket bucket, long now) {
         this.count = bucket.limit().count();
@@ -23,12 +27,22 @@ final class Slots implements Usage {
     @Override
     public Usage at(Bucket bucket, long time) {
         Slots next = new Slots(bucket, time);
-        next.slots = slots;
-        if (!slots.isEmpty() && slots.get(0).expiresAt() <= time) {
-            next.slots = new ArrayList<>(slots);
-            next.slots.removeIf(slot -> slot.expiresAt() <= time);
+        next.takeOver(this);
+        while (next.first < end && slots[next.first + EXPIRY] <= time) {
+            next.first += FIELDS;
         }
         return next;
+    }
+
+    @Override
+    public boolean takeOver(Usage changed) {
+        if (!(changed instanceof Slots copy)) {
+            return false;
+        }
+        slots = copy.slots;
+        first = copy.first;
+        end = copy.end;
+        return true;
     }
 
     @Override
@@ -38,23 +52,45 @@ final class Slots implements Usage {
 
     @Override
     public long remaining() {
-        return count - slots.size();
+        return count - size();
     }
 
     @Override
     public long untilWhole() {
-        return slots.isEmpty() ? 0 : slots.get(slots.size() - 1).expiresAt() - now;
+        return first == end ? 0 : slots[end - FIELDS + EXPIRY] - now;
     }
 
     @Override
     public long charge(long units, long slotId) {
-        slots.add(new Slot(slotId, now + Math.max(untilWhole(), SlotBucket.LIFE_MICROS)));
+        add(slotId, now + Math.max(untilWhole(), SlotBucket.LIFE_MICROS));
         return slotId;
+    }
+
+    private void add(long slotId, long expiresAt) {
+        if (end == slots.length) {
+            slots = Arrays.copyOfRange(slots, first, first + 2 * (end - first) + FIELDS);
+            end -= first;
+            first = 0;
+        }
+        slots[end] = slotId;
+        slots[end + EXPIRY] = expiresAt;
+        end += FIELDS;
     }
 
     @Override
     public void refund(long units, long slotId) {
-        slots.removeIf(slot -> slot.id() == slotId);
+        for (int at = end - FIELDS; at >= first; at -= FIELDS) {
+            if (slots[at] == slotId) {
+                end -= FIELDS;
+                System.arraycopy(slots, at + FIELDS, slots, at, end - at);
+            }
+        }
+        // A caller who once held many slots must not keep their room.
+        if (slots.length > 8 * FIELDS * (size() + 1)) {
+            slots = Arrays.copyOfRange(slots, first, end);
+            end -= first;
+            first = 0;
+        }
     }
 
     /** Takes the slot again if it has lapsed, whatever the limit: its work is running. */
@@ -66,18 +102,18 @@ final class Slots implements Usage {
 
     @Override
     public int size() {
-        return slots.size();
+        return (end - first) / FIELDS;
     }
 
     @Override
     public void writeTo(LongBuffer fields) {
-        slots.forEach(slot -> fields.put(slot.id()).put(slot.expiresAt()));
+        fields.put(slots, first, end - first);
     }
 
     @Override
     public void readFrom(LongBuffer fields) {
         while (fields.hasRemaining()) {
-            slots.add(new Slot(fields.get(), fields.get()));
+            add(fields.get(), fields.get());
         }
     }
 }

@@ -37,8 +37,8 @@ public final class Caller implements Comparable<Caller> {
         }
     }
 
-    final String source;
-    final String text;
+    private final String source;
+    private final String text;
     // Null if the source and the text are its one part.
     private final @Nullable List<Value> parts;
     private final @Nullable Callers namespace;
@@ -73,6 +73,15 @@ public final class Caller implements Comparable<Caller> {
     Caller knownAs(@Nullable String known) {
         digest = known;
         return this;
+    }
+
+    /** With the {@link #text}, it tells callers apart. */
+    public String source() {
+        return source;
+    }
+
+    public String text() {
+        return text;
     }
 
     public String digest() {

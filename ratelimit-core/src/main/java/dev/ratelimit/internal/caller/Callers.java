@@ -18,7 +18,7 @@ public final class Callers {
     /** The key of a rule's outgoing calls. */
     public static final Value OUTGOING = new Value(Value.GIVEN, "outgoing");
 
-    private record Recent(String source, String text, String digest) {}
+    private record Recent(int hash, String source, String text, String digest) {}
 
     private final String prefix;
     // Spares a hot caller the hash. Races are harmless: an entry is immutable, and is checked before use.
@@ -87,21 +87,27 @@ public final class Callers {
         int slot = hash & (recent.length - 1);
         // Two hot callers with one slot would keep displacing each other, so each has a second.
         int second = (hash * 0x9E3779B9) >>> Integer.numberOfLeadingZeros(recent.length - 1);
+        Recent known = isOf(recent[slot], source, text) ? recent[slot] : recent[second];
+        if (known != null && isOf(known, source, text)) {
+            return known.digest();
+        }
         if (recentHashes[slot] != hash && (recentHashes[second] == hash || recentHashes[second] == 0)) {
             slot = second;
         }
-        boolean isHot = hash != 0 && recentHashes[slot] == hash;
-        Recent known = isHot ? recent[slot] : null;
-        if (known != null && known.text().equals(text) && known.source().equals(source)) {
-            return known.digest();
-        }
         String spelled = source.equals(Caller.JOINED) ? text : spell(source, text);
         String digest = Digests.of(prefix + spelled, Digests.CALLER_CHARS);
-        recentHashes[slot] = hash;
-        if (isHot) {
-            recent[slot] = new Recent(source, text, digest);
+        if (recentHashes[slot] == hash) {
+            recent[slot] = new Recent(hash, source, text, digest);
         }
+        recentHashes[slot] = hash;
         return digest;
+    }
+
+    private static boolean isOf(@Nullable Recent known, String source, String text) {
+        return known != null
+                && known.hash() == text.hashCode()
+                && known.text().equals(text)
+                && known.source().equals(source);
     }
 
     /** Lengths go in front of the texts, so that no value can pose as another part or source. */

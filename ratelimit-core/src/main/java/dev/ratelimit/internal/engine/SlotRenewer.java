@@ -108,8 +108,8 @@ public final class SlotRenewer implements Service {
         held.put(idOf(granted), slot);
         if (slot.isLocal()) {
             anyLocal = true;
-        } else if (!granted.claim().budget().isAdaptive()) {
-            shared.count(granted.claim(), 1);
+        } else {
+            shared.count(granted, 1);
         }
     }
 
@@ -132,7 +132,7 @@ public final class SlotRenewer implements Service {
             slot.released = true;
         }
         if (!slot.isLocal()) {
-            shared.count(granted.claim(), -1);
+            shared.count(granted, -1);
             return free(granted);
         }
         CompletableFuture<Verdict> local = router.amend(granted, Amendment.RELEASE_SLOTS);

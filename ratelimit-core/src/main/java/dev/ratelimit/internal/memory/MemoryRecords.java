@@ -35,7 +35,8 @@ public final class MemoryRecords implements RecordIndex {
     private final MicroClock clock;
     private final long capacity;
     private final Function<String, Object> locks;
-    private final Map<Key, Held> values = new ConcurrentHashMap<>();
+    // By their id and then their caller. The configuration bounds the ids.
+    private final Map<String, Map<String, Held>> values = new ConcurrentHashMap<>();
     private final NavigableSet<Key> records =
             new ConcurrentSkipListSet<>(Comparator.comparing(Key::id).thenComparing(Key::caller));
     private final AtomicInteger recordCount = new AtomicInteger();
@@ -54,19 +55,23 @@ public final class MemoryRecords implements RecordIndex {
         if (adds && recordCount.get() >= capacity && clock.nowMicros() >= nextSweepMicros) {
             long now = clock.nowMicros();
             nextSweepMicros = now + 60 * Limit.SECOND_MICROS;
-            values.forEach((key, held) -> {
-                synchronized (locks.apply(key.caller())) {
+            values.forEach((id, byCaller) -> byCaller.forEach((caller, held) -> {
+                synchronized (locks.apply(caller)) {
                     if (held.endsMicros <= now) {
-                        remove(key);
+                        remove(new Key(id, caller));
                     }
                 }
-            });
+            }));
         }
         return adds && recordCount.get() >= capacity;
     }
 
+    private Map<String, Held> byCaller(String id) {
+        return values.computeIfAbsent(id, any -> new ConcurrentHashMap<>());
+    }
+
     private void remove(Key key) {
-        values.remove(key);
+        byCaller(key.id()).remove(key.caller());
         recordCount.addAndGet(records.remove(key) ? -1 : 0);
     }
 
@@ -78,14 +83,13 @@ public final class MemoryRecords implements RecordIndex {
                 valueOf(caller, access.id(), now),
                 counterId == null ? null : valueOf(caller, counterId, now));
         Key key = new Key(access.id(), caller);
-        recordCount.addAndGet(values.containsKey(key) && records.add(key) ? 1 : 0);
+        recordCount.addAndGet(byCaller(access.id()).containsKey(caller) && records.add(key) ? 1 : 0);
         return readings;
     }
 
     CounterSteps.Value valueOf(String caller, String id, long now) {
-        Key key = new Key(id, caller);
         return new CounterSteps.Value() {
-            private @Nullable Held held = values.get(key);
+            private @Nullable Held held = byCaller(id).get(caller);
 
             @Override
             public byte[] get() {
@@ -96,10 +100,10 @@ public final class MemoryRecords implements RecordIndex {
             public void set(byte[] bytes, long lifeMicros) {
                 if (bytes.length == 0) {
                     held = null;
-                    remove(key);
+                    remove(new Key(id, caller));
                     return;
                 }
-                held = held != null ? held : values.computeIfAbsent(key, same -> new Held());
+                held = held != null ? held : byCaller(id).computeIfAbsent(caller, same -> new Held());
                 held.bytes = bytes;
                 if (lifeMicros != SAME_LIFE) {
                     held.endsMicros = now + lifeMicros;

@@ -32,12 +32,18 @@ final class UsageTable {
     /** All callers' buckets of one limit. */
     private static final class Group {
         private final String bucketId;
-        private final Map<Caller, Entry> byCaller = new ConcurrentHashMap<>();
+        // By a caller's source and then their text. With the caller as the key, each call would load one more object.
+        private final Map<String, Map<String, Entry>> bySource = new ConcurrentHashMap<>();
         // Guarded by the table's lock.
         private long weight;
 
         Group(String bucketId) {
             this.bucketId = bucketId;
+        }
+
+        Map<String, Entry> byText(Caller caller) {
+            Map<String, Entry> known = bySource.get(caller.source());
+            return known != null ? known : bySource.computeIfAbsent(caller.source(), any -> new ConcurrentHashMap<>());
         }
     }
 
@@ -76,7 +82,7 @@ final class UsageTable {
     private final int capacity;
     private final Runnable onLoss;
 
-    // Writes to these maps take the table's lock. A group is removed with its last entry.
+    // Writes to a group's entries take the table's lock. A group is removed with its last entry.
     private final Map<String, Group> groups = new ConcurrentHashMap<>();
 
     @GuardedBy("this")
@@ -112,7 +118,7 @@ final class UsageTable {
         Group group = groups.get(bucketId);
         return group == null
                 ? null
-                : group.byCaller.keySet().stream()
+                : group.bySource.values().stream().flatMap(byText -> byText.values().stream()).map(entry -> entry.caller)
                         .filter(caller -> caller.digest().equals(digest))
                         .findAny()
                         .orElse(null);
@@ -122,7 +128,7 @@ final class UsageTable {
     @Nullable
     Entry find(Caller caller, String bucketId) {
         Group group = groups.get(bucketId);
-        Entry entry = group == null ? null : group.byCaller.get(caller);
+        Entry entry = group == null ? null : group.byText(caller).get(caller.text());
         if (entry != null) {
             entry.uses++;
         }
@@ -153,7 +159,7 @@ final class UsageTable {
         entries.add(entry);
         entry.group.weight += entry.weight;
         weight += entry.weight;
-        Entry replaced = entry.group.byCaller.put(caller, entry);
+        Entry replaced = entry.group.byText(caller).put(caller.text(), entry);
         if (replaced != null) {
             entry.uses = replaced.uses;
             remove(replaced);
@@ -212,7 +218,7 @@ final class UsageTable {
         entries.set(entry.index, last);
         entries.remove(entries.size() - 1);
         entry.index = -1;
-        entry.group.byCaller.remove(entry.caller, entry);
+        entry.group.byText(entry.caller).remove(entry.caller.text(), entry);
         weight -= entry.weight;
         entry.group.weight -= entry.weight;
         if (entry.group.weight == 0) {

@@ -26,8 +26,11 @@ public final class SharedSlots {
     private final Queue<Verdict> orphans = new LinkedBlockingQueue<>(MAX_ORPHANS);
     private final AtomicBoolean reconnected = new AtomicBoolean();
 
-    public void count(Claim claim, int change) {
-        held.merge(Key.of(claim), change, (before, added) -> before + added == 0 ? null : before + added);
+    /** Only a shared store has outages, so a slot that this node granted by itself is not counted. */
+    public void count(Verdict granted, int change) {
+        if (granted.source() != Verdict.Source.MEMORY) {
+            held.merge(Key.of(granted.claim()), change, (before, added) -> before + added == 0 ? null : before + added);
+        }
     }
 
     /** How many of the caller's slots the store granted to work that is still running here. */
