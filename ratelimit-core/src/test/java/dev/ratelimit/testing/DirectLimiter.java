@@ -103,7 +103,7 @@ public final class DirectLimiter implements AutoCloseable {
     public long fallbacks() {
         return rulebook.all().stream()
                 .mapToLong(rule ->
-                        rule.standard().counts().of(Verdict.Source.FALLBACK).sum())
+                        rule.standard().counts().of(Verdict.Source.FALLBACK))
                 .sum();
     }
 

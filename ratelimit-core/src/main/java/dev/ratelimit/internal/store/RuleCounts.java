@@ -1,5 +1,8 @@
 package dev.ratelimit.internal.store;
 
+import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
+import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.stream.Stream;
 
@@ -15,21 +18,32 @@ public final class RuleCounts {
         UNAVAILABLE
     }
 
-    private final LongAdder[] outcomes = adders(Outcome.values().length);
-    private final LongAdder[] sources = adders(Verdict.Source.values().length);
+    private static final int OUTCOMES = Outcome.values().length;
+    private static final int SOURCES = Verdict.Source.values().length;
 
+    // One counter for each pair, so that a decision adds to one only. Each is made at its first use.
+    private final AtomicReferenceArray<@Nullable LongAdder> pairs = new AtomicReferenceArray<>(OUTCOMES * SOURCES);
     private final LongAdder resolverFailures = new LongAdder();
 
-    private static LongAdder[] adders(int count) {
-        return Stream.generate(LongAdder::new).limit(count).toArray(LongAdder[]::new);
+    public long of(Outcome outcome) {
+        return sum(outcome.ordinal() * SOURCES, 1, SOURCES);
     }
 
-    public LongAdder of(Outcome outcome) {
-        return outcomes[outcome.ordinal()];
+    public long of(Verdict.Source source) {
+        return sum(source.ordinal(), SOURCES, OUTCOMES);
     }
 
-    public LongAdder of(Verdict.Source source) {
-        return sources[source.ordinal()];
+    public boolean isUnused() {
+        return sum(0, 1, pairs.length()) + resolverFailures.sum() == 0;
+    }
+
+    private long sum(int first, int stride, int howMany) {
+        long sum = 0;
+        for (int i = 0; i < howMany; i++) {
+            LongAdder count = pairs.get(first + i * stride);
+            sum += count == null ? 0 : count.sum();
+        }
+        return sum;
     }
 
     public LongAdder resolverFailures() {
@@ -44,7 +58,10 @@ public final class RuleCounts {
             case REFUSED, NEVER_FITS, MISSING_KEY ->
                 verdict.claim().isEnforced() ? Outcome.REFUSED : Outcome.SHADOW_REFUSED;
         };
-        of(outcome).increment();
-        of(verdict.source()).increment();
+        int pair = outcome.ordinal() * SOURCES + verdict.source().ordinal();
+        if (pairs.get(pair) == null) {
+            pairs.compareAndSet(pair, null, new LongAdder());
+        }
+        requireNonNull(pairs.get(pair)).increment();
     }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.actuate;
 
+import java.util.function.ToLongFunction;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.store.Verdict;
@@ -22,10 +23,12 @@ import java.util.stream.Stream;
 final class RuleMeters {
     private static final int EAGER_RULES = 250;
 
+    private record Name(String meter, Tags tags) {}
+
     private final MeterRegistry registry;
     private final List<Verdict.Source> sources;
     private final Map<String, RuleCounts> waiting = new ConcurrentHashMap<>();
-    private final Set<LongAdder> registered = new HashSet<>();
+    private final Set<Name> registered = ConcurrentHashMap.newKeySet();
     private int rules;
 
     RuleMeters(MeterRegistry registry, boolean usesPostgres) {
@@ -38,7 +41,7 @@ final class RuleMeters {
     /** Called under the rulebook's lock. Returns true if the rule's counters are left for later. */
     boolean add(String rule, RuleCounts counts) {
         if (++rules <= EAGER_RULES) {
-            register(rule, counts, count -> true);
+            register(rule, counts, 0);
             return false;
         }
         waiting.put(rule, counts);
@@ -46,40 +49,45 @@ final class RuleMeters {
     }
 
     void registerCounted() {
-        waiting.forEach((rule, counts) -> register(rule, counts, count -> count.sum() > 0 && registered.add(count)));
+        waiting.forEach((rule, counts) -> {
+            if (!counts.isUnused()) {
+                register(rule, counts, 1);
+            }
+        });
     }
 
-    private void register(String rule, RuleCounts counts, Predicate<LongAdder> wanted) {
+    /** Registers the counters that have reached {@code least}. */
+    private void register(String rule, RuleCounts counts, long least) {
         Tags ofRule = Tags.of("rule", rule);
         for (RuleCounts.Outcome outcome : RuleCounts.Outcome.values()) {
-            if (wanted.test(counts.of(outcome))) {
-                Tags tags = ofRule.and("outcome", Text.spell(outcome));
-                counter("ratelimit.decisions", "Decisions by outcome", counts.of(outcome), tags);
-            }
+            Name name = new Name("ratelimit.decisions", ofRule.and("outcome", Text.spell(outcome)));
+            counter(name, "Decisions by outcome", counts, all -> all.of(outcome), least);
         }
-        LongAdder failures = counts.resolverFailures();
-        if (wanted.test(failures)) {
-            counter(
-                    "ratelimit.resolver.failures",
-                    "Times that the LimitResolver threw or gave no limit",
-                    failures,
-                    ofRule);
-        }
+        counter(
+                new Name("ratelimit.resolver.failures", ofRule),
+                "Times that the LimitResolver threw or gave no limit",
+                counts,
+                all -> all.resolverFailures().sum(),
+                least);
         for (Verdict.Source source : sources) {
-            if (wanted.test(counts.of(source))) {
-                Tags tags = ofRule.and("source", Text.spell(source));
-                counter("ratelimit.sources", "Decisions by where they were made", counts.of(source), tags);
-                if (source == Verdict.Source.FALLBACK) {
-                    counter("ratelimit.fallbacks", "Decisions that on-failure made", counts.of(source), ofRule);
-                }
-            }
+            Name name = new Name("ratelimit.sources", ofRule.and("source", Text.spell(source)));
+            counter(name, "Decisions by where they were made", counts, all -> all.of(source), least);
         }
+        counter(
+                new Name("ratelimit.fallbacks", ofRule),
+                "Decisions that on-failure made",
+                counts,
+                all -> all.of(Verdict.Source.FALLBACK),
+                least);
     }
 
-    private void counter(String name, String description, LongAdder count, Tags tags) {
-        FunctionCounter.builder(name, count, LongAdder::sum)
-                .description(description)
-                .tags(tags)
-                .register(registry);
+    private void counter(
+            Name name, String description, RuleCounts counts, ToLongFunction<RuleCounts> count, long least) {
+        if (count.applyAsLong(counts) >= least && registered.add(name)) {
+            FunctionCounter.builder(name.meter(), counts, all -> (double) count.applyAsLong(all))
+                    .description(description)
+                    .tags(name.tags())
+                    .register(registry);
+        }
     }
 }
