@@ -198,6 +198,10 @@ public final class Account {
         synchronized (this) {
             change.accept(outbox);
         }
+        return send(outbox);
+    }
+
+    CompletableFuture<?> send(Outbox outbox) {
         CompletableFuture<List<Verdict>> sent = outbox.send(engine());
         return sent.isDone()
                 ? sent

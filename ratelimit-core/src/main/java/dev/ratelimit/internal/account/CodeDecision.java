@@ -88,7 +88,9 @@ public final class CodeDecision extends PendingDecision {
             Verdict verdict = verdicts().get(0);
             // On a busy node the release rides with the next batch, ahead of this node's later calls, and nobody waits.
             boolean rides = account.engine().isBusy(verdict.claim());
-            CompletableFuture<?> freed = account.amend(outbox -> outbox.add(engine -> engine.release(verdict)));
+            Outbox release = new Outbox();
+            release.add(engine -> engine.release(verdict));
+            CompletableFuture<?> freed = account.send(release);
             if (!rides) {
                 awaitIfBlocking(freed);
             }

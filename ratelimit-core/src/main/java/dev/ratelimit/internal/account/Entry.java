@@ -178,10 +178,14 @@ public final class Entry extends PendingDecision {
     void end(Outcome outcome, Outbox outbox) {
         if (state == State.ADMITTED) {
             state = State.ENDED;
-            holds.forEach(hold -> hold.charge().leave(outcome, outbox));
+            for (int i = 0; i < holds.size(); i++) {
+                holds.get(i).charge().leave(outcome, outbox);
+            }
             // The request leaves the in-flight count only after its charges are sent. Otherwise the store could start a
             // ban on a count that is about to be refunded.
-            verdicts().forEach(verdict -> releaseInFlight(verdict, outbox));
+            for (int i = 0; i < verdicts().size(); i++) {
+                releaseInFlight(verdicts().get(i), outbox);
+            }
             if (outcome.isServerError()) {
                 slots.forEach(slot -> slot.verdict().fail());
             }
@@ -208,7 +212,9 @@ public final class Entry extends PendingDecision {
     }
 
     private void leaveSlots(Outbox outbox) {
-        slots.forEach(slot -> slot.leave(entrance, outbox));
+        for (int i = 0; i < slots.size(); i++) {
+            slots.get(i).leave(entrance, outbox);
+        }
         slots = List.of();
     }
 }

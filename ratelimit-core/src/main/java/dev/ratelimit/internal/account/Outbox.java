@@ -20,14 +20,17 @@ import java.util.stream.Stream;
 final class Outbox {
     private static final CompletableFuture<List<Verdict>> NOTHING_LOST = completedFuture(List.of());
 
-    private final List<Function<Engine, CompletableFuture<Verdict>>> amendments = new ArrayList<>(0);
-    private final List<Consumer<Engine>> questions = new ArrayList<>(0);
+    // Most changes send nothing, so the lists are made at their first use.
+    private List<Function<Engine, CompletableFuture<Verdict>>> amendments = List.of();
+    private List<Consumer<Engine>> questions = List.of();
 
     void add(Function<Engine, CompletableFuture<Verdict>> amendment) {
+        amendments = amendments.isEmpty() ? new ArrayList<>(1) : amendments;
         amendments.add(amendment);
     }
 
     void ask(List<Claim> claims, DecisionListener listener) {
+        questions = questions.isEmpty() ? new ArrayList<>(1) : questions;
         questions.add(engine -> engine.decide(claims, listener));
     }
 
@@ -37,17 +40,23 @@ final class Outbox {
      */
     CompletableFuture<List<Verdict>> send(Engine engine) {
         CompletableFuture<List<Verdict>> all = NOTHING_LOST;
-        for (Function<Engine, CompletableFuture<Verdict>> amendment : amendments) {
-            all = amendment
-                    .apply(engine)
-                    .thenCombine(
-                            all,
-                            (amended, lost) -> amended.charged() && amended.status() != Verdict.Status.UNAVAILABLE
-                                    ? lost
-                                    : Stream.concat(lost.stream(), Stream.of(amended))
-                                            .toList());
+        for (int i = 0; i < amendments.size(); i++) {
+            CompletableFuture<Verdict> sent = amendments.get(i).apply(engine);
+            // In memory the answer is there at once.
+            boolean isTaken = sent.isDone() && !sent.isCompletedExceptionally() && wasTaken(sent.join());
+            all = isTaken ? all : sent.thenCombine(all, Outbox::addIfLost);
         }
-        questions.forEach(question -> question.accept(engine));
+        for (int i = 0; i < questions.size(); i++) {
+            questions.get(i).accept(engine);
+        }
         return all;
+    }
+
+    private static boolean wasTaken(Verdict amended) {
+        return amended.charged() && amended.status() != Verdict.Status.UNAVAILABLE;
+    }
+
+    private static List<Verdict> addIfLost(Verdict amended, List<Verdict> lost) {
+        return wasTaken(amended) ? lost : Stream.concat(lost.stream(), Stream.of(amended)).toList();
     }
 }

@@ -19,15 +19,27 @@ public final class Arithmetic {
         }
     }
 
+    /** A division takes as long as the rest of a token bucket's arithmetic, and most of them give zero. */
+    static Division divide(long a, long b) {
+        long quotient = a >= 0 && a < b ? 0 : a / b;
+        return new Division(quotient, a - quotient * b);
+    }
+
     /** Divides {@code a * b} by {@code c} without overflow. */
     public static Division mulDiv(long a, long b, long c) {
         long product = a * b;
-        boolean fitsLong = Math.multiplyHigh(a, b) == 0 && product >= 0;
-        if (!(fitsLong && product < CEILING) && (double) a * (double) b / (double) c >= (double) CEILING) {
+        return Math.multiplyHigh(a, b) == 0 && product >= 0 && product < CEILING
+                ? divide(product, c)
+                : mulDivOfLarge(a, b, c);
+    }
+
+    private static Division mulDivOfLarge(long a, long b, long c) {
+        if ((double) a * (double) b / (double) c >= (double) CEILING) {
             return new Division(CEILING, 0);
         }
-        if (fitsLong) {
-            return new Division(product / c, product % c);
+        long product = a * b;
+        if (Math.multiplyHigh(a, b) == 0 && product >= 0) {
+            return divide(product, c);
         }
         BigInteger[] result =
                 BigInteger.valueOf(a).multiply(BigInteger.valueOf(b)).divideAndRemainder(BigInteger.valueOf(c));

@@ -40,11 +40,11 @@ public class TokenBucket implements Usage {
         next.at = Math.max(at, next.now);
         long owed = overdrawn || ((RateBucket) next.bucket).share() != null ? used : Math.min(used, limit.burst());
         Arithmetic.Division refill = Arithmetic.mulDiv(next.at - at, limit.count(), limit.periodMicros());
-        long carried = progress + refill.remainder();
-        owed -= refill.quotient() + carried / limit.periodMicros();
+        Arithmetic.Division carried = Arithmetic.divide(progress + refill.remainder(), limit.periodMicros());
+        owed -= refill.quotient() + carried.quotient();
         if (owed > 0) {
             next.used = owed;
-            next.progress = carried % limit.periodMicros();
+            next.progress = carried.remainder();
             next.busySince = busySince;
             next.overdrawn = overdrawn;
         }

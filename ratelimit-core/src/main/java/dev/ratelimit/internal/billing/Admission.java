@@ -93,6 +93,11 @@ final class Admission {
     }
 
     void send() {
+        send(billed.get(0).customer.ledger().host().clock().intervalMicros());
+    }
+
+    /** Takes the time on the interval clock. */
+    void send(long askedMicros) {
         List<Claim> sent = new ArrayList<>(claims);
         for (Billed each : billed) {
             Claim claim = each.customer.under(each.terms, claims.get(each.place));
@@ -127,7 +132,6 @@ final class Admission {
                                 0));
             }
         }
-        long askedMicros = billed.get(0).customer.ledger().host().clock().intervalMicros();
         decisionListener.asks(store.source());
         store.backend().submit(new Call(command) {
             @Override

@@ -29,7 +29,8 @@ record LedgerStore(Store store) implements Store {
     @Override
     public void acquire(List<Claim> given, DecisionListener decisionListener, Consumer<List<Verdict>> then) {
         List<Claim> claims = withExemptUnknown(given);
-        List<Verdict> repeated = store.recall(claims, clockOf(claims).intervalMicros());
+        long nowMicros = clockOf(claims).intervalMicros();
+        List<Verdict> repeated = store.recall(claims, nowMicros);
         if (repeated != null) {
             then.accept(repeated);
         } else if (!decisionListener.waitsForStore(source())) {
@@ -53,7 +54,7 @@ record LedgerStore(Store store) implements Store {
                             new StepwiseAdmission(store, claims, decisionListener, then).decideAlone();
                         }
                     })
-                    .send();
+                    .send(nowMicros);
         }
     }
 

@@ -142,7 +142,7 @@ public final class Insight implements Observer, Service {
     /** Reads all nodes' summaries, and this node's as of now. It blocks. */
     public Window window(String rule, Duration length) {
         saveToHistory(rule);
-        return history.window(rule, length, clock.nowMicros() / 1000);
+        return history.window(rule, length, clock.nowMillis());
     }
 
     @Override

@@ -43,12 +43,12 @@ final class RuleTraffic {
     }
 
     synchronized void count(ObservedCaller caller, Row.@Nullable Reason refusal, long cost, double usedShare) {
-        long nowMillis = clock.nowMicros() / 1000;
+        long nowMillis = clock.nowMillis();
         minuteAt(nowMillis).count(caller, refusal, cost, usedShare, nowMillis, capacity);
     }
 
     synchronized void amend(ObservedCaller caller, long deltaUnits) {
-        long nowMillis = clock.nowMicros() / 1000;
+        long nowMillis = clock.nowMillis();
         minuteAt(nowMillis).amend(caller, deltaUnits, nowMillis, capacity);
     }
 
@@ -79,7 +79,7 @@ final class RuleTraffic {
         List<Traffic> over;
         Traffic running;
         int rows;
-        long nowMillis = clock.nowMicros() / 1000;
+        long nowMillis = clock.nowMillis();
         synchronized (this) {
             endMinuteIfOver(nowMillis);
             over = List.copyOf(ended);

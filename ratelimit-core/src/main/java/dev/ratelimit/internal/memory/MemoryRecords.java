@@ -67,7 +67,8 @@ public final class MemoryRecords implements RecordIndex {
     }
 
     private Map<String, Held> byCaller(String id) {
-        return values.computeIfAbsent(id, any -> new ConcurrentHashMap<>());
+        Map<String, Held> known = values.get(id);
+        return known != null ? known : values.computeIfAbsent(id, any -> new ConcurrentHashMap<>());
     }
 
     private void remove(Key key) {

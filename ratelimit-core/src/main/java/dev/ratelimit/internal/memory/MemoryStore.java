@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.memory;
 
+import static java.util.concurrent.CompletableFuture.completedFuture;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
@@ -45,7 +46,7 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
         if (amendment.op() == Command.Op.CHARGE && FailuresByAddress.appliesTo(granted.claim())) {
             new FailuresByAddress(backend).add(granted.claim(), amendment.units());
         }
-        return Commands.amend(backend::submit, granted, amendment);
+        return Commands.amend(command -> completedFuture(backend.run(command)), granted, amendment);
     }
 
     @Override

@@ -12,10 +12,23 @@ public interface MicroClock {
 
     long nowMicros();
 
+    /** The system's clock gives this in half the time. */
+    default long nowMillis() {
+        return nowMicros() / 1000;
+    }
+
     static MicroClock of(Clock clock) {
-        return () -> {
-            Instant now = clock.instant();
-            return now.getEpochSecond() * Limit.SECOND_MICROS + now.getNano() / 1000;
+        return new MicroClock() {
+            @Override
+            public long nowMicros() {
+                Instant now = clock.instant();
+                return now.getEpochSecond() * Limit.SECOND_MICROS + now.getNano() / 1000;
+            }
+
+            @Override
+            public long nowMillis() {
+                return clock.millis();
+            }
         };
     }
 
