@@ -14,6 +14,7 @@ public final class RefusedCallers {
 
     private static final int CAPACITY = 1_000;
     private static final Duration MEMORY = Duration.ofMinutes(10);
+    private static final long NEWCOMER_GAP_NANOS = 20_000;
 
     public record Offender(String rule, Caller caller) {}
 
@@ -23,9 +24,28 @@ public final class RefusedCallers {
             .executor(Runnable::run)
             .build();
 
+    // Races only let one more newcomer in.
+    private volatile long lastNewcomerNanos = System.nanoTime();
+
     void add(Claim claim) {
-        refusals.get(new Offender(claim.rule().name(), claim.caller().brief()), offender -> new LongAdder())
-                .increment();
+        Offender offender = new Offender(claim.rule().name(), claim.caller().brief());
+        LongAdder count = refusals.getIfPresent(offender);
+        if (count == null && takesNewcomer()) {
+            count = refusals.get(offender, same -> new LongAdder());
+        }
+        if (count != null) {
+            count.increment();
+        }
+    }
+
+    /** Making room costs more than a refusal does, so a flood is sampled. Whoever is refused often still gets in. */
+    private boolean takesNewcomer() {
+        long now = System.nanoTime();
+        if (refusals.estimatedSize() >= CAPACITY && now - lastNewcomerNanos < NEWCOMER_GAP_NANOS) {
+            return false;
+        }
+        lastNewcomerNanos = now;
+        return true;
     }
 
     /** The most refused first. */
