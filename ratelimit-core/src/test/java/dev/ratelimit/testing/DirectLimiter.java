@@ -102,8 +102,7 @@ public final class DirectLimiter implements AutoCloseable {
     /** How many decisions were made by {@code on-failure}, because the store gave no answer. */
     public long fallbacks() {
         return rulebook.all().stream()
-                .mapToLong(rule ->
-                        rule.standard().counts().of(Verdict.Source.FALLBACK))
+                .mapToLong(rule -> rule.standard().counts().of(Verdict.Source.FALLBACK))
                 .sum();
     }
 

@@ -28,8 +28,9 @@ import org.jspecify.annotations.Nullable;
  * charge stays. The first call of the service shares it too, and the second pays 1 more. Had another rule refused the
  * handler, no work would have begun, and the filter's 1 would have been refunded.
  *
- * <p>Most requests pass one entrance and are never refunded. So the account keeps that one {@link Entry} as it is, and
- * creates its {@link AccountState} only when something more happens.
+ * <p>Most requests pass one entrance and are never refunded. So the account puts its bookkeeping off: it sends the
+ * claims of a first, plain {@link Entry} as they are, and records them in an {@link AccountState} only when something
+ * more happens.
  *
  * <p>The account's lock guards its state, entries, charges and slots. The engine must never be called under that lock,
  * because an answer can complete another request's decision and so take that request's lock. A change is therefore made
@@ -69,7 +70,7 @@ public final class Account {
     private RequestPhase phase;
 
     @GuardedBy("this")
-    private @Nullable Entry only;
+    private @Nullable Entry first;
 
     @GuardedBy("this")
     private @Nullable AccountState state;
@@ -130,12 +131,12 @@ public final class Account {
      *
      * @param given by the position of the annotation, with null where a rule asks nothing
      */
-    @SuppressWarnings({"unchecked", "NullAway"}) // The only entry has no null among its claims.
+    @SuppressWarnings({"unchecked", "NullAway"}) // Such an entry has no null among its claims.
     public Entry enter(Entrance entrance, List<? extends @Nullable Claim> given) {
         List<? extends @Nullable Claim> claims =
                 isHttp && entrance instanceof FilterStage ? reservingWhatWillBeSettled(given) : given;
         Entry entry = new Entry(this, entrance, claims);
-        if (keepsAsOnly(entry)) {
+        if (keepsUnrecorded(entry)) {
             opener.engine().decide((List<Claim>) claims, entry);
         } else {
             amend(outbox -> state().plan(entry, outbox));
@@ -162,14 +163,14 @@ public final class Account {
         return changed != null ? changed : claims;
     }
 
-    private synchronized boolean keepsAsOnly(Entry entry) {
+    private synchronized boolean keepsUnrecorded(Entry entry) {
         // A filter names each rule once, but a method may name one twice.
         boolean keeps =
-                only == null && state == null && (entry.entrance instanceof FilterStage || entry.claims.size() == 1);
+                first == null && state == null && (entry.entrance instanceof FilterStage || entry.claims.size() == 1);
         for (Claim claim : entry.claims) {
             keeps &= claim != null && claim.budget().isPlain() && !claim.stated() && !claim.isEstimate();
         }
-        only = keeps ? entry : only;
+        first = keeps ? entry : first;
         return keeps;
     }
 
@@ -187,7 +188,10 @@ public final class Account {
     /** Creates the state at its first use. The caller must hold the lock for as long as it uses the result. */
     synchronized AccountState state() {
         if (state == null) {
-            state = new AccountState(this, only);
+            state = new AccountState(this);
+            if (first != null) {
+                state.recordFirst(first);
+            }
         }
         return state;
     }
@@ -344,34 +348,30 @@ public final class Account {
         return amend(outbox -> state().refundReserved(outbox));
     }
 
-    /**
-     * The short path of {@link #ended}, for a request that was answered. It returns false and does nothing if the
-     * outcome could change a charge.
-     */
-    public synchronized boolean endedPlainly() {
-        boolean isPlain = state == null && !(only != null && hasReachedNoHandler() && only.hasCounter());
-        phase = isPlain ? phase.towards(RequestPhase.ENDED) : phase;
-        return isPlain;
-    }
-
     /** The request is over. Later calls do nothing. */
     public CompletableFuture<?> ended(Outcome outcome) {
+        RequestPhase last = outcome.isCutShort() ? RequestPhase.CUT_SHORT : RequestPhase.ENDED;
         List<Consumer<Outcome>> lastSteps;
         synchronized (this) {
             finalOutcome = finalOutcome != null ? finalOutcome : outcome;
+            // Plain charges stand however the request ends, unless nothing served it.
+            if (state == null && (first == null || !wasNotServed(outcome) || !first.hasCounter())) {
+                phase = phase.towards(last);
+                return Outbox.NOTHING_LOST;
+            }
             lastSteps = state().takeLastSteps();
         }
         lastSteps.forEach(step -> step.accept(outcome));
         return amend(outbox -> {
             state().close(outcome, outbox);
-            advance(outcome.isCutShort() ? RequestPhase.CUT_SHORT : RequestPhase.ENDED);
+            advance(last);
         });
     }
 
     /** The quotas for the response's headers, with those of the refusal that it answers with, if any. */
     public synchronized List<Quota> quotas(List<Quota> ofRefusal) {
         if (state == null && ofRefusal.isEmpty()) {
-            return only == null ? List.of() : LimitQuota.of(only.verdicts());
+            return first == null ? List.of() : LimitQuota.of(first.verdicts());
         }
         return state().shown().with(ofRefusal);
     }

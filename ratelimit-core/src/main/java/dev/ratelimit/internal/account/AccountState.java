@@ -36,21 +36,25 @@ final class AccountState {
     private final List<Consumer<Outcome>> lastSteps = new ArrayList<>(0);
     private final ShownQuotas shown = new ShownQuotas();
 
-    /** Begins with the entry that the account has kept so far, whose claims are asked already. */
-    AccountState(Account account, @Nullable Entry only) {
+    AccountState(Account account) {
         this.account = account;
-        if (only != null) {
-            // The entry's charges are plain, so replaying its history gives nothing that must be sent.
-            Outbox unsent = new Outbox();
-            plan(only, unsent);
-            Entry.State state = only.state;
-            if (state != Entry.State.DECIDING) {
-                applyVerdicts(only, unsent);
-            }
-            if (state == Entry.State.ENDED) {
-                only.end(Outcome.CUT_SHORT, unsent);
-            }
+    }
+
+    /**
+     * Records the request's first entry, whose claims the account has asked already. They are plain and nothing was paid
+     * before them, so all of each was owed, and no amendment follows.
+     */
+    void recordFirst(Entry first) {
+        Entry.State reached = first.state;
+        Outbox outbox = new Outbox();
+        owedBy(first);
+        if (reached != Entry.State.DECIDING) {
+            applyVerdicts(first, outbox);
         }
+        if (reached == Entry.State.ENDED) {
+            first.end(Outcome.CUT_SHORT, outbox);
+        }
+        assert outbox.isEmpty();
     }
 
     ShownQuotas shown() {
@@ -59,6 +63,14 @@ final class AccountState {
 
     /** Shares what the request has paid already, and asks for the rest. */
     void plan(Entry entry, Outbox outbox) {
+        List<Claim> owed = owedBy(entry);
+        if (owed != null) {
+            outbox.ask(owed, entry);
+        }
+    }
+
+    /** Null if the entry is held back. */
+    private @Nullable List<Claim> owedBy(Entry entry) {
         List<ChargePlan> chargePlans = ChargePlan.of(entry.claims);
         boolean firstCall = account.isRequest() && !wasCalled(entry.entrance);
         for (ChargePlan chargePlan : chargePlans) {
@@ -66,7 +78,7 @@ final class AccountState {
             if (firstCall && shared != null && shared.deciding != null) {
                 // Otherwise both entries would find the rule unpaid, and both would pay.
                 heldBack.add(entry);
-                return;
+                return null;
             }
         }
         if (firstCall) {
@@ -78,7 +90,7 @@ final class AccountState {
                     .ifPresent(owed::add);
         }
         entry.chargePlans = chargePlans;
-        outbox.ask(owed, entry);
+        return owed;
     }
 
     /** A filter that is passed again, as on a retry, is still on the request's way in. */

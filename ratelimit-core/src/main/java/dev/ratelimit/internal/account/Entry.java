@@ -33,7 +33,7 @@ public final class Entry extends PendingDecision {
     /** By the position of the annotation, with null where a rule asks nothing. */
     final List<? extends @Nullable Claim> claims;
 
-    // Guarded by the account's lock. Until the account has a state, its only entry has no plans, holds or slots.
+    // Guarded by the account's lock. Until the account has a state, its first entry has no plans, holds or slots.
     State state = State.DECIDING;
     List<ChargePlan> chargePlans = List.of();
     List<Hold> holds = List.of();

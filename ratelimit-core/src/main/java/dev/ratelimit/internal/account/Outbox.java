@@ -18,7 +18,7 @@ import java.util.stream.Stream;
  * complete other requests' decisions and so take their locks, which could deadlock under this one.
  */
 final class Outbox {
-    private static final CompletableFuture<List<Verdict>> NOTHING_LOST = completedFuture(List.of());
+    static final CompletableFuture<List<Verdict>> NOTHING_LOST = completedFuture(List.of());
 
     // Most changes send nothing, so the lists are made at their first use.
     private List<Function<Engine, CompletableFuture<Verdict>>> amendments = List.of();
@@ -32,6 +32,10 @@ final class Outbox {
     void ask(List<Claim> claims, DecisionListener listener) {
         questions = questions.isEmpty() ? new ArrayList<>(1) : questions;
         questions.add(engine -> engine.decide(claims, listener));
+    }
+
+    boolean isEmpty() {
+        return amendments.isEmpty() && questions.isEmpty();
     }
 
     /**
@@ -57,6 +61,8 @@ final class Outbox {
     }
 
     private static List<Verdict> addIfLost(Verdict amended, List<Verdict> lost) {
-        return wasTaken(amended) ? lost : Stream.concat(lost.stream(), Stream.of(amended)).toList();
+        return wasTaken(amended)
+                ? lost
+                : Stream.concat(lost.stream(), Stream.of(amended)).toList();
     }
 }

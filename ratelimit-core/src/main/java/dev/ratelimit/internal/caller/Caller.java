@@ -41,6 +41,7 @@ public final class Caller implements Comparable<Caller> {
     private final String text;
     // Null if the source and the text are its one part.
     private final @Nullable List<Value> parts;
+    // Null unless the caller was read from a key that had all its parts.
     private final @Nullable Callers namespace;
     // A race only works it out twice.
     private @Nullable String digest;
@@ -94,12 +95,12 @@ public final class Caller implements Comparable<Caller> {
     }
 
     public boolean isOnlyDigest() {
-        return source.equals(ONLY_DIGEST);
+        return namespace == null && source.equals(ONLY_DIGEST);
     }
 
     /** The first part of the key that had no value, if any. */
     public @Nullable String missingPart() {
-        return source.equals(Value.MISSING) ? text : null;
+        return namespace == null && source.equals(Value.MISSING) ? text : null;
     }
 
     /** Empty if they are not known. */

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.memory;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
+
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;

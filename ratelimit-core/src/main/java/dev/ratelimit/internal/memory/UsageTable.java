@@ -118,7 +118,9 @@ final class UsageTable {
         Group group = groups.get(bucketId);
         return group == null
                 ? null
-                : group.bySource.values().stream().flatMap(byText -> byText.values().stream()).map(entry -> entry.caller)
+                : group.bySource.values().stream()
+                        .flatMap(byText -> byText.values().stream())
+                        .map(entry -> entry.caller)
                         .filter(caller -> caller.digest().equals(digest))
                         .findAny()
                         .orElse(null);

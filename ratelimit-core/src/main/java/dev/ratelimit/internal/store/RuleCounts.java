@@ -1,10 +1,10 @@
 package dev.ratelimit.internal.store;
 
 import static java.util.Objects.requireNonNull;
-import org.jspecify.annotations.Nullable;
+
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.concurrent.atomic.LongAdder;
-import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Counts one rule's decisions. Metrics read these, so no registry's code runs on the request path. */
 @SuppressWarnings("EnumOrdinal") // Only as an index, within this class.

@@ -179,11 +179,7 @@ class AccountModelTest {
                     }
                 }
                 case TIMED_OUT -> account.ended(Outcome.failed(503));
-                case ENDED -> {
-                    if (!account.endedPlainly()) {
-                        account.ended(Outcome.answered(status));
-                    }
-                }
+                case ENDED -> account.ended(Outcome.answered(status));
                 case CALLED -> {
                     Entry call = account.enter(new Entrance.Annotated() {}, List.of(ofCall));
                     call.whenDecided(() -> call.ended(Outcome.RETURNED));

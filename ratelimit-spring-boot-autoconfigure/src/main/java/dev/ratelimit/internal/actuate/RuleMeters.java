@@ -1,19 +1,16 @@
 package dev.ratelimit.internal.actuate;
 
-import java.util.function.ToLongFunction;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.RuleCounts;
 import dev.ratelimit.internal.store.Verdict;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tags;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.LongAdder;
-import java.util.function.Predicate;
+import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 
 /**

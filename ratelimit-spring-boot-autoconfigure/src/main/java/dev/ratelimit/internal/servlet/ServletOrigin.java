@@ -173,7 +173,7 @@ final class ServletOrigin extends HttpOrigin {
         if (metLoginRule() && atHangUp == null && !account.hasEnded()) {
             checkLoginWasCounted(account.hasBegun() && written.getStatus() == HttpStatus.UNAUTHORIZED.value());
         }
-        if ((atHangUp != null || served != null || !account.endedPlainly()) && !account.hasEnded()) {
+        if (!account.hasEnded()) {
             Outcome fixed = atHangUp;
             Outcome outcome = fixed != null ? fixed : outcomeOf(written.getStatus());
             ServedCall call = served;

@@ -267,10 +267,7 @@ final class ReactiveOrigin extends HttpOrigin {
                                     || failureStatus() == HttpStatus.UNAUTHORIZED.value()
                             : location != null && location.contains("error"));
         }
-        if (account.endedPlainly()) {
-            return;
-        }
-        CompletableFuture<?> closed = arrival.upgradedUntil();
+        CompletableFuture<?> closed = account.holdsSlots() ? arrival.upgradedUntil() : null;
         Entry connection = closed == null ? null : account.keepSlots();
         if (closed != null && connection != null) {
             closed.whenComplete((done, failure) -> connection.freeSlots());
