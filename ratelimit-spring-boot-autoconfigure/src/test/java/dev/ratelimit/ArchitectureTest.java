@@ -57,14 +57,14 @@ class ArchitectureTest {
         "gateway,rule rulebook servlet webflux",
         "protocol,rule store caller rulebook account origin http",
         "login,rule store caller rulebook config account origin http",
-        "grpc,rule caller account origin http protocol login",
+        "grpc,rule caller account origin http protocol",
         "graphql,rule store caller account origin http api",
         "stomp,rule caller account origin http protocol",
         "queue,aspect",
         "kafka,aspect queue",
         "servlet,rule store background caller rulebook account origin http aspect",
         "insight,rule time format store background caller algorithm",
-        "actuate,rule time format store background caller rulebook engine adaptive billing insight fairness lease region"
+        "actuate,rule time format store background caller rulebook engine adaptive billing insight region"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))
@@ -82,7 +82,7 @@ class ArchitectureTest {
 
     /** Only the auto-configuration, the parts of it that open and audit the stores, and the actuator may name a feature. */
     @ParameterizedTest
-    @ValueSource(strings = {"billing", "insight", "adaptive", "fairness", "lease", "region"})
+    @ValueSource(strings = {"billing", "insight", "adaptive", "fairness", "lease", "region", "login"})
     void nothingElseDependsOnAFeature(String feature) {
         noClasses()
                 .that()

@@ -5,9 +5,9 @@ import dev.ratelimit.internal.grpc.GrpcArrival;
 import dev.ratelimit.internal.grpc.GrpcEntrance;
 import dev.ratelimit.internal.grpc.GrpcRefusals;
 import dev.ratelimit.internal.http.ClientAddresses;
-import dev.ratelimit.internal.login.LoginGuard;
 import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.origin.PasswordGate;
 import dev.ratelimit.internal.origin.ServedCalls;
 import dev.ratelimit.internal.protocol.ProtocolRules;
 import dev.ratelimit.internal.rule.Route;
@@ -27,12 +27,13 @@ final class GrpcConfiguration {
     @GlobalServerInterceptor
     GrpcArrival rateLimitGrpcArrival(
             ProtocolRules rules,
-            LoginGuard guard,
+            PasswordGate passwords,
+            Origins origins,
             ServedCalls served,
             Account.Opener accounts,
             ClientAddresses addresses,
             KeyBeans beans) {
-        return new GrpcArrival(rules, guard, served, accounts, addresses, beans);
+        return new GrpcArrival(rules, passwords, origins, served, accounts, addresses, beans);
     }
 
     @Bean

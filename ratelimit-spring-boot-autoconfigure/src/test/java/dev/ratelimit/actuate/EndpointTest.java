@@ -69,6 +69,29 @@ class EndpointTest {
         }
     }
 
+    @Test
+    void eachFeatureShowsItsOwnSettings() {
+        String rules = """
+                plain: {limit: 5/s}
+                leased: {limit: 500/s, lease: 1s}
+                shared: {limit: 5/s, fair-by: user, priorities: {low: /reports}}
+                everywhere: {limit: 50/s, scope: global}
+                billed: {limit: 9/month, billed: true, ledger: books, store: memory, algorithm: fixed-window, key: user}
+                """;
+        NodeBuilder builder = Node.withRules(rules)
+                .set("ratelimit.region.name=eu", "ratelimit.region.shares.eu=1", "ratelimit.region.shares.us=1");
+        try (Node node = Operator.admittedTo(builder).web()) {
+            assertThat(node.get(BASE + "/plain").body())
+                    .contains("\"lease\":\"PT0S\"", "\"scope\":\"region\"")
+                    .doesNotContain("fairBy", "billed");
+            assertThat(node.get(BASE + "/leased").body()).contains("\"lease\":\"PT1S\"");
+            assertThat(node.get(BASE + "/shared").body())
+                    .contains("\"fairBy\":\"user\"", "\"weights\":{}", "{\"critical\":[],\"low\":[\"/reports\"]}");
+            assertThat(node.get(BASE + "/everywhere").body()).contains("\"scope\":\"global\"");
+            assertThat(node.get(BASE + "/billed").body()).contains("\"billed\":true", "\"ledger\":\"books\"");
+        }
+    }
+
     @ParameterizedTest
     @EnumSource
     void showsWhoIsLimitedAndLiftsIt(StoreKind store, CapturedOutput output) {

@@ -29,6 +29,27 @@ public record AdaptiveLimit(int processors, State state) {
     // This is below the ten threads for each processor that Reactor runs at most.
     private static final int THREADS_PER_PROCESSOR = 8;
 
+    /** How long calls took while this many ran at once. */
+    public record Load(double running, Timings timings) {}
+
+    /** A reason to shed. */
+    public sealed interface Evidence {
+        /** Calls seem to wait for each other at this load, and not to have waited when only {@code foot} ran. */
+        record Queue(Load load, double foot) implements Evidence {}
+
+        /** Far more calls are ready to compute than there are processors. */
+        record StarvedCpu() implements Evidence {}
+    }
+
+    /**
+     * What a pool did under one limit.
+     *
+     * @param load without the stragglers
+     * @param stragglers the calls that ran all through the round, such as streams, which no limit has a hold on
+     * @param computing how many calls had a processor or waited for one, on average
+     */
+    public record Round(Load load, int stragglers, double computing) {}
+
     public sealed interface State {
         double limit();
     }

@@ -14,7 +14,7 @@ import java.util.Map;
  * share of what was served in all. Guarded by its pool's lock.
  */
 final class CallerDemand {
-    /** Past this, the half who ask least are only counted together. */
+    /** With more members than this, the half who ask least are forgotten, and only their total demand is kept. */
     static final int MAX_MEMBERS = 1024;
 
     // Demand is remembered for this time or this many calls, whichever is longer.

@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.adaptive;
 
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Evidence;
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Load;
 import dev.ratelimit.internal.rule.Limit;
 import java.util.ArrayList;
 import java.util.List;

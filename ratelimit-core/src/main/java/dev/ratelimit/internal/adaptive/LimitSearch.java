@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.adaptive;
 
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Evidence;
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Round;
 import dev.ratelimit.internal.rule.Limit;
 import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
@@ -26,13 +28,13 @@ final class LimitSearch {
     private long lookedMicros;
     private long runningMicros;
     private long ended;
-    // All of these are smoothed.
+    // These are moving averages.
     private double fullness;
     private double shedCalls;
     private double endedCalls;
     private double callMicros;
     private double callSquares;
-    // How long a full pool takes for enough calls to tell a trend from chance.
+    // The time that those averages cover. It is long enough for a full pool to end a meaningful number of calls.
     private double smoothingMicros = Limit.SECOND_MICROS;
 
     LimitSearch(int processors, IntSupplier computing, long nowMicros) {

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.adaptive;
 
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Evidence;
 import dev.ratelimit.internal.rule.Limit;
 import java.util.HashSet;
 import java.util.Set;
@@ -24,11 +25,11 @@ final class OverloadSignals {
     private long endedSinceSpared;
     private int starvedLooks;
     private int firstRunning;
-    // Since the last look.
+    // The calls since the signals were last checked.
     private int shed;
     private int failed;
     private int served;
-    // These two shares are smoothed. While there is no limit, calls are shed only for max and for the server's backlog.
+    // Moving averages of the part of all calls. With no limit, a call is shed only for max or for the server's backlog.
     private double shedPart;
     private double failedPart;
 
@@ -98,7 +99,7 @@ final class OverloadSignals {
      * already.
      */
     private @Nullable Evidence cappedQueue(int running) {
-        // While any route is spared, it may be one dependency that is down, and a cut would shed the healthy ones too.
+        // If some route's calls don't fail, one dependency may be down, and a cut would shed the healthy routes too.
         if (failedPart > FAILING && endedSinceSpared > running) {
             // A timeout hides how long the queue is, so the cut must be deep to show anything.
             return new Evidence.Queue(trend.latest(), AdaptiveLimit.LONG_QUEUE / AdaptiveLimit.CUT);

@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.adaptive;
 
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Load;
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Round;
 import dev.ratelimit.internal.rule.Limit;
 import org.jspecify.annotations.Nullable;
 

@@ -10,6 +10,7 @@ import dev.ratelimit.internal.rule.RuleExtension;
 import dev.ratelimit.internal.rule.Text;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -73,5 +74,10 @@ public record BilledRule(String ledger, boolean namesLedger) implements RuleExte
                         "Put the overage on the longest limit, which is of a day or more.");
             }
         }
+    }
+
+    @Override
+    public Map<String, Object> describe() {
+        return Map.of("billed", true, "ledger", ledger);
     }
 }

@@ -91,17 +91,11 @@ public record RuleSettings(
 
     public <E extends Enum<E>> @Nullable E choice(String name, Class<E> type) {
         String text = text(name);
-        List<E> choices = List.of(type.getEnumConstants());
         return text == null
                 ? null
-                : choices.stream()
-                        .filter(choice -> Text.spell(choice).equalsIgnoreCase(text))
-                        .findFirst()
-                        .orElseThrow(() -> invalid(
-                                name,
-                                Text.quote(text) + " is none of its values.",
-                                "Use one of "
-                                        + choices.stream().map(Text::spell).toList() + "."));
+                : Text.constant(type, text)
+                        .orElseThrow(
+                                () -> invalid(name, Text.quote(text) + " is none of its values.", Text.useOneOf(type)));
     }
 
     public <E extends Enum<E>> E choice(String name, E byDefault) {

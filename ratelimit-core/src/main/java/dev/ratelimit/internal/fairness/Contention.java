@@ -11,7 +11,7 @@ import dev.ratelimit.internal.store.Member;
 record Contention(long lastId, long untilMicros) {
     static final Contention NONE = new Contention(-1, 0);
 
-    /** It changes at most twice in each span of memory, so that refusals seldom cause a write. */
+    /** The end moves at most twice in each {@code memoryMicros}, so that refusals seldom cause a write. */
     Contention askedBy(Member member, long now, long memoryMicros) {
         long id = Integer.toUnsignedLong(member.id());
         if (lastId < 0) {

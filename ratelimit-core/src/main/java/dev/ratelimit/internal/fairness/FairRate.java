@@ -26,7 +26,7 @@ import java.util.List;
  * holds the value of it at which that member's backlog is gone. Only members with a backlog have an entry.
  */
 final class FairRate implements Usage {
-    /** Past this, the smallest backlog is dropped, so the members who matter stay. */
+    /** With more entries than this, the smallest backlog is dropped, since it affects the shares least. */
     private static final int MAX_ENTRIES = 500;
 
     private static final long MEMORY_MICROS = 600 * Limit.SECOND_MICROS;
@@ -40,7 +40,7 @@ final class FairRate implements Usage {
     private static final double MOST_ROOM_IN_BUCKET = 0.8;
     private static final double MOST_ROOM_IN_WINDOW = 0.5;
     private static final double ROOM_IN_WINDOW_FOR_ANYONE = 0.1;
-    // Keeps the smallest step of a finish above a double's precision.
+    // The field virtual is reset to zero past this, so that a double still holds the smallest change to a finish.
     private static final double REBASE_AT = 65_536;
 
     private record Entry(Member member, double finish) {}
@@ -217,7 +217,7 @@ final class FairRate implements Usage {
             // Room also grows as the others drain, so the wait is taken short.
             excess = Math.max(excess, Math.min(backlog, over) / (share + BACKLOG_PER_FREE_UNIT));
         }
-        // Most calls are settled without a look at each backlog.
+        // This bound is cheap, and spares most calls the pass over all backlogs in aheadOf.
         if (excess <= 0 && wanted / share + otherPrioritiesAtMost() > burst - kept) {
             double ahead = aheadOf(wanted, backlog > 0);
             excess =
@@ -244,7 +244,7 @@ final class FairRate implements Usage {
         return Math.max(0, entry.cost((double) bucket.limit().burst()) - backlogOf(entry.member()));
     }
 
-    /** For the large requests of this priority and those above it. */
+    /** The units that are kept free for the large requests of this priority and those above it. */
     private double roomKept(int rank) {
         double room = 0;
         for (LargeRequests.Entry entry : large.entries()) {
@@ -274,7 +274,7 @@ final class FairRate implements Usage {
         return Math.max(0, Math.min(room, (double) (bucket.limit().burst() - cost)));
     }
 
-    /** A leaky bucket gives a turn whatever the cost, so it needs no room. */
+    /** Asks that room be kept for a large request. A leaky bucket gives a turn whatever the cost, so it needs none. */
     private void noteIfLarge(long cost) {
         double burst = (double) bucket.limit().burst();
         if (isQueue || (double) cost <= SpareCapacity.spareUnits(burst) || (double) cost > burst) {

@@ -6,7 +6,9 @@ import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.ShareBucket;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,5 +47,16 @@ public record Sharing(@Nullable KeyPart sharedBy, Map<String, Integer> weights, 
     @Override
     public boolean readsPlan() {
         return !weights.isEmpty() || !critical.plans().isEmpty() || !low.plans().isEmpty();
+    }
+
+    @Override
+    public Map<String, Object> describe() {
+        return Map.of(
+                "fairBy",
+                Objects.toString(sharedBy, ""),
+                "weights",
+                new TreeMap<>(weights),
+                "priorities",
+                new TreeMap<>(Map.of("critical", critical.entries(), "low", low.entries())));
     }
 }

@@ -16,7 +16,7 @@ record SpareCapacity(double free, double unitsPerMicro, double reservePart, doub
     private static final double SPARE_PARTS = 32;
     private static final double FEW_UNITS = 5;
 
-    /** Quiet calls come in clusters, so a few units stay spare however the rest is shared. */
+    /** The units that stay free under contention. A quiet member's calls come in clusters, so one would not do. */
     static double spareUnits(double burst) {
         return Math.max(burst / SPARE_PARTS, Math.min(FEW_UNITS, 1 + burst / FEW_UNITS));
     }
@@ -26,7 +26,7 @@ record SpareCapacity(double free, double unitsPerMicro, double reservePart, doub
         return new SpareCapacity((double) limit.burst() - used, unitsPerMicro, 1, (double) Arithmetic.CEILING);
     }
 
-    /** {@code kept} units are not handed out. */
+    /** Spreads what is free over the time until the window gives units back, less {@code kept} for large requests. */
     static SpareCapacity ofWindow(Limit limit, Usage window, double kept) {
         double periodMicros = (double) limit.periodMicros();
         long free = Math.max(0, window.remaining());
@@ -46,7 +46,7 @@ record SpareCapacity(double free, double unitsPerMicro, double reservePart, doub
         return micros == 0 ? periodMicros : Math.min((double) micros, periodMicros);
     }
 
-    /** With nothing to hand out, the limit's own bucket says how long to wait. */
+    /** The time in which so many units come free. It is zero if none do, since the limit's own bucket then refuses. */
     long microsFor(double units) {
         return units <= 0 || unitsPerMicro == 0 ? 0 : (long) Math.ceil(Math.min(lastsMicros, units / unitsPerMicro));
     }

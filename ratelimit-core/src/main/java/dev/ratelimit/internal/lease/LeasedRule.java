@@ -9,6 +9,7 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.RuleExtension;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** The setting of a rule that has a {@code lease}. */
@@ -53,5 +54,10 @@ public record LeasedRule(Duration length) implements RuleExtension {
                     "A lease works only on a token bucket with no concurrency limit, count, reset-on-success or ban.",
                     "Remove the lease, or move the rest to a rule of its own.");
         }
+    }
+
+    @Override
+    public Map<String, Object> describe() {
+        return Map.of("lease", length.toString());
     }
 }

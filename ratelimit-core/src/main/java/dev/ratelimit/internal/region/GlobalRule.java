@@ -5,6 +5,7 @@ import dev.ratelimit.internal.config.RuleSettings;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.RuleExtension;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Marks a rule that has {@code scope: global}. */
@@ -43,5 +44,10 @@ public record GlobalRule() implements RuleExtension {
 
     public static boolean isGlobal(Rule rule) {
         return rule.extension(GlobalRule.class) != null;
+    }
+
+    @Override
+    public Map<String, Object> describe() {
+        return Map.of("scope", "global");
     }
 }

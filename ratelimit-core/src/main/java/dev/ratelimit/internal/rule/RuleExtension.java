@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.rule;
 
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,6 +24,11 @@ public interface RuleExtension {
         KeyPart sharedBy();
 
         boolean readsPlan();
+    }
+
+    /** The feature's settings as the endpoint shows them: plain values, lists and maps, by the names of the JSON. */
+    default Map<String, Object> describe() {
+        return Map.of();
     }
 
     /** Refuses limits that the feature can't work with, whether the rule, an operator or a resolver gives them. */

@@ -1,7 +1,9 @@
 package dev.ratelimit.internal.rule;
 
 import java.util.Locale;
+import java.util.Optional;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Tidies the text of settings, and spells values for messages and responses. */
 public final class Text {
@@ -39,6 +41,19 @@ public final class Text {
     public static String quote(String text) {
         String shown = text.length() > MAX_QUOTED_CHARS ? text.substring(0, MAX_QUOTED_CHARS) + "..." : text;
         return "'" + UNPRINTABLE.matcher(shown).replaceAll("?") + "'";
+    }
+
+    /** The constant that configuration spells so, in any case. */
+    public static <E extends Enum<E>> Optional<E> constant(Class<E> type, String text) {
+        return Stream.of(type.getEnumConstants())
+                .filter(each -> spell(each).equalsIgnoreCase(text.strip()))
+                .findFirst();
+    }
+
+    /** Tells how to mend a text that names none of the constants. */
+    public static String useOneOf(Class<? extends Enum<?>> type) {
+        return "Use one of "
+                + Stream.of(type.getEnumConstants()).map(Text::spell).toList() + ".";
     }
 
     /** An enum constant as configuration spells it. */

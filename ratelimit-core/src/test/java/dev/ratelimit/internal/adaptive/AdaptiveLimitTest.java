@@ -2,6 +2,9 @@ package dev.ratelimit.internal.adaptive;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Evidence;
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Load;
+import dev.ratelimit.internal.adaptive.AdaptiveLimit.Round;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 

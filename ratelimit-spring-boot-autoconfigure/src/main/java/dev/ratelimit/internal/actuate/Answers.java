@@ -5,15 +5,15 @@ import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
 import org.springframework.core.io.ByteArrayResource;
 import org.springframework.core.io.Resource;
 import org.springframework.util.MimeType;
 
-/** Errors are written here, because Boot hides an exception's message by default. */
+/** Turns an operation's result or exception into a response, since Boot by default hides an exception's message. */
 final class Answers {
 
     private Answers() {}
@@ -50,14 +50,9 @@ final class Answers {
     }
 
     static <E extends Enum<E>> E choice(String field, @Nullable String text, Class<E> choices) {
-        return Stream.of(choices.getEnumConstants())
-                .filter(choice -> text != null && Text.spell(choice).equalsIgnoreCase(text.strip()))
-                .findFirst()
+        return Text.constant(choices, Objects.requireNonNullElse(text, ""))
                 .orElseThrow(() -> new InvalidSettingException(
                         field + ": " + (text == null ? "It is missing." : Text.quote(text) + " is not a choice."),
-                        "Use one of "
-                                + Stream.of(choices.getEnumConstants())
-                                        .map(Text::spell)
-                                        .toList() + "."));
+                        Text.useOneOf(choices)));
     }
 }

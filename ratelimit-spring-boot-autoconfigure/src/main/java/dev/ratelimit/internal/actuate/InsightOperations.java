@@ -74,6 +74,10 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
         return view;
     }
 
+    private static Map<String, Object> caller(String name, long allowed, long refused, long units, long error) {
+        return Views.of("caller", name, "allowed", allowed, "refused", refused, "units", units, "error", error);
+    }
+
     Map<String, Object> top(String rule, @Nullable String length, @Nullable String by) {
         Window.Order order = by == null ? Window.Order.REQUESTS : Answers.choice("by", by, Window.Order.class);
         Window window = window(rule, length);
@@ -93,17 +97,8 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                 "callers",
                 window.top(order, CALLERS).stream()
                         .map(each -> {
-                            Map<String, Object> caller = Views.of(
-                                    "caller",
-                                    each.caller(),
-                                    "allowed",
-                                    each.allowed(),
-                                    "refused",
-                                    each.refused(),
-                                    "units",
-                                    each.units(),
-                                    "error",
-                                    each.error());
+                            Map<String, Object> caller =
+                                    caller(each.caller(), each.allowed(), each.refused(), each.units(), each.error());
                             caller.putAll(order == Window.Order.USED ? Map.of("used", each.used()) : Map.of());
                             return caller;
                         })
@@ -140,7 +135,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
         return view;
     }
 
-    /** Credit and overage are left out. */
+    /** The buckets that a preview replays the traffic against. They have no credit and no overage. */
     private List<LimitBucket> bucketsOf(Rule rule, List<Limit> limits) {
         return limits.stream()
                 .map(limit -> LimitBucket.of(
@@ -182,17 +177,8 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                 "callersAffected", preview.callersAffected(),
                 "callers",
                         preview.worstHit().stream()
-                                .map(hit -> Views.of(
-                                        "caller",
-                                        hit.caller(),
-                                        "allowed",
-                                        hit.allowed(),
-                                        "refused",
-                                        hit.refused(),
-                                        "units",
-                                        hit.units(),
-                                        "error",
-                                        hit.error()))
+                                .map(hit ->
+                                        caller(hit.caller(), hit.allowed(), hit.refused(), hit.units(), hit.error()))
                                 .toList());
     }
 

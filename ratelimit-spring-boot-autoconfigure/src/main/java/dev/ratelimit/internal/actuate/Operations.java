@@ -31,7 +31,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletionException;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What an operator can see and change. Each change is logged, with the caller as a digest unless their name is revealed. */
@@ -154,9 +153,7 @@ public record Operations(
     }
 
     private static Mode mode(String text) {
-        return Stream.of(Mode.values())
-                .filter(mode -> mode.name().equalsIgnoreCase(text.strip()))
-                .findFirst()
+        return Text.constant(Mode.class, text)
                 .orElseThrow(() -> new InvalidSettingException(
                         "mode: " + Text.quote(text) + " is not a mode.", "Use enforce, shadow or disabled."));
     }

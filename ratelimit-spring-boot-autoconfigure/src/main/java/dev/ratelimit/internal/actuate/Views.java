@@ -3,13 +3,9 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.Statement;
-import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.VerdictView;
-import dev.ratelimit.internal.fairness.Sharing;
-import dev.ratelimit.internal.lease.LeasedRule;
-import dev.ratelimit.internal.region.GlobalRule;
 import dev.ratelimit.internal.rule.FailureStatuses;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
@@ -24,7 +20,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -68,27 +63,16 @@ final class Views {
         view.put(
                 "notifyAt",
                 rule.notifyAt().stream().map(percent -> percent + "%").toList());
-        Sharing sharing = rule.extension(Sharing.class);
-        if (sharing != null) {
-            view.put("fairBy", Objects.toString(sharing.sharedBy(), ""));
-            view.put("weights", new TreeMap<>(sharing.weights()));
-            Map<String, Object> priorities = new LinkedHashMap<>();
-            priorities.put("critical", sharing.critical().entries());
-            priorities.put("low", sharing.low().entries());
-            view.put("priorities", priorities);
-        }
         view.put("maxWait", rule.maxWait().toString());
         view.put("ban", rule.ban().toString());
-        view.put("lease", LeasedRule.lengthOf(rule).toString());
+        view.put("lease", Duration.ZERO.toString());
         view.put("onFailure", Text.spell(rule.onFailure()));
         if (rule.store() != null) {
             view.put("store", Text.spell(rule.store()));
         }
-        if (BilledRule.isBilled(rule)) {
-            view.put("billed", true);
-            view.put("ledger", BilledRule.of(rule).ledger());
-        }
-        view.put("scope", GlobalRule.isGlobal(rule) ? "global" : "region");
+        view.put("scope", "region");
+        // A feature adds its own settings, or replaces one of the defaults above. Sorting keeps their order stable.
+        rule.extensions().forEach(extension -> view.putAll(new TreeMap<>(extension.describe())));
         view.put("overrides", overrides(rule, overrides, items));
         return view;
     }

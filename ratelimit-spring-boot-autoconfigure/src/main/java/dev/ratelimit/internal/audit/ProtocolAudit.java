@@ -11,7 +11,6 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.servlet.WebSecurityBridge;
 import dev.ratelimit.internal.settings.Settings;
 import java.util.Collection;
 import java.util.List;
@@ -29,9 +28,7 @@ public record ProtocolAudit(
 
     @Override
     public void afterSingletonsInstantiated() {
-        if (Host.hasBean(context, "org.springframework.security.web.SecurityFilterChain")) {
-            checkGrpcLogins();
-        }
+
         if (runsToolsApart()) {
             checkTools();
         }
@@ -66,27 +63,6 @@ public record ProtocolAudit(
                             + " doesn't have. So " + consequence + ".",
                     "Make the bean a PrincipalKeyResolver, add another source after a |, or give " + protocol
                             + " a rule of its own.");
-        }
-    }
-
-    /** The container's filters check such a password before gRPC sees the call, and would check it on any other path too. */
-    private void checkGrpcLogins() {
-        List<Rule> guards = rulebook.configured().values().stream()
-                .filter(Rule::guardsLogin)
-                .toList();
-        Rule grpcGuard = guards.stream()
-                .filter(rule -> rule.match().stream().anyMatch(route -> Route.GRPC.equals(route.method())))
-                .findFirst()
-                .orElse(null);
-        if (grpcGuard != null
-                && guards.stream().allMatch(rule -> rule.httpMatch().isEmpty())
-                && context.containsBean("rateLimitFilterBeforeSecurity")
-                && WebSecurityBridge.checksBasicForGrpc(context)) {
-            throw new InvalidSettingException(
-                    grpcGuard.about("match")
-                            + "gRPC is served by the servlet container, where Spring Security checks HTTP Basic before any"
-                            + " GRPC pattern applies. So no guess would be counted.",
-                    "Add /** to the rule's match.");
         }
     }
 

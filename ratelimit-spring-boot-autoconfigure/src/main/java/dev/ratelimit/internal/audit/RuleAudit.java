@@ -11,7 +11,6 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.SecuritySide;
 import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,14 +30,13 @@ final class RuleAudit {
         this.rule = rule;
     }
 
-    /** {@code isSecured} is whether Spring Security filters the requests. */
-    static List<String> of(Rule rule, boolean isSecured) {
+    static List<String> of(Rule rule) {
         RuleAudit audit = new RuleAudit(rule);
         audit.keys();
         audit.secrets();
         audit.counting();
         if (!rule.match().isEmpty()) {
-            audit.logins(isSecured);
+
             audit.routes();
             audit.messages();
         }
@@ -97,24 +95,6 @@ final class RuleAudit {
                 rule.count() == Count.SUCCESSES && rule.resetOnSuccess(),
                 "reset-on-success",
                 "Each success clears the count of successes, so the limit is never reached. Remove it, or write count: failures.");
-    }
-
-    private void logins(boolean isSecured) {
-        noteIf(
-                isSecured
-                        && rule.loginName() != null
-                        && rule.stage() == SecuritySide.AFTER_SECURITY
-                        && !rule.exemptsLogins()
-                        && !rule.readsPlan(),
-                "stage",
-                "After Spring Security the rule never sees a login that fails there, and login-name needs no login. Remove the stage.");
-        boolean isForLogins = rule.limitsGuesses();
-        noteIf(
-                isSecured && isForLogins && rule.runsAfterSecurity() && rule.stage() == null,
-                "stage",
-                "Its key, plans or exempt roles put the rule after Spring Security, so it never sees a login that fails there."
-                        + " To guard logins, write key: [login-name, ip], or for a bean's key stage: before-security."
-                        + " To keep it so, write stage: after-security.");
     }
 
     private void messages() {

@@ -37,8 +37,6 @@ public record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus st
 
     @Override
     public void afterSingletonsInstantiated() {
-        boolean isSecured = hasBean("org.springframework.security.web.SecurityFilterChain")
-                || hasBean("org.springframework.security.web.server.WebFilterChainProxy");
         List<String> fixed = new ArrayList<>();
         store(fixed);
         proxies(fixed);
@@ -49,7 +47,7 @@ public record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus st
             unused(rules.values(), all);
 
             rules.values().stream()
-                    .flatMap(rule -> RuleAudit.of(rule, isSecured).stream())
+                    .flatMap(rule -> RuleAudit.of(rule).stream())
                     .limit(MAX_OF_RULES)
                     .forEach(all::add);
             rulebook.warnings().replace("the settings", all);

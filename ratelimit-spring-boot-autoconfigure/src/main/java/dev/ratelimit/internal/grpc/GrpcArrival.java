@@ -8,9 +8,10 @@ import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.http.BasicCredentials;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.Peer;
-import dev.ratelimit.internal.login.LoginGuard;
 import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.origin.Origin;
+import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.origin.PasswordGate;
 import dev.ratelimit.internal.origin.ServedCall;
 import dev.ratelimit.internal.origin.ServedCalls;
 import dev.ratelimit.internal.protocol.ProtocolCaller;
@@ -42,7 +43,8 @@ import org.springframework.util.CollectionUtils;
 /** Opens each gRPC call's account before Spring's interceptors check its password, and sees the status that it ends with. */
 public record GrpcArrival(
         ProtocolRules rules,
-        LoginGuard guard,
+        PasswordGate passwords,
+        Origins origins,
         ServedCalls served,
         Account.Opener accounts,
         ClientAddresses addresses,
@@ -117,7 +119,8 @@ public record GrpcArrival(
         String name = carrier != null || origin.loginRules().isEmpty()
                 ? null
                 : BasicCredentials.nameIn(CollectionUtils.lastElement(values(metadata, "authorization")));
-        if (name != null && !GrpcEntrance.admit(guard.enter(FilterStage.BEFORE_SECURITY, origin, name), call, origin)) {
+        if (name != null
+                && !GrpcEntrance.admit(passwords.enter(FilterStage.BEFORE_SECURITY, origin, name), call, origin)) {
             return new ServerCall.Listener<>() {};
         }
         // A stream's work ends at a cancel, since gRPC throws at its next message.
@@ -163,6 +166,6 @@ public record GrpcArrival(
                 super.close(status, trailers);
             }
         };
-        return new CallListener<>(guard.origins(), origin, carrier, answered, () -> next.startCall(watched, metadata));
+        return new CallListener<>(origins, origin, carrier, answered, () -> next.startCall(watched, metadata));
     }
 }

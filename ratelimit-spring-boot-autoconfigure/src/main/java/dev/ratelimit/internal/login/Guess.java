@@ -6,7 +6,10 @@ import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** A name and a password, and the managers that were asked about them. It is no record, which would print the password. */
+/**
+ * A name and a password, and the managers that were asked about them. It is not a record, since a record's
+ * {@code toString} would print the password.
+ */
 final class Guess {
     final String name;
     private final @Nullable Object password;
@@ -18,7 +21,10 @@ final class Guess {
         managers.add(manager);
     }
 
-    /** Whether it only takes the earlier guess to another manager, perhaps with a domain on the name. If so, it now stands for both. */
+    /**
+     * Whether this is the earlier guess again, taken to another manager and perhaps with a domain added to the name. If
+     * so, this guess also takes over the earlier one's managers, so that asking any of them again is a new guess.
+     */
     boolean continues(Guess earlier) {
         return (name.contains(earlier.name) || earlier.name.contains(name))
                 && name.isBlank() == earlier.name.isBlank()

@@ -23,7 +23,7 @@ public final class LastGuesses {
 
     private final Map<Account, Held> held = new ConcurrentHashMap<>();
 
-    /** The try that this guess has already, if any. */
+    /** Gives the last guess's try if this guess continues it. Otherwise it counts the last guess, and gives null. */
     @Nullable
     Entry tryFor(Origin origin, Guess guess) {
         Held last = origin.loginRules().isEmpty() ? null : held.get(origin.account());

@@ -10,6 +10,7 @@ import dev.ratelimit.internal.http.Failures;
 import dev.ratelimit.internal.origin.MatchedRule;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.Origins;
+import dev.ratelimit.internal.origin.PasswordGate;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.CallOptions;
@@ -31,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  * taken for the same name, and each further one takes its own.
  */
 public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, LastGuesses guesses)
-        implements Entrance.Annotated {
+        implements Entrance.Annotated, PasswordGate {
 
     /** The origin while a check runs. It has no login rules, since a manager that asks its parent makes no second guess. */
     record Checking(Origin origin) implements Origin {
@@ -66,7 +67,7 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Last
         }
     }
 
-    /** Asks for a try at this name's password. */
+    @Override
     public Entry enter(Entrance entrance, Origin origin, String name) {
         List<Claim> owed = new ArrayList<>();
         for (MatchedRule matched : origin.loginRules()) {
@@ -118,7 +119,7 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Last
         return rulebook.configured().values().stream().anyMatch(Rule::guardsLogin);
     }
 
-    /** To count it by the name alone would let a stranger lock the user out. */
+    /** With no request there is no address, and counting by the name alone would let a stranger lock the user out. */
     private void warnOfUnknownRequest() {
         if (hasRules()) {
             rulebook.warnings()

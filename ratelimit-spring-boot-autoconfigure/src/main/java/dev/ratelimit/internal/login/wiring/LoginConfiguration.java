@@ -12,7 +12,7 @@ import org.springframework.context.annotation.Import;
 
 /** The login guard, and its place in front of Spring Security's authentication managers where those are present. */
 @Configuration(proxyBeanMethods = false)
-@Import({LoginReader.class, LoginGuard.class, LastGuesses.class, LoginStageAudit.class})
+@Import({LoginReader.class, LoginGuard.class, LastGuesses.class, LoginAudit.class})
 public final class LoginConfiguration {
 
     @Configuration(proxyBeanMethods = false)
