@@ -13,37 +13,38 @@ import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.Lock;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One connection, and two threads that take turns on it: one hands out its answers while the other runs the next
- * transaction. The few batches that have come meanwhile share that transaction, and so one wait for the disk.
+ * One connection and its thread. The few batches that have come during a transaction share the next, and so one wait
+ * for the disk.
+ *
+ * <p>The thread hands out a transaction's answers before it tells the batcher that it is free. Callers who ask again at
+ * once then join the next transaction, which gains more than overlapping the two would, since a commit is dear.
  */
 final class PostgresLink implements Link {
     // The states of a broken connection, and of a session that the server has ended.
     private static final Pattern CONNECTION_LOST = Pattern.compile("(08|57P).*");
 
     private final Transactions.Settings settings;
+    private final Executor completer;
     private final Consumer<Call> queueAgain;
     // The batcher bounds both queues. Once the link is closed, a batch fails at once on its sender's thread.
-    private final Queue<Part<Map<Call, List<Reading>>>> waiting = new ConcurrentLinkedQueue<>();
-    private final ThreadPoolExecutor threads = new ThreadPoolExecutor(
-            2,
-            2,
+    private final Queue<Part<Boolean>> waiting = new ConcurrentLinkedQueue<>();
+    private final ThreadPoolExecutor thread = new ThreadPoolExecutor(
+            1,
+            1,
             0,
             TimeUnit.SECONDS,
             new LinkedBlockingQueue<>(),
             Periodic.daemons("postgres"),
-            (task, closed) ->
-                    answer(takeWaiting(), Map.of(), new StoreUnavailableException("The connection was closed", null)));
-    private final Lock answering = new ReentrantLock();
+            (task, closed) -> fail(takeWaiting(), new StoreUnavailableException("The connection was closed", null)));
     private volatile Connection connection;
     private Transactions transactions;
     private volatile @Nullable String fault;
@@ -53,66 +54,67 @@ final class PostgresLink implements Link {
             Transactions.Settings settings,
             Connection connection,
             Transactions transactions,
+            Executor completer,
             Consumer<Call> queueAgain) {
         this.settings = settings;
         this.connection = connection;
         this.transactions = transactions;
+        this.completer = completer;
         this.queueAgain = queueAgain;
     }
 
     @Override
     public List<Part<?>> send(List<Call> batch) {
-        Part<Map<Call, List<Reading>>> part = new Part<>(batch, new CompletableFuture<>(), answers -> {
-            for (Call call : batch) {
-                List<Reading> readings = answers.get(call);
-                if (readings != null) {
-                    call.complete(readings);
-                } else if (!call.isDone()) {
-                    queueAgain.accept(call);
-                }
-            }
-        });
+        Part<Boolean> part = new Part<>(batch, new CompletableFuture<>(), alreadyHandedOut -> {});
         waiting.add(part);
-        threads.execute(this::work);
+        thread.execute(this::work);
         return List.of(part);
     }
 
-    private List<Part<Map<Call, List<Reading>>>> takeWaiting() {
-        List<Part<Map<Call, List<Reading>>>> parts = new ArrayList<>();
-        for (Part<Map<Call, List<Reading>>> part; (part = waiting.poll()) != null; ) {
+    private List<Part<Boolean>> takeWaiting() {
+        List<Part<Boolean>> parts = new ArrayList<>();
+        for (Part<Boolean> part; (part = waiting.poll()) != null; ) {
             parts.add(part);
         }
         return parts;
     }
 
     private void work() {
-        List<Part<Map<Call, List<Reading>>>> parts;
-        Map<Call, List<Reading>> answers = Map.of();
-        RuntimeException failure = null;
-        synchronized (this) {
-            parts = takeWaiting();
-            List<Call> calls = new ArrayList<>();
-            parts.forEach(part -> calls.addAll(part.calls()));
-            try {
-                answers = calls.isEmpty() ? answers : run(calls);
-            } catch (SQLException | RuntimeException e) {
-                // Its transaction may still be open, and must not become part of the next.
-                fault = "A transaction failed";
-                Database.abort(connection);
-                LateCommit unanswered = transactions.unanswered();
-                if (unanswered != null) {
-                    settings.onLateCommit().accept(unanswered);
-                }
-                failure = e instanceof SQLException known ? Problems.explain(known) : (RuntimeException) e;
+        List<Part<Boolean>> parts = takeWaiting();
+        if (parts.isEmpty()) {
+            return;
+        }
+        List<Call> calls = new ArrayList<>();
+        parts.forEach(part -> calls.addAll(part.calls()));
+        Map<Call, List<Reading>> answers;
+        try {
+            answers = run(calls);
+        } catch (SQLException | RuntimeException e) {
+            // Its transaction may still be open, and must not become part of the next.
+            fault = "A transaction failed";
+            Database.abort(connection);
+            LateCommit unanswered = transactions.unanswered();
+            if (unanswered != null) {
+                settings.onLateCommit().accept(unanswered);
             }
-            // This lock is taken before the next transaction can begin, so that answers are handed out in order. A
-            // refusal must not be heard after the refund that followed it.
-            answering.lock();
+            fail(parts, e instanceof SQLException known ? Problems.explain(known) : e);
+            return;
         }
         try {
-            answer(parts, answers, failure);
+            completer.execute(() -> handOut(calls, answers));
         } finally {
-            answering.unlock();
+            parts.forEach(part -> part.reply().complete(true));
+        }
+    }
+
+    private void handOut(List<Call> calls, Map<Call, List<Reading>> answers) {
+        for (Call call : calls) {
+            List<Reading> readings = answers.get(call);
+            if (readings != null) {
+                call.complete(readings);
+            } else if (!call.isDone()) {
+                queueAgain.accept(call);
+            }
         }
     }
 
@@ -138,17 +140,8 @@ final class PostgresLink implements Link {
         }
     }
 
-    private static void answer(
-            List<Part<Map<Call, List<Reading>>>> parts,
-            Map<Call, List<Reading>> answers,
-            @Nullable RuntimeException failure) {
-        for (Part<Map<Call, List<Reading>>> part : parts) {
-            if (failure == null) {
-                part.reply().complete(answers);
-            } else {
-                part.reply().completeExceptionally(failure);
-            }
-        }
+    private static void fail(List<Part<Boolean>> parts, Exception failure) {
+        parts.forEach(part -> part.reply().completeExceptionally(failure));
     }
 
     @Override
@@ -160,6 +153,6 @@ final class PostgresLink implements Link {
     public void close() {
         fault = "The connection was closed";
         Database.abort(connection);
-        threads.shutdown();
+        thread.shutdown();
     }
 }

@@ -14,6 +14,7 @@ import java.sql.SQLException;
 import java.util.List;
 import java.util.Queue;
 import java.util.UUID;
+import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +25,7 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
     private static final int WARM_UP_PROBES = 6;
 
     private final Database database;
+    private final Executor completer;
     private final Queue<LateCommit> lateCommits = new LinkedBlockingQueue<>(MAX_LATE_COMMITS);
     private final Transactions.Settings transactionSettings;
     // The probe always writes the same row, which is this node's own. While commits hang, a new attempt then stops at
@@ -35,6 +37,7 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
             Database database, ServerSettings settings, @Nullable MicroClock applicationClock, Warnings warnings) {
         super("PostgreSQL", settings);
         this.database = database;
+        this.completer = settings.completer();
         this.transactionSettings = new Transactions.Settings(
                 database, applicationClock, MicroClock.monotonic(), warnings, lateCommits::offer);
     }
@@ -55,7 +58,7 @@ public final class PostgresServer extends Server<PostgresLink> implements Backen
                 database.schema().ensure(connection, database);
                 Transactions transactions = new Transactions(transactionSettings, connection);
                 warmUp(transactions);
-                return new PostgresLink(transactionSettings, connection, transactions, this::send);
+                return new PostgresLink(transactionSettings, connection, transactions, completer, this::send);
             } catch (SQLException | RuntimeException e) {
                 Database.abort(connection);
                 throw e;
