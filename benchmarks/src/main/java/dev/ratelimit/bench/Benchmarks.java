@@ -131,9 +131,7 @@ public final class Benchmarks {
             case "faults" -> FaultTable.print();
             case "picture" -> AlgorithmPicture.draw(Path.of("docs/algorithms.svg"));
             default ->
-                throw new IllegalArgumentException("There is no part '" + part
-                        + "'. Use billing, compare, entrances, faults, garbage, insight, lines, overload, picture, postgres, postgres-growth, postgres-size, ratios, starter, virtual, or any of "
-                        + SPEED);
+                throw new IllegalArgumentException("There is no part '" + part + "'. scripts/bench --help lists them.");
         }
     }
 

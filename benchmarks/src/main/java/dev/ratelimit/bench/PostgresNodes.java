@@ -19,7 +19,6 @@ import java.util.stream.Stream;
  * an earlier one, each in a JVM of its own.
  */
 final class PostgresNodes {
-    private static final String ALWAYS_LOCKING = "2921c0e";
     private static final int NODES = 4;
     private static final int ROUNDS = Integer.getInteger("rounds", 11);
     // The compiler shares the cores with 64 threads, so a new JVM needs this many.
@@ -41,7 +40,7 @@ final class PostgresNodes {
     }
 
     static void run(Sql sql) throws IOException {
-        List<Build> builds = Build.currentAnd(ALWAYS_LOCKING).subList(0, 2);
+        List<Build> builds = Build.currentAnd(Build.RELEASE).subList(0, 2);
         List<Process> jvms = new ArrayList<>();
         try {
             for (Build build : builds) {
