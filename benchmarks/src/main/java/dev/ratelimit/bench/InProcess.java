@@ -154,7 +154,7 @@ public final class InProcess {
 
     private static Predicate<String> refused() {
         Predicate<String> once = inCode("r: {limit: 1/day}");
-        Contender.API_KEYS.forEach(once::test);
+        Assert.state(Contender.API_KEYS.stream().allMatch(once), "A first call was refused");
         return once.negate();
     }
 
