@@ -11,7 +11,6 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 class ArchitectureTest {
     private static final String INTERNAL = "dev.ratelimit.internal.";
@@ -80,16 +79,26 @@ class ArchitectureTest {
                 .check(CLASSES);
     }
 
-    /** Only the auto-configuration, the parts of it that open and audit the stores, and the actuator may name a feature. */
+    /** Beside the auto-configuration, only the packages that are listed with a feature may name it. */
     @ParameterizedTest
-    @ValueSource(strings = {"billing", "insight", "adaptive", "fairness", "lease", "region", "login"})
-    void nothingElseDependsOnAFeature(String feature) {
+    @CsvSource({
+        "fairness,''",
+        "lease,''",
+        "login,''",
+        "adaptive,actuate",
+        "region,actuate",
+        "insight,actuate stores",
+        "billing,actuate stores audit"
+    })
+    void nothingElseDependsOnAFeature(String feature, String users) {
+        String[] allowed = Stream.of((feature + ".. " + users).split(" "))
+                .map(name -> INTERNAL + name)
+                .toArray(String[]::new);
         noClasses()
                 .that()
                 .resideInAPackage(INTERNAL + ".")
                 .and()
-                .resideOutsideOfPackages(
-                        INTERNAL + feature + "..", INTERNAL + "stores", INTERNAL + "audit", INTERNAL + "actuate")
+                .resideOutsideOfPackages(allowed)
                 // It lists every feature's settings, for an IDE to complete.
                 .and()
                 .doNotHaveSimpleName("RuleProperties")

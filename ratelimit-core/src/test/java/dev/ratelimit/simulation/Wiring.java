@@ -125,7 +125,7 @@ final class Wiring {
         Algorithm algorithm =
                 setup.rate() == null ? Algorithm.TOKEN_BUCKET : setup.rate().algorithm();
         KeyPart user = new KeyPart(List.of(KeySource.USER));
-        Sharing.Priority nobody = new Sharing.Priority(List.of(), Set.of(), null);
+        Sharing.Priority nobody = new Sharing.Priority(List.of(), Set.of(), List.of(), null);
         List<RuleExtension> extensions = new ArrayList<>();
         if (setup.isFair()) {
             extensions.add(new Sharing(user, Map.of(), nobody, nobody));

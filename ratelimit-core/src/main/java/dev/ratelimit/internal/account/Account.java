@@ -305,14 +305,14 @@ public final class Account {
         phase = phase.towards(next);
     }
 
-    /** Whether a rule has taken the request for an attempt to log in. */
-    public synchronized boolean guardsLogin() {
-        return state != null && state.guardsLogin();
+    /** Whether a rule has taken the request for an attempt that it charges only if its credentials are rejected. */
+    public synchronized boolean countsRejections() {
+        return state != null && state.countsRejections();
     }
 
-    /** Its credentials were accepted, so it is no failed login, however it ends. */
-    public void loggedIn() {
-        amend(outbox -> state().cancelLoginCharges(outbox));
+    /** Its credentials were accepted, so no rule that counts rejections charges it, however it ends. */
+    public void credentialsAccepted() {
+        amend(outbox -> state().credentialsAccepted(outbox));
     }
 
     /** The handler's body begins. */

@@ -161,12 +161,12 @@ final class AccountState {
         return account.phase().isOpen() && lastSteps.size() < MAX_OPEN_ENTRIES && lastSteps.add(step);
     }
 
-    boolean guardsLogin() {
-        return sharedCharges.stream().anyMatch(shared -> shared.claim.rule().guardsLogin());
+    boolean countsRejections() {
+        return sharedCharges.stream().anyMatch(shared -> shared.claim.rule().countsRejections());
     }
 
-    void cancelLoginCharges(Outbox outbox) {
-        open.forEach(entry -> entry.cancelLoginCharges(outbox));
+    void credentialsAccepted(Outbox outbox) {
+        open.forEach(entry -> entry.credentialsAccepted(outbox));
     }
 
     Stream<Slot> openSlots() {

@@ -63,8 +63,8 @@ public final class Entry extends PendingDecision {
         return anyHold(hold -> hold.charge().rule().countsOutcome());
     }
 
-    public boolean guardsLogin() {
-        return anyHold(hold -> hold.charge().rule().guardsLogin());
+    public boolean countsRejections() {
+        return anyHold(hold -> hold.charge().rule().countsRejections());
     }
 
     /** Whether it matters which status a failure is answered with. */
@@ -193,14 +193,14 @@ public final class Entry extends PendingDecision {
         }
     }
 
-    /** The login has succeeded, so the entry gives back what it holds under rules that count failed logins. */
-    void cancelLoginCharges(Outbox outbox) {
+    /** Gives back what the entry holds under rules that count only rejected credentials. */
+    void credentialsAccepted(Outbox outbox) {
         holds.stream()
                 .map(Hold::charge)
-                .filter(charge -> charge.rule().guardsLogin())
+                .filter(charge -> charge.rule().countsRejections())
                 .forEach(charge -> charge.retire(outbox));
         verdicts().stream()
-                .filter(verdict -> verdict.rule().guardsLogin())
+                .filter(verdict -> verdict.rule().countsRejections())
                 .forEach(verdict -> releaseInFlight(verdict, outbox));
     }
 

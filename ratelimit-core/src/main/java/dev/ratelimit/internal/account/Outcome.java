@@ -8,9 +8,9 @@ import dev.ratelimit.internal.rule.Rule;
  *
  * @param usual what it means to a rule with no {@code failure-statuses}
  */
-public record Outcome(int status, RuleOutcome usual, Login login) {
+public record Outcome(int status, RuleOutcome usual, CredentialCheck check) {
     /** What the check of its credentials has made known. */
-    public enum Login {
+    public enum CredentialCheck {
         /** Only the status tells. */
         UNSEEN,
         REJECTED,
@@ -26,11 +26,11 @@ public record Outcome(int status, RuleOutcome usual, Login login) {
     static final Outcome NEVER_BEGAN = new Outcome(0, RuleOutcome.NEVER_BEGAN);
 
     public Outcome(int status, RuleOutcome usual) {
-        this(status, usual, Login.UNSEEN);
+        this(status, usual, CredentialCheck.UNSEEN);
     }
 
-    public Outcome with(Login seen) {
-        return seen == login ? this : new Outcome(status, usual, seen);
+    public Outcome with(CredentialCheck seen) {
+        return seen == check ? this : new Outcome(status, usual, seen);
     }
 
     public static Outcome answered(int status) {
@@ -69,7 +69,7 @@ public record Outcome(int status, RuleOutcome usual, Login login) {
 
     /** For a success that is no login, as a preflight's is, and so clears no count. */
     public Outcome provingNothing() {
-        return usual == RuleOutcome.SUCCEEDED ? new Outcome(status, RuleOutcome.PROVED_NOTHING, login) : this;
+        return usual == RuleOutcome.SUCCEEDED ? new Outcome(status, RuleOutcome.PROVED_NOTHING, check) : this;
     }
 
     /** Whether the status is one that the limiter refuses with. */
@@ -79,14 +79,14 @@ public record Outcome(int status, RuleOutcome usual, Login login) {
 
     RuleOutcome under(Rule rule) {
         FailureStatuses failures = rule.failureStatuses();
-        if ((failures == null && !rule.guardsLogin()) || status == 0) {
+        if ((failures == null && !rule.countsRejections()) || status == 0) {
             return usual;
         }
-        if (rule.guardsLogin() && login != Login.UNSEEN) {
-            return login == Login.REJECTED ? RuleOutcome.FAILED : RuleOutcome.PROVED_NOTHING;
+        if (rule.countsRejections() && check != CredentialCheck.UNSEEN) {
+            return check == CredentialCheck.REJECTED ? RuleOutcome.FAILED : RuleOutcome.PROVED_NOTHING;
         }
         boolean isListed =
-                (rule.guardsLogin() && status == UNAUTHORIZED) || (failures != null && failures.include(status));
+                (rule.countsRejections() && status == UNAUTHORIZED) || (failures != null && failures.include(status));
         // An error that is not listed must not clear a guesser's count.
         return isListed ? RuleOutcome.FAILED : usual == RuleOutcome.FAILED ? RuleOutcome.PROVED_NOTHING : usual;
     }

@@ -43,9 +43,11 @@ public final class Principals {
         return SECURITY ? Security.authorities() : Set.of();
     }
 
-    public static Login loginOf(Principal principal) {
-        Login known = SECURITY ? Security.loginOf(principal) : null;
-        return known != null ? known : new Login(principal.getName(), claimsOf(principal), Set.of(), principal);
+    public static AuthenticatedUser loginOf(Principal principal) {
+        AuthenticatedUser known = SECURITY ? Security.loginOf(principal) : null;
+        return known != null
+                ? known
+                : new AuthenticatedUser(principal.getName(), claimsOf(principal), Set.of(), principal);
     }
 
     private static Map<?, ?> claimsOf(@Nullable Object principal) {
@@ -74,17 +76,17 @@ public final class Principals {
             return login == null ? Set.of() : AuthorityUtils.authorityListToSet(login.getAuthorities());
         }
 
-        static @Nullable Login loginOf(Principal principal) {
+        static @Nullable AuthenticatedUser loginOf(Principal principal) {
             if (!(principal instanceof Authentication login)) {
                 return null;
             }
             return TRUST.isAuthenticated(login)
-                    ? new Login(
+                    ? new AuthenticatedUser(
                             login.getName(),
                             claimsOf(login.getPrincipal()),
                             AuthorityUtils.authorityListToSet(login.getAuthorities()),
                             login)
-                    : Login.NONE;
+                    : AuthenticatedUser.NONE;
         }
 
         private static @Nullable Authentication login() {

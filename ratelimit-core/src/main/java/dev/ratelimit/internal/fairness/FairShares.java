@@ -50,7 +50,7 @@ public final class FairShares implements Extension {
         if (priority.plans().contains(plan)) {
             return true;
         }
-        Sharing.RouteTest routes = priority.routes();
+        Sharing.RouteTest routes = priority.test();
         String method = context.method();
         if (routes == null || method == null) {
             return false;

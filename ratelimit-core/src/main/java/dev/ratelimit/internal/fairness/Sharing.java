@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.fairness;
 
 import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.ShareBucket;
@@ -9,6 +10,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,16 +34,22 @@ public record Sharing(@Nullable KeyPart sharedBy, Map<String, Integer> weights, 
      *
      * @param entries as they were written
      * @param plans in lower case
-     * @param routes null if it names none
+     * @param test null if it names no route
      */
     public record Priority(
             List<String> entries,
             Set<String> plans,
-            @Nullable RouteTest routes) {}
+            List<Route> routes,
+            @Nullable RouteTest test) {}
 
     @Override
     public ShareBucket beside(LimitBucket whole, Member member) {
         return FairBucket.beside(whole, member);
+    }
+
+    @Override
+    public List<Route> routes() {
+        return Stream.concat(critical.routes().stream(), low.routes().stream()).toList();
     }
 
     @Override

@@ -82,7 +82,7 @@ public record SharingReader(Function<List<Route>, Sharing.@Nullable RouteTest> r
                 "Only a route of HTTP can have a priority.",
                 "Give it by plan:NAME, or write a rule of its own.");
         return new Sharing.Priority(
-                settings.items(name), Set.copyOf(plans), routes.isEmpty() ? null : routeTests.apply(routes));
+                settings.items(name), Set.copyOf(plans), routes, routes.isEmpty() ? null : routeTests.apply(routes));
     }
 
     @Override
@@ -90,7 +90,7 @@ public record SharingReader(Function<List<Route>, Sharing.@Nullable RouteTest> r
         if (rule.isDivided()) {
             settings.refuseBeside("fair-by or priorities", rule, "ban", "lease", "reset-on-success", "scope");
         }
-        KeyPart fairBy = rule.fairBy();
+        KeyPart fairBy = rule.dividedBy();
         settings.refuseIf(
                 fairBy != null && (rule.key().contains(fairBy) || KeyPart.GLOBAL_KEY.contains(fairBy)),
                 "fair-by",

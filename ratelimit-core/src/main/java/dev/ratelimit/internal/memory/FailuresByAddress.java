@@ -26,7 +26,7 @@ record FailuresByAddress(MemoryBackend backend) {
 
     static boolean appliesTo(Claim claim) {
         return claim.address() != null
-                && claim.rule().guardsLogin()
+                && claim.rule().countsRejections()
                 && claim.isEnforced()
                 && !claim.budget().limits().isEmpty();
     }

@@ -24,9 +24,10 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
     @Override
     public List<Verdict> decideAlone(List<Claim> claims) {
         for (int i = 0; i < claims.size(); i++) {
-            Claim login = claims.get(i);
-            Verdict refusal =
-                    FailuresByAddress.appliesTo(login) ? new FailuresByAddress(backend).refusalOf(login, source) : null;
+            Claim attempt = claims.get(i);
+            Verdict refusal = FailuresByAddress.appliesTo(attempt)
+                    ? new FailuresByAddress(backend).refusalOf(attempt, source)
+                    : null;
             if (refusal != null) {
                 List<Verdict> verdicts = new ArrayList<>(claims.size());
                 claims.forEach(claim -> verdicts.add(Verdict.unasked(claim, Verdict.Status.ALLOWED)));

@@ -120,7 +120,11 @@ public record Rule(
         return stage == null ? needsSecurity() : stage == SecuritySide.AFTER_SECURITY;
     }
 
-    public boolean guardsLogin() {
+    /**
+     * Whether it charges only calls whose credentials are rejected. Until that is known, a call is counted as in flight,
+     * and no more may be in flight than the rates have room for.
+     */
+    public boolean countsRejections() {
         return count == Count.FAILED_LOGINS;
     }
 
@@ -152,7 +156,7 @@ public record Rule(
      */
     public @Nullable KeySource loginSource() {
         KeySource own = loginName();
-        return own == null && guardsLogin() ? KeySource.LOGIN_NAME : own;
+        return own == null && countsRejections() ? KeySource.LOGIN_NAME : own;
     }
 
     /** Begins a message about one of its settings. */
@@ -164,7 +168,8 @@ public record Rule(
         return readsPlan() || exemptsLogins() || allSources().anyMatch(KeySource::needsSecurity);
     }
 
-    public @Nullable KeyPart fairBy() {
+    /** Tells apart the callers between whom its limit is divided. Null if nothing does. */
+    public @Nullable KeyPart dividedBy() {
         RuleExtension.Dividing divided = extension(RuleExtension.Dividing.class);
         return divided == null ? null : divided.sharedBy();
     }
@@ -199,12 +204,12 @@ public record Rule(
 
     /** Whether all callers have one budget, so that a key which code gives can only say whose share a call is. */
     public boolean hasOneBudget() {
-        return isAdaptive() || (fairBy() != null && key.equals(KeyPart.GLOBAL_KEY));
+        return isAdaptive() || (dividedBy() != null && key.equals(KeyPart.GLOBAL_KEY));
     }
 
     /** Whether all that it reads of a request is in the request's head. */
     public boolean readsOnlyTheHead() {
-        return !needsSecurity() && !guardsLogin() && allSources().allMatch(KeySource::isInTheHead);
+        return !needsSecurity() && !countsRejections() && allSources().allMatch(KeySource::isInTheHead);
     }
 
     public Stream<KeySource> allSources() {
@@ -213,7 +218,7 @@ public record Rule(
 
     /** Its key, and whom it is shared by. */
     public List<KeyPart> allKeyParts() {
-        return Stream.concat(key.stream(), Stream.ofNullable(fairBy())).toList();
+        return Stream.concat(key.stream(), Stream.ofNullable(dividedBy())).toList();
     }
 
     /** Whether the way in which a call ends can change its charge. */

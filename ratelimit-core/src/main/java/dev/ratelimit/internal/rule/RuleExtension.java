@@ -24,6 +24,9 @@ public interface RuleExtension {
         KeyPart sharedBy();
 
         boolean readsPlan();
+
+        /** The routes that have a priority of their own. */
+        List<Route> routes();
     }
 
     /** The feature's settings as the endpoint shows them: plain values, lists and maps, by the names of the JSON. */

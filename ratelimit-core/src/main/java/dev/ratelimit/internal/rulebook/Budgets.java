@@ -61,8 +61,8 @@ public record Budgets(String namespace, ZoneId zone, List<Extension> extensions)
         BanBucket ban = rule.ban().isZero()
                 ? null
                 : new BanBucket(id(rule, Bucket.Kind.BAN, shadow ? "shadow" : ""), MicroClock.micros(rule.ban()));
-        InFlightBucket inFlight = rule.guardsLogin() || (ban != null && rule.countsOutcome())
-                ? new InFlightBucket(id(rule, Bucket.Kind.MARKS, ""), rule.guardsLogin())
+        InFlightBucket inFlight = rule.countsRejections() || (ban != null && rule.countsOutcome())
+                ? new InFlightBucket(id(rule, Bucket.Kind.MARKS, ""), rule.countsRejections())
                 : null;
         return Budget.of(rule, buckets, inFlight, ban, shadow, counts, List.copyOf(layers));
     }

@@ -342,11 +342,11 @@ public final class Claims {
         if (withKey) {
             rule.key().forEach(part -> sources.addAll(part.sources()));
         }
-        if (withKey && rule.guardsLogin()) {
+        if (withKey && rule.countsRejections()) {
             sources.add(requireNonNull(rule.loginSource()));
         }
-        if (rule.fairBy() != null) {
-            sources.addAll(rule.fairBy().sources());
+        if (rule.dividedBy() != null) {
+            sources.addAll(rule.dividedBy().sources());
         }
         if (rule.exemptsLogins()) {
             sources.add(KeySource.USER);

@@ -39,7 +39,7 @@ final class RuleKey {
         this.stated = new MissingValueWarning(warnings, rule.name(), "stated key");
         this.hasOneBudget = rule.hasOneBudget();
         this.isLoginName = rule.loginName() != null;
-        this.sharedBy = rule.fairBy() == null ? null : List.of(rule.fairBy());
+        this.sharedBy = rule.dividedBy() == null ? null : List.of(rule.dividedBy());
         // Under missing-key: refuse, each refusal names the missing part, so no warning is needed.
         if (rule.missingKey() == MissingKey.REFUSE
                 || rule.allKeyParts().stream().noneMatch(RuleKey::mayAlwaysBeMissing)) {
@@ -95,7 +95,7 @@ final class RuleKey {
                 && rule.missingKey() == MissingKey.ADDRESS
                 && Callers.fallback(context).equals(Callers.NOBODY)) {
             warnOfNobody(missing);
-        } else if (missing != null && rule.missingKey() == MissingKey.SKIP && rule.guardsLogin() && !isStated) {
+        } else if (missing != null && rule.missingKey() == MissingKey.SKIP && rule.countsRejections() && !isStated) {
             warnOfUncountedLogin(missing);
         } else if (isStated) {
             sawStated(!hasOneBudget ? key.missingPart() : sharer == null ? null : sharer.missingPart());

@@ -126,7 +126,7 @@ public record Claim(Budget budget, Caller caller, long cost, boolean stated, Ext
      * memory.
      */
     public boolean needsAddress() {
-        return mayWait() || rule().algorithm() == Algorithm.LEAKY_BUCKET || rule().guardsLogin();
+        return mayWait() || rule().algorithm() == Algorithm.LEAKY_BUCKET || rule().countsRejections();
     }
 
     public Claim with(Budget other, long units) {

@@ -74,7 +74,7 @@ public record CallerOperations(
             Window window = insight.insight() == null ? null : insight.window(ruleName, length);
             if (window != null) {
                 noteIf(
-                        rule.rule().fairBy() != null
+                        rule.rule().dividedBy() != null
                                 && !window.refusalsOf(caller.digest()).isEmpty(),
                         notes,
                         "Rule '" + ruleName

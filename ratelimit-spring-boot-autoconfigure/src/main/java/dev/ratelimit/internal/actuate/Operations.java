@@ -120,7 +120,7 @@ public record Operations(
         if (named == null
                 && read != null
                 && change.lifetime() == null
-                && configured.guardsLogin()
+                && configured.countsRejections()
                 && read.stream().anyMatch(each -> each.count() == 0)) {
             throw new InvalidSettingException(
                     "limit: It would keep operators from logging in too, for good.", "Give it an end, with expiresIn.");

@@ -53,7 +53,7 @@ final class Views {
         FailureStatuses statuses = rule.failureStatuses();
         view.put(
                 "failureStatuses",
-                rule.guardsLogin()
+                rule.countsRejections()
                         ? Stream.concat(
                                         Stream.of("401"),
                                         Stream.ofNullable(statuses).flatMap(own -> own.entries().stream()))

@@ -271,11 +271,12 @@ final class LimitedCall {
         boolean hungUp = clientLeft || isHangUp(failure);
         settle(own -> settleWithoutResult(own, Futures.causeOf(failure), hungUp));
         outcome = hungUp ? Outcome.CUT_SHORT : Outcome.failed(WEB ? Failures.statusOf(failure) : 500);
-        Outcome.Login login = WEB && !hungUp && entry.guardsLogin() ? Failures.loginIn(failure) : Outcome.Login.UNSEEN;
+        Outcome.CredentialCheck login =
+                WEB && !hungUp && entry.countsRejections() ? Failures.loginIn(failure) : Outcome.CredentialCheck.UNSEEN;
         outcome = outcome.with(login);
         // A handler's failure is judged at the request's end, because only the response shows what the application's
         // exception handlers make of it.
-        if (login == Outcome.Login.UNSEEN && (hungUp || method.isHandler() || entry.readsStatus())) {
+        if (login == Outcome.CredentialCheck.UNSEEN && (hungUp || method.isHandler() || entry.readsStatus())) {
             end();
         } else {
             send(entry.ended(outcome));

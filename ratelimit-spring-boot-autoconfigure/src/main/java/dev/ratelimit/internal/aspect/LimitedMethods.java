@@ -302,7 +302,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
     }
 
     private static void checkKeyFits(RateLimited annotation, Rule rule) {
-        if (rule.isAdaptive() && rule.fairBy() == null && annotation.key().length > 0) {
+        if (rule.isAdaptive() && rule.dividedBy() == null && annotation.key().length > 0) {
             throw new InvalidSettingException(
                     "An adaptive rule has one pool for each node, so it takes no key.",
                     "Remove the key, or name a rule that has fair-by.");
@@ -361,7 +361,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                         "Rule '" + name + "' is billed, so its key is the customer alone.",
                         "Give one part as the key.");
             }
-            if (rule.guardsLogin() && statesCost(annotation)) {
+            if (rule.countsRejections() && statesCost(annotation)) {
                 throw new InvalidSettingException("A failed login counts as one.", "Remove cost and settle.");
             }
         });

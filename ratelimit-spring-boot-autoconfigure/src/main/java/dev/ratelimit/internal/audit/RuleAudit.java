@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.audit;
 
 import dev.ratelimit.internal.billing.BilledRule;
-import dev.ratelimit.internal.fairness.Sharing;
 import dev.ratelimit.internal.host.Host;
 import dev.ratelimit.internal.http.HandlerPaths;
 import dev.ratelimit.internal.rule.Algorithm;
@@ -11,13 +10,12 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.RuleExtension;
 import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
-import org.springframework.util.StringUtils;
 
 /** Finds the settings of one rule that are accepted, and can't have their effect. */
 final class RuleAudit {
@@ -98,7 +96,7 @@ final class RuleAudit {
     }
 
     private void messages() {
-        if (!rule.guardsLogin() && rule.match().stream().allMatch(route -> Route.STOMP.equals(route.method()))) {
+        if (!rule.countsRejections() && rule.match().stream().allMatch(route -> Route.STOMP.equals(route.method()))) {
             noteIf(
                     !rule.maxWait().isZero(),
                     "max-wait",
@@ -127,16 +125,13 @@ final class RuleAudit {
                     "costs." + method,
                     "The rule matches no such request. Add the method to match, or remove its cost.");
         }
-        Sharing sharing = rule.extension(Sharing.class);
-        if (sharing != null) {
-            Stream.concat(sharing.critical().entries().stream(), sharing.low().entries().stream())
-                    .filter(entry -> entry.contains("/") && !StringUtils.startsWithIgnoreCase(entry, "plan"))
-                    // A piece of a pattern that has a comma in it is no route.
-                    .filter(entry -> !entry.contains("{") && !entry.contains("}"))
-                    .forEach(entry -> noteIf(
-                            rule.match().stream().noneMatch(route -> overlap(route, Route.parse(entry))),
-                            "priorities",
-                            Text.quote(entry) + " is outside the rule's match. Write the whole path, or widen match."));
+        RuleExtension.Dividing divided = rule.extension(RuleExtension.Dividing.class);
+        for (Route favoured : divided == null ? List.<Route>of() : divided.routes()) {
+            noteIf(
+                    rule.match().stream().noneMatch(route -> overlap(route, favoured)),
+                    "priorities",
+                    Text.quote(favoured.toString())
+                            + " is outside the rule's match. Write the whole path, or widen match.");
         }
     }
 

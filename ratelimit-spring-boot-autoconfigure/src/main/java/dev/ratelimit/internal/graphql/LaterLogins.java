@@ -2,9 +2,9 @@ package dev.ratelimit.internal.graphql;
 
 import dev.ratelimit.PrincipalKeyResolver;
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.caller.AuthenticatedUser;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.CallerSnapshot;
-import dev.ratelimit.internal.caller.Login;
 import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.origin.EventLoops;
 import dev.ratelimit.internal.origin.Origin;
@@ -68,7 +68,7 @@ public record LaterLogins(Origins origins, Supplier<Collection<KeySource>> sourc
     }
 
     /** Reactive security keeps it under its class, and that of servlets under the class's name. */
-    private static Mono<Login> loginIn(GraphQLContext context) {
+    private static Mono<AuthenticatedUser> loginIn(GraphQLContext context) {
         return context.<Mono<SecurityContext>>getOrDefault(SecurityContext.class, Mono.empty())
                 .switchIfEmpty(Mono.justOrEmpty(context.<SecurityContext>get(SecurityContext.class.getName())))
                 .mapNotNull(SecurityContext::getAuthentication)
@@ -96,7 +96,7 @@ public record LaterLogins(Origins origins, Supplier<Collection<KeySource>> sourc
                 request.paths());
     }
 
-    private CallerContext callerOf(Login login, CallerContext request) {
+    private CallerContext callerOf(AuthenticatedUser login, CallerContext request) {
         return new CallerContext() {
             @Override
             public @Nullable String valueOf(KeySource source) {

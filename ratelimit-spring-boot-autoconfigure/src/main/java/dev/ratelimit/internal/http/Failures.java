@@ -23,11 +23,11 @@ public final class Failures {
             Set.of("ClientAbortException", "EofException", "AsyncRequestNotUsableException");
 
     private static final String SECURITY = "org.springframework.security.";
-    private static final Map<String, Outcome.Login> LOGIN_FAILURES = Map.of(
-            SECURITY + "core.AuthenticationException", Outcome.Login.REJECTED,
-            SECURITY + "authentication.AuthenticationServiceException", Outcome.Login.UNCHECKED,
-            SECURITY + "authentication.InsufficientAuthenticationException", Outcome.Login.UNCHECKED,
-            SECURITY + "authentication.AuthenticationCredentialsNotFoundException", Outcome.Login.UNCHECKED);
+    private static final Map<String, Outcome.CredentialCheck> LOGIN_FAILURES = Map.of(
+            SECURITY + "core.AuthenticationException", Outcome.CredentialCheck.REJECTED,
+            SECURITY + "authentication.AuthenticationServiceException", Outcome.CredentialCheck.UNCHECKED,
+            SECURITY + "authentication.InsufficientAuthenticationException", Outcome.CredentialCheck.UNCHECKED,
+            SECURITY + "authentication.AuthenticationCredentialsNotFoundException", Outcome.CredentialCheck.UNCHECKED);
 
     private Failures() {}
 
@@ -48,11 +48,11 @@ public final class Failures {
     }
 
     /** What an exception of Spring Security's says of the credentials. It is known by name, since that may be absent. */
-    public static Outcome.Login loginIn(Throwable failure) {
-        Outcome.Login login = Outcome.Login.UNSEEN;
+    public static Outcome.CredentialCheck loginIn(Throwable failure) {
+        Outcome.CredentialCheck login = Outcome.CredentialCheck.UNSEEN;
         for (Throwable cause : causes(failure).toList()) {
             for (Class<?> type = cause.getClass();
-                    type != null && login == Outcome.Login.UNSEEN;
+                    type != null && login == Outcome.CredentialCheck.UNSEEN;
                     type = type.getSuperclass()) {
                 login = LOGIN_FAILURES.getOrDefault(type.getName(), login);
             }

@@ -34,7 +34,7 @@ public abstract class HttpOrigin implements Origin {
     private @Nullable Routing routing;
     private boolean isPreflight;
     private volatile int failureStatus;
-    private volatile Outcome.@Nullable Login login;
+    private volatile Outcome.@Nullable CredentialCheck login;
     private volatile @Nullable LoginAttempt attempt;
     private volatile boolean wasPasswordChecked;
     // The filters' entries that passed an adaptive limit.
@@ -108,14 +108,14 @@ public abstract class HttpOrigin implements Origin {
     }
 
     /** Records how a login went. A rejection is never overwritten, so that a wrong password always counts. */
-    public final void markLogin(Outcome.Login seen) {
-        if (seen != Outcome.Login.UNSEEN && login != Outcome.Login.REJECTED) {
+    public final void markLogin(Outcome.CredentialCheck seen) {
+        if (seen != Outcome.CredentialCheck.UNSEEN && login != Outcome.CredentialCheck.REJECTED) {
             login = seen;
         }
     }
 
     @Override
-    public final void passwordChecked(Outcome.@Nullable Login failure) {
+    public final void passwordChecked(Outcome.@Nullable CredentialCheck failure) {
         wasPasswordChecked = true;
         if (failure != null) {
             markFailed(HttpStatus.UNAUTHORIZED.value());
@@ -167,14 +167,14 @@ public abstract class HttpOrigin implements Origin {
      */
     protected final void checkLoginWasCounted(boolean looksFailed) {
         LoginAttempt known = attempt;
-        if (known != null && (looksFailed || login == Outcome.Login.REJECTED)) {
-            known.failed(account.guardsLogin());
+        if (known != null && (looksFailed || login == Outcome.CredentialCheck.REJECTED)) {
+            known.failed(account.countsRejections());
         }
     }
 
     protected final Outcome outcomeOf(int status) {
-        Outcome outcome =
-                Outcome.ofRequest(status, failureStatus).with(Objects.requireNonNullElse(login, Outcome.Login.UNSEEN));
+        Outcome outcome = Outcome.ofRequest(status, failureStatus)
+                .with(Objects.requireNonNullElse(login, Outcome.CredentialCheck.UNSEEN));
         return isPreflight ? outcome.provingNothing() : outcome;
     }
 }

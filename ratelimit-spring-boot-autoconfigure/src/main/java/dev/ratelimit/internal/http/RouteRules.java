@@ -171,7 +171,7 @@ public final class RouteRules {
     /** A request that gives several names is counted under each, or a made-up one would hide the one that is guessed at. */
     private void addForLogin(RouteIndex.Match match, HttpOrigin origin, HttpCaller caller, List<Claim> made) {
         KeySource source = requireNonNull(match.rule().loginSource());
-        if (match.rule().guardsLogin() && !origin.attempt(warnings()).presents(match, caller, source)) {
+        if (match.rule().countsRejections() && !origin.attempt(warnings()).presents(match, caller, source)) {
             addBlock(match, caller, made);
             return;
         }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 public final class LastGuesses {
 
     /** {@code failure} is null once a manager has accepted it. */
-    private record Held(Origin origin, Guess guess, Entry entry, Outcome.@Nullable Login failure) {}
+    private record Held(Origin origin, Guess guess, Entry entry, Outcome.@Nullable CredentialCheck failure) {}
 
     private final Map<Account, Held> held = new ConcurrentHashMap<>();
 
@@ -37,23 +37,26 @@ public final class LastGuesses {
     }
 
     /** One more manager has answered. {@code failure} is null if it accepted the password. */
-    CompletableFuture<?> checked(Origin origin, Guess guess, Entry entry, Outcome.@Nullable Login failure) {
+    CompletableFuture<?> checked(Origin origin, Guess guess, Entry entry, Outcome.@Nullable CredentialCheck failure) {
         Account account = origin.account();
         Held last = held.remove(account);
         boolean isSameTry = last != null && last.entry.equals(entry);
-        Outcome.Login soFar = last != null && isSameTry ? combine(last.failure, failure) : failure;
+        Outcome.CredentialCheck soFar = last != null && isSameTry ? combine(last.failure, failure) : failure;
         count(isSameTry ? null : last);
-        if (soFar != Outcome.Login.REJECTED) {
+        if (soFar != Outcome.CredentialCheck.REJECTED) {
             origin.passwordChecked(soFar);
         }
         count(held.put(account, new Held(origin, guess, entry, soFar)));
         account.atEnd(ended -> count(held.remove(account)));
-        return soFar == null ? entry.ended(Outcome.RETURNED.with(Outcome.Login.UNCHECKED)) : completedFuture(true);
+        return soFar == null
+                ? entry.ended(Outcome.RETURNED.with(Outcome.CredentialCheck.UNCHECKED))
+                : completedFuture(true);
     }
 
     /** A rejection counts beside a user store that is down, or the other store could be guessed at freely meanwhile. */
-    private static Outcome.@Nullable Login combine(Outcome.@Nullable Login one, Outcome.@Nullable Login other) {
-        return one == null || other == null ? null : one == Outcome.Login.REJECTED ? one : other;
+    private static Outcome.@Nullable CredentialCheck combine(
+            Outcome.@Nullable CredentialCheck one, Outcome.@Nullable CredentialCheck other) {
+        return one == null || other == null ? null : one == Outcome.CredentialCheck.REJECTED ? one : other;
     }
 
     private static void count(@Nullable Held guess) {

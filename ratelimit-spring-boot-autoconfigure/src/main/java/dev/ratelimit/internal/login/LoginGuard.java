@@ -116,7 +116,7 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Last
     }
 
     boolean hasRules() {
-        return rulebook.configured().values().stream().anyMatch(Rule::guardsLogin);
+        return rulebook.configured().values().stream().anyMatch(Rule::countsRejections);
     }
 
     /** With no request there is no address, and counting by the name alone would let a stranger lock the user out. */
@@ -133,11 +133,11 @@ public record LoginGuard(Rulebook rulebook, Claims claims, Origins origins, Last
 
     /** Only a rejection counts. A user store that is down must ban nobody. */
     CompletableFuture<?> ended(Origin origin, Guess guess, @Nullable Entry entry, @Nullable Throwable failure) {
-        Outcome.Login login = failure == null
+        Outcome.CredentialCheck login = failure == null
                 ? null
-                : Failures.loginIn(failure) == Outcome.Login.REJECTED
-                        ? Outcome.Login.REJECTED
-                        : Outcome.Login.UNCHECKED;
+                : Failures.loginIn(failure) == Outcome.CredentialCheck.REJECTED
+                        ? Outcome.CredentialCheck.REJECTED
+                        : Outcome.CredentialCheck.UNCHECKED;
         if (entry != null) {
             return guesses.checked(origin, guess, entry, login);
         }

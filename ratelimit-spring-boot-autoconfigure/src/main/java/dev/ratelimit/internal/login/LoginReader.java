@@ -31,12 +31,12 @@ public final class LoginReader implements FeatureReader {
     @Override
     public Map<String, String> defaults(RuleSettings settings) {
         Map<String, String> defaults = new HashMap<>();
-        boolean guardsLogin = settings.is("count", "failed-logins");
-        if (guardsLogin) {
+        boolean isLoginRule = settings.is("count", "failed-logins");
+        if (isLoginRule) {
             defaults.putAll(Map.of("key", "login-name, ip", "max-wait", "30s"));
         }
         // A request with no login name tries no login, so a rule by that name lets it pass.
-        if (settings.has("key") ? settings.read("key", () -> needsName(settings.items("key"))) : guardsLogin) {
+        if (settings.has("key") ? settings.read("key", () -> needsName(settings.items("key"))) : isLoginRule) {
             defaults.put("missing-key", "skip");
         }
         return defaults;
@@ -56,7 +56,7 @@ public final class LoginReader implements FeatureReader {
 
     @Override
     public void check(Rule rule, RuleSettings settings) {
-        if (rule.guardsLogin()) {
+        if (rule.countsRejections()) {
             settings.refuseIf(
                     rule.resetOnSuccess() && !rule.match().isEmpty(),
                     "reset-on-success",

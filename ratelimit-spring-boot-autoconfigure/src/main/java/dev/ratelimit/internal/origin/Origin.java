@@ -68,5 +68,5 @@ public interface Origin {
     }
 
     /** Spring Security has checked a password for this origin. {@code failure} is null if the password was right. */
-    default void passwordChecked(Outcome.@Nullable Login failure) {}
+    default void passwordChecked(Outcome.@Nullable CredentialCheck failure) {}
 }

@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.protocol;
 
+import dev.ratelimit.internal.caller.AuthenticatedUser;
 import dev.ratelimit.internal.caller.CallerContext;
-import dev.ratelimit.internal.caller.Login;
 import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.rule.KeySource;
@@ -27,8 +27,8 @@ public record ProtocolCaller(
         KeyBeans beans)
         implements CallerContext {
 
-    private Login login() {
-        return Optional.ofNullable(principal.get()).map(Principals::loginOf).orElse(Login.NONE);
+    private AuthenticatedUser login() {
+        return Optional.ofNullable(principal.get()).map(Principals::loginOf).orElse(AuthenticatedUser.NONE);
     }
 
     @Override
@@ -43,7 +43,7 @@ public record ProtocolCaller(
         };
     }
 
-    private @Nullable String ofLogin(KeySource source, Login login) {
+    private @Nullable String ofLogin(KeySource source, AuthenticatedUser login) {
         boolean isBean = source.type() == KeySource.Type.BEAN;
         if (login.name() == null
                 || (isBean && !(connection instanceof RemoteClient) && !beans.readsLogin(source.name()))) {
@@ -64,7 +64,7 @@ public record ProtocolCaller(
 
     @Override
     public Set<String> authorities() {
-        Login login = login();
+        AuthenticatedUser login = login();
         return login.name() == null ? connection.authorities() : login.authorities();
     }
 

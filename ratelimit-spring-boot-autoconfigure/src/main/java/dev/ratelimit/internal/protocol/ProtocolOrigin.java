@@ -16,7 +16,7 @@ public final class ProtocolOrigin implements Origin {
     private final Account account;
     private final List<MatchedRule> loginRules;
     private volatile ProtocolCaller caller;
-    private volatile Outcome.Login login = Outcome.Login.UNSEEN;
+    private volatile Outcome.CredentialCheck login = Outcome.CredentialCheck.UNSEEN;
     private volatile @Nullable Throwable failure;
     private volatile BooleanSupplier hasLeft = () -> false;
 
@@ -47,8 +47,8 @@ public final class ProtocolOrigin implements Origin {
     }
 
     @Override
-    public void passwordChecked(Outcome.@Nullable Login failed) {
-        login = failed == null || login == Outcome.Login.REJECTED ? login : failed;
+    public void passwordChecked(Outcome.@Nullable CredentialCheck failed) {
+        login = failed == null || login == Outcome.CredentialCheck.REJECTED ? login : failed;
     }
 
     /** The call has passed Spring Security, so its credentials were no wrong guess. */
@@ -58,7 +58,7 @@ public final class ProtocolOrigin implements Origin {
             caller = new ProtocolCaller(known.target(), known.connection(), known.headers(), () -> user, known.beans());
         }
         if (!loginRules.isEmpty() && known.connection() instanceof RemoteClient) {
-            account.loggedIn();
+            account.credentialsAccepted();
         }
     }
 
@@ -84,7 +84,7 @@ public final class ProtocolOrigin implements Origin {
         if (!account.hasEnded()) {
             // Work often fails only because its client has left, and that must earn no refund.
             Outcome own = outcome.isFailure() && hasLostClient() ? Outcome.CUT_SHORT : outcome;
-            account.await(account.ended(own.login() == Outcome.Login.UNSEEN ? own.with(login) : own));
+            account.await(account.ended(own.check() == Outcome.CredentialCheck.UNSEEN ? own.with(login) : own));
         }
     }
 

@@ -104,7 +104,7 @@ public final class ProtocolRules {
     public ProtocolOrigin open(ProtocolCaller caller, Account account, List<MatchedRule> inherited) {
         List<MatchedRule> loginRules = new ArrayList<>(inherited);
         for (Match match : matches.apply(caller.target())) {
-            if (match.any().rule().guardsLogin()) {
+            if (match.any().rule().countsRejections()) {
                 loginRules.add(match.any());
             }
         }
@@ -120,9 +120,9 @@ public final class ProtocolRules {
             Rule rule = match.any().rule();
             // The login guard applies a login rule. Only an anonymous call to a handler that it names is itself a try.
             MatchedRule matched =
-                    rule.guardsLogin() && (rule.loginName() != null || caller.valueOf(KeySource.USER) != null)
+                    rule.countsRejections() && (rule.loginName() != null || caller.valueOf(KeySource.USER) != null)
                             ? null
-                            : isProbe || rule.guardsLogin() ? match.specific() : match.any();
+                            : isProbe || rule.countsRejections() ? match.specific() : match.any();
             if (matched != null) {
                 Optional.ofNullable(claims.of(rulebook.lastInForce(rule.name()), matched.viewOf(caller, null), options))
                         .ifPresent(made::add);

@@ -154,7 +154,8 @@ public final class RateLimitFilter implements Filter {
         Object failure = WebSecurityBridge.lastFailure(request);
         if (failure != null && !failure.equals(earlierFailure)) {
             ServletOrigins.markLoginFailed(
-                    request, failure instanceof Throwable thrown ? Failures.loginIn(thrown) : Outcome.Login.REJECTED);
+                    request,
+                    failure instanceof Throwable thrown ? Failures.loginIn(thrown) : Outcome.CredentialCheck.REJECTED);
         }
     }
 }

@@ -93,7 +93,7 @@ final class ServletOrigin extends HttpOrigin {
     void passedSecurity(HttpServletRequest further, HttpServletResponse itsResponse) {
         if (credentials() == LoginAttempt.Credentials.IN_THE_HEADER
                 && advance(further, itsResponse).caller().valueOf(KeySource.USER) != null) {
-            account.loggedIn();
+            account.credentialsAccepted();
         }
     }
 

@@ -58,7 +58,7 @@ public record ServletOrigins(
         return request.getAttribute(ATTRIBUTE) instanceof ServletOrigin origin ? origin : null;
     }
 
-    static void markLoginFailed(HttpServletRequest request, Outcome.Login login) {
+    static void markLoginFailed(HttpServletRequest request, Outcome.CredentialCheck login) {
         ServletOrigin origin = find(request);
         if (origin != null) {
             origin.markFailed(HttpStatus.UNAUTHORIZED.value());

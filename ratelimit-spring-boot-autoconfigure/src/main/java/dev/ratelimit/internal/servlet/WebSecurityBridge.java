@@ -77,7 +77,7 @@ public final class WebSecurityBridge {
         @Override
         public void afterSingletonsInstantiated() {
             rulebook.watchRules(rules -> {
-                if (rules.values().stream().anyMatch(Rule::guardsLogin)) {
+                if (rules.values().stream().anyMatch(Rule::countsRejections)) {
                     publishers.forEach(publisher -> publisher.setAdditionalExceptionMappings(Map.of(
                             InternalAuthenticationServiceException.class,
                             AuthenticationFailureServiceExceptionEvent.class)));

@@ -28,7 +28,7 @@ final class LoginShield {
                     .subscribe(null, sink::error, sink::success, Context.of(sink.contextView()));
             sink.onCancel(() -> {
                 left.set(true);
-                if (!origin.account().guardsLogin()
+                if (!origin.account().countsRejections()
                         || origin.exchange().getResponse().isCommitted()) {
                     checked.complete(true);
                 }

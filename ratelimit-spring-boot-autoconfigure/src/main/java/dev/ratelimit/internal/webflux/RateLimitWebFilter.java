@@ -82,7 +82,7 @@ public record RateLimitWebFilter(FilterStage stage, ReactiveOrigins origins, Str
         });
         Mono<Void> watched = WatchedRequest.of(answered, origin, contextKey);
         for (RouteIndex.Match match : origin.due(stage)) {
-            if (match.rule().guardsLogin()) {
+            if (match.rule().countsRejections()) {
                 return LoginShield.around(watched, origin, origin.awaitLogin());
             }
         }

@@ -5,7 +5,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.PrincipalKeyResolver;
 import dev.ratelimit.internal.account.FilterStage;
-import dev.ratelimit.internal.caller.Login;
+import dev.ratelimit.internal.caller.AuthenticatedUser;
 import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HttpCaller;
 import dev.ratelimit.internal.http.Peer;
@@ -65,7 +65,7 @@ final class ReactiveCaller implements HttpCaller {
         return all.isDone() ? null : all;
     }
 
-    private CompletableFuture<@Nullable Login> login() {
+    private CompletableFuture<@Nullable AuthenticatedUser> login() {
         return once("login", () -> ReactiveLogins.of(exchange));
     }
 
@@ -95,7 +95,7 @@ final class ReactiveCaller implements HttpCaller {
     private Mono<String> ask(Object bean) {
         return bean instanceof PrincipalKeyResolver resolver
                 ? ReactiveLogins.of(exchange)
-                        .mapNotNull(Login::principal)
+                        .mapNotNull(AuthenticatedUser::principal)
                         .publishOn(Schedulers.boundedElastic())
                         .mapNotNull(resolver::resolve)
                 : ((ReactiveKeyResolver) bean).resolve(exchange);
@@ -129,8 +129,8 @@ final class ReactiveCaller implements HttpCaller {
         }
     }
 
-    private Login knownLogin() {
-        return Objects.requireNonNullElse(read(login()), Login.NONE);
+    private AuthenticatedUser knownLogin() {
+        return Objects.requireNonNullElse(read(login()), AuthenticatedUser.NONE);
     }
 
     @Override

@@ -1,6 +1,6 @@
 package dev.ratelimit.internal.webflux;
 
-import dev.ratelimit.internal.caller.Login;
+import dev.ratelimit.internal.caller.AuthenticatedUser;
 import dev.ratelimit.internal.caller.Principals;
 import java.security.Principal;
 import org.springframework.beans.factory.BeanFactory;
@@ -25,7 +25,7 @@ final class ReactiveLogins {
 
     private ReactiveLogins() {}
 
-    static Mono<Login> of(ServerWebExchange exchange) {
+    static Mono<AuthenticatedUser> of(ServerWebExchange exchange) {
         Mono<Principal> principal = exchange.getPrincipal();
         return (Principals.SECURITY ? Security.authentication().switchIfEmpty(principal) : principal)
                 .map(Principals::loginOf);

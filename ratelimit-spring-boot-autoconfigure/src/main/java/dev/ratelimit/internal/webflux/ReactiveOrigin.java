@@ -231,7 +231,7 @@ final class ReactiveOrigin extends HttpOrigin {
     }
 
     void loggedIn() {
-        account.loggedIn();
+        account.credentialsAccepted();
         Optional.ofNullable(loginChecked).ifPresent(checked -> checked.complete(true));
     }
 
@@ -282,8 +282,8 @@ final class ReactiveOrigin extends HttpOrigin {
             // A logout redirects in the same way, so only a request with credentials in its body is a rejected login.
             markLogin(
                     credentials() == LoginAttempt.Credentials.IN_THE_BODY
-                            ? Outcome.Login.REJECTED
-                            : Outcome.Login.UNSEEN);
+                            ? Outcome.CredentialCheck.REJECTED
+                            : Outcome.CredentialCheck.UNSEEN);
         }
         return outcomeOf(Objects.requireNonNullElse(response.getStatusCode(), HttpStatus.OK)
                 .value());

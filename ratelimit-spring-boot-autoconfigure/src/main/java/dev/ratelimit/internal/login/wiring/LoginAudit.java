@@ -54,7 +54,7 @@ record LoginAudit(Rulebook rulebook, ApplicationContext context) implements Smar
     /** The container's filters check such a password before gRPC sees the call, and would check it on any other path too. */
     private void checkGrpcLogins() {
         List<Rule> guards = rulebook.configured().values().stream()
-                .filter(Rule::guardsLogin)
+                .filter(Rule::countsRejections)
                 .toList();
         Rule grpcGuard = guards.stream()
                 .filter(rule -> rule.match().stream().anyMatch(route -> Route.GRPC.equals(route.method())))
@@ -73,7 +73,7 @@ record LoginAudit(Rulebook rulebook, ApplicationContext context) implements Smar
     }
 
     private static void check(Rule rule) {
-        boolean isForLogins = rule.guardsLogin() || rule.loginName() != null;
+        boolean isForLogins = rule.countsRejections() || rule.loginName() != null;
         if (isForLogins && !rule.httpMatch().isEmpty() && rule.stage() == null && rule.runsAfterSecurity()) {
             throw new InvalidSettingException(
                     rule.about("stage")
