@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.Statement;
 import dev.ratelimit.internal.billing.StatementTable;
-import dev.ratelimit.internal.insight.Row;
 import dev.ratelimit.internal.postgres.Background;
 import dev.ratelimit.internal.postgres.Database;
 import java.util.ArrayList;
