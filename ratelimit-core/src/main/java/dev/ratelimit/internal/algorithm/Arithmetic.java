@@ -27,10 +27,20 @@ public final class Arithmetic {
 
     /** Divides {@code a * b} by {@code c} without overflow. */
     public static Division mulDiv(long a, long b, long c) {
-        long product = a * b;
-        return Math.multiplyHigh(a, b) == 0 && product >= 0 && product < CEILING
-                ? divide(product, c)
-                : mulDivOfLarge(a, b, c);
+        return isSmallProduct(a, b) ? divide(a * b, c) : mulDivOfLarge(a, b, c);
+    }
+
+    /** Divides {@code a * b - less} by {@code c} without overflow, and rounds up. */
+    static long mulDivUp(long a, long b, long less, long c) {
+        if (isSmallProduct(a, b)) {
+            return -Math.floorDiv(less - a * b, c);
+        }
+        Division whole = mulDivOfLarge(a, b, c);
+        return whole.quotient() - Math.floorDiv(less - whole.remainder(), c);
+    }
+
+    private static boolean isSmallProduct(long a, long b) {
+        return Math.multiplyHigh(a, b) == 0 && a * b >= 0 && a * b < CEILING;
     }
 
     private static Division mulDivOfLarge(long a, long b, long c) {

@@ -57,8 +57,7 @@ public class TokenBucket implements Usage {
         if (tokens <= 0 || limit.count() == 0) {
             return 0;
         }
-        Arithmetic.Division time = Arithmetic.mulDiv(tokens, limit.periodMicros(), limit.count());
-        return at - now + time.quotient() - Math.floorDiv(progress - time.remainder(), limit.count());
+        return at - now + Arithmetic.mulDivUp(tokens, limit.periodMicros(), progress, limit.count());
     }
 
     @Override

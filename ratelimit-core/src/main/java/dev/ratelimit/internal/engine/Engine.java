@@ -2,6 +2,7 @@ package dev.ratelimit.internal.engine;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
@@ -70,22 +71,27 @@ public record Engine(
     /** Takes the stores' last word, and does what must come before the listener hears it. */
     private void conclude(List<Claim> claims, List<Verdict> verdicts, DecisionListener listener) {
         boolean isAnyCharged = false;
+        boolean blocks = false;
         Verdict slowest = null;
         for (int i = 0; i < verdicts.size(); i++) {
             Verdict verdict = verdicts.get(i);
             isAnyCharged |= verdict.charged();
-            if (verdict.delayMicros() > (slowest == null ? 0 : slowest.delayMicros())
+            blocks |= verdict.blocks();
+            if (verdict.rule().algorithm() == Algorithm.LEAKY_BUCKET
+                    && verdict.delayMicros() > (slowest == null ? 0 : slowest.delayMicros())
                     && verdict.claim().isEnforced()) {
                 slowest = verdict;
             }
         }
-        boolean blocks = Verdict.anyBlocks(verdicts);
         if (blocks && isAnyCharged) {
-            after(refuse(verdicts, null, listener), listener, refusal -> announce(claims, refusal, listener));
+            after(refuse(verdicts, null, listener), listener, refusal -> announce(claims, refusal, false, listener));
         } else if (!blocks && slowest != null) {
-            after(awaitTurn(slowest, verdicts, listener), listener, last -> announce(claims, last, listener));
+            after(
+                    awaitTurn(slowest, verdicts, listener),
+                    listener,
+                    last -> announce(claims, last, !Verdict.anyBlocks(last), listener));
         } else {
-            announce(claims, verdicts, listener);
+            announce(claims, verdicts, !blocks, listener);
         }
     }
 
@@ -158,8 +164,7 @@ public record Engine(
         return Verdict.of(verdict.claim(), readings, verdict.source(), false);
     }
 
-    private void announce(List<Claim> claims, List<Verdict> decided, DecisionListener listener) {
-        boolean isAllowed = !Verdict.anyBlocks(decided);
+    private void announce(List<Claim> claims, List<Verdict> decided, boolean isAllowed, DecisionListener listener) {
         List<Verdict> verdicts = isAllowed ? decided : waitingRoom.explain(decided);
         for (int i = 0; i < verdicts.size(); i++) {
             Verdict verdict = verdicts.get(i);
