@@ -74,9 +74,10 @@ public interface Attempt {
 
     /**
      * Clears the caller's count and ban, under every plan. Slots stay, since their work is still running, and so
-     * does what a billed rule has booked.
+     * does what a billed rule has booked. If the rule's key has several parts and this attempt names only one of them,
+     * it clears all callers who have that part.
      *
-     * @throws IllegalStateException if the store is unavailable
+     * @throws IllegalStateException if the store is unavailable, or after clearing 10,000 callers if there may be more
      */
     void reset();
 }

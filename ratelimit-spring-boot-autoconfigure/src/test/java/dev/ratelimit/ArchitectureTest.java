@@ -37,7 +37,7 @@ class ArchitectureTest {
         "failure,rule time caller store background algorithm memory",
         "adaptive,rule time caller store rulebook config",
         "batch,rule caller store background failure",
-        "shared,rule time caller store background failure",
+        "shared,rule time format caller store background failure",
         "config,rule caller",
         "lease,rule time caller store background shared rulebook config",
         "fairness,rule store algorithm caller rulebook config",

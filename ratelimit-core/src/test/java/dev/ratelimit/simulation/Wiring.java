@@ -54,6 +54,7 @@ import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
+import dev.ratelimit.testing.NoIndex;
 import dev.ratelimit.testing.StatedCall;
 import java.time.Duration;
 import java.time.ZoneOffset;
@@ -107,7 +108,7 @@ final class Wiring {
         LocalFallback backstop =
                 new LocalFallback(new MemoryBackend(clock, CAPACITY), clock, intervals, setup::nodes, slots);
         RememberedRefusals refusals = new RememberedRefusals(intervals, setup.remembersRefusals());
-        SharedStore store = new SharedStore(server, refusals, backstop, slots, Verdict.Source.REDIS);
+        SharedStore store = new SharedStore(server, refusals, backstop, slots, NoIndex.create(), Verdict.Source.REDIS);
         Leases leases = new Leases(store, intervals, setup::nodes);
         List<Extension> extensions = List.of(new FairShares(), new Leases.OfStores(rule -> leases));
         return new Wiring(setup, store, extensions, slots, server::isDegraded, timers, clock);

@@ -80,6 +80,7 @@ public final class DirectLimiter implements AutoCloseable {
                 new RememberedRefusals(clock, false),
                 new LocalFallback(local, clock, clock, () -> 1, slots),
                 slots,
+                NoIndex.create(),
                 source);
     }
 

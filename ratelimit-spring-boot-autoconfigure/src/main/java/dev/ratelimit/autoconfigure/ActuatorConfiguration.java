@@ -29,9 +29,9 @@ import dev.ratelimit.internal.region.Regions;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.AccessList;
-import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.rulebook.Resets;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.store.DataLoss;
@@ -170,8 +170,7 @@ final class ActuatorConfiguration {
         @Bean
         Operations rateLimitOperations(
                 Rulebook rulebook,
-                BudgetSelector budgets,
-                OpenStores stores,
+                Resets resets,
                 RefusedCallers refused,
                 Overrides overrides,
                 CallerNames names,
@@ -179,15 +178,7 @@ final class ActuatorConfiguration {
                 StoreStatus status,
                 InsightConfiguration.Watch watch) {
             return new Operations(
-                    rulebook,
-                    budgets,
-                    stores.admin(),
-                    refused,
-                    overrides,
-                    status,
-                    names,
-                    claims,
-                    watch.revealUnderRules());
+                    rulebook, resets, refused, overrides, status, names, claims, watch.revealUnderRules());
         }
 
         @Bean

@@ -38,6 +38,7 @@ import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Extension;
 import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.rulebook.Resets;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.ConfiguredRules;
 import dev.ratelimit.internal.settings.KeyParts;
@@ -325,6 +326,11 @@ final class EngineConfiguration {
     }
 
     @Bean
+    Resets rateLimitResets(Rulebook rulebook, Callers callers, BudgetSelector budgets, OpenStores stores) {
+        return new Resets(rulebook, callers, budgets, stores.admin());
+    }
+
+    @Bean
     @ConditionalOnMissingBean
     RateLimiter rateLimitRateLimiter(
             Rulebook rulebook,
@@ -332,13 +338,12 @@ final class EngineConfiguration {
             Origins origins,
             Threads threads,
             OpenStores stores,
-            Callers callers,
+            Resets resets,
             ClientAddresses ips) {
         Executor callbacks = threads.callbacks();
-        BucketAdmin admin = stores.admin();
-        Pauses pauses = new Pauses(rulebook, admin.stores(), callers, stores.clock(), callbacks);
+        Pauses pauses = new Pauses(rulebook, resets.admin().stores(), resets.callers(), stores.clock(), callbacks);
         return new EngineRateLimiter(
-                rulebook, claims, origins, callbacks, admin, ips::keyOf, pauses, new AtomicInteger());
+                rulebook, claims, origins, callbacks, resets, ips::keyOf, pauses, new AtomicInteger());
     }
 
     @Bean

@@ -224,7 +224,7 @@ class EndpointTest {
                             post(node, "api", "{'caller':'ip=203.0.113.0/24','limit':'0/s'}"),
                             post(node, "api", "{'caller':'ip=nowhere','limit':'0/s'}"),
                             post(node, "login", "{'caller':'ip=203.0.113.7&header:User=a','limit':'0/s'}"),
-                            node.get(BASE + "/login?caller=header:User=a"),
+                            node.get(BASE + "/login?caller=user=a"),
                             delete(node, "/api/usage?caller=user=a")))
                     .allSatisfy(reply -> assertThat(reply.status() + reply.body())
                             .startsWith("400")

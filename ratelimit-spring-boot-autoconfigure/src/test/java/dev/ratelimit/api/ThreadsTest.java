@@ -11,6 +11,7 @@ import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.StoreKind;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Collectors;
@@ -57,7 +58,9 @@ class ThreadsTest {
             });
             ActiveRule rule = node.bean(Rulebook.class).get("r");
             new BucketAdmin(new Stores((Store) watched.getProxy()))
-                    .clear(rule.rule(), Caller.named("caller"), rule.standard().buckets());
+                    .clear(
+                            rule.rule(),
+                            Map.of(Caller.named("caller"), rule.standard().buckets()));
             assertThat(forgetters).containsExactly(Thread.currentThread());
         }
     }

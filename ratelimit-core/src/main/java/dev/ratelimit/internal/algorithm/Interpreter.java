@@ -42,6 +42,10 @@ public final class Interpreter {
 
         protected abstract void save(Usage changed, long now);
 
+        protected void clear(Usage unused, long now) {
+            save(unused, now);
+        }
+
         private boolean fits() {
             fit = usage.fit(step.bucket().limit(), step.amount());
             return fit == Reading.Fit.NOW;
@@ -78,7 +82,11 @@ public final class Interpreter {
             switch (op) {
                 case REFUND -> usage.refund(step.amount(), step.stamp());
                 case RENEW -> usage.renew(step.stamp());
-                case CLEAR -> usage = Usage.unused(step.bucket(), now);
+                case CLEAR -> {
+                    usage = Usage.unused(step.bucket(), now);
+                    clear(usage, now);
+                    return;
+                }
                 default -> {}
             }
             save(usage, now);

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.caller;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.format.Digests;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -15,6 +16,7 @@ import org.jspecify.annotations.Nullable;
 public final class Caller implements Comparable<Caller> {
 
     static final int MAX_TEXT_CHARS = 128;
+    private static final int LONG_PART_CHARS = 40;
     static final String JOINED = "joined";
     private static final String NAMED = "named";
     private static final String ONLY_DIGEST = "digest";
@@ -34,6 +36,11 @@ public final class Caller implements Comparable<Caller> {
 
         public boolean isMissing() {
             return source.equals(MISSING);
+        }
+
+        /** Has a digest in place of a long text. */
+        public Value bounded() {
+            return text.length() > MAX_TEXT_CHARS ? new Value(source, Digests.of(text, LONG_PART_CHARS)) : this;
         }
     }
 
@@ -121,6 +128,17 @@ public final class Caller implements Comparable<Caller> {
     /** An equal caller that is small enough to keep. */
     public Caller brief() {
         return parts == null || parts.isEmpty() ? this : new Caller(source, text, List.of(), namespace).knownAs(digest);
+    }
+
+    public boolean hasSeveralParts() {
+        return parts != null && parts.size() > 1;
+    }
+
+    /** As {@link #brief}, but a caller with several parts can still be found by each. */
+    public Caller bounded() {
+        return hasSeveralParts()
+                ? new Caller(source, text, parts().stream().map(Value::bounded).toList(), namespace).knownAs(digest)
+                : brief();
     }
 
     @Override

@@ -22,7 +22,29 @@ public final class NamedCaller implements CallerContext {
      *
      * @param addressKey gives what an address is counted as
      */
-    public NamedCaller(Rule rule, List<Caller.Value> given, UnaryOperator<String> addressKey) {
+    public static NamedCaller of(Rule rule, List<Caller.Value> given, UnaryOperator<String> addressKey) {
+        NamedCaller named = new NamedCaller(rule, given, addressKey);
+        for (KeyPart part : rule.allKeyParts()) {
+            if (part.sources().stream()
+                    .noneMatch(
+                            own -> own.type() == KeySource.Type.GLOBAL || named.valuesByTag.containsKey(own.tag()))) {
+                throw misfit(rule, "nothing was given for " + part);
+            }
+        }
+        return named;
+    }
+
+    /** Gives one part of the key as the rule counts it, or null if its value is blank. */
+    public static Caller.@Nullable Value partOf(Rule rule, Caller.Value given, UnaryOperator<String> addressKey) {
+        NamedCaller named = new NamedCaller(rule, List.of(given), addressKey);
+        List<KeySource> sources = rule.key().stream()
+                .flatMap(part -> part.sources().stream())
+                .filter(source -> named.valuesByTag.containsKey(source.tag()))
+                .toList();
+        return sources.isEmpty() ? null : Callers.firstValue(new KeyPart(sources), named);
+    }
+
+    private NamedCaller(Rule rule, List<Caller.Value> given, UnaryOperator<String> addressKey) {
         this.addressKey = addressKey;
         for (Caller.Value value : given) {
             KeySource source = rule.allKeyParts().stream()
@@ -32,12 +54,6 @@ public final class NamedCaller implements CallerContext {
                     .orElseThrow(() -> misfit(rule, Text.quote(value.source()) + " is not in it"));
             if (valuesByTag.put(source.tag(), value.text()) != null) {
                 throw misfit(rule, Text.quote(value.source()) + " was given twice");
-            }
-        }
-        for (KeyPart part : rule.allKeyParts()) {
-            if (part.sources().stream()
-                    .noneMatch(own -> own.type() == KeySource.Type.GLOBAL || valuesByTag.containsKey(own.tag()))) {
-                throw misfit(rule, "nothing was given for " + part);
             }
         }
     }

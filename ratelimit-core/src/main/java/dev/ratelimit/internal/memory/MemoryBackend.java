@@ -15,6 +15,7 @@ import dev.ratelimit.internal.store.RecordIndex;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -163,6 +164,11 @@ public final class MemoryBackend implements Backend {
                 step, tableOf(step).find(step.caller(), step.bucket().id()), now);
     }
 
+    /** Those of any rule. */
+    Stream<Caller> callersWith(Caller.Value part) {
+        return Stream.concat(bans.callersWith(part), counts.callersWith(part)).distinct();
+    }
+
     public RecordIndex records() {
         return records;
     }
@@ -182,6 +188,13 @@ public final class MemoryBackend implements Backend {
         @Override
         protected void save(Usage changed, long now) {
             tableOf(step).save(step.caller(), step.bucket().id(), stored, changed, now);
+        }
+
+        @Override
+        protected void clear(Usage unused, long now) {
+            if (stored != null) {
+                tableOf(step).drop(stored);
+            }
         }
     }
 }

@@ -2,11 +2,14 @@ package dev.ratelimit.internal.memory;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Amendment;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
 import dev.ratelimit.internal.store.DecisionListener;
+import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
@@ -54,5 +57,13 @@ public record MemoryStore(MemoryBackend backend, Verdict.Source source) implemen
     @Override
     public CompletableFuture<Verdict> peek(Claim claim) {
         return peekStored(claim);
+    }
+
+    @Override
+    public List<FoundCaller> callersWith(Rule rule, Caller.Value part) {
+        return backend.callersWith(part.bounded())
+                .limit(FoundCaller.MAX)
+                .map(caller -> new FoundCaller(caller, null))
+                .toList();
     }
 }

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -126,6 +127,15 @@ final class UsageTable {
                         .orElse(null);
     }
 
+    /** Goes through all callers, so it is only for an operator's request. */
+    Stream<Caller> callersWith(Caller.Value part) {
+        return groups.values().stream()
+                .flatMap(group -> group.bySource.values().stream())
+                .flatMap(byText -> byText.values().stream())
+                .map(entry -> entry.caller)
+                .filter(caller -> caller.hasSeveralParts() && caller.parts().contains(part));
+    }
+
     /** Call this and {@link #save} under the caller's lock. */
     @Nullable
     Entry find(Caller caller, String bucketId) {
@@ -148,9 +158,16 @@ final class UsageTable {
             found.wholeAtMicros = now + untilWholeMicros;
             return;
         }
-        Caller kept = found != null ? found.caller : caller.brief();
+        Caller kept = found != null ? found.caller : caller.bounded();
         for (int lost = put(kept, bucketId, usage, now, untilWholeMicros); lost > 0; lost--) {
             onLoss.run();
+        }
+    }
+
+    /** For a bucket that was cleared, so that nothing of its caller stays. */
+    synchronized void drop(Entry entry) {
+        if (entry.index >= 0) {
+            remove(entry);
         }
     }
 

@@ -15,7 +15,6 @@ import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
-import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.CounterBucket;
@@ -309,11 +308,6 @@ public final class Claims {
                 ? extended(
                         claim, new Extension.CallDetails(active, caller, null, new CallerContext() {}, plan, selection))
                 : claim;
-    }
-
-    /** All that a reset of this caller clears. */
-    public List<Bucket> countsOf(ActiveRule rule, Caller caller, CallerContext context, CallOptions options) {
-        return budgets.countsOf(rule, caller, budgets.planOf(context, options.statedPlan()));
     }
 
     /** Whether making a claim under this rule calls a resolver, which may block. */

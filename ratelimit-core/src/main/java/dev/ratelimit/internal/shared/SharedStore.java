@@ -13,6 +13,7 @@ import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.Command;
 import dev.ratelimit.internal.store.Commands;
 import dev.ratelimit.internal.store.DecisionListener;
+import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
@@ -41,7 +42,12 @@ import org.jspecify.annotations.Nullable;
  * to where its verdict was granted, which may be the fallback even when the backend is back.
  */
 public record SharedStore(
-        Backend backend, RememberedRefusals refusals, LocalFallback fallback, SharedSlots slots, Verdict.Source source)
+        Backend backend,
+        RememberedRefusals refusals,
+        LocalFallback fallback,
+        SharedSlots slots,
+        PartIndex index,
+        Verdict.Source source)
         implements Store {
     @Override
     public void acquire(List<Claim> claims, DecisionListener listener, Consumer<List<Verdict>> then) {
@@ -65,10 +71,15 @@ public record SharedStore(
     public List<Verdict> answered(List<Claim> claims, List<Reading> readings, long askedMicros) {
         List<Verdict> verdicts = Commands.verdicts(claims, readings, source);
         for (Verdict verdict : verdicts) {
-            fallback.note(verdict, askedMicros);
+            note(verdict, askedMicros);
             refusals.note(verdict, claims, verdicts, askedMicros);
         }
         return verdicts;
+    }
+
+    private void note(Verdict verdict, long atMicros) {
+        fallback.note(verdict, atMicros);
+        index.note(verdict, atMicros);
     }
 
     @Override
@@ -180,7 +191,7 @@ public record SharedStore(
     public CompletableFuture<Verdict> buy(Claim claim) {
         return backend.submit(Commands.acquiring(List.of(claim))).thenApply(readings -> {
             Verdict paid = Verdict.of(claim, readings, source, true);
-            fallback.note(paid, refusals.nowMicros());
+            note(paid, refusals.nowMicros());
             return paid;
         });
     }
@@ -199,7 +210,7 @@ public record SharedStore(
         return Commands.amend(backend::submit, granted, amendment).thenApply(amended -> {
             refusals.amended(granted.claim(), amendment);
             if (amended.charged()) {
-                fallback.note(amended, refusals.nowMicros());
+                note(amended, refusals.nowMicros());
             }
             return amended;
         });
@@ -210,6 +221,11 @@ public record SharedStore(
         return peekStored(claim)
                 .exceptionally(unavailable -> failOver(List.of(claim), local -> List.of(fallback.peek(claim)))
                         .get(0));
+    }
+
+    @Override
+    public List<FoundCaller> callersWith(Rule rule, Caller.Value part) {
+        return index.callersWith(rule, part);
     }
 
     @Override

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.store;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
@@ -11,6 +12,9 @@ import java.util.concurrent.CompletionException;
  * answer.
  */
 public record BucketAdmin(Stores stores) {
+    // Requests share the batches, so many callers are cleared a few at a time.
+    private static final int CLEARED_AT_ONCE = 100;
+
     /** The verdict that the claim would get. */
     public CompletableFuture<Verdict> peek(Claim claim) {
         return claim.through(stores.of(claim.rule())).peekStored(claim);
@@ -25,18 +29,24 @@ public record BucketAdmin(Stores stores) {
      * Clears the buckets in the store, and then whatever this node remembers of them. It blocks, so that the search of
      * the node's memory doesn't run on the thread that reads the store.
      */
-    public void clear(Rule rule, Caller caller, List<Bucket> buckets) {
+    public void clear(Rule rule, Map<Caller, List<Bucket>> byCaller) {
+        List<Map.Entry<Caller, List<Bucket>>> callers = List.copyOf(byCaller.entrySet());
         Store store = stores.of(rule);
-        try {
-            if (!buckets.isEmpty()) {
-                store.backend()
-                        .submit(Command.on(Command.Op.CLEAR, caller, buckets, 0))
+        for (int from = 0; from < callers.size(); from += CLEARED_AT_ONCE) {
+            List<Map.Entry<Caller, List<Bucket>>> some =
+                    callers.subList(from, Math.min(callers.size(), from + CLEARED_AT_ONCE));
+            try {
+                CompletableFuture.allOf(some.stream()
+                                .filter(each -> !each.getValue().isEmpty())
+                                .map(each -> store.backend()
+                                        .submit(Command.on(Command.Op.CLEAR, each.getKey(), each.getValue(), 0)))
+                                .toArray(CompletableFuture<?>[]::new))
                         .join();
+            } catch (CompletionException e) {
+                throw new StoreUnavailableException("The store is unavailable", e.getCause());
+            } finally {
+                some.forEach(each -> store.forget(rule, each.getKey(), each.getValue()));
             }
-        } catch (CompletionException e) {
-            throw new StoreUnavailableException("The store is unavailable", e.getCause());
-        } finally {
-            store.forget(rule, caller, buckets);
         }
     }
 }

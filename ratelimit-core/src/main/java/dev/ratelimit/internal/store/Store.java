@@ -57,6 +57,14 @@ public interface Store {
         return Commands.peek(backend(), claim, source());
     }
 
+    /**
+     * Finds the callers whose key has this among several parts, and who may have counts under the rule. Unlike the other
+     * methods it blocks, and throws {@link StoreUnavailableException}.
+     */
+    default List<FoundCaller> callersWith(Rule rule, Caller.Value part) {
+        return List.of();
+    }
+
     /** Drops what this node knows of a caller whose buckets were cleared. */
     default void forget(Rule rule, Caller caller, List<Bucket> buckets) {}
 }

@@ -48,6 +48,7 @@ import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Stores;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
+import dev.ratelimit.testing.NoIndex;
 import dev.ratelimit.testing.StatedCall;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
@@ -124,8 +125,8 @@ final class SimulatedNode implements Backend {
         SharedSlots slots = new SharedSlots();
         LocalFallback backstop =
                 new LocalFallback(new MemoryBackend(timeOfDay, 1_000), timeOfDay, intervals, () -> nodes, slots);
-        Store store =
-                new SharedStore(this, new RememberedRefusals(intervals, true), backstop, slots, Verdict.Source.REDIS);
+        Store store = new SharedStore(
+                this, new RememberedRefusals(intervals, true), backstop, slots, NoIndex.create(), Verdict.Source.REDIS);
         BillingStore billing = new BillingStore(
                 store, world.store.records(), () -> nodes, timeOfDay, intervals, () -> 0, () -> false, "sim", null);
         Ledgers ledgers = new Ledgers(

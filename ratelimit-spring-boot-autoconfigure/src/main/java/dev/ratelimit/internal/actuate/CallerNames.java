@@ -33,7 +33,26 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
      * @param keys those that the rule is used with, as {@link Rulebook#keysOf} gives them
      */
     Caller readCounted(String text, Rule rule, List<List<List<KeySource>>> keys) {
+        return counted(read(text, rule, keys), rule, keys);
+    }
+
+    /** As {@link #readCounted}, but it also takes one part of a key of several. */
+    Caller readCountedOrPart(String text, Rule rule, List<List<List<KeySource>>> keys) {
         Caller caller = read(text, rule, keys);
+        return counted(caller, rule, isOnlyAPart(caller, rule, keys) ? partsOf(keys) : keys);
+    }
+
+    /** Whether the caller is one part of a key of several, and no whole key. */
+    static boolean isOnlyAPart(Caller caller, Rule rule, List<List<List<KeySource>>> keys) {
+        return keys.stream().noneMatch(key -> fits(caller.parts(), key, rule))
+                && partsOf(keys).stream().anyMatch(part -> fits(caller.parts(), part, rule));
+    }
+
+    private static List<List<List<KeySource>>> partsOf(List<List<List<KeySource>>> keys) {
+        return keys.stream().flatMap(List::stream).map(List::of).toList();
+    }
+
+    private Caller counted(Caller caller, Rule rule, List<List<List<KeySource>>> keys) {
         List<Caller.Value> values = caller.parts();
         boolean isFromCode = values.size() == 1
                 && values.get(0).source().equals(Caller.Value.GIVEN)

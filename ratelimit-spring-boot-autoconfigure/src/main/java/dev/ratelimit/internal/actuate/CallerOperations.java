@@ -11,6 +11,7 @@ import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Note;
+import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -80,7 +81,7 @@ public record CallerOperations(
                         "Rule '" + ruleName
                                 + "' is shared, so it refuses a caller who is over their share while it is busy.");
                 notes.addAll(InsightOperations.notesOn(window));
-                addRefusals(ruleName, window, caller, refusals, notes);
+                withThoseOfThePart(rule, caller).forEach(each -> addRefusals(ruleName, window, each, refusals, notes));
             }
             if (fitting.containsKey(rule) && !rule.rule().isAdaptive()) {
                 String assumed = plan != null || window == null ? plan : window.planOf(caller.digest());
@@ -116,6 +117,20 @@ public record CallerOperations(
                 List.copyOf(notes));
     }
 
+    private Stream<Caller> withThoseOfThePart(ActiveRule rule, Caller caller) {
+        try {
+            return Stream.concat(
+                    Stream.of(caller),
+                    operations.resets().callersWith(rule, caller).stream()
+                            .map(FoundCaller::caller)
+                            .distinct()
+                            .limit(PartLookUp.MAX_SHOWN));
+        } catch (StoreUnavailableException e) {
+            // The answer's notes say that the store is away.
+            return Stream.of(caller);
+        }
+    }
+
     private static void noteIf(boolean holds, Collection<String> notes, String note) {
         if (holds) {
             notes.add(note);
@@ -129,7 +144,7 @@ public record CallerOperations(
                 break;
             }
             try {
-                fitting.put(rule, operations.callerOf(name, rule.rule()));
+                fitting.put(rule, operations.callerOrPartOf(name, rule.rule()));
             } catch (InvalidSettingException e) {
                 // The name is known to be well formed, so this rule merely has another key.
             }

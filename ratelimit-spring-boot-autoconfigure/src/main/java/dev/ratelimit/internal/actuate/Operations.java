@@ -12,13 +12,11 @@ import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
-import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Note;
 import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.rulebook.Resets;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.store.BanBucket;
-import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
@@ -36,8 +34,7 @@ import org.jspecify.annotations.Nullable;
 /** What an operator can see and change. Each change is logged, with the caller as a digest unless their name is revealed. */
 public record Operations(
         Rulebook rulebook,
-        BudgetSelector budgets,
-        BucketAdmin admin,
+        Resets resets,
         RefusedCallers refused,
         Overrides overrides,
         StoreStatus status,
@@ -70,7 +67,12 @@ public record Operations(
 
     Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {
         ActiveRule active = rulebook.get(rule);
-        Caller caller = callerOf(callerName, active.rule());
+        Caller caller = callerOrPartOf(callerName, active.rule());
+        PartLookUp others = new PartLookUp(resets, claims, reveal);
+        if (CallerNames.isOnlyAPart(caller, active.rule(), rulebook.keysOf(active.rule()))) {
+            return others.standing(active, caller, plan);
+        }
+        BucketAdmin admin = resets.admin();
         Claim claim = claims.ofLookUp(active, caller, plan);
         Budget budget = claim.budget();
         if (budget.isAdaptive()) {
@@ -81,6 +83,7 @@ public record Operations(
             // When a block ends is known to this node, and not to the store.
             Map<String, Object> view = Views.standing(
                     (budget.isBlock() ? new Router(admin.stores()).peek(claim) : admin.peek(claim)).join());
+            others.addTo(view, active, caller, plan);
             boolean isUnlisted = plan != null && !active.plans().containsKey(plan.toLowerCase(Locale.ROOT));
             return noted(view, isUnlisted, "The rule lists no such plan, so this is under its own limit.");
         } catch (CompletionException e) {
@@ -90,6 +93,10 @@ public record Operations(
 
     Caller callerOf(String name, Rule rule) {
         return names.readCounted(name, rule, rulebook.keysOf(rule));
+    }
+
+    Caller callerOrPartOf(String name, Rule rule) {
+        return names.readCountedOrPart(name, rule, rulebook.keysOf(rule));
     }
 
     private static Map<String, Object> noted(Map<String, Object> view, boolean applies, String note) {
@@ -180,11 +187,8 @@ public record Operations(
     /** Clears the caller's state under every plan. Slots stay, since their work is still running. */
     Map<String, Object> clear(String rule, String callerName, boolean banOnly, Change change) {
         ActiveRule active = rulebook.get(rule);
-        Caller caller = callerOf(callerName, active.rule());
-        List<Bucket> buckets = budgets.countsOf(active, caller, null).stream()
-                .filter(bucket -> bucket instanceof BanBucket || !banOnly)
-                .toList();
-        admin.clear(active.rule(), caller, buckets);
+        Caller caller = callerOrPartOf(callerName, active.rule());
+        resets.clear(active, caller, null, banOnly);
         log(change, banOnly ? "lifted the ban" : "reset the usage", rule, caller);
         return noted(
                 noted(

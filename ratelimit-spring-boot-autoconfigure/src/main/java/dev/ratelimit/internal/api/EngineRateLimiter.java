@@ -17,9 +17,10 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Claims;
+import dev.ratelimit.internal.rulebook.Resets;
 import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.beans.Transient;
 import java.util.ArrayList;
@@ -44,7 +45,7 @@ public record EngineRateLimiter(
         @Transient Claims claims,
         @Transient Origins origins,
         @Transient Executor callbacks,
-        @Transient BucketAdmin admin,
+        @Transient Resets resets,
         @Transient UnaryOperator<String> addressKey,
         @Transient Pauses pauses,
         @Transient AtomicInteger pending)
@@ -75,9 +76,7 @@ public record EngineRateLimiter(
     }
 
     private CallerContext contextOf(EngineAttempt attempt, ActiveRule rule, Origin origin) {
-        return attempt.caller().isEmpty()
-                ? origin.caller()
-                : new NamedCaller(rule.rule(), attempt.caller(), addressKey);
+        return attempt.caller().isEmpty() ? origin.caller() : NamedCaller.of(rule.rule(), attempt.caller(), addressKey);
     }
 
     private @Nullable Claim claimOf(EngineAttempt attempt, Origin origin) {
@@ -132,17 +131,27 @@ public record EngineRateLimiter(
         Claim claim = claimOf(attempt, origins.current());
         return claim == null
                 ? VerdictView.FREE
-                : new VerdictView(List.of(new Router(admin.stores()).peek(claim).join()));
+                : new VerdictView(
+                        List.of(new Router(resets.admin().stores()).peek(claim).join()));
     }
 
     void reset(EngineAttempt attempt) {
         EventLoops.warnIfCurrent("Attempt.reset", rulebook.warnings());
         ActiveRule rule = rulebook.get(attempt.rule());
-        CallerContext context = contextOf(attempt, rule, origins.current());
-        Caller caller = claims.callerOf(rule, context, attempt);
+        Caller caller;
+        String plan = attempt.statedPlan();
+        if (attempt.caller().size() == 1 && rule.rule().key().size() > 1) {
+            Caller.Value part = NamedCaller.partOf(rule.rule(), attempt.caller().get(0), addressKey);
+            caller = part == null ? null : resets.callers().of(part);
+        } else {
+            CallerContext context = contextOf(attempt, rule, origins.current());
+            caller = claims.callerOf(rule, context, attempt);
+            plan = resets.budgets().planOf(context, plan);
+        }
         try {
-            if (caller != null) {
-                admin.clear(rule.rule(), caller, claims.countsOf(rule, caller, context, attempt));
+            if (caller != null && resets.clear(rule, caller, plan, false).size() >= FoundCaller.MAX) {
+                throw new IllegalStateException("Under rule '" + attempt.rule() + "' " + FoundCaller.MAX
+                        + " callers with that part were cleared, and there may be more. Give their whole keys.");
             }
         } catch (StoreUnavailableException e) {
             throw new IllegalStateException(

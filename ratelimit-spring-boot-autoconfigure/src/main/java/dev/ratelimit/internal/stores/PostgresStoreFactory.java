@@ -11,6 +11,7 @@ import dev.ratelimit.internal.postgres.CommitChecker;
 import dev.ratelimit.internal.postgres.Database;
 import dev.ratelimit.internal.postgres.PostgresHeartbeatStore;
 import dev.ratelimit.internal.postgres.PostgresOverrides;
+import dev.ratelimit.internal.postgres.PostgresPartIndex;
 import dev.ratelimit.internal.postgres.PostgresRecordIndex;
 import dev.ratelimit.internal.postgres.PostgresServer;
 import dev.ratelimit.internal.postgres.Sweeper;
@@ -50,7 +51,7 @@ final class PostgresStoreFactory {
         Heartbeat heartbeat = shared.heartbeat(heartbeats, heartbeats::liveNodes, problems, beans);
         IntSupplier instances = shared.instances(heartbeat);
 
-        SharedStore store = shared.store(server, Verdict.Source.POSTGRES, instances);
+        SharedStore store = shared.store(server, new PostgresPartIndex(background), Verdict.Source.POSTGRES, instances);
         return new OpenStore(
                 store,
                 new PostgresOverrides(background, settings.namespaceTag(), heartbeat, shared.applicationClock()),

@@ -9,6 +9,7 @@ import dev.ratelimit.internal.insight.redis.RedisSummaries;
 import dev.ratelimit.internal.redis.RedisHeartbeatStore;
 import dev.ratelimit.internal.redis.RedisNodes;
 import dev.ratelimit.internal.redis.RedisOverrides;
+import dev.ratelimit.internal.redis.RedisPartIndex;
 import dev.ratelimit.internal.redis.RedisRecordIndex;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
 import dev.ratelimit.internal.redis.transport.RedisBackends;
@@ -73,7 +74,7 @@ public final class RedisStoreFactory {
                 problems,
                 beans);
         IntSupplier instances = shared.instances(heartbeat);
-        SharedStore store = shared.store(redis, Verdict.Source.REDIS, instances);
+        SharedStore store = shared.store(redis, new RedisPartIndex(redis), Verdict.Source.REDIS, instances);
         return new OpenStore(
                 store,
                 new RedisOverrides(redis, settings.namespaceTag(), heartbeat),

@@ -13,6 +13,8 @@ import dev.ratelimit.internal.origin.EventLoopGrouping;
 import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.shared.Heartbeat;
 import dev.ratelimit.internal.shared.HeartbeatStore;
+import dev.ratelimit.internal.shared.PartIndex;
+import dev.ratelimit.internal.shared.PartIndexStore;
 import dev.ratelimit.internal.shared.RememberedRefusals;
 import dev.ratelimit.internal.shared.SharedStore;
 import dev.ratelimit.internal.shared.UnnamedApplication;
@@ -129,12 +131,13 @@ public record SharedStoreFactory(
         return fixed == null ? heartbeat::nodes : () -> fixed;
     }
 
-    SharedStore store(Backend backend, Verdict.Source source, IntSupplier instances) {
+    SharedStore store(Backend backend, PartIndexStore index, Verdict.Source source, IntSupplier instances) {
         return new SharedStore(
                 backend,
                 new RememberedRefusals(intervalClock(), settings.typed().rememberRefusals()),
                 new LocalFallback(memory, clock, intervalClock(), instances, slots),
                 slots,
+                lifecycle.run(new PartIndex(index, settings.namespace(), dataLoss.warnings())),
                 source);
     }
 }
