@@ -41,7 +41,7 @@ public abstract class AlgorithmContract {
                 long count = 3 + random.nextInt(20);
                 long period = 1000L * (1 + random.nextInt(90_000));
                 Bucket bucket = Backends.bucket(
-                        kind, count, kind == Kind.TOKEN_BUCKET ? 3 + random.nextInt(30) : count, period, period / 4);
+                        kind, count, kind.hasBurst() ? 3 + random.nextInt(30) : count, period, period / 4);
                 checkBound(algorithm, bucket, play(backends, bucket, random));
             }
         }

@@ -168,7 +168,7 @@ public abstract class ReadingsContract {
 
     private static Bucket bucket(Kind kind, long period, Random random) {
         long count = COUNTS[random.nextInt(kind == Kind.SLOTS ? 3 : kind == Kind.SLIDING_LOG ? 5 : COUNTS.length)];
-        long burst = kind == Kind.TOKEN_BUCKET && random.nextBoolean() ? COUNTS[random.nextInt(COUNTS.length)] : count;
+        long burst = kind.hasBurst() && random.nextBoolean() ? COUNTS[random.nextInt(COUNTS.length)] : count;
         return Backends.bucket(
                 kind, count, burst, kind == Kind.SLOTS ? 0 : period, random.nextLong(Math.min(period, 600_000_000)));
     }

@@ -11,7 +11,7 @@ record Rate(Algorithm algorithm, long count, long burst, long period) {
     record Use(long at, long units) {}
 
     boolean isBucket() {
-        return algorithm == Algorithm.TOKEN_BUCKET || algorithm == Algorithm.LEAKY_BUCKET;
+        return algorithm.hasBurst() || algorithm == Algorithm.LEAKY_BUCKET;
     }
 
     double unitsIn(long time) {

@@ -10,17 +10,23 @@
 --   life       how long the state must be kept
 --   after      the value to store, or nil for a PEEK or a refusal
 -- An algorithm that depends on the other steps of its command defines step.run, in place of run_step.
+-- One whose units come back one by one sets step.is_bucket, which fair shares read.
+-- Lua's numbers are exact only up to 2^53, so use arithmetic.lua for products, and keep to its CEILING and MAX_USED.
+-- A stored value begins with a letter of its own. B, D, F, L, P, Q, S, T and W are taken.
+
+-- In the order of Command.Op, so "op <= PEEK" means an operation that asks for room.
 local ACQUIRE, PEEK, TOUCH, CHARGE, REFUND, RENEW, CLEAR = 0, 1, 2, 3, 4, 5, 6
 -- NOW or LATER, the units left, the wait (if it fits, for one more unit), the life and the stamp.
 local READING, NOW, LATER = '>Bdddd', 0, 1
--- These answers stand for no stored value, precede one that was only read, and end a void command.
+-- UNUSED is the answer if nothing is stored. UNCHANGED goes before the answer of a step that was not charged.
+-- OTHER_COUNTER ends a command that is void, because it met a counter with other terms than it expected.
 local UNUSED, UNCHANGED, OTHER_COUNTER = '\2', '\3', '\4'
 
 -- By the number of the key. A value is written if it has a life. A patch is written over a key's start, and keeps its expiry.
 -- An algorithm may keep a value unpacked until the batch ends, as a table with a function dump.
 local values, lives, patches, unpacked = redis.call('MGET', unpack(KEYS)), {}, {}, {}
 local replies, replied = { pack('>d', now), false }, 1
--- The operation of the present command, and how far its keys are from those of the first command of its run.
+-- The operation of the present command. The commands of a run share their steps, so a step's key is KEYS[step.key + shift].
 local op, shift
 
 -- Runs the steps after this one. Gives whether the command is allowed (nil if it is void), and whether the step's claim

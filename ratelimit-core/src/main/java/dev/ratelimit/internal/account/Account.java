@@ -50,7 +50,7 @@ public final class Account {
             this(engine, timeout, ConcurrentHashMap.newKeySet());
         }
 
-        /** {@code isWatched} promises a call of {@link Account#ended}. */
+        /** {@code isWatched} says that the entrance sees the request end, and will then call {@link Account#ended}. */
         public Account ofRequest(boolean isWatched) {
             return new Account(this, isWatched ? RequestPhase.ARRIVED : RequestPhase.UNWATCHED);
         }
@@ -163,6 +163,10 @@ public final class Account {
         return changed != null ? changed : claims;
     }
 
+    /**
+     * Most requests pass one entrance and owe nothing afterwards. Such a first entry is only kept, and is turned into
+     * charges if a second one comes.
+     */
     private synchronized boolean keepsUnrecorded(Entry entry) {
         // A filter names each rule once, but a method may name one twice.
         boolean keeps =

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class StoredUsage {
     private static final byte VERSION = 1;
-    private static final int MAX_FIXED_FIELDS = 5;
+    private static final int MAX_FIXED_FIELDS = 8;
     private static final int MAX_ENTRY_FIELDS = 4;
 
     private StoredUsage() {}

@@ -101,6 +101,11 @@ public class TokenBucket implements Usage {
     }
 
     @Override
+    public boolean isBucket() {
+        return true;
+    }
+
+    @Override
     public boolean takeOver(Usage changed) {
         if (!(changed instanceof TokenBucket copy)) {
             return false;

@@ -6,7 +6,18 @@ import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
 import java.nio.LongBuffer;
 
-/** One caller's use of one bucket, as of one instant. Times are in microseconds. */
+/**
+ * One caller's use of one bucket, as of one instant. Times are in microseconds.
+ *
+ * <p>Beside counting, every algorithm has four duties, which {@code StoreContract} checks.
+ *
+ * <ul>
+ * <li>The units that were used stay used when the limit's count is edited. So store units, and not only a time.
+ * <li>A charge may exceed the limit, as when a cost is settled. The caller is then in debt.
+ * <li>A refund gives nothing if its units have stopped counting meanwhile. Its stamp says when they were charged.
+ * <li>A clock that steps back gives no units.
+ * </ul>
+ */
 public interface Usage {
 
     /** A bucket of a feature outside the core, which brings its own algorithm. */
@@ -52,12 +63,12 @@ public interface Usage {
     /** Until the quota is whole, which is also how long the state must be kept. */
     long untilWhole();
 
-    /** Returns the stamp that a refund must show. */
+    /** Returns the stamp that a refund must show. A slot's stamp is its id, which other buckets ignore. */
     long charge(long units, long slotId);
 
     void refund(long units, long stamp);
 
-    /** The fields and their order are part of the stored format. */
+    /** The fields and their order are part of the stored format. There may be eight, and four more for each entry. */
     void writeTo(LongBuffer fields);
 
     /** Fills an unused one. */
@@ -66,6 +77,11 @@ public interface Usage {
     /** The longest that a unit can go on counting after it was spent. A region waits so long before it lends it again. */
     default long horizonMicros(RateBucket rate) {
         return rate.limit().periodMicros();
+    }
+
+    /** Whether units come back one by one, and not as a window or an entry ends. Lua has it as {@code is_bucket}. */
+    default boolean isBucket() {
+        return false;
     }
 
     /** How long a request charged now must wait for its turn. */

@@ -45,7 +45,7 @@ record WaitEstimate(Verdict verdict, long atNanos) {
             return 0;
         }
         double periods = (double) (units - timed) / (double) reading.count();
-        double more = (bucket.kind() == Bucket.Kind.TOKEN_BUCKET ? periods : Math.floor(periods))
+        double more = (bucket.kind().hasBurst() ? periods : Math.floor(periods))
                 * (double) bucket.limit().periodMicros();
         return Math.max(0, (long) ((double) reading.waitMicros() + more) - ageMicros());
     }

@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>It is written on every decision, so it is one array of numbers that makes no garbage. A key may go in any of the
  * four places of its set. When all four are in use, the limit that holds the most gives way, so a flood of new callers
- * costs only the limit that it floods. That limit loses the entry with the least use for the shortest time, so the flood doesn't
- * push out a caller who has spent much.
+ * costs only the limit that it floods. Of its entries, it loses the one whose use is smallest and ends soonest.
+ * So the flood doesn't push out a caller who has spent much.
  *
  * <p>Sixteen sets form a group, which has one lock. Keys are spread evenly, so a group is a fair sample of the table,
  * and counting within it shows which limit holds the most.

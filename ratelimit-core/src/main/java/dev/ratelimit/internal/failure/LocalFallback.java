@@ -147,7 +147,7 @@ public final class LocalFallback {
 
     /** Gives buckets with room for one cost that is above this node's part. They still refill at this node's rate. */
     private static List<LimitBucket> widened(RateBucket rate, long cost) {
-        if (rate.kind() == Bucket.Kind.TOKEN_BUCKET || rate.kind() == Bucket.Kind.LEAKY_BUCKET) {
+        if (rate.kind().hasBurst() || rate.kind() == Bucket.Kind.LEAKY_BUCKET) {
             return List.of(owing(rate).withSize(rate.limit().count(), cost));
         }
         // A window forgets at its end, so a token bucket beside it keeps the average.

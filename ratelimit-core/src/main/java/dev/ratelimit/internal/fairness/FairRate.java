@@ -1,7 +1,6 @@
 package dev.ratelimit.internal.fairness;
 
 import dev.ratelimit.internal.algorithm.LeakyBucket;
-import dev.ratelimit.internal.algorithm.TokenBucket;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
@@ -85,7 +84,7 @@ final class FairRate implements Usage {
     /** Backlogs drain here, since only the limit's own usage says how fast. */
     @Override
     public void follow(Usage whole) {
-        isWindow = !(whole instanceof TokenBucket);
+        isWindow = !whole.isBucket();
         isQueue = whole instanceof LeakyBucket;
         capacity = isWindow
                 ? SpareCapacity.ofWindow(bucket.limit(), whole, roomKept(Member.RANKS))

@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A change must take the locks in ascending order, or two commands can deadlock. It must complete a call only after
  * the locks are free, since that continues the request. And the answers must stay those of Redis and PostgreSQL, which
- * {@code StoreContractTest} checks.
+ * {@code StoreContract} checks.
  */
 public final class MemoryBackend implements Backend {
     /** The most buckets that are kept, summed over all callers. */

@@ -205,7 +205,7 @@ public final class LimitGrammar {
     }
 
     private static void checkFits(Limit limit, Algorithm algorithm) {
-        if (limit.burst() != limit.count() && algorithm != Algorithm.TOKEN_BUCKET) {
+        if (limit.burst() != limit.count() && !algorithm.hasBurst()) {
             throw new InvalidSettingException(
                     "'" + limit + "' has a burst, which " + Text.spell(algorithm) + " doesn't have.",
                     "Remove the burst, or use token-bucket.");

@@ -97,7 +97,7 @@ public final class PartIndex implements Service {
                 double periods =
                         (double) (reading.burst() - reading.remaining()) / (double) Math.max(1, reading.count());
                 // A window's units count until it ends, and under a sliding one into the next.
-                double bound = rate.kind() == Bucket.Kind.TOKEN_BUCKET ? periods : 2 * Math.max(1, periods);
+                double bound = rate.kind().hasBurst() ? periods : 2 * Math.max(1, periods);
                 longest = Math.max(longest, bound * (double) rate.limit().periodMicros());
                 isSpent |= reading.remaining() <= 0;
             }

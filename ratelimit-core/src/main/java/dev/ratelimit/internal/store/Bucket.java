@@ -2,13 +2,16 @@ package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * What a store keeps one piece of state for, for each caller: a rate, a concurrency limit, a ban, the shares of a
  * limit, requests in flight, a bounded counter or a record.
  */
 public sealed interface Bucket permits LimitBucket, BanBucket, ShareBucket, InFlightBucket, Increment, RecordAccess {
-    /** The names go into bucket ids, and name the Lua files. Their order means nothing. */
+    /** The names go into bucket ids, so they can never change. An algorithm's also names its Lua file. Their order means nothing. */
     enum Kind {
         TOKEN_BUCKET,
         FIXED_WINDOW,
@@ -19,9 +22,20 @@ public sealed interface Bucket permits LimitBucket, BanBucket, ShareBucket, InFl
         BAN,
         FAIR_RATE,
         FAIR_SLOTS,
+        /** Requests in flight. */
         MARKS,
         COUNTER,
         RECORD;
+
+        private static final Set<Kind> WITH_BURST = Stream.of(Algorithm.values())
+                .filter(Algorithm::hasBurst)
+                .map(Kind::of)
+                .collect(Collectors.toUnmodifiableSet());
+
+        /** As {@link Algorithm#hasBurst}. */
+        public boolean hasBurst() {
+            return WITH_BURST.contains(this);
+        }
 
         public static Kind of(Algorithm algorithm, Limit limit) {
             return limit.isConcurrent() ? SLOTS : of(algorithm);

@@ -26,7 +26,9 @@ public record Command(Op op, List<Step> steps) {
     /**
      * One bucket of one caller.
      *
-     * @param claim steps with the same number are next to one another, and stand or fall together, even in shadow
+     * @param claim steps with the same number are next to one another, and stand or fall together, even in shadow. Only
+     *     an acquisition can fail, so elsewhere the number just ties a limit's fair shares to it.
+     * @param stamp says which earlier charge a refund is of, or is a slot's id
      */
     public record Step(Caller caller, Bucket bucket, int claim, boolean shadow, long amount, long stamp) {}
 

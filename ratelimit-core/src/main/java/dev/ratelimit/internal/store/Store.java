@@ -49,7 +49,7 @@ public interface Store {
     /** The backend gave no answer to the claims' command, which may run all the same. */
     default void unanswered(List<Claim> claims, Command command, DecisionListener listener) {}
 
-    /** Decides without the backend. */
+    /** Decides on this node. For a shared store that means by the failure policy, and in memory it is the usual way. */
     List<Verdict> decideAlone(List<Claim> claims);
 
     /** As {@link #peek}, but it fails if the backend doesn't answer. */
