@@ -42,10 +42,6 @@ public final class Interpreter {
 
         protected abstract void save(Usage changed, long now);
 
-        protected void clear(Usage unused, long now) {
-            save(unused, now);
-        }
-
         private boolean fits() {
             fit = usage.fit(step.bucket().limit(), step.amount());
             return fit == Reading.Fit.NOW;
@@ -82,11 +78,7 @@ public final class Interpreter {
             switch (op) {
                 case REFUND -> usage.refund(step.amount(), step.stamp());
                 case RENEW -> usage.renew(step.stamp());
-                case CLEAR -> {
-                    usage = Usage.unused(step.bucket(), now);
-                    clear(usage, now);
-                    return;
-                }
+                case CLEAR -> usage = Usage.unused(step.bucket(), now);
                 default -> {}
             }
             save(usage, now);

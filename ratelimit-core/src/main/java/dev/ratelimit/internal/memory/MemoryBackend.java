@@ -189,12 +189,5 @@ public final class MemoryBackend implements Backend {
         protected void save(Usage changed, long now) {
             tableOf(step).save(step.caller(), step.bucket().id(), stored, changed, now);
         }
-
-        @Override
-        protected void clear(Usage unused, long now) {
-            if (stored != null) {
-                tableOf(step).drop(stored);
-            }
-        }
     }
 }

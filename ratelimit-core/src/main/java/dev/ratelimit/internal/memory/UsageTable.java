@@ -164,13 +164,6 @@ final class UsageTable {
         }
     }
 
-    /** For a bucket that was cleared, so that nothing of its caller stays. */
-    synchronized void drop(Entry entry) {
-        if (entry.index >= 0) {
-            remove(entry);
-        }
-    }
-
     /** Gives the number of buckets that were lost to make room. */
     private synchronized int put(Caller caller, String bucketId, Usage usage, long now, long untilWholeMicros) {
         Entry entry = new Entry(caller, groups.computeIfAbsent(bucketId, Group::new), usage, now, untilWholeMicros);
