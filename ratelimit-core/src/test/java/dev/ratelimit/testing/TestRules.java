@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 import org.yaml.snakeyaml.Yaml;
 
 /** Reads rules with no application. The YAML is what stands under {@code ratelimit.rules}, without nested settings. */
@@ -74,8 +75,8 @@ public final class TestRules {
         }
 
         @Override
-        public boolean knowsPlans() {
-            return false;
+        public @Nullable String plan() {
+            return null;
         }
     }
 }

@@ -38,8 +38,8 @@ class ConfigurationErrorsTest {
             r: {limit: 1/s, key: }                            => YAML reads # as a comment
             r: {limit: 1/s, key: [header: X]}                 => no space after the colon
             r: {limit: 1/s, key: "bean:nobody"}               => names no KeyResolver bean
-            r: {limit: 1/s, exempt: example.com}              => 'example.com' is not an address
-            r: {limit: 1/s, exempt: 10.0.0.0/33}              => '10.0.0.0/33' is not an address
+            r: {limit: 1/s, exempt: example.com}              => exempt: Entry 1, which may hold a secret, is not an address
+            r: {limit: 1/s, when: 10.0.0.0/33}                => '10.0.0.0/33' is not an address
             r: {limit: 3/min, cost: 4}                        => ratelimit.rules.r.cost: A cost of 4 can never fit
             r: {limit: 3/min, costs: {POST: 1.5}}             => ratelimit.rules.r.costs.POST: '1.5'
             r: {limit: 1/s, ban: 15}                          => ratelimit.rules.r.ban: '15' is not a duration

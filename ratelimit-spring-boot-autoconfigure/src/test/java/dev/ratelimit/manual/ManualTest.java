@@ -108,7 +108,7 @@ class ManualTest {
                 .allSatisfy(example -> {
                     try (Node node = new NodeBuilder()
                             .yaml(example.text())
-                            .set("ratelimit.store=memory", "CLOUDFLARE_RANGES=192.0.2.0/24")
+                            .set("ratelimit.store=memory", "CLOUDFLARE_RANGES=192.0.2.0/24", "PROBE_SECRET=secret")
                             .plain()) {
                         // Those of the memory store come from this test's own setting.
                         assertThat(node.warnings())

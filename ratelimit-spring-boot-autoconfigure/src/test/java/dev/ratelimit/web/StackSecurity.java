@@ -19,7 +19,7 @@ import org.springframework.security.web.server.SecurityWebFilterChain;
 import org.springframework.web.cors.CorsConfiguration;
 import reactor.core.publisher.Mono;
 
-/** The same logins on both stacks. A user is named NAME.ORG.PLAN.ROLE, and their password is "right". */
+/** The same logins on both stacks. A user is named NAME.ORG.PLAN.ROLE, and their password is "right". A + joins several organisations or roles. */
 final class StackSecurity {
     static final String ORIGIN = "https://app.example";
 
@@ -31,9 +31,16 @@ final class StackSecurity {
         }
         String[] parts = (attempt.getName() + ".none.none.none").split("\\.");
         return UsernamePasswordAuthenticationToken.authenticated(
-                new DefaultOAuth2AuthenticatedPrincipal(parts[0], Map.of("org", parts[1], "plan", parts[2]), List.of()),
+                new DefaultOAuth2AuthenticatedPrincipal(
+                        parts[0],
+                        Map.of(
+                                "org",
+                                parts[1].contains("+") ? List.of(parts[1].split("\\+")) : parts[1],
+                                "plan",
+                                parts[2]),
+                        List.of()),
                 null,
-                AuthorityUtils.createAuthorityList("ROLE_" + parts[3]));
+                AuthorityUtils.commaSeparatedStringToAuthorityList("ROLE_" + parts[3].replace("+", ",ROLE_")));
     }
 
     private static CorsConfiguration cors() {

@@ -30,6 +30,8 @@ abstract class ServerContract {
                         objects:
                           limit: [2 concurrent, 100/365d]
                           plans.pro: [2 concurrent, 1000/365d]
+                          when: [user, 127.0.0.1]
+                          exempt: user=probe-*
                         reports:
                           limit: 1/365d
                           plans.pro: 3/365d
@@ -100,6 +102,17 @@ abstract class ServerContract {
         assertThat(post("ann", "{ orders(first: 90) { id } order(id: 0) { id } }"))
                 .contains("\"data\":null", cost(91, 90));
         assertThat(post("ann", "{ orders(first: 11) { id } }")).contains(REFUSED, "retryAfterSeconds", cost(11, 0));
+    }
+
+    @Test
+    void conditionsSeeTheLoginOfAnOperation() {
+        String query = "{ orders(first: 101) { id } }";
+        try (Socket probe = new Socket(node, "probe-1");
+                Socket other = new Socket(node, "no-probe")) {
+            assertThat(probe.ask(query)).contains("\"orders\":[").doesNotContain(REFUSED);
+            assertThat(other.ask(query)).contains(REFUSED);
+        }
+        assertThat(post("probe-2", query)).contains("\"orders\":[").doesNotContain(REFUSED);
     }
 
     @Test

@@ -129,6 +129,7 @@ class GrpcTest {
                         api: {match: GRPC /shop.Orders/Get, limit: 2/day, plans.pro: 3/day}
                         slots: {match: GRPC /shop.Orders/Matched*, limit: 1 concurrent}
                         wrapped: {match: GRPC /shop.Orders/Wrapped, limit: 1/day, count: failures, failure-statuses: 500}
+                        kinds: {match: GRPC /shop.Orders/Get, when: ["header:x-kind=bulk", user], limit: 0/day}
                         http: {match: /**, key: "header:x-client", missing-key: skip, limit: 1/day}
                         """)
                 .set("ratelimit.plan=bean:planOf", "ratelimit.headers=draft-10")
@@ -147,6 +148,15 @@ class GrpcTest {
     @AfterEach
     void hangUp() {
         leaver.close();
+    }
+
+    @Test
+    void aConditionFitsAnyOfAHeadersValues() {
+        String login = Http.basic(user, Users.RIGHT);
+        assertThat(client.call("Get", "", "authorization", login, "x-kind", "single"))
+                .isEqualTo(Status.Code.OK);
+        assertThat(client.call("Get", "", "authorization", login, "x-kind", "single", "x-kind", "bulk"))
+                .isEqualTo(Status.Code.RESOURCE_EXHAUSTED);
     }
 
     private Status.Code logIn(String name, String password) {

@@ -125,6 +125,7 @@ class StompTest {
                         orders: {match: STOMP /app/orders.create, limit: 2/day, plans.pro: 3/day}
                         rooms: {match: "STOMP /app/rooms.{room}", key: [user, "path:room", route], limit: 1/day}
                         address: {match: [/counted, STOMP /app/by.address], key: [ip, "header:x-test"], limit: 1/day}
+                        kinds: {match: STOMP /app/orders.create, when: "header:x-kind=bulk", limit: 0/day}
                         closed: {limit: 0/day}
                         wrapped: {match: STOMP /app/wrapped, limit: 1/day, count: failures, failure-statuses: 500}
                         slots: {match: STOMP /app/slot.*, limit: 1 concurrent}
@@ -153,6 +154,16 @@ class StompTest {
 
     private static StompClient as(String name) {
         return new StompClient(node, "/stomp").connect("login:" + name, "passcode:" + Users.RIGHT);
+    }
+
+    @Test
+    void aHandshakesHeaderDoesNotHideAFramesFromACondition() {
+        try (StompClient client = new StompClient(node, "/stomp", "X-Kind", "single")
+                .connect("login:" + user, "passcode:" + Users.RIGHT)) {
+            assertThat(client.ask("/app/orders.create", "one")).isNotEqualTo(REFUSED);
+            client.send("SEND", "two", "destination:/app/orders.create", "x-kind:single", "X-KIND:bulk");
+            assertThat(client.answer()).isEqualTo(REFUSED);
+        }
     }
 
     private String sendFrom(Node server, String endpoint, String address) {

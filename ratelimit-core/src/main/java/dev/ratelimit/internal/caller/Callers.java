@@ -172,7 +172,7 @@ public final class Callers {
     }
 
     /** Both kinds of trimming: Spring Security's form login also drops control characters from a user name. */
-    private static @Nullable String clean(@Nullable String text) {
+    public static @Nullable String clean(@Nullable String text) {
         if (text != null && !text.isEmpty() && isPlain(text.charAt(0)) && isPlain(text.charAt(text.length() - 1))) {
             return text;
         }

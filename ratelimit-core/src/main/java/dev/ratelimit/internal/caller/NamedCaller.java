@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A caller whom code names by the values that a request of theirs would have. */
@@ -18,7 +19,7 @@ public final class NamedCaller implements CallerContext {
     private final UnaryOperator<String> addressKey;
 
     /**
-     * Checks that the sources are one for each part of the key.
+     * Checks that the sources are one for each part of the key. Those of the rule's conditions may be given too.
      *
      * @param addressKey gives what an address is counted as
      */
@@ -47,8 +48,7 @@ public final class NamedCaller implements CallerContext {
     private NamedCaller(Rule rule, List<Caller.Value> given, UnaryOperator<String> addressKey) {
         this.addressKey = addressKey;
         for (Caller.Value value : given) {
-            KeySource source = rule.allKeyParts().stream()
-                    .flatMap(part -> part.sources().stream())
+            KeySource source = rule.allSources()
                     .filter(own -> own.tag().equals(tagOf(value.source(), rule)))
                     .findFirst()
                     .orElseThrow(() -> misfit(rule, Text.quote(value.source()) + " is not in it"));
@@ -75,6 +75,11 @@ public final class NamedCaller implements CallerContext {
     public @Nullable String valueOf(KeySource source) {
         String value = valuesByTag.get(source.tag());
         return value != null && source.type() == KeySource.Type.IP ? addressKey.apply(value.strip()) : value;
+    }
+
+    @Override
+    public List<String> valuesOf(KeySource source) {
+        return Stream.ofNullable(valueOf(source)).toList();
     }
 
     @Override

@@ -2,7 +2,6 @@ package dev.ratelimit.internal.caller;
 
 import java.security.Principal;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.authentication.AuthenticationTrustResolver;
@@ -35,8 +34,8 @@ public final class Principals {
         return SECURITY ? Security.current() : null;
     }
 
-    static @Nullable String claim(String name) {
-        return Objects.toString(claimsOf(SECURITY ? Security.principal() : null).get(name), null);
+    static @Nullable Object claim(String name) {
+        return claimsOf(SECURITY ? Security.principal() : null).get(name);
     }
 
     static Set<String> authorities() {

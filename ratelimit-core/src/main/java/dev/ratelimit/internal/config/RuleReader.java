@@ -1,9 +1,7 @@
 package dev.ratelimit.internal.config;
 
-import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Count;
-import dev.ratelimit.internal.rule.Exemption;
 import dev.ratelimit.internal.rule.FailureStatuses;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
@@ -19,6 +17,7 @@ import dev.ratelimit.internal.rule.StoreName;
 import dev.ratelimit.internal.rule.Text;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -29,6 +28,7 @@ import java.util.TreeSet;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -84,26 +84,33 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
                 .toList();
         Function<String, List<Limit>> limits = name -> settings.read(
                 name, () -> LimitGrammar.limits(String.join(", ", settings.items(name)), algorithm, counting));
-        Map<String, List<Limit>> plans = new HashMap<>();
+        Map<String, List<Limit>> plans = new LinkedHashMap<>();
         settings.namesUnder("plans")
                 .forEach(plan -> plans.putIfAbsent(plan.toLowerCase(Locale.ROOT), limits.apply("plans." + plan)));
-        List<String> exempt = settings.items("exempt");
+        settings.checkPlans("plans", plans.keySet());
+        Stream<String> favoured = extensions.stream()
+                .flatMap(each ->
+                        each instanceof RuleExtension.Dividing divided ? divided.plans().stream() : Stream.empty());
+        List<String> allPlans =
+                Stream.concat(plans.keySet().stream(), favoured).distinct().toList();
         return new Rule(
                 settings.rule(),
                 settings.rule(),
                 settings.routes("match", settings.items("match")),
                 settings.routes("except", settings.items("except")),
+                ConditionReader.when(settings),
                 key(settings),
                 limits.apply("limit"),
                 algorithm,
                 settings.duration("max-wait", LimitGrammar.MAX_WAIT),
+                new PlanReader(settings).read(allPlans),
                 Map.copyOf(plans),
                 settings.whole("cost", 0, Limit.MAX_COUNT),
                 costs(settings),
                 settings.choice("count", Count.ALL),
                 settings.is("reset-on-success", "true"),
                 settings.duration("ban", YEAR),
-                exempt.isEmpty() ? null : settings.read("exempt", () -> Exemption.parse(exempt, application::networks)),
+                ConditionReader.exempt(settings),
                 settings.choice("mode", Mode.ENFORCE),
                 settings.choice("on-failure", application.onFailure()),
                 settings.choice("missing-key", MissingKey.ADDRESS),
@@ -116,7 +123,7 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
     }
 
     private static void check(Rule rule, RuleSettings settings) {
-        settings.checkPlansAreKnown("plans", rule.plans().keySet());
+
         settings.refuseIf(
                 rule.match().isEmpty() && !rule.except().isEmpty(),
                 "except",
@@ -129,7 +136,7 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
                 "Add match, or remove it.");
         if (rule.stage() == SecuritySide.BEFORE_SECURITY) {
             settings.refuseIf(
-                    rule.allSources().anyMatch(KeySource::isOfTheLogin) || rule.exemptsLogins() || rule.readsPlan(),
+                    rule.allSources().anyMatch(KeySource::isOfTheLogin) || rule.choosesByLogin(),
                     "stage",
                     "A user, a claim, a plan or a role is known only after Spring Security, and the rule's key is "
                             + rule.key() + ".",
@@ -137,11 +144,7 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
         }
         settings.check("cost", () -> rule.checkAffordable(rule.cost()));
         rule.costs().forEach((method, cost) -> settings.check("costs." + method, () -> rule.checkAffordable(cost)));
-        settings.refuseIf(
-                rule.exemptsLogins() && !Principals.SECURITY,
-                "exempt",
-                "Roles and authorities come from Spring Security, which is missing.",
-                "Add it, or exempt by address.");
+
         settings.refuseIf(
                 !rule.notifyAt().isEmpty()
                         && (rule.algorithm() == Algorithm.LEAKY_BUCKET || rule.hasOnlyConcurrencyLimits()),

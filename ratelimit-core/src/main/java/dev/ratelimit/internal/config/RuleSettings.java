@@ -14,7 +14,6 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -42,8 +41,9 @@ public record RuleSettings(
 
         FailurePolicy onFailure();
 
-        /** Whether anything says which plan a caller has. */
-        boolean knowsPlans();
+        /** The global {@code plan}, as it was typed. */
+        @Nullable
+        String plan();
     }
 
     /** Whether it was typed, if only as an empty value. */
@@ -166,16 +166,19 @@ public record RuleSettings(
         }
     }
 
-    public void checkPlansAreKnown(String name, Collection<String> plans) {
-        refuseIf(
-                !application.knowsPlans() && !Set.of(Rule.ANONYMOUS_PLAN).containsAll(plans),
-                name,
-                "Nothing says which plan a caller has.",
-                "Set ratelimit.plan, such as claim:plan or bean:NAME.");
+    /** Refuses a plan that no caller could have. The names are in lower case. */
+    public void checkPlans(String name, Collection<String> plans) {
+        new PlanReader(this).check(name, plans);
     }
 
     public InvalidSettingException invalid(String name, String problem, String fix) {
         return Values.invalid(property(name), problem, fix);
+    }
+
+    /** A record's default text would show the secrets in {@code exempt}. */
+    @Override
+    public String toString() {
+        return "The settings of " + rule;
     }
 
     private String property(String name) {

@@ -5,6 +5,7 @@ import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Member;
 import dev.ratelimit.internal.store.ShareBucket;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -50,6 +51,19 @@ public record Sharing(@Nullable KeyPart sharedBy, Map<String, Integer> weights, 
     @Override
     public List<Route> routes() {
         return Stream.concat(critical.routes().stream(), low.routes().stream()).toList();
+    }
+
+    @Override
+    public List<String> plans() {
+        Stream<String> heaviestFirst = weights.keySet().stream()
+                .sorted()
+                .sorted(Comparator.comparing(weights::get).reversed());
+        return Stream.of(
+                        critical.plans().stream().sorted(),
+                        heaviestFirst,
+                        low.plans().stream().sorted())
+                .flatMap(names -> names)
+                .toList();
     }
 
     @Override

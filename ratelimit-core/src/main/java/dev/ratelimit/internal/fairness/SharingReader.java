@@ -15,7 +15,6 @@ import java.util.Set;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,11 +48,9 @@ public record SharingReader(Function<List<Route>, Sharing.@Nullable RouteTest> r
                 "weights",
                 "Nothing says who has the shares.",
                 "Add fair-by, such as claim:org.");
-        settings.checkPlansAreKnown(
-                weights.isEmpty() ? "priorities" : "weights",
-                Stream.of(weights.keySet(), critical.plans(), low.plans())
-                        .flatMap(Set::stream)
-                        .toList());
+        settings.checkPlans("weights", weights.keySet());
+        settings.checkPlans("priorities", critical.plans());
+        settings.checkPlans("priorities", low.plans());
         List<String> both =
                 low.entries().stream().filter(critical.entries()::contains).toList();
         settings.refuseIf(

@@ -9,8 +9,9 @@ import java.util.regex.Pattern;
  *
  * @param name the header, parameter, variable, claim or bean; empty for the other types
  * @param tag keeps values of different sources apart; part of the stored format
+ * @param everyValue whether it is read for a condition, which needs all of its values where a key takes one
  */
-public record KeySource(Type type, String name, boolean lower, String tag) {
+public record KeySource(Type type, String name, boolean lower, String tag, boolean everyValue) {
 
     public static final KeySource IP = new KeySource(Type.IP, "", false);
     public static final KeySource USER = new KeySource(Type.USER, "", false);
@@ -44,7 +45,7 @@ public record KeySource(Type type, String name, boolean lower, String tag) {
     }
 
     private KeySource(Type type, String name, boolean lower) {
-        this(type, name, lower, name.isEmpty() ? Text.spell(type) : Text.spell(type) + ":" + name);
+        this(type, name, lower, name.isEmpty() ? Text.spell(type) : Text.spell(type) + ":" + name, false);
     }
 
     public static KeySource parse(String text) {
@@ -66,6 +67,12 @@ public record KeySource(Type type, String name, boolean lower, String tag) {
                 Text.quote(text) + " is not a key source.",
                 "Use ip, user, header:NAME, param:NAME, path:VARIABLE, claim:NAME, route, method, global, bean:NAME"
                         + ", login-name, login-name:FIELD or lower(SOURCE).");
+    }
+
+    /** The source as a condition reads it. Most types never have more than one value. */
+    public KeySource withEveryValue() {
+        boolean repeats = type == Type.HEADER || type == Type.PARAM || type == Type.CLAIM || type == Type.LOGIN_NAME;
+        return new KeySource(type, name, lower, tag, repeats);
     }
 
     /** The field of a form that {@code login-name} reads. */

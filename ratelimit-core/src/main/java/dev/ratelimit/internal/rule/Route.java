@@ -18,6 +18,11 @@ public record Route(@Nullable String method, String pattern) {
             List.of("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE");
     public static final String GRPC = "GRPC";
     public static final String STOMP = "STOMP";
+
+    /** The values that the key source {@code method} can have. */
+    public static final List<String> METHOD_KEYS =
+            List.of("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "OTHER", GRPC, STOMP);
+
     private static final Pattern FORM = Pattern.compile("(?:([A-Za-z]+)\\s+)?(/\\S*)");
 
     public static Route parse(String text) {

@@ -11,6 +11,8 @@ import org.jspecify.annotations.Nullable;
  * A rule as configured.
  *
  * @param id names its buckets; differs from {@code name} only for an annotation's inline rule
+ * @param when must all hold for the rule to apply
+ * @param plan null if the global key source names the plan
  * @param plans by lower-case name
  * @param exempt null if nobody is exempt
  * @param ban zero for none
@@ -26,17 +28,19 @@ public record Rule(
         String id,
         List<Route> match,
         List<Route> except,
+        List<Condition> when,
         List<KeyPart> key,
         List<Limit> limits,
         Algorithm algorithm,
         Duration maxWait,
+        @Nullable PlanSource plan,
         Map<String, List<Limit>> plans,
         long cost,
         Map<String, Long> costs,
         Count count,
         boolean resetOnSuccess,
         Duration ban,
-        @Nullable Exemption exempt,
+        @Nullable Condition exempt,
         Mode mode,
         FailurePolicy onFailure,
 
@@ -58,10 +62,12 @@ public record Rule(
                 id,
                 List.of(),
                 List.of(),
+                List.of(),
                 isAdaptive(limits) ? KeyPart.GLOBAL_KEY : KeyPart.DEFAULT_KEY,
                 limits,
                 Algorithm.TOKEN_BUCKET,
                 Duration.ZERO,
+                null,
                 Map.of(),
                 1,
                 Map.of(),
@@ -165,7 +171,7 @@ public record Rule(
     }
 
     private boolean needsSecurity() {
-        return readsPlan() || exemptsLogins() || allSources().anyMatch(KeySource::needsSecurity);
+        return readsGlobalPlan() || allSources().anyMatch(KeySource::needsSecurity);
     }
 
     /** Tells apart the callers between whom its limit is divided. Null if nothing does. */
@@ -176,6 +182,10 @@ public record Rule(
 
     public boolean readsPlan() {
         return !plans.isEmpty() || isDividedByPlan();
+    }
+
+    public boolean readsGlobalPlan() {
+        return plan == null && readsPlan();
     }
 
     public boolean isDividedByPlan() {
@@ -213,7 +223,14 @@ public record Rule(
     }
 
     public Stream<KeySource> allSources() {
-        return allKeyParts().stream().flatMap(part -> part.sources().stream());
+        return Stream.concat(allKeyParts().stream().flatMap(part -> part.sources().stream()), sourcesBesideKey());
+    }
+
+    /** What its conditions and its own {@code plan} read, also of a call that states its key. */
+    public Stream<KeySource> sourcesBesideKey() {
+        return Stream.concat(
+                Stream.concat(when.stream(), Stream.ofNullable(exempt)).flatMap(Condition::sources),
+                plan == null ? Stream.empty() : plan.sources().stream());
     }
 
     /** Its key, and whom it is shared by. */
@@ -226,8 +243,9 @@ public record Rule(
         return count != Count.ALL || resetOnSuccess;
     }
 
-    public boolean exemptsLogins() {
-        return exempt != null && !exempt.authorities().isEmpty();
+    /** Whether its conditions or its plans can't do without the login. */
+    public boolean choosesByLogin() {
+        return readsGlobalPlan() || sourcesBesideKey().anyMatch(KeySource::isOfTheLogin);
     }
 
     /** Reads limits that are to stand in for this rule's own. */

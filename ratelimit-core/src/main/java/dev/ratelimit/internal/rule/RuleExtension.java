@@ -25,6 +25,9 @@ public interface RuleExtension {
 
         boolean readsPlan();
 
+        /** The plans that it names, in lower case, with the most favoured first. */
+        List<String> plans();
+
         /** The routes that have a priority of their own. */
         List<Route> routes();
     }

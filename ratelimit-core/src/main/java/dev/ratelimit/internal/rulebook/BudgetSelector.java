@@ -7,6 +7,7 @@ import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingValueWarning;
+import dev.ratelimit.internal.rule.PlanSource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.Bucket;
@@ -64,16 +65,18 @@ public final class BudgetSelector {
     }
 
     void addSources(Rule rule, boolean extensionMayAsk, Collection<KeySource> sources) {
-        if (rule.readsPlan() || hasResolver() || extensionMayAsk) {
+        if (rule.plan() == null
+                ? rule.readsPlan() || hasResolver() || extensionMayAsk
+                : rule.plan().needsSecurity()) {
             sources.add(KeySource.USER);
-            sources.addAll(planSource == null ? List.of() : planSource.sources());
+            sources.addAll(planSource == null || rule.plan() != null ? List.of() : planSource.sources());
         }
     }
 
     Budget select(ActiveRule rule, Caller caller, CallerContext context, @Nullable String statedPlan) {
         boolean hasPlans = !rule.plans().isEmpty();
         if (!hasResolver() && rule.overrides().callerLimits().isEmpty()) {
-            return rule.budgetOfPlan(hasPlans ? planOf(context, statedPlan) : null);
+            return rule.budgetOfPlan(hasPlans ? planOf(rule, context, statedPlan) : null);
         }
         PlanLookup plan = lookUpOfPlan(rule, context, statedPlan);
         Budget own = ownBudget(rule, caller, plan);
@@ -83,8 +86,8 @@ public final class BudgetSelector {
     private PlanLookup lookUpOfPlan(ActiveRule rule, CallerContext context, @Nullable String statedPlan) {
         return new PlanLookup(
                 () -> rule.plans().isEmpty()
-                        ? planForResolver(rule.rule(), context, statedPlan)
-                        : planOf(context, statedPlan),
+                        ? planForResolver(rule, context, statedPlan)
+                        : planOf(rule, context, statedPlan),
                 found -> statedPlan != null
                         ? !statedPlan.equals(CallOptions.PLAN_NOT_GIVEN)
                         : (found != null && !found.equals(Rule.ANONYMOUS_PLAN))
@@ -101,9 +104,11 @@ public final class BudgetSelector {
         return new Selection(own != null ? own : ofPlan, own != null, isOwnKnown, plan);
     }
 
-    private @Nullable String planForResolver(Rule rule, CallerContext context, @Nullable String statedPlan) {
-        String plan = planOf(context, statedPlan);
+    private @Nullable String planForResolver(ActiveRule active, CallerContext context, @Nullable String statedPlan) {
+        Rule rule = active.rule();
+        String plan = planOf(active, context, statedPlan);
         if (Rule.ANONYMOUS_PLAN.equals(plan)
+                && rule.plan() == null
                 && planSource != null
                 && planSource.sources().stream().anyMatch(KeySource::needsSecurity)
                 && !rule.match().isEmpty()
@@ -169,22 +174,38 @@ public final class BudgetSelector {
         return List.copyOf(buckets.values());
     }
 
-    public @Nullable String planOf(CallerContext context, @Nullable String stated) {
+    public @Nullable String planOf(ActiveRule active, CallerContext context, @Nullable String stated) {
         if (stated != null) {
             return stated.isBlank() ? null : stated;
         }
-        Caller.Value plan = planSource == null ? null : Callers.firstValue(planSource, context);
+        PlanSource own = active.rule().plan();
+        KeyPart part = own == null ? planSource : own instanceof PlanSource.ByKey byKey ? byKey.part() : null;
+        MissingValueWarning missing = own == null ? missingPlan : active.key().missingPlan();
+        String plan = null;
+        if (own instanceof PlanSource.ByRole byRole) {
+            plan = byRole.planOf(context.authorities());
+        } else if (own instanceof PlanSource.ByAddress byAddress) {
+            plan = byAddress.planOf(context.address());
+        } else if (part != null) {
+            Caller.Value value = Callers.firstValue(part, context);
+            plan = value == null ? null : value.text();
+        }
         if (plan != null) {
-            missingPlan.valueSeen();
-            return plan.text();
+            missing.valueSeen();
+            return plan;
+        }
+        // Such a rule may run before Spring Security, where it can't tell who is anonymous.
+        if (own != null && !own.needsSecurity()) {
+            return null;
         }
         if (context.valueOf(KeySource.USER) == null) {
             return Rule.ANONYMOUS_PLAN;
         }
-        if (planSource != null) {
-            missingPlan.missed(() -> "ratelimit.plan: The first " + MissingValueWarning.CALLS
-                    + " calls with a login had no value for " + planSource
-                    + ", so no plan's limits applied to them. Check its spelling, and that logins have it.");
+        if (part != null) {
+            missing.missed(
+                    () -> (own == null ? "ratelimit.plan: " : active.rule().about("plan")) + "The first "
+                            + MissingValueWarning.CALLS + " calls with a login had no value for " + part
+                            + ", so no plan's limits applied to them. Check its spelling, and that logins have it.");
         }
         return null;
     }

@@ -8,7 +8,6 @@ import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.rule.Algorithm;
-import dev.ratelimit.internal.rule.Exemption;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
@@ -24,7 +23,6 @@ import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
@@ -34,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  * Works out what a rule asks of a call: whom it counts, under which limits, and at what cost. The result is a
  * {@link Claim}, or null if the rule asks nothing of the call.
  *
- * <p>{@link RuleKey} reads the caller, {@link BudgetSelector} picks their budget, and each of the rule's
+ * <p>{@link RuleKey} tests the conditions and reads the caller, {@link BudgetSelector} picks their budget, and each of the rule's
  * {@link Extension}s adds its own data. If the caller is on the {@link AccessList}, the claim is replaced by one that is
  * always refused or never refused.
  *
@@ -85,17 +83,18 @@ public final class Claims {
             return null;
         }
         boolean checksList = !isAtOwnEndpoint && !accessList.isEmpty();
-        boolean isExempt = isExempt(active.rule(), context);
-        if (isExempt && !checksList) {
-            return null;
-        }
+        boolean isSkipped = false;
         Caller stated = null;
         Claim claim = null;
         try {
+            isSkipped = active.key().skips(context);
+            if (isSkipped && !checksList) {
+                return null;
+            }
             stated = statedKey(active, options);
-            claim = isExempt ? null : byTheRule(active, context, options, stated);
+            claim = isSkipped ? null : byTheRule(active, context, options, stated);
         } catch (RuntimeException e) {
-            if (!isExempt) {
+            if (!isSkipped) {
                 rethrowUnlessInShadow(active, e);
             }
         }
@@ -106,16 +105,6 @@ public final class Claims {
         return options.statesKey() && (active.key().takesStatedKey() || !accessList.isEmpty())
                 ? options.statedKey(callers)
                 : null;
-    }
-
-    private static boolean isExempt(Rule rule, CallerContext context) {
-        Exemption exempt = rule.exempt();
-        if (exempt == null) {
-            return false;
-        }
-        String address = context.address();
-        return (address != null && exempt.addresses().test(address))
-                || (rule.exemptsLogins() && !Collections.disjoint(exempt.authorities(), context.authorities()));
     }
 
     private void rethrowUnlessInShadow(ActiveRule active, RuntimeException failure) {
@@ -150,7 +139,7 @@ public final class Claims {
         Rule rule = active.rule();
         // The plan is read only once, since it may come from a bean.
         String plan = rule.isDividedByPlan()
-                ? Objects.requireNonNullElse(budgets.planOf(context, options.statedPlan()), "")
+                ? Objects.requireNonNullElse(budgets.planOf(active, context, options.statedPlan()), "")
                 : options.statedPlan();
         Selection selection = rule.hasOwnCounter() ? budgets.explain(active, caller, context, plan) : null;
         Budget budget = selection == null ? budgets.select(active, caller, context, plan) : selection.budget();
@@ -342,8 +331,8 @@ public final class Claims {
         if (rule.dividedBy() != null) {
             sources.addAll(rule.dividedBy().sources());
         }
-        if (rule.exemptsLogins()) {
-            sources.add(KeySource.USER);
+        if (!rule.when().isEmpty() || rule.exempt() != null || rule.plan() != null) {
+            rule.sourcesBesideKey().forEach(sources::add);
         }
         budgets.addSources(rule, extensionMayAsk(rule), sources);
     }

@@ -27,6 +27,9 @@ final class RuleKey {
     private final Warnings warnings;
     private final MissingValueWarning own;
     private final MissingValueWarning stated;
+    private final MissingValueWarning plan;
+    private final @Nullable Conditions conditions;
+
     private final boolean hasOneBudget;
     private final boolean isLoginName;
     private final @Nullable List<KeyPart> sharedBy;
@@ -37,6 +40,8 @@ final class RuleKey {
         this.warnings = warnings;
         this.own = new MissingValueWarning(warnings, rule.name(), "key");
         this.stated = new MissingValueWarning(warnings, rule.name(), "stated key");
+        this.plan = new MissingValueWarning(warnings, rule.name(), "plan");
+        this.conditions = Conditions.of(rule, warnings);
         this.hasOneBudget = rule.hasOneBudget();
         this.isLoginName = rule.loginName() != null;
         this.sharedBy = rule.dividedBy() == null ? null : List.of(rule.dividedBy());
@@ -45,6 +50,16 @@ final class RuleKey {
                 || rule.allKeyParts().stream().noneMatch(RuleKey::mayAlwaysBeMissing)) {
             own.valueSeen();
         }
+    }
+
+    /** Whether {@code when} or {@code exempt} leaves the call out. */
+    boolean skips(CallerContext context) {
+        return conditions != null && conditions.skip(context);
+    }
+
+    /** Watches the key source in the rule's own {@code plan}. */
+    MissingValueWarning missingPlan() {
+        return plan;
     }
 
     /** Whether a stated key makes any difference. */

@@ -36,9 +36,13 @@ final class Views {
         view.put("algorithm", Text.spell(rule.algorithm()));
         view.put("match", texts(rule.match()));
         view.put("except", texts(rule.except()));
+        view.put("when", texts(rule.when()));
         view.put("key", texts(rule.key()));
         Map<String, Object> plans = new TreeMap<>();
         rule.plans().forEach((plan, limits) -> plans.put(plan, limits(limits)));
+        if (rule.plan() != null) {
+            view.put("plan", rule.plan().toString());
+        }
         view.put("plans", plans);
         view.put("cost", rule.cost());
         view.put("costs", rule.costs());

@@ -146,7 +146,7 @@ public record EngineRateLimiter(
         } else {
             CallerContext context = contextOf(attempt, rule, origins.current());
             caller = claims.callerOf(rule, context, attempt);
-            plan = resets.budgets().planOf(context, plan);
+            plan = resets.budgets().planOf(rule, context, plan);
         }
         try {
             if (caller != null && resets.clear(rule, caller, plan, false).size() >= FoundCaller.MAX) {

@@ -115,7 +115,10 @@ public final class LimitedMethods implements SmartInitializingSingleton {
     }
 
     private boolean readsCaller(MethodLimit limit) {
-        return (limit.key().isEmpty() ? rulebook.get(limit.rule()).rule().allSources() : limit.keySources().stream())
+        Rule rule = rulebook.get(limit.rule()).rule();
+        return (limit.key().isEmpty()
+                        ? rule.allSources()
+                        : Stream.concat(limit.keySources().stream(), rule.sourcesBesideKey()))
                 .anyMatch(source -> source.type() != KeySource.Type.GLOBAL);
     }
 

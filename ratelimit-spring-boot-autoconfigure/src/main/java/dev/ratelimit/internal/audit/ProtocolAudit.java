@@ -8,6 +8,7 @@ import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.PlanSource;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.Rulebook;
@@ -43,15 +44,20 @@ public record ProtocolAudit(
 
     /** Without a login no caller has a plan, so the plan's bean matters only where Spring Security is present. */
     private void checkBeans(Collection<Rule> rules, String protocol) {
-        KeyPart plan = Principals.SECURITY ? settings.plan() : null;
+        KeyPart global = Principals.SECURITY ? settings.plan() : null;
         for (Rule rule : rules) {
             if (rule.match().stream().noneMatch(route -> protocol.equals(route.method()))) {
                 continue;
             }
             rule.allKeyParts().forEach(part -> checkBean(part, rule, protocol, "its callers would not be told apart"));
-            if (plan != null && rule.readsPlan()) {
+            KeyPart plan =
+                    rule.plan() instanceof PlanSource.ByKey own ? own.part() : rule.readsGlobalPlan() ? global : null;
+            if (plan != null) {
                 checkBean(plan, rule, protocol, "its callers would lose their plans");
             }
+            rule.when()
+                    .forEach(condition -> checkBean(
+                            new KeyPart(condition.sources().toList()), rule, protocol, "the rule would never apply"));
         }
     }
 

@@ -4,6 +4,7 @@ import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.host.Host;
 import dev.ratelimit.internal.http.HandlerPaths;
 import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.Condition;
 import dev.ratelimit.internal.rule.Count;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
@@ -13,8 +14,10 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.RuleExtension;
 import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.regex.Pattern;
 
 /** Finds the settings of one rule that are accepted, and can't have their effect. */
@@ -32,6 +35,7 @@ final class RuleAudit {
         RuleAudit audit = new RuleAudit(rule);
         audit.keys();
         audit.secrets();
+        audit.conditions();
         audit.counting();
         if (!rule.match().isEmpty()) {
 
@@ -66,6 +70,31 @@ final class RuleAudit {
                 "missing-key",
                 "Every request has a value for the key " + rule.key()
                         + ". Take the stand-in out of the key, or remove this.");
+    }
+
+    private void conditions() {
+        Set<String> compared = new HashSet<>();
+        boolean isBeyondHttp = !rule.match().isEmpty() && rule.httpMatch().isEmpty();
+        for (Condition condition : rule.when()) {
+            List<KeySource> sources = condition.sources().distinct().toList();
+            KeySource source = sources.get(0);
+            boolean isExact = condition.authorities().isEmpty()
+                    && condition.comparisons().stream()
+                            .allMatch(each ->
+                                    each.pattern() != null && each.pattern().isExact());
+            noteIf(
+                    sources.size() == 1
+                            && isExact
+                            && source.type() != KeySource.Type.CLAIM
+                            && !compared.add(source.tag()),
+                    "when",
+                    "All of its entries must hold, and two of them give a value for " + source
+                            + ". For either, write a | b.");
+            noteIf(
+                    isBeyondHttp && sources.stream().allMatch(each -> each.type() == KeySource.Type.PARAM),
+                    "when",
+                    "Only an HTTP request has parameters, so the rule's match never applies. Use a header.");
+        }
     }
 
     private void secrets() {

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.audit;
 
 import dev.ratelimit.AnchorResolver;
+import dev.ratelimit.LimitResolver;
 import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.config.Values;
 import dev.ratelimit.internal.host.ApplicationRedis;
@@ -172,6 +173,13 @@ public record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus st
                         && !hasBean("org.springframework.graphql.execution.GraphQlSource"),
                 found,
                 "ratelimit.graphql.rule: Spring serves no GraphQL here. Add its starter and a schema, or remove this.");
+        if (!hasBean(LimitResolver.class.getName()) && !hasBean(AnchorResolver.class.getName())) {
+            rules.stream()
+                    .filter(rule -> rule.plan() != null && !rule.readsPlan())
+                    .limit(MAX_OF_RULES)
+                    .forEach(rule ->
+                            found.add(rule.about("plan") + "Nothing depends on the plan. Add plans, or remove it."));
+        }
         boolean billsNothing = rules.stream().noneMatch(BilledRule::isBilled);
         noteIf(
                 billsNothing && ApplicationRedis.isSet("ratelimit.billing", context.getEnvironment()),

@@ -59,7 +59,7 @@ public record LaterLogins(Origins origins, Supplier<Collection<KeySource>> sourc
                 .flatMap(caller -> EventLoops.isCurrent()
                         ? Mono.just(caller).publishOn(Schedulers.boundedElastic())
                         : Mono.just(caller))
-                .map(caller -> new LoggedIn(snapshot(caller, request.caller()), request))
+                .map(caller -> new LoggedIn(CallerSnapshot.of(caller, sources.get()), request))
                 .doOnNext(origin -> context.put(origins.key(), new Origins.Handover(origin, origin)))
                 .then(Mono.<InstrumentationState>empty())
                 .toFuture();
@@ -87,15 +87,6 @@ public record LaterLogins(Origins origins, Supplier<Collection<KeySource>> sourc
                         .anyMatch(source -> !Objects.equals(caller.valueOf(source), request.valueOf(source)));
     }
 
-    private CallerSnapshot snapshot(CallerContext caller, CallerContext request) {
-        return new CallerSnapshot(
-                CallerSnapshot.of(caller, sources.get()).valuesByTag(),
-                request.address(),
-                request.method(),
-                caller.authorities(),
-                request.paths());
-    }
-
     private CallerContext callerOf(AuthenticatedUser login, CallerContext request) {
         return new CallerContext() {
             @Override
@@ -109,6 +100,28 @@ public record LaterLogins(Origins origins, Supplier<Collection<KeySource>> sourc
                                 : request.valueOf(source);
                     default -> request.valueOf(source);
                 };
+            }
+
+            @Override
+            public @Nullable List<String> valuesOf(KeySource source) {
+                return source.type() == KeySource.Type.CLAIM
+                        ? AuthenticatedUser.valuesOf(login.claims().get(source.name()))
+                        : request.valuesOf(source);
+            }
+
+            @Override
+            public @Nullable String address() {
+                return request.address();
+            }
+
+            @Override
+            public @Nullable String method() {
+                return request.method();
+            }
+
+            @Override
+            public List<List<String>> paths() {
+                return request.paths();
             }
 
             @Override

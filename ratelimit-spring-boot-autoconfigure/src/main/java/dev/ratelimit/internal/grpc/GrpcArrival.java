@@ -100,7 +100,7 @@ public record GrpcArrival(
         ProtocolCaller caller = new ProtocolCaller(
                 new Target(Route.GRPC, List.of("/" + call.getMethodDescriptor().getFullMethodName()), Target.ANT),
                 request == null ? addressOf(call, metadata) : request.caller(),
-                name -> CollectionUtils.firstElement(values(metadata, name)),
+                name -> values(metadata, name),
                 Principals::current,
                 beans);
         return request == null

@@ -23,6 +23,27 @@ public final class FormFields {
 
     private FormFields() {}
 
+    /**
+     * The values of all fields that Spring may bind to this name. It also takes {@code Mode}, {@code mode[]},
+     * {@code mode[0]} and the default {@code !mode} for {@code mode}. Null if there are so many that some went unread.
+     */
+    public static @Nullable List<String> boundTo(String name, Map<String, List<String>> fields) {
+        List<String> found = new ArrayList<>(1);
+        int count = 0;
+        for (Map.Entry<String, List<String>> field : fields.entrySet()) {
+            String typed = field.getKey();
+            int start = typed.startsWith("!") ? 1 : 0;
+            int end = start + name.length();
+            if (typed.equals(name)
+                    || (typed.regionMatches(true, start, name, 0, name.length())
+                            && (typed.length() == end || typed.charAt(end) == '['))) {
+                field.getValue().forEach(value -> found.add(Objects.requireNonNullElse(value, "")));
+            }
+            count += field.getValue().size();
+        }
+        return count >= MAX_FIELDS ? null : found;
+    }
+
     public static ResponseStatusException tooLong() {
         return new ResponseStatusException(
                 HttpStatusCode.valueOf(413), "The form is over " + MAX_FORM_BYTES + " bytes");

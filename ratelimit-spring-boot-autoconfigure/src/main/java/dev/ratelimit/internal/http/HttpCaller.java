@@ -50,6 +50,17 @@ public interface HttpCaller extends CallerContext {
     @Nullable
     String parameter(String name);
 
+    /** Each of the header's lines. */
+    List<String> headers(String name);
+
+    /** As {@link FormFields#boundTo}, from the query and the form. Null if they can't be read. */
+    @Nullable
+    List<String> parameters(String name);
+
+    default @Nullable List<String> claimValues(KeySource source) {
+        return CallerContext.super.valuesOf(source);
+    }
+
     /** The values of a POST's field that a login could read. */
     List<String> formValues(String name);
 
@@ -95,6 +106,17 @@ public interface HttpCaller extends CallerContext {
             case CLAIM -> claim(source);
             case LOGIN_NAME -> CollectionUtils.firstElement(loginNames(source));
             case GLOBAL -> null;
+        };
+    }
+
+    @Override
+    default @Nullable List<String> valuesOf(KeySource source) {
+        return switch (source.type()) {
+            case HEADER -> headers(source.name());
+            case PARAM -> parameters(source.name());
+            case LOGIN_NAME -> loginNames(source);
+            case CLAIM -> claimValues(source);
+            default -> CallerContext.super.valuesOf(source);
         };
     }
 

@@ -30,6 +30,13 @@ public record MatchedRule(Rule rule, Function<String, @Nullable String> variable
         }
 
         @Override
+        public @Nullable List<String> valuesOf(KeySource source) {
+            return source.type() == KeySource.Type.LOGIN_NAME && loginName != null
+                    ? List.of(loginName)
+                    : caller.valuesOf(source);
+        }
+
+        @Override
         public @Nullable String address() {
             return caller.address();
         }

@@ -6,12 +6,14 @@ import dev.ratelimit.internal.caller.Principals;
 import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.rule.KeySource;
 import java.security.Principal;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.CollectionUtils;
 
 /**
  * The key sources of a call that is not one of HTTP.
@@ -22,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 public record ProtocolCaller(
         Target target,
         CallerContext connection,
-        Function<String, @Nullable String> headers,
+        Function<String, List<String>> headers,
         Supplier<@Nullable Principal> principal,
         KeyBeans beans)
         implements CallerContext {
@@ -36,11 +38,22 @@ public record ProtocolCaller(
         return switch (source.type()) {
             case IP -> connection.valueOf(source);
             case USER, CLAIM, BEAN -> ofLogin(source, login());
-            case HEADER -> headers.apply(source.name());
+            case HEADER -> CollectionUtils.firstElement(headers.apply(source.name()));
             case ROUTE -> target.protocol() + " " + target.spellings().get(0);
             case METHOD -> target.protocol();
             case PATH, PARAM, LOGIN_NAME, GLOBAL -> null;
         };
+    }
+
+    @Override
+    public @Nullable List<String> valuesOf(KeySource source) {
+        if (source.type() != KeySource.Type.CLAIM) {
+            return source.type() == KeySource.Type.HEADER ? headers.apply(source.name()) : List.of();
+        }
+        AuthenticatedUser login = login();
+        return login.name() == null
+                ? connection.valuesOf(source)
+                : AuthenticatedUser.valuesOf(login.claims().get(source.name()));
     }
 
     private @Nullable String ofLogin(KeySource source, AuthenticatedUser login) {

@@ -3,6 +3,7 @@ package dev.ratelimit.internal.protocol;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.rule.KeySource;
 import java.io.Serializable;
+import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -17,6 +18,11 @@ public record RemoteClient(
     @Override
     public @Nullable String valueOf(KeySource source) {
         return source.type() == KeySource.Type.IP ? key : null;
+    }
+
+    @Override
+    public List<String> valuesOf(KeySource source) {
+        return List.of();
     }
 
     @Override

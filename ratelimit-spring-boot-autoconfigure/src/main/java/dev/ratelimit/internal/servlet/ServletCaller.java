@@ -11,7 +11,11 @@ import jakarta.servlet.http.HttpServletRequest;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.security.Principal;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
@@ -53,15 +57,40 @@ record ServletCaller(HttpServletRequest request, @Nullable ReplayedForm form, Se
     }
 
     @Override
+    public List<String> headers(String name) {
+        List<String> lines = Collections.list(request.getHeaders(name));
+        // A filter's wrapper may have changed only one of the two methods.
+        String first = header(name);
+        if (first != null && !lines.contains(first)) {
+            lines.add(first);
+        }
+        return lines;
+    }
+
+    private HttpServletRequest withForm() throws IOException {
+        if (form != null) {
+            form.buffer();
+        }
+        // Until Spring MVC has the request, the current one may be the container's own, which can't see the buffered
+        // form.
+        return form == null || WebUtils.getNativeRequest(request, ReplayedForm.class) != null ? request : form;
+    }
+
+    @Override
+    public @Nullable List<String> parameters(String name) {
+        Map<String, List<String>> fields = new LinkedHashMap<>();
+        try {
+            withForm().getParameterMap().forEach((field, values) -> fields.put(field, Arrays.asList(values)));
+        } catch (IOException | RuntimeException malformed) {
+            return null;
+        }
+        return FormFields.boundTo(name, fields);
+    }
+
+    @Override
     public @Nullable String parameter(String name) {
         try {
-            if (form != null) {
-                form.buffer();
-            }
-            // Until Spring MVC has the request, the current one may be the container's own, which can't see the
-            // buffered form.
-            return (form == null || WebUtils.getNativeRequest(request, ReplayedForm.class) != null ? request : form)
-                    .getParameter(name);
+            return withForm().getParameter(name);
         } catch (IOException | RuntimeException malformed) {
             // The container refuses all parameters over one bad one, but only to a handler that asks for any.
             List<String> values = FormFields.of(request.getQueryString(), StandardCharsets.UTF_8)

@@ -16,6 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 import org.springframework.core.env.ConfigurableEnvironment;
 
 /** Reads the rules from the application's properties, at start-up and for each reload. */
@@ -73,7 +74,7 @@ public final class ConfiguredRules implements RuleSettings.Application {
     }
 
     @Override
-    public boolean knowsPlans() {
-        return settings.plan() != null;
+    public @Nullable String plan() {
+        return Values.optional(settings.typed().plan());
     }
 }

@@ -101,7 +101,7 @@ public final class PropertyNames {
             if (!withoutSeparators(property)
                     .equals(withoutSeparators(name.getElement(0, Form.ORIGINAL) + String.join("", path)))) {
                 throw new InvalidSettingException(
-                        Text.quote(property) + " has characters that Spring would drop from the name.",
+                        quote(property) + " has characters that Spring would drop from the name.",
                         "Keep to letters, digits and dashes, or write that part as \"[name]\".");
             }
             String value = String.valueOf(source.getProperty(property));
@@ -122,6 +122,12 @@ public final class PropertyNames {
                 rules.put(uniform, new RuleName(rule, inFiles));
             }
         }
+    }
+
+    /** Misplaced in YAML, a condition becomes part of a name, and its value may be a secret. */
+    private static String quote(String name) {
+        int equals = name.indexOf('=');
+        return Text.quote(equals < 0 ? name : name.substring(0, equals) + "=***");
     }
 
     private static String withoutSeparators(String name) {
@@ -148,11 +154,10 @@ public final class PropertyNames {
         }
         if (next == null) {
             throw new InvalidSettingException(
-                    Text.quote(property) + " is not a property.",
+                    quote(property) + " is not a property.",
                     kind.isRecord()
-                            ? "In place of " + Text.quote(path.get(0)) + ", use one of " + settingsOf(kind) + "."
-                            : "The setting above " + Text.quote(path.get(0))
-                                    + " takes plain values. In YAML, write header:NAME with no space after the colon.");
+                            ? "In place of " + quote(path.get(0)) + ", use one of " + settingsOf(kind) + "."
+                            : "The setting above it takes plain values. In YAML, write header:NAME with no space after the colon, and a name with dots as \"[203.0.113.7]\".");
         }
         checkPath(property, value, path.subList(1, path.size()), next);
     }

@@ -20,7 +20,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param trustedProxies Addresses or CIDR ranges that may speak for a client .
  * @param forwardedHeader The header in which trusted proxies name the client.
  * @param ipv6Prefix The length of the network by which IPv6 clients are counted.
- * @param plan The key source that names a caller's plan.
+ * @param plan The key source that names a caller's plan, or role, or ip.
  * @param zone Where fixed windows of a day or a month begin.
  * @param headers Quota header styles: x-ratelimit, draft-10, or none.
  * @param rememberRefusals Whether a repeat of a refused request is refused without asking the store.

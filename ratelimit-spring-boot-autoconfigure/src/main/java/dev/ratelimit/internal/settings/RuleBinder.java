@@ -2,6 +2,7 @@ package dev.ratelimit.internal.settings;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -13,6 +14,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.bind.BindException;
+import org.springframework.boot.context.properties.bind.BindResult;
 import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.context.properties.bind.DataObjectPropertyName;
@@ -100,11 +103,24 @@ final class RuleBinder {
         Map<String, List<String>> typed = new LinkedHashMap<>();
         for (Setting setting : SETTINGS) {
             if (named.contains(setting.uniform())) {
-                binder.bind(rule.append(setting.name()), setting.type())
-                        .ifBound(value -> flatten(setting.name(), value, typed));
+                bind(binder, rule, setting).ifBound(value -> flatten(setting.name(), value, typed));
             }
         }
         return typed;
+    }
+
+    private static BindResult<?> bind(Binder binder, ConfigurationPropertyName rule, Setting setting) {
+        try {
+            return binder.bind(rule.append(setting.name()), setting.type());
+        } catch (BindException e) {
+            if (!setting.name().equals("exempt")) {
+                throw e;
+            }
+            // Spring's own report would show the values, which may be secrets.
+            throw new InvalidSettingException(
+                    rule + ".exempt: Spring can't read it as a list.",
+                    "Number its entries from 0 with no gap, and check that no placeholder refers to itself.");
+        }
     }
 
     private static void flatten(String name, @Nullable Object value, Map<String, List<String>> typed) {

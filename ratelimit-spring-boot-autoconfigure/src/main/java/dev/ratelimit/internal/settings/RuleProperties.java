@@ -19,17 +19,19 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  *
  * @param match Routes that the filter applies the rule to, as "[METHOD ]pattern", such as "GET /api/**" or "GRPC /shop.Orders/Get".
  * @param except Routes to leave out.
+ * @param when Conditions that must all hold, such as "header:User-Agent=*bot*", role:NAME or a CIDR range.
  * @param key Whom to count, such as ip, user, header:NAME or claim:NAME. The default is "user | ip".
  * @param limit Limits that must all hold, such as "100/min", "20/s burst 50", "3 concurrent" or "adaptive".
  * @param algorithm How use is counted.
  * @param maxWait How long a request may wait for its turn.
+ * @param plan A key source, role or ip, which names the caller's plan in place of the global one.
  * @param plans Limits by plan.
  * @param cost Units per request.
  * @param costs Units per request by HTTP method.
  * @param count Which outcomes stay charged.
  * @param resetOnSuccess Whether a success clears the caller's count.
  * @param ban How long a refused caller stays refused.
- * @param exempt Addresses, CIDR ranges, role:NAME or authority:NAME that the rule skips.
+ * @param exempt Conditions of which one is enough to skip the rule, such as a CIDR range, role:NAME or header:NAME=VALUE.
  * @param mode Whether the rule refuses, only counts, or is skipped.
  * @param onFailure What the rule does while its store is unavailable.
  * @param lease How long a node may spend a block of tokens on its own.
@@ -50,10 +52,12 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
 public record RuleProperties(
         @Nullable List<String> match,
         @Nullable List<String> except,
+        @Nullable List<String> when,
         @Nullable List<String> key,
         @Nullable List<String> limit,
         @DefaultValue("token-bucket") Algorithm algorithm,
         @Nullable String maxWait,
+        @Nullable String plan,
         @Nullable Map<String, List<String>> plans,
         @DefaultValue("1") String cost,
         @Nullable Map<String, String> costs,

@@ -6,6 +6,7 @@ import dev.ratelimit.internal.http.ForwardedHeader;
 import dev.ratelimit.internal.http.Networks;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.PlanSource;
 import dev.ratelimit.internal.rule.Text;
 import java.time.DateTimeException;
 import java.time.Duration;
@@ -30,6 +31,7 @@ import org.springframework.util.StringUtils;
  *
  * @param isNamed whether the namespace is the application's own choice
  * @param instances null to learn the number through the store
+ * @param plan null if there is none, or if it is {@code role}, which each rule reads for itself
  */
 public record Settings(
         RateLimitProperties typed,
@@ -89,7 +91,9 @@ public record Settings(
                 Values.read("trusted-proxies", () -> Networks.parse(Values.items(typed.trustedProxies()))),
                 Values.read("forwarded-header", () -> ForwardedHeader.parse(header)),
                 (int) Values.whole("ipv6-prefix", typed.ipv6Prefix(), 1, 128),
-                plan == null ? null : Values.read("plan", () -> keyParts.parse(plan)),
+                plan == null || plan.equalsIgnoreCase(PlanSource.ByRole.NAME)
+                        ? null
+                        : Values.read("plan", () -> keyParts.parse(plan)),
                 zone(typed.zone()),
                 headers(typed.headers()),
                 (int) Values.whole("max-waiting", typed.maxWaiting(), 1, 1_000_000),

@@ -14,7 +14,6 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.ServerHttpRequest;
 import org.springframework.http.server.ServerHttpResponse;
-import org.springframework.util.CollectionUtils;
 import org.springframework.web.socket.WebSocketHandler;
 import org.springframework.web.socket.server.HandshakeInterceptor;
 import org.springframework.web.socket.server.support.WebSocketHttpRequestHandler;
@@ -26,8 +25,8 @@ public record Handshakes(Origins origins) implements HandshakeInterceptor {
 
     private static final String ATTRIBUTE = "dev.ratelimit.handshake";
 
-    /** It has each header's first value, by its name in lower case. */
-    record Handshake(RemoteClient client, Map<String, String> headers) implements Serializable {}
+    /** It has each header's values, by its name in lower case. */
+    record Handshake(RemoteClient client, Map<String, List<String>> headers) implements Serializable {}
 
     static Handshake of(Map<String, Object> session) {
         return session.get(ATTRIBUTE) instanceof Handshake known
@@ -55,10 +54,8 @@ public record Handshakes(Origins origins) implements HandshakeInterceptor {
             ServerHttpResponse response,
             WebSocketHandler handler,
             Map<String, Object> session) {
-        Map<String, String> headers = new HashMap<>();
-        request.getHeaders()
-                .forEach((name, values) ->
-                        headers.put(name.toLowerCase(Locale.ROOT), CollectionUtils.firstElement(values)));
+        Map<String, List<String>> headers = new HashMap<>();
+        request.getHeaders().forEach((name, values) -> headers.put(name.toLowerCase(Locale.ROOT), List.copyOf(values)));
         CallerContext client = origins.current().caller();
         session.put(
                 ATTRIBUTE, new Handshake(new RemoteClient(client.address(), client.valueOf(KeySource.IP)), headers));

@@ -6,14 +6,13 @@ import dev.ratelimit.internal.origin.KeyBeans;
 import dev.ratelimit.internal.origin.Refusals;
 import dev.ratelimit.internal.protocol.ProtocolCaller;
 import dev.ratelimit.internal.protocol.Target;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.function.Function;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 import org.springframework.messaging.Message;
 import org.springframework.messaging.MessageChannel;
 import org.springframework.messaging.simp.SimpMessageHeaderAccessor;
@@ -31,23 +30,22 @@ public record StompSessions(KeyBeans beans, Supplier<MessageChannel> toClients) 
         return Objects.requireNonNullElseGet(frame.getSessionAttributes(), HashMap::new);
     }
 
-    /** A header of the handshake wins over a frame's, since a gateway may have set it. */
     ProtocolCaller callerOf(SimpMessageHeaderAccessor frame, Target target) {
         Handshakes.Handshake handshake = Handshakes.of(attributesOf(frame));
-        Function<String, @Nullable String> headers = name -> {
-            String given = handshake.headers().get(name.toLowerCase(Locale.ROOT));
-            return given != null ? given : headerOf(frame, name);
-        };
-        return new ProtocolCaller(target, handshake.client(), headers, frame::getUser, beans);
+        return new ProtocolCaller(
+                target, handshake.client(), name -> valuesOf(name, handshake, frame), frame::getUser, beans);
     }
 
-    private static @Nullable String headerOf(SimpMessageHeaderAccessor frame, String name) {
-        for (Map.Entry<String, List<String>> header : frame.toNativeHeaderMap().entrySet()) {
-            if (header.getKey().equalsIgnoreCase(name) && !header.getValue().isEmpty()) {
-                return header.getValue().get(0);
+    /** A key takes the first value. So the handshake's come before the frame's, since a gateway may have set them. */
+    private static List<String> valuesOf(String name, Handshakes.Handshake handshake, SimpMessageHeaderAccessor frame) {
+        List<String> values =
+                new ArrayList<>(handshake.headers().getOrDefault(name.toLowerCase(Locale.ROOT), List.of()));
+        frame.toNativeHeaderMap().forEach((header, ofFrame) -> {
+            if (header.equalsIgnoreCase(name)) {
+                values.addAll(ofFrame);
             }
-        }
-        return null;
+        });
+        return values;
     }
 
     void subscribed(SimpMessageHeaderAccessor frame) {

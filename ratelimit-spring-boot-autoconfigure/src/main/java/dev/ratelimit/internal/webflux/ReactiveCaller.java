@@ -54,7 +54,10 @@ final class ReactiveCaller implements HttpCaller {
         for (KeySource source : sources) {
             CompletableFuture<?> value = switch (source.type()) {
                 case USER, CLAIM -> login();
-                case PARAM -> field(source.name());
+                case PARAM ->
+                    source.everyValue()
+                            ? CompletableFuture.allOf(field(source.name()), fields(source.name()))
+                            : field(source.name());
                 case LOGIN_NAME -> method().equals("POST") ? form(source.loginField()) : all;
                 case PATH, ROUTE -> destination();
                 case BEAN -> resolved(source.name());
@@ -71,6 +74,10 @@ final class ReactiveCaller implements HttpCaller {
 
     private CompletableFuture<@Nullable String> field(String name) {
         return once("param:" + name, () -> RequestFields.valueOf(exchange, name));
+    }
+
+    private CompletableFuture<@Nullable List<String>> fields(String name) {
+        return once("params:" + name, () -> RequestFields.everyValueOf(exchange, name));
     }
 
     private CompletableFuture<@Nullable List<String>> form(String name) {
@@ -176,6 +183,21 @@ final class ReactiveCaller implements HttpCaller {
     @Override
     public @Nullable String parameter(String name) {
         return read(field(name));
+    }
+
+    @Override
+    public List<String> headers(String name) {
+        return HeaderLines.of(exchange.getRequest().getHeaders(), name);
+    }
+
+    @Override
+    public @Nullable List<String> parameters(String name) {
+        return read(fields(name));
+    }
+
+    @Override
+    public List<String> claimValues(KeySource source) {
+        return AuthenticatedUser.valuesOf(knownLogin().claims().get(source.name()));
     }
 
     @Override

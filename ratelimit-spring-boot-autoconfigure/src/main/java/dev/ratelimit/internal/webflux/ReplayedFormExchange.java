@@ -7,7 +7,6 @@ import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DataBufferLimitException;
 import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.http.HttpHeaders;
-import org.springframework.http.HttpMethod;
 import org.springframework.http.MediaType;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
@@ -19,7 +18,7 @@ import org.springframework.web.server.ServerWebExchangeDecorator;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
-/** A form POST that a key may be read from. WebFlux gives either the fields or the bytes, and this gives both. */
+/** A form that a key or a condition may be read from. WebFlux gives either the fields or the bytes, and this gives both. */
 final class ReplayedFormExchange extends ServerWebExchangeDecorator {
     private final Mono<byte[]> bytes;
     private final ServerHttpRequest request;
@@ -44,8 +43,7 @@ final class ReplayedFormExchange extends ServerWebExchangeDecorator {
     }
 
     static boolean fits(ServerHttpRequest request) {
-        return request.getMethod().equals(HttpMethod.POST)
-                && StringUtils.startsWithIgnoreCase(
+        return StringUtils.startsWithIgnoreCase(
                         request.getHeaders().getFirst(HttpHeaders.CONTENT_TYPE),
                         MediaType.APPLICATION_FORM_URLENCODED_VALUE)
                 && request.getHeaders().getContentLength() <= FormFields.MAX_FORM_BYTES;

@@ -6,6 +6,8 @@ import java.util.List;
 import org.springframework.http.HttpMethod;
 import org.springframework.http.codec.multipart.FormFieldPart;
 import org.springframework.http.server.reactive.ServerHttpRequest;
+import org.springframework.util.LinkedMultiValueMap;
+import org.springframework.util.MultiValueMap;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
@@ -32,6 +34,22 @@ final class RequestFields {
                                         parts.getFirst(name) instanceof FormFieldPart field ? field.value() : null))
                         .onErrorComplete();
         return inQuery == null ? inForm : inForm.defaultIfEmpty(inQuery.get(0)).filter(inQuery.get(0)::equals);
+    }
+
+    /** Every value that a handler might be given for the parameter, with any method. Empty if the request can't be read. */
+    static Mono<List<String>> everyValueOf(ServerWebExchange exchange, String name) {
+        return Mono.zip(exchange.getFormData(), exchange.getMultipartData())
+                .mapNotNull(body -> {
+                    MultiValueMap<String, String> fields = new LinkedMultiValueMap<>();
+                    fields.addAll(exchange.getRequest().getQueryParams());
+                    fields.addAll(body.getT1());
+                    body.getT2()
+                            .forEach((field, parts) -> parts.stream()
+                                    .filter(FormFieldPart.class::isInstance)
+                                    .forEach(part -> fields.add(field, ((FormFieldPart) part).value())));
+                    return FormFields.boundTo(name, fields);
+                })
+                .onErrorComplete();
     }
 
     /** Its first value in the form, and its first in the query. A multipart body is left unread, as Spring Security leaves it. */

@@ -29,7 +29,7 @@ class ProtocolRulesTest {
         ProtocolCaller caller = new ProtocolCaller(
                 new Target(protocol, List.of(name), Target.ANT),
                 new RemoteClient("192.0.2.1", "192.0.2.1"),
-                header -> null,
+                header -> List.of(),
                 () -> null,
                 node.bean(KeyBeans.class));
         Entry entry =

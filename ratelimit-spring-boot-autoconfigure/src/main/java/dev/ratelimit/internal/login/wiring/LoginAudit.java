@@ -39,10 +39,10 @@ record LoginAudit(Rulebook rulebook, ApplicationContext context) implements Smar
             }
             if (rule.stage() == null && rule.limitsGuesses()) {
                 found.add(rule.about("stage")
-                        + "Its key, plans or exempt roles put the rule after Spring Security, so it never sees a login that fails there."
+                        + "Its key, plans or conditions put the rule after Spring Security, so it never sees a login that fails there."
                         + " To guard logins, write key: [login-name, ip], or for a bean's key stage: before-security."
                         + " To keep it so, write stage: after-security.");
-            } else if (rule.stage() != null && rule.loginName() != null && !rule.exemptsLogins() && !rule.readsPlan()) {
+            } else if (rule.stage() != null && rule.loginName() != null && !rule.choosesByLogin()) {
                 found.add(
                         rule.about("stage")
                                 + "After Spring Security the rule never sees a login that fails there, and login-name needs no login. Remove the stage.");
@@ -77,7 +77,7 @@ record LoginAudit(Rulebook rulebook, ApplicationContext context) implements Smar
         if (isForLogins && !rule.httpMatch().isEmpty() && rule.stage() == null && rule.runsAfterSecurity()) {
             throw new InvalidSettingException(
                     rule.about("stage")
-                            + "Its key, plans or exempt roles put the rule after Spring Security, so it would never see a login that fails there.",
+                            + "Its key, plans or conditions put the rule after Spring Security, so it would never see a login that fails there.",
                     "Count by [login-name, ip] and exempt only addresses, or for a bean's key write stage: before-security."
                             + " If only your handlers check passwords, write stage: after-security.");
         }
