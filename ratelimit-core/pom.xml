@@ -15,6 +15,8 @@
     <module.name>dev.ratelimit.core</module.name>
     <maven.deploy.skip>false</maven.deploy.skip>
     <maven.javadoc.skip>false</maven.javadoc.skip>
+    <excludedGroups>tools,thread-orders</excludedGroups>
+    <fray.version>0.9.2</fray.version>
   </properties>
 
   <dependencies>
@@ -65,5 +67,49 @@
       <artifactId>snakeyaml</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.pastalab.fray</groupId>
+      <artifactId>fray-core</artifactId>
+      <version>${fray.version}</version>
+      <scope>test</scope>
+      <exclusions>
+        <!-- Only Fray's command line needs it. -->
+        <exclusion>
+          <groupId>com.github.ajalt.clikt</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
   </dependencies>
+
+  <profiles>
+    <!-- For scripts/thread-orders, which makes the JVM that these tests need. -->
+    <profile>
+      <id>thread-orders</id>
+      <properties>
+        <groups>thread-orders</groups>
+        <excludedGroups/>
+        <surefire.timeout>900</surefire.timeout>
+        <!-- What the JVM sets up only once takes steps too, so each test must find it as it did before. -->
+        <surefire.runOrder>alphabetical</surefire.runOrder>
+        <fray.folder>${project.build.directory}/fray</fray.folder>
+        <jvm>${fray.folder}/jdk/bin/java</jvm>
+        <argLine>-agentpath:${fray.folder}/libjvmti.so -javaagent:${fray.folder}/agent.jar</argLine>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.pastalab.fray.instrumentation</groupId>
+          <artifactId>fray-instrumentation-jdk</artifactId>
+          <version>${fray.version}</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>org.pastalab.fray</groupId>
+          <artifactId>fray-jvmti-linux-x8664</artifactId>
+          <version>${fray.version}</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>
