@@ -153,13 +153,13 @@ public abstract class Server<L extends Link> implements Service {
 
     @SuppressWarnings("FutureReturnValueIgnored") // The call carries the outcome.
     private void queue(Call call) {
+        // Read before the batcher, which the first attempt sets before it ends.
+        boolean isStarting = !firstAttempt.isDone();
         Batcher<L> current = batcher.get();
         if (current != null && breaker.isClosed() && current.queued() < Batcher.QUEUE_CAPACITY) {
             call.taken(onTimeout);
             current.queue(call);
-        } else if (!firstAttempt.isDone()
-                && breaker.isClosed()
-                && firstAttempt.getNumberOfDependents() < Batcher.QUEUE_CAPACITY) {
+        } else if (isStarting && breaker.isClosed() && firstAttempt.getNumberOfDependents() < Batcher.QUEUE_CAPACITY) {
             // The server has just joined a cluster, so the call waits for its first connection.
             call.taken(onTimeout);
             firstAttempt.thenRun(() -> send(call));
@@ -303,11 +303,16 @@ public abstract class Server<L extends Link> implements Service {
     }
 
     private void disconnect(@Nullable Batcher<L> old) {
-        if (old != null && batcher.compareAndSet(old, null)) {
+        if (old != null && withdraw(old)) {
             old.stop();
             announceReplacement();
             old.link().close();
         }
+    }
+
+    /** Under the lock, since a batcher that {@link #adopt} is replacing looks stopped, and its calls must not fail. */
+    private synchronized boolean withdraw(Batcher<L> old) {
+        return batcher.compareAndSet(old, null);
     }
 
     /** For a server that has left its cluster: its callers are served elsewhere now. */
