@@ -60,12 +60,18 @@ public final class GroupedTimeouts {
 
     /** Cancels the future if the store has had its time and not answered. */
     public void limit(CompletableFuture<?> answer) {
-        if (newest.add(answer)) {
-            try {
-                timer.schedule(this::closeGroup, groupNanos, TimeUnit.NANOSECONDS);
-            } catch (RejectedExecutionException stopped) {
-                closeGroup();
-            }
+        if (newest.add(answer) && !start(() -> timer.schedule(this::closeGroup, groupNanos, TimeUnit.NANOSECONDS))) {
+            closeGroup();
+        }
+    }
+
+    /** Starts a timer, and returns false if it may never fire. A scheduler that is just stopping drops it silently. */
+    private boolean start(Runnable scheduling) {
+        try {
+            scheduling.run();
+            return !timer.isShutdown();
+        } catch (RejectedExecutionException stopped) {
+            return false;
         }
     }
 
@@ -88,14 +94,10 @@ public final class GroupedTimeouts {
 
         void time() {
             readers.values().forEach(reader -> lostBefore.put(reader, reader.read(limitNanos)));
-            try {
-                timeLimiter
-                        .executeCompletionStage(
-                                timer, () -> CompletableFuture.allOf(answers.toArray(CompletableFuture<?>[]::new)))
-                        .whenComplete((answered, failure) -> timeIsUp(0));
-            } catch (RejectedExecutionException stopped) {
-                timeIsUp(MAX_EXTENSIONS);
-            }
+            startOrCancel(() -> timeLimiter
+                    .executeCompletionStage(
+                            timer, () -> CompletableFuture.allOf(answers.toArray(CompletableFuture<?>[]::new)))
+                    .whenComplete((answered, failure) -> timeIsUp(0)));
         }
 
         private void timeIsUp(int extensions) {
@@ -108,14 +110,22 @@ public final class GroupedTimeouts {
                     .orElse(0);
             long left = closedNanos + limitNanos + lost - System.nanoTime();
             // A pause may have begun just as the time ran out, or just after a tick.
-            if (lost > 0 && extensions == 0) {
-                left = Math.max(left, limitNanos / 10);
-            }
-            if (left <= 0 || extensions == MAX_EXTENSIONS || timer.isShutdown()) {
-                answers.forEach(answer -> answer.cancel(false));
+            long more = lost > 0 && extensions == 0 ? Math.max(left, limitNanos / 10) : left;
+            if (more <= 0 || extensions == MAX_EXTENSIONS) {
+                cancel();
             } else {
-                timer.schedule(() -> timeIsUp(extensions + 1), left, TimeUnit.NANOSECONDS);
+                startOrCancel(() -> timer.schedule(() -> timeIsUp(extensions + 1), more, TimeUnit.NANOSECONDS));
             }
+        }
+
+        private void startOrCancel(Runnable scheduling) {
+            if (!start(scheduling)) {
+                cancel();
+            }
+        }
+
+        private void cancel() {
+            answers.forEach(answer -> answer.cancel(false));
         }
     }
 }
