@@ -18,6 +18,7 @@ import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
@@ -38,6 +39,7 @@ import org.jspecify.annotations.Nullable;
  * under that lock, since both run other code. A waiter that is asking the store must take that answer even if its time
  * runs out meanwhile, or a granted charge would be lost.
  */
+@SuppressWarnings("FutureReturnValueIgnored") // Neither a store's future nor a place's can fail.
 public final class WaitQueues {
     // This node is not told when another node frees a slot or refunds, or when an operator changes a limit. So a queue
     // also asks again after these pauses.
@@ -126,6 +128,9 @@ public final class WaitQueues {
     private final WaitingRoom room;
     private final Timers timers;
     private final AtomicLong arrivals = new AtomicLong();
+    // The latest arrival when anything last came back. It may have come just after that waiter's refusal, and before
+    // there was a queue to wake.
+    private final AtomicLong lastWoken = new AtomicLong();
     // The map is read without the lock, and changed only under it. Each queue has a waiter, so the waiting room bounds
     // their number.
     private final Map<Key, WaitQueue> queues = new ConcurrentHashMap<>();
@@ -158,6 +163,10 @@ public final class WaitQueues {
 
     /** Units or a slot came back to the claim's buckets, so its queue asks again now. */
     void wake(Claim claim) {
+        long latest = arrivals.get();
+        if (lastWoken.get() < latest) {
+            lastWoken.accumulateAndGet(latest, Math::max);
+        }
         WaitQueue queue = queues.isEmpty() ? null : queues.get(Key.of(claim));
         if (queue != null) {
             synchronized (this) {
@@ -167,7 +176,6 @@ public final class WaitQueues {
         }
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private void ask(Waiter waiter) {
         waiter.askStore.apply(waiter.claimsNow()).thenAccept(verdicts -> answered(waiter, verdicts));
     }
@@ -214,7 +222,6 @@ public final class WaitQueues {
         }
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // A place's future doesn't fail.
     private void join(Waiter waiter, int blockedAt, WaitEstimate estimate, boolean isFresh) {
         Claim claim = waiter.claims.get(blockedAt);
         CompletableFuture<Boolean> taken = null;
@@ -231,7 +238,8 @@ public final class WaitQueues {
                 waiter.place = taken;
             }
             if (inTime && !waiter.hasLeft()) {
-                queues.put(queue.key, queue);
+                boolean isNew = queues.put(queue.key, queue) == null;
+                queue.woken |= isNew && lastWoken.get() >= waiter.arrival;
                 queue.waiters.add(waiter);
                 queue.units += claim.cost();
                 waiter.queue = queue;
@@ -296,7 +304,6 @@ public final class WaitQueues {
         }
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // A store's future doesn't fail.
     private static void askOnceMore(Waiter waiter) {
         waiter.askStore
                 .apply(waiter.claimsNow().stream().map(Claim::impatient).toList())
@@ -323,7 +330,7 @@ public final class WaitQueues {
         if (queue.timer != null) {
             queue.timer.cancel(false);
         }
-        if (queue.asking > 0 || queue.waiters.isEmpty() || timers.scheduler().isShutdown()) {
+        if (queue.asking > 0 || queue.waiters.isEmpty()) {
             return;
         }
         WaitEstimate estimate = queue.estimate;
@@ -332,7 +339,11 @@ public final class WaitQueues {
                 estimate.microsUntil(queue.waiters.first().cost()),
                 estimate.lacksSlots() ? SLOT_POLL_MICROS - ageMicros : 0);
         long delayMicros = queue.woken ? 0 : Math.min(pauseMicros, MAX_PAUSE_MICROS - ageMicros);
-        queue.timer = timers.scheduler().schedule(() -> advance(queue), delayMicros, TimeUnit.MICROSECONDS);
+        try {
+            queue.timer = timers.scheduler().schedule(() -> advance(queue), delayMicros, TimeUnit.MICROSECONDS);
+        } catch (RejectedExecutionException stopped) {
+            // The waiting room has closed too, which ends every wait.
+        }
     }
 
     /** Has the first waiter ask the store, and with it as many more as the last verdict had room for. */
