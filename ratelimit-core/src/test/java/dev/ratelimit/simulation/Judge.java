@@ -105,10 +105,7 @@ final class Judge {
     }
 
     private void overtakesNobody(Request request) {
-        // One whose wait has failed asks the store, to begin a ban, and is served if there is room just then.
-        long waited = request.waited();
-        boolean asksForABan = setup.ban() > 0 && (waited <= 2 * evidence.doubtOf(request) || waited >= setup.maxWait());
-        if (setup.maxWait() == 0 || asksForABan) {
+        if (setup.maxWait() == 0) {
             return;
         }
         boolean holdsAcrossNodes = isLeaky && setup.slots() == 0;
@@ -241,10 +238,25 @@ final class Judge {
                     request.reason != Decision.Reason.LIMIT
                             || !isFirstHand
                             || request.gaveUp != Request.NEVER
-                            || evidence.mayLackAPlace(request),
-                    "A refusal begins a ban",
+                            || evidence.mayLackAPlace(request)
+                            || (setup.maxWait() > 0 && mayHaveRoomButForTheLine(request)),
+                    "A refusal for lack of room begins a ban",
                     request);
         }
+    }
+
+    private boolean mayHaveRoomButForTheLine(Request request) {
+        long earliest = evidence.earliest(request);
+        List<Request> before =
+                served.stream().filter(each -> each.answered < earliest).toList();
+        long running =
+                before.stream().filter(each -> each.ended > request.answered).count();
+        Rate rate = setup.rate();
+        return (setup.slots() == 0 || running < setup.slots())
+                && (rate == null
+                        || isLeaky
+                        || evidence.certainUse(rate, before, request.answered) + request.cost
+                                <= rate.burst() + ROUNDING);
     }
 
     /** The script's quiet caller asks for half of their share, beside two floods of different sizes. */

@@ -184,6 +184,23 @@ class WaitingTest {
         }
     }
 
+    @ParameterizedTest
+    @EnumSource(Setting.class)
+    void aFailedWaitUnderABanTakesNoRoomFromThoseAhead(Setting setting) {
+        try (Node node = start(setting, "r: {limit: 5/5h, ban: 1h}")) {
+            patient(node, "r").cost(4).acquire();
+            CompletableFuture<Decision> ahead =
+                    patient(node, "r").cost(5).maxWait(Duration.ofDays(1)).acquireAsync();
+            Waits.sleep(Duration.ofMillis(200));
+
+            assertThat(patient(node, "r").acquire().getReason()).isEqualTo(Decision.Reason.LIMIT);
+            assertThat(ahead).isNotDone();
+            assertThat(node.limiter().tryAcquire("r", "k").isAllowed())
+                    .as("the room is left, and no ban has begun")
+                    .isTrue();
+        }
+    }
+
     @Test
     @Tag("tools")
     void twoThousandWaitersOnTwoNodesHoldNoThreadAndUseTheWholeRate() {

@@ -6,8 +6,10 @@ import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.rule.Algorithm;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.DecisionListener;
+import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -118,6 +120,10 @@ public final class WaitQueues {
                 }
             }
             return now;
+        }
+
+        List<Claim> lastClaims() {
+            return claimsNow().stream().map(Claim::impatient).toList();
         }
 
         boolean hasLeft() {
@@ -272,7 +278,7 @@ public final class WaitQueues {
             leave(waiter, queue);
         }
         if (timeIsUp && wasNext) {
-            askOnceMore(waiter);
+            waiter.askStore.apply(waiter.lastClaims()).thenAccept(waiter.result::complete);
         } else {
             finish(waiter, refusedFor(waiter, refusal));
         }
@@ -290,24 +296,33 @@ public final class WaitQueues {
         if (waiter.place != null) {
             waiter.place.complete(true);
         }
-        // While the claim might wait, its refusals started no ban. Asking once more without a wait lets the store start
-        // it.
-        if (!gaveUp
-                && verdicts.stream()
-                        .anyMatch(verdict -> verdict.blocks()
-                                && verdict.claim().maxWaitMicros() > 0
-                                && verdict.claim().budget().ban() != null
-                                && verdict.ban() == null)) {
-            askOnceMore(waiter);
-        } else {
-            waiter.result.complete(verdicts);
+        for (Verdict verdict : verdicts) {
+            Claim claim = verdict.claim();
+            if (!gaveUp
+                    && verdict.blocks()
+                    && claim.mayWait()
+                    && claim.budget().ban() != null
+                    && verdict.ban() == null) {
+                startBan(waiter, claim, verdicts);
+                return;
+            }
         }
+        waiter.result.complete(verdicts);
     }
 
-    private static void askOnceMore(Waiter waiter) {
-        waiter.askStore
-                .apply(waiter.claimsNow().stream().map(Claim::impatient).toList())
-                .thenAccept(waiter.result::complete);
+    /**
+     * While a claim might wait, its refusals started no ban, so it asks once more without a wait. Any room that it finds
+     * belongs to those who still wait. So a claim that never fits goes with it, which keeps the store from granting it.
+     */
+    private static void startBan(Waiter waiter, Claim own, List<Verdict> refusal) {
+        List<LimitBucket> closed = List.of(LimitBucket.closed(own.rule().name()));
+        Budget noRoom = Budget.of(own.rule(), closed, null, false, own.budget().counts(), List.of());
+        List<Claim> claims = new ArrayList<>(waiter.lastClaims());
+        claims.add(new Claim(noRoom, own.caller(), 1, false));
+        waiter.askStore.apply(claims).thenAccept(verdicts -> {
+            List<Verdict> asked = verdicts.subList(0, refusal.size());
+            waiter.result.complete(Verdict.anyBlocks(asked) ? asked : refusal);
+        });
     }
 
     @GuardedBy("this")
