@@ -32,7 +32,9 @@ record Evidence(History history, List<Request> requests) {
 
     /** How long before its answer a request may have been decided. */
     long doubtOf(Request request) {
-        return isCalm(request.answered, request.answered) ? ROUND_TRIP : Setup.TIMEOUT;
+        // A leaky bucket's delay starts when the store's reply comes, so a slow reply makes the turn late.
+        long replied = setup().uses(Algorithm.LEAKY_BUCKET) ? request.asked : request.answered;
+        return isCalm(replied, request.answered) ? ROUND_TRIP : Setup.TIMEOUT;
     }
 
     long earliest(Request request) {
