@@ -14,13 +14,13 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
-/** One node's way to the store. Each connection keeps its order, as TCP does. What a newer connection has overtaken is lost: if a
- * call for a slot landed after its own release, that slot would stay taken until it lapsed. */
+/** One node's way to the store. Each connection keeps its order, as TCP does, but a newer one can overtake it. */
 final class Network {
     /** The longest that a message takes while nothing is wrong. */
     static final long LATENCY = 2 * MILLI;
 
     private static final long MAX_DELAY = 3 * Setup.TIMEOUT / 2;
+    private static final long MAX_LAG_AFTER_THAW = 600 * MILLI;
 
     enum State {
         HEALTHY,
@@ -28,7 +28,7 @@ final class Network {
         DOWN,
         LOSES_REQUESTS,
         LOSES_REPLIES,
-        /** What is sent runs when the fault ends. */
+        /** What is sent runs when the fault ends, or soon after. */
         FROZEN,
         /** Some messages take about as long as the timeout. */
         SLOW;
@@ -41,8 +41,6 @@ final class Network {
     private final World world;
     private final List<Runnable> frozen = new ArrayList<>();
     private State state = State.HEALTHY;
-    private int connections;
-    private int newestHeard;
 
     Network(World world) {
         this.world = world;
@@ -76,7 +74,7 @@ final class Network {
         private final Direction out = new Direction();
         private final Direction back = new Direction();
         private final List<CompletableFuture<?>> unanswered = new CopyOnWriteArrayList<>();
-        private final int number = ++connections;
+        private final long lagAfterThaw = world.random.nextLong(MAX_LAG_AFTER_THAW);
         private boolean hasLostData;
 
         @Override
@@ -96,11 +94,10 @@ final class Network {
                 hasLostData = true;
                 back.carry(this::close);
             } else if (state == State.FROZEN) {
-                frozen.add(() -> arrive(batch, reply));
-            } else if (state == State.LOSES_REQUESTS || hasLostData || number < newestHeard) {
+                frozen.add(() -> thaw(batch, reply));
+            } else if (state == State.LOSES_REQUESTS || hasLostData) {
                 hasLostData = true;
             } else {
-                newestHeard = number;
                 List<List<Reading>> readings = batch.stream()
                         .map(call -> world.store.submit(call.command()).join())
                         .toList();
@@ -111,6 +108,15 @@ final class Network {
                         reply.complete(readings);
                     });
                 }
+            }
+        }
+
+        /** TCP sends again at growing pauses, so what was written to a connection that was given up can come after its successor. */
+        private void thaw(List<Call> batch, CompletableFuture<List<List<Reading>>> reply) {
+            if (reply.isDone()) {
+                world.after(lagAfterThaw, () -> arrive(batch, reply));
+            } else {
+                arrive(batch, reply);
             }
         }
 

@@ -13,13 +13,11 @@ import java.lang.ref.WeakReference;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
-import java.util.stream.Stream;
 
 /**
  * Keeps the slots in the store in step with the work that is running on this node.
@@ -50,6 +48,8 @@ public final class SlotRenewer implements Service {
         // For a slot that the local fallback granted.
         private volatile boolean offeredToStore;
         private volatile boolean takenInStore;
+        // A renewal got no answer, so it may land after the release.
+        private volatile boolean mayReturn;
         // The lock makes sure that a renewal is queued before the release or not at all.
         @GuardedBy("this")
         private boolean released;
@@ -84,7 +84,6 @@ public final class SlotRenewer implements Service {
     }
 
     private static long idOf(Verdict granted) {
-
         return granted.readings().get(granted.claim().budget().slotsAt()).stamp();
     }
 
@@ -133,19 +132,19 @@ public final class SlotRenewer implements Service {
         }
         if (!slot.isLocal()) {
             shared.count(granted, -1);
-            return free(granted);
+            return free(granted, slot);
         }
         CompletableFuture<Verdict> local = router.amend(granted, Amendment.RELEASE_SLOTS);
-        return slot.offeredToStore ? free(inSharedStore(granted)) : local;
+        return slot.offeredToStore ? free(inSharedStore(granted), slot) : local;
     }
 
     private Verdict inSharedStore(Verdict local) {
         return local.from(router.stores().of(local.rule()).source());
     }
 
-    private CompletableFuture<Verdict> free(Verdict granted) {
+    private CompletableFuture<Verdict> free(Verdict granted, Held slot) {
         return router.amend(granted, Amendment.RELEASE_SLOTS).whenComplete((freed, failure) -> {
-            if (!freed.charged()) {
+            if (!freed.charged() || slot.mayReturn) {
                 shared.addOrphan(granted);
             }
         });
@@ -165,12 +164,7 @@ public final class SlotRenewer implements Service {
                     this::renew);
         }
         if (reconnected || !degraded.getAsBoolean()) {
-            inTurn(
-                    Stream.generate(shared.orphans()::poll)
-                            .limit(shared.orphans().size())
-                            .takeWhile(Objects::nonNull)
-                            .toList(),
-                    this::free);
+            inTurn(shared.dueOrphans(), orphan -> router.amend(orphan, Amendment.RELEASE_SLOTS));
         }
     }
 
@@ -199,6 +193,9 @@ public final class SlotRenewer implements Service {
         }
         return renewed.thenAccept(taken -> {
             slot.takenInStore = taken.charged();
+            if (!taken.charged()) {
+                slot.mayReturn = true;
+            }
             // A renewal that timed out or was redirected can land after the release, and bring the slot back.
             if (!held.containsKey(idOf(slot.verdict))) {
                 shared.addOrphan(slot.verdict);

@@ -1,10 +1,13 @@
 package dev.ratelimit.internal.store;
 
 import dev.ratelimit.internal.caller.Caller;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
@@ -13,6 +16,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
  */
 public final class SharedSlots {
     private static final int MAX_ORPHANS = 100_000;
+    private static final long FIRST_PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+    private static final long LAST_PAUSE_NANOS = TimeUnit.SECONDS.toNanos(8);
 
     private record Key(String bucketId, Caller caller) {
         static Key of(Claim claim) {
@@ -22,8 +27,11 @@ public final class SharedSlots {
         }
     }
 
+    /** Its release is due so long after that time. */
+    private record Orphan(Verdict verdict, long sinceNanos, long pauseNanos) {}
+
     private final Map<Key, Integer> held = new ConcurrentHashMap<>();
-    private final Queue<Verdict> orphans = new LinkedBlockingQueue<>(MAX_ORPHANS);
+    private final Queue<Orphan> orphans = new LinkedBlockingQueue<>(MAX_ORPHANS);
     private final AtomicBoolean reconnected = new AtomicBoolean();
 
     /** Only a shared store has outages, so a slot that this node granted by itself is not counted. */
@@ -39,15 +47,27 @@ public final class SharedSlots {
     }
 
     /**
-     * Notes a slot that the store may hold though no work runs in it: its release failed, or its acquisition got no
-     * answer and may still land. If the queue is full, the slot is left to expire.
+     * Notes a slot that the store may hold though no work runs in it: its release failed, or its acquisition or a
+     * renewal got no answer and may still land. If the queue is full, the slot is left to expire.
      */
     public void addOrphan(Verdict verdict) {
-        orphans.offer(verdict);
+        orphans.offer(new Orphan(verdict, System.nanoTime(), 0));
     }
 
-    public Queue<Verdict> orphans() {
-        return orphans;
+    /**
+     * Gives the orphans to release now. A call on a connection that was given up can land after the release, and nobody
+     * hears of that. So each orphan is given again at doubling pauses, for as long as a slot lives.
+     */
+    public List<Verdict> dueOrphans() {
+        long now = System.nanoTime();
+        List<Orphan> due = new ArrayList<>();
+        orphans.removeIf(orphan -> now - orphan.sinceNanos() >= orphan.pauseNanos() && due.add(orphan));
+        for (Orphan orphan : due) {
+            if (orphan.pauseNanos() < LAST_PAUSE_NANOS) {
+                orphans.offer(new Orphan(orphan.verdict(), now, Math.max(FIRST_PAUSE_NANOS, 2 * orphan.pauseNanos())));
+            }
+        }
+        return due.stream().map(Orphan::verdict).toList();
     }
 
     /** The store is back, and may have forgotten every slot. */
