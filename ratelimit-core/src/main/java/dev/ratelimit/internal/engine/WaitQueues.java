@@ -45,7 +45,7 @@ import org.jspecify.annotations.Nullable;
 public final class WaitQueues {
     // This node is not told when another node frees a slot or refunds, or when an operator changes a limit. So a queue
     // also asks again after these pauses.
-    private static final long SLOT_POLL_MICROS = 50_000;
+    private static final long POLL_MICROS = 50_000;
     private static final long MAX_PAUSE_MICROS = Limit.SECOND_MICROS;
 
     private record Key(String rule, String caller) {
@@ -352,8 +352,10 @@ public final class WaitQueues {
         long ageMicros = estimate.ageMicros();
         long pauseMicros = Math.max(
                 estimate.microsUntil(queue.waiters.first().cost()),
-                estimate.lacksSlots() ? SLOT_POLL_MICROS - ageMicros : 0);
-        long delayMicros = queue.woken ? 0 : Math.min(pauseMicros, MAX_PAUSE_MICROS - ageMicros);
+                estimate.lacksSlots() ? POLL_MICROS - ageMicros : 0);
+        // A remembered refusal may be a second old already, and asking for it again costs the store nothing.
+        long longestMicros = estimate.verdict().source() == Verdict.Source.REMEMBERED ? POLL_MICROS : MAX_PAUSE_MICROS;
+        long delayMicros = queue.woken ? 0 : Math.min(pauseMicros, longestMicros - ageMicros);
         try {
             queue.timer = timers.scheduler().schedule(() -> advance(queue), delayMicros, TimeUnit.MICROSECONDS);
         } catch (RejectedExecutionException stopped) {

@@ -2,6 +2,8 @@ package dev.ratelimit.internal.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.internal.store.Verdict;
+import java.time.Duration;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -29,5 +31,17 @@ class WaitQueuesTest {
         line.ask("k", 5, 10 * MINUTE_MILLIS);
 
         assertThat(line.ask("k", 2, MINUTE_MILLIS).verdict().startedBan()).isTrue();
+    }
+
+    @Test
+    void aRememberedRefusalIsNotTrustedForAnotherSecond() {
+        Verdict all = line.ask("k", 5, 0).verdict();
+        line.refusalsComeFrom = Verdict.Source.REMEMBERED;
+        Line.Request waiting = line.ask("k", 1, 10 * MINUTE_MILLIS);
+
+        line.giveBackOnAnotherNode(all);
+
+        assertThat(waiting.answer).succeedsWithin(Duration.ofMillis(900));
+        assertThat(waiting.isServed()).isTrue();
     }
 }
