@@ -80,4 +80,16 @@ public interface Attempt {
      * @throws IllegalStateException if the store is unavailable, or after clearing 10,000 callers if there may be more
      */
     void reset();
+
+    /**
+     * Holds back the rule's outgoing calls on every node, as when a partner has answered with a 429. They are refused
+     * until the pause ends, and the refusal says when that is. A pause lasts 10 minutes at most, and never shortens an
+     * earlier one.
+     *
+     * <p>Outgoing calls are those of the client interceptors, and those that code makes with the key {@code outgoing}.
+     * On a node that has itself called this method, they are all calls to {@link RateLimiter} under the rule.
+     *
+     * @throws IllegalArgumentException if the time is negative, or the rule is unknown
+     */
+    void pause(Duration duration);
 }

@@ -62,6 +62,11 @@ record PlainAttempt(
     public void reset() {}
 
     @Override
+    public void pause(Duration duration) {
+        Assert.isTrue(!duration.isNegative(), () -> "A pause can't be negative, but was " + duration);
+    }
+
+    @Override
     public Decision reserve() {
         return acquire();
     }

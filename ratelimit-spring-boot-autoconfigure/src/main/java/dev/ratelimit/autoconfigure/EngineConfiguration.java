@@ -28,6 +28,7 @@ import dev.ratelimit.internal.insight.wiring.InsightConfiguration;
 import dev.ratelimit.internal.memory.MemoryBackend;
 import dev.ratelimit.internal.origin.AsyncMethods;
 import dev.ratelimit.internal.origin.KeyBeans;
+import dev.ratelimit.internal.origin.ObservationTrace;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.origin.OriginAccessor;
 import dev.ratelimit.internal.origin.Origins;
@@ -53,6 +54,7 @@ import dev.ratelimit.internal.stores.LimiterLifecycle;
 import dev.ratelimit.internal.stores.OpenStores;
 import dev.ratelimit.internal.stores.SharedStoreFactory;
 import dev.ratelimit.internal.time.MicroClock;
+import io.micrometer.observation.ObservationRegistry;
 import java.time.Clock;
 import java.time.Duration;
 import java.util.List;
@@ -285,7 +287,13 @@ final class EngineConfiguration {
     }
 
     @Bean
+    ObservationTrace.OfTheThread rateLimitTraces(ObjectProvider<ObservationRegistry> registries) {
+        return new ObservationTrace.OfTheThread(registries);
+    }
+
+    @Bean
     Account.Opener rateLimitAccounts(
+            ObservationTrace.OfTheThread traces,
             Settings settings,
             OpenStores stores,
             WaitingRoom room,
@@ -300,7 +308,7 @@ final class EngineConfiguration {
         EventDetector detector = new EventDetector(stores.admin(), stores.intervalClock(), events::offer);
         Engine engine =
                 new Engine(stores.router(), room, new WaitQueues(room), slots, refused, detector, watch.insight());
-        return new Account.Opener(engine, settings.timeout());
+        return new Account.Opener(engine, settings.timeout(), traces);
     }
 
     @Bean

@@ -2,7 +2,6 @@ package dev.ratelimit.client;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.api.Pauses;
 import java.time.Duration;
@@ -33,25 +32,11 @@ record Pacing(RateLimiter limiter, String rule, int maxTries, Duration maxWait) 
         Assert.isTrue(!maxWait.isNegative(), () -> "maxWait can't be negative, but was " + maxWait);
     }
 
-    /** For a call whose turn has come. Gives that decision, or in its place a refusal that lasts until the server's pause is over. */
-    CompletableFuture<Decision> unlessPaused(Decision turn) {
-        Pauses pauses = Pauses.of(limiter);
-        return pauses == null || !turn.isAllowed()
-                ? completedFuture(turn)
-                : pauses.refusal(rule).thenApply(refusal -> refusal.orElse(turn));
-    }
-
     /** Tells all other calls of the pause that a 429 names. */
     CompletableFuture<?> share(HttpStatusCode status, HttpHeaders headers, Instant now) {
         Pauses pauses = Pauses.of(limiter);
         Duration asked = status.isSameCodeAs(HttpStatus.TOO_MANY_REQUESTS) ? askedPause(headers, now) : null;
-        return pauses == null || asked == null || asked.isZero() ? completedFuture(true) : pauses.begin(rule, asked);
-    }
-
-    /** The turn of a call that is not sent. */
-    static void giveBack(Decision turn) {
-        turn.settle(0);
-        turn.close();
+        return pauses == null || asked == null ? completedFuture(true) : pauses.begin(rule, asked);
     }
 
     /** How long to wait before the next try. Null unless the answer is a 429, and tries and time are left. */

@@ -55,13 +55,6 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
                         .maxWait(mayWait)
                         .acquireAsync())
                 .doOnDiscard(Decision.class, Decision::close)
-                .flatMap(turn -> Mono.fromFuture(pacing.unlessPaused(turn), true)
-                        .doOnNext(decision -> {
-                            if (!decision.isAllowed()) {
-                                Pacing.giveBack(turn);
-                            }
-                        })
-                        .doOnCancel(turn::close))
                 .elapsed()
                 .flatMap(timed -> {
                     Decision decision = timed.getT2();

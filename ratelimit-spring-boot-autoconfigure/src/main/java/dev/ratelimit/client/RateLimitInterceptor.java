@@ -69,8 +69,7 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         int tries = 0;
         while (true) {
             Instant asked = clock.instant();
-            Decision turn = pacing.limiter().tryAcquire(pacing.rule(), Pacing.KEY);
-            Decision decision = pacing.unlessPaused(turn).join();
+            Decision decision = pacing.limiter().tryAcquire(pacing.rule(), Pacing.KEY);
             // A rule with a max-wait does its waiting inside the call.
             waitLeft = waitLeft.minus(Duration.between(asked, clock.instant()));
             Duration pause;
@@ -86,7 +85,6 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
                 }
                 response.close();
             } else {
-                Pacing.giveBack(turn);
                 pause = decision.getRetryAfter().orElse(null);
                 if (pause == null || pause.compareTo(waitLeft) > 0) {
                     throw new RateLimitExceededException(decision);

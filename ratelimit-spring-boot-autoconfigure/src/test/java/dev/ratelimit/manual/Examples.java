@@ -1,6 +1,7 @@
 package dev.ratelimit.manual;
 
 import dev.ratelimit.AnchorResolver;
+import dev.ratelimit.Attempt;
 import dev.ratelimit.Billing;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Grant;
@@ -138,6 +139,24 @@ abstract class Examples {
         } catch (RateLimitExceededException e) {
             retryLater(query, e.getDecision().getRetryAfter());
             return List.of();
+        }
+    }
+
+    @SuppressWarnings("serial")
+    abstract static class Throttled extends RuntimeException {
+        abstract Duration retryAfter();
+    }
+
+    String quoteThroughLibrary(String symbol) {
+        Attempt turn = rateLimiter.attempt("partner").key("outgoing");
+        try (Decision decision = turn.acquire()) {
+            if (!decision.isAllowed()) {
+                throw new RateLimitExceededException(decision);
+            }
+            return partner.quote(symbol);
+        } catch (Throttled e) {
+            turn.pause(e.retryAfter());
+            throw e;
         }
     }
 

@@ -44,10 +44,15 @@ public final class Account {
      * Opens accounts.
      *
      * @param settledRules those that an annotation settles. They are filled in once all beans are there.
+     * @param traces gives the current thread's trace, if it has one
      */
-    public record Opener(Engine engine, Duration timeout, Set<String> settledRules) {
+    public record Opener(Engine engine, Duration timeout, Set<String> settledRules, Supplier<@Nullable Trace> traces) {
         public Opener(Engine engine, Duration timeout) {
-            this(engine, timeout, ConcurrentHashMap.newKeySet());
+            this(engine, timeout, () -> null);
+        }
+
+        public Opener(Engine engine, Duration timeout, Supplier<@Nullable Trace> traces) {
+            this(engine, timeout, ConcurrentHashMap.newKeySet(), traces);
         }
 
         /** {@code isWatched} says that the entrance sees the request end, and will then call {@link Account#ended}. */
@@ -83,6 +88,8 @@ public final class Account {
 
     // Set before the account is shared.
     private boolean isHttp;
+    // Set before a decision is asked for. If two threads race, either one's trace will do.
+    private @Nullable Trace trace;
     private volatile long skipsStoreUntilNanos;
     private volatile @Nullable Set<Verdict.Source> silentStores;
 
@@ -106,6 +113,29 @@ public final class Account {
 
     public void markHttp() {
         isHttp = true;
+    }
+
+    /** Gives the request's own trace, which takes the place of any thread's. */
+    public void traceIn(@Nullable Trace own) {
+        trace = own;
+    }
+
+    public boolean isTraced() {
+        return trace != null;
+    }
+
+    /** Runs on the entrance's thread, since the verdicts may come on another. */
+    void findTrace() {
+        if (trace == null) {
+            trace = opener.traces().get();
+        }
+    }
+
+    void trace(List<Verdict> verdicts) {
+        Trace known = trace;
+        if (known != null) {
+            known.note(verdicts);
+        }
     }
 
     /** Whether its request came through the web server. */
@@ -135,6 +165,7 @@ public final class Account {
     public Entry enter(Entrance entrance, List<? extends @Nullable Claim> given) {
         List<? extends @Nullable Claim> claims =
                 isHttp && entrance instanceof FilterStage ? reservingWhatWillBeSettled(given) : given;
+        findTrace();
         Entry entry = new Entry(this, entrance, claims);
         if (keepsUnrecorded(entry)) {
             opener.engine().decide((List<Claim>) claims, entry);

@@ -42,6 +42,7 @@ public final class CodeDecision extends PendingDecision {
         if (patience == Patience.NONE) {
             stopWaiting();
         }
+        account.findTrace();
         account.engine().decide(claim == null ? List.of() : List.of(claim), this);
     }
 
@@ -52,6 +53,7 @@ public final class CodeDecision extends PendingDecision {
 
     @Override
     public void decided(List<Verdict> verdicts) {
+        account.trace(verdicts);
         show(verdicts);
         announce();
     }

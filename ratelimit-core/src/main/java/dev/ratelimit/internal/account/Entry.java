@@ -47,6 +47,7 @@ public final class Entry extends PendingDecision {
 
     @Override
     public void decided(List<Verdict> verdicts) {
+        account.trace(verdicts);
         account.decided(this, verdicts);
         announce();
     }

@@ -15,7 +15,16 @@ public final class RuleCounts {
         REFUSED,
         SHADOW_REFUSED,
         SHED,
-        UNAVAILABLE
+        UNAVAILABLE;
+
+        public static Outcome of(Verdict verdict) {
+            return switch (verdict.status()) {
+                case ALLOWED -> ALLOWED;
+                case UNAVAILABLE -> UNAVAILABLE;
+                case SHED -> verdict.claim().isEnforced() ? SHED : SHADOW_REFUSED;
+                case REFUSED, NEVER_FITS, MISSING_KEY -> verdict.claim().isEnforced() ? REFUSED : SHADOW_REFUSED;
+            };
+        }
     }
 
     private static final int OUTCOMES = Outcome.values().length;
@@ -51,13 +60,7 @@ public final class RuleCounts {
     }
 
     public void add(Verdict verdict) {
-        Outcome outcome = switch (verdict.status()) {
-            case ALLOWED -> Outcome.ALLOWED;
-            case UNAVAILABLE -> Outcome.UNAVAILABLE;
-            case SHED -> verdict.claim().isEnforced() ? Outcome.SHED : Outcome.SHADOW_REFUSED;
-            case REFUSED, NEVER_FITS, MISSING_KEY ->
-                verdict.claim().isEnforced() ? Outcome.REFUSED : Outcome.SHADOW_REFUSED;
-        };
+        Outcome outcome = Outcome.of(verdict);
         int pair = outcome.ordinal() * SOURCES + verdict.source().ordinal();
         if (pairs.get(pair) == null) {
             pairs.compareAndSet(pair, null, new LongAdder());

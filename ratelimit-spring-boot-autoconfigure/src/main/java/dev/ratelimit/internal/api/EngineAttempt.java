@@ -121,6 +121,12 @@ record EngineAttempt(
         limiter.reset(this);
     }
 
+    @Override
+    public void pause(Duration duration) {
+        Assert.isTrue(!duration.isNegative(), () -> "A pause can't be negative, but was " + duration);
+        limiter.pause(rule, duration);
+    }
+
     /** A record's default text would show the caller in logs. */
     @Override
     public String toString() {

@@ -23,6 +23,7 @@ import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.beans.Transient;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -116,7 +117,21 @@ public record EngineRateLimiter(
         CodeDecision decision = new CodeDecision(origin.account(), CodeDecision.Patience.BLOCKS);
         ask.accept(decision, chargeOf(attempt, origin));
         decision.await();
-        return decision;
+        return unlessPaused(attempt, decision);
+    }
+
+    private Decision unlessPaused(EngineAttempt attempt, Decision turn) {
+        return pauses.mayHold(attempt)
+                ? pauses.unlessPaused(attempt.rule(), turn).join()
+                : turn;
+    }
+
+    /** A client's callback may run on an event loop, which must not wait for the store. */
+    void pause(String rule, Duration duration) {
+        CompletableFuture<?> shared = pauses.beginForAllKeys(rule, duration);
+        if (!EventLoops.isCurrent()) {
+            shared.join();
+        }
     }
 
     /** As {@link Attempt#reserve}, with no thread waiting. For an entrance of the limiter's own, which always settles. */
@@ -129,10 +144,12 @@ public record EngineRateLimiter(
     Decision peek(EngineAttempt attempt) {
         EventLoops.warnIfCurrent("Attempt.peek", rulebook.warnings());
         Claim claim = claimOf(attempt, origins.current());
-        return claim == null
-                ? VerdictView.FREE
-                : new VerdictView(
-                        List.of(new Router(resets.admin().stores()).peek(claim).join()));
+        return unlessPaused(
+                attempt,
+                claim == null
+                        ? VerdictView.FREE
+                        : new VerdictView(List.of(
+                                new Router(resets.admin().stores()).peek(claim).join())));
     }
 
     void reset(EngineAttempt attempt) {
@@ -195,7 +212,7 @@ public record EngineRateLimiter(
             }
             decision.whenDecided(() -> callbacks.execute(delivery));
         }
-        return delivery;
+        return pauses.mayHold(attempt) ? pauses.unlessPaused(attempt.rule(), delivery) : delivery;
     }
 
     private Collection<KeySource> sourcesOf(EngineAttempt attempt) {
@@ -227,8 +244,7 @@ public record EngineRateLimiter(
             if (fault != null) {
                 completeExceptionally(fault);
             } else if (!complete(decision)) {
-                decision.settle(0);
-                decision.close();
+                Pauses.giveBack(decision);
             }
         }
     }

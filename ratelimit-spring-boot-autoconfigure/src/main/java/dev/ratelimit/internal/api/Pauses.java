@@ -23,6 +23,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
@@ -39,6 +40,7 @@ public final class Pauses {
     private final MicroClock clock;
     private final Executor callbacks;
     private final Map<String, Long> endsAtMicrosByRule = new ConcurrentHashMap<>();
+    private final Set<String> pausedByCode = ConcurrentHashMap.newKeySet();
 
     public Pauses(Rulebook rulebook, Stores stores, Callers callers, MicroClock clock, Executor callbacks) {
         this.rulebook = rulebook;
@@ -57,11 +59,52 @@ public final class Pauses {
     public CompletableFuture<?> begin(String rule, Duration asked) {
         long micros = MicroClock.micros(asked.compareTo(LimitGrammar.MAX_WAIT) > 0 ? LimitGrammar.MAX_WAIT : asked);
         endsAtMicrosByRule.merge(rule, clock.nowMicros() + micros, Math::max);
-        return send(Command.Op.CHARGE, rulebook.lastInForce(rule), micros);
+        return micros == 0 ? completedFuture(true) : send(Command.Op.CHARGE, rulebook.lastInForce(rule), micros);
+    }
+
+    /** As {@link #begin}, and from now on all of this node's calls under the rule look for a pause. */
+    CompletableFuture<?> beginForAllKeys(String rule, Duration asked) {
+        pausedByCode.add(rulebook.get(rule).rule().name());
+        return begin(rule, asked);
+    }
+
+    /** Looking for a pause takes a call to the store, which a rule that is never paused must not pay. */
+    boolean mayHold(EngineAttempt attempt) {
+        return KEY.equals(attempt.key()) || (!pausedByCode.isEmpty() && pausedByCode.contains(attempt.rule()));
+    }
+
+    /** For a call whose turn has come. Gives that decision, or gives the turn back and refuses until the pause is over. */
+    CompletableFuture<Decision> unlessPaused(String rule, Decision turn) {
+        return !turn.isAllowed()
+                ? completedFuture(turn)
+                : refusal(rule).thenApply(refusal -> {
+                    refusal.ifPresent(paused -> giveBack(turn));
+                    return refusal.orElse(turn);
+                });
+    }
+
+    /** The same for a turn that is still to come. Cancelling the result gives back what was taken. */
+    @SuppressWarnings("FutureReturnValueIgnored") // The result carries both outcomes.
+    CompletableFuture<Decision> unlessPaused(String rule, CompletableFuture<Decision> coming) {
+        CompletableFuture<Decision> result = new CompletableFuture<>();
+        coming.thenCompose(turn -> unlessPaused(rule, turn)).whenComplete((decision, failure) -> {
+            if (failure != null) {
+                result.completeExceptionally(failure);
+            } else if (!result.complete(decision)) {
+                giveBack(decision);
+            }
+        });
+        result.whenComplete((given, cancelled) -> coming.cancel(false));
+        return result;
+    }
+
+    static void giveBack(Decision turn) {
+        turn.settle(0);
+        turn.close();
     }
 
     /** Gives a refusal that lasts as long as the rule's pause, if there is one. */
-    public CompletableFuture<Optional<Decision>> refusal(String rule) {
+    private CompletableFuture<Optional<Decision>> refusal(String rule) {
         ActiveRule active = rulebook.lastInForce(rule);
         if (active.mode() != Mode.ENFORCE) {
             return completedFuture(Optional.empty());

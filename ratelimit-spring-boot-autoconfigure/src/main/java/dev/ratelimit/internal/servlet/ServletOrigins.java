@@ -9,14 +9,17 @@ import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.origin.ObservationTrace;
 import dev.ratelimit.internal.origin.Origin;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import jakarta.servlet.http.HttpServletRequest;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpStatus;
+import org.springframework.http.server.observation.ServerRequestObservationContext;
 import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.context.request.ServletRequestAttributes;
+import org.springframework.web.filter.ServerHttpObservationFilter;
 
 /** Opens and finds the origins of servlet requests, and holds what they all share. */
 public record ServletOrigins(
@@ -46,7 +49,13 @@ public record ServletOrigins(
     ServletOrigin open(HttpServletRequest request, boolean isWatched) {
         ServletOrigin origin = new ServletOrigin(this, accounts.ofRequest(isWatched), request);
         request.setAttribute(ATTRIBUTE, origin);
+        ServerRequestObservationContext observed = observationOf(request);
+        origin.account().traceIn(observed == null ? null : new ObservationTrace(observed));
         return origin;
+    }
+
+    static @Nullable ServerRequestObservationContext observationOf(HttpServletRequest request) {
+        return ServerHttpObservationFilter.findObservationContext(request).orElse(null);
     }
 
     ServletOrigin of(HttpServletRequest request) {

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.http.server.observation.ServerRequestObservationContext;
 import org.springframework.util.function.SingletonSupplier;
 
 /** The one writer of refusals. It never calls {@code sendError}, which would pass through a secured error page. */
@@ -22,10 +23,12 @@ public final class ServletRefusals {
     private final QuotaHeaders headers;
 
     private final RefusalCors cors;
+    private final HandlerFinder handlers;
     private final Supplier<RejectionHandler> body;
 
     public ServletRefusals(QuotaHeaders headers, HandlerFinder handlers, BeanFactory beans) {
         this.headers = headers;
+        this.handlers = handlers;
         this.cors = new RefusalCors(beans, handlers);
         this.body = SingletonSupplier.of(() ->
                 beans.getBeanProvider(RejectionHandler.class).getIfAvailable(() -> ServletRefusals::writeProblem));
@@ -54,10 +57,19 @@ public final class ServletRefusals {
             throws IOException, ServletException {
 
         account.await(account.refused());
+        nameHandler(request);
         clear(response);
         cors.apply(request, response);
         QuotaResponse.expose(request, response, headers);
         response.setStatus(headers.refuse(decision, account.quotas(decision.getQuotas()), response::setHeader));
+    }
+
+    /** Spring MVC gives the observation its pattern only on dispatching, which a filter's refusal never comes to. */
+    private void nameHandler(HttpServletRequest request) {
+        ServerRequestObservationContext observed = ServletOrigins.observationOf(request);
+        if (observed != null && observed.getPathPattern() == null) {
+            observed.setPathPattern(handlers.handlerOf(request).pattern());
+        }
     }
 
     /** Drops a begun body and earlier quota headers. Before Servlet 6.1 only a reset removes a header. */

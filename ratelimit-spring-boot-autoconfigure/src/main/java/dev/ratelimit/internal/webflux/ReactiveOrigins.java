@@ -7,6 +7,7 @@ import dev.ratelimit.internal.http.ProblemBody;
 import dev.ratelimit.internal.http.QuotaHeaders;
 import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.http.RouteRules;
+import dev.ratelimit.internal.origin.ObservationTrace;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import java.util.function.Supplier;
 import org.springframework.beans.factory.BeanFactory;
@@ -25,6 +26,8 @@ public record ReactiveOrigins(
         BeanFactory beans,
         HandlerLookup handlers) {
     private static final String ATTRIBUTE = ReactiveOrigin.class.getName();
+    // The key of ObservationThreadLocalAccessor, which loads only beside an optional library.
+    private static final String OBSERVATION = "micrometer.observation";
 
     /** Opens the request's origin. With {@code isWatched}, the caller promises to report the request's end. */
     ReactiveOrigin open(ServerWebExchange exchange, ContextView context, boolean isWatched) {
@@ -32,6 +35,7 @@ public record ReactiveOrigins(
         Arrival arrival = recorded != null ? recorded : Arrival.of(exchange.getRequest(), addresses.headerName());
         ReactiveOrigin origin = new ReactiveOrigin(this, accounts.ofRequest(isWatched), arrival, exchange, context);
         exchange.getAttributes().put(ATTRIBUTE, origin);
+        origin.account().traceIn(ObservationTrace.of(context.getOrDefault(OBSERVATION, null)));
         return origin;
     }
 

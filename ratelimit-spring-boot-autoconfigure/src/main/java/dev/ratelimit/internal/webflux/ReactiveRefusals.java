@@ -54,7 +54,8 @@ public final class ReactiveRefusals {
         Mono<?> stored = refunded.isDone() || !account.waitsForStore()
                 ? Mono.empty()
                 : Mono.fromFuture(refunded.thenRunAsync(() -> {}, EventLoops.likeCurrent(origin)), true);
-        return stored.then(Mono.defer(() -> applyCors(exchange, origin.origins)))
+        return stored.then(nameHandler(exchange, origin))
+                .then(Mono.defer(() -> applyCors(exchange, origin.origins)))
                 .then(Mono.fromRunnable(() -> {
                     HttpHeaders written = exchange.getResponse().getHeaders();
                     HeaderLines.removeIf(written, headers::isOutdatedByRefusal);
@@ -62,6 +63,13 @@ public final class ReactiveRefusals {
                     int status = headers.refuse(decision, account.quotas(decision.getQuotas()), written::set);
                     exchange.getResponse().setStatusCode(HttpStatusCode.valueOf(status));
                 }));
+    }
+
+    /** WebFlux gives the observation its pattern when a mapping takes the request, which a filter's refusal never comes to. */
+    private static Mono<?> nameHandler(ServerWebExchange exchange, ReactiveOrigin origin) {
+        return origin.account().isTraced() && !origin.isDispatched()
+                ? origin.origins.handlers().handlerOf(exchange)
+                : Mono.empty();
     }
 
     /** The refusal may have come before whatever would have added the application's CORS headers. */
