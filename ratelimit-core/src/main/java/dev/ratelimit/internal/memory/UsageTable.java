@@ -35,7 +35,8 @@ final class UsageTable {
         private final String bucketId;
         // By a caller's source and then their text. With the caller as the key, each call would load one more object.
         private final Map<String, Map<String, Entry>> bySource = new ConcurrentHashMap<>();
-        // Guarded by the table's lock.
+        // These two are guarded by the table's lock.
+        private final List<Entry> entries = new ArrayList<>();
         private long weight;
 
         Group(String bucketId) {
@@ -58,8 +59,9 @@ final class UsageTable {
         // An eviction reads these two without that lock. A stale value only changes which bucket goes.
         private long wholeAtMicros;
         private long uses;
-        // Its place in the list. Guarded by the table's lock.
+        // Its places in the table's list and in its group's, which are sampled. Guarded by the table's lock.
         private int index;
+        private int indexInGroup;
 
         private Entry(Caller caller, Group group, Usage usage, long now, long untilWholeMicros) {
             long neededMicros = untilWholeMicros + MARGIN_MICROS;
@@ -73,10 +75,6 @@ final class UsageTable {
 
         Usage usage() {
             return usage;
-        }
-
-        private boolean goesBefore(Entry other) {
-            return group.weight == other.group.weight ? uses <= other.uses : group.weight > other.group.weight;
         }
     }
 
@@ -169,6 +167,8 @@ final class UsageTable {
         Entry entry = new Entry(caller, groups.computeIfAbsent(bucketId, Group::new), usage, now, untilWholeMicros);
         entry.index = entries.size();
         entries.add(entry);
+        entry.indexInGroup = entry.group.entries.size();
+        entry.group.entries.add(entry);
         entry.group.weight += entry.weight;
         weight += entry.weight;
         Entry replaced = entry.group.byText(caller).put(caller.text(), entry);
@@ -191,31 +191,39 @@ final class UsageTable {
         return lost;
     }
 
-    /**
-     * The newcomer never takes the room of a limit that holds less than its own. But within its limit it is always let
-     * in, or a table full of regular callers would leave every new one unlimited.
-     */
+    /** A bucket that has run out goes first. Otherwise the largest limit among a sample gives one up. */
     @GuardedBy("this")
-    @SuppressWarnings("ReferenceEquality") // An entry is equal only to itself.
     private Entry victimBeside(Entry newcomer, long now) {
-        Entry victim = null;
+        Group largest = newcomer.group;
         for (int i = 0; i < COMPARED_PER_EVICTION; i++) {
             Entry other = anyEntry();
-            if (other != newcomer) {
+            if (!other.equals(newcomer)) {
                 liveSamples = other.wholeAtMicros <= now ? 0 : liveSamples + 1;
                 // Only an entry that has run out could go before this one, and none has been seen for a while.
                 boolean isLeastUsed = other.uses == 0 && other.group.weight * 2 >= weight;
                 if (liveSamples == 0 || (isLeastUsed && liveSamples >= COMPARED_PER_EVICTION)) {
                     return other;
                 }
-                victim = victim == null || other.goesBefore(victim) ? other : victim;
+                largest = other.group.weight >= largest.weight ? other.group : largest;
             }
         }
-        boolean isListed = newcomer.index >= 0;
-        if (victim == null) {
-            return isListed ? newcomer : anyEntry();
+        return leastUsedOf(largest, newcomer);
+    }
+
+    /**
+     * The limit gets a sample of its own. The table's sample may hold only one of its buckets, and that may be an
+     * offender's. The newcomer goes last, or a table full of regular callers would leave every new one unlimited.
+     */
+    @GuardedBy("this")
+    private Entry leastUsedOf(Group group, Entry newcomer) {
+        Entry least = null;
+        for (int i = 0; i < COMPARED_PER_EVICTION && (least == null || least.uses > 0); i++) {
+            Entry other = group.entries.get(random.nextInt(group.entries.size()));
+            if (!other.equals(newcomer) && (least == null || other.uses < least.uses)) {
+                least = other;
+            }
         }
-        return isListed && newcomer.group.weight > victim.group.weight ? newcomer : victim;
+        return least == null ? newcomer : least;
     }
 
     @GuardedBy("this")
@@ -225,16 +233,21 @@ final class UsageTable {
 
     @GuardedBy("this")
     private void remove(Entry entry) {
-        Entry last = entries.get(entries.size() - 1);
-        last.index = entry.index;
-        entries.set(entry.index, last);
-        entries.remove(entries.size() - 1);
-        entry.index = -1;
+        fillWithLast(entries, entry.index).index = entry.index;
+        fillWithLast(entry.group.entries, entry.indexInGroup).indexInGroup = entry.indexInGroup;
         entry.group.byText(entry.caller).remove(entry.caller.text(), entry);
         weight -= entry.weight;
         entry.group.weight -= entry.weight;
         if (entry.group.weight == 0) {
             groups.remove(entry.group.bucketId);
         }
+    }
+
+    /** Removes an element without shifting the others, and gives the one that took its place. */
+    private static Entry fillWithLast(List<Entry> list, int index) {
+        Entry last = list.get(list.size() - 1);
+        list.set(index, last);
+        list.remove(list.size() - 1);
+        return last;
     }
 }

@@ -19,6 +19,8 @@ import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class MemoryBoundTest {
     @Test
@@ -96,6 +98,27 @@ class MemoryBoundTest {
                         .map(caller -> call.apply("quiet", caller)))
                 .containsOnly(Reading.Fit.LATER);
         assertThat(memory.size()).isEqualTo(1_000);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2, 3, 4, 8})
+    void spentCallersOutlastAFloodThatFillsSeveralLimitsAlike(int limits) {
+        MemoryBackend memory = new MemoryBackend(MicroClock.of(new TestClock()), 1_000 * limits);
+        Limit five = new Limit(5, 5, Limit.DAY_MICROS, 0);
+        List<Bucket> buckets = IntStream.range(0, limits)
+                .<Bucket>mapToObj(i ->
+                        LimitBucket.of("limit" + i, "limit" + i, Bucket.Kind.TOKEN_BUCKET, five, 0, ZoneOffset.UTC))
+                .toList();
+        Function<String, List<Reading>> call =
+                caller -> memory.submit(Command.on(Command.Op.ACQUIRE, Caller.named(caller), buckets, 1))
+                        .join();
+        IntStream.range(0, 500).forEach(i -> call.apply("spent" + i / 5));
+
+        IntStream.range(0, 10_000).forEach(i -> call.apply("passing" + i));
+
+        assertThat(IntStream.range(0, 100).boxed().flatMap(i -> call.apply("spent" + i).stream()))
+                .extracting(Reading::fit)
+                .containsOnly(Reading.Fit.LATER);
     }
 
     @Test
