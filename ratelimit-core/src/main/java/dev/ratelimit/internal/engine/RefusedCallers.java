@@ -19,7 +19,6 @@ public final class RefusedCallers {
     public record Offender(String rule, Caller caller) {}
 
     private final Cache<Offender, LongAdder> refusals = Caffeine.newBuilder()
-            .maximumSize(CAPACITY)
             .expireAfterAccess(MEMORY)
             .executor(Runnable::run)
             .build();
@@ -31,6 +30,7 @@ public final class RefusedCallers {
         Offender offender = new Offender(claim.rule().name(), claim.caller().brief());
         LongAdder count = refusals.getIfPresent(offender);
         if (count == null && takesNewcomer()) {
+            makeRoom();
             count = refusals.get(offender, same -> new LongAdder());
         }
         if (count != null) {
@@ -46,6 +46,13 @@ public final class RefusedCallers {
         }
         lastNewcomerNanos = now;
         return true;
+    }
+
+    /** The least refused half goes. The cache's own eviction would favour recent callers over heavy ones. */
+    private synchronized void makeRoom() {
+        if (refusals.estimatedSize() >= 2 * CAPACITY) {
+            top(Integer.MAX_VALUE).stream().skip(CAPACITY).forEach(entry -> refusals.invalidate(entry.getKey()));
+        }
     }
 
     /** The most refused first. */
