@@ -55,7 +55,7 @@ record Conditions(Rule rule, Warnings warnings) {
         KeySource source = comparison.source();
         if (!source.everyValue()) {
             String value = context.valueOf(source);
-            return byEveryReading || source.type() != KeySource.Type.PATH
+            return (byEveryReading || source.type() != KeySource.Type.PATH)
                     ? fits(comparison, value)
                     : value != null && fitsAsList(comparison, value);
         }
