@@ -5,10 +5,11 @@ server:
   address: 127.0.0.1
 
 management:
-  endpoints.web.exposure.include: health, prometheus, ratelimit, ratelimitcallers, ratelimitpage
+  endpoints.web.exposure.include: health, prometheus, ratelimit, ratelimitrules, ratelimitcallers, ratelimitpage
   endpoint:
     health.show-details: always
     ratelimit.access: unrestricted
+    ratelimitrules.access: unrestricted
     ratelimitcallers.access: unrestricted
 
 ratelimit:

@@ -63,7 +63,8 @@ class ArchitectureTest {
         "kafka,aspect queue",
         "servlet,rule store background caller rulebook account origin http aspect",
         "insight,rule time format store background caller algorithm",
-        "actuate,rule time format store background caller rulebook engine adaptive billing insight region"
+        "changes,rule time format store background caller rulebook",
+        "actuate,config settings changes rule time format store background caller rulebook engine adaptive billing insight region"
     })
     void aLayerImportsOnlyThoseBelowIt(String layer, String below) {
         String[] allowed = Stream.of((layer + " " + below).split(" "))
@@ -180,6 +181,7 @@ class ArchitectureTest {
                         "RateLimited",
                         "RateLimited$List",
                         "RateLimiter",
+                        "RateLimitAdmin",
                         "Billing",
                         "PrincipalKeyResolver",
                         "Statement",

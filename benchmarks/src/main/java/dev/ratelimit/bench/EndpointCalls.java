@@ -6,7 +6,6 @@ import static org.springframework.boot.actuate.endpoint.SecurityContext.NONE;
 import dev.ratelimit.bench.Entrances.Case;
 import dev.ratelimit.internal.actuate.CallersEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
-import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.testing.Node;
 import java.util.List;
 import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
@@ -15,8 +14,8 @@ import org.springframework.util.Assert;
 
 /** The actuator's operations, for {@link Entrances}. Their answers are not written as JSON. */
 final class EndpointCalls {
-    /** It leaves room for the one that is timed. */
-    static final int MOST_OVERRIDES = OverrideStore.CAPACITY - 1;
+    /** As many as one answer lists, with the one that is timed. */
+    static final int MOST_OVERRIDES = 999;
 
     private static final String RULE = "operated";
     private static final String CALLER = "user=ann";
@@ -33,17 +32,17 @@ final class EndpointCalls {
                 new Case("Endpoint: all rules", key -> rules.overview()),
                 new Case("Endpoint: one rule", key -> ok(rules.inspect(RULE, null, null))),
                 new Case("Endpoint: a caller under one rule", key -> ok(rules.inspect(RULE, CALLER, null))),
-                new Case("Endpoint: a caller under all rules", key -> ok(callers.lookUp(CALLER, null, null))),
+                new Case("Endpoint: a caller under all rules", key -> ok(callers.lookUp(CALLER, null, null, null))),
                 new Case(
                         "Endpoint: a caller whom no rule counts",
-                        key -> ok(callers.lookUp("ip=192.0.2.1&user=ann", null, null))),
+                        key -> ok(callers.lookUp("ip=192.0.2.1&user=ann", null, null, null))),
                 new Case("Endpoint: reset a caller", key -> ok(rules.remove(NONE, RULE, "usage", CALLER, null, null))),
                 new Case("Endpoint: override, and remove that", key -> {
                     override(rules, CALLER);
                     ok(rules.remove(NONE, RULE, "override", CALLER, null, null));
                 }),
                 new Case("Endpoint: block, and lift that", key -> {
-                    ok(callers.blockOrExempt(NONE, CALLER, "block", null, null, null));
+                    ok(callers.blockOrExempt(NONE, CALLER, null, "block", null, null, null));
                     ok(callers.lift(NONE, CALLER, null));
                 }));
     }
@@ -62,7 +61,7 @@ final class EndpointCalls {
                         key -> ok(rules.report("r", "preview", null, null, null, null, null, null, "5/min"))),
                 new Case(
                         "Endpoint with insight: a caller",
-                        key -> ok(callers.lookUp("key=" + API_KEYS.get(key), null, null))));
+                        key -> ok(callers.lookUp("key=" + API_KEYS.get(key), null, null, null))));
     }
 
     private static void override(RateLimitEndpoint rules, String caller) {

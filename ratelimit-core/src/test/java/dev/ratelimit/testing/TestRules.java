@@ -7,10 +7,10 @@ import dev.ratelimit.internal.fairness.SharingReader;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Route;
-import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Extension;
+import dev.ratelimit.internal.rulebook.RuleSource;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
@@ -37,14 +37,18 @@ public final class TestRules {
     }
 
     public static Rulebook read(String yaml, String namespace, ZoneId zone) {
+        return new Rulebook(sourceOf(yaml), new Budgets(namespace, zone, EXTENSIONS), new Warnings());
+    }
+
+    public static RuleSource sourceOf(String yaml) {
         Map<String, Map<String, Object>> written = new Yaml().load(yaml);
-        Map<String, Rule> rules = new LinkedHashMap<>();
+        Map<String, Map<String, List<String>>> rules = new LinkedHashMap<>();
         written.forEach((name, settings) -> {
             Map<String, List<String>> typed = new LinkedHashMap<>();
             settings.forEach((setting, value) -> typed.put(setting, itemsOf(value)));
-            rules.put(name, READER.read(name, typed));
+            rules.put(name, typed);
         });
-        return new Rulebook(rules, new Budgets(namespace, zone, EXTENSIONS), new Warnings());
+        return RuleSource.read(rules, READER::read);
     }
 
     private static List<String> itemsOf(Object value) {

@@ -17,11 +17,14 @@ public final class DirectPostgres {
 
     private DirectPostgres() {}
 
+    public static Database database(@Nullable String schema) {
+        return new Database(
+                () -> Address.ofJdbc(SharedPostgres.SQL.url(), Map.of()), Schema.of(schema, true), DirectStore.TIMEOUT);
+    }
+
     /** Without a clock, limits run on the server's. */
     public static PostgresServer connect(@Nullable String schema, @Nullable MicroClock clock, Warnings warnings) {
-        Database database = new Database(
-                () -> Address.ofJdbc(SharedPostgres.SQL.url(), Map.of()), Schema.of(schema, true), DirectStore.TIMEOUT);
-        PostgresServer server = new PostgresServer(database, DirectStore.serverSettings(), clock, warnings);
+        PostgresServer server = new PostgresServer(database(schema), DirectStore.serverSettings(), clock, warnings);
         server.start();
         server.firstAttempt().join();
         return server;

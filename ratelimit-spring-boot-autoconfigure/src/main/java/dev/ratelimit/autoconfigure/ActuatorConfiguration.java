@@ -1,37 +1,36 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.actuate.AccessTargets;
+import dev.ratelimit.internal.actuate.Admin;
 import dev.ratelimit.internal.actuate.BillingOperations;
 import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
-import dev.ratelimit.internal.actuate.CallerNames;
 import dev.ratelimit.internal.actuate.CallerOperations;
 import dev.ratelimit.internal.actuate.CallersEndpoint;
 import dev.ratelimit.internal.actuate.InsightOperations;
 import dev.ratelimit.internal.actuate.KnownFields;
+import dev.ratelimit.internal.actuate.NestedField;
+import dev.ratelimit.internal.actuate.NestedFieldAdvice;
+import dev.ratelimit.internal.actuate.NestedFieldFilter;
 import dev.ratelimit.internal.actuate.Operations;
 import dev.ratelimit.internal.actuate.ProbeRoutes;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitHealth;
 import dev.ratelimit.internal.actuate.RateLimitMetrics;
 import dev.ratelimit.internal.actuate.ReactivePageEndpoint;
+import dev.ratelimit.internal.actuate.RuleOperations;
+import dev.ratelimit.internal.actuate.RulesEndpoint;
 import dev.ratelimit.internal.actuate.ServletPageEndpoint;
 import dev.ratelimit.internal.actuate.Times;
 import dev.ratelimit.internal.adaptive.AdaptivePools;
 import dev.ratelimit.internal.billing.wiring.BillingConfiguration;
-import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.config.Values;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.host.Host;
-import dev.ratelimit.internal.http.ClientAddresses;
 import dev.ratelimit.internal.http.HostRouting;
 import dev.ratelimit.internal.insight.wiring.InsightConfiguration;
 import dev.ratelimit.internal.region.Regions;
 import dev.ratelimit.internal.rule.Route;
 import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.Claims;
-import dev.ratelimit.internal.rulebook.Overrides;
-import dev.ratelimit.internal.rulebook.Resets;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.store.DataLoss;
@@ -158,27 +157,13 @@ final class ActuatorConfiguration {
         }
 
         @Bean
-        CallerNames rateLimitCallerNames(Callers callers, ClientAddresses addresses) {
-            return new CallerNames(callers, addresses::keyOf, ClientAddresses::isAddress);
-        }
-
-        @Bean
         Times rateLimitTimes(Settings settings, OpenStores stores) {
             return new Times(settings.zone(), stores.clock());
         }
 
         @Bean
-        Operations rateLimitOperations(
-                Rulebook rulebook,
-                Resets resets,
-                RefusedCallers refused,
-                Overrides overrides,
-                CallerNames names,
-                Claims claims,
-                StoreStatus status,
-                InsightConfiguration.Watch watch) {
-            return new Operations(
-                    rulebook, resets, refused, overrides, status, names, claims, watch.revealUnderRules());
+        Operations rateLimitOperations(Admin admin, RefusedCallers refused, Claims claims, StoreStatus status) {
+            return new Operations(admin, refused, status, claims);
         }
 
         @Bean
@@ -196,15 +181,35 @@ final class ActuatorConfiguration {
         @Bean
         @ConditionalOnAvailableEndpoint
         CallersEndpoint rateLimitCallersEndpoint(
-                Operations operations,
-                InsightOperations insight,
-                AccessList accessList,
-                InsightConfiguration.Watch watch,
-                Times times) {
-            AccessTargets targets = new AccessTargets(
-                    operations.rulebook(), operations.names(), ClientAddresses::rangeOf, ClientAddresses::isAddress);
+                Operations operations, InsightOperations insight, Times times, BeanFactory beans) {
             return new CallersEndpoint(
-                    new CallerOperations(operations, insight, accessList, targets, watch.reveal()), times);
+                    new CallerOperations(operations, insight),
+                    times,
+                    new NestedField(CallersEndpoint.ID, "callers", beans));
+        }
+
+        @Bean
+        @ConditionalOnAvailableEndpoint
+        RulesEndpoint rateLimitRulesEndpoint(Admin admin, Times times, BeanFactory beans) {
+            return new RulesEndpoint(
+                    new RuleOperations(admin), times, new NestedField(RulesEndpoint.ID, "settings", beans));
+        }
+
+        @Configuration(proxyBeanMethods = false)
+        @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
+        @ConditionalOnClass(name = "org.springframework.web.servlet.mvc.method.annotation.RequestBodyAdvice")
+        static final class OnMvc {
+            @Bean
+            @ConditionalOnAvailableEndpoint(endpoint = CallersEndpoint.class)
+            NestedFieldAdvice rateLimitCallersField(CallersEndpoint endpoint) {
+                return new NestedFieldAdvice(endpoint.nested());
+            }
+
+            @Bean
+            @ConditionalOnAvailableEndpoint(endpoint = RulesEndpoint.class)
+            NestedFieldAdvice rateLimitSettingsField(RulesEndpoint endpoint) {
+                return new NestedFieldAdvice(endpoint.nested());
+            }
         }
 
         @Configuration(proxyBeanMethods = false)
@@ -224,6 +229,18 @@ final class ActuatorConfiguration {
             @ConditionalOnAvailableEndpoint
             ReactivePageEndpoint rateLimitPageEndpoint(BeanFactory beans) {
                 return new ReactivePageEndpoint(beans);
+            }
+
+            @Bean
+            @ConditionalOnAvailableEndpoint(endpoint = CallersEndpoint.class)
+            NestedFieldFilter rateLimitCallersField(CallersEndpoint endpoint) {
+                return new NestedFieldFilter(endpoint.nested());
+            }
+
+            @Bean
+            @ConditionalOnAvailableEndpoint(endpoint = RulesEndpoint.class)
+            NestedFieldFilter rateLimitSettingsField(RulesEndpoint endpoint) {
+                return new NestedFieldFilter(endpoint.nested());
             }
         }
     }

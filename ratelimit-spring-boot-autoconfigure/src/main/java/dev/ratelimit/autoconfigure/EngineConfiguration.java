@@ -3,6 +3,9 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.account.Account;
+import dev.ratelimit.internal.actuate.AccessTargets;
+import dev.ratelimit.internal.actuate.Admin;
+import dev.ratelimit.internal.actuate.CallerNames;
 import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.api.Pauses;
 import dev.ratelimit.internal.aspect.LimitedMethods;
@@ -14,6 +17,8 @@ import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.background.Threads;
 import dev.ratelimit.internal.background.Timers;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.changes.Changes;
+import dev.ratelimit.internal.changes.Replica;
 import dev.ratelimit.internal.config.FeatureReader;
 import dev.ratelimit.internal.engine.Engine;
 import dev.ratelimit.internal.engine.EventDetector;
@@ -38,7 +43,6 @@ import dev.ratelimit.internal.rulebook.BudgetSelector;
 import dev.ratelimit.internal.rulebook.Budgets;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Extension;
-import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Resets;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.ConfiguredRules;
@@ -75,6 +79,7 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Fallback;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.context.event.ContextRefreshedEvent;
@@ -86,7 +91,7 @@ import org.springframework.core.env.Environment;
  * {@link RateLimiter} bean.
  *
  * <p>The beans are made in the order of their dependencies. The settings and rules are read first, because they say
- * which stores to open. The rulebook and the overrides come next, then {@link Claims}, which says what a rule asks of a
+ * which stores to open. The rulebook and the stored changes come next, then {@link Claims}, which says what a rule asks of a
  * call, and {@link Account.Opener}, which holds the engine. A feature such as billing adds itself from its own
  * configuration, as an {@link Extension} or a {@link FeatureReader}.
  *
@@ -184,7 +189,7 @@ final class EngineConfiguration {
     @Bean
     OpenStores rateLimitStorage(
             ConfiguredRules rules, SharedStoreFactory shared, ConfigurableListableBeanFactory beans) {
-        return OpenStores.open(rules.atStartUp().values(), shared, beans);
+        return OpenStores.open(rules.atStartUp().rules().values(), shared, beans);
     }
 
     @Bean
@@ -209,15 +214,15 @@ final class EngineConfiguration {
     }
 
     @Bean(destroyMethod = "")
-    Overrides rateLimitOverrides(
+    Changes rateLimitOverrides(
             OpenStores stores, Rulebook rulebook, AccessList accessList, LimiterLifecycle lifecycle) {
-        return lifecycle.run(
-                new Overrides(stores.home().overrides(), rulebook, accessList, stores.intervalClock(), stores.clock()));
+        Replica replica = new Replica(rulebook, accessList, stores.intervalClock(), stores.clock());
+        return lifecycle.run(new Changes(stores.home().changes(), replica, Changes.CAPACITY));
     }
 
     @Bean
     AccessList rateLimitOrders(Rulebook rulebook, Callers callers, ClientAddresses addresses, OpenStores stores) {
-        return new AccessList(rulebook, callers, addresses::networkOf, stores.intervalClock(), stores.clock());
+        return new AccessList(rulebook, callers, addresses, stores.intervalClock(), stores.clock());
     }
 
     @Bean
@@ -232,7 +237,7 @@ final class EngineConfiguration {
     }
 
     /**
-     * The overrides and the status are parameters only so that they are made first. Then the overrides are in force,
+     * The changes and the status are parameters only so that they are made first. Then the changes are in force,
      * and each feature has checked its store, before any claim is made.
      */
     @Bean
@@ -241,7 +246,7 @@ final class EngineConfiguration {
             BudgetSelector budgets,
             List<Extension> extensions,
             StoreStatus status,
-            Overrides overrides,
+            Changes changes,
             AccessList accessList,
             InsightConfiguration.Watch watch,
             Activity activity) {
@@ -331,6 +336,20 @@ final class EngineConfiguration {
         OriginAccessor rateLimitOriginAccessor(Origins origins, LimiterLifecycle lifecycle) {
             return lifecycle.run(new OriginAccessor(origins));
         }
+    }
+
+    @Bean
+    CallerNames rateLimitCallerNames(Callers callers, ClientAddresses addresses) {
+        return new CallerNames(callers, addresses::keyOf, ClientAddresses::isAddress);
+    }
+
+    @Bean
+    @Fallback
+    Admin rateLimitAdmin(
+            Rulebook rulebook, Changes changes, Resets resets, CallerNames names, InsightConfiguration.Watch watch) {
+        AccessTargets targets =
+                new AccessTargets(rulebook, names, ClientAddresses::rangeOf, ClientAddresses::isAddress);
+        return new Admin(rulebook, changes, resets, targets, watch.reveal(), watch.revealUnderRules());
     }
 
     @Bean

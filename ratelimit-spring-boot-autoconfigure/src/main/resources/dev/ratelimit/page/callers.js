@@ -76,7 +76,7 @@ function apply() {
     : write('POST', 'ratelimit', [byId('rule').value], { ...caller, limit: byId('limit').value, ...terms }), 'It is in force.');
 }
 
-export function showInForce(orders, rules) {
+export function showInForce({ callers: orders, next }, rules) {
   const lift = (endpoint, path, caller, what, action) => (!writable.includes(endpoint) ? ''
     : button('Lift', () => change(write('DELETE', endpoint, path, { caller, action }), 'It is lifted.'), `Lift ${what} for ${caller ?? 'everyone'}`));
   const rows = [
@@ -84,7 +84,9 @@ export function showInForce(orders, rules) {
     ...Object.entries(rules).flatMap(([rule, { overrides }]) => overrides.map(({ caller, limit, mode, reason, expiresIn }) => (
       [caller ?? 'everyone', `${rule}: ${limit ?? mode}`, reason ?? '', span(expiresIn), lift('ratelimit', [rule, 'override'], caller, rule)]))),
   ];
-  show('in-force', rows.length > 0 ? table('In force', ['Caller', 'What', 'Why', 'Ends', ''], rows) : element('p', 'No block, exemption or override is in force.', 'hint'));
+  const more = next || Object.values(rules).some(({ moreOverrides }) => moreOverrides)
+    ? [element('p', 'There are more than are shown here. To find one, look the caller up.', 'hint')] : [];
+  show('in-force', rows.length > 0 ? table('In force', ['Caller', 'What', 'Why', 'Ends', ''], rows) : element('p', 'No block, exemption or override is in force.', 'hint'), ...more);
 }
 
 export function setUpCallers(session, onChange) {

@@ -67,7 +67,7 @@ async function refresh(isNewQuestion = false) {
       setUpCallers(session, refresh);
     }
     showOverview(await read('ratelimit'));
-    showInForce(session.paths.ratelimitcallers ? (await read('ratelimitcallers')).callers : [], rules);
+    showInForce(session.paths.ratelimitcallers ? await read('ratelimitcallers') : { callers: [] }, rules);
     await refreshRule(isNewQuestion);
     freshAt = new Date();
     say('stale', '');

@@ -1,13 +1,9 @@
 package dev.ratelimit.actuate;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.jayway.jsonpath.JsonPath;
-import dev.ratelimit.internal.rule.Mode;
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
-import dev.ratelimit.internal.store.OverrideStore;
+import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
@@ -17,8 +13,6 @@ import dev.ratelimit.testing.Waits;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -197,25 +191,6 @@ class EndpointTest {
         }
     }
 
-    @ParameterizedTest
-    @EnumSource
-    @Tag("tools")
-    void overridesAreBounded(StoreKind store) {
-        try (Node node = store.withRules(RULES).plain()) {
-            Overrides overrides = node.bean(Overrides.class);
-            IntStream.range(0, OverrideStore.CAPACITY)
-                    .forEach(i ->
-                            overrides.put("api", "caller" + i, "unlimited", null, Duration.ofMinutes(5), Note.NONE));
-            assertThatThrownBy(() -> overrides.put("api", "one-more", "1/s", null, null, Note.NONE))
-                    .hasMessageContaining("1000 overrides for callers already");
-            overrides.put("api", null, "0/s", Mode.ENFORCE, Duration.ofMinutes(5), Note.NONE);
-            overrides.put("api", "caller0", "5/s", null, Duration.ofMinutes(5), Note.NONE);
-            assertThat(node.served(1, "api", "k"))
-                    .as("a whole rule can still be overridden")
-                    .isZero();
-        }
-    }
-
     @Test
     void anOrderForACallerWhomTheRuleNeverCountsIsRefusedWithItsKey() {
         try (Node node = writable(StoreKind.MEMORY).web()) {
@@ -229,7 +204,7 @@ class EndpointTest {
                     .allSatisfy(reply -> assertThat(reply.status() + reply.body())
                             .startsWith("400")
                             .contains("counts by", "header:user"));
-            assertThat(node.bean(Overrides.class).items()).isEmpty();
+            assertThat(node.bean(Changes.class).replica().callers()).isZero();
             assertThat(delete(node, "/api/override").body()).contains("There was no such override");
         }
     }

@@ -17,6 +17,7 @@ record Operator(Http http, List<String> headers) {
         return builder.set(
                 "management.endpoints.web.exposure.include=*",
                 "management.endpoint.ratelimit.access=unrestricted",
+                "management.endpoint.ratelimitrules.access=unrestricted",
                 "management.endpoint.ratelimitcallers.access=unrestricted");
     }
 

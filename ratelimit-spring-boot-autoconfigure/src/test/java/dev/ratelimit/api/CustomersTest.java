@@ -73,7 +73,10 @@ class CustomersTest {
                 assertThatThrownBy(wrong::acquire)
                         .isInstanceOf(IllegalArgumentException.class)
                         .hasMessageContaining("[header:org | ip, lower(header:model), global]");
-                assertThatThrownBy(wrong::reset).isInstanceOf(IllegalArgumentException.class);
+                // One part alone is enough for a reset.
+                if (!wrong.equals(org)) {
+                    assertThatThrownBy(wrong::reset).isInstanceOf(IllegalArgumentException.class);
+                }
                 assertThatThrownBy(wrong.acquireAsync()::join).hasCauseInstanceOf(IllegalArgumentException.class);
             }
             assertThatThrownBy(() -> org.key("k")).hasMessageContaining("not both");

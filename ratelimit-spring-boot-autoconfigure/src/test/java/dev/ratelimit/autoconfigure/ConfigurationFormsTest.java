@@ -104,7 +104,8 @@ class ConfigurationFormsTest {
                     return name.equals("ratelimit.rules.api.on-failure") ? "open" : null;
                 }
             });
-            assertThat(node.bean(ConfiguredRules.class).read().get("api")).returns(FailurePolicy.OPEN, Rule::onFailure);
+            assertThat(node.bean(ConfiguredRules.class).read().rules().get("api"))
+                    .returns(FailurePolicy.OPEN, Rule::onFailure);
         }
     }
 

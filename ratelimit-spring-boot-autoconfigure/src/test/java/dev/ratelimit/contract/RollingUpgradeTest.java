@@ -3,8 +3,7 @@ package dev.ratelimit.contract;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.testing.Jvm;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeProcess;
@@ -18,6 +17,7 @@ import java.time.Duration;
 import java.time.LocalTime;
 import java.time.ZoneOffset;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -80,7 +80,7 @@ class RollingUpgradeTest {
                         .containsExactly(true, 429);
             }
             assertThat(old.get("/slots").status()).isEqualTo(200);
-            fresh.bean(Overrides.class).put("overridden", null, "77/day", null, null, Note.NONE);
+            fresh.bean(RateLimitAdmin.class).changeRule("overridden", Map.of("limit", "77/day"), null, "");
             Waits.until(
                     "the old node follows the override",
                     () -> old.get("/overridden").header("X-RateLimit-Limit").equals("77"));

@@ -3,8 +3,8 @@ package dev.ratelimit.failure;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.RateLimitAdmin;
+import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.testing.FaultyLink;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.RedisProcess;
@@ -14,6 +14,7 @@ import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.net.URI;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
@@ -57,8 +58,8 @@ class ClosedConnectionsTest {
             link.cut();
 
             assertThat(remainingAfterACall(node)).isEqualTo(98);
-            node.bean(Overrides.class).put("r", null, "7/day", null, null, Note.NONE);
-            assertThat(node.bean(Overrides.class).items()).hasSize(1);
+            node.bean(RateLimitAdmin.class).changeRule("r", Map.of("limit", "7/day"), null, "");
+            assertThat(node.bean(Rulebook.class).applied()).hasSize(1);
             assertThat(output).doesNotContain("degraded");
         }
     }

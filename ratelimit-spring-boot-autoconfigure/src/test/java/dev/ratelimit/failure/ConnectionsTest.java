@@ -2,8 +2,7 @@ package dev.ratelimit.failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.testing.Certificate;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.Parallel;
@@ -18,6 +17,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledForJreRange;
 import org.junit.jupiter.api.io.TempDir;
@@ -52,8 +52,8 @@ class ConnectionsTest {
                                 "spring.data.redis.database=3")
                         .plain()) {
             assertThat(node.served(3, "r", "k")).isEqualTo(2);
-            node.bean(Overrides.class).put("r", null, "5/day", null, null, Note.NONE);
-            node.bean(Overrides.class).remove("r", null);
+            node.bean(RateLimitAdmin.class).changeRule("r", Map.of("limit", "5/day"), null, "");
+            node.bean(RateLimitAdmin.class).restoreRule("r", 0, "");
             Waits.until(
                     "a heartbeat is stored",
                     () -> !new RedisCli(redis.url() + "/3").keys("*nodes").isEmpty());

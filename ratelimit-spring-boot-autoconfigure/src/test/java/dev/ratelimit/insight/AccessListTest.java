@@ -1,16 +1,10 @@
 package dev.ratelimit.insight;
 
-import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.Decision;
-import dev.ratelimit.internal.caller.Callers;
-import dev.ratelimit.internal.rulebook.AccessEntry;
-import dev.ratelimit.internal.rulebook.AccessList;
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
-import dev.ratelimit.internal.store.OverrideStore;
+import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
@@ -27,7 +21,6 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.http.HttpMethod;
@@ -37,7 +30,6 @@ import org.springframework.security.config.web.server.ServerHttpSecurity;
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.security.web.server.SecurityWebFilterChain;
 import org.springframework.security.web.server.util.matcher.ServerWebExchangeMatchers;
-import org.springframework.test.util.ReflectionTestUtils;
 
 class AccessListTest {
 
@@ -189,7 +181,7 @@ class AccessListTest {
             clock.advance(Duration.ofSeconds(10));
             Waits.until(
                     "the exemption has ended",
-                    () -> node.bean(AccessList.class).all().size() == 1);
+                    () -> node.bean(Changes.class).replica().callers() == 1);
             assertThat(node.get("/late", ANN).header("Retry-After")).isEqualTo("3590");
 
             post(node, AT, "{'caller': 'ip=127.0.0.0/8', 'action': 'block', 'expiresIn': '2h'}");
@@ -201,30 +193,6 @@ class AccessListTest {
                     .isEqualTo(400);
             node.send("DELETE", AT + "?caller=user=ann&action=block", "");
             assertThat(node.statuses(3, "/late", ANN)).containsOnly(200);
-        }
-    }
-
-    @ParameterizedTest
-    @EnumSource
-    void anExemptionInFormatOneHoldsAndOutlivesABlock(StoreKind store) {
-        try (Node node = store.withRules(RULES).clock(clock).plain()) {
-            String digest = node.bean(Callers.class).digestOf(Callers.given("c7"));
-            Overrides overrides = node.bean(Overrides.class);
-            OverrideStore stored = (OverrideStore) requireNonNull(ReflectionTestUtils.getField(overrides, "store"));
-            stored.put(Map.of("order * " + digest, "EXEMPT 0 ,partner"), Duration.ofHours(5));
-            overrides.start();
-            assertThat(node.served(3, "jobs", "c7")).isEqualTo(3);
-
-            overrides.put(
-                    new AccessEntry(digest, AccessEntry.Action.BLOCK, AccessEntry.Shape.UNKNOWN, Note.NONE, null),
-                    null);
-            assertThat(node.served(3, "jobs", "c7")).isZero();
-            overrides.removeAccessEntry(digest, AccessEntry.Action.BLOCK);
-            assertThat(node.served(3, "jobs", "c7")).isEqualTo(3);
-            assertThat(node.bean(AccessList.class).all()).singleElement().satisfies(order -> {
-                assertThat(order.note().reason()).isEqualTo("partner");
-                assertThat(overrides.timeLeft(order.endsAtMicros())).isEqualTo(Duration.ofHours(5));
-            });
         }
     }
 

@@ -186,7 +186,8 @@ class InsightTest {
                         .contains(caller.substring("digest=".length()))
                         .doesNotContain("hunter2");
             });
-            assertThat(redis.cli().run("HGETALL", redis.cli().keys("*overrides").get(0)))
+            assertThat(redis.cli().run("HGETALL", redis.cli().keys("*changes").get(0)))
+                    .contains("a+trial")
                     .doesNotContain("hunter2");
         }
     }

@@ -8,6 +8,7 @@ import dev.ratelimit.Grant;
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.PrincipalKeyResolver;
 import dev.ratelimit.Quota;
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.RateLimitEvent;
 import dev.ratelimit.RateLimitExceededException;
 import dev.ratelimit.RateLimited;
@@ -235,5 +236,9 @@ abstract class Examples {
     PrincipalKeyResolver plans(Map<String, String> plansByUser) {
         PrincipalKeyResolver planOf = principal -> plansByUser.get(principal.getName());
         return planOf;
+    }
+
+    static void reprice(RateLimitAdmin admin, String plan, String limits) {
+        admin.changeRule("api", Map.of("plans." + plan, limits), null, "new price list");
     }
 }

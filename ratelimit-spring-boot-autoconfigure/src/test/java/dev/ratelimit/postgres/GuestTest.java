@@ -4,13 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.zaxxer.hikari.HikariDataSource;
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.internal.postgres.Address;
 import dev.ratelimit.internal.postgres.Database;
 import dev.ratelimit.internal.postgres.PostgresServer;
 import dev.ratelimit.internal.postgres.Schema;
 import dev.ratelimit.internal.rule.Warnings;
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
+import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.testing.Certificate;
 import dev.ratelimit.testing.DirectStore;
@@ -267,11 +267,11 @@ class GuestTest {
                                         .tryAcquire("r", "k")
                                         .isAllowed()))
                         .isEqualTo(300);
-                one.bean(Overrides.class).put("r", null, "7/day", null, null, Note.NONE);
+                one.bean(RateLimitAdmin.class).changeRule("r", Map.of("limit", "7/day"), null, "");
                 Waits.until(
                         "the nodes see each other",
                         () -> other.gauge("ratelimit.instances") == 2
-                                && other.bean(Overrides.class).items().size() == 1);
+                                && other.bean(Rulebook.class).applied().size() == 1);
                 assertThat(one.count("ratelimit.fallbacks") + other.count("ratelimit.fallbacks"))
                         .isZero();
                 assertThat(

@@ -3,9 +3,8 @@ package dev.ratelimit.postgres;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
@@ -73,7 +72,7 @@ class TwoStoresTest {
                 Node other = builder.plain()) {
             assertThat(Stream.of("own", "money").map(rule -> one.served(3, rule, "k") + other.served(3, rule, "k")))
                     .containsExactly(4L, 2L);
-            one.bean(Overrides.class).put("money", null, "9/day", null, null, Note.NONE);
+            one.bean(RateLimitAdmin.class).changeRule("money", Map.of("limit", "9/day"), null, "");
             Waits.until("the other node has it", () -> other.served(1, "money", "k") == 1);
         }
     }

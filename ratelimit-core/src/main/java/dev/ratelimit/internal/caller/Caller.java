@@ -101,6 +101,11 @@ public final class Caller implements Comparable<Caller> {
         return known;
     }
 
+    /** Whether the source and the text are the one part of their key. */
+    public boolean isPlain() {
+        return parts == null;
+    }
+
     public boolean isOnlyDigest() {
         return namespace == null && source.equals(ONLY_DIGEST);
     }

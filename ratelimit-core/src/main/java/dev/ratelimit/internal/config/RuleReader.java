@@ -44,12 +44,7 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
 
     /** {@code typed} is by the names of the YAML, such as {@code max-wait} and {@code plans.pro}. */
     public Rule read(String name, Map<String, List<String>> typed) {
-        if (!NAME.matcher(name).matches()) {
-            throw Values.invalid(
-                    "rules",
-                    Text.quote(name) + " is not a rule's name.",
-                    "Use up to 64 letters, digits, dashes and underscores.");
-        }
+        checkName(name);
         RuleSettings settings = withDefaults(new RuleSettings(name, typed, Map.of(), application));
         settings.refuseIf(
                 settings.items("limit").isEmpty(),
@@ -65,6 +60,15 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
         features.forEach(feature -> feature.check(rule, settings));
         check(rule, settings);
         return rule;
+    }
+
+    public static void checkName(String name) {
+        if (!NAME.matcher(name).matches()) {
+            throw Values.invalid(
+                    "rules",
+                    Text.quote(name) + " is not a rule's name.",
+                    "Use up to 64 letters, digits, dashes and underscores.");
+        }
     }
 
     private RuleSettings withDefaults(RuleSettings typed) {

@@ -1,22 +1,17 @@
 package dev.ratelimit.internal.rulebook;
 
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.KeySource;
 import java.util.List;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * An operator's block or exemption of one caller, which applies under all rules.
  *
- * @param endsAtMicros on the interval clock, or null if it stands
+ * @param caller as the entry names them, so it may be a range or one part of a key
+ * @param endsAtMicros on the interval clock, or {@link CallerTable#NEVER}
  */
-public record AccessEntry(
-        String digest,
-        Action action,
-        Shape shape,
-        Note note,
-        @Nullable Long endsAtMicros) {
+public record AccessEntry(Caller caller, Action action, long endsAtMicros) {
 
     public enum Action {
         BLOCK,
@@ -38,25 +33,12 @@ public record AccessEntry(
         }
     }
 
-    /** Whether the entry ends no earlier than the given time. A null time means never. */
-    boolean lastsUntil(@Nullable Long micros) {
-        return endsAtMicros == null || (micros != null && endsAtMicros >= micros);
-    }
-
-    /** Part of the stored format. */
-    String stored() {
-        return action + " " + shape.prefixBits() + " " + note.stored()
-                + shape.sources().stream().map(source -> " " + source).collect(Collectors.joining());
-    }
-
-    static AccessEntry read(String digest, String stored, @Nullable Long endsAtMicros) {
-        String[] words = stored.split(" ", -1);
-        List<KeySource> sources = Stream.of(words).skip(3).map(KeySource::parse).toList();
-        return new AccessEntry(
-                digest,
-                Action.valueOf(words[0]),
-                new Shape(sources, Integer.parseInt(words[1])),
-                Note.read(words[2]),
-                endsAtMicros);
+    /** A block wins over an exemption, and a longer entry over a shorter one. */
+    static @Nullable AccessEntry stricter(@Nullable AccessEntry one, @Nullable AccessEntry other) {
+        if (one == null || other == null) {
+            return one == null ? other : one;
+        }
+        boolean wins = one.action == other.action ? one.endsAtMicros >= other.endsAtMicros : one.action == Action.BLOCK;
+        return wins ? one : other;
     }
 }

@@ -5,6 +5,7 @@ import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Limit;
@@ -18,9 +19,12 @@ import dev.ratelimit.internal.store.ObservedCaller;
 import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
+import java.util.ArrayList;
 import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -34,28 +38,43 @@ public final class AccessList {
     // The retry time that a caller is told if their block has no end.
     private static final long STANDING_RETRY_MICROS = 3600 * Limit.SECOND_MICROS;
 
-    /** Gives the network of so many bits that an address is in, spelled as a range. */
+    // Each is read from every call. Ranges are bounded by their lengths.
+    private static final int MAX_SHAPES = 64;
+
+    /** Tells which ranges an address is in. */
     @FunctionalInterface
     public interface Networks {
+
+        /** The network of so many bits that the address is in, spelled as a range. */
         String of(String address, int prefixBits);
+
+        /** The address's first 64 bits, which are cheaper to compare than a range's digest. */
+        default long leadingBits(String address) {
+            return 0;
+        }
     }
 
-    /** {@code byDigest} has the entry that wins for each caller. */
-    private record InForce(
-            List<AccessEntry> all,
-            Map<String, AccessEntry> byDigest,
-            List<AccessEntry.Shape> shapes,
-            boolean blocksAfterSecurity,
-            boolean hasUnknownShape) {}
+    /**
+     * One way to read a call.
+     *
+     * @param skipsFilter whether an entry that it may find has no hint
+     */
+    private record Probe(List<KeyPart> key, int prefixBits, boolean needsSecurity, boolean skipsFilter) {}
+
+    private record Probes(
+            List<Probe> ofKeys, List<Probe> ofRanges, boolean blocksAfterSecurity, boolean hasUnknownShape) {}
 
     private final Rulebook rulebook;
     private final Callers callers;
     private final Networks networks;
     private final MicroClock intervalClock;
     private final MicroClock clock;
+    private final CallerTable<AccessEntry.Shape> blocks;
+    private final CallerTable<AccessEntry.Shape> exemptions;
     private final LoadingCache<Budget, Budget> withoutRefusals =
             Caffeine.newBuilder().maximumSize(1_000).executor(Runnable::run).build(Budget::inShadow);
-    private volatile InForce inForce = new InForce(List.of(), Map.of(), List.of(), false, false);
+    private volatile Probes probes = new Probes(List.of(), List.of(), false, false);
+    private Collection<KeySource> sourcesOfProbes = List.of();
 
     public AccessList(
             Rulebook rulebook, Callers callers, Networks networks, MicroClock intervalClock, MicroClock clock) {
@@ -64,112 +83,185 @@ public final class AccessList {
         this.networks = networks;
         this.intervalClock = intervalClock;
         this.clock = clock;
+        this.blocks = new CallerTable<>(intervalClock);
+        this.exemptions = new CallerTable<>(intervalClock);
     }
 
-    void replace(List<AccessEntry> entries) {
-        List<AccessEntry.Shape> shapes =
-                entries.stream().flatMap(this::shapesOf).distinct().toList();
+    /** Whoever changes it calls {@link #refresh} afterwards. */
+    public CallerTable<AccessEntry.Shape> table(AccessEntry.Action action) {
+        return action == AccessEntry.Action.BLOCK ? blocks : exemptions;
+    }
+
+    /** Works out what to read of each call. */
+    @SuppressWarnings("ReferenceEquality") // The rulebook replaces its list.
+    public void refresh() {
+        boolean blocksChanged = blocks.takeValuesChanged();
+        if (!exemptions.takeValuesChanged() && !blocksChanged && sourcesOfProbes == rulebook.keySources()) {
+            return;
+        }
+        Map<AccessEntry.Shape, Boolean> skipsFilter = new LinkedHashMap<>();
+        for (CallerTable<AccessEntry.Shape> table : List.of(blocks, exemptions)) {
+            table.values()
+                    .forEach(shape -> shapesOf(shape, table)
+                            .forEach(each ->
+                                    skipsFilter.merge(each, table.hasItemWithoutHint(shape), Boolean::logicalOr)));
+        }
         // The rulebook lists the key sources that are copied when a caller goes along to another thread.
-        shapes.forEach(shape -> rulebook.addKey(new KeyPart(shape.sources())));
-        inForce = new InForce(
-                entries,
-                entries.stream()
-                        .collect(Collectors.toUnmodifiableMap(AccessEntry::digest, entry -> entry, AccessList::winner)),
-                shapes,
-                entries.stream()
-                        .filter(entry -> entry.action() == AccessEntry.Action.BLOCK)
-                        .flatMap(this::shapesOf)
+        skipsFilter.keySet().forEach(shape -> rulebook.addKey(new KeyPart(shape.sources())));
+        sourcesOfProbes = rulebook.keySources();
+        List<Probe> all = new ArrayList<>();
+        skipsFilter.forEach((shape, skips) -> all.add(new Probe(
+                shape.sources().stream()
+                        .map(source -> new KeyPart(List.of(source)))
+                        .toList(),
+                shape.prefixBits(),
+                shape.needsSecurity(),
+                skips)));
+        probes = new Probes(
+                all.stream().filter(probe -> probe.prefixBits() == 0).toList(),
+                all.stream().filter(probe -> probe.prefixBits() > 0).toList(),
+                blocks.values().stream()
+                        .flatMap(shape -> shapesOf(shape, blocks))
                         .anyMatch(AccessEntry.Shape::needsSecurity),
-                entries.stream().anyMatch(entry -> entry.shape().equals(AccessEntry.Shape.UNKNOWN)));
+                shapes().anyMatch(AccessEntry.Shape.UNKNOWN::equals));
+    }
+
+    private Stream<AccessEntry.Shape> shapes() {
+        return Stream.concat(blocks.values().stream(), exemptions.values().stream());
     }
 
     /**
      * An entry that has only a digest may be of any key source. Only the sources that are cheap to read are tried for
-     * every call, and the others are compared where a rule reads them anyway.
+     * every call, and the others are compared where a rule reads them anyway, as keys from code are.
      */
-    private Stream<AccessEntry.Shape> shapesOf(AccessEntry entry) {
-        return !entry.shape().equals(AccessEntry.Shape.UNKNOWN)
-                ? Stream.of(entry.shape())
+    private Stream<AccessEntry.Shape> shapesOf(AccessEntry.Shape shape, CallerTable<AccessEntry.Shape> table) {
+        return !shape.equals(AccessEntry.Shape.UNKNOWN)
+                ? Stream.of(shape)
                 : rulebook.keySources().stream()
+                        .filter(source -> table.hasItemWithoutHint(shape))
                         .filter(source -> source.isOfTheLogin()
                                 || source.type() == KeySource.Type.HEADER
                                 || source.equals(KeySource.IP))
                         .map(source -> new AccessEntry.Shape(List.of(source), 0));
     }
 
-    public boolean isEmpty() {
-        return inForce.byDigest().isEmpty();
+    public void checkRoomFor(Set<AccessEntry.Shape> added) {
+        long all = Stream.concat(shapes(), added.stream())
+                .filter(shape -> shape.prefixBits() == 0)
+                .distinct()
+                .count();
+        if (all > MAX_SHAPES && !shapes().collect(Collectors.toSet()).containsAll(added)) {
+            throw new InvalidSettingException(
+                    "caller: Blocks and exemptions would name callers by " + all + " different sources, and may use "
+                            + MAX_SHAPES + ".",
+                    "Each is read from every call. Name the callers by a source that is in use, such as user or ip.");
+        }
     }
 
-    public Collection<AccessEntry> all() {
-        return inForce.all();
+    /** The hint under which calls will look for this entry. Part of the stored format. */
+    public int hintOf(Caller caller, AccessEntry.Shape shape) {
+        return shape.prefixBits() == 0
+                ? CallerTable.hintOf(caller)
+                : hintOfRange(networks.leadingBits(caller.text().split("/", 2)[0]), shape.prefixBits());
+    }
+
+    private static int hintOfRange(long leadingBits, int prefixBits) {
+        return CallerTable.hintOf((leadingBits & (-1L << Math.max(0, Long.SIZE - prefixBits))) + prefixBits);
+    }
+
+    public boolean isEmpty() {
+        return blocks.size() == 0 && exemptions.size() == 0;
     }
 
     /** Whether an entry names its caller only by a digest or by a key from code. */
     boolean hasUnknownShape() {
-        return inForce.hasUnknownShape();
+        return probes.hasUnknownShape();
     }
 
     /** Whether a request that has met its rules before Spring Security may yet turn out to be blocked. */
     public boolean blocksAfterSecurity() {
-        return inForce.blocksAfterSecurity();
+        return probes.blocksAfterSecurity();
     }
 
     void addSources(boolean afterSecurity, Collection<KeySource> sources) {
-        for (AccessEntry.Shape shape : inForce.shapes()) {
-            if (afterSecurity || !shape.needsSecurity()) {
-                sources.addAll(shape.sources());
+        Probes known = probes;
+        for (Probe probe : known.ofKeys()) {
+            if (afterSecurity || !probe.needsSecurity()) {
+                probe.key().forEach(part -> sources.addAll(part.sources()));
             }
+        }
+        if (!known.ofRanges().isEmpty()) {
+            sources.add(KeySource.IP);
         }
     }
 
     /**
-     * A block wins over an exemption, and a longer entry over a shorter one.
+     * Finds the entry that wins for a call.
      *
-     * @param counted the digests that the rule counts the call by
+     * @param counted whom the rule counts the call as
      */
-    public @Nullable AccessEntry find(CallerContext context, boolean afterSecurity, Collection<String> counted) {
-        InForce known = inForce;
+    public @Nullable AccessEntry find(CallerContext context, boolean afterSecurity, List<Caller> counted) {
+        Probes known = probes;
         AccessEntry found = null;
-        for (String digest : counted) {
-            found = stricter(found, known.byDigest().get(digest));
+        for (int i = 0; i < counted.size(); i++) {
+            Caller caller = counted.get(i);
+            found = AccessEntry.stricter(found, entryOf(caller, blocks.find(caller), exemptions.find(caller)));
         }
-        for (AccessEntry.Shape shape : known.shapes()) {
-            String digest = afterSecurity || !shape.needsSecurity() ? digestOf(shape, context) : null;
-            found = digest == null ? found : stricter(found, known.byDigest().get(digest));
+        for (int i = 0; i < known.ofKeys().size(); i++) {
+            Probe probe = known.ofKeys().get(i);
+            Caller caller = afterSecurity || !probe.needsSecurity() ? read(probe.key(), context) : null;
+            if (caller != null && (probe.skipsFilter() || mayHave(CallerTable.hintOf(caller)))) {
+                found = AccessEntry.stricter(found, entryOf(caller));
+            }
+        }
+        String address = known.ofRanges().isEmpty() ? null : context.address();
+        return address == null ? found : AccessEntry.stricter(found, inRanges(address, known.ofRanges()));
+    }
+
+    private @Nullable AccessEntry inRanges(String address, List<Probe> ranges) {
+        long leadingBits = networks.leadingBits(address);
+        AccessEntry found = null;
+        for (int i = 0; i < ranges.size(); i++) {
+            int bits = ranges.get(i).prefixBits();
+            if (ranges.get(i).skipsFilter() || mayHave(hintOfRange(leadingBits, bits))) {
+                Caller range = callers.of(new Caller.Value(KeySource.IP.tag(), networks.of(address, bits)));
+                found = AccessEntry.stricter(found, entryOf(range));
+            }
         }
         return found;
     }
 
-    private static @Nullable AccessEntry stricter(@Nullable AccessEntry one, @Nullable AccessEntry other) {
-        return one == null ? other : other == null ? one : winner(one, other);
+    private boolean mayHave(int hint) {
+        return blocks.mayHave(hint) || exemptions.mayHave(hint);
     }
 
-    private static AccessEntry winner(AccessEntry one, AccessEntry other) {
-        boolean wins = one.action() == other.action()
-                ? one.lastsUntil(other.endsAtMicros())
-                : one.action() == AccessEntry.Action.BLOCK;
-        return wins ? one : other;
+    private @Nullable AccessEntry entryOf(Caller caller) {
+        return entryOf(caller, blocks.get(caller.digest()), exemptions.get(caller.digest()));
     }
 
-    private @Nullable String digestOf(AccessEntry.Shape shape, CallerContext context) {
-        if (shape.prefixBits() > 0) {
-            String address = context.address();
-            return address == null
-                    ? null
-                    : callers.digestOf(new Caller.Value(KeySource.IP.tag(), networks.of(address, shape.prefixBits())));
+    private static @Nullable AccessEntry entryOf(
+            Caller caller, CallerTable.@Nullable Item<?> block, CallerTable.@Nullable Item<?> exemption) {
+        if (block != null) {
+            return new AccessEntry(caller, AccessEntry.Action.BLOCK, block.endsAtMicros());
         }
+        return exemption == null ? null : new AccessEntry(caller, AccessEntry.Action.EXEMPT, exemption.endsAtMicros());
+    }
+
+    /** Null if the call has no value for a part. */
+    private @Nullable Caller read(List<KeyPart> key, CallerContext context) {
         try {
-            Caller caller = callers.of(shape.sources().stream()
-                    .map(source -> Callers.valueOf(new KeyPart(List.of(source)), context))
-                    .toList());
-            return caller.missingPart() == null ? caller.digest() : null;
+            Caller.Value first = Callers.firstValue(key.get(0), context);
+            if (first == null || key.size() == 1) {
+                return first == null ? null : callers.of(first);
+            }
+            Caller caller = callers.of(key, context);
+            return caller.missingPart() == null ? caller : null;
         } catch (RuntimeException e) {
             // A resolver that was written for other routes must not fail this request.
             rulebook.warnings()
                     .raise(
                             "the orders",
-                            () -> "A block or an exemption by " + shape.sources()
+                            () -> "A block or an exemption by " + key
                                     + " can't be checked for some requests: " + Text.quote(e.toString())
                                     + ". Have the resolver return null where it has no value.");
             return null;
@@ -185,8 +277,8 @@ public final class AccessList {
 
     /** Makes a claim that is refused as under a ban, whatever the rule's limits and mode. */
     Claim blocked(ActiveRule rule, AccessEntry entry, @Nullable ObservedCaller refused) {
-        Long ends = entry.endsAtMicros();
-        long micros = ends == null ? STANDING_RETRY_MICROS : Math.max(1, ends - intervalClock.nowMicros());
+        long ends = entry.endsAtMicros();
+        long micros = ends == CallerTable.NEVER ? STANDING_RETRY_MICROS : Math.max(1, ends - intervalClock.nowMicros());
         Reading closed = new Reading(Reading.Fit.LATER, 0, 0, 0, micros, clock.nowMicros() + micros, 0, 0);
         Layer refuser =
                 Layer.answering(claim -> Verdict.of(claim, List.of(closed, closed), Verdict.Source.MEMORY, false));
@@ -197,6 +289,6 @@ public final class AccessList {
                 false,
                 rule.standard().counts(),
                 List.of(refuser));
-        return new Claim(budget, Caller.named(entry.digest()), 1, false).as(refused);
+        return new Claim(budget, Caller.named(entry.caller().digest()), 1, false).as(refused);
     }
 }

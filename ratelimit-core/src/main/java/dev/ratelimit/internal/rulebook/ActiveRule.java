@@ -2,11 +2,13 @@ package dev.ratelimit.internal.rulebook;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.store.Budget;
-import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.RuleCounts;
 import java.util.List;
 import java.util.Locale;
@@ -18,11 +20,10 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.util.function.SingletonSupplier;
 
 /**
- * A rule as it is in force: with its overrides applied and its budgets built.
+ * A rule as it is in force: with its changes applied and its budgets built.
  *
  * @param custom gives the budget for limits that an operator or a resolver gave
- * @param loosened gives the rule without the overrides that tighten it; null if there are no overrides to leave
- *     out
+ * @param loosened gives the rule as configured, with only those changes that loosen it; null if nothing is changed
  */
 public record ActiveRule(
         Rule rule,
@@ -38,10 +39,16 @@ public record ActiveRule(
 
     private static final int MAX_CUSTOM_BUDGETS = 1_000;
 
-    static ActiveRule of(Rule rule, RuleOverrides overrides, Budgets budgets, RuleCounts counts, RuleKey key) {
+    static ActiveRule of(
+            Rule rule,
+            RuleOverrides overrides,
+            StoredChanges changes,
+            Budgets budgets,
+            RuleCounts counts,
+            RuleKey key) {
         Mode mode = overrides.mode() == null ? rule.mode() : overrides.mode();
-        List<Limit> limits = overrides.limit() == null ? rule.limits() : rule.readLimits(overrides.limit());
-
+        RuleChange.Setting changed = overrides.limit();
+        List<Limit> limits = changed == null ? rule.limits() : rule.readLimits(changed.text());
         Function<List<Limit>, Budget> compiler = given -> budgets.of(rule, given, mode, counts);
         Map<String, Budget> plans = rule.plans().entrySet().stream()
                 .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, plan -> compiler.apply(plan.getValue())));
@@ -50,22 +57,39 @@ public record ActiveRule(
                 .maximumSize(MAX_CUSTOM_BUDGETS)
                 .executor(Runnable::run)
                 .build());
+        Layer untilOverrideEnds =
+                overrides.callers() == null ? null : changes.refusingUntil(claim -> overrides.endOf(claim.caller()));
         Function<String, Budget> custom = text -> cache.get()
-                .get(
-                        text,
-                        same -> timed(
-                                withoutBanIfClosed(compiler.apply(rule.readLimits(text))),
-                                overrides,
-                                claim -> claim.caller().digest()));
-        Budget whole = compiler.apply(limits);
-        Budget standard = timed(
-                overrides.limit() == null ? whole : withoutBanIfClosed(whole),
-                overrides,
-                claim -> TimedBlocks.WHOLE_RULE);
+                .get(text, same -> timed(withoutBanIfClosed(compiler.apply(rule.readLimits(text))), untilOverrideEnds));
+        Budget standard = changed == null
+                ? compiler.apply(limits)
+                : timed(
+                        withoutBanIfClosed(compiler.apply(limits)),
+                        changed.endsAtMicros() == CallerTable.NEVER
+                                ? null
+                                : changes.refusingUntil(claim -> changed.endsAtMicros()));
+        Rule configured = overrides.configured();
+        boolean isChanged =
+                !rule.equals(configured) || changed != null || overrides.mode() != null || overrides.callers() != null;
         // An adaptive rule has one pool, whose limit is never zero.
-        Supplier<ActiveRule> loosened = overrides.equals(RuleOverrides.NONE) || rule.isAdaptive()
-                ? null
-                : SingletonSupplier.of(() -> of(rule, overrides.loosening(rule), budgets, counts, key));
+        Supplier<ActiveRule> loosened =
+                !isChanged || (rule.isAdaptive() && configured != null && configured.isAdaptive())
+                        ? null
+                        : SingletonSupplier.of(() -> configured == null
+                                ? of(
+                                        rule,
+                                        new RuleOverrides(rule, null, Mode.DISABLED, null, true),
+                                        changes,
+                                        budgets,
+                                        counts,
+                                        key)
+                                : of(
+                                        configured,
+                                        overrides.loosening(configured),
+                                        changes,
+                                        budgets,
+                                        counts,
+                                        key.of(configured, budgets)));
         return new ActiveRule(
                 rule, overrides, mode, limits, standard, plans, custom, key, budgets.extensionsOf(rule), loosened);
     }
@@ -84,16 +108,27 @@ public record ActiveRule(
                 : budget;
     }
 
-    private static Budget timed(Budget budget, RuleOverrides overrides, Function<Claim, String> whose) {
-        TimedBlocks blocks = overrides.blocks();
-        return blocks != null
+    private static Budget timed(Budget budget, @Nullable Layer untilItEnds) {
+        return untilItEnds != null
                         && budget.isBlock()
                         && !(budget.isShadow() && budget.rule().hasOwnCounter())
-                ? budget.behind(blocks.layer(whose))
+                ? budget.behind(untilItEnds)
                 : budget;
     }
 
-    /** No override may keep an operator from the limiter's own endpoints. */
+    /** The limits that an operator has given this caller, unless the rule can't take them any more. */
+    @Nullable
+    Budget overrideOf(Caller caller) {
+        String text = overrides.limitOf(caller, rule);
+        try {
+            return text == null ? null : custom.apply(text);
+        } catch (InvalidSettingException e) {
+            // The rulebook has warned of it.
+            return null;
+        }
+    }
+
+    /** No change may keep an operator from the limiter's own endpoints. */
     ActiveRule atOwnEndpoints() {
         return loosened == null ? this : loosened.get();
     }

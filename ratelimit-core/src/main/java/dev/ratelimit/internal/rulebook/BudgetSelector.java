@@ -75,8 +75,11 @@ public final class BudgetSelector {
 
     Budget select(ActiveRule rule, Caller caller, CallerContext context, @Nullable String statedPlan) {
         boolean hasPlans = !rule.plans().isEmpty();
-        if (!hasResolver() && rule.overrides().callerLimits().isEmpty()) {
-            return rule.budgetOfPlan(hasPlans ? planOf(rule, context, statedPlan) : null);
+        if (!hasResolver()) {
+            Budget overridden = rule.overrideOf(caller);
+            return overridden != null
+                    ? overridden
+                    : rule.budgetOfPlan(hasPlans ? planOf(rule, context, statedPlan) : null);
         }
         PlanLookup plan = lookUpOfPlan(rule, context, statedPlan);
         Budget own = ownBudget(rule, caller, plan);
@@ -132,10 +135,9 @@ public final class BudgetSelector {
 
     private @Nullable Budget ownBudget(
             ActiveRule rule, Caller caller, Supplier<@Nullable String> plan, Runnable onFailure) {
-        Map<String, String> overrides = rule.overrides().callerLimits();
-        String overridden = overrides.isEmpty() ? null : overrides.get(caller.digest());
+        Budget overridden = rule.overrideOf(caller);
         if (overridden != null) {
-            return rule.custom().apply(overridden);
+            return overridden;
         }
         LimitResolver limits = resolver.get();
         if (limits == null || caller.parts().isEmpty() || rule.rule().isAdaptive()) {

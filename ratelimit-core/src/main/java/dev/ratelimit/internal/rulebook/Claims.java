@@ -190,7 +190,7 @@ public final class Claims {
             boolean afterSecurity,
             @Nullable Caller stated,
             @Nullable Claim claim) {
-        AccessEntry access = accessList.find(context, afterSecurity, digestsOf(active, context, stated, claim));
+        AccessEntry access = accessList.find(context, afterSecurity, namesOf(active, context, stated, claim));
         if (access != null && access.action() == AccessEntry.Action.BLOCK) {
             return blocked(active, access, claim);
         }
@@ -208,18 +208,18 @@ public final class Claims {
     }
 
     /**
-     * Gives the digests by which an operator may have named this caller: the whole key, each of its parts, and the
+     * Gives the callers as whom an operator may have named this one: the whole key, each of its parts, and the
      * value of {@code fair-by}.
      */
-    private List<String> digestsOf(
+    private List<Caller> namesOf(
             ActiveRule active, CallerContext context, @Nullable Caller stated, @Nullable Claim claim) {
-        List<String> digests = new ArrayList<>();
-        if (claim != null) {
-            digests.add(claim.caller().digest());
+        // An entry of the access list that knows its key sources is found through those, so no more names are needed.
+        if ((stated == null && !accessList.hasUnknownShape()) || (claim != null && isOnlyName(claim, stated))) {
+            return claim == null ? List.of() : List.of(claim.caller());
         }
-        // An entry of the access list that knows its key sources is found through those, so no more digests are needed.
-        if (stated == null && !accessList.hasUnknownShape()) {
-            return digests;
+        List<Caller> names = new ArrayList<>();
+        if (claim != null) {
+            names.add(claim.caller());
         }
         try {
             RuleKey key = active.key();
@@ -227,11 +227,11 @@ public final class Claims {
             Stream.of(counted, stated, key.readSharer(callers, context, stated))
                     .filter(Objects::nonNull)
                     .forEach(caller -> {
-                        digests.add(caller.digest());
-                        caller.parts().forEach(part -> digests.add(callers.digestOf(part)));
+                        names.add(caller);
+                        caller.parts().forEach(part -> names.add(callers.of(part)));
                     });
             if (active.rule().hasOwnCounter()) {
-                digests.add(callers.digestOf(Callers.given(counted.texts().get(0))));
+                names.add(callers.of(Callers.given(counted.texts().get(0))));
             }
         } catch (RuntimeException e) {
             // A key that can't be read has failed the claim already, unless the rule asks nothing of this call.
@@ -239,7 +239,15 @@ public final class Claims {
                 throw e;
             }
         }
-        return digests;
+        return names;
+    }
+
+    private static boolean isOnlyName(Claim claim, @Nullable Caller stated) {
+        Caller caller = claim.caller();
+        return caller.isPlain()
+                && (stated == null || stated.equals(caller))
+                && (claim.rule().extensions().isEmpty()
+                        || !(claim.rule().isDivided() || claim.rule().hasOwnCounter()));
     }
 
     /**
@@ -262,9 +270,7 @@ public final class Claims {
         return accessList.blocked(
                 active,
                 access,
-                counted != null || reveal == null
-                        ? counted
-                        : new ObservedCaller(access.digest(), access.note()::name, "", false));
+                counted != null || reveal == null ? counted : ObservedCaller.of(access.caller(), "", reveal));
     }
 
     public AccessList accessList() {

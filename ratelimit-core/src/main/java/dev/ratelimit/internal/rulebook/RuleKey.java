@@ -62,6 +62,11 @@ final class RuleKey {
         return plan;
     }
 
+    /** The key of another version of the rule. */
+    RuleKey of(Rule other, Budgets budgets) {
+        return other.equals(rule) ? this : new RuleKey(other, budgets.extensionsOf(other), warnings);
+    }
+
     /** Whether a stated key makes any difference. */
     boolean takesStatedKey() {
         return !hasOneBudget || sharedBy != null;

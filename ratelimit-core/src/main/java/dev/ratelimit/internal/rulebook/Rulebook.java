@@ -10,6 +10,8 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.RuleCounts;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -19,16 +21,18 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Holds the rules that are in force, each compiled into an {@link ActiveRule}.
  *
- * <p>A rule comes from the configuration or from an annotation that states its own limit, and an operator's overrides
- * are laid over it. Requests read one immutable snapshot and take no lock. Each change (a reload, an override or a new
+ * <p>A rule comes from the configuration or from an annotation that states its own limit, and operators' changes
+ * are laid over it. A change may also make a rule. Requests read one immutable snapshot and take no lock. Each change (a reload, a stored change or a new
  * inline rule) builds the next snapshot under this object's lock and then swaps it in, so a request never sees half of
  * a change.
  *
@@ -68,21 +72,31 @@ public final class Rulebook {
     private volatile Collection<KeySource> keySources = List.of();
 
     @GuardedBy("this")
-    private Map<String, RuleOverrides> overrides = Map.of();
+    private StoredChanges changes = StoredChanges.NONE;
 
     @GuardedBy("this")
-    private final Set<String> rulesWithIgnoredOverrides = new HashSet<>();
+    private final ChangedRules changed = new ChangedRules(this::checkRequirements);
 
-    private volatile Snapshot snapshot = new Snapshot(Map.of(), Map.of(), Map.of());
+    private volatile Snapshot snapshot =
+            new Snapshot(RuleSource.of(Map.of()), Map.of(), Map.of(), Map.of(), Map.of(), Map.of());
 
-    /** {@code ever} also has the rules that a reload has removed, as they last stood. */
+    /** {@code ever} also has the rules that have been removed, as they last stood. */
     private record Snapshot(
-            Map<String, Rule> configured, Map<String, ActiveRule> active, Map<String, ActiveRule> ever) {}
+            RuleSource source,
+            Map<String, Rule> configured,
+            Map<String, ActiveRule> active,
+            Map<String, ActiveRule> ever,
+            Map<String, RuleChange> applied,
+            Map<String, String> problems) {}
 
     public Rulebook(Map<String, Rule> configured, Budgets budgets, Warnings warnings) {
+        this(RuleSource.of(configured), budgets, warnings);
+    }
+
+    public Rulebook(RuleSource source, Budgets budgets, Warnings warnings) {
         this.budgets = budgets;
         this.warnings = warnings;
-        rebuild(configured);
+        rebuild(source);
     }
 
     public Warnings warnings() {
@@ -114,7 +128,25 @@ public final class Rulebook {
         return snapshot.active().values();
     }
 
-    /** The rules from configuration. The map is replaced, never changed, so its identity tells of a reload. */
+    /** The configuration, without any change. */
+    public RuleSource source() {
+        return snapshot.source();
+    }
+
+    /** The version of each changed rule that is in force on this node. */
+    public Map<String, RuleChange> applied() {
+        return snapshot.applied();
+    }
+
+    /** Why this node can't apply a rule's latest version, by rule. */
+    public Map<String, String> problems() {
+        return snapshot.problems();
+    }
+
+    /**
+     * All rules but the annotations' own, as the configuration and the changes make them. The map is replaced, never changed,
+     * so its identity tells of a reload or a change.
+     */
     public Map<String, Rule> configured() {
         return snapshot.configured();
     }
@@ -129,22 +161,74 @@ public final class Rulebook {
                 "Define it under ratelimit.rules, or use one of " + known + ".");
     }
 
-    /** Checks the configured rules now, and again before each reload. */
+    /** Checks the rules now, and again before each reload and change. A stored change that fails is set aside. */
     public synchronized void require(String owner, Consumer<Map<String, Rule>> requirement) {
-        requirement.accept(configured());
+        requirement.accept(source().rules());
         requirements.put(owner, requirement);
+        try {
+            if (!applied().isEmpty()) {
+                requirement.accept(configured());
+            }
+        } catch (InvalidSettingException e) {
+            rebuild(source());
+        }
     }
 
-    public synchronized void reload(Map<String, Rule> rules) {
+    private synchronized void checkRequirements(Map<String, Rule> rules) {
         requirements.values().forEach(requirement -> requirement.accept(rules));
-        configured().keySet().stream()
-                .filter(name -> !rules.containsKey(name))
-                .forEach(name -> warnings.replace(name, List.of()));
-        rebuild(rules);
-        ruleListeners.forEach(listener -> listener.accept(rules));
     }
 
-    /** Tells the listener of the configured rules, now and after each reload. */
+    public void reload(Map<String, Rule> rules) {
+        reload(RuleSource.of(rules));
+    }
+
+    public synchronized void reload(RuleSource source) {
+        checkRequirements(source.rules());
+        rebuild(source);
+    }
+
+    /** Puts these changes in force, in place of all earlier ones. */
+    public synchronized void change(StoredChanges stored) {
+        changes = stored;
+        rebuild(source());
+    }
+
+    /** Throws what would be wrong with this change, now or once some of its settings have ended. */
+    public synchronized void check(String name, RuleChange change, long nowMicros) {
+        ChangedRules trial = new ChangedRules(this::checkRequirements);
+        Function<String, @Nullable Rule> fixed = fixedIn(source());
+        Rule rule = trial.checked(configured(), source(), fixed, name, change, nowMicros)
+                .get(name);
+        RuleChange.Setting limit = change.inForceAt(nowMicros).get(RuleChange.LIMIT);
+        if (rule != null
+                && rule.countsRejections()
+                && limit != null
+                && limit.endsAtMicros() == CallerTable.NEVER
+                && rule.readLimits(limit.text()).stream().anyMatch(each -> each.count() == 0)) {
+            throw new InvalidSettingException(
+                    "limit: It would keep operators from logging in too, for good.", "Give it an end, with expiresIn.");
+        }
+        for (long end : change.endsAfter(nowMicros).toArray()) {
+            InvalidSettingException.at(
+                    "After the changes that end in "
+                            + Duration.of(end - nowMicros, ChronoUnit.MICROS).truncatedTo(ChronoUnit.SECONDS),
+                    () -> trial.checked(configured(), source(), fixed, name, change, end));
+        }
+    }
+
+    /** Finds the rules that have no settings to read again. */
+    @GuardedBy("this")
+    private Function<String, @Nullable Rule> fixedIn(RuleSource source) {
+        Collection<Rule> ofAnnotations = inline.values();
+        return name -> source.typed().containsKey(name)
+                ? null
+                : ofAnnotations.stream()
+                        .filter(rule -> rule.name().equals(name))
+                        .findFirst()
+                        .orElse(source.rules().get(name));
+    }
+
+    /** Tells the listener of the {@link #configured} rules, now and whenever they change. */
     public synchronized void watchRules(Consumer<Map<String, Rule>> listener) {
         listener.accept(configured());
         ruleListeners.add(listener);
@@ -160,7 +244,7 @@ public final class Rulebook {
             }
             rule = Rule.inline(free, id, limits, onFailure);
             inline.put(id, rule);
-            rebuild(configured());
+            rebuild(source());
         }
         return rule.name();
     }
@@ -216,9 +300,22 @@ public final class Rulebook {
                 .toList();
     }
 
-    synchronized void override(Map<String, RuleOverrides> byRule) {
-        overrides = byRule;
-        rebuild(configured());
+    /** Warns if the rule can't take one of its callers' overrides. */
+    public synchronized void checkOverridesOf(String name) {
+        ActiveRule active = find(name);
+        if (active != null) {
+            checkOverridesOf(active);
+        }
+    }
+
+    private void checkOverridesOf(ActiveRule active) {
+        String name = active.rule().name();
+        warnings.replace(
+                "overrides of " + name,
+                active.overrides().firstMisfit(active.rule()).stream()
+                        .map(problem -> "An override of rule '" + name + "' no longer fits it, and is ignored: "
+                                + problem + " Or delete it through the endpoint.")
+                        .toList());
     }
 
     /** Tells the listener of every rule's counts, now and as rules are added. */
@@ -234,50 +331,55 @@ public final class Rulebook {
     }
 
     @GuardedBy("this")
-    private void rebuild(Map<String, Rule> configured) {
+    @SuppressWarnings("ReferenceEquality") // The map's identity tells whether the rules have changed.
+    private void rebuild(RuleSource source) {
+        long now = changes.intervalClock().nowMicros();
+        Map<String, Rule> before = configured();
+        Map<String, Rule> laid = changed.layOver(source, fixedIn(source), changes.rules(), now);
+        Map<String, Rule> configured = source == source() && laid.equals(before) ? before : laid;
+        before.keySet().stream()
+                .filter(name -> !configured.containsKey(name))
+                .forEach(name -> warnings.replace(name, List.of()));
         Map<String, ActiveRule> active = new LinkedHashMap<>();
-        configured.values().forEach(rule -> active.put(rule.name(), activate(rule)));
-        inline.values().forEach(rule -> active.put(rule.name(), activate(rule)));
+        for (Rule rule : Stream.concat(configured.values().stream(), inline.values().stream())
+                .toList()) {
+            RuleChange change = changed.applied().get(rule.name());
+            RuleOverrides overrides = RuleOverrides.of(
+                    rule.isInline() ? rule : source.rules().get(rule.name()),
+                    change == null ? Map.of() : change.inForceAt(now),
+                    changes.overrides().get(rule.name()));
+            active.put(rule.name(), activate(rule, overrides));
+        }
         Map<String, ActiveRule> ever = new HashMap<>(snapshot.ever());
         ever.putAll(active);
         collectKeySources(configured);
-        snapshot = new Snapshot(configured, active, ever);
+        snapshot = new Snapshot(source, configured, active, ever, changed.applied(), new TreeMap<>(changed.problems()));
+        warnings.replace("the changed rules", changed.problems().values());
+        if (configured != before) {
+            ruleListeners.forEach(listener -> listener.accept(configured));
+        }
     }
 
     @GuardedBy("this")
-    private ActiveRule activate(Rule rule) {
-        RuleOverrides wanted = overrides.getOrDefault(rule.name(), RuleOverrides.NONE);
+    private ActiveRule activate(Rule rule, RuleOverrides overrides) {
         ActiveRule current = find(rule.name());
+        boolean isSame = current != null && current.rule().equals(rule);
         // Leases and remembered refusals hang on a budget's identity, so an unchanged rule keeps its budgets.
-        if (current != null
-                && current.rule().equals(rule)
-                && current.overrides().equals(wanted)
-                && !rulesWithIgnoredOverrides.contains(rule.name())) {
+        if (current != null && isSame && current.overrides().equals(overrides)) {
             return current;
         }
         activeListeners.forEach(listener -> listener.accept(rule));
-        RuleCounts ruleCounts = countsOf(rule.name());
-        boolean isSame = current != null && current.rule().equals(rule);
         if (current != null && !isSame) {
             warnings.replace(rule.name(), List.of());
         }
-        RuleKey key =
-                current != null && isSame ? current.key() : new RuleKey(rule, budgets.extensionsOf(rule), warnings);
-        List<String> problems = new ArrayList<>();
-        RuleOverrides fitting = wanted.fitting(
-                rule,
-                problem -> problems.add("An override of rule '" + rule.name() + "' no longer fits it, and is ignored: "
-                        + problem.getMessage() + " Or delete it through the endpoint."));
-        if (problems.isEmpty()) {
-            rulesWithIgnoredOverrides.remove(rule.name());
-        } else {
-            rulesWithIgnoredOverrides.add(rule.name());
+        RuleKey key = current == null
+                ? new RuleKey(rule, budgets.extensionsOf(rule), warnings)
+                : current.key().of(rule, budgets);
+        ActiveRule active = ActiveRule.of(rule, overrides, changes, budgets, countsOf(rule.name()), key);
+        if (overrides.callers() != null) {
+            checkOverridesOf(active);
         }
-        if (current != null || !problems.isEmpty()) {
-            warnings.replace(
-                    "overrides of " + rule.name(), problems.stream().limit(1).toList());
-        }
-        return ActiveRule.of(rule, fitting, budgets, ruleCounts, key);
+        return active;
     }
 
     @GuardedBy("this")

@@ -3,7 +3,10 @@ package dev.ratelimit.internal.shared;
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.failure.StoreProblems;
+import dev.ratelimit.internal.store.ChangeHost;
+import dev.ratelimit.internal.store.ChangeStore;
 import dev.ratelimit.internal.store.DataLoss;
+import dev.ratelimit.internal.store.OverrideStore;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -11,12 +14,13 @@ import java.util.Collections;
 import java.util.Deque;
 import java.util.UUID;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The one call that an idle node makes. It counts the nodes, tells whether the overrides have changed, and since it
+ * The one call that an idle node makes. It counts the nodes, tells whether an operator has changed anything, and since it
  * writes it also tests the server. During an outage the last count stands.
  */
 public final class Heartbeat implements Service {
@@ -45,7 +49,7 @@ public final class Heartbeat implements Service {
     private final Periodic ticks = new Periodic("heartbeat", this::beatIfDue);
     private volatile int nodes = ASSUMED_NODES;
     private volatile int earlierNodes = -1;
-    private volatile @Nullable String overridesVersion;
+    private final AtomicReference<ChangeHost.@Nullable Versions> versions = new AtomicReference<>();
     private long beatNanos = System.nanoTime() - IDLE_NANOS;
     private int beatsUntilInspection;
     private long answered;
@@ -93,9 +97,9 @@ public final class Heartbeat implements Service {
         return earlierNodes;
     }
 
-    /** Null until a beat has been answered. */
-    public @Nullable String overridesVersion() {
-        return overridesVersion;
+    /** For the changes at run time, which this heartbeat's store keeps. */
+    public <T extends ChangeStore & OverrideStore> ChangeHost hosting(T changes) {
+        return new ChangeHost(changes, changes, () -> versions.getAndSet(null), this::earlierNodes);
     }
 
     private void beatIfDue() {
@@ -107,7 +111,7 @@ public final class Heartbeat implements Service {
         try {
             HeartbeatStore.Beat beat = store.beat(nodeId, BEAT_LIFE, WITNESS_LIFE);
             checkWitness(beat.witness());
-            overridesVersion = beat.overridesVersion();
+            versions.set(beat.versions());
             problems.resolved(SUBJECT);
             note(beat.nodes());
             earlierNodes = beat.earlierNodes();

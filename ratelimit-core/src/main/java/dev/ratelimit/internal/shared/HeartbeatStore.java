@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.shared;
 
 import dev.ratelimit.internal.rule.StoreName;
+import dev.ratelimit.internal.store.ChangeHost;
 import java.time.Duration;
 
 /** A store's side of the {@link Heartbeat}. */
@@ -14,9 +15,8 @@ public interface HeartbeatStore {
      * @param earlierNodes how many of the nodes have an id that doesn't begin with {@link #FORMAT_PREFIX}
      * @param witness when and by which node it was written, as {@code MILLIS:NODE}. One that is gone early shows that
      *     data was lost.
-     * @param overridesVersion changes with every write of an override
      */
-    record Beat(int nodes, int earlierNodes, String witness, String overridesVersion) {}
+    record Beat(int nodes, int earlierNodes, String witness, ChangeHost.Versions versions) {}
 
     StoreName store();
 

@@ -2,6 +2,8 @@ package dev.ratelimit.internal.postgres;
 
 import dev.ratelimit.internal.rule.StoreName;
 import dev.ratelimit.internal.shared.HeartbeatStore;
+import dev.ratelimit.internal.store.ChangeHost;
+import dev.ratelimit.internal.store.ChangeStore;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.time.Duration;
@@ -28,9 +30,11 @@ public record PostgresHeartbeatStore(Background background, String namespaceTag)
                 + "SELECT (SELECT count(*) FROM " + schema.nodes() + " WHERE namespace = ? AND alive_until_millis > "
                 + nowMillis + "),"
                 + " (SELECT encode(state, 'escape') FROM " + schema.buckets() + " WHERE id = ?),"
-                + " (SELECT coalesce(sum(stamp), 0) FROM " + schema.overrides() + " WHERE namespace = ?),"
+                + " (SELECT coalesce(sum(stamp)::text, '') FROM " + schema.overrides() + " WHERE namespace = ?),"
                 + " (SELECT count(*) FROM " + schema.nodes() + " WHERE namespace = ? AND alive_until_millis > "
-                + nowMillis + " AND node NOT LIKE '" + FORMAT_PREFIX + "%'); COMMIT";
+                + nowMillis + " AND node NOT LIKE '" + FORMAT_PREFIX + "%'),"
+                + " coalesce((SELECT value FROM " + schema.overrides() + " WHERE namespace = ? AND name = '"
+                + ChangeStore.HEAD + "'), ''); COMMIT";
         return background.run(connection -> {
             try (PreparedStatement statement = Database.run(
                     connection,
@@ -44,10 +48,15 @@ public record PostgresHeartbeatStore(Background background, String namespaceTag)
                     namespaceTag,
                     witnessId,
                     namespaceTag,
-                    namespaceTag)) {
+                    namespaceTag,
+                    namespaceTag + PostgresChanges.VALUES)) {
                 Database.nextRows(statement);
                 ResultSet row = Database.nextRow(statement);
-                return new Beat(Math.max(1, row.getInt(1)), row.getInt(4), row.getString(2), row.getString(3));
+                return new Beat(
+                        Math.max(1, row.getInt(1)),
+                        row.getInt(4),
+                        row.getString(2),
+                        new ChangeHost.Versions(row.getString(5), row.getString(3)));
             }
         });
     }

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.rule.StoreName;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.shared.HeartbeatStore;
+import dev.ratelimit.internal.store.ChangeHost;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -42,10 +43,14 @@ public record RedisHeartbeatStore(
         String[] reply = redis.evalText(
                         BEAT,
                         namespaceTag,
-                        List.of("nodes", "overrides", "witness"),
+                        List.of("nodes", "overrides", "witness", "changes"),
                         List.of(nodeId, life.toMillis(), witnessLife.toSeconds()))
-                .split(" ", 4);
-        return new Beat(Integer.parseInt(reply[0]), Integer.parseInt(reply[1]), reply[2], reply[3]);
+                .split(" ", 5);
+        return new Beat(
+                Integer.parseInt(reply[0]),
+                Integer.parseInt(reply[1]),
+                reply[2],
+                new ChangeHost.Versions(reply[3], reply[4]));
     }
 
     @Override

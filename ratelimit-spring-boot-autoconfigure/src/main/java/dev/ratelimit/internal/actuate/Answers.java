@@ -1,11 +1,10 @@
 package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
-import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.nio.charset.StandardCharsets;
+import java.util.ConcurrentModificationException;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
@@ -27,6 +26,14 @@ final class Answers {
             return new WebEndpointResponse<>(operation.get());
         } catch (InvalidSettingException e) {
             return badRequest(e.problem(), e.fix());
+        } catch (ConcurrentModificationException e) {
+            return new WebEndpointResponse<>(
+                    Map.of(
+                            "error",
+                            String.valueOf(e.getMessage()),
+                            "fix",
+                            "Read the rule again, and send its version."),
+                    409);
         } catch (StoreUnavailableException | IllegalStateException e) {
             if (!(e instanceof StoreUnavailableException || e.getCause() instanceof StoreUnavailableException)) {
                 throw e;
@@ -47,12 +54,5 @@ final class Answers {
                 new ByteArrayResource((error + "\n").getBytes(StandardCharsets.UTF_8)),
                 status,
                 MimeType.valueOf("text/plain;charset=UTF-8"));
-    }
-
-    static <E extends Enum<E>> E choice(String field, @Nullable String text, Class<E> choices) {
-        return Text.constant(choices, Objects.requireNonNullElse(text, ""))
-                .orElseThrow(() -> new InvalidSettingException(
-                        field + ": " + (text == null ? "It is missing." : Text.quote(text) + " is not a choice."),
-                        Text.useOneOf(choices)));
     }
 }

@@ -111,6 +111,10 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
                 });
     }
 
+    static boolean isDigest(String text) {
+        return DIGEST.matcher(text).matches();
+    }
+
     Caller read(String text, Rule rule, List<List<List<KeySource>>> keys) {
         return InvalidSettingException.at("caller", () -> {
             String clean = text.strip();
@@ -125,7 +129,7 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
                         .toList());
             }
             String digest = clean.substring(DIGEST_PREFIX.length());
-            if (!DIGEST.matcher(digest).matches()) {
+            if (!isDigest(digest)) {
                 throw new InvalidSettingException(
                         Text.quote(digest) + " is not a digest.", "Copy one from top or mostRefused.");
             }

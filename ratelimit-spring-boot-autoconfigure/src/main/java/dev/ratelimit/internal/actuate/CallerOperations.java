@@ -2,6 +2,7 @@ package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
+import dev.ratelimit.internal.changes.Note;
 import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
@@ -10,7 +11,7 @@ import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.ActiveRule;
-import dev.ratelimit.internal.rulebook.Note;
+import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Instant;
@@ -28,36 +29,82 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.CollectionUtils;
 
 /** Shows one caller under all rules, with their quotas and past refusals, and blocks or exempts them. */
-public record CallerOperations(
-        Operations operations, InsightOperations insight, AccessList accessList, AccessTargets targets, Reveal reveal) {
+public record CallerOperations(Operations operations, InsightOperations insight) {
 
     private static final int MAX_RULES = 200;
     private static final int MAX_NAMED_RULES = 10;
+    private static final int CALLERS_PER_PAGE = 1_000;
 
-    private Map<String, Object> view(AccessEntry entry) {
-        return Views.of(
-                "caller", Reveal.spell(entry.note().name(), entry.digest()),
-                "action", Text.spell(entry.action()),
-                "reason", entry.note().reason(),
-                "expiresIn", Views.expiresIn(operations.overrides().timeLeft(entry.endsAtMicros())));
+    private Admin admin() {
+        return operations.admin();
     }
 
-    Map<String, Object> list() {
-        return Map.of(
+    private AccessList accessList() {
+        return admin().changes().replica().accessList();
+    }
+
+    /** Shows those of the callers who have such an entry. */
+    private List<Map<String, Object>> views(AccessEntry.Action action, List<String> digests) {
+        CallerTable<AccessEntry.Shape> table = accessList().table(action);
+        Map<String, Note> notes = admin().changes()
+                .notesOn(
+                        action,
+                        digests.stream()
+                                .filter(digest -> table.get(digest) != null)
+                                .toList());
+        List<Map<String, Object>> views = new ArrayList<>();
+        for (String digest : digests) {
+            CallerTable.Item<?> item = table.get(digest);
+            Note note = notes.getOrDefault(digest, Note.NONE);
+            if (item != null) {
+                views.add(Views.of(
+                        "caller", Reveal.spell(note.name(), digest),
+                        "action", Text.spell(action),
+                        "reason", note.reason(),
+                        "expiresIn", Views.expiresIn(admin().changes().replica().timeLeft(item.endsAtMicros()))));
+            }
+        }
+        return views;
+    }
+
+    private @Nullable Map<String, Object> view(AccessEntry.Action action, Caller caller) {
+        return CollectionUtils.firstElement(views(action, List.of(caller.digest())));
+    }
+
+    /** The pages follow the order of the digests, and each is sorted by name. */
+    Map<String, Object> list(@Nullable String next) {
+        if (next != null && !CallerNames.isDigest(next)) {
+            throw new InvalidSettingException(
+                    "next: " + Text.quote(next) + " names no page.",
+                    "Give the next of the page before, or leave it out.");
+        }
+        List<String> digests = Stream.of(AccessEntry.Action.values())
+                .flatMap(action ->
+                        accessList()
+                                .table(action)
+                                .digestsAfter(Objects.toString(next, ""), CALLERS_PER_PAGE + 1)
+                                .stream())
+                .sorted()
+                .distinct()
+                .toList();
+        List<String> page = digests.subList(0, Math.min(digests.size(), CALLERS_PER_PAGE));
+        Map<String, Object> view = Views.of(
                 "callers",
-                accessList.all().stream()
-                        .sorted(Comparator.comparing(
-                                        (AccessEntry entry) -> entry.note().name())
-                                .thenComparing(AccessEntry::digest)
-                                .thenComparing(AccessEntry::action))
-                        .map(this::view)
+                Stream.of(AccessEntry.Action.values())
+                        .flatMap(action -> views(action, page).stream())
+                        .sorted(Comparator.comparing(each -> String.valueOf(each.get("caller"))))
                         .toList());
+        if (page.size() < digests.size()) {
+            view.put("next", page.get(page.size() - 1));
+        }
+        return view;
     }
 
     Map<String, Object> lookUp(String name, @Nullable String plan, @Nullable String length) {
-        AccessTargets.Target target = targets.read(name, false);
+        AccessTargets.Target target = admin().targets().read(name, false);
         insight.length(length);
         Set<String> notes = new LinkedHashSet<>();
         Map<String, Map<String, Object>> rules = new LinkedHashMap<>();
@@ -88,8 +135,7 @@ public record CallerOperations(
                 standing(rule, name, caller, assumed, notes).ifPresent(view -> rules.put(ruleName, view));
             }
         }
-        AccessEntry entry = accessList.find(
-                target.asContext(), true, List.of(target.caller().digest()));
+        AccessEntry entry = accessList().find(target.asContext(), true, List.of(target.caller()));
         if (entry != null && entry.action() == AccessEntry.Action.BLOCK) {
             rules.values().forEach(view -> view.put("allowed", false));
             notes.add("A block's refusals stand under the caller whom each rule counts. See top with by=refused.");
@@ -106,9 +152,10 @@ public record CallerOperations(
         return Views.of(
                 "caller",
                 Reveal.spell(
-                        reveal.nameOf(target.caller().parts()), target.caller().digest()),
+                        admin().reveal().nameOf(target.caller().parts()),
+                        target.caller().digest()),
                 "order",
-                entry == null ? null : view(entry),
+                entry == null ? null : view(entry.action(), entry.caller()),
                 "rules",
                 rules,
                 "refusals",
@@ -181,12 +228,7 @@ public record CallerOperations(
                     "plan",
                     plan != null && rule.plans().containsKey(plan.toLowerCase(Locale.ROOT)) ? plan : null,
                     "overrides",
-                    Views.overrides(
-                            rule.rule(),
-                            operations.overrides(),
-                            operations.overrides().items().stream()
-                                    .filter(item -> caller.digest().equals(item.caller()))
-                                    .toList())));
+                    new OverrideViews(admin().changes()).ofCallers(rule.rule().name(), List.of(caller.digest()))));
             return Optional.of(view);
         } catch (StoreUnavailableException e) {
             notes.add("The store is unavailable, so some quotas are missing.");
@@ -195,48 +237,74 @@ public record CallerOperations(
     }
 
     Map<String, Object> blockOrExempt(String name, @Nullable String action, Change change) {
-        AccessEntry.Action chosen = Answers.choice("action", action, AccessEntry.Action.class);
-        AccessTargets.Target target = targets.read(name, true);
-        if (chosen == AccessEntry.Action.EXEMPT
-                && target.shape().sources().stream().anyMatch(source -> source.type() == KeySource.Type.LOGIN_NAME)) {
-            throw new InvalidSettingException(
-                    "caller: Anyone can type a login name, and no exemption lifts a login rule.",
-                    "Exempt user=NAME. To let them try again, reset their usage under the login rule.");
-        }
-        String digest = target.caller().digest();
-        String revealed = reveal.nameOf(target.caller().parts());
-        AccessEntry longer = operations
-                .overrides()
-                .put(
-                        new AccessEntry(
-                                digest,
-                                chosen,
-                                target.shape(),
-                                new Note(Objects.toString(revealed, ""), change.reason()),
-                                null),
-                        change.lifetime());
+        AccessEntry.Action chosen = Admin.actionOf(action);
+        Admin.Listing listing = admin().list(chosen, List.of(name), change);
+        AccessTargets.Target target = listing.targets().get(0);
+        Map<String, Object> longer = listing.outlasted().isEmpty() ? null : view(chosen, target.caller());
         if (longer != null) {
-            Map<String, Object> view = view(longer);
-            view.put("notes", List.of("An earlier order lasts longer, and stands. To shorten it, lift it first."));
-            return view;
+            longer.put("notes", List.of("An earlier order lasts longer, and stands. To shorten it, lift it first."));
+            return longer;
         }
-        change.log(
-                Change.caller(revealed, digest),
-                (chosen == AccessEntry.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
-        return Views.of(
+        Caller caller = target.caller();
+        return listed(
                 "caller",
-                Reveal.spell(revealed, digest),
+                Reveal.spell(admin().reveal().nameOf(caller.parts()), caller.digest()),
+                chosen,
+                change,
+                notesOn(chosen, target));
+    }
+
+    Map<String, Object> blockOrExempt(List<String> names, @Nullable String action, Change change) {
+        AccessEntry.Action chosen = Admin.actionOf(action);
+        Admin.Listing listing = admin().list(chosen, names, change);
+        Set<String> notes = new LinkedHashSet<>();
+        noteIf(
+                !listing.outlasted().isEmpty(),
+                notes,
+                "For " + listing.outlasted().size() + " of them an earlier order lasts longer, and stands.");
+
+        listing.targets().stream()
+                .map(AccessTargets.Target::shape)
+                .distinct()
+                .forEach(shape -> notes.addAll(notesOn(chosen, shape)));
+        long count = listing.targets().stream()
+                .map(AccessTargets.Target::caller)
+                .distinct()
+                .count();
+        return listed("count", count, chosen, change, List.copyOf(notes));
+    }
+
+    private static Map<String, Object> listed(
+            String field, Object whom, AccessEntry.Action action, Change change, List<String> notes) {
+        return Views.of(
+                field,
+                whom,
                 "action",
-                Text.spell(chosen),
+                Text.spell(action),
                 "reason",
                 change.reason(),
                 "expiresIn",
                 Views.expiresIn(change.lifetime()),
                 "notes",
-                notesOn(chosen, target));
+                notes);
     }
 
     private List<String> notesOn(AccessEntry.Action chosen, AccessTargets.Target target) {
+        List<String> notes = new ArrayList<>();
+        AccessEntry holding = accessList().find(target.asContext(), true, List.of(target.caller()));
+        noteIf(
+                chosen == AccessEntry.Action.EXEMPT && holding != null && holding.action() == AccessEntry.Action.BLOCK,
+                notes,
+                "They are also blocked, and the block wins until it ends or is lifted.");
+        notes.addAll(notesOn(chosen, target.shape()));
+        noteIf(
+                target.shape().prefixBits() > 0,
+                notes,
+                "It holds for every address in " + target.caller().text() + ".");
+        return notes;
+    }
+
+    private List<String> notesOn(AccessEntry.Action chosen, AccessEntry.Shape shape) {
         List<String> early = operations.rulebook().configured().values().stream()
                 .filter(rule -> !rule.httpMatch().isEmpty() && !rule.runsAfterSecurity() && !rule.limitsGuesses())
                 .map(Rule::name)
@@ -248,22 +316,16 @@ public record CallerOperations(
                 .limit(MAX_NAMED_RULES)
                 .toList();
         List<String> notes = new ArrayList<>();
-        AccessEntry holding = accessList.find(
-                target.asContext(), true, List.of(target.caller().digest()));
-        noteIf(
-                chosen == AccessEntry.Action.EXEMPT && holding != null && holding.action() == AccessEntry.Action.BLOCK,
-                notes,
-                "They are also blocked, and the block wins until it ends or is lifted.");
         noteIf(
                 chosen == AccessEntry.Action.EXEMPT && !guards.isEmpty(),
                 notes,
                 "Rules against guessing still apply: " + guards + ".");
         noteIf(
-                chosen == AccessEntry.Action.EXEMPT && target.shape().needsSecurity() && !early.isEmpty(),
+                chosen == AccessEntry.Action.EXEMPT && shape.needsSecurity() && !early.isEmpty(),
                 notes,
                 "Rules that run before the login can't know this caller, and still apply: " + early
                         + ". For those, exempt their address.");
-        for (KeySource source : target.shape().sources()) {
+        for (KeySource source : shape.sources()) {
             noteIf(
                     !source.name().isEmpty()
                             && operations.rulebook().configured().values().stream()
@@ -273,24 +335,14 @@ public record CallerOperations(
                     notes,
                     "No rule's key has " + source.tag() + ". The order holds all the same, so check its spelling.");
         }
-        noteIf(
-                target.shape().prefixBits() > 0,
-                notes,
-                "It holds for every address in "
-                        + target.caller().parts().stream()
-                                .map(Caller.Value::text)
-                                .findFirst()
-                                .orElse("the range") + ".");
         return notes;
     }
 
     Map<String, Object> lift(String name, @Nullable String action, Change change) {
-        Caller caller = targets.read(name, false).caller();
-        AccessEntry.Action chosen = action == null ? null : Answers.choice("action", action, AccessEntry.Action.class);
-        boolean existed = operations.overrides().removeAccessEntry(caller.digest(), chosen);
-        String what =
-                chosen == null ? "block or exemption" : chosen == AccessEntry.Action.BLOCK ? "block" : "exemption";
-        change.log(Change.caller(reveal.nameOf(caller.parts()), caller.digest()), "lifted their " + what);
-        return Map.of("notes", existed ? List.of() : List.of("There was no " + what + " of just this caller."));
+        AccessEntry.Action chosen = action == null ? null : Admin.actionOf(action);
+        boolean existed = admin().lift(name, chosen, change);
+        return Map.of(
+                "notes",
+                existed ? List.of() : List.of("There was no " + Admin.nounOf(chosen) + " of just this caller."));
     }
 }

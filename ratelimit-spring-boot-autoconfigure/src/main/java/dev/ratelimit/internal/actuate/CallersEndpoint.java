@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import java.util.Map;
 import java.util.Objects;
 import org.springframework.boot.actuate.endpoint.Access;
@@ -12,33 +13,41 @@ import org.springframework.boot.actuate.endpoint.web.annotation.WebEndpoint;
 import org.springframework.lang.Nullable;
 
 /** {@code /actuator/ratelimitcallers}. */
-@WebEndpoint(id = "ratelimitcallers", defaultAccess = Access.READ_ONLY)
+@WebEndpoint(id = CallersEndpoint.ID, defaultAccess = Access.READ_ONLY)
 @SuppressWarnings("deprecation") // Boot 3 takes a parameter as optional only with Spring's own Nullable.
-public record CallersEndpoint(CallerOperations callers, Times times) {
+public record CallersEndpoint(CallerOperations operations, Times times, NestedField nested) {
+
+    public static final String ID = "ratelimitcallers";
 
     @ReadOperation
     public WebEndpointResponse<Map<String, Object>> lookUp(
-            @Nullable String caller, @Nullable String plan, @Nullable String window) {
-        return Answers.of(() -> caller == null ? callers.list() : callers.lookUp(caller, plan, window));
+            @Nullable String caller, @Nullable String plan, @Nullable String window, @Nullable String next) {
+        return Answers.of(() -> caller == null ? operations.list(next) : operations.lookUp(caller, plan, window));
     }
 
     @WriteOperation
     public WebEndpointResponse<Map<String, Object>> blockOrExempt(
             SecurityContext security,
             @Nullable String caller,
+            @Nullable String callers,
             @Nullable String action,
             @Nullable String expiresIn,
             @Nullable String expiresAt,
             @Nullable String reason) {
-        return Answers.of(() -> callers.blockOrExempt(
-                Objects.requireNonNullElse(caller, ""),
-                action,
-                Change.of(security, reason, times.lifetime(expiresIn, expiresAt))));
+        return Answers.of(() -> {
+            Change change = Change.of(security, reason, times.lifetime(expiresIn, expiresAt));
+            if (caller != null && callers != null) {
+                throw new InvalidSettingException("callers: It is given beside caller.", "Keep one of the two.");
+            }
+            return callers == null
+                    ? operations.blockOrExempt(Objects.requireNonNullElse(caller, ""), action, change)
+                    : operations.blockOrExempt(nested.texts(callers), action, change);
+        });
     }
 
     @DeleteOperation
     public WebEndpointResponse<Map<String, Object>> lift(
             SecurityContext security, @Nullable String caller, @Nullable String action) {
-        return Answers.of(() -> callers.lift(Objects.requireNonNullElse(caller, ""), action, Change.of(security)));
+        return Answers.of(() -> operations.lift(Objects.requireNonNullElse(caller, ""), action, Change.of(security)));
     }
 }

@@ -79,7 +79,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
     }
 
     Map<String, Object> top(String rule, @Nullable String length, @Nullable String by) {
-        Window.Order order = by == null ? Window.Order.REQUESTS : Answers.choice("by", by, Window.Order.class);
+        Window.Order order = by == null ? Window.Order.REQUESTS : Admin.choice("by", by, Window.Order.class);
         Window window = window(rule, length);
         List<String> notes = notesOn(window);
         if (order == Window.Order.USED && rulebook.get(rule).rule().isDivided()) {

@@ -37,7 +37,8 @@ public final class KnownFields implements OperationInvokerAdvisor {
             EndpointId endpoint, OperationType type, OperationParameters parameters, OperationInvoker invoker) {
         Set<String> known = parameters.stream().map(OperationParameter::getName).collect(Collectors.toSet());
         // Reading the overview or a rule has always ignored further parameters.
-        boolean isChecked = endpoint.equals(EndpointId.of("ratelimitcallers"))
+        boolean isChecked = endpoint.equals(EndpointId.of(CallersEndpoint.ID))
+                || endpoint.equals(EndpointId.of(RulesEndpoint.ID))
                 || (endpoint.equals(EndpointId.of("ratelimit"))
                         && (type != OperationType.READ || known.contains("what")));
         List<String> optional = parameters.stream()

@@ -1,21 +1,20 @@
 package dev.ratelimit.internal.actuate;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
-import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.Router;
-import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.Claims;
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.rulebook.Resets;
+import dev.ratelimit.internal.rulebook.RuleOverrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.Budget;
@@ -26,34 +25,30 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.CompletionException;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** What an operator can see and change. Each change is logged, with the caller as a digest unless their name is revealed. */
-public record Operations(
-        Rulebook rulebook,
-        Resets resets,
-        RefusedCallers refused,
-        Overrides overrides,
-        StoreStatus status,
-        CallerNames names,
-        Claims claims,
-        Reveal reveal) {
+/** What an operator can see of the rules and of a caller under one, also after a change. */
+public record Operations(Admin admin, RefusedCallers refused, StoreStatus status, Claims claims) {
 
     private static final int MOST_REFUSED = 20;
 
+    Rulebook rulebook() {
+        return admin.rulebook();
+    }
+
+    Resets resets() {
+        return admin.resets();
+    }
+
     Map<String, Object> overview() {
         Map<String, Object> rules = new LinkedHashMap<>();
-        Map<String, List<Overrides.Item>> byRule =
-                overrides.items().stream().collect(Collectors.groupingBy(Overrides.Item::rule));
-        for (ActiveRule active : rulebook.all()) {
-            String name = active.rule().name();
-            rules.put(name, Views.rule(active, overrides, byRule.getOrDefault(name, List.of())));
-        }
+        OverrideViews overrides = new OverrideViews(admin.changes());
+        rulebook()
+                .all()
+                .forEach(active -> rules.put(active.rule().name(), overrides.addedTo(Views.rule(active), active)));
         Map<String, Object> view = status.details();
-        view.put("warnings", rulebook.warnings().standing());
+        view.put("warnings", rulebook().warnings().standing());
         view.put(
                 "mostRefused",
                 refused.top(MOST_REFUSED).stream().map(Views::offender).toList());
@@ -62,17 +57,18 @@ public record Operations(
     }
 
     Map<String, Object> rule(String rule) {
-        return Views.rule(rulebook.get(rule), overrides, overrides.items());
+        ActiveRule active = rulebook().get(rule);
+        return new OverrideViews(admin.changes()).addedTo(Views.rule(active), active);
     }
 
     Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {
-        ActiveRule active = rulebook.get(rule);
+        ActiveRule active = rulebook().get(rule);
         Caller caller = callerOrPartOf(callerName, active.rule());
-        PartLookUp others = new PartLookUp(resets, claims, reveal);
-        if (CallerNames.isOnlyAPart(caller, active.rule(), rulebook.keysOf(active.rule()))) {
+        PartLookUp others = new PartLookUp(resets(), claims, admin.revealUnderRules());
+        if (CallerNames.isOnlyAPart(caller, active.rule(), rulebook().keysOf(active.rule()))) {
             return others.standing(active, caller, plan);
         }
-        BucketAdmin admin = resets.admin();
+        BucketAdmin buckets = resets().admin();
         Claim claim = claims.ofLookUp(active, caller, plan);
         Budget budget = claim.budget();
         if (budget.isAdaptive()) {
@@ -82,7 +78,7 @@ public record Operations(
         try {
             // When a block ends is known to this node, and not to the store.
             Map<String, Object> view = Views.standing(
-                    (budget.isBlock() ? new Router(admin.stores()).peek(claim) : admin.peek(claim)).join());
+                    (budget.isBlock() ? new Router(buckets.stores()).peek(claim) : buckets.peek(claim)).join());
             others.addTo(view, active, caller, plan);
             boolean isUnlisted = plan != null && !active.plans().containsKey(plan.toLowerCase(Locale.ROOT));
             return noted(view, isUnlisted, "The rule lists no such plan, so this is under its own limit.");
@@ -91,12 +87,8 @@ public record Operations(
         }
     }
 
-    Caller callerOf(String name, Rule rule) {
-        return names.readCounted(name, rule, rulebook.keysOf(rule));
-    }
-
     Caller callerOrPartOf(String name, Rule rule) {
-        return names.readCountedOrPart(name, rule, rulebook.keysOf(rule));
+        return admin.names().readCountedOrPart(name, rule, rulebook().keysOf(rule));
     }
 
     private static Map<String, Object> noted(Map<String, Object> view, boolean applies, String note) {
@@ -108,88 +100,48 @@ public record Operations(
 
     Map<String, Object> override(
             String rule, @Nullable String callerName, @Nullable String limit, @Nullable String mode, Change change) {
-        ActiveRule before = rulebook.get(rule);
-        Rule configured = before.rule();
+        ActiveRule before = rulebook().get(rule);
         if (limit == null && mode == null) {
             throw new InvalidSettingException("There is nothing to override.", "Give limit or mode.");
-        }
-        if (callerName != null && configured.isAdaptive()) {
-            throw new InvalidSettingException("caller: An adaptive rule has one limit for everyone.", "Leave it out.");
         }
         if (callerName != null && mode != null) {
             throw new InvalidSettingException(
                     "mode: It can't be set for one caller.", "Give the caller the limit unlimited.");
         }
-        Caller named = callerName == null ? null : callerOf(callerName, configured);
-        String caller = named == null ? null : named.digest();
-        List<Limit> read =
-                limit == null ? null : InvalidSettingException.at("limit", () -> configured.readLimits(limit));
-        if (named == null
-                && read != null
-                && change.lifetime() == null
-                && configured.countsRejections()
-                && read.stream().anyMatch(each -> each.count() == 0)) {
-            throw new InvalidSettingException(
-                    "limit: It would keep operators from logging in too, for good.", "Give it an end, with expiresIn.");
+        Caller caller = callerName == null ? null : admin.callerToOverride(before.rule(), callerName);
+        List<Limit> read = limit == null ? null : Admin.limitsOf(before.rule(), limit);
+        Mode newMode = mode == null ? null : RuleOverrides.modeOf(mode);
+        CallerTable.Item<String> earlier =
+                caller == null ? null : admin.changes().overrideOf(rule, caller.digest());
+        if (caller == null) {
+            admin.overrideRule(rule, read, newMode, change);
+        } else {
+            admin.overrideCaller(rule, caller, requireNonNull(read), change);
         }
-        String limits = read == null ? null : String.join(", ", Views.limits(read));
-        Mode newMode = mode == null ? null : mode(mode);
-        String revealed = named == null ? null : reveal.nameOf(named.parts());
-        overrides.put(
-                rule,
-                caller,
-                limits,
-                newMode,
-                change.lifetime(),
-                new Note(Objects.toString(revealed, ""), change.reason()));
-        String what = "overrode" + (limits == null ? "" : " limit=" + limits)
-                + (newMode == null ? "" : " mode=" + Text.spell(newMode))
-                + change.length();
-        log(change, what, rule, named);
         Map<String, Object> view = rule(rule);
         if (read != null) {
-            OverrideNotes notes = new OverrideNotes(before, caller, read);
+            OverrideNotes notes = new OverrideNotes(
+                    before, caller == null ? null : caller.digest(), earlier == null ? null : earlier.value(), read);
             view.put("replaces", notes.replaces());
-            view.put("notes", notes.notes(rulebook.get(rule).mode()));
+            view.put("notes", notes.notes(rulebook().get(rule).mode()));
         }
         noted(
                 view,
-                BilledRule.isBilled(configured) && newMode == Mode.DISABLED,
+                BilledRule.isBilled(before.rule()) && newMode == Mode.DISABLED,
                 "A disabled rule bills nothing. To refuse nobody and still count, use the mode shadow.");
         return view;
     }
 
-    private static Mode mode(String text) {
-        return Text.constant(Mode.class, text)
-                .orElseThrow(() -> new InvalidSettingException(
-                        "mode: " + Text.quote(text) + " is not a mode.", "Use enforce, shadow or disabled."));
-    }
-
     Map<String, Object> removeOverride(String rule, @Nullable String callerName, Change change) {
-        ActiveRule active = rulebook.find(rule);
-        // The overrides of a rule that has left the configuration can still be removed.
-        boolean orphaned = active == null
-                && overrides.items().stream().anyMatch(item -> item.rule().equals(rule));
-        Rule keyed = orphaned
-                ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
-                : rulebook.get(rule).rule();
-        Caller named = callerName == null ? null : names.read(callerName, keyed, rulebook.keysOf(keyed));
-        String caller = named == null ? null : named.digest();
-        boolean existed = overrides.items().stream()
-                .anyMatch(item -> item.rule().equals(rule) && Objects.equals(item.caller(), caller));
-        overrides.remove(rule, caller);
-        log(change, "removed the override", rule, named);
-        return orphaned
+        boolean existed = admin.removeOverride(rule, callerName, change);
+        return rulebook().find(rule) == null
                 ? Map.of()
                 : noted(rule(rule), !existed, "There was no such override. Those in force are under overrides.");
     }
 
-    /** Clears the caller's state under every plan. Slots stay, since their work is still running. */
     Map<String, Object> clear(String rule, String callerName, boolean banOnly, Change change) {
-        ActiveRule active = rulebook.get(rule);
-        Caller caller = callerOrPartOf(callerName, active.rule());
-        resets.clear(active, caller, null, banOnly);
-        log(change, banOnly ? "lifted the ban" : "reset the usage", rule, caller);
+        ActiveRule active = rulebook().get(rule);
+        admin.clear(rule, callerName, banOnly, change);
         return noted(
                 noted(
                         standing(rule, callerName, null),
@@ -197,12 +149,5 @@ public record Operations(
                         "What is billed stays. To correct it, post an adjustment. To give the customer more, grant credit."),
                 banOnly && active.rule().ban().isZero(),
                 "The rule has no ban. To clear the count, delete usage.");
-    }
-
-    private void log(Change change, String what, String rule, @Nullable Caller caller) {
-        change.log(
-                "rule '" + rule + "'"
-                        + (caller == null ? "" : ", " + Change.caller(reveal.nameOf(caller.parts()), caller.digest())),
-                what);
     }
 }

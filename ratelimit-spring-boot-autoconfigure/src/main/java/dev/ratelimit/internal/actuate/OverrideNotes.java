@@ -19,16 +19,18 @@ import org.jspecify.annotations.Nullable;
  *
  * @param before the rule as it was before the override
  * @param caller a digest, or null for the whole rule
+ * @param earlier the caller's earlier override
  */
-record OverrideNotes(ActiveRule before, @Nullable String caller, List<Limit> limits) {
-    private @Nullable String earlierOverride() {
-        return caller == null ? null : before.overrides().callerLimits().get(caller);
-    }
+record OverrideNotes(
+        ActiveRule before,
+        @Nullable String caller,
+        @Nullable String earlier,
+        List<Limit> limits) {
 
     /** A caller's plan is not known here, so it shows all that they may have had. */
     Map<String, Object> replaces() {
         Map<String, Object> view = new LinkedHashMap<>();
-        String earlier = earlierOverride();
+
         view.put("limit", earlier == null ? Views.limits(before.limits()) : List.of(earlier.split(", ", -1)));
         if (caller != null && earlier == null) {
             Map<String, Object> plans = new TreeMap<>();
@@ -56,7 +58,7 @@ record OverrideNotes(ActiveRule before, @Nullable String caller, List<Limit> lim
             notes.add("Callers on the plans "
                     + new TreeSet<>(before.rule().plans().keySet()) + " keep their plan's limits.");
         }
-        if (caller == null && !before.overrides().callerLimits().isEmpty()) {
+        if (caller == null && before.overrides().hasCallers()) {
             notes.add("Callers with an override of their own keep it.");
         }
         if (caller != null && before.rule().exempt() != null) {

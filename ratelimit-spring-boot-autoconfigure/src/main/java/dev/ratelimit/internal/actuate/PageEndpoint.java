@@ -27,7 +27,7 @@ public abstract class PageEndpoint {
 
     static final String ID = "ratelimitpage";
     /** The limiter's endpoints. */
-    static final List<String> IDS = List.of("ratelimit", "ratelimitcallers", ID);
+    static final List<String> IDS = List.of("ratelimit", CallersEndpoint.ID, RulesEndpoint.ID, ID);
 
     private static final String FOLDER = "dev/ratelimit/page/";
     private static final Pattern FILE = Pattern.compile("[A-Za-z]+(?:\\.[a-z]+)*\\.(js|css)");

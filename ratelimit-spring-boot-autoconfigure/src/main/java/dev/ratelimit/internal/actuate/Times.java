@@ -34,6 +34,10 @@ public record Times(ZoneId zone, MicroClock clock) {
         }
     }
 
+    static boolean isLifetime(Duration time) {
+        return time.compareTo(Duration.ofMillis(1)) >= 0 && time.compareTo(MAX_LIFETIME) <= 0;
+    }
+
     /** Null for a change that stands until it is removed. */
     @Nullable
     Duration lifetime(@Nullable String expiresIn, @Nullable String expiresAt) {
@@ -43,7 +47,7 @@ public record Times(ZoneId zone, MicroClock clock) {
         if (expiresAt != null) {
             Duration left = Duration.between(
                     Instant.EPOCH.plus(clock.nowMicros(), ChronoUnit.MICROS), instant("expiresAt", expiresAt));
-            if (left.compareTo(Duration.ofMillis(1)) < 0 || left.compareTo(MAX_LIFETIME) > 0) {
+            if (!isLifetime(left)) {
                 throw new InvalidSettingException(
                         "expiresAt: " + Text.quote(expiresAt) + " is in the past, or over 366 days ahead.",
                         "Leave it out for a standing override.");

@@ -3,7 +3,6 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Quota;
 import dev.ratelimit.Statement;
-import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.engine.RefusedCallers;
 import dev.ratelimit.internal.engine.VerdictView;
 import dev.ratelimit.internal.rule.FailureStatuses;
@@ -11,14 +10,11 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
-import dev.ratelimit.internal.rulebook.Note;
-import dev.ratelimit.internal.rulebook.Overrides;
 import dev.ratelimit.internal.store.Verdict;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
@@ -28,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 final class Views {
     private Views() {}
 
-    static Map<String, Object> rule(ActiveRule active, Overrides overrides, List<Overrides.Item> items) {
+    static Map<String, Object> rule(ActiveRule active) {
         Rule rule = active.rule();
         Map<String, Object> view = new LinkedHashMap<>();
         view.put("mode", Text.spell(active.mode()));
@@ -77,28 +73,6 @@ final class Views {
         view.put("scope", "region");
         // A feature adds its own settings, or replaces one of the defaults above. Sorting keeps their order stable.
         rule.extensions().forEach(extension -> view.putAll(new TreeMap<>(extension.describe())));
-        view.put("overrides", overrides(rule, overrides, items));
-        return view;
-    }
-
-    /** Shows those of the items that belong to the rule. */
-    static List<Map<String, Object>> overrides(Rule rule, Overrides overrides, List<Overrides.Item> items) {
-        return items.stream()
-                .filter(item -> item.rule().equals(rule.name()))
-                .map(item -> override(item, overrides))
-                .toList();
-    }
-
-    private static Map<String, Object> override(Overrides.Item item, Overrides overrides) {
-        Note note = overrides.noteOn(item);
-        Map<String, Object> view = of(item.setting(), item.value().toLowerCase(Locale.ROOT));
-        if (item.caller() != null) {
-            view.put("caller", Reveal.spell(note.name(), item.caller()));
-        }
-        view.put("expiresIn", expiresIn(overrides.timeLeft(item.endsAtMicros())));
-        if (!note.reason().isEmpty()) {
-            view.put("reason", note.reason());
-        }
         return view;
     }
 

@@ -6,15 +6,17 @@ import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.MissingValueWarning;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
+import dev.ratelimit.internal.rulebook.AccessList;
 import inet.ipaddr.IPAddress;
 import inet.ipaddr.ipv4.IPv4Address;
 import inet.ipaddr.ipv6.IPv6Address;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the client's address: the nearest hop that is not a trusted proxy. */
-public final class ClientAddresses {
+public final class ClientAddresses implements AccessList.Networks {
     private static final List<String> WELL_KNOWN_HEADERS = List.of(
             ForwardedHeader.DEFAULT,
             "Forwarded",
@@ -143,8 +145,19 @@ public final class ClientAddresses {
     }
 
     /** The range of so many bits that the address is in. Other text counts as itself. */
-    public String networkOf(String address, int prefixBits) {
+    @Override
+    public String of(String address, int prefixBits) {
         return address.length() > Networks.MAX_ADDRESS_CHARS ? address : networks.get(new Prefix(address, prefixBits));
+    }
+
+    @Override
+    public long leadingBits(String text) {
+        long ipv4 = Networks.canonicalIpv4(text);
+        IPAddress address = ipv4 >= 0 ? null : clientAt(text);
+        if (address instanceof IPv6Address ipv6) {
+            return ByteBuffer.wrap(ipv6.getBytes()).getLong();
+        }
+        return (address instanceof IPv4Address embedded ? embedded.longValue() : ipv4) << Integer.SIZE;
     }
 
     private static String readNetwork(Prefix prefix) {
@@ -154,7 +167,7 @@ public final class ClientAddresses {
                 : address.toPrefixBlock(prefix.bits()).toCanonicalString();
     }
 
-    /** A range as {@link #networkOf} spells it. */
+    /** A range as {@link #of(String, int)} spells it. */
     public static String rangeOf(String text) {
         Networks range = Networks.parse(List.of(text));
         if (range.hasEveryAddress()) {

@@ -120,12 +120,20 @@ public final class RouteIndex {
     private final List<Compiled> probes;
     private final List<Compiled> ownEndpoints;
     private final boolean anySkipsProbes;
+    // The rules without any change, if they differ.
+    private final @Nullable RouteIndex unchanged;
     // Spares a busy path its parsing and matching. Races are harmless: an entry is immutable, and is checked before
     // use.
     private final @Nullable Routing[] recent = new Routing[RECENT_PATHS];
 
     public RouteIndex(Map<String, Rule> rules, HostRouting routing) {
+        this(rules, rules, routing);
+    }
+
+    /** The limiter's own endpoints meet only the {@code unchanged} rules, so that an operator can always take a change back. */
+    RouteIndex(Map<String, Rule> rules, Map<String, Rule> unchanged, HostRouting routing) {
         this.source = rules;
+        this.unchanged = unchanged.equals(rules) ? null : new RouteIndex(unchanged, routing);
         this.ignoresCase = routing.ignoresCase();
         PathPatternParser parser = new PathPatternParser();
         parser.setCaseSensitive(!ignoresCase);
@@ -231,6 +239,9 @@ public final class RouteIndex {
      * @param spellings as {@link HttpPath#spellings} gives them
      */
     public List<Match> matches(String method, List<List<PathContainer>> spellings, boolean mayBeProbe) {
+        if (unchanged != null && mayBeProbe && allMatch(ownEndpoints, method, spellings)) {
+            return unchanged.matches(method, spellings, true);
+        }
         List<Match> found = new ArrayList<>(1);
         for (List<PathContainer> forms : spellings) {
             for (PathContainer path : forms) {
@@ -285,7 +296,8 @@ public final class RouteIndex {
 
     /** Whether a catch-all rule may have skipped the request as a probe. */
     boolean isProbe(String method, List<List<PathContainer>> spellings) {
-        return anySkipsProbes && spellings.stream().anyMatch(forms -> anyMatches(probes, method, forms));
+        return (anySkipsProbes || unchanged != null)
+                && spellings.stream().anyMatch(forms -> anyMatches(probes, method, forms));
     }
 
     boolean isHealthCheck(String method, List<List<PathContainer>> spellings) {

@@ -51,7 +51,7 @@ public final class RouteRules {
         Map<String, Rule> rules = rulebook.configured();
         RouteIndex current = index;
         if (current == null || !current.isOf(rules)) {
-            current = new RouteIndex(rules, routing.get());
+            current = new RouteIndex(rules, rulebook.source().rules(), routing.get());
             index = current;
         }
         return current;

@@ -10,7 +10,7 @@ import dev.ratelimit.internal.http.RouteIndex;
 import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Route;
-import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.RuleSource;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -26,7 +26,7 @@ public final class ConfiguredRules implements RuleSettings.Application {
     private final ConfigurableEnvironment environment;
     private final Settings settings;
     private final RuleReader reader;
-    private final Map<String, Rule> atStartUp;
+    private final RuleSource atStartUp;
 
     public ConfiguredRules(ConfigurableEnvironment environment, Settings settings, List<FeatureReader> features) {
         this.environment = environment;
@@ -36,19 +36,19 @@ public final class ConfiguredRules implements RuleSettings.Application {
     }
 
     /** The rules as they were read at start-up. They decide which stores are opened. */
-    public Map<String, Rule> atStartUp() {
+    public RuleSource atStartUp() {
         return atStartUp;
     }
 
-    public Map<String, Rule> read() {
+    public RuleSource read() {
         Collection<PropertyNames.RuleName> names = PropertyNames.checkAll(environment);
         if (names.size() > MAX_RULES) {
             throw Values.invalid("rules", "There are " + names.size() + " rules.", "Use at most " + MAX_RULES + ".");
         }
         RuleBinder binder = new RuleBinder(environment);
-        Map<String, Rule> rules = new LinkedHashMap<>();
-        names.forEach(name -> rules.put(name.spelling(), reader.read(name.spelling(), binder.bind(name))));
-        return rules;
+        Map<String, Map<String, List<String>>> typed = new LinkedHashMap<>();
+        names.forEach(name -> typed.put(name.spelling(), binder.bind(name)));
+        return RuleSource.read(typed, reader::read);
     }
 
     @Override

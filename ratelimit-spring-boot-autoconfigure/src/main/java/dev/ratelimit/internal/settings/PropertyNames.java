@@ -125,7 +125,7 @@ public final class PropertyNames {
     }
 
     /** Misplaced in YAML, a condition becomes part of a name, and its value may be a secret. */
-    private static String quote(String name) {
+    static String quote(String name) {
         int equals = name.indexOf('=');
         return Text.quote(equals < 0 ? name : name.substring(0, equals) + "=***");
     }
@@ -169,7 +169,7 @@ public final class PropertyNames {
                         setting -> ResolvableType.forType(setting.getGenericType())));
     }
 
-    private static List<String> settingsOf(Class<?> group) {
+    static List<String> settingsOf(Class<?> group) {
         return Stream.of(group.getRecordComponents())
                 .map(setting -> DataObjectPropertyName.toDashedForm(setting.getName()))
                 .toList();

@@ -123,7 +123,7 @@ final class RuleBinder {
         }
     }
 
-    private static void flatten(String name, @Nullable Object value, Map<String, List<String>> typed) {
+    static void flatten(String name, @Nullable Object value, Map<String, List<String>> typed) {
         if (value instanceof RuleProperties.Priorities priorities) {
             flatten(name + ".critical", priorities.critical(), typed);
             flatten(name + ".low", priorities.low(), typed);

@@ -1,10 +1,9 @@
 package dev.ratelimit.internal.settings;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
-import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.RuleSource;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import java.util.List;
-import java.util.Map;
 import java.util.function.Supplier;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
@@ -14,7 +13,7 @@ import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.ResolvableType;
 
 /** Reads the rules again on a Spring Cloud refresh. The event is known by name, so Spring Cloud may be absent. */
-public record RuleReloader(Rulebook rulebook, Supplier<Map<String, Rule>> rules) implements GenericApplicationListener {
+public record RuleReloader(Rulebook rulebook, Supplier<RuleSource> rules) implements GenericApplicationListener {
     private static final Log LOG = LogFactory.getLog(RuleReloader.class);
     private static final String SUBJECT = "the reload";
     private static final String EVENT = "org.springframework.cloud.context.environment.EnvironmentChangeEvent";
@@ -33,10 +32,11 @@ public record RuleReloader(Rulebook rulebook, Supplier<Map<String, Rule>> rules)
     @Override
     public void onApplicationEvent(ApplicationEvent event) {
         try {
-            Map<String, Rule> read = rules.get();
-            if (!read.equals(rulebook.configured())) {
+            RuleSource read = rules.get();
+            if (!read.rules().equals(rulebook.source().rules())
+                    || !read.typed().equals(rulebook.source().typed())) {
                 rulebook.reload(read);
-                LOG.info("Reloaded the rate limit rules " + read.keySet());
+                LOG.info("Reloaded the rate limit rules " + read.rules().keySet());
             }
             rulebook.warnings().replace(SUBJECT, List.of());
         } catch (InvalidSettingException e) {

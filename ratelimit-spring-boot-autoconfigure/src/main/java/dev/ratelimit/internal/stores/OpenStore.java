@@ -5,9 +5,9 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import dev.ratelimit.internal.billing.BillingStore;
 import dev.ratelimit.internal.insight.SummaryStore;
 import dev.ratelimit.internal.memory.MemoryBackend;
-import dev.ratelimit.internal.memory.MemoryOverrides;
+import dev.ratelimit.internal.memory.MemoryChanges;
 import dev.ratelimit.internal.memory.MemoryStore;
-import dev.ratelimit.internal.store.OverrideStore;
+import dev.ratelimit.internal.store.ChangeHost;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.Verdict;
@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 public record OpenStore(
         Store store,
 
-        OverrideStore overrides,
+        ChangeHost changes,
         StoreStatus status,
         MicroClock intervalClock,
         List<LongConsumer> latencyListeners,
@@ -42,7 +42,7 @@ public record OpenStore(
         Store store = new MemoryStore(memory, Verdict.Source.MEMORY);
         return new OpenStore(
                 store,
-                new MemoryOverrides(clock),
+                ChangeHost.ofOneNode(new MemoryChanges(clock)),
                 status,
                 clock,
                 List.of(),

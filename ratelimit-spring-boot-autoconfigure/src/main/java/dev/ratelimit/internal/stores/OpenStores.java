@@ -103,7 +103,7 @@ public record OpenStores(StoreName global, Map<StoreName, OpenStore> byName, Mic
         return requireNonNull(byName.get(Objects.requireNonNullElse(rule.store(), global)));
     }
 
-    /** Where the overrides are: in the global store, unless that is memory and another is shared. */
+    /** Where the changes at run time are: in the global store, unless that is memory and another is shared. */
     public OpenStore home() {
         return requireNonNull(byName.get(
                 global != StoreName.MEMORY

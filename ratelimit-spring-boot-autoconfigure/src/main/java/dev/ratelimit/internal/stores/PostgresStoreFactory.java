@@ -9,8 +9,8 @@ import dev.ratelimit.internal.insight.postgres.PostgresSummaries;
 import dev.ratelimit.internal.postgres.Background;
 import dev.ratelimit.internal.postgres.CommitChecker;
 import dev.ratelimit.internal.postgres.Database;
+import dev.ratelimit.internal.postgres.PostgresChanges;
 import dev.ratelimit.internal.postgres.PostgresHeartbeatStore;
-import dev.ratelimit.internal.postgres.PostgresOverrides;
 import dev.ratelimit.internal.postgres.PostgresPartIndex;
 import dev.ratelimit.internal.postgres.PostgresRecordIndex;
 import dev.ratelimit.internal.postgres.PostgresServer;
@@ -54,7 +54,7 @@ final class PostgresStoreFactory {
         SharedStore store = shared.store(server, new PostgresPartIndex(background), Verdict.Source.POSTGRES, instances);
         return new OpenStore(
                 store,
-                new PostgresOverrides(background, settings.namespaceTag(), heartbeat, shared.applicationClock()),
+                heartbeat.hosting(new PostgresChanges(background, settings.namespaceTag(), shared.applicationClock())),
                 new StoreStatus("postgres", server::isDegraded, instances, problems::problem),
                 shared.intervalClock(),
                 latencyListeners,

@@ -6,9 +6,9 @@ import dev.ratelimit.internal.config.Values;
 import dev.ratelimit.internal.failure.StoreProblems;
 import dev.ratelimit.internal.host.ApplicationRedis;
 import dev.ratelimit.internal.insight.redis.RedisSummaries;
+import dev.ratelimit.internal.redis.RedisChanges;
 import dev.ratelimit.internal.redis.RedisHeartbeatStore;
 import dev.ratelimit.internal.redis.RedisNodes;
-import dev.ratelimit.internal.redis.RedisOverrides;
 import dev.ratelimit.internal.redis.RedisPartIndex;
 import dev.ratelimit.internal.redis.RedisRecordIndex;
 import dev.ratelimit.internal.redis.transport.RedisBackend;
@@ -77,7 +77,7 @@ public final class RedisStoreFactory {
         SharedStore store = shared.store(redis, new RedisPartIndex(redis), Verdict.Source.REDIS, instances);
         return new OpenStore(
                 store,
-                new RedisOverrides(redis, settings.namespaceTag(), heartbeat),
+                heartbeat.hosting(new RedisChanges(redis, settings.namespaceTag())),
                 new StoreStatus("redis", redis::isDegraded, instances, problems::problem),
                 shared.intervalClock(),
                 latencyListeners,

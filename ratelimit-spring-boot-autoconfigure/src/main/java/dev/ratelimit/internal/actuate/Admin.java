@@ -1,0 +1,347 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.RateLimitAdmin;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.Reveal;
+import dev.ratelimit.internal.changes.Changes;
+import dev.ratelimit.internal.changes.Replica;
+import dev.ratelimit.internal.changes.RuleHistory;
+import dev.ratelimit.internal.config.RuleReader;
+import dev.ratelimit.internal.rule.FailurePolicy;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.KeySource;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Mode;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.AccessEntry;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.Resets;
+import dev.ratelimit.internal.rulebook.RuleChange;
+import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.settings.ChangedSettings;
+import dev.ratelimit.internal.settings.PropertyNames;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Checks, makes and logs each change, for the endpoints and for code alike. A caller is logged as a digest unless their name is
+ * revealed.
+ *
+ * @param reveal for blocks and exemptions
+ * @param revealUnderRules for all else
+ */
+public record Admin(
+        Rulebook rulebook,
+        Changes changes,
+        Resets resets,
+        AccessTargets targets,
+        Reveal reveal,
+        Reveal revealUnderRules)
+        implements RateLimitAdmin {
+
+    static final int MAX_CALLERS = 10_000;
+
+    /** {@code outlasted} are the digests of those whose earlier entry lasts longer, and stands. */
+    record Listing(List<AccessTargets.Target> targets, Set<String> outlasted) {}
+
+    CallerNames names() {
+        return targets.names();
+    }
+
+    Changes.History changeRule(
+            String rule,
+            Map<String, ? extends @Nullable Object> given,
+            @Nullable Long version,
+            boolean isDryRun,
+            Change change) {
+        Map<String, @Nullable List<String>> settings = ChangedSettings.read(given);
+        List<String> said = new ArrayList<>();
+        settings.forEach((name, values) -> said.add(Text.quote(
+                name + (values == null ? " back" : "=" + String.join(", ", ChangedSettings.shown(name, values))))));
+        return changeRule(
+                rule,
+                RuleHistory.Edit.of(settings, change.lifetime()),
+                version,
+                isDryRun,
+                change,
+                "set " + String.join(", ", said) + change.length());
+    }
+
+    Changes.History restoreRule(String rule, long restored, @Nullable Long version, boolean isDryRun, Change change) {
+        Changes.History result = changeRule(
+                rule,
+                RuleHistory.Edit.restoring(restored),
+                version,
+                isDryRun,
+                change,
+                restored == 0 ? "took all changes back" : "restored version " + restored);
+        if (result.versions().versions().isEmpty() && rulebook.find(rule) == null) {
+            throw Rulebook.unknown(rule, rulebook.configured().keySet());
+        }
+        return result;
+    }
+
+    private Changes.History changeRule(
+            String rule, RuleHistory.Edit edit, @Nullable Long version, boolean isDryRun, Change change, String what) {
+        checkName(rule);
+        Changes.History result = changes.changeRule(rule, edit, version, change.note(null), isDryRun);
+        if (!isDryRun) {
+            log(
+                    change,
+                    what + ", and it is at version "
+                            + result.versions().latest().version(),
+                    rule,
+                    null);
+        }
+        return result;
+    }
+
+    /** A new rule must be able to stand in the YAML beside the others. */
+    void checkName(String rule) {
+        if (rulebook.find(rule) != null || changes.replica().rules().containsKey(rule)) {
+            return;
+        }
+        RuleReader.checkName(rule);
+        for (String other : rulebook.configured().keySet()) {
+            if (PropertyNames.uniform(other).equals(PropertyNames.uniform(rule))) {
+                throw new InvalidSettingException(
+                        "Spring reads " + Text.quote(other) + " and " + Text.quote(rule) + " as one name.",
+                        "Write " + Text.quote(other) + ", or give the new rule another name.");
+            }
+        }
+    }
+
+    /** A whole rule's override is a change of two of its settings. */
+    void overrideRule(String rule, @Nullable List<Limit> limits, @Nullable Mode mode, Change change) {
+        Map<String, @Nullable List<String>> settings = new LinkedHashMap<>();
+        Optional.ofNullable(limits).ifPresent(given -> settings.put(RuleChange.LIMIT, Views.limits(given)));
+        Optional.ofNullable(mode).ifPresent(given -> settings.put(RuleChange.MODE, List.of(Text.spell(given))));
+        changeRule(
+                rule,
+                RuleHistory.Edit.replacing(settings, now -> Changes.endOf(change.lifetime(), now)),
+                null,
+                false,
+                change,
+                "overrode" + (limits == null ? "" : " limit=" + spell(limits))
+                        + (mode == null ? "" : " mode=" + Text.spell(mode)) + change.length());
+    }
+
+    private static String spell(List<Limit> limits) {
+        return String.join(", ", Views.limits(limits));
+    }
+
+    static List<Limit> limitsOf(Rule rule, String text) {
+        return InvalidSettingException.at("limit", () -> rule.readLimits(text));
+    }
+
+    /** Reads a caller who is to get limits of their own. */
+    Caller callerToOverride(Rule rule, String name) {
+        if (rule.isAdaptive()) {
+            throw new InvalidSettingException("caller: An adaptive rule has one limit for everyone.", "Leave it out.");
+        }
+        return names().readCounted(name, rule, rulebook.keysOf(rule));
+    }
+
+    void overrideCaller(String rule, Caller caller, List<Limit> limits, Change change) {
+        changes.override(
+                rule, caller, spell(limits), change.lifetime(), change.note(revealUnderRules.nameOf(caller.parts())));
+        log(change, "overrode limit=" + spell(limits) + change.length(), rule, caller);
+    }
+
+    /** Gives whether there was one. The overrides of a rule that has left the configuration can still be removed. */
+    boolean removeOverride(String rule, @Nullable String callerName, Change change) {
+        Replica replica = changes.replica();
+        boolean isOrphaned = rulebook.find(rule) == null
+                && (replica.rules().containsKey(rule) || replica.overrides().containsKey(rule));
+        Rule keyed = isOrphaned
+                ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
+                : rulebook.get(rule).rule();
+        if (callerName == null) {
+            Map<String, @Nullable List<String>> back = new HashMap<>();
+            back.put(RuleChange.LIMIT, null);
+            back.put(RuleChange.MODE, null);
+            return changeRule(rule, RuleHistory.Edit.of(back, null), null, false, change, "removed the override")
+                    .isNew();
+        }
+        Caller caller = names().read(callerName, keyed, rulebook.keysOf(keyed));
+        boolean existed = changes.removeOverride(rule, caller.digest());
+        log(change, "removed the override", rule, caller);
+        return existed;
+    }
+
+    /** All callers are checked before any is stored. */
+    Listing list(AccessEntry.Action action, Collection<String> callers, Change change) {
+        if (callers.isEmpty() || callers.size() > MAX_CALLERS) {
+            throw new InvalidSettingException(
+                    "callers: There are " + callers.size() + ".", "Give 1 to " + MAX_CALLERS + " at a time.");
+        }
+        List<AccessTargets.Target> read = new ArrayList<>();
+        for (String caller : callers) {
+            read.add(
+                    callers.size() == 1
+                            ? target(action, caller)
+                            : InvalidSettingException.at("callers[" + read.size() + "]", () -> target(action, caller)));
+        }
+        Set<String> outlasted = changes.list(
+                action,
+                read.stream()
+                        .map(each -> new Changes.Listed(
+                                each.caller(),
+                                each.shape(),
+                                change.note(reveal.nameOf(each.caller().parts()))))
+                        .toList(),
+                change.lifetime());
+        if (outlasted.size() < read.size()) {
+            change.log(
+                    read.size() == 1 ? subjectOf(read.get(0).caller()) : "list of " + read.size() + " callers",
+                    (action == AccessEntry.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
+        }
+        return new Listing(read, outlasted);
+    }
+
+    private AccessTargets.Target target(AccessEntry.Action action, String caller) {
+        AccessTargets.Target target = targets.read(caller, true);
+        if (action == AccessEntry.Action.EXEMPT
+                && target.shape().sources().stream().anyMatch(source -> source.type() == KeySource.Type.LOGIN_NAME)) {
+            throw new InvalidSettingException(
+                    "caller: Anyone can type a login name, and no exemption lifts a login rule.",
+                    "Exempt user=NAME. To let them try again, reset their usage under the login rule.");
+        }
+        return target;
+    }
+
+    private String subjectOf(Caller caller) {
+        return Change.caller(reveal.nameOf(caller.parts()), caller.digest());
+    }
+
+    static AccessEntry.Action actionOf(@Nullable String text) {
+        return choice("action", text, AccessEntry.Action.class);
+    }
+
+    static <E extends Enum<E>> E choice(String field, @Nullable String text, Class<E> choices) {
+        return Text.constant(choices, Objects.requireNonNullElse(text, ""))
+                .orElseThrow(() -> new InvalidSettingException(
+                        field + ": " + (text == null ? "It is missing." : Text.quote(text) + " is not a choice."),
+                        Text.useOneOf(choices)));
+    }
+
+    static String nounOf(AccessEntry.@Nullable Action action) {
+        return action == null ? "block or exemption" : action == AccessEntry.Action.BLOCK ? "block" : "exemption";
+    }
+
+    boolean lift(String name, AccessEntry.@Nullable Action action, Change change) {
+        Caller caller = targets.read(name, false).caller();
+        boolean existed = changes.lift(caller.digest(), action);
+        change.log(subjectOf(caller), "lifted their " + nounOf(action));
+        return existed;
+    }
+
+    /** Clears the caller's state under every plan. Slots stay, since their work is still running. */
+    void clear(String rule, String callerName, boolean banOnly, Change change) {
+        ActiveRule active = rulebook.get(rule);
+        Caller caller = names().readCountedOrPart(callerName, active.rule(), rulebook.keysOf(active.rule()));
+        resets.clear(active, caller, null, banOnly);
+        log(change, banOnly ? "lifted the ban" : "reset the usage", rule, caller);
+    }
+
+    private void log(Change change, String what, String rule, @Nullable Caller caller) {
+        change.log(
+                "rule '" + rule + "'"
+                        + (caller == null
+                                ? ""
+                                : ", " + Change.caller(revealUnderRules.nameOf(caller.parts()), caller.digest())),
+                what);
+    }
+
+    @Override
+    public long changeRule(
+            String rule,
+            Map<String, ? extends @Nullable Object> settings,
+            @Nullable Duration expiresIn,
+            String reason) {
+        return versionOf(() -> changeRule(rule, settings, null, false, Change.ofCode(reason, expiresIn)));
+    }
+
+    @Override
+    public long changeRule(
+            String rule,
+            long version,
+            Map<String, ? extends @Nullable Object> settings,
+            @Nullable Duration expiresIn,
+            String reason) {
+        return versionOf(() -> changeRule(rule, settings, version, false, Change.ofCode(reason, expiresIn)));
+    }
+
+    @Override
+    public long restoreRule(String rule, long version, String reason) {
+        return versionOf(() -> restoreRule(rule, version, null, false, Change.ofCode(reason, null)));
+    }
+
+    private static long versionOf(Supplier<Changes.History> change) {
+        return fromCode(change).versions().latest().version();
+    }
+
+    @Override
+    public void override(
+            String rule, String caller, @Nullable String limit, @Nullable Duration expiresIn, String reason) {
+        // No caller would mean the whole rule.
+        Objects.requireNonNull(caller, "caller");
+        Change change = Change.ofCode(reason, expiresIn);
+        fromCode(() -> {
+            if (limit == null) {
+                return removeOverride(rule, caller, change);
+            }
+            Rule own = rulebook.get(rule).rule();
+            overrideCaller(rule, callerToOverride(own, caller), limitsOf(own, limit), change);
+            return true;
+        });
+    }
+
+    @Override
+    public void block(Collection<String> callers, @Nullable Duration expiresIn, String reason) {
+        fromCode(() -> list(AccessEntry.Action.BLOCK, callers, Change.ofCode(reason, expiresIn)));
+    }
+
+    @Override
+    public void exempt(Collection<String> callers, @Nullable Duration expiresIn, String reason) {
+        fromCode(() -> list(AccessEntry.Action.EXEMPT, callers, Change.ofCode(reason, expiresIn)));
+    }
+
+    @Override
+    public boolean lift(String caller) {
+        return fromCode(() -> lift(caller, null, Change.ofCode("", null)));
+    }
+
+    @Override
+    public boolean lift(String caller, String action) {
+        return fromCode(() -> lift(caller, actionOf(action), Change.ofCode("", null)));
+    }
+
+    @Override
+    public void reset(String rule, String caller) {
+        fromCode(() -> {
+            clear(rule, caller, false, Change.ofCode("", null));
+            return true;
+        });
+    }
+
+    private static <T> T fromCode(Supplier<T> change) {
+        try {
+            return change.get();
+        } catch (StoreUnavailableException e) {
+            throw new IllegalStateException("The store is unavailable, so the change may not have been made.", e);
+        }
+    }
+}
