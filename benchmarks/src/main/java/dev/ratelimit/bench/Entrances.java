@@ -30,6 +30,9 @@ final class Entrances {
             grpc: {match: GRPC /shop.Orders/*, key: header:X-API-Key, limit: ROOMY}
             stomp: {match: STOMP /app/chat/**, key: header:X-API-Key, limit: ROOMY}
             operated: {key: user, limit: ROOMY}
+            plain: {key: user, limit: ROOMY}
+            pattern: {key: user, when: "header:User-Agent=*aaaaaaaaaaaaaaab*", limit: ROOMY}
+            secret: {key: user, exempt: "header:X-Probe=0123456789abcdef0123456789abcdef", limit: ROOMY}
             """.replace("ROOMY", "1000/day burst 1000000000000");
 
     /** Both calls are given a key's number, and throw unless they are served. */
@@ -95,6 +98,7 @@ final class Entrances {
         return Options.picked(
                 Stream.of(
                                 MethodCalls.of(node),
+                                ConditionCalls.of(node),
                                 ProtocolCalls.of(node),
                                 ClientCalls.of(node),
                                 EndpointCalls.of(node, overrides),

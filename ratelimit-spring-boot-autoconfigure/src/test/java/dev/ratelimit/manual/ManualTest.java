@@ -63,6 +63,17 @@ class ManualTest {
                         .map(block -> new Example(page, block.group(1), block.group(2), block.group(3))));
     }
 
+    /** The first YAML example after the heading. */
+    static String yamlUnder(String page, String heading) {
+        String text = read(ROOT.resolve(page));
+        return BLOCK.matcher(text.substring(text.indexOf("# " + heading + "\n")))
+                .results()
+                .filter(block -> block.group(2).equals("yaml"))
+                .findFirst()
+                .orElseThrow()
+                .group(3);
+    }
+
     private static Stream<String> found(String pattern, String text) {
         return Pattern.compile(pattern).matcher(text).results().map(match -> match.group(1));
     }
