@@ -33,7 +33,7 @@ class WarningsTest {
                 "limit: 1/s, match: stomp /app/**; enabled=true; No match for STOMP applies",
                 "limit: 1/s; graphql.rule=r; Spring serves no GraphQL here",
                 "limit: 1/s, key: ip | user; enabled=true; Put it last",
-                "limit: 1/s, match: /a, missing-key: refuse; enabled=true; Take the stand-in out",
+                "limit: 1/s, match: /a, missing-key: refuse; enabled=true; so missing-key never applies",
                 "limit: 1 concurrent, cost: 2; enabled=true; Add a rate",
                 "limit: 1/s, count: successes, reset-on-success: true; enabled=true; never reached",
                 "limit: 1/s, match: /api/**, except: /status; enabled=true; Write the whole path",

@@ -427,7 +427,7 @@ class BillingTest {
             plans.anonymous: 5/h           | no limit of a day or more
             limit: [5/month, 9/30d]        | could be the allowance
             limit: [5/s overage 1, 9/day]  | is not the allowance
-            limit: 0/day overage 10%       | a percentage of nothing
+            limit: 0/day overage 10%       | a percentage of zero
             limit: 9/day overage -1        | overage unlimited
             reset-on-success: true         | reset-on-success: The rule is billed
             count: failed-logins           | count: The rule is billed

@@ -63,7 +63,7 @@ class RenamingTest {
         NodeBuilder renamed = builder(
                 store, renamesRule ? application : "new-" + application, renamesRule ? "new" + rule : rule, "user", "");
         assertThatThrownBy(renamed::plain)
-                .hasStackTraceContaining("write ledger: " + application + "/" + rule + " on the rule");
+                .hasStackTraceContaining("write ledger: " + application + "/" + rule + " on that rule");
         try (Node live = builder(store, application, rule, "user", "").plain();
                 Node beside = renamed.plain()) {
             assertThat(beside.bean(Billing.class).grants(renamesRule ? "new" + rule : rule, "acme"))

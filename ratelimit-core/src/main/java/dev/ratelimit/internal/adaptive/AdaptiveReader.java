@@ -27,8 +27,8 @@ public final class AdaptiveReader implements FeatureReader {
             settings.refuseIf(
                     settings.has("key"),
                     "key",
-                    "An adaptive rule has one pool for each node, so it takes no key.",
-                    "Remove it. To share the pool between callers, write fair-by.");
+                    "An adaptive rule has one limit for all of a node's callers, so it takes no key.",
+                    "Remove it. To share the limit fairly between callers, write fair-by.");
             settings.refuseBeside(
                     "an adaptive limit",
                     rule,

@@ -71,7 +71,7 @@ public record BilledRule(String ledger, boolean namesLedger) implements RuleExte
             if (!other.equals(allowance) && !other.overage().equals(Overage.NONE)) {
                 throw new InvalidSettingException(
                         "'" + other + "' has overage, but is not the allowance.",
-                        "Put the overage on the longest limit, which is of a day or more.");
+                        "The allowance is the limit with the longest period, which must be a day or more. Put the overage on that one.");
             }
         }
     }

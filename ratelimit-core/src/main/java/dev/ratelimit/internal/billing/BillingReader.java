@@ -37,7 +37,7 @@ public record BillingReader(String namespace, boolean isStoreNamed) implements F
                 settings,
                 !settings.is("algorithm", "fixed-window"),
                 "algorithm",
-                "so it counts in periods.",
+                "so it must count in fixed billing periods.",
                 "Write algorithm: fixed-window.");
         refuseIf(
                 settings,
@@ -49,7 +49,7 @@ public record BillingReader(String namespace, boolean isStoreNamed) implements F
                 settings,
                 settings.is("count", "failed-logins"),
                 "count",
-                "and a failed login is nothing that was served.",
+                "and a failed login can't be billed.",
                 "Guard logins with a rule of their own.");
         refuseIf(
                 settings,
@@ -68,7 +68,7 @@ public record BillingReader(String namespace, boolean isStoreNamed) implements F
                 settings,
                 hasPriorities || settings.text("fair-by") != null,
                 hasPriorities ? "priorities" : "fair-by",
-                "and an allowance is not shared out.",
+                "and a customer's allowance can't be divided by fair-by or priorities.",
                 "Move this to a rule of its own.");
         return settings.read("ledger", () -> BilledRule.of(namespace, settings.rule(), ledger));
     }

@@ -175,8 +175,9 @@ public final class BillingUpkeep implements Service, HealthSource {
                 "ratelimit.rules: The ledger " + Text.quote(other)
                         + " has credit or running periods, and no live node uses it. These rules would begin an empty one: "
                         + candidates + ".",
-                "If a rule or the application was renamed, write ledger: " + other
-                        + " on the rule that had it. To let a rule begin afresh, name its ledger, as in ledger: "
+                "A ledger holds a billed rule's customers, and is named after the application and the rule. If you renamed either, write ledger: "
+                        + other
+                        + " on that rule to keep its customers. If the rule is new and should start empty, write ledger: "
                         + BilledRule.of(rule).ledger() + ".");
     }
 
@@ -319,7 +320,7 @@ public final class BillingUpkeep implements Service, HealthSource {
                 }
             }
             if (journal.backlogBytes() > 0) {
-                LOG.warn("This node stops while its store is unavailable. What it served alone under "
+                LOG.warn("This node stops while its store is unavailable. What it served during the outage under "
                         + Text.quote(ledger.name()) + " stays in "
                         + ledger.host().folder() + ", and is booked by the next node that has that folder.");
             }

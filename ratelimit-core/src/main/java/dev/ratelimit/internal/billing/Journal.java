@@ -151,14 +151,14 @@ final class Journal {
                 ? null
                 : "The billing journal in " + folder
                         + (why == null ? " is full" : " can't be written or read: " + Text.quote(why))
-                        + ". Billed calls get a 503 while their store is away. Make room, or set ratelimit.billing.journal.";
+                        + ". Billed calls get a 503 while their store is down. Free some disk space, or set ratelimit.billing.journal to another folder.";
     }
 
     synchronized @Nullable String problem() {
         return damaged.isEmpty()
                 ? problemOfWriting()
                 : "The billing journals " + damaged + " in " + folder
-                        + " are damaged, and were booked only up to the damage. Move them away.";
+                        + " are damaged, and only the calls before the damage were billed. Move those files out of the folder.";
     }
 
     /** Takes over the files with such names that no live node holds. */

@@ -185,7 +185,7 @@ final class Ledger implements Journal.Booker {
                 ? null
                 : "What the ledger " + Text.quote(name) + " has stored of "
                         + String.join(", ", new TreeSet<>(unreadable.values()))
-                        + " can't be read. It is kept as it is, their calls get a 503, and exports lack them. Restore it, or call Billing.forget.";
+                        + " can't be read. It is kept as it is, their calls get a 503, and exports leave them out. Restore it from a backup of the store, or erase those customers with Billing.forget.";
     }
 
     /** Has the counter run under the call's terms. Calls that need this at the same time share one try. */

@@ -112,7 +112,7 @@ public final class LedgerBilling implements Billing {
                 throw new InvalidSettingException(mistake.problem(), mistake.fix());
             }
             String message = cause instanceof UnreadableRecordException
-                    ? "What is stored of the customer can't be read. Restore it, or call Billing.forget."
+                    ? "What is stored of the customer can't be read. Restore it from a backup of the store, or erase the customer with Billing.forget."
                     : "The store is unavailable. Try again later.";
             throw new IllegalStateException(message, new StoreUnavailableException(message, cause));
         }

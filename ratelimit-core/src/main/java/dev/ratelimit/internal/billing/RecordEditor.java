@@ -286,7 +286,7 @@ final class RecordEditor {
         if (used + units < 0) {
             throw new InvalidSettingException(
                     "units: " + units + " would take back more than the " + used + " that the running period has.",
-                    "Take back less. To make good an earlier period, grant credit.");
+                    "Take back less. To refund use in an earlier period, grant credit.");
         }
         if (record.adjustments.size() >= MAX_ADJUSTMENTS) {
             throw new InvalidSettingException(

@@ -154,7 +154,7 @@ final class PlanReader {
         settings.refuseIf(
                 source == null,
                 setting,
-                "Nothing says which plan a caller has.",
+                "The rule depends on plans, but the limiter can't tell which plan a caller has.",
                 "Set ratelimit.plan, or plan on the rule, such as claim:plan, bean:NAME, role or ip.");
         settings.refuseIf(
                 "global".equalsIgnoreCase(source)

@@ -144,7 +144,7 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
                     "stage",
                     "A user, a claim, a plan or a role is known only after Spring Security, and the rule's key is "
                             + rule.key() + ".",
-                    "Remove the stage, or count by what needs no login, such as [login-name, ip].");
+                    "Remove the stage, or use a key that needs no login, such as [login-name, ip].");
         }
         settings.check("cost", () -> rule.checkAffordable(rule.cost()));
         rule.costs().forEach((method, cost) -> settings.check("costs." + method, () -> rule.checkAffordable(cost)));
@@ -154,7 +154,7 @@ public record RuleReader(RuleSettings.Application application, List<FeatureReade
                         && (rule.algorithm() == Algorithm.LEAKY_BUCKET || rule.hasOnlyConcurrencyLimits()),
                 "notify-at",
                 "A leaky bucket or a concurrency limit has no quota to use up.",
-                "Put it on a rule with a rate under another algorithm.");
+                "Remove it, or put it on a rule that has a rate, such as 1000/day, and is no leaky-bucket.");
         settings.refuseIf(
                 rule.failureStatuses() != null && !rule.countsOutcome(),
                 "failure-statuses",

@@ -46,7 +46,7 @@ public record SharingReader(Function<List<Route>, Sharing.@Nullable RouteTest> r
         settings.refuseIf(
                 fairBy == null && !weights.isEmpty(),
                 "weights",
-                "Nothing says who has the shares.",
+                "Weights set the size of each caller's share, but the rule has no fair-by to tell callers apart.",
                 "Add fair-by, such as claim:org.");
         settings.checkPlans("weights", weights.keySet());
         settings.checkPlans("priorities", critical.plans());
@@ -91,7 +91,7 @@ public record SharingReader(Function<List<Route>, Sharing.@Nullable RouteTest> r
         settings.refuseIf(
                 fairBy != null && (rule.key().contains(fairBy) || KeyPart.GLOBAL_KEY.contains(fairBy)),
                 "fair-by",
-                "Each budget would have one caller, so there is nothing to share.",
-                "Write key: global for the budget, and name the callers in fair-by.");
+                "It must tell apart callers who share one limit, so it can't be global or a part of the rule's key.",
+                "Write key: global for one shared limit, and name the callers in fair-by, as in fair-by: claim:org.");
     }
 }

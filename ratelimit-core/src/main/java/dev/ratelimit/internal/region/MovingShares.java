@@ -80,8 +80,9 @@ public final class MovingShares implements Layer, Service {
         if (!text.isEmpty()) {
             Summary summary = Summary.parse(text);
             if (!summary.disagreeing().isEmpty() && !summary.disagreeing().equals(disagreeing())) {
-                LOG.warn("These regions have other ratelimit.region.shares than this one, so global limits may be"
-                        + " exceeded: " + Text.quote(summary.disagreeing().toString()));
+                LOG.warn(
+                        "These regions have other ratelimit.region.shares than this one, so global limits may be exceeded until you give all regions the same: "
+                                + Text.quote(summary.disagreeing().toString()));
             }
             known = new Known(summary, clock.nowMicros());
         }

@@ -156,7 +156,8 @@ public final class LimitGrammar {
         }
         if ((burst == 0) != (count == 0)) {
             throw new InvalidSettingException(
-                    quote(text) + " has a zero on one side of burst only.", "To refuse everything, write 0/min.");
+                    quote(text) + " has a count of zero or a burst of zero, but not both.",
+                    "Make both at least 1. To refuse everything, write 0/min.");
         }
         return new Limit(
                 count,
@@ -177,7 +178,8 @@ public final class LimitGrammar {
         }
         if (amount > Overage.MAX_PERCENT || (amount > 0 && number(rate.group(1), text) == 0)) {
             throw new InvalidSettingException(
-                    quote(text) + " has a percentage of nothing, or one above " + Overage.MAX_PERCENT + "%.",
+                    quote(text) + " gives its overage as a percentage of zero, or as more than " + Overage.MAX_PERCENT
+                            + "%.",
                     "Give the overage in units, or as unlimited.");
         }
         return new Overage(amount, Overage.Unit.PERCENT);

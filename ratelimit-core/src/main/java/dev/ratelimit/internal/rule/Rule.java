@@ -255,7 +255,7 @@ public record Rule(
             throw new InvalidSettingException(
                     Text.quote(text) + " would change whether the rule is adaptive.",
                     isAdaptive()
-                            ? "To fix the limit, give equal bounds, as in adaptive min 8 max 8."
+                            ? "To hold an adaptive rule at one number, give it equal bounds, as in adaptive min 8 max 8."
                             : "Give a rate or a concurrency limit.");
         }
 

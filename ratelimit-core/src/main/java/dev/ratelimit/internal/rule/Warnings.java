@@ -27,7 +27,9 @@ public final class Warnings {
         boolean isFull = standing.size() >= CAPACITY;
         Key key = isFull ? OVERFLOW : new Key(subject, kind);
         if (!standing.containsKey(key)) {
-            String said = isFull ? "There are " + CAPACITY + " warnings. Mend them to see any more." : text.get();
+            String said = isFull
+                    ? "There are " + CAPACITY + " warnings. No more are listed until you fix some of them."
+                    : text.get();
             if (standing.putIfAbsent(key, said) == null) {
                 LOG.warn(said);
             }

@@ -123,7 +123,7 @@ public final class BudgetSelector {
                     "early plan",
                     () -> rule.about("stage")
                             + "A resolver asks for the plan, but the rule runs before the login, where"
-                            + " every caller is anonymous. Set stage: after-security, or before-security to keep it so.");
+                            + " every caller is anonymous. Set stage: after-security so that it gets the real plan. If it needs no plan, set stage: before-security to silence this warning.");
         }
         return plan;
     }

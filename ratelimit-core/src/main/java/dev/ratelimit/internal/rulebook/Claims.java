@@ -116,7 +116,7 @@ public final class Claims {
                 rule,
                 "shadow",
                 () -> "The shadow rule '" + rule + "' failed and was skipped: " + Text.quote(failure.toString())
-                        + ". Mend that before you enforce it, or such requests will fail.");
+                        + ". Fix that before you enforce it, or such requests will fail.");
     }
 
     private @Nullable Claim byTheRule(

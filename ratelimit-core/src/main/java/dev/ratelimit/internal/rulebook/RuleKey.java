@@ -170,8 +170,7 @@ final class RuleKey {
                 rule.name(),
                 "nobody",
                 () -> "A call under rule '" + rule.name() + "' is outside any request and has no value for " + missing
-                        + ", so all such calls share one bucket. That is right for a job or a listener, and the key global says so. If it is a"
-                        + " request's work, run it on a ThreadPoolTaskExecutor bean, as in supplyAsync(work, executor), or give it a key.");
+                        + ", so all such calls share one bucket. If it comes from a job or a listener and that is what you want, use the key global to silence this warning. If it is a request's work on another thread, run it on a ThreadPoolTaskExecutor bean, as in supplyAsync(work, executor), or give it a key.");
     }
 
     private void warnOfUncountedLogin(String missing) {

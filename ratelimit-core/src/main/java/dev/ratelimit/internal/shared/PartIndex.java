@@ -77,7 +77,7 @@ public final class PartIndex implements Service {
             warnings.raise(
                     "the index",
                     () -> "New callers under rule '" + verdict.rule().name() + "' came faster than they could be"
-                            + " listed, so a reset by one part of the key may miss some. Give their whole key.");
+                            + " listed, so a reset by one part of the key may miss some. To reset such a caller, give all parts of their key.");
             return;
         }
         long lifeMicros = lastsMicros + Math.max(SPARE_MICROS, lastsMicros / 2);

@@ -28,7 +28,7 @@ public record DataLoss(Warnings warnings, LongAdder evictions, LongAdder resets)
                         ? "PostgreSQL has lost the limiter's rows, so quotas have started afresh, and bans and perhaps overrides, blocks and past traffic are gone. Its tables were emptied or"
                                 + " dropped, or this is another database. Leave the ratelimit_ tables out of whatever did that."
                         : "Redis has lost its data, so quotas have started afresh, and bans, overrides, blocks and past traffic are gone. It was"
-                                + " flushed, restarted empty or has evicted keys. Give it persistence and noeviction, or give the"
+                                + " flushed, restarted empty or has evicted keys. Turn on its persistence and set maxmemory-policy noeviction, or give the"
                                 + " limiter a Redis of its own with ratelimit.redis.url.");
     }
 }

@@ -32,7 +32,7 @@ enum Problems {
                     + " from the ratelimit-postgres jar, and for a billed rule statements.sql beside it. Or check ratelimit.postgres.schema, or set ratelimit.postgres.initialize-schema=always."),
     LEFT_BEHIND(
             "^" + Problems.TABLES_LEFT_BEHIND,
-            "has the limiter's tables where the pool's connection-init-sql doesn't lead",
+            "has the limiter's tables in another schema than the one that the pool's connection-init-sql selects",
             "Set ratelimit.postgres.schema to that schema to keep them, or to another to start afresh."),
     PERMISSION(
             "^42501",

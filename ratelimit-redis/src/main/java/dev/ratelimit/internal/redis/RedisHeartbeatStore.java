@@ -25,7 +25,8 @@ public record RedisHeartbeatStore(
         RedisBackend redis, String namespaceTag, Warnings warnings, CompletableFuture<String> whyItMayForget)
         implements HeartbeatStore {
     /** Unlike the other reasons, this is only a suspicion. */
-    public static final String DOES_NOT_SAY = "Redis doesn't say whether it keeps its data, so it may lose that";
+    public static final String DOES_NOT_SAY =
+            "Redis doesn't say whether it keeps its data, since it doesn't answer INFO, so it may lose its counts";
 
     // Nothing lists the servers behind a proxy. So many tags reach each of a few dozen.
     private static final int TAGS_FOR_ALL_SHARDS = 256;

@@ -256,7 +256,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                         "key of " + method,
                         () -> "@RateLimited on " + ClassUtils.getQualifiedMethodName(method)
                                 + ": Its key is not the rule's " + rule.key()
-                                + ", so its logins are counted apart. Give the same parts, with SpEL for the name.");
+                                + ", so its logins are counted apart from the rule's other logins. Give the annotation the same key parts as the rule, with a SpEL expression such as #login.username in place of login-name.");
         return key;
     }
 
@@ -307,7 +307,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
     private static void checkKeyFits(RateLimited annotation, Rule rule) {
         if (rule.isAdaptive() && rule.dividedBy() == null && annotation.key().length > 0) {
             throw new InvalidSettingException(
-                    "An adaptive rule has one pool for each node, so it takes no key.",
+                    "An adaptive rule has one limit for all of a node's callers, so it takes no key.",
                     "Remove the key, or name a rule that has fair-by.");
         }
         if (rule.isAdaptive() && !annotation.maxWait().isBlank()) {
@@ -365,7 +365,9 @@ public final class LimitedMethods implements SmartInitializingSingleton {
                         "Give one part as the key.");
             }
             if (rule.countsRejections() && statesCost(annotation)) {
-                throw new InvalidSettingException("A failed login counts as one.", "Remove cost and settle.");
+                throw new InvalidSettingException(
+                        "Each failed login counts as one try, so it can't have another cost.",
+                        "Remove cost and settle.");
             }
         });
         return name;

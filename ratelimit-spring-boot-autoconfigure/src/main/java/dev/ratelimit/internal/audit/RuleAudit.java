@@ -59,7 +59,7 @@ final class RuleAudit {
                     .limit(1)
                     .forEach(always -> found.add(rule.about(rule.key().contains(part) ? "key" : "fair-by") + "In '"
                             + part + "', every request has a value for " + always
-                            + ", so what follows is never read. Put it last."));
+                            + ", so the sources after it are never read. Put it last."));
         }
         noteIf(
                 rule.missingKey() != MissingKey.ADDRESS
@@ -69,7 +69,7 @@ final class RuleAudit {
                         && rule.allKeyParts().stream().noneMatch(KeyPart::canBeMissing),
                 "missing-key",
                 "Every request has a value for the key " + rule.key()
-                        + ". Take the stand-in out of the key, or remove this.");
+                        + ", so missing-key never applies. Remove it, or remove from the key the source that always has a value, such as ip.");
     }
 
     private void conditions() {
@@ -89,7 +89,7 @@ final class RuleAudit {
                             && !compared.add(source.tag()),
                     "when",
                     "All of its entries must hold, and two of them give a value for " + source
-                            + ". For either, write a | b.");
+                            + ", so the rule may never apply. To accept either value, join the two in one entry, as in a | b.");
             noteIf(
                     isBeyondHttp && sources.stream().allMatch(each -> each.type() == KeySource.Type.PARAM),
                     "when",

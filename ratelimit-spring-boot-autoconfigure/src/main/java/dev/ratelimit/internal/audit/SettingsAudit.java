@@ -72,7 +72,7 @@ public record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus st
                         && ApplicationRedis.isSet("ratelimit.postgres", context.getEnvironment())
                         && settings.typed().store() != RateLimitProperties.StoreChoice.MEMORY,
                 found,
-                "ratelimit.postgres: No count is kept there. Set ratelimit.store=postgres, or store: postgres on a rule.");
+                "ratelimit.postgres: No rule keeps its counts in PostgreSQL, so these settings have no effect. Set ratelimit.store=postgres, or store: postgres on a rule.");
         if (stores.contains("redis")) {
             return;
         }
@@ -149,7 +149,7 @@ public record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus st
                 !settings.zone().normalized().equals(ZoneOffset.UTC)
                         && rules.stream().noneMatch(rule -> rule.algorithm() == Algorithm.FIXED_WINDOW),
                 found,
-                "ratelimit.zone: No rule follows the calendar. Give algorithm: fixed-window to those that should, or remove it.");
+                "ratelimit.zone: No rule follows the calendar, so the time zone has no effect. Give algorithm: fixed-window to the rules whose days or months should begin at midnight, or remove it.");
         noteIf(
                 !settings.typed().insight().enabled()
                         && ApplicationRedis.isSet("ratelimit.insight.keep", context.getEnvironment()),
@@ -160,14 +160,15 @@ public record SettingsAudit(Settings settings, Rulebook rulebook, StoreStatus st
                         "io.grpc.BindableService",
                         Route.STOMP,
                         "org.springframework.messaging.simp.SimpMessagingTemplate")
-                .forEach((protocol, server) -> noteIf(
-                        rules.stream()
-                                        .flatMap(rule -> rule.match().stream())
-                                        .anyMatch(route -> protocol.equals(route.method()))
-                                && !(hasBean(server) && hasBean(ProtocolRules.class.getName())),
-                        found,
-                        "ratelimit.rules: No match for " + protocol
-                                + " applies, since Spring serves none here. Add its starter, or remove the match."));
+                .forEach(
+                        (protocol, server) -> noteIf(
+                                rules.stream()
+                                                .flatMap(rule -> rule.match().stream())
+                                                .anyMatch(route -> protocol.equals(route.method()))
+                                        && !(hasBean(server) && hasBean(ProtocolRules.class.getName())),
+                                found,
+                                "ratelimit.rules: No match for " + protocol
+                                        + " applies, since this application doesn't serve that protocol. Add its starter, or remove the match."));
         noteIf(
                 Values.optional(settings.typed().graphql().rule()) != null
                         && !hasBean("org.springframework.graphql.execution.GraphQlSource"),

@@ -44,7 +44,7 @@ public final class HostCache implements BeanFactoryPostProcessor {
         if (redis && ApplicationRedis.isConfigured(environment, beans)) {
             LOG.warn(
                     "Boot has put this application's cache in its Redis. If that is there only for rate limiting, give it as ratelimit.redis.url"
-                            + " in place of spring.data.redis. To keep it so, set spring.cache.type=redis.");
+                            + " in place of spring.data.redis. If you want the cache in Redis, set spring.cache.type=redis to silence this warning.");
             return;
         }
         String wanted =

@@ -50,7 +50,7 @@ public record GuardedManagers(ConfigurableListableBeanFactory beans, Supplier<Lo
             throw new InvalidSettingException(
                     "The login rule can't count the passwords that the beans " + unguarded
                             + " check, since no proxy can extend their class.",
-                    "Make each in a @Bean method that returns AuthenticationManager or ReactiveAuthenticationManager.");
+                    "Declare each with a @Bean method whose return type is AuthenticationManager or ReactiveAuthenticationManager.");
         }
     }
 

@@ -63,7 +63,7 @@ public record OpenStores(StoreName global, Map<StoreName, OpenStore> byName, Mic
                             "no Redis",
                             () ->
                                     "No Redis is configured, so rate limits hold for each instance on its own. To share them, set"
-                                            + " ratelimit.redis.url or ratelimit.store=postgres. To keep it so, set ratelimit.store=memory.");
+                                            + " ratelimit.redis.url or ratelimit.store=postgres. If that is what you want, set ratelimit.store=memory to silence this warning.");
         }
         wanted.putIfAbsent(StoreName.MEMORY, "store");
         Map<StoreName, OpenStore> open = new EnumMap<>(StoreName.class);

@@ -106,8 +106,9 @@ public record SharedStoreFactory(
         if (settings.instances() == null && !heartbeat.hasCounted()) {
             LogFactory.getLog(SharedStoreFactory.class)
                     .info(
-                            "This node can't count the others yet, so until it has, on-failure: local takes it for one of "
-                                    + heartbeat.nodes() + ". To give the true number, set ratelimit.instances.");
+                            "This node can't reach its store to count the other nodes. Until it can, on-failure: local divides each limit by "
+                                    + heartbeat.nodes()
+                                    + ". To give the true number of nodes, set ratelimit.instances.");
         }
         return heartbeat;
     }

@@ -38,10 +38,10 @@ record LoginAudit(Rulebook rulebook, ApplicationContext context) implements Smar
                 continue;
             }
             if (rule.stage() == null && rule.limitsGuesses()) {
-                found.add(rule.about("stage")
-                        + "Its key, plans or conditions put the rule after Spring Security, so it never sees a login that fails there."
-                        + " To guard logins, write key: [login-name, ip], or for a bean's key stage: before-security."
-                        + " To keep it so, write stage: after-security.");
+                found.add(
+                        rule.about("stage")
+                                + "Its key, plans or conditions put the rule after Spring Security, so it never sees a login that fails there."
+                                + " To guard logins, write key: [login-name, ip], or if the key comes from a bean that needs no login, stage: before-security. If the rule is not meant for those logins, write stage: after-security to silence this warning.");
             } else if (rule.stage() != null && rule.loginName() != null && !rule.choosesByLogin()) {
                 found.add(
                         rule.about("stage")
@@ -78,7 +78,7 @@ record LoginAudit(Rulebook rulebook, ApplicationContext context) implements Smar
             throw new InvalidSettingException(
                     rule.about("stage")
                             + "Its key, plans or conditions put the rule after Spring Security, so it would never see a login that fails there.",
-                    "Count by [login-name, ip] and exempt only addresses, or for a bean's key write stage: before-security."
+                    "Write key: [login-name, ip], and exempt only addresses. If the key comes from a bean that needs no login, write stage: before-security."
                             + " If only your handlers check passwords, write stage: after-security.");
         }
     }

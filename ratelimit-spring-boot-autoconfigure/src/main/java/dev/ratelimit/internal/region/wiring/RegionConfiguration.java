@@ -118,7 +118,7 @@ public final class RegionConfiguration {
         List<Rule> global = rules.stream().filter(GlobalRule::isGlobal).toList();
         if (global.isEmpty()) {
             found.add(
-                    "ratelimit.region: No rule has scope: global, so each region serves the whole of every limit. Add it to those that should be split.");
+                    "ratelimit.region: No rule has scope: global, so each region serves the whole of every limit. Add scope: global to the rules whose limit the regions should share.");
         }
         if (own.coordinator() != null && isInMemory) {
             found.add(
