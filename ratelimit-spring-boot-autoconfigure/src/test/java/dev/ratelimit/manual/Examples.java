@@ -29,8 +29,6 @@ import java.util.Map;
 import java.util.Optional;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
 import org.springframework.context.event.EventListener;
-import org.springframework.web.bind.annotation.GetMapping;
-import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.client.RestClient;
 import org.springframework.web.reactive.function.client.WebClient;
 import reactor.core.publisher.Flux;
@@ -192,14 +190,6 @@ abstract class Examples {
 
     @ImportAutoConfiguration(RateLimitAutoConfiguration.class)
     static class WithRateLimits {}
-
-    @RestController
-    class HelloController {
-        @GetMapping("/api/hello")
-        String hello() {
-            return "Hello\n";
-        }
-    }
 
     AnchorResolver anchors(Map<String, Instant> startsByCustomer) {
         AnchorResolver anchors = request -> startsByCustomer.get(request.getKey());

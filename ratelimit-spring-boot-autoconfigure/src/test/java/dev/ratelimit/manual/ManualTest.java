@@ -56,7 +56,7 @@ class ManualTest {
                 .toList();
     }
 
-    private static Stream<Example> examples() throws IOException {
+    static Stream<Example> examples() throws IOException {
         return pages().stream()
                 .flatMap(page -> BLOCK.matcher(read(page))
                         .results()
