@@ -110,7 +110,7 @@ public final class BillingConfiguration {
                 .join();
         if (!why.isEmpty() && !why.equals(RedisHeartbeatStore.DOES_NOT_SAY)) {
             throw new InvalidSettingException(
-                    rule.about("billed") + why + ", and with that the rule's statements and credit.",
+                    rule.about("billed") + why + ". That would also lose the rule's statements and credit.",
                     "Give Redis appendonly yes and maxmemory-policy noeviction. Or keep the rule in PostgreSQL: add dev.ratelimit:ratelimit-postgres, and write store: postgres on it.");
         }
     }
@@ -156,7 +156,7 @@ public final class BillingConfiguration {
                                             ? List.of()
                                             : List.of(
                                                     why
-                                                            + ", and with that the statements and credit of the billed rules "
+                                                            + ". That would also lose the statements and credit of the billed rules "
                                                             + billed
                                                             + ". Keep them in PostgreSQL: add dev.ratelimit:ratelimit-postgres, and write store: postgres on them."));
                 }));
