@@ -7,6 +7,7 @@ import dev.ratelimit.internal.store.Claim;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
 
 /** The callers that this node has refused lately, for an operator to see. */
@@ -53,6 +54,12 @@ public final class RefusedCallers {
         if (refusals.estimatedSize() >= 2 * CAPACITY) {
             top(Integer.MAX_VALUE).stream().skip(CAPACITY).forEach(entry -> refusals.invalidate(entry.getKey()));
         }
+    }
+
+    public void forget(Set<String> digests) {
+        refusals.asMap()
+                .keySet()
+                .removeIf(offender -> digests.contains(offender.caller().digest()));
     }
 
     /** The most refused first. */

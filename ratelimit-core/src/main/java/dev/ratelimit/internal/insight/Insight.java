@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.background.Periodic;
 import dev.ratelimit.internal.background.Service;
+import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.BanBucket;
@@ -15,10 +16,14 @@ import dev.ratelimit.internal.store.Observer;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiPredicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Counts this node's decisions into summaries, and shares those with the other nodes every few seconds. */
@@ -26,6 +31,8 @@ public final class Insight implements Observer, Service {
 
     /** The most callers in a stored sketch. */
     static final int STORED_ROWS = 1_024;
+
+    public static final Duration MAX_KEEP = Duration.ofDays(7);
 
     private static final int MAX_ROWS = 8_192;
     private static final int MIN_ROWS = 16;
@@ -35,11 +42,15 @@ public final class Insight implements Observer, Service {
 
     private final MicroClock clock;
     private final SummaryHistory history;
+    private final Callers callers;
+    private final @Nullable Erasures erasures;
     private final Warnings warnings;
     private final Map<String, RuleTraffic> byRule = new ConcurrentHashMap<>();
     private final Periodic publisher = new Periodic("insight", this::publishAll);
 
-    public Insight(MicroClock clock, SummaryHistory history, Warnings warnings) {
+    public Insight(MicroClock clock, SummaryHistory history, Callers callers, Warnings warnings) {
+        this.callers = callers;
+        this.erasures = history.erasures(clock.nowMillis());
         this.clock = clock;
         this.history = history;
         this.warnings = warnings;
@@ -129,7 +140,7 @@ public final class Insight implements Observer, Service {
 
     private void publishAll() {
         byRule.keySet().forEach(this::saveToHistory);
-        history.share();
+        history.share(this::readErasures);
     }
 
     private synchronized void saveToHistory(String rule) {
@@ -142,7 +153,36 @@ public final class Insight implements Observer, Service {
     /** Reads all nodes' summaries, and this node's as of now. It blocks. */
     public Window window(String rule, Duration length) {
         saveToHistory(rule);
-        return history.window(rule, length, clock.nowMillis());
+        return history.window(rule, length, clock.nowMillis(), this::readErasures);
+    }
+
+    /**
+     * Takes the callers with these digests out of all nodes' summaries of the rules, and with them those who have one
+     * of them as a part. It blocks, and throws if the store is unavailable.
+     */
+    public void erase(Collection<String> digests, Collection<String> rules) {
+        Set<String> marks = Erasures.marksOf(digests);
+        if (erasures != null) {
+            erasures.announce(marks, clock.nowMillis());
+        }
+        BiPredicate<String, @Nullable String> isErased = Erasures.matching(marks, callers);
+        eraseOwn(isErased);
+        Stream.concat(rules.stream(), byRule.keySet().stream())
+                .distinct()
+                .forEach(rule -> history.eraseShared(rule, isErased, clock.nowMillis()));
+    }
+
+    /** Under the lock, so that no other thread shares a summary between the reading and the erasing. */
+    private synchronized void readErasures() {
+        Set<String> marks = erasures == null ? Set.of() : erasures.readNew(clock.nowMillis());
+        if (!marks.isEmpty()) {
+            eraseOwn(Erasures.matching(marks, callers));
+        }
+    }
+
+    private synchronized void eraseOwn(BiPredicate<String, @Nullable String> isErased) {
+        byRule.values().forEach(traffic -> traffic.erase(isErased));
+        history.eraseOwn(isErased);
     }
 
     @Override

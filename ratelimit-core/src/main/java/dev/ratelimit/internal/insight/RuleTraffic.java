@@ -6,8 +6,11 @@ import dev.ratelimit.internal.time.MicroClock;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.BiConsumer;
+import java.util.function.BiPredicate;
 import java.util.function.IntSupplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One rule's running minute and hour on this node. */
@@ -98,6 +101,13 @@ final class RuleTraffic {
             to.accept(Step.HOUR, hourWith(running).shrinkTo(rows));
         }
         hour = hour != null && hour.startMillis < Step.HOUR.startOf(nowMillis) ? null : hour;
+    }
+
+    /** It must not run beside {@link #publish}. */
+    synchronized void erase(BiPredicate<String, @Nullable String> isErased) {
+        Stream.concat(ended.stream(), Stream.of(minute, hour))
+                .filter(Objects::nonNull)
+                .forEach(traffic -> traffic.erase(isErased));
     }
 
     private Traffic hourWith(Traffic oneMinute) {

@@ -10,10 +10,12 @@ import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiPredicate;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -36,6 +38,7 @@ public final class SummaryHistory {
     private final String node = UUID.randomUUID().toString();
     private final Cache<SummaryStore.Slot, SummaryStore.Item> own;
     private final Set<SummaryStore.Slot> unshared = ConcurrentHashMap.newKeySet();
+    private volatile boolean hasJustShared;
 
     public SummaryHistory(String namespace, Duration keep, @Nullable SummaryStore shared, Warnings warnings) {
         this.namespace = namespace;
@@ -71,9 +74,57 @@ public final class SummaryHistory {
         }
     }
 
-    /** Copies the changed summaries to the store. Those that the store doesn't take are sent again next time. */
-    void share() {
+    /** Null if no other node has summaries. */
+    @Nullable
+    Erasures erasures(long nowMillis) {
+        return shared == null ? null : new Erasures(shared, namespace, keep.plusHours(2), nowMillis);
+    }
+
+    /** Drops callers from this node's copies. What is shared afterwards lacks them. */
+    synchronized void eraseOwn(BiPredicate<String, @Nullable String> isErased) {
+        own.asMap().forEach((slot, item) -> {
+            byte[] erased = Traffic.erased(item.summary(), isErased);
+            if (erased != null) {
+                own.put(slot, new SummaryStore.Item(slot, erased, item.life()));
+                if (shared != null) {
+                    unshared.add(slot);
+                }
+            }
+        });
+    }
+
+    /** Drops callers from all stored summaries of the rule, also from those of nodes that have stopped. */
+    void eraseShared(String rule, BiPredicate<String, @Nullable String> isErased, long nowMillis) {
+        if (shared == null) {
+            return;
+        }
+        List<SummaryStore.Slot> slots = new ArrayList<>();
+        for (Step step : Step.values()) {
+            // Another node may keep its summaries for longer, or have another time.
+            long reachMillis = (step == Step.MINUTE ? MINUTES_KEPT : Insight.MAX_KEEP).toMillis() + 5 * step.millis;
+            slots.addAll(step.slots(tagOf(rule), nowMillis - reachMillis, nowMillis + 2 * step.millis));
+        }
+        for (SummaryStore.Slot slot : shared.stored(slots)) {
+            for (byte[] summary : shared.read(slot)) {
+                byte[] erased = Traffic.erased(summary, isErased);
+                if (erased != null) {
+                    shared.replace(slot, summary, erased);
+                }
+            }
+        }
+    }
+
+    /**
+     * Copies the changed summaries to the store. Those that the store doesn't take are sent again next time.
+     *
+     * @param readErasures runs before a write, and in the round after it for an erasure that crossed the write
+     */
+    void share(Runnable readErasures) {
         try {
+            if (hasJustShared || !unshared.isEmpty()) {
+                readErasures.run();
+            }
+            hasJustShared = false;
             share(List.copyOf(unshared));
             warnings.replace("the summaries", List.of());
         } catch (StoreUnavailableException e) {
@@ -90,6 +141,7 @@ public final class SummaryHistory {
             List<SummaryStore.Slot> some = slots.subList(from, Math.min(slots.size(), from + ITEMS_AT_ONCE));
             synchronized (this) {
                 some.forEach(unshared::remove);
+                hasJustShared = true;
                 try {
                     requireNonNull(shared)
                             .put(node, List.copyOf(own.getAllPresent(some).values()));
@@ -101,7 +153,7 @@ public final class SummaryHistory {
         }
     }
 
-    Window window(String rule, Duration length, long nowMillis) {
+    Window window(String rule, Duration length, long nowMillis, Runnable readErasures) {
         Step step = length.compareTo(MINUTES_KEPT) > 0 ? Step.HOUR : Step.MINUTE;
         long fromMillis = step.startOf(nowMillis - length.toMillis());
         String tag = tagOf(rule);
@@ -117,6 +169,7 @@ public final class SummaryHistory {
                     start -> ofThisNode.apply(step.slot(tag, start)));
         }
         try {
+            readErasures.run();
             share(unshared.stream().filter(slot -> slot.ruleTag().equals(tag)).toList());
             return Window.read(
                     step, fromMillis, nowMillis, Window.Source.ALL_NODES, start -> shared.read(step.slot(tag, start)));

@@ -5,7 +5,7 @@ import java.time.Duration;
 import java.util.List;
 
 /**
- * Where nodes leave their summaries of traffic for one another. Both methods block, and throw
+ * Where nodes leave their summaries of traffic for one another. Each method blocks, and throws
  * {@link StoreUnavailableException}.
  */
 public interface SummaryStore {
@@ -21,4 +21,10 @@ public interface SummaryStore {
 
     /** One for each node. */
     List<byte[]> read(Slot slot);
+
+    /** Gives those of one rule's slots that hold anything. */
+    List<Slot> stored(List<Slot> slots);
+
+    /** Does nothing if the summary's node has written another since it was read. */
+    void replace(Slot slot, byte[] read, byte[] changed);
 }

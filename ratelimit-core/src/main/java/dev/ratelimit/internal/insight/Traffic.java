@@ -9,6 +9,8 @@ import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.List;
+import java.util.function.BiPredicate;
 import java.util.zip.DeflaterOutputStream;
 import java.util.zip.InflaterInputStream;
 import org.jspecify.annotations.Nullable;
@@ -92,6 +94,22 @@ final class Traffic {
                 .shares()
                 .forEach(share -> topUsage.note(share.digest(), share.name(), share.used(), MAX_TOP_USAGE));
         return this;
+    }
+
+    /** Drops the callers that are picked by their digest and name, and tells whether there were any. The totals stay. */
+    boolean erase(BiPredicate<String, @Nullable String> isErased) {
+        boolean hadAny = topUsage.shares()
+                .removeIf(share -> isErased.test(share.digest(), share.name().get()));
+        for (Sketch sketch : List.of(byRequests, byRefusals, byUnits())) {
+            hadAny |= sketch.rows().removeIf(row -> isErased.test(row.digest, row.name.get()));
+        }
+        return hadAny;
+    }
+
+    /** As {@link #erase}, for a summary in its stored form. Null if it has none of them. */
+    static byte @Nullable [] erased(byte[] bytes, BiPredicate<String, @Nullable String> isErased) {
+        Traffic traffic = read(bytes);
+        return traffic != null && traffic.erase(isErased) ? traffic.bytes() : null;
     }
 
     Traffic copy() {

@@ -6,7 +6,9 @@ import dev.ratelimit.internal.postgres.Database;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 
 /** A row among the buckets for each rule, slot and node, so that the sweeper deletes it in time. */
 public record PostgresSummaries(Background background) implements SummaryStore {
@@ -51,6 +53,36 @@ public record PostgresSummaries(Background background) implements SummaryStore {
                 }
                 return summaries;
             }
+        });
+    }
+
+    @Override
+    public List<Slot> stored(List<Slot> slots) {
+        String tag = slots.get(0).ruleTag();
+        String sql = background.begin() + "SELECT DISTINCT split_part(id, '.', 2) FROM "
+                + background.schema().buckets() + " WHERE id > ? AND id < ?; COMMIT";
+        return background.run(connection -> {
+            try (PreparedStatement statement = Database.run(connection, sql, tag + ".", tag + ".~")) {
+                Database.nextRows(statement);
+                Set<String> names = new HashSet<>();
+                for (ResultSet rows = Database.nextRows(statement); rows.next(); ) {
+                    names.add(rows.getString(1));
+                }
+                return slots.stream()
+                        .filter(slot -> names.contains(slot.name()))
+                        .toList();
+            }
+        });
+    }
+
+    @Override
+    public void replace(Slot slot, byte[] read, byte[] changed) {
+        String sql = background.begin() + "UPDATE " + background.schema().buckets()
+                + " SET state = ? WHERE id > ? AND id < ? AND state = ?; COMMIT";
+        background.run(connection -> {
+            Database.run(connection, sql, changed, prefixOf(slot), prefixOf(slot) + "~", read)
+                    .close();
+            return true;
         });
     }
 }

@@ -11,12 +11,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /** A hash for each rule and slot, with a field for each node. */
 public record RedisSummaries(RedisBackend redis) implements SummaryStore {
 
     private static final Script WRITE = Script.of("summaries-write");
     private static final Script READ = Script.of("summaries-read");
+    private static final Script STORED = Script.of("summaries-stored");
+    private static final Script REPLACE = Script.of("summaries-replace");
 
     @Override
     public void put(String node, List<Item> items) {
@@ -55,5 +58,20 @@ public record RedisSummaries(RedisBackend redis) implements SummaryStore {
             summaries.add(summary);
         }
         return summaries;
+    }
+
+    @Override
+    public List<Slot> stored(List<Slot> slots) {
+        String digits = redis.evalText(
+                STORED, slots.get(0).ruleTag(), slots.stream().map(Slot::name).toList(), List.of());
+        return IntStream.range(0, slots.size())
+                .filter(i -> digits.charAt(i) == '1')
+                .mapToObj(slots::get)
+                .toList();
+    }
+
+    @Override
+    public void replace(Slot slot, byte[] read, byte[] changed) {
+        redis.evalText(REPLACE, slot.ruleTag(), List.of(slot.name()), List.of(read, changed));
     }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.insight.wiring;
 
+import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.config.Values;
 import dev.ratelimit.internal.insight.Insight;
@@ -35,13 +36,17 @@ public final class InsightConfiguration {
     @Bean
     Watch rateLimitWatch(Settings settings, OpenStores stores, Warnings warnings, LimiterLifecycle lifecycle) {
         RateLimitProperties.Insight typed = settings.typed().insight();
-        Duration keep = Values.duration("insight.keep", typed.keep(), Duration.ofMinutes(5), Duration.ofDays(7));
+        Duration keep = Values.duration("insight.keep", typed.keep(), Duration.ofMinutes(5), Insight.MAX_KEEP);
         Reveal reveal = Values.read("insight.reveal", () -> Reveal.parse(Values.items(typed.reveal())));
         if (!typed.enabled()) {
             return new Watch(null, keep, reveal);
         }
         SummaryHistory history =
                 new SummaryHistory(settings.namespace(), keep, stores.home().summaries(), warnings);
-        return new Watch(lifecycle.run(new Insight(stores.home().storeClock(), history, warnings)), keep, reveal);
+        return new Watch(
+                lifecycle.run(new Insight(
+                        stores.home().storeClock(), history, Callers.uncached(settings.namespace()), warnings)),
+                keep,
+                reveal);
     }
 }
