@@ -80,4 +80,17 @@ public interface RateLimitAdmin {
 
     /** Clears a caller's count and ban under a rule. What is billed stays. */
     void reset(String rule, String caller);
+
+    /**
+     * Erases a caller's counts, overrides, blocks, exemptions and name, under all rules. If the store fails meanwhile, repeat
+     * the call.
+     *
+     * @throws IllegalArgumentException also for a billed customer with credit or a running period, who needs {@link Billing#forget}
+     */
+    default void forget(String caller) {
+        forget(List.of(caller));
+    }
+
+    /** The same for up to 10,000 callers. */
+    void forget(Collection<String> callers);
 }

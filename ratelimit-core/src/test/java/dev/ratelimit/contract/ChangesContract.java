@@ -202,7 +202,7 @@ public abstract class ChangesContract {
         assertThat(node.changes().notesOn("api", List.of(digest))).containsValue(note);
         time.advance(Duration.ofSeconds(2));
 
-        node(store).changes().removeAllOf(digest);
+        node(store).forget("ann");
 
         List<String> names = Stream.of("block ", "limit api ", "limit gone ")
                 .map(kind -> kind + digest)

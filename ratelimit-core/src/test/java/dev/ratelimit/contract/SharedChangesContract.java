@@ -87,10 +87,13 @@ public abstract class SharedChangesContract extends ChangesContract {
         oldNodeWrites(name, "70/1m", null);
         oldNodeWrites("note #" + name.replace(' ', '/'), "key%3Dann,contract", null);
         oldNodeWrites("mode other", "SHADOW", null);
+        oldNodeWrites("note #mode/other", ",for+Ann", null);
+        oldNodeWrites(order("a longer key"), "BLOCK 0 key%3Dann%26ip%3D%3A%3A1,", Duration.ofSeconds(1));
+        time.advance(Duration.ofSeconds(2));
 
-        node().changes().removeAllOf(caller("ann").digest());
+        node().forget("ann");
 
-        assertThat(oldNodeReads()).containsOnlyKeys("mode other");
+        assertThat(oldNodeReads()).isEqualTo(Map.of("mode other", "SHADOW", "note #mode/other", ",for+***"));
         assertThat(List.of(node().meets("api", "ann"), node().meets("other", "ann")))
                 .containsExactly("10", "exempt");
     }

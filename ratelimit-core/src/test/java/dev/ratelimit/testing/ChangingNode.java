@@ -5,6 +5,7 @@ import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.changes.Changes;
+import dev.ratelimit.internal.changes.Erasure;
 import dev.ratelimit.internal.changes.Note;
 import dev.ratelimit.internal.changes.Replica;
 import dev.ratelimit.internal.changes.RuleHistory;
@@ -26,7 +27,7 @@ import java.util.Set;
 import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** A node's rules and its copy of the changes, with no engine. The test says when it hears of a change. */
+/** A node's rules and its copy of the changes, with no engine. */
 public final class ChangingNode {
 
     public static final Callers CALLERS = new Callers("test");
@@ -36,19 +37,26 @@ public final class ChangingNode {
     private final Claims claims;
     private final Changes changes;
 
-    /** {@code yaml} is as for {@link TestRules}. */
+    /** {@code yaml} is as for {@link TestRules}. The test says when the node hears of a change. */
     public ChangingNode(String yaml, ChangeStore store, IntSupplier earlierNodes, MicroClock clock) {
-        OverrideStore formatOne = store instanceof OverrideStore own ? own : null;
+        this(yaml, hostOf(store, earlierNodes), clock);
+        // Closed, it has no thread that polls by itself.
+        changes.close();
+        changes.start();
+    }
 
-        ChangeHost host = new ChangeHost(store, formatOne, () -> beat(store, formatOne), earlierNodes);
+    /** A node whose changes are not yet started. */
+    public ChangingNode(String yaml, ChangeHost host, MicroClock clock) {
         this.rulebook = TestRules.read(yaml);
         AccessList accessList = new AccessList(rulebook, CALLERS, (address, bits) -> address, clock, clock);
         BudgetSelector budgets = new BudgetSelector(null, () -> null, clock, rulebook.warnings());
         this.claims = new Claims(CALLERS, budgets, List.of(), accessList, null, new Activity());
         this.changes = new Changes(host, new Replica(rulebook, accessList, clock, clock), CAPACITY);
-        // Closed, it has no thread that polls by itself.
-        changes.close();
-        changes.start();
+    }
+
+    private static ChangeHost hostOf(ChangeStore store, IntSupplier earlierNodes) {
+        OverrideStore formatOne = store instanceof OverrideStore own ? own : null;
+        return new ChangeHost(store, formatOne, () -> beat(store, formatOne), earlierNodes);
     }
 
     private static ChangeHost.Versions beat(ChangeStore store, @Nullable OverrideStore formatOne) {
@@ -89,6 +97,11 @@ public final class ChangingNode {
 
     public void block(String... keys) {
         list(AccessEntry.Action.BLOCK, null, List.of(keys));
+    }
+
+    public void forget(String key) {
+        Erasure erasure = new Erasure(List.of(caller(key)));
+        changes.erase(erasure, changes.entriesFor(erasure));
     }
 
     /** Returns the rule's version. */

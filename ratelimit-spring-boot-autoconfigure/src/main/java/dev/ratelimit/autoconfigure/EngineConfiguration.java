@@ -1,11 +1,14 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.LimitResolver;
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.account.Account;
 import dev.ratelimit.internal.actuate.AccessTargets;
 import dev.ratelimit.internal.actuate.Admin;
+import dev.ratelimit.internal.actuate.AdminApi;
 import dev.ratelimit.internal.actuate.CallerNames;
+import dev.ratelimit.internal.actuate.Eraser;
 import dev.ratelimit.internal.api.EngineRateLimiter;
 import dev.ratelimit.internal.api.Pauses;
 import dev.ratelimit.internal.aspect.LimitedMethods;
@@ -16,6 +19,7 @@ import dev.ratelimit.internal.background.Callbacks;
 import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.background.Threads;
 import dev.ratelimit.internal.background.Timers;
+import dev.ratelimit.internal.billing.wiring.BillingConfiguration;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.internal.changes.Replica;
@@ -79,7 +83,6 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
-import org.springframework.context.annotation.Fallback;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.context.event.ContextRefreshedEvent;
@@ -344,12 +347,26 @@ final class EngineConfiguration {
     }
 
     @Bean
-    @Fallback
-    Admin rateLimitAdmin(
-            Rulebook rulebook, Changes changes, Resets resets, CallerNames names, InsightConfiguration.Watch watch) {
+    Admin rateLimitAdminOperations(
+            Changes changes,
+            Resets resets,
+            CallerNames names,
+            InsightConfiguration.Watch watch,
+            BillingConfiguration.Engine billing,
+            RefusedCallers refused,
+            SharedStoreFactory shared) {
+        Rulebook rulebook = resets.rulebook();
         AccessTargets targets =
                 new AccessTargets(rulebook, names, ClientAddresses::rangeOf, ClientAddresses::isAddress);
-        return new Admin(rulebook, changes, resets, targets, watch.reveal(), watch.revealUnderRules());
+        Eraser eraser = new Eraser(
+                targets, changes, resets, billing.billing(), watch.insight(), refused, shared.memory()::forget);
+        return new Admin(rulebook, changes, resets, targets, eraser, watch.reveal(), watch.revealUnderRules());
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    RateLimitAdmin rateLimitAdmin(Admin admin) {
+        return new AdminApi(admin);
     }
 
     @Bean

@@ -1,7 +1,9 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.Billing;
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.RateLimiter;
+import dev.ratelimit.internal.actuate.AdminApi;
 import dev.ratelimit.internal.adaptive.wiring.AdaptiveConfiguration;
 import dev.ratelimit.internal.audit.ProtocolAudit;
 import dev.ratelimit.internal.billing.NoBilling;
@@ -92,6 +94,12 @@ public final class RateLimitAutoConfiguration {
     @ConditionalOnMissingBean
     Billing rateLimitBillingSwitchedOff() {
         return new NoBilling();
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    RateLimitAdmin rateLimitAdminSwitchedOff() {
+        return new AdminApi(null);
     }
 
     /** Through the binder, so that "no" means off and a typo is an error rather than off. */

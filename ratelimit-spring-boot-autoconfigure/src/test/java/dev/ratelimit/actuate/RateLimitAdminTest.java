@@ -59,6 +59,15 @@ class RateLimitAdminTest {
     }
 
     @Test
+    void anApplicationThatIsSwitchedOffStartsAndNoChangeSeemsToBeMade() {
+        try (Node node = Node.withRules(RULES).set("ratelimit.enabled=false").plain()) {
+            assertThatThrownBy(() -> node.bean(RateLimitAdmin.class).block("key=a", null, ""))
+                    .isInstanceOf(IllegalStateException.class)
+                    .hasMessageContaining("ratelimit.enabled is false");
+        }
+    }
+
+    @Test
     void aNodeThatStartsInAnOutageRunsItsConfigurationAndCatchesUp() throws IOException {
         try (RedisProcess redis = new RedisProcess().start();
                 FaultyLink link = new FaultyLink(redis.port())) {
@@ -74,6 +83,8 @@ class RateLimitAdminTest {
             try (Node node = builder.redis(link.url()).plain()) {
                 assertThat(node.served(9, "jobs", "a")).isEqualTo(2);
                 assertThatThrownBy(() -> node.bean(RateLimitAdmin.class).block("key=b", null, ""))
+                        .isInstanceOf(IllegalStateException.class);
+                assertThatThrownBy(() -> node.bean(RateLimitAdmin.class).forget("key=b"))
                         .isInstanceOf(IllegalStateException.class);
 
                 link.dropReplies(false);

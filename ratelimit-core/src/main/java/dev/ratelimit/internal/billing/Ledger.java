@@ -23,6 +23,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.commons.logging.Log;
@@ -328,12 +329,12 @@ final class Ledger implements Journal.Booker {
                 });
     }
 
-    /** Deletes all that is stored of the customer, readable or not. */
-    CompletableFuture<Boolean> erase(String customer) {
+    /** Deletes all that is stored of the customer, readable or not. {@code check} sees what is deleted, and may throw. */
+    CompletableFuture<Boolean> erase(String customer, Consumer<RecordEditor> check) {
         return inTurn(
                 customer,
                 (meter, result) -> wallets.erase(customer, rule)
-                        .thenCompose(done -> delete(meter.tag, MAX_TRIES))
+                        .thenCompose(done -> delete(meter.tag, check, MAX_TRIES))
                         .thenCompose(done -> host.index().remove(ids.record(), List.of(meter.tag)))
                         // A call may have made the record anew meanwhile.
                         .thenCompose(done -> host.access(meter.tag, ids.record(), null, new RecordAccess.Read()))
@@ -351,19 +352,26 @@ final class Ledger implements Journal.Booker {
                         .whenComplete(completing(result)));
     }
 
-    private CompletableFuture<Boolean> delete(String tag, int triesLeft) {
+    private CompletableFuture<Boolean> delete(String tag, Consumer<RecordEditor> check, int triesLeft) {
         if (triesLeft == 0) {
             return failedFuture(new StoreUnavailableException("The customer's record keeps changing", null));
         }
         return host.access(tag, ids.record(), ids.counter(), RecordAccess.Stop.ALWAYS)
                 .thenApply(StoredRecord::in)
-                .thenCompose(read -> host.access(
-                        tag,
-                        ids.record(),
-                        ids.counter(),
-                        new RecordAccess.Write(read.record(), read.counter(), StoredRecord.NONE, StoredRecord.NONE, 0)))
-                .thenCompose(
-                        answer -> answer.fit() == Reading.Fit.NOW ? completedFuture(true) : delete(tag, triesLeft - 1));
+                .thenCompose(read -> {
+                    RecordEditor editor = read.record().length == 0 ? null : decode(tag, null, read);
+                    if (editor != null) {
+                        check.accept(editor);
+                    }
+                    return host.access(
+                            tag,
+                            ids.record(),
+                            ids.counter(),
+                            new RecordAccess.Write(
+                                    read.record(), read.counter(), StoredRecord.NONE, StoredRecord.NONE, 0));
+                })
+                .thenCompose(answer ->
+                        answer.fit() == Reading.Fit.NOW ? completedFuture(true) : delete(tag, check, triesLeft - 1));
     }
 
     @Override

@@ -21,6 +21,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletionException;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -191,6 +192,41 @@ public final class LedgerBilling implements Billing {
 
     @Override
     public void forget(String rule, String customer) {
+        erase(rule, customer, any -> {});
+    }
+
+    /** Throws if the customer has credit, or use in a running period. */
+    public void checkIdle(String rule, String customer) {
+        Ledger ledger = ledgerOf(rule);
+        if (Names.isValid(customer)) {
+            checkIdle(rule, await(() -> {
+                ledger.journal().book().join();
+                return ledger.read(nameOf(rule, customer), null).join();
+            }));
+        }
+    }
+
+    private static void checkIdle(String rule, RecordEditor editor) {
+        boolean hasCredit = !editor.openGrants().isEmpty();
+        if (hasCredit
+                || PeriodStatement.allOf(editor, "").stream()
+                        .anyMatch(statement -> statement.getEnd().isAfter(Moment.instantOf(editor.now))
+                                && (statement.getUsed() > 0 || statement.getReserved() > 0))) {
+            throw new InvalidSettingException(
+                    "caller: They have " + (hasCredit ? "credit" : "a running period") + " under the billed rule '"
+                            + rule + "'.",
+                    "Settle with them, and call Billing.forget. Then forget them here.");
+        }
+    }
+
+    /** As {@link #forget}, unless {@link #checkIdle} fails at that moment. */
+    public void forgetIfIdle(String rule, String customer) {
+        if (Names.isValid(customer)) {
+            erase(rule, customer, editor -> checkIdle(rule, editor));
+        }
+    }
+
+    private void erase(String rule, String customer, Consumer<RecordEditor> check) {
         Ledger ledger = ledgerOf(rule);
         String name = nameOf(rule, customer);
         StatementTable table = ledgers.storeOf(ledger.rule().rule()).table();
@@ -198,7 +234,7 @@ public final class LedgerBilling implements Billing {
             // Or what is in this node's journal would bring the name back.
             ledger.journal().book().join();
             upkeep.awaitImport(ledger);
-            ledger.erase(name).join();
+            ledger.erase(name, check).join();
             if (table != null) {
                 table.delete(ledger.name(), ledger.host().tagOf(name));
             }

@@ -6,6 +6,7 @@ import java.util.Locale;
 import java.util.Set;
 import java.util.StringJoiner;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -46,6 +47,15 @@ public record Reveal(Set<String> sources) {
             }
         }
         return parts.isEmpty() || name.length() > MAX_NAME_CHARS ? null : name.toString();
+    }
+
+    /** Reads back what {@link #nameOf} has written. */
+    public static List<Caller.Value> partsOf(String name) {
+        return Stream.of(name.split("&"))
+                .map(part -> part.split("=", 2))
+                .filter(sides -> sides.length == 2)
+                .map(sides -> new Caller.Value(sides[0], sides[1]))
+                .toList();
     }
 
     public static String spell(@Nullable String name, String digest) {

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Function;
+import java.util.function.ObjLongConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -98,9 +99,7 @@ public record ChangeLog(ChangeStore store) {
         }
         while (true) {
             String mark = ChangeStore.HEAD + seen.mark();
-            ChangeStore.Reply page = store.read(
-                    List.of(ChangeStore.HEAD, mark),
-                    new ChangeStore.Range(BY_VERSION + digits(after + 1), BY_END + digits(0), LINES_PER_PAGE));
+            ChangeStore.Reply page = store.read(List.of(ChangeStore.HEAD, mark), linesAfter(after, LINES_PER_PAGE));
             Head head = Head.in(page);
             if (!seen.mark().isEmpty()
                     && !seen.mark().equals(head.mark())
@@ -138,6 +137,26 @@ public record ChangeLog(ChangeStore store) {
             entries.putAll(inForce(entriesIn(reply), nowMicros));
         }
         return new Found(nowMicros, entries);
+    }
+
+    /** Shows each stored entry with its note and the store's time, also those that have ended. */
+    void forEachStored(ObjLongConsumer<Entry> action) {
+        long after = 0;
+        while (true) {
+            List<Entry> page = store.read(List.of(), linesAfter(after, ENTRIES_PER_WRITE)).lines().stream()
+                    .map(ChangeLog::entryOfLine)
+                    .toList();
+            if (page.isEmpty()) {
+                return;
+            }
+            after = page.get(page.size() - 1).version();
+            ChangeStore.Reply reply = store.read(page.stream().map(Entry::name).toList(), ChangeStore.Range.NONE);
+            entriesIn(reply).values().forEach(entry -> action.accept(entry, reply.nowMicros()));
+        }
+    }
+
+    private static ChangeStore.Range linesAfter(long version, int limit) {
+        return new ChangeStore.Range(BY_VERSION + digits(version + 1), BY_END + digits(0), limit);
     }
 
     /** Splits a list into what may be written at once. */

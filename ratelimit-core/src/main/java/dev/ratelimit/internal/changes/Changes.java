@@ -24,6 +24,7 @@ import java.util.Collection;
 import java.util.ConcurrentModificationException;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -272,18 +273,41 @@ public final class Changes implements Service, HealthSource {
         return existed;
     }
 
-    /** Removes a caller's block, exemption and overrides with their notes, also those that have ended. */
-    public synchronized void removeAllOf(String digest) {
+    /**
+     * Names the entries that an erasure would change, or throws what stands in its way. It reads the whole set, since notes are
+     * only in the store, and holds no lock meanwhile.
+     */
+    public List<String> entriesFor(Erasure erasure) {
+        Set<String> names = new LinkedHashSet<>();
+        synchronized (this) {
+            catchUpWithFormatOne();
+            if (formatOne != null) {
+                names.addAll(formatOne.entriesFor(erasure));
+            }
+        }
+        log.forEachStored((entry, nowMicros) -> {
+            if (erasure.replacementOf(entry, nowMicros) != null) {
+                names.add(entry.name());
+            }
+        });
+        return List.copyOf(names);
+    }
+
+    /** Takes what {@link #entriesFor} has given. */
+    public synchronized void erase(Erasure erasure, List<String> names) {
         catchUpWithFormatOne();
-        remove(Stream.concat(
-                        Stream.of(AccessEntry.Action.values()).map(action -> Entry.nameOf(action, digest)),
-                        Stream.concat(
-                                        replica.overrides().keySet().stream(),
-                                        rulebook.all().stream()
-                                                .map(rule -> rule.rule().name()))
-                                .distinct()
-                                .map(rule -> Entry.nameOfOverride(rule, digest)))
-                .toList());
+        write(
+                names,
+                (some, found) -> some.stream()
+                        .flatMap(name -> {
+                            Entry entry = found.get(name);
+                            // One that has ended is not found, but may still have its note.
+                            return Stream.ofNullable(
+                                    entry == null
+                                            ? Entry.tombstone(name, found.nowMicros())
+                                            : erasure.replacementOf(entry, found.nowMicros()));
+                        })
+                        .toList());
     }
 
     /** The notes on blocks or exemptions, by digest. There are none while the store is away. */

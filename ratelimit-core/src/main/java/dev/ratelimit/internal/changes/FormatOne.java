@@ -230,6 +230,16 @@ final class FormatOne {
                 : Stream.of(Item.absent(name));
     }
 
+    /** Names the entries whose copy here is of a forgotten caller or mentions one. It may have ended before any import. */
+    List<String> entriesFor(Erasure erasure) {
+        return items().values().stream()
+                .filter(item -> erasure.digests()
+                                .contains(item.key().substring(item.key().lastIndexOf(' ') + 1))
+                        || erasure.mentionsOne(new Note(item.name(), item.reason(), "")))
+                .map(Item::entryName)
+                .toList();
+    }
+
     /** How many of the entries, which are callers', have no place in format 1 yet. */
     long missing(List<String> names) {
         return names.stream()

@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.insight;
 
-import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.format.Digests;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
@@ -12,7 +12,6 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.function.BiPredicate;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -54,11 +53,8 @@ final class Erasures {
         return (digest, name) -> marks.contains(markOf(digest))
                 || (name != null
                         && name.contains("&")
-                        && Stream.of(name.split("&"))
-                                .map(part -> part.split("=", 2))
-                                .filter(sides -> sides.length == 2)
-                                .map(sides -> callers.digestOf(new Caller.Value(sides[0], sides[1])))
-                                .anyMatch(part -> marks.contains(markOf(part))));
+                        && Reveal.partsOf(name).stream()
+                                .anyMatch(part -> marks.contains(markOf(callers.digestOf(part)))));
     }
 
     synchronized void announce(Set<String> marks, long nowMillis) {

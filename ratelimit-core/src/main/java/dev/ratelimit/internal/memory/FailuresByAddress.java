@@ -31,6 +31,10 @@ record FailuresByAddress(MemoryBackend backend) {
                 && !claim.budget().limits().isEmpty();
     }
 
+    static Caller callerOf(String address) {
+        return Caller.named(address);
+    }
+
     /** Null unless the claim's address has no failures left. */
     @Nullable
     Verdict refusalOf(Claim claim, Verdict.Source source) {
@@ -65,7 +69,7 @@ record FailuresByAddress(MemoryBackend backend) {
                 0,
                 ZoneOffset.UTC,
                 null);
-        return backend.run(Command.on(op, Caller.named(requireNonNull(claim.address())), List.of(bucket), failures))
+        return backend.run(Command.on(op, callerOf(requireNonNull(claim.address())), List.of(bucket), failures))
                 .get(0);
     }
 }

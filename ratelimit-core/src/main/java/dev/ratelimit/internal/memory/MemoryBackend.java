@@ -4,6 +4,7 @@ import dev.ratelimit.internal.algorithm.CounterSteps;
 import dev.ratelimit.internal.algorithm.Interpreter;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.store.Backend;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Call;
@@ -14,7 +15,10 @@ import dev.ratelimit.internal.store.RecordAccess;
 import dev.ratelimit.internal.store.RecordIndex;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -167,6 +171,25 @@ public final class MemoryBackend implements Backend {
     /** Those of any rule. */
     Stream<Caller> callersWith(Caller.Value part) {
         return Stream.concat(bans.callersWith(part), counts.callersWith(part)).distinct();
+    }
+
+    /** Drops all buckets of these callers, and of those who have one of them as a part. A cleared bucket would keep the name. */
+    public void forget(Set<Caller> callers) {
+        Set<Caller> all = new HashSet<>(callers);
+        Set<Caller.Value> parts = new HashSet<>();
+        for (Caller caller : callers) {
+            if (caller.parts().size() == 1) {
+                Caller.Value part = caller.parts().get(0);
+                parts.add(part.bounded());
+                if (part.source().equals(KeySource.IP.tag())) {
+                    all.add(FailuresByAddress.callerOf(part.text()));
+                }
+            }
+        }
+        Predicate<Caller> isGone = caller -> all.contains(caller)
+                || (caller.hasSeveralParts() && caller.parts().stream().anyMatch(parts::contains));
+        counts.removeIf(isGone);
+        bans.removeIf(isGone);
     }
 
     public RecordIndex records() {

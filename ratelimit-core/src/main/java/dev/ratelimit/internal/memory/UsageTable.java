@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -132,6 +133,11 @@ final class UsageTable {
                 .flatMap(byText -> byText.values().stream())
                 .map(entry -> entry.caller)
                 .filter(caller -> caller.hasSeveralParts() && caller.parts().contains(part));
+    }
+
+    /** Goes through all callers, so it is only for an operator's request. */
+    synchronized void removeIf(Predicate<Caller> isGone) {
+        entries.stream().filter(entry -> isGone.test(entry.caller)).toList().forEach(this::remove);
     }
 
     /** Call this and {@link #save} under the caller's lock. */

@@ -46,6 +46,11 @@ public record Resets(Rulebook rulebook, Callers callers, BudgetSelector budgets,
         return found;
     }
 
+    /** Clears just these callers. */
+    public void clear(ActiveRule rule, List<FoundCaller> all) {
+        clear(rule, all, null, false);
+    }
+
     private void clear(ActiveRule rule, List<FoundCaller> all, @Nullable String plan, boolean banOnly) {
         Map<Caller, List<Bucket>> byCaller = new HashMap<>();
         for (FoundCaller found : all) {

@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.changes.Changes;
@@ -21,8 +20,6 @@ import dev.ratelimit.internal.rulebook.RuleChange;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.ChangedSettings;
 import dev.ratelimit.internal.settings.PropertyNames;
-import dev.ratelimit.internal.store.StoreUnavailableException;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -32,7 +29,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Supplier;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,9 +44,9 @@ public record Admin(
         Changes changes,
         Resets resets,
         AccessTargets targets,
+        Eraser eraser,
         Reveal reveal,
-        Reveal revealUnderRules)
-        implements RateLimitAdmin {
+        Reveal revealUnderRules) {
 
     static final int MAX_CALLERS = 10_000;
 
@@ -183,17 +180,7 @@ public record Admin(
 
     /** All callers are checked before any is stored. */
     Listing list(AccessEntry.Action action, Collection<String> callers, Change change) {
-        if (callers.isEmpty() || callers.size() > MAX_CALLERS) {
-            throw new InvalidSettingException(
-                    "callers: There are " + callers.size() + ".", "Give 1 to " + MAX_CALLERS + " at a time.");
-        }
-        List<AccessTargets.Target> read = new ArrayList<>();
-        for (String caller : callers) {
-            read.add(
-                    callers.size() == 1
-                            ? target(action, caller)
-                            : InvalidSettingException.at("callers[" + read.size() + "]", () -> target(action, caller)));
-        }
+        List<AccessTargets.Target> read = readAll(callers, caller -> target(action, caller));
         Set<String> outlasted = changes.list(
                 action,
                 read.stream()
@@ -209,6 +196,36 @@ public record Admin(
                     (action == AccessEntry.Action.BLOCK ? "blocked them" : "exempted them") + change.length());
         }
         return new Listing(read, outlasted);
+    }
+
+    private static <T> List<T> readAll(Collection<String> callers, Function<String, T> reader) {
+        if (callers.isEmpty() || callers.size() > MAX_CALLERS) {
+            throw new InvalidSettingException(
+                    "callers: There are " + callers.size() + ".", "Give 1 to " + MAX_CALLERS + " at a time.");
+        }
+        List<T> read = new ArrayList<>();
+        for (String caller : callers) {
+            read.add(
+                    callers.size() == 1
+                            ? reader.apply(caller)
+                            : InvalidSettingException.at("callers[" + read.size() + "]", () -> reader.apply(caller)));
+        }
+        return read;
+    }
+
+    /** Gives how many different callers they are. The log has no name, whatever is revealed. */
+    long forget(Collection<String> callers, Change change) {
+        if (change.lifetime() != null) {
+            throw new InvalidSettingException("expiresIn: An erasure has no end.", "Leave it out.");
+        }
+        List<Eraser.Subject> read = readAll(callers, eraser::read);
+        eraser.erase(read);
+        change.log(
+                read.size() == 1
+                        ? Change.caller(null, read.get(0).caller().digest())
+                        : "list of " + read.size() + " callers",
+                "erased them");
+        return read.stream().map(Eraser.Subject::caller).distinct().count();
     }
 
     private AccessTargets.Target target(AccessEntry.Action action, String caller) {
@@ -263,85 +280,5 @@ public record Admin(
                                 ? ""
                                 : ", " + Change.caller(revealUnderRules.nameOf(caller.parts()), caller.digest())),
                 what);
-    }
-
-    @Override
-    public long changeRule(
-            String rule,
-            Map<String, ? extends @Nullable Object> settings,
-            @Nullable Duration expiresIn,
-            String reason) {
-        return versionOf(() -> changeRule(rule, settings, null, false, Change.ofCode(reason, expiresIn)));
-    }
-
-    @Override
-    public long changeRule(
-            String rule,
-            long version,
-            Map<String, ? extends @Nullable Object> settings,
-            @Nullable Duration expiresIn,
-            String reason) {
-        return versionOf(() -> changeRule(rule, settings, version, false, Change.ofCode(reason, expiresIn)));
-    }
-
-    @Override
-    public long restoreRule(String rule, long version, String reason) {
-        return versionOf(() -> restoreRule(rule, version, null, false, Change.ofCode(reason, null)));
-    }
-
-    private static long versionOf(Supplier<Changes.History> change) {
-        return fromCode(change).versions().latest().version();
-    }
-
-    @Override
-    public void override(
-            String rule, String caller, @Nullable String limit, @Nullable Duration expiresIn, String reason) {
-        // No caller would mean the whole rule.
-        Objects.requireNonNull(caller, "caller");
-        Change change = Change.ofCode(reason, expiresIn);
-        fromCode(() -> {
-            if (limit == null) {
-                return removeOverride(rule, caller, change);
-            }
-            Rule own = rulebook.get(rule).rule();
-            overrideCaller(rule, callerToOverride(own, caller), limitsOf(own, limit), change);
-            return true;
-        });
-    }
-
-    @Override
-    public void block(Collection<String> callers, @Nullable Duration expiresIn, String reason) {
-        fromCode(() -> list(AccessEntry.Action.BLOCK, callers, Change.ofCode(reason, expiresIn)));
-    }
-
-    @Override
-    public void exempt(Collection<String> callers, @Nullable Duration expiresIn, String reason) {
-        fromCode(() -> list(AccessEntry.Action.EXEMPT, callers, Change.ofCode(reason, expiresIn)));
-    }
-
-    @Override
-    public boolean lift(String caller) {
-        return fromCode(() -> lift(caller, null, Change.ofCode("", null)));
-    }
-
-    @Override
-    public boolean lift(String caller, String action) {
-        return fromCode(() -> lift(caller, actionOf(action), Change.ofCode("", null)));
-    }
-
-    @Override
-    public void reset(String rule, String caller) {
-        fromCode(() -> {
-            clear(rule, caller, false, Change.ofCode("", null));
-            return true;
-        });
-    }
-
-    private static <T> T fromCode(Supplier<T> change) {
-        try {
-            return change.get();
-        } catch (StoreUnavailableException e) {
-            throw new IllegalStateException("The store is unavailable, so the change may not have been made.", e);
-        }
     }
 }

@@ -338,6 +338,10 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         return notes;
     }
 
+    Map<String, Object> forget(List<String> names, Change change) {
+        return Views.of("action", "forget", "count", admin().forget(names, change));
+    }
+
     Map<String, Object> lift(String name, @Nullable String action, Change change) {
         AccessEntry.Action chosen = action == null ? null : Admin.actionOf(action);
         boolean existed = admin().lift(name, chosen, change);

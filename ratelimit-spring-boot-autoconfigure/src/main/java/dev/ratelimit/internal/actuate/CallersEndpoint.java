@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.springframework.boot.actuate.endpoint.Access;
@@ -18,6 +19,12 @@ import org.springframework.lang.Nullable;
 public record CallersEndpoint(CallerOperations operations, Times times, NestedField nested) {
 
     public static final String ID = "ratelimitcallers";
+
+    private enum Action {
+        BLOCK,
+        EXEMPT,
+        FORGET
+    }
 
     @ReadOperation
     public WebEndpointResponse<Map<String, Object>> lookUp(
@@ -38,6 +45,11 @@ public record CallersEndpoint(CallerOperations operations, Times times, NestedFi
             Change change = Change.of(security, reason, times.lifetime(expiresIn, expiresAt));
             if (caller != null && callers != null) {
                 throw new InvalidSettingException("callers: It is given beside caller.", "Keep one of the two.");
+            }
+            if (Admin.choice("action", action, Action.class) == Action.FORGET) {
+                return operations.forget(
+                        callers == null ? List.of(Objects.requireNonNullElse(caller, "")) : nested.texts(callers),
+                        change);
             }
             return callers == null
                     ? operations.blockOrExempt(Objects.requireNonNullElse(caller, ""), action, change)
