@@ -178,12 +178,13 @@ public final class Replica implements ChangeLog.Reader {
         accessList.refresh();
         if (rulebookIsStale || now >= nextRuleEndMicros) {
             rules.values().removeIf(change -> change.inForceAt(now).isEmpty());
-            nextRuleEndMicros = rules.values().stream()
+            rulebookIsStale = false;
+            rulebook.change(new StoredChanges(Map.copyOf(rules), Map.copyOf(overrides), intervalClock, clock));
+            // A node that can't apply the latest version runs an earlier one, which has ends of its own.
+            nextRuleEndMicros = Stream.concat(rules.values().stream(), rulebook.applied().values().stream())
                     .flatMapToLong(change -> change.endsAfter(now))
                     .min()
                     .orElse(CallerTable.NEVER);
-            rulebookIsStale = false;
-            rulebook.change(new StoredChanges(Map.copyOf(rules), Map.copyOf(overrides), intervalClock, clock));
         }
         overrides.forEach((rule, table) -> {
             if (table.takeValuesChanged()) {

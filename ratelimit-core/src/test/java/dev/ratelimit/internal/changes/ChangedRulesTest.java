@@ -93,6 +93,20 @@ class ChangedRulesTest {
     }
 
     @Test
+    void aTimedSettingOfTheLastGoodVersionStillEndsOnTime() {
+        ChangingNode strict = node(RULES);
+        strict.rulebook().require("the test", ChangedRulesTest::refuseBans);
+        node.set("api", "limit", "0/min", HOUR);
+        strict.poll();
+        node.set("api", "ban", "1h", null);
+        node.set("api", "limit", "60/min", null);
+        assertThat(strict.poll().meets("api", "k")).isEqualTo("blocked");
+
+        time.advance(HOUR);
+        assertThat(strict.poll().meets("api", "k")).isEqualTo("10");
+    }
+
+    @Test
     void aDeployThatMakesAChangeWrongStillStartsAndNamesIt() {
         node.set("api", "cost", "8", null);
         node.set("other", "limit", "70/min", null);
