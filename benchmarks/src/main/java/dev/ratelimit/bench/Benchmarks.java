@@ -120,6 +120,7 @@ public final class Benchmarks {
             case "postgres-size" -> PostgresRace.size();
             case "billing" -> BillingCost.run(redis);
             case "insight" -> InsightCost.run(redis);
+            case "changes" -> ChangesCost.run(redis);
             case "overload" -> Overload.run();
             case "sharing" -> SharingCost.run(redis);
             case "compare" -> Comparison.run();
