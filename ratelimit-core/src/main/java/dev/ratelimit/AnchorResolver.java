@@ -4,8 +4,10 @@ import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a customer a billing day of their own. Declare one as a bean. It is asked on every attempt under a billed rule, so
- * cache what it reads. It may block, and never runs on an event loop. If it throws, the customer's last anchor stands.
+ * Gives each customer of a billed rule their own billing day. Declare one as a bean.
+ *
+ * <p>The limiter calls it for every billed call, so cache what it reads. It may block, because it never runs on an
+ * event loop. If it throws, the customer keeps the billing day that it last returned for them.
  *
  * <pre>{@code
  * AnchorResolver anchors = request -> startsByCustomer.get(request.getKey());
@@ -14,7 +16,10 @@ import org.jspecify.annotations.Nullable;
 @FunctionalInterface
 public interface AnchorResolver {
 
-    /** Returns the moment from which the customer's periods count, or null for those of the calendar. */
+    /**
+     * Returns the anchor, which is an instant at which one of the customer's periods begins, such as when they
+     * subscribed. Null makes their periods follow the calendar.
+     */
     @Nullable
     Instant resolve(LimitResolver.Request request);
 }

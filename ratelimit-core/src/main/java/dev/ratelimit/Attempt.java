@@ -5,8 +5,10 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A request for units of one rule, built step by step. It is immutable, so it can be kept and shared between threads.
- * With neither a key nor a caller, it counts the current request's caller, under that caller's plan.
+ * Describes one call under a rule: whom to count, and at what cost. Get one from {@link RateLimiter#attempt}.
+ *
+ * <p>It is immutable, so you can keep it and share it between threads. If you call neither {@link #key} nor {@link
+ * #caller}, it counts the caller of the current request.
  *
  * <pre>{@code
  * Decision decision = rateLimiter
@@ -20,12 +22,18 @@ import org.jspecify.annotations.Nullable;
  */
 public interface Attempt {
 
-    /** Counts against the bucket that {@link RateLimiter#tryAcquire} uses for this key. */
+    /**
+     * Counts the call for this key, as {@link RateLimiter#tryAcquire} does. Unless the rule is billed, the key {@code
+     * ann} doesn't share a count with the requests of the user {@code ann}. Use {@link #caller} for that.
+     */
     Attempt key(@Nullable String key);
 
     /**
-     * Counts against the bucket that a request with this value uses, as a worker must to spend a customer's budget.
-     * Call it once for each part of the rule's key. The attempt then has no plan but the one that you give it.
+     * Counts the call together with the requests that have this value, as when a worker spends a customer's budget.
+     * Call it once for each part of the rule's key.
+     *
+     * <p>The current request's plan no longer applies, so call {@link #plan} too. Without it, a billed rule uses the
+     * customer's last known plan, and any other rule uses its own limit.
      *
      * @param source a source in the rule's key, such as {@code claim:org}
      */
@@ -42,52 +50,57 @@ public interface Attempt {
     Attempt cost(long cost);
 
     /**
-     * Waits up to so long for a turn, in order of arrival on this node, in place of the rule's {@code max-wait}. The
-     * attempt is refused at once if no turn can come in time.
+     * Lets the call wait this long for its turn, in place of the rule's {@code max-wait}. If its turn can't come in
+     * that time, it is refused at once.
      *
      * @throws IllegalArgumentException if the time is negative
      */
     Attempt maxWait(Duration maxWait);
 
     /**
-     * Charges the units if every limit of the rule has room. If it waits for a turn, it returns when that has come.
+     * Charges the cost if every limit of the rule allows it. If the call may wait for its turn, this method blocks
+     * meanwhile. A refusal throws nothing, so check {@link Decision#isAllowed()}.
      *
-     * @return the decision, to be closed when the work ends
-     * @throws IllegalArgumentException if the rule is unknown, or the caller doesn't fit its key
+     * @return the decision, which you close when the work ends
+     * @throws IllegalArgumentException if the rule is unknown, or the values given to {@link #caller} don't fit its key
      */
     Decision acquire();
 
     /**
-     * As {@link #acquire()}, but the cost is an estimate. {@link Decision#settle} replaces it, and closing the decision unsettled gives it
-     * back. A billed rule bills nothing until then.
+     * Works like {@link #acquire()}, but only reserves the cost. Call {@link Decision#settle} with the real cost when
+     * the work is done. If you close the decision without that, as when the work throws, the caller pays nothing.
      */
     Decision reserve();
 
     /**
-     * As {@link #acquire()}, but no thread waits, neither here nor in the decision's methods. Callbacks never run on
-     * the thread that reads the store. Cancelling the future gives back whatever was taken.
+     * Works like {@link #acquire()} without blocking. The decision's {@code settle} and {@code close} don't block
+     * either. Cancelling the returned future gives the charge back, but cancelling a stage derived from it doesn't.
+     * Callbacks may run on the limiter's threads, so hand slow work to an executor.
      */
     CompletableFuture<Decision> acquireAsync();
 
-    /** Tells whether the cost would fit now, and what is left. It spends nothing, starts no ban and counts in no meter. */
+    /**
+     * Tells whether the call would be allowed now, and what the caller has left. It charges nothing, starts no ban and
+     * appears in no metric.
+     */
     Decision peek();
 
     /**
-     * Clears the caller's count and ban, under every plan. Slots stay, since their work is still running, and so
-     * does what a billed rule has booked. If the rule's key has several parts and this attempt names only one of them,
-     * it clears all callers who have that part.
+     * Clears the caller's count and ban, under every plan. It doesn't free concurrency slots or take back billed usage.
+     * If the rule's key has several parts and you gave only one, it clears every caller who has that part.
      *
-     * @throws IllegalStateException if the store is unavailable, or after clearing 10,000 callers if there may be more
+     * @throws IllegalStateException if the store is down, or if it has cleared 10,000 callers and there may be more
      */
     void reset();
 
     /**
-     * Holds back the rule's outgoing calls on every node, as when a partner has answered with a 429. They are refused
-     * until the pause ends, and the refusal says when that is. A pause lasts 10 minutes at most, and never shortens an
-     * earlier one.
+     * Holds back the rule's outgoing calls on every node, as when a partner has answered 429. Until the pause ends they
+     * are refused, and {@link Decision#getRetryAfter()} gives the time that is left. A pause lasts 10 minutes at most,
+     * and never shortens an earlier one.
      *
-     * <p>Outgoing calls are those of the client interceptors, and those that code makes with the key {@code outgoing}.
-     * On a node that has itself called this method, they are all calls to {@link RateLimiter} under the rule.
+     * <p>Outgoing calls are those of the client interceptors, and those that your code makes with the key {@code
+     * outgoing}. On a node that has itself called this method, the pause also holds back {@link RateLimiter} calls with
+     * any other key.
      *
      * @throws IllegalArgumentException if the time is negative, or the rule is unknown
      */

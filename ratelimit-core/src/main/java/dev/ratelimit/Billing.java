@@ -6,11 +6,11 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Credit and statements under the rules that have {@code billed: true}. Safe to share between threads.
+ * Grants credit and reads statements, for rules that have {@code billed: true}. Inject it as a bean. It is thread-safe.
  *
- * <p>Every method blocks. It throws {@link IllegalArgumentException} if the rule is not billed or an argument is out of range, and
- * then changes nothing. It throws {@link IllegalStateException} while the store is unavailable. A change may have been made all the
- * same, so repeat it.
+ * <p>Every method blocks. If the rule is not billed or an argument is out of range, the method throws {@link
+ * IllegalArgumentException} and changes nothing. While the store is down, it throws {@link IllegalStateException}. The
+ * change may then have been made or not, so repeat the call with the same id.
  *
  * <pre>{@code
  * billing.grant("tokens", customerId, paymentId, 50_000, null);
@@ -20,49 +20,60 @@ import org.jspecify.annotations.Nullable;
 public interface Billing {
 
     /**
-     * Adds credit, which is spent when the allowance is used up.
+     * Gives a customer credit. They spend it after their allowance, and before any overage.
      *
-     * @param id names the grant among this customer's, as the id of a payment does
-     * @param expiresAt null for never
-     * @return false if the id has been granted before, in which case nothing is added
+     * @param id makes the call safe to repeat. Use the payment's id, for example.
+     * @param expiresAt when the credit expires, or null for never
+     * @return false if this customer was granted this id before, in which case nothing is added
      * @throws IllegalArgumentException also if the id was granted with other units, or the customer has too many grants
      */
     boolean grant(String rule, String customer, String id, long units, @Nullable Instant expiresAt);
 
     /**
-     * Takes back what is left of a grant, and returns how much that was. What running calls have reserved of it is not counted. A
-     * repeat changes nothing, and returns the same.
+     * Takes back what is left of a grant, and returns that amount, or 0 for an unknown id. Running calls may still
+     * spend what they have reserved, so the amount leaves that out. A second call changes nothing, and returns the same
+     * amount.
      */
     long revoke(String rule, String customer, String id);
 
-    /** The grants that the customer can still spend, in the order of spending. */
+    /** Returns the grants that the customer can still spend, in the order in which they will be spent. */
     List<Grant> grants(String rule, String customer);
 
     /**
-     * Adds use to the running period, or with negative units takes back its latest use.
+     * Corrects the usage of the customer's current period. Positive units add usage, and negative units take back the
+     * most recent usage.
      *
-     * @param id names the correction among this customer's
-     * @param reason goes into the log
-     * @return false if the id has been used before, in which case nothing changes
-     * @throws IllegalArgumentException also if it would take back more than the period has
+     * @param id makes the call safe to repeat. Use a ticket's number, for example.
+     * @param reason up to 200 characters, for the log
+     * @return false if this id was used for this customer before, in which case nothing changes
+     * @throws IllegalArgumentException also if it would take back more than the period has used
      */
     boolean adjust(String rule, String customer, String id, long units, String reason);
 
-    /** Ends the running period now, and returns its statement. The customer's next call begins a new period. */
+    /**
+     * Ends the customer's current period now, and returns its statement, which becomes final in an hour. This doesn't
+     * stop the customer. Their next call begins a new period with a fresh allowance.
+     */
     Statement closePeriod(String rule, String customer);
 
-    /** Erases the customer, with their credit and all their statements. */
+    /**
+     * Erases the customer, with their credit and all their statements. Stop their calls first, because a running or
+     * later call creates the customer again.
+     */
     void forget(String rule, String customer);
 
-    /** One customer's kept periods that have any use, the oldest first. */
+    /**
+     * Returns the customer's periods that have any usage, the oldest first. A period is kept for {@code
+     * ratelimit.billing.keep} after its end.
+     */
     List<Statement> statements(String rule, String customer);
 
-    /** The customer's running period. */
+    /** Returns the customer's current period. It changes nothing. */
     Statement statement(String rule, String customer);
 
     /**
-     * Every customer's periods that have any use and overlap the time from {@code from} until just before {@code to}. The stream
-     * reads the store page by page, and throws if that becomes unavailable.
+     * Returns every customer's periods that have any usage and overlap the time from {@code from} until just before
+     * {@code to}. The stream reads the store page by page, and throws if the store fails meanwhile.
      */
     Stream<Statement> statements(String rule, Instant from, Instant to);
 }

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * The answer to one attempt, and the handle on what it was granted. Close it when the work ends.
+ * Says whether a call may go ahead. Close it when the work ends.
  *
  * <pre>{@code
  * try (Decision decision = rateLimiter.tryAcquire("exports", customerId, estimate)) {
@@ -17,31 +17,31 @@ import java.util.Optional;
  */
 public interface Decision extends AutoCloseable {
 
-    /** Why an attempt was answered as it was. */
+    /** Why a call was allowed or refused. */
     enum Reason {
         /** The work may go ahead. */
         ALLOWED,
-        /** A limit has no room now. */
+        /** The caller has reached a limit. */
         LIMIT,
-        /** The caller is under the rule's {@code ban}. */
+        /** The rule has banned the caller, or an operator has blocked them. */
         BANNED,
-        /** The cost is above what a limit can ever hold. */
+        /** The cost is larger than the limit itself, so waiting can't help. */
         NEVER_FITS,
-        /** The key has no value, under {@code missing-key: refuse}. */
+        /** The key has no value, and the rule has {@code missing-key: refuse}. */
         MISSING_KEY,
-        /** The store is unavailable, under {@code on-failure: closed}. */
+        /** The limit can't be checked, as when the store is down under {@code on-failure: closed}. */
         UNAVAILABLE,
-        /** An adaptive limit shed the work. */
+        /** An adaptive limit refused the call, because the node is overloaded. */
         OVERLOADED
     }
 
     /** Whether the work may go ahead. */
     boolean isAllowed();
 
-    /** Whether it was refused only because the store was unavailable under {@code on-failure: closed}. */
+    /** Whether the call was refused only because its limit couldn't be checked. */
     boolean isUnavailable();
 
-    /** Why the attempt was answered as it was. */
+    /** Why the call was allowed or refused. */
     default Reason getReason() {
         if (isAllowed()) {
             return Reason.ALLOWED;
@@ -49,26 +49,30 @@ public interface Decision extends AutoCloseable {
         return isUnavailable() ? Reason.UNAVAILABLE : getRetryAfter().isEmpty() ? Reason.NEVER_FITS : Reason.LIMIT;
     }
 
-    /** Whether the rule's {@code on-failure} decided, because the store gave no answer. */
+    /** Whether the store gave no answer, so that the rule's {@code on-failure} decided. */
     default boolean isApproximate() {
         return isUnavailable();
     }
 
-    /** One quota for each enforced limit that was consulted. */
+    /** What the caller has left of each limit. It is empty if no limit was checked, as for an unlimited plan. */
     List<Quota> getQuotas();
 
-    /** How long until the same attempt would pass. Empty if it was allowed, or if its cost can never fit. */
+    /** How long until the same call would be allowed. It is empty if the call was allowed, or if waiting can't help. */
     Optional<Duration> getRetryAfter();
 
     /**
-     * Replaces the cost that was charged with the real one: the excess becomes debt, and a surplus is given back.
-     * Does nothing if the attempt was refused.
+     * Replaces the cost that was charged with the real one. If the real cost is lower, the caller gets the difference
+     * back. If it is higher, they are charged the rest, even beyond their limit. It does nothing if the call was
+     * refused.
      *
      * @throws IllegalArgumentException if the cost is negative
      */
     void settle(long actualCost);
 
-    /** Frees concurrency slots. On a busy node it doesn't wait until the other nodes can see that. Later calls do nothing. */
+    /**
+     * Frees the call's concurrency slots. Other nodes may see that one round trip later. After {@link
+     * Attempt#reserve()}, it also gives the cost back unless you have called {@link #settle}.
+     */
     @Override
     void close();
 }

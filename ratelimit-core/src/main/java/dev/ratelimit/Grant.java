@@ -22,7 +22,7 @@ public interface Grant {
     /** How much of that is unspent. */
     long getLeft();
 
-    /** When it lapses. It is null if it never does. */
+    /** When it expires, or null if it never does. */
     @Nullable
     Instant getExpiresAt();
 }

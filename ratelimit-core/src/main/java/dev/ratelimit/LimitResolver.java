@@ -4,9 +4,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a customer limits of their own. Declare one as a bean. It is asked on every attempt, so cache what it reads. It
- * may block, and never runs on an event loop. If it throws or returns no limit, the caller's plan or the rule applies.
- * Under a billed rule, the customer's last known limits do.
+ * Gives single customers their own limits, such as those in a contract. Declare one as a bean.
+ *
+ * <p>The limiter calls it for every limited call, so cache what it reads. It may block, because it never runs on an
+ * event loop. If it throws, or returns text that is not a limit, the caller's plan or the rule's own limit applies.
+ * Under a billed rule, the customer's last known limits apply instead.
  *
  * <pre>{@code
  * LimitResolver contracts = request -> limitsByCustomer.get(request.getKey());
@@ -15,26 +17,34 @@ import org.jspecify.annotations.Nullable;
 @FunctionalInterface
 public interface LimitResolver {
 
-    /** Returns limits as in configuration, such as {@code "20/s, 5000/h"}, or null to leave them to the rule. */
+    /**
+     * Returns limits as you would write them in a rule, such as {@code "20/s, 5000/h"}. Null means that the caller's
+     * plan or the rule's own limit applies.
+     */
     @Nullable
     String resolve(Request request);
 
-    /** Who is asking, and under which rule. */
+    /** Says who is calling, and under which rule. */
     interface Request {
 
         /** The name of the rule. */
         String getRule();
 
-        /** The value of the key's first part: a user name, an API key, an address. */
+        /** The value of the key's first part, such as a user name, an API key or an address. */
         String getKey();
 
-        /** Where {@link #getKey()} came from, such as {@code user} or {@code ip}; {@code key} if given in code. */
+        /**
+         * Where {@link #getKey()} came from, such as {@code user} or {@code ip}. It is {@code key} if your code gave
+         * the value.
+         */
         String getKeySource();
 
         /** The values of all the key's parts. */
         List<String> getKeyParts();
 
-        /** The caller's plan: {@code anonymous} if they have neither a plan nor a login, and null if they have only a login. */
+        /**
+         * The caller's plan. If they have none, it is null for a logged-in user and {@code anonymous} for anyone else.
+         */
         default @Nullable String getPlan() {
             return null;
         }

@@ -4,8 +4,10 @@ import java.security.Principal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a key or a plan from the login alone. Declare one as a bean, and name it as {@code bean:NAME}. It works wherever there is a
- * login: on both web stacks, under gRPC and STOMP, and in code. It may block, and never runs on an event loop.
+ * Works out a key or a plan from the logged-in user. Declare one as a bean, and use it in a rule as {@code bean:NAME}.
+ *
+ * <p>It needs no HTTP request, so it also works for gRPC and STOMP. It may block, because it never runs on an event
+ * loop.
  *
  * <pre>{@code
  * PrincipalKeyResolver planOf = principal -> plansByUser.get(principal.getName());
@@ -14,7 +16,9 @@ import org.jspecify.annotations.Nullable;
 @FunctionalInterface
 public interface PrincipalKeyResolver {
 
-    /** Returns null if this login has no value. It is not called for a caller who has not logged in. */
+    /**
+     * Returns the key or the plan, or null if this user has none. It is not called for a caller who is not logged in.
+     */
     @Nullable
     String resolve(Principal principal);
 }

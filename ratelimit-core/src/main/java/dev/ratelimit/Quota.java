@@ -18,21 +18,24 @@ public interface Quota {
     /** The name of the rule. */
     String getRule();
 
-    /** The name in headers and {@code violated-policies}: the rule's, plus the period if it has several limits. */
+    /**
+     * The limit's name in headers and in {@code violated-policies}. It is the rule's name, with the period added if the
+     * rule has several limits, as in {@code api-1h}.
+     */
     String getPolicy();
 
-    /** The most that the caller can have: the limit's count, or a token bucket's burst. */
+    /** The size of the limit. For a token bucket, that is its burst. */
     long getLimit();
 
     /** The units left, never below zero. Under a billed rule they include credit, and so may be above the limit. */
     long getRemaining();
 
-    /** When the quota is whole again, if nothing more is spent. */
+    /** When the caller will have the whole limit again, if they spend nothing more. */
     Instant getResetAt();
 
     /** The limit's period. Empty for a concurrency limit. */
     Optional<Duration> getWindow();
 
-    /** Whether this limit refused the attempt. */
+    /** Whether this limit refused the call. */
     boolean isViolated();
 }

@@ -7,13 +7,15 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Changes rules and callers' limits on all nodes while they run, as the actuator's endpoints do. Inject it as a bean.
+ * Changes rules and callers' limits on all running nodes, as the actuator's endpoints do. Inject it as a bean.
  *
- * <p>A caller is written as at the endpoints, such as {@code user=alice}, {@code ip=203.0.113.0/24} or {@code key=customer-7}.
- * A change with no {@code expiresIn} stands until it is taken back. It is logged with the current login as its author.
+ * <p>Name a caller by a key source and a value, such as {@code user=alice}, {@code ip=203.0.113.0/24} or {@code
+ * key=customer-7}. If {@code expiresIn} is null, a change lasts until you undo it. The limiter logs each change, with
+ * the logged-in user as its author.
  *
- * <p>The methods block, and a change is in force on this node when they return. They throw {@link IllegalArgumentException}
- * for a mistake, which changes nothing, and {@link IllegalStateException} while the store is away.
+ * <p>Every method blocks, and its change is in force on this node when it returns. For a wrong argument, it throws
+ * {@link IllegalArgumentException} and changes nothing. While the store is down, it throws {@link
+ * IllegalStateException}.
  *
  * <pre>{@code
  * admin.changeRule("api", Map.of("plans." + plan, limits), null, "new price list");
@@ -22,16 +24,18 @@ import org.jspecify.annotations.Nullable;
 public interface RateLimitAdmin {
 
     /**
-     * Lays settings over a rule, or makes a new rule.
+     * Changes some settings of a rule, or creates the rule if it doesn't exist.
      *
-     * @param settings by their names in the YAML, such as {@code plans.team}. A null value takes a change back.
+     * @param settings the new values, by their names in the YAML, such as {@code plans.team}. A null value undoes an
+     *     earlier change of that setting.
      * @return the rule's new version
      */
     long changeRule(
             String rule, Map<String, ? extends @Nullable Object> settings, @Nullable Duration expiresIn, String reason);
 
     /**
-     * The same, if nobody has changed the rule since the given version. A rule that was never changed has the version 0.
+     * Changes a rule only if nobody has changed it since the given version. A rule that was never changed has the
+     * version 0.
      *
      * @throws java.util.ConcurrentModificationException if that is not the latest version
      */
@@ -43,7 +47,7 @@ public interface RateLimitAdmin {
             String reason);
 
     /**
-     * Brings back an earlier version of a rule, or with 0 its configuration.
+     * Brings back an earlier version of a rule. Version 0 is the rule as you configured it.
      *
      * @return the rule's new version
      */
@@ -56,26 +60,32 @@ public interface RateLimitAdmin {
      */
     void override(String rule, String caller, @Nullable String limit, @Nullable Duration expiresIn, String reason);
 
-    /** Refuses a caller under every rule. An earlier block stands if it lasts longer. */
+    /** Refuses a caller under every rule. If they already have a block that lasts longer, that block stays. */
     default void block(String caller, @Nullable Duration expiresIn, String reason) {
         block(List.of(caller), expiresIn, reason);
     }
 
-    /** The same for up to 10,000 callers. If the store fails meanwhile, some may be blocked, and the call can be repeated. */
+    /** Blocks up to 10,000 callers. If the store fails halfway, only some are blocked, and you can repeat the call. */
     void block(Collection<String> callers, @Nullable Duration expiresIn, String reason);
 
-    /** Lets a caller pass every rule but those against guessing. An earlier exemption stands if it lasts longer. */
+    /**
+     * Stops the limiter from refusing a caller for their limits. They are still counted and billed, and rules against
+     * password guessing still apply. If they already have an exemption that lasts longer, that exemption stays.
+     */
     default void exempt(String caller, @Nullable Duration expiresIn, String reason) {
         exempt(List.of(caller), expiresIn, reason);
     }
 
-    /** The same for up to 10,000 callers. */
+    /** Exempts up to 10,000 callers. */
     void exempt(Collection<String> callers, @Nullable Duration expiresIn, String reason);
 
-    /** Lifts a caller's block or exemption, and gives whether they had one. If they have both, say which. */
+    /**
+     * Removes a caller's block or exemption, and returns whether they had one. If they have both, use {@link
+     * #lift(String, String)}.
+     */
     boolean lift(String caller);
 
-    /** The same, with {@code block} or {@code exempt} as the action. */
+    /** Removes only a caller's block or only their exemption. The action is {@code block} or {@code exempt}. */
     boolean lift(String caller, String action);
 
     /** Clears a caller's count and ban under a rule. What is billed stays. */

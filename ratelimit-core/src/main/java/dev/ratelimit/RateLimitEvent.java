@@ -5,8 +5,8 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationEvent;
 
 /**
- * Tells the application that a caller is near a limit or banned, or that the store was lost or is back. Events come in
- * order on a thread of the limiter's own, so a slow or failing listener costs no request anything.
+ * Tells your application that a caller is near a limit or banned, or that the store has failed or is back. Listeners
+ * run in order on the limiter's own thread, so a slow or failing listener doesn't affect any request.
  *
  * <pre>
  * &#64;EventListener
@@ -37,7 +37,7 @@ public final class RateLimitEvent extends ApplicationEvent {
     private final int percent;
     private final SavedRefusal.@Nullable SavedQuota quota;
 
-    /** The limiter makes these. Make one yourself to test a listener. */
+    /** Creates an event. You need this only to test a listener. */
     public RateLimitEvent(Type type, List<String> keyParts, int percent, @Nullable Quota quota) {
         super(type);
         this.type = type;
@@ -56,7 +56,7 @@ public final class RateLimitEvent extends ApplicationEvent {
         return quota == null ? null : quota.getRule();
     }
 
-    /** The caller's own value for each part of the rule's key. It is empty for an event about the store. */
+    /** The caller, as one value for each part of the rule's key. It is empty for an event about the store. */
     public List<String> getKeyParts() {
         return List.of(keyParts);
     }
@@ -66,7 +66,10 @@ public final class RateLimitEvent extends ApplicationEvent {
         return percent;
     }
 
-    /** The limit that the threshold or the ban is about, as it stood then. It is null for an event about the store. */
+    /**
+     * What the caller had left of the limit when they reached the threshold or were banned. It is null for an event
+     * about the store.
+     */
     public @Nullable Quota getQuota() {
         return quota;
     }

@@ -7,7 +7,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Thrown in place of a call that a rule refused. It has no stack trace, since refusals come in floods.
+ * Thrown when a rule refuses a call. If you don't catch it in a web request, the client gets a 429, or a 403 or 503 for
+ * some {@linkplain Decision.Reason reasons}. It has no stack trace, which keeps a flood of refusals cheap.
  *
  * <pre>{@code
  * try {

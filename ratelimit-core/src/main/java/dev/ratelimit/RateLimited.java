@@ -9,10 +9,10 @@ import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 
 /**
- * Limits calls to a method of a Spring bean, or to every public method of a type. A refused call throws
- * {@link RateLimitExceededException}, which a web request answers with a 429.
+ * Limits calls to a method of a Spring bean, or to every public method of a type. A refused call throws {@link
+ * RateLimitExceededException}, which becomes a 429 in a web request.
  *
- * <p>The limit is applied by a proxy, so a bean's calls to its own methods are not limited.
+ * <p>A proxy applies the limit, so a bean's calls to its own methods are not limited.
  *
  * <pre>
  * &#64;RateLimited(limit = "10/min", key = "ip")
@@ -28,27 +28,43 @@ import java.lang.annotation.Target;
 @Documented
 public @interface RateLimited {
 
-    /** The name of a rule under {@code ratelimit.rules}. With no name and no {@link #limit}, the rule "default". */
+    /**
+     * The name of a rule under {@code ratelimit.rules}. If you give neither a name nor a {@link #limit}, the rule named
+     * {@code default} applies.
+     */
     String value() default "";
 
-    /** Limits such as {@code 10/min}, for a rule of this method's own. Placeholders are resolved. */
+    /** Limits for this method alone, such as {@code 10/min}, in place of a named rule. You can use placeholders. */
     String[] limit() default {};
 
-    /** Whom to count, in place of the rule's key. A part that starts with {@code #} or {@code @} is SpEL. */
+    /**
+     * Whom to count, in place of the rule's key. Each part is a key source such as {@code ip}, or SpEL that starts with
+     * {@code #} or {@code @}, such as {@code #customerId}.
+     */
     String[] key() default {};
 
-    /** The units that a call costs: a number, or SpEL over the method's parameters. */
+    /**
+     * The units that a call costs, as a number or as SpEL over the method's parameters. The limiter charges them before
+     * the method runs. Without {@link #settle}, they stay charged if the method throws, unless the rule has {@code
+     * count: successes}.
+     */
     String cost() default "";
 
-    /** The real cost, once the work has ended: SpEL over the parameters, {@code #result}, and {@code #error} if it failed. */
+    /**
+     * The real cost, which replaces {@link #cost} when the work ends. It is SpEL over the parameters, {@code #result},
+     * and {@code #error} if the work failed.
+     *
+     * <p>If the work fails and this expression still gives a number, the caller pays that number. If it gives none, a
+     * billed rule bills nothing, and any other rule treats {@link #cost} as the real cost.
+     */
     String settle() default "";
 
     /** How long a call may wait for its turn, such as {@code 2s}, in place of the rule's {@code max-wait}. */
     String maxWait() default "";
 
     /**
-     * A method of the same bean that runs in place of a refused call. It has the same parameters, and optionally a last
-     * {@link Decision}.
+     * The name of a method to call instead of throwing when this annotation refuses a call. It must be in the same
+     * bean, and have the same parameters and return type. It may take a {@link Decision} as an extra last parameter.
      */
     String fallback() default "";
 

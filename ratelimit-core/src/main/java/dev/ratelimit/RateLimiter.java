@@ -3,7 +3,7 @@ package dev.ratelimit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Applies a configured rule from code. Safe to share between threads.
+ * Applies a configured rule from your code. Inject it as a bean. It is thread-safe.
  *
  * <pre>{@code
  * try (Decision decision = rateLimiter.tryAcquire("exports", customerId, estimate)) {
@@ -16,13 +16,14 @@ import org.jspecify.annotations.Nullable;
 public interface RateLimiter {
 
     /**
-     * Charges {@code cost} units to {@code key} if every limit of the rule has room. If the rule has a {@code max-wait},
-     * the call may wait for its turn.
+     * Charges {@code cost} units to {@code key} if every limit of the rule allows it. If the rule has a {@code
+     * max-wait}, this method may block until the call's turn comes. A refusal throws nothing, so check {@link
+     * Decision#isAllowed()}.
      *
      * @param rule a name under {@code ratelimit.rules}
-     * @param key whom to count; with none, the client's address, or outside a request one shared bucket
+     * @param key whom to count. If it is null or blank, the rule's {@code missing-key} applies.
      * @param cost zero or more units
-     * @return the decision, to be closed when the work ends
+     * @return the decision, which you close when the work ends
      * @throws IllegalArgumentException if the rule is unknown or the cost is negative
      */
     Decision tryAcquire(String rule, @Nullable String key, long cost);
@@ -32,7 +33,7 @@ public interface RateLimiter {
         return tryAcquire(rule, key, 1);
     }
 
-    /** Begins an attempt under a rule of {@code ratelimit.rules}, at a cost of one. */
+    /** Returns an {@link Attempt} under this rule, for calls that need more than a key and a cost. */
     default Attempt attempt(String rule) {
         return new PlainAttempt(this, rule, null, 1);
     }

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  */
 public interface Statement {
 
-    /** Names this rule, customer and period. It never changes, so it can keep an invoice from being made twice. */
+    /** Identifies this customer's period. It never changes, so save it with the invoice to avoid invoicing twice. */
     String getId();
 
     /** The value of the rule's key. */
@@ -31,7 +31,7 @@ public interface Statement {
     /** The allowance under which the customer was last served in this period. It is {@link Long#MAX_VALUE} if that was unlimited. */
     long getAllowance();
 
-    /** All units that were served: the sum of what allowance, credit, overage and excess took. */
+    /** All units that were served, including those that count as credit, overage and excess. */
     long getUsed();
 
     /** The units that credit paid for. */
@@ -40,25 +40,34 @@ public interface Statement {
     /** The units beyond the allowance and the credit, up to the limit's {@code overage}. */
     long getOverage();
 
-    /** The units that were served beyond that too, through {@code settle} or in an outage. */
+    /**
+     * The units that were served beyond the limit's {@code overage}, as when {@code settle} gave more than was left, or
+     * during an outage.
+     */
     long getExcess();
 
-    /** The estimates of calls that are running. They count against what remains, and are in none of the other figures. */
+    /**
+     * The estimates of calls that are still running. The customer can't spend these units again, but no other figure
+     * includes them.
+     */
     long getReserved();
 
-    /** The sum of the corrections that {@link Billing#adjust} has made. It is part of what was used. */
+    /** The sum of the corrections that {@link Billing#adjust} has made. {@link #getUsed()} already includes it. */
     long getAdjusted();
 
     /** The plan under which the customer was last served in this period, in lower case. It is null if they had none. */
     @Nullable
     String getPlan();
 
-    /** What was used on each day that has any use. The days are those of {@code ratelimit.zone}. */
+    /** The usage of each day in {@code ratelimit.zone}. Days with no usage are left out. */
     SortedMap<LocalDate, Long> getDays();
 
-    /** The credit that is left now, or that was carried over when the period ended. */
+    /** The credit that is left now, or that was left when the period ended. */
     long getCreditLeft();
 
-    /** Whether the figures can change no more, which is from one hour after the period's end. */
+    /**
+     * Whether it is safe to invoice. A statement becomes final one hour after its period ends, and never changes after
+     * that.
+     */
     boolean isFinal();
 }
