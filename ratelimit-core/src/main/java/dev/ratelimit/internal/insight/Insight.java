@@ -46,6 +46,7 @@ public final class Insight implements Observer, Service {
     private final @Nullable Erasures erasures;
     private final Warnings warnings;
     private final Map<String, RuleTraffic> byRule = new ConcurrentHashMap<>();
+    private final RuleTotals totals = new RuleTotals();
     private final Periodic publisher = new Periodic("insight", this::publishAll);
 
     public Insight(MicroClock clock, SummaryHistory history, Callers callers, Warnings warnings) {
@@ -76,7 +77,13 @@ public final class Insight implements Observer, Service {
     public void decided(Claim claim, Verdict verdict) {
         try {
             ObservedCaller caller = Objects.requireNonNullElse(claim.identity(), ObservedCaller.NOBODY);
-            of(claim).count(caller, caller.isExempt() ? null : reasonOf(verdict), claim.cost(), usedShareIn(verdict));
+            Row.Reason refusal = caller.isExempt() ? null : reasonOf(verdict);
+            if (refusal == null && claim.budget().reserves()) {
+                // A login counts only once its credentials are rejected, and that comes as an amendment.
+                of(claim).noteUsage(caller, usedShareIn(verdict));
+            } else {
+                of(claim).count(caller, refusal, claim.cost(), usedShareIn(verdict));
+            }
         } catch (RuntimeException e) {
             failed(e);
         }
@@ -85,7 +92,12 @@ public final class Insight implements Observer, Service {
     @Override
     public void amended(Claim claim, long deltaUnits) {
         try {
-            of(claim).amend(requireNonNull(claim.identity()), deltaUnits);
+            ObservedCaller caller = requireNonNull(claim.identity());
+            if (claim.budget().reserves() && deltaUnits > 0) {
+                of(claim).count(caller, null, deltaUnits, 0);
+            } else {
+                of(claim).amend(caller, deltaUnits);
+            }
         } catch (RuntimeException e) {
             failed(e);
         }
@@ -139,21 +151,36 @@ public final class Insight implements Observer, Service {
     }
 
     private void publishAll() {
-        byRule.keySet().forEach(this::saveToHistory);
+        saveAllToHistory();
         history.share(this::readErasures);
+    }
+
+    private synchronized void saveAllToHistory() {
+        long nowMillis = clock.nowMillis();
+        byRule.keySet().forEach(this::saveToHistory);
+        totals.saveTo(history, nowMillis);
     }
 
     private synchronized void saveToHistory(String rule) {
         RuleTraffic traffic = byRule.get(rule);
         if (traffic != null) {
-            traffic.publish((step, summary) -> history.put(rule, step, summary));
+            traffic.publish((step, summary) -> {
+                history.put(rule, step, summary.startMillis, summary.bytes());
+                totals.note(rule, step, summary);
+            });
         }
     }
 
     /** Reads all nodes' summaries, and this node's as of now. It blocks. */
     public Window window(String rule, Duration length) {
         saveToHistory(rule);
-        return history.window(rule, length, clock.nowMillis(), this::readErasures);
+        return history.read(rule, length, clock.nowMillis(), this::readErasures, Window::read);
+    }
+
+    /** As {@link #window}, for the totals of every rule. */
+    public AllRules allRules(Duration length) {
+        saveAllToHistory();
+        return history.read(RuleTotals.NAME, length, clock.nowMillis(), this::readErasures, AllRules::new);
     }
 
     /**

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.insight;
 
+import java.util.function.BiFunction;
 import dev.ratelimit.internal.algorithm.Usage;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.store.Bucket;
@@ -48,7 +49,18 @@ public record Preview(double refusedShare, double error, long callersAffected, L
     }
 
     public static Preview of(Window window, List<LimitBucket> limits, int howMany) {
-        long shortestMillis = limits.stream()
+        return of(window, limits, (digest, plan) -> limits, howMany);
+    }
+
+    /**
+     * For limits that differ between callers.
+     *
+     * @param all those of everyone together, whose shortest period decides how callers are sampled
+     * @param limitsOf takes a caller's digest and the plan that they were last seen with, which may be empty
+     */
+    public static Preview of(
+            Window window, List<LimitBucket> all, BiFunction<String, String, List<LimitBucket>> limitsOf, int howMany) {
+        long shortestMillis = all.stream()
                 .mapToLong(each -> each.limit().periodMicros() / 1000)
                 .min()
                 .orElse(0);
@@ -58,6 +70,8 @@ public record Preview(double refusedShare, double error, long callersAffected, L
         List<Hit> hits = new ArrayList<>();
         for (Population.Member member : Population.of(window, (int) Math.max(1, shortestMillis / window.step.millis))) {
             long requests = member.rows().stream().mapToLong(Row::requests).sum();
+            Row last = member.rows().get(member.rows().size() - 1);
+            List<LimitBucket> limits = limitsOf.apply(last.digest, last.plan);
             long lost = Math.min(requests, Math.round(refusedOf(member.rows(), limits)));
             if (lost > 0) {
                 refused += member.standsFor() * (double) lost;
@@ -70,13 +84,13 @@ public record Preview(double refusedShare, double error, long callersAffected, L
                 hits.add(new Hit(first.caller(), requests - lost, lost, member.askedUnits(), error));
             }
         }
-        double all = (double) Math.max(
+        double asked = (double) Math.max(
                 1,
                 window.steps.stream().mapToLong(step -> step.totals.requests()).sum());
         hits.sort(Comparator.comparingLong(Hit::refused).reversed().thenComparing(Hit::caller));
         return new Preview(
-                Math.min(1, refused / all),
-                2 * Math.sqrt(variance) / all,
+                Math.min(1, refused / asked),
+                2 * Math.sqrt(variance) / asked,
                 Math.round(affected),
                 List.copyOf(hits.subList(0, Math.min(howMany, hits.size()))));
     }
@@ -118,6 +132,8 @@ public record Preview(double refusedShare, double error, long callersAffected, L
                     member.standsFor(),
                     Double::sum);
         }
+        // They have used nothing, since the rule gave all their units back.
+        callersByPeak.remove(0L);
         double callers =
                 callersByPeak.values().stream().mapToDouble(Double::doubleValue).sum();
         return callersByPeak.isEmpty()

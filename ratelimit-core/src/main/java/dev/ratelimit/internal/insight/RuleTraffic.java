@@ -50,6 +50,12 @@ final class RuleTraffic {
         minuteAt(nowMillis).count(caller, refusal, cost, usedShare, nowMillis, capacity);
     }
 
+    synchronized void noteUsage(ObservedCaller caller, double usedShare) {
+        if (usedShare > 0) {
+            minuteAt(clock.nowMillis()).noteUsage(caller, usedShare, capacity);
+        }
+    }
+
     synchronized void amend(ObservedCaller caller, long deltaUnits) {
         long nowMillis = clock.nowMillis();
         minuteAt(nowMillis).amend(caller, deltaUnits, nowMillis, capacity);

@@ -16,7 +16,7 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiPredicate;
-import java.util.function.Function;
+import java.util.function.LongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -65,10 +65,10 @@ public final class SummaryHistory {
         return Digests.of(namespace + "\n" + rule + "\nINSIGHT", Digests.BUCKET_CHARS);
     }
 
-    void put(String rule, Step step, Traffic summary) {
-        SummaryStore.Slot slot = step.slot(tagOf(rule), summary.startMillis);
+    void put(String rule, Step step, long startMillis, byte[] summary) {
+        SummaryStore.Slot slot = step.slot(tagOf(rule), startMillis);
         Duration reach = step == Step.MINUTE && keep.compareTo(MINUTES_KEPT) > 0 ? MINUTES_KEPT : keep;
-        own.put(slot, new SummaryStore.Item(slot, summary.bytes(), reach.plusMillis(2 * step.millis)));
+        own.put(slot, new SummaryStore.Item(slot, summary, reach.plusMillis(2 * step.millis)));
         if (shared != null) {
             unshared.add(slot);
         }
@@ -153,33 +153,38 @@ public final class SummaryHistory {
         }
     }
 
-    Window window(String rule, Duration length, long nowMillis, Runnable readErasures) {
+    /** Makes something of the summaries of some steps. It asks for each step's by its start. */
+    @FunctionalInterface
+    interface Reader<T> {
+        T read(Step step, long fromMillis, long toMillis, Window.Source source, LongFunction<List<byte[]>> summariesAt);
+    }
+
+    <T> T read(String rule, Duration length, long nowMillis, Runnable readErasures, Reader<T> reader) {
         Step step = length.compareTo(MINUTES_KEPT) > 0 ? Step.HOUR : Step.MINUTE;
         long fromMillis = step.startOf(nowMillis - length.toMillis());
         String tag = tagOf(rule);
-        Function<SummaryStore.Slot, List<byte[]>> ofThisNode = slot -> Stream.ofNullable(own.getIfPresent(slot))
+        LongFunction<List<byte[]>> ofThisNode = start -> Stream.ofNullable(own.getIfPresent(step.slot(tag, start)))
                 .map(SummaryStore.Item::summary)
                 .toList();
         if (shared == null) {
-            return Window.read(
-                    step,
-                    fromMillis,
-                    nowMillis,
-                    Window.Source.THIS_NODE,
-                    start -> ofThisNode.apply(step.slot(tag, start)));
+            return reader.read(step, fromMillis, nowMillis, Window.Source.THIS_NODE, ofThisNode);
         }
         try {
-            readErasures.run();
-            share(unshared.stream().filter(slot -> slot.ruleTag().equals(tag)).toList());
-            return Window.read(
-                    step, fromMillis, nowMillis, Window.Source.ALL_NODES, start -> shared.read(step.slot(tag, start)));
-        } catch (StoreUnavailableException e) {
-            return Window.read(
+            List<SummaryStore.Slot> due =
+                    unshared.stream().filter(slot -> slot.ruleTag().equals(tag)).toList();
+            if (!due.isEmpty()) {
+                readErasures.run();
+                share(due);
+            }
+            Set<SummaryStore.Slot> stored = Set.copyOf(shared.stored(step.slots(tag, fromMillis, nowMillis)));
+            return reader.read(
                     step,
                     fromMillis,
                     nowMillis,
-                    Window.Source.THIS_NODE_IN_AN_OUTAGE,
-                    start -> ofThisNode.apply(step.slot(tag, start)));
+                    Window.Source.ALL_NODES,
+                    start -> stored.contains(step.slot(tag, start)) ? shared.read(step.slot(tag, start)) : List.of());
+        } catch (StoreUnavailableException e) {
+            return reader.read(step, fromMillis, nowMillis, Window.Source.THIS_NODE_IN_AN_OUTAGE, ofThisNode);
         }
     }
 }

@@ -68,7 +68,18 @@ final class Traffic {
             row.count(false, cost, nowMillis);
             row.add(new Row.Refusals((int) (startMillis / 60_000), refusal, 1));
         }
+        noteUsage(caller, usedShare, capacity);
+    }
+
+    void noteUsage(ObservedCaller caller, double usedShare, int capacity) {
         topUsage.note(caller.digest(), caller.name(), usedShare, Math.min(MAX_TOP_USAGE, capacity / 2));
+    }
+
+    /** Whether a refusal that it has kept was only in shadow. */
+    boolean hasShadow() {
+        return byRefusals.rows().stream()
+                .flatMap(row -> row.refusals.stream())
+                .anyMatch(refusals -> refusals.reason() == Row.Reason.SHADOW);
     }
 
     void amend(ObservedCaller caller, long deltaUnits, long nowMillis, int capacity) {

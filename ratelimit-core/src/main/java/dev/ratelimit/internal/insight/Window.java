@@ -130,6 +130,26 @@ public final class Window {
                 orderedBy.errorOf(digest));
     }
 
+    /** Null if the caller is in no summary. */
+    public @Nullable TopCaller trafficOf(String digest) {
+        Traffic all = whole.get();
+        Row row = all.byRequests.find(digest) != null ? all.byRequests.find(digest) : all.byRefusals.find(digest);
+        return row == null ? null : describe(digest, row.caller(), all.byRequests);
+    }
+
+    /** The digests of the refused callers whose name is revealed, and has this {@code SOURCE=VALUE} as one of several. */
+    public List<String> refusedWithPart(String part) {
+        return whole.get().byRefusals.rows().stream()
+                .filter(row -> !row.caller().equals(part) && ("&" + row.caller() + "&").contains("&" + part + "&"))
+                .map(row -> row.digest)
+                .toList();
+    }
+
+    /** Whether the refusals include some that the rule only would have made, in shadow. */
+    public boolean hasShadow() {
+        return steps.stream().anyMatch(Traffic::hasShadow);
+    }
+
     public List<Row.Refusals> refusalsOf(String digest) {
         return steps.stream()
                 .flatMap(each -> Stream.ofNullable(each.byRefusals.find(digest)))

@@ -7,6 +7,7 @@
  * <li>A <em>sketch</em> counts callers in bounded memory. It has a <em>row</em> for each heavy caller and for a sample
  *     of the others. A caller's <em>favour</em> is the sampling priority that follows from their digest.
  * <li>A <em>window</em> adds up the summaries of all nodes over some steps.
+ * <li>The <em>totals</em> of all rules are one more summary for each step, so that an overview needs few reads.
  * <li>A <em>preview</em> replays a window's callers against other limits.
  * </ul>
  *

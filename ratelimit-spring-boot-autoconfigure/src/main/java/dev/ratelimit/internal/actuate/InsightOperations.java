@@ -58,8 +58,12 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
     }
 
     static List<String> notesOn(Window window) {
+        return notesOn(window.source());
+    }
+
+    static List<String> notesOn(Window.Source source) {
         return new ArrayList<>(
-                window.source() == Window.Source.THIS_NODE_IN_AN_OUTAGE
+                source == Window.Source.THIS_NODE_IN_AN_OUTAGE
                         ? List.of("The store is unavailable, so this is only what this node has seen.")
                         : List.of());
     }
@@ -74,7 +78,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
         return view;
     }
 
-    private static Map<String, Object> caller(String name, long allowed, long refused, long units, long error) {
+    static Map<String, Object> caller(String name, long allowed, long refused, long units, long error) {
         return Views.of("caller", name, "allowed", allowed, "refused", refused, "units", units, "error", error);
     }
 
@@ -103,13 +107,15 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                             return caller;
                         })
                         .toList());
-        view.put(
-                "series",
-                window.series().stream()
-                        .map(each -> Views.of(
-                                "start", each.start().toString(), "allowed", each.allowed(), "refused", each.refused()))
-                        .toList());
+        view.put("series", series(window.series()));
         return view;
+    }
+
+    static List<Map<String, Object>> series(List<Window.Totals> steps) {
+        return steps.stream()
+                .map(each ->
+                        Views.of("start", each.start().toString(), "allowed", each.allowed(), "refused", each.refused()))
+                .toList();
     }
 
     Map<String, Object> preview(String rule, @Nullable String length, @Nullable String limit) {
@@ -136,7 +142,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
     }
 
     /** The buckets that a preview replays the traffic against. They have no credit and no overage. */
-    private List<LimitBucket> bucketsOf(Rule rule, List<Limit> limits) {
+    List<LimitBucket> bucketsOf(Rule rule, List<Limit> limits) {
         return limits.stream()
                 .map(limit -> LimitBucket.of(
                         "",
@@ -169,9 +175,13 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                 || !rule.maxWait().isZero()) {
             notes.add("This gives every caller that limit, and leaves out plans, credit, bans and waiting.");
         }
-        Preview preview = Preview.of(window, buckets, CALLERS);
+        Map<String, Object> view = Views.of("limit", spelled);
+        view.putAll(findings(Preview.of(window, buckets, CALLERS)));
+        return view;
+    }
+
+    static Map<String, Object> findings(Preview preview) {
         return Views.of(
-                "limit", spelled,
                 "refusedShare", preview.refusedShare(),
                 "error", preview.error(),
                 "callersAffected", preview.callersAffected(),
@@ -182,7 +192,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                                 .toList());
     }
 
-    private static Map<String, Object> suggest(Rule rule, Window window) {
+    static Map<String, Object> suggest(Rule rule, Window window) {
         Preview.Peaks peaks = Preview.peaksOf(window);
         if (peaks == null) {
             return Views.of("suggestion", null, "reason", "There has been no traffic to suggest a limit from.");

@@ -1,5 +1,8 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.rulebook.ActiveRule;
@@ -57,7 +60,7 @@ record PartLookUp(Resets resets, Claims claims, Reveal reveal) {
     }
 
     /** Gives those who have used anything or are banned, and first those who would be refused. */
-    private List<Verdict> used(ActiveRule rule, List<FoundCaller> found, @Nullable String plan) {
+    List<Verdict> used(ActiveRule rule, List<FoundCaller> found, @Nullable String plan) {
         List<Caller> callers =
                 found.stream().map(FoundCaller::caller).distinct().toList();
         List<Verdict> verdicts = new ArrayList<>();
@@ -79,9 +82,15 @@ record PartLookUp(Resets resets, Claims claims, Reveal reveal) {
                 .toList();
     }
 
-    private static boolean hasUsed(Verdict peeked) {
-        return IntStream.range(0, peeked.limits().size())
-                .mapToObj(peeked.readings()::get)
-                .anyMatch(reading -> reading.remaining() < reading.burst());
+    static boolean hasUsed(Verdict peeked) {
+        return IntStream.range(0, Math.min(peeked.limits().size(), peeked.readings().size()))
+                .anyMatch(i -> isInUse(peeked.limits().get(i), peeked.readings().get(i)));
+    }
+
+    /** What remains of a leaky bucket is the room in its queue, which is less than its limit even when it is empty. */
+    static boolean isInUse(LimitBucket bucket, Reading reading) {
+        return bucket.kind() == Bucket.Kind.LEAKY_BUCKET
+                ? reading.delayMicros() > 0 || reading.fit() == Reading.Fit.LATER
+                : reading.remaining() < reading.burst();
     }
 }
