@@ -137,7 +137,7 @@ public final class Changes implements Service, HealthSource {
         }
     }
 
-    private boolean hasEarlierNodes() {
+    public boolean hasEarlierNodes() {
         return host.earlierNodes().getAsInt() > 0;
     }
 

@@ -228,7 +228,7 @@ public record Admin(
         return read.stream().map(Eraser.Subject::caller).distinct().count();
     }
 
-    private AccessTargets.Target target(AccessEntry.Action action, String caller) {
+    AccessTargets.Target target(AccessEntry.Action action, String caller) {
         AccessTargets.Target target = targets.read(caller, true);
         if (action == AccessEntry.Action.EXEMPT
                 && target.shape().sources().stream().anyMatch(source -> source.type() == KeySource.Type.LOGIN_NAME)) {

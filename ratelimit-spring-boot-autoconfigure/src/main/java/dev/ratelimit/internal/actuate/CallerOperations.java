@@ -47,7 +47,7 @@ public record CallerOperations(Operations operations, InsightOperations insight)
     }
 
     /** Shows those of the callers who have such an entry. */
-    private List<Map<String, Object>> views(AccessEntry.Action action, List<String> digests) {
+    List<Map<String, Object>> views(AccessEntry.Action action, List<String> digests) {
         CallerTable<AccessEntry.Shape> table = accessList().table(action);
         Map<String, Note> notes = admin().changes()
                 .notesOn(
@@ -289,7 +289,7 @@ public record CallerOperations(Operations operations, InsightOperations insight)
                 notes);
     }
 
-    private List<String> notesOn(AccessEntry.Action chosen, AccessTargets.Target target) {
+    List<String> notesOn(AccessEntry.Action chosen, AccessTargets.Target target) {
         List<String> notes = new ArrayList<>();
         AccessEntry holding = accessList().find(target.asContext(), true, List.of(target.caller()));
         noteIf(
