@@ -261,36 +261,6 @@
           </classpathDependencyExcludes>
         </configuration>
       </plugin>
-      <!-- Copied in, since as a dependency it would be served to everyone under /webjars. -->
-      <plugin>
-        <artifactId>maven-dependency-plugin</artifactId>
-        <executions>
-          <execution>
-            <id>charts</id>
-            <phase>generate-resources</phase>
-            <goals><goal>unpack</goal></goals>
-            <configuration>
-              <artifactItems>
-                <artifactItem>
-                  <groupId>org.webjars.npm</groupId>
-                  <artifactId>uplot</artifactId>
-                  <version>${uplot.version}</version>
-                  <includes>**/uPlot.iife.min.js,**/uPlot.min.css,**/LICENSE</includes>
-                  <overWrite>true</overWrite>
-                  <fileMappers>
-                    <fileMapper implementation="org.codehaus.plexus.components.io.filemappers.FlattenFileMapper"/>
-                    <fileMapper implementation="org.codehaus.plexus.components.io.filemappers.RegExpFileMapper">
-                      <pattern>LICENSE</pattern>
-                      <replacement>uPlot-LICENSE</replacement>
-                    </fileMapper>
-                  </fileMappers>
-                </artifactItem>
-              </artifactItems>
-              <outputDirectory>${project.build.outputDirectory}/dev/ratelimit/page</outputDirectory>
-            </configuration>
-          </execution>
-        </executions>
-      </plugin>
     </plugins>
   </build>
 

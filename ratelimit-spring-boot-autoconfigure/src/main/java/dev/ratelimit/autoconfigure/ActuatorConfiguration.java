@@ -1,5 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.actuate.PageViews;
+
 import dev.ratelimit.internal.actuate.Admin;
 import dev.ratelimit.internal.actuate.BillingOperations;
 import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
@@ -172,6 +174,16 @@ final class ActuatorConfiguration {
         }
 
         @Bean
+        PageViews rateLimitPageViews(
+                Operations operations, BillingConfiguration.Engine engine, InsightOperations insight, Times times, DataLoss dataLoss, BeanFactory beans) {
+            return new PageViews(
+                    new CallerOperations(operations, insight),
+                    new BillingOperations(engine.billing(), times),
+                    dataLoss,
+                    new NestedField(RulesEndpoint.ID, "settings", beans));
+        }
+
+        @Bean
         @ConditionalOnAvailableEndpoint
         RateLimitEndpoint rateLimitEndpoint(
                 Operations operations, BillingConfiguration.Engine engine, InsightOperations insight, Times times) {
@@ -217,8 +229,8 @@ final class ActuatorConfiguration {
         static final class OnServlets {
             @Bean
             @ConditionalOnAvailableEndpoint
-            ServletPageEndpoint rateLimitPageEndpoint(BeanFactory beans) {
-                return new ServletPageEndpoint(beans);
+            ServletPageEndpoint rateLimitPageEndpoint(BeanFactory beans, PageViews views) {
+                return new ServletPageEndpoint(beans, views);
             }
         }
 
@@ -227,8 +239,8 @@ final class ActuatorConfiguration {
         static final class OnWebFlux {
             @Bean
             @ConditionalOnAvailableEndpoint
-            ReactivePageEndpoint rateLimitPageEndpoint(BeanFactory beans) {
-                return new ReactivePageEndpoint(beans);
+            ReactivePageEndpoint rateLimitPageEndpoint(BeanFactory beans, PageViews views) {
+                return new ReactivePageEndpoint(beans, views);
             }
 
             @Bean

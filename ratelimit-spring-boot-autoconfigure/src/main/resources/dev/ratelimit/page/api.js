@@ -1,41 +1,57 @@
-// The endpoints, wherever the application has mapped them.
-const TIMEOUT_MILLIS = 15_000;
+// Calls the endpoints, wherever the application or a proxy has put them, and turns failures into an operator's words.
+const TIMEOUT_MILLIS = 20_000;
 const here = location.pathname.replace(/\/$/, '');
 let session;
 
-export class Refusal extends Error {}
+/** The server has understood the request, and says what is wrong with it. */
+export class Mistake extends Error {}
+export class Conflict extends Error {}
+export class LoggedOut extends Error {}
 
-async function call(url, options = {}) {
-  const response = await fetch(url, { ...options, cache: 'no-store', signal: AbortSignal.timeout(TIMEOUT_MILLIS) });
-  const body = await response.json().catch(() => null);
-  if (response.ok && body) return body;
-  if (body?.fix) throw new Refusal(`${body.error} ${body.fix}`);
+async function call(url, { method = 'GET', headers, body } = {}) {
+  const unsure = method === 'GET' ? '' : ' The change may have been made all the same, so look before you repeat it.';
+  const response = await fetch(url, {
+    method,
+    body,
+    headers: { Accept: 'application/json', ...headers },
+    cache: 'no-store',
+    redirect: 'manual',
+    signal: AbortSignal.timeout(TIMEOUT_MILLIS),
+  }).catch(() => { throw new Error(`The server does not answer.${unsure}`); });
+  const answer = await response.json().catch(() => null);
+  if (response.ok && answer) return answer;
+  if (response.status === 401 || response.type === 'opaqueredirect') throw new LoggedOut('Your login has ended.');
   if (response.status === 403) throw new Error('Your login may not do this.');
-  if (response.status === 401 || response.redirected) throw new Error('Your login has ended. Reload the page.');
-  throw new Error(body?.error ?? `The server answered ${response.status}.`);
+  if (response.status === 409) throw new Conflict('Someone else has just changed this rule. Check the new preview, and apply it again.');
+  if (response.status === 429) throw new Error('A rate limit has refused the page itself. Wait a moment.');
+  if (answer?.fix) throw new Mistake(`${answer.error} ${answer.fix}`);
+  throw new Error(response.status === 503 && answer?.error ? answer.error + unsure : `The server has failed, with the status ${response.status}.${unsure}`);
 }
 
-function urlOf(endpoint, path, query) {
-  if (!session.paths[endpoint]) throw new Refusal(`Add ${endpoint} to management.endpoints.web.exposure.include.`);
+export function queryOf(fields) {
+  const text = new URLSearchParams(Object.entries(fields).filter(([, value]) => value != null && value !== '')).toString();
+  return text && `?${text}`;
+}
+
+function urlOf(endpoint, path, query = {}) {
   const base = here.slice(0, here.length - session.paths.ratelimitpage.length);
-  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value)).toString();
-  return base + [session.paths[endpoint], ...path.map(encodeURIComponent)].join('/') + (given && `?${given}`);
+  return base + [session.paths[endpoint], ...path.map(encodeURIComponent)].join('/') + queryOf(query);
 }
 
 export async function openSession() {
-  session = await call(`${here}/session`, { headers: { Accept: 'application/json' } });
-  return session;
+  session = await call(`${here}/session`);
 }
 
-export async function read(endpoint, path = [], query = {}) {
-  return call(urlOf(endpoint, path, query), { headers: { Accept: 'application/json' } });
-}
+export const hasSession = () => session !== undefined;
+export const isExposed = (endpoint) => endpoint in session.paths;
+export const canWrite = (endpoint) => session.writable.includes(endpoint);
+export const read = (view, query = {}) => call(`${here}/views/${view}${queryOf(query)}`);
 
-/** The token is fetched anew, since a login or a session's end replaces it. */
+/** The CSRF token is fetched anew, since a login or a session's end replaces it. */
 export async function write(method, endpoint, path, fields) {
-  const { csrf } = await openSession();
-  const headers = { Accept: 'application/json', 'Content-Type': 'application/json', ...csrf };
+  await openSession();
+  const headers = { 'Content-Type': 'application/json', ...session.csrf };
   return method === 'POST'
-    ? call(urlOf(endpoint, path, {}), { method, headers, body: JSON.stringify(fields) })
+    ? call(urlOf(endpoint, path), { method, headers, body: JSON.stringify(fields, (_, value) => (value === null ? undefined : value)) })
     : call(urlOf(endpoint, path, fields), { method, headers });
 }

@@ -1,33 +1,73 @@
-import { byId, count } from './view.js';
+// Bars in SVG. They stretch to any width, and take their colours from the style sheet.
+import { h } from './dom.js';
+import { clock, compact, count, moment } from './words.js';
 
-const HEIGHT = 190;
-const parent = byId('chart');
-const paths = uPlot.paths.bars({ size: [0.85], align: 1 });
-const bars = (label, fill, value) => ({ label, fill, stroke: fill, paths, width: 0, points: { show: false }, value });
-let stepSeconds = 60;
+const HEIGHT = 100;
+const MOST_LABELS = 5;
 
-// Allowed is drawn over the sum of both, which stacks them.
-const chart = new uPlot({
-  width: parent.clientWidth,
-  height: HEIGHT,
-  cursor: { drag: { x: false }, points: { show: false }, y: false },
-  scales: {
-    x: { range: (_, first, last) => [first, last + stepSeconds] },
-    y: { range: (_, least, most) => [0, Math.max(5, (most ?? 0) * 1.05)] },
-  },
-  axes: [{ space: 70 }, { size: 56, values: (_, ticks) => ticks.map((tick) => tick.toLocaleString('en', { notation: 'compact' })) }],
-  series: [
-    {},
-    bars('Refused', '#f0883e', (plot, sum, _, at) => (sum == null ? '–' : count(sum - plot.data[2][at]))),
-    bars('Allowed', '#0969da', (_, allowed) => (allowed == null ? '–' : count(allowed))),
-  ],
-}, [[], [], []], parent);
-new ResizeObserver(() => chart.setSize({ width: parent.clientWidth, height: HEIGHT })).observe(parent);
+/** Each bar has `parts`, which are pairs of a class and a value from the bottom up, and may have a `title`. */
+function bars(all, top, attributes) {
+  const drawn = all.map(({ parts, title }, at) => {
+    let y = HEIGHT;
+    return h('g', null, title && [h('title', null, title), h('rect.hover', { x: at, y: 0, width: 1, height: HEIGHT })],
+      parts.filter(([, value]) => value > 0).map(([kind, value]) => {
+        const height = Math.max(1, (HEIGHT * value) / top);
+        y -= height;
+        return h(`rect.${kind}`, { x: at + 0.14, y, width: 0.72, height });
+      }));
+  });
+  return h('svg', { viewBox: `0 0 ${all.length} ${HEIGHT}`, preserveAspectRatio: 'none', ...attributes }, drawn);
+}
 
-export function drawTraffic(series, step) {
-  stepSeconds = step === 'hour' ? 3600 : 60;
-  const sums = series.map(({ allowed, refused }) => allowed + refused);
-  parent.hidden = series.length === 0;
-  parent.ariaLabel = `Requests in each ${step}. The busiest had ${count(Math.max(0, ...sums))}.`;
-  chart.setData([series.map(({ start }) => Date.parse(start) / 1000), sums, series.map(({ allowed }) => allowed)]);
+const highestOf = (all) => Math.max(0, ...all.map(({ parts }) => parts.reduce((sum, [, value]) => sum + value, 0)));
+
+/** The next round number that has a whole half. */
+function topFor(highest) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(10, highest)) - 1);
+  return [2, 4, 10, 12, 16, 20, 30, 40, 50, 60, 80, 100].map((times) => times * power).find((top) => top >= highest);
+}
+
+/** A few of the bars have a `label` for the axis. */
+export function chart(all, what) {
+  const top = topFor(highestOf(all));
+  return h('div.chart', null,
+    h('div.scale', { 'aria-hidden': 'true' }, [top, top / 2, 0].map((value) => h('span', null, compact(value)))),
+    bars(all, top, { role: 'img', 'aria-label': `${what}. The highest is ${count(highestOf(all))}.` }),
+    h('div.axis', { 'aria-hidden': 'true' }, all.map(({ label }) => h('span', null, label && h('span', null, label)))));
+}
+
+const partsOf = ({ allowed, refused }) => [['allowed', allowed], ['refused', refused]];
+
+/** Labels stand at round times. */
+function labelOf(start, step, steps) {
+  const date = new Date(start);
+  const every = (step === 'minute' ? [1, 2, 5, 15] : [1, 2, 6, 24]).find((some) => steps / some <= MOST_LABELS) ?? 24;
+  if ((step === 'minute' ? date.getMinutes() : date.getHours()) % every !== 0) return null;
+  return every === 24 ? date.toLocaleDateString([], { weekday: 'short' }) : clock(start);
+}
+
+export function trafficChart(series, step) {
+  return [
+    chart(series.map((each, at) => ({
+      parts: partsOf(each),
+      label: labelOf(each.start, step, series.length),
+      title: `${moment(each.start)}${at === series.length - 1 ? ', so far' : ''}: ${count(each.allowed)} allowed, ${count(each.refused)} refused`,
+    })), `Requests in each ${step}`),
+    h('p.legend', null, h('span.allowed', null, 'Allowed'), h('span.refused', null, 'Refused'), `Each bar is one ${step}, and the last is still running.`),
+  ];
+}
+
+export function sparkline(series) {
+  const all = series.map((each) => ({ parts: partsOf(each) }));
+  return h('div.spark', null, bars(all, highestOf(all), { 'aria-hidden': 'true' }));
+}
+
+/** `parts` fill it from the left. */
+export function meter(parts, size) {
+  let x = 0;
+  return h('svg.meter', { viewBox: '0 0 100 1', preserveAspectRatio: 'none', 'aria-hidden': 'true' }, parts.map(([kind, value]) => {
+    const width = size > 0 ? (100 * value) / size : 0;
+    x += width;
+    return h(`rect.${kind}`, { x: x - width, y: 0, width, height: 1 });
+  }));
 }

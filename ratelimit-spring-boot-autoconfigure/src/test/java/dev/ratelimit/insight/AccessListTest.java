@@ -236,7 +236,7 @@ class AccessListTest {
                     : node;
             assertThat(ops.get("/ops/limits").status()).isEqualTo(401);
             assertThat(ops.get("/ops/limits", ANN).body()).contains("src=\"limits/files/page.js\"");
-            assertThat(Stream.of("page.js", "uPlot.iife.min.js", "page.css")
+            assertThat(Stream.of("page.js", "rule-changes.js", "page.css")
                             .map(file ->
                                     ops.get("/ops/limits/files/" + file, ANN).header("Content-Type")))
                     .containsExactly("text/javascript", "text/javascript", "text/css");

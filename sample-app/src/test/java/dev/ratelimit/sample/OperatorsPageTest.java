@@ -1,129 +1,338 @@
 package dev.ratelimit.sample;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
-import dev.ratelimit.Decision;
-import dev.ratelimit.RateLimiter;
-import dev.ratelimit.testing.Http;
-import dev.ratelimit.testing.TestClock;
-import dev.ratelimit.testing.Waits;
-import java.io.IOException;
+import java.util.ArrayList;
+import org.junit.jupiter.api.AutoClose;
+import dev.ratelimit.Billing;
+import org.openqa.selenium.By;
 import java.time.Clock;
+import dev.ratelimit.Decision;
 import java.time.Duration;
+import dev.ratelimit.testing.Http;
+import java.io.IOException;
+import com.jayway.jsonpath.JsonPath;
+import org.openqa.selenium.Keys;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import org.junit.jupiter.api.AutoClose;
+import dev.ratelimit.RateLimitAdmin;
+import dev.ratelimit.RateLimiter;
+import java.nio.charset.StandardCharsets;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import org.openqa.selenium.By;
-import org.openqa.selenium.Keys;
+import dev.ratelimit.testing.TestClock;
+import java.net.URLEncoder;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.io.TempDir;
+import org.openqa.selenium.OutputType;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.support.GenericApplicationContext;
 
+/** What people come to the operators' page for, on the sample app. It leaves screenshots in {@code target}. */
 @Tag("tools")
 class OperatorsPageTest {
 
     private static final String MARKUP = "<img src=x onerror=alert(1)>";
+    private static final String SCRAPER = "203.0.113.7";
+    private static final String BILLED = "monthly-tokens";
 
-    @AutoClose("quit")
-    private final Browser browser = new Browser();
+    private final TestClock clock = new TestClock();
 
-    private void awaitText(String id, String part) {
-        Waits.until(id + " shows " + part, () -> browser.text(id).contains(part));
+    @AutoClose
+    private final ConfigurableApplicationContext app = start();
+
+    @AutoClose
+    private final OperatorsPage page = new OperatorsPage();
+
+    private final RateLimiter limiter = app.getBean(RateLimiter.class);
+    private final Http http = new Http(app.getEnvironment().getRequiredProperty("local.server.port", Integer.class));
+
+    private ConfigurableApplicationContext start(String... arguments) {
+        return new SpringApplicationBuilder(SampleApplication.class)
+                .initializers((GenericApplicationContext beans) -> beans.registerBean(Clock.class, () -> clock))
+                .properties("server.port=0", "server.shutdown=immediate")
+                .run(arguments);
     }
 
-    private void type(String id, CharSequence... keys) {
-        browser.findElement(By.id(id)).sendKeys(Keys.chord(Keys.CONTROL, "a"));
-        browser.findElement(By.id(id)).sendKeys(keys);
+    private void open(String rest) {
+        page.logInAs("operator", "operator-password");
+        page.browser.get(http.url("/actuator/ratelimitpage" + rest));
     }
 
-    /** A quarter of an hour of ordinary callers, and of one who begins to hammer. */
-    private static void sendTraffic(RateLimiter limiter, TestClock clock) {
+    private Decision call(String rule, String source, String value) {
+        return limiter.attempt(rule).caller(source, value).acquire();
+    }
+
+    /** An hour of ordinary callers, and of one who begins to hammer. */
+    private void sendTraffic() {
         Random random = new Random(1);
-        List<String> users = List.of(
-                "ann", "bob", "cho", "dev", "eli", "fay", "gus", "hal", "ida", "jon", "kim", "lee", "max", "noa");
-        for (int second = 0; second < 900; second++) {
-            for (int i = random.nextInt(6); i > 0; i--) {
-                limiter.attempt("llm-requests")
-                        .caller("user", users.get((int) (Math.pow(random.nextDouble(), 1.4) * users.size())))
-                        .acquire();
+        List<String> users = List.of("ann", "bob", "cho", "dev", "eli", "fay", "gus", "hal", "ida", "jon");
+        for (int second = 0; second < 3640; second++) {
+            for (int i = random.nextInt(6 + (int) (2 * Math.sin(second / 300.0))); i > 0; i--) {
+                String user = users.get((int) (Math.pow(random.nextDouble(), 1.3) * users.size()));
+                call(List.of("llm-requests", "llm-requests", "shop", "llm-tokens").get(random.nextInt(4)), "user", user);
             }
-            for (int i = second < 540 ? 0 : random.nextInt(7); i > 0; i--) {
-                limiter.attempt("llm-requests").caller("ip", "203.0.113.7").acquire();
+            for (int i = second < 2700 ? 0 : random.nextInt(6); i > 0; i--) {
+                call("llm-requests", "ip", SCRAPER);
+            }
+            if (random.nextInt(4) == 0) {
+                call("hello", "ip", "198.51.100." + (20 + random.nextInt(3)));
             }
             clock.advance(Duration.ofSeconds(1));
         }
     }
 
     @Test
-    void anOperatorFindsWhoIsHammeringTriesALimitAndBlocksThem() throws IOException {
-        TestClock clock = new TestClock();
-        try (ConfigurableApplicationContext context = new SpringApplicationBuilder(SampleApplication.class)
-                .initializers((GenericApplicationContext beans) -> beans.registerBean(Clock.class, () -> clock))
-                .run("--server.port=0", "--ratelimit.store=memory")) {
-            RateLimiter limiter = context.getBean(RateLimiter.class);
-            browser.executeCdpCommand("Network.enable", Map.of());
-            browser.executeCdpCommand(
-                    "Network.setExtraHTTPHeaders",
-                    Map.of("headers", Map.of("Authorization", Http.basic("operator", "operator-password"))));
-            browser.get("http://127.0.0.1:" + context.getEnvironment().getProperty("local.server.port")
-                    + "/actuator/ratelimitpage#llm-requests");
-            awaitText("traffic-notice", "no traffic");
-            assertThat(browser.text("health")).contains("memory, healthy");
-            assertThat(browser.text("warnings")).contains("1 warning");
+    void onCallFindsTheTroubleChangesTheRuleAndBlocksTheCaller() throws IOException {
+        open("/");
+        page.await("#traffic", "No rule has had traffic");
+        assertThat(page.text("#health")).contains("Memory");
+        sendTraffic();
+        app.getBean(RateLimitAdmin.class).block(List.of("ip=192.0.2.0/24"), Duration.ofDays(30), "card testing");
+        page.choose("#window", "1h");
+        assertThat(page.await("#rules tbody", "llm-requests")).startsWith("llm-requests");
+        assertThat(page.text("#callers tbody")).startsWith(SCRAPER);
+        assertThat(page.text("#entries")).contains("192.0.2.0/24", "Ends in 30 days", "card testing");
+        page.browser.saveScreenshot("operators-overview.png");
+        Files.write(Path.of("target/operators.png"), page.browser.getScreenshotAs(OutputType.BYTES));
+        page.useColours("dark");
+        page.browser.saveScreenshot("operators-overview-dark.png");
+        page.useColours("light");
 
-            sendTraffic(limiter, clock);
-            awaitText("top", "ip=203.0.113.7");
-            type("limit", "5/s");
-            awaitText("preview", "depends on how requests bunch");
-            type("limit", "40/min");
-            browser.findElement(By.id("slider")).sendKeys(Keys.ARROW_RIGHT, Keys.ARROW_RIGHT);
-            awaitText("preview", "63/1m would have refused");
-            assertThat(browser.text("hit")).contains("ip=203.0.113.7");
-            assertThat(browser.text("yaml")).contains("llm-requests:", "63/min").doesNotContain("/1m");
+        page.press("llm-requests");
+        page.await("#callers", "Top callers", SCRAPER);
+        page.browser.navigate().refresh();
+        page.await("#traffic", "in the last hour");
+        page.press("Edit");
+        page.type("setting:limit", "5/s");
+        page.await("#effect", "depends on how requests bunch");
+        page.type("setting:limit", "lots");
+        page.await("#effect", "'lots'");
+        assertThat(page.browser.findElement(By.id("apply")).isEnabled()).isFalse();
+        page.type("setting:limit", "1000/h");
+        assertThat(page.await("#effect", "50/min becomes 1000/h", "it would have refused about", SCRAPER))
+                .contains("limit: \"1000/h\"");
+        page.type("reason", "a scraper");
+        page.browser.saveScreenshot("operators-edit.png");
+        page.apply("is changed");
+        page.await("#settings", "1000/h", "Version 1");
+        assertThat(call("llm-requests", "user", "new").getQuotas()).singleElement().satisfies(quota -> assertThat(quota.getLimit()).isEqualTo(1000));
+        assertThat(page.text("#versions")).contains("a scraper", "operator");
+        page.browser.saveScreenshot("operators-rule.png");
 
-            browser.saveScreenshot("operators.png");
+        page.press("Go back to the configuration");
+        page.await("#effect", "1000/h becomes 50/min");
+        page.type("reason", "too wide");
+        page.apply("is back to");
+        page.await("#settings", "50/min");
 
-            browser.findElement(By.cssSelector("#top button")).sendKeys(Keys.ENTER);
-            awaitText("standing", "Refused at");
-            browser.findElement(By.id("reason")).sendKeys("scraping", Keys.ENTER);
-            awaitText("in-force", "scraping");
-            awaitText("standing", "They are blocked");
-            assertThat(limiter.attempt("shop")
-                            .caller("ip", "203.0.113.7")
-                            .acquire()
-                            .getReason())
-                    .isEqualTo(Decision.Reason.BANNED);
-            browser.saveScreenshot("operators-blocked.png");
+        page.press(SCRAPER);
+        page.await("main", "Over the limit", "llm-requests");
+        assertThat(page.text("main")).as("a leaky bucket that nobody has called").doesNotContain("of 10 left");
+        page.press("Block");
+        page.type("reason", "scraping");
+        page.await("#effect", "Every rule will refuse the address " + SCRAPER + " for 1 hour");
+        assertThat(call("shop", "ip", SCRAPER).isAllowed()).isTrue();
+        page.apply("The block is in force");
+        page.await("main", "Blocked for another 60 minutes. Reason: scraping");
+        assertThat(call("shop", "ip", SCRAPER).getReason()).isEqualTo(Decision.Reason.BANNED);
+        page.browser.saveScreenshot("operators-caller.png");
+        page.find("192.0.2.9");
+        page.await("main", "Blocked as part of 192.0.2.0/24");
+        assertThat(page.text("main")).doesNotContain("scraping");
+        page.press("Lift");
+        page.apply("lifted");
+        assertThat(call("shop", "ip", "192.0.2.9").isAllowed()).isTrue();
+    }
 
-            browser.click("#in-force button");
-            awaitText("in-force", "No block");
-            browser.click("#action [value=rule]");
-            type("reason", "too tight", Keys.ENTER);
-            awaitText("in-force", "llm-requests: 63/1m");
+    @Test
+    void aRuleIsAddedInShadowAndSomeoneElsesChangeIsNotOverwritten() {
+        open("");
+        page.await("main", "Add a rule");
+        page.press("Add a rule");
+        page.type("name", "hello");
+        page.type("setting:limit", "1/min");
+        page.await("#effect", "There is a rule of this name already");
+        page.type("name", "flood");
+        page.type("setting:match", "/nothing/**");
+        page.type("setting:key", "ip");
+        page.type("reason", "a flood");
+        page.await("#effect", "/nothing/**", "shadow", "A new rule has no past traffic");
+        page.apply("is added");
+        page.await("main", "This rule is in shadow");
+        assertThat(http.statuses(2, "/nothing/x")).doesNotContain(429);
 
-            limiter.attempt("llm-requests")
-                    .caller("user", MARKUP + "x".repeat(80))
-                    .acquire();
-            awaitText("top", MARKUP);
-            assertThat(browser.findElements(By.tagName("img"))).isEmpty();
-            browser.click("#rule [value=shop]");
-            Waits.until(
-                    "nothing is left of the other rule",
-                    () -> !browser.text("yaml").contains("llm-requests"));
+        page.press("Edit");
+        page.choose("[name=mode]", "enforce");
+        page.browser.findElement(By.cssSelector(".adder input")).sendKeys("ban", Keys.ENTER);
+        page.type("setting:ban", "10m");
+        page.type("reason", "for real");
+        page.await("#effect", "shadow becomes enforce", "not set becomes 10m");
+        app.getBean(RateLimitAdmin.class).changeRule("flood", Map.of("ban", "1h"), null, "a colleague");
+        page.browser.click("#apply");
+        page.await("#failure", "Someone else has just changed this rule");
+        page.await("#effect", "1h becomes 10m");
+        page.apply("is changed");
+        assertThat(http.get("/nothing/x").status()).isEqualTo(429);
+    }
 
-            browser.executeCdpCommand(
-                    "Emulation.setDeviceMetricsOverride",
-                    Map.of("width", 360, "height", 740, "deviceScaleFactor", 1, "mobile", true));
-            Waits.until(
-                    "it fits a phone",
-                    () -> browser.executeScript("return document.documentElement.scrollWidth")
-                            .equals(360L));
-            browser.saveScreenshot("operators-phone.png");
-            assertThat(browser.manage().logs().get("browser").getAll()).isEmpty();
+    @Test
+    void supportUnlocksALoginOverridesALimitAndForgetsAUser() throws IOException {
+        assertThat(http.statuses(6, "/token", "Authorization", Http.basic("demo", "wrong"))).endsWith(429);
+        http.get("/repos/a", "X-API-Key", "enterprise-key");
+        clock.advance(Duration.ofMinutes(1));
+        open("#/rule/login");
+        assertThat(page.await("#traffic", "Failed logins 5")).doesNotContain("would fit");
+        assertThat(page.browser.findElements(By.cssSelector("#callers tbody tr"))).hasSize(1);
+
+        page.find("user=demo");
+        page.await(".notices + .caller", "Banned for 14 minutes", "demo · 127.0.0.1", "Banned after going over the limit");
+        page.browser.saveScreenshot("operators-login.png");
+        page.press("Unlock under login");
+        page.await("dialog", "their ban ends", "This can't be undone");
+        page.browser.click("#apply");
+        assertThat(page.text("#outcome")).as("before the warning is confirmed").isEmpty();
+        page.browser.click("[name=understood]");
+        page.apply("whole again");
+        assertThat(http.get("/token", "Authorization", Http.basic("demo", "wrong")).status()).isEqualTo(401);
+
+        clock.advance(Duration.ofHours(3));
+        page.find("enterprise-user");
+        page.await("main", "Plan enterprise, as last seen", "15000/h");
+        page.press("Override a limit");
+        page.choose("[name=rule]", "tiers");
+        assertThat(page.browser.findElement(By.name("limit")).getDomProperty("value")).isEmpty();
+        page.type("limit", "20000/h");
+        page.type("reason", "a migration");
+        page.await("#effect", "15000/h, 100 concurrent becomes 20000/h");
+        page.browser.saveScreenshot("operators-override.png");
+        page.apply("The override is in force");
+        page.await("main", "Own limit for another 24 hours", "20000/h");
+
+        page.press("Forget");
+        page.type("reason", "they asked");
+        page.await("#effect", "overrides are removed");
+        page.browser.click("[name=understood]");
+        page.apply("forgotten");
+        page.await("main", "NOTHING WAS FOUND FOR");
+    }
+
+    @Test
+    void salesSeesAQuietCustomersBillGrantsCreditAndCorrectsACharge() throws IOException {
+        Billing billing = app.getBean(Billing.class);
+        Random random = new Random(2);
+        for (int day = 0; day < 44; day++) {
+            limiter.attempt(BILLED).key("initech").plan("pro").cost(day < 25 ? 44 : 5 + random.nextInt(70)).acquire();
+            clock.advance(Duration.ofDays(1));
         }
-        awaitText("stale", "These figures are stale");
+        billing.grant(BILLED, "initech", "invoice-1042", 400, null);
+        clock.advance(Duration.ofDays(2));
+        long used = billing.statement(BILLED, "initech").getUsed();
+
+        open("#/caller/initech");
+        page.await("main", "Plan pro", "Used " + used, "of 1,000", "400 left", "invoice-1042", "Final", "Running");
+        assertThat(page.browser.findElements(By.cssSelector(".caller"))).hasSize(1);
+        assertThat(page.browser.findElements(By.cssSelector(".chart rect.allowed"))).hasSize(19);
+        page.browser.saveScreenshot("operators-customer.png");
+        page.useColours("dark");
+        page.resize(360, 740);
+        assertFitsAPhone();
+        page.browser.saveScreenshot("operators-customer-phone.png");
+        page.resize(1240, 900);
+
+        page.press("Grant credit");
+        page.type("units", "250");
+        page.type("reason", "goodwill");
+        page.await("#effect", "gets 250 units of credit", "beside the 400");
+        page.apply("granted");
+        page.await("main", "650 left");
+        page.press("Revoke invoice-1042");
+        page.await("#effect", "650 becomes 250");
+        page.browser.click("[name=understood]");
+        page.apply("Revoked: 400 units");
+        page.await("main", "250 left");
+        page.press("Correct a charge");
+        page.type("units", "5000");
+        page.await("#effect", "They have used only");
+        page.type("units", "30");
+        page.type("reason", "a failed job");
+        page.await("#effect", used + " becomes " + (used - 30));
+        page.apply("corrected");
+        assertThat(billing.statement(BILLED, "initech").getUsed()).isEqualTo(used - 30);
+        page.await("main", "with corrections of -30");
+        page.press("Forget");
+        page.await("#effect", "They have credit");
+    }
+
+    private void assertFitsAPhone() {
+        assertThat(page.browser.executeScript("return document.documentElement.scrollWidth")).isEqualTo(360L);
+    }
+
+    @Test
+    void aCallersTextStaysTextAndAFigureThatIsStaleSaysSo() throws IOException {
+        String name = MARKUP + " #?%/+" + "x".repeat(80);
+        call("llm-requests", "user", name);
+        page.resize(360, 740);
+        open("");
+        page.await("#callers", name);
+        assertFitsAPhone();
+        page.browser.saveScreenshot("operators-phone.png");
+
+        page.browser.executeScript("getSelection().selectAllChildren(document.querySelector('#callers td'))");
+        page.await("#stale", "Paused while text is selected");
+        assertThat(page.browser.executeScript("return getSelection().toString()")).asString().contains(MARKUP);
+        page.press(name);
+        page.await("main", "Quotas now", name, "49 of 50 left");
+        assertFitsAPhone();
+        page.press("Exempt");
+        page.await("#effect", name);
+        assertThat(page.browser.findElements(By.tagName("img"))).isEmpty();
+        page.browser.saveScreenshot("operators-phone-dialog.png");
+        page.browser.switchTo().activeElement().sendKeys(Keys.ESCAPE);
+        assertThat(page.browser.switchTo().activeElement().getText()).isEqualTo("Exempt");
+        assertThat(page.browser.executeScript(
+                        "return performance.getEntriesByType('resource').every(({name}) => name.startsWith(location.origin))"))
+                .isEqualTo(true);
+
+        app.close();
+        page.await("#stale", "The server does not answer", "What you see is stale");
+        assertThat(page.text("#health")).isEqualTo("State not known");
+        page.find("bob");
+        page.await("#stale", "The server does not answer");
+        assertThat(page.text("main")).isEmpty();
+    }
+
+    @Test
+    void anApplicationStartsWithTheYamlThatIsOfferedForEveryRule(@TempDir Path folder) throws IOException {
+        Map<String, Object> rules = rulesOf(http);
+        List<String> documents = new ArrayList<>();
+        open("");
+        for (String rule : rules.keySet()) {
+            page.go("#/rule/" + URLEncoder.encode(rule, StandardCharsets.UTF_8));
+            page.await("h1", rule);
+            if (page.text("#settings").contains("belongs to a @RateLimited annotation")) {
+                assertThat(page.text("#settings")).doesNotContain("As YAML");
+            } else {
+                documents.add(page.browser.findElement(By.cssSelector("#settings pre")).getDomProperty("textContent"));
+            }
+        }
+        assertThat(documents).hasSize(rules.size() - 1);
+
+        String own = Files.readString(Path.of("src/main/resources/application.yml"));
+        Path file = Files.writeString(
+                folder.resolve("offered.yml"),
+                own.substring(0, own.indexOf("  rules:")) + "---\n" + String.join("---\n", documents));
+        try (ConfigurableApplicationContext second = start("--spring.config.location=" + file.toUri())) {
+            assertThat(rulesOf(new Http(second.getEnvironment().getRequiredProperty("local.server.port", Integer.class))))
+                    .isEqualTo(rules);
+        }
+    }
+
+    private static Map<String, Object> rulesOf(Http node) {
+        return JsonPath.read(node.get("/actuator/ratelimit", "X-API-Key", "operator-key").body(), "$.rules");
     }
 }

@@ -83,10 +83,17 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
     }
 
     Map<String, Object> top(String rule, @Nullable String length, @Nullable String by) {
-        Window.Order order = by == null ? Window.Order.REQUESTS : Admin.choice("by", by, Window.Order.class);
-        Window window = window(rule, length);
+        Window.Order order = orderOf(by);
+        return top(rulebook.get(rule).rule(), window(rule, length), order);
+    }
+
+    static Window.Order orderOf(@Nullable String by) {
+        return by == null ? Window.Order.REQUESTS : Admin.choice("by", by, Window.Order.class);
+    }
+
+    Map<String, Object> top(Rule rule, Window window, Window.Order order) {
         List<String> notes = notesOn(window);
-        if (order == Window.Order.USED && rulebook.get(rule).rule().isDivided()) {
+        if (order == Window.Order.USED && rule.isDivided()) {
             notes.add("This rule is shared, so no caller has a quota of their own. Sort by units.");
         }
         Map<String, Object> view = about(window, notes);
@@ -164,8 +171,7 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
             notes.addAll(unknown);
             return Views.of("limit", spelled, "refusedShare", null, "callersAffected", null, "callers", List.of());
         }
-        long windowMicros = MicroClock.micros(Duration.between(window.totals().start(), window.to()));
-        if (limits.stream().anyMatch(limit -> limit.periodMicros() > windowMicros)) {
+        if (isShorterThanAPeriod(window, limits)) {
             notes.add(
                     "The window is shorter than the limit's period, and every caller starts it with a whole quota. So it may refuse more than this.");
         }
@@ -178,6 +184,11 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
         Map<String, Object> view = Views.of("limit", spelled);
         view.putAll(findings(Preview.of(window, buckets, CALLERS)));
         return view;
+    }
+
+    static boolean isShorterThanAPeriod(Window window, List<Limit> limits) {
+        long windowMicros = MicroClock.micros(Duration.between(window.totals().start(), window.to()));
+        return limits.stream().anyMatch(limit -> limit.periodMicros() > windowMicros);
     }
 
     static Map<String, Object> findings(Preview preview) {

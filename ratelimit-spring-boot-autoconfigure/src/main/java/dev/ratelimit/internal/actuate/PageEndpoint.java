@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.jspecify.annotations.Nullable;
+import org.springframework.lang.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.boot.actuate.endpoint.Access;
 import org.springframework.boot.actuate.endpoint.EndpointAccessResolver;
@@ -22,7 +22,8 @@ import org.springframework.core.io.ClassPathResource;
 import org.springframework.core.io.Resource;
 import org.springframework.util.MimeType;
 
-/** {@code /actuator/ratelimitpage} and its files. Each web stack adds {@code session}, since it keeps the CSRF token in its own way. */
+/** {@code /actuator/ratelimitpage} with its files and views. Each web stack adds {@code session}, since it keeps the CSRF token in its own way. */
+@SuppressWarnings("deprecation") // Boot 3 takes a parameter as optional only with Spring's own Nullable.
 public abstract class PageEndpoint {
 
     static final String ID = "ratelimitpage";
@@ -30,12 +31,14 @@ public abstract class PageEndpoint {
     static final List<String> IDS = List.of("ratelimit", CallersEndpoint.ID, RulesEndpoint.ID, ID);
 
     private static final String FOLDER = "dev/ratelimit/page/";
-    private static final Pattern FILE = Pattern.compile("[A-Za-z]+(?:\\.[a-z]+)*\\.(js|css)");
+    private static final Pattern FILE = Pattern.compile("[a-z]+(?:-[a-z]+)*\\.(js|css)");
 
     private final BeanFactory beans;
+    private final PageViews views;
 
-    PageEndpoint(BeanFactory beans) {
+    PageEndpoint(BeanFactory beans, PageViews views) {
         this.beans = beans;
+        this.views = views;
     }
 
     private @Nullable String pathOf(String id) {
@@ -46,9 +49,45 @@ public abstract class PageEndpoint {
     @ReadOperation(produces = "text/html;charset=UTF-8")
     public String page() throws IOException {
         String root = requireNonNull(pathOf(ID));
+        return pageUnder(root.substring(root.lastIndexOf('/') + 1));
+    }
+
+    /** The same with a trailing slash, which only such a selector matches. */
+    @ReadOperation(produces = "text/html;charset=UTF-8")
+    public WebEndpointResponse<String> pageWithSlash(@Selector(match = Selector.Match.ALL_REMAINING) String... rest)
+            throws IOException {
+        return String.join("", rest).isEmpty()
+                ? new WebEndpointResponse<>(pageUnder("."))
+                : new WebEndpointResponse<>(WebEndpointResponse.STATUS_NOT_FOUND);
+    }
+
+    private static String pageUnder(String folder) throws IOException {
         return new ClassPathResource(FOLDER + "index.html", PageEndpoint.class.getClassLoader())
                 .getContentAsString(StandardCharsets.UTF_8)
-                .replace("@ROOT@", root.substring(root.lastIndexOf('/') + 1));
+                .replace("@ROOT@", folder);
+    }
+
+    /** {@code views/VIEW/PART}. Boot gives an operation no other way to read its query than by parameters. */
+    @ReadOperation
+    public WebEndpointResponse<Map<String, Object>> view(
+            @Selector String folder,
+            @Selector String view,
+            @Selector String part,
+            @Nullable String window,
+            @Nullable String rule,
+            @Nullable String caller,
+            @Nullable String plan,
+            @Nullable String filter,
+            @Nullable String next,
+            @Nullable String by,
+            @Nullable String action,
+            @Nullable String limit,
+            @Nullable String settings,
+            @Nullable String restore,
+            @Nullable String expiresIn) {
+        PageViews.Query query = new PageViews.Query(
+                window, rule, caller, plan, filter, next, by, action, limit, settings, restore, expiresIn);
+        return Answers.of(() -> views.read(view, part, query, id -> pathOf(id) != null));
     }
 
     @ReadOperation(produces = {"text/javascript", "text/css"})

@@ -14,8 +14,8 @@ import reactor.core.publisher.Mono;
 @WebEndpoint(id = PageEndpoint.ID, defaultAccess = Access.READ_ONLY)
 public final class ReactivePageEndpoint extends PageEndpoint {
 
-    public ReactivePageEndpoint(BeanFactory beans) {
-        super(beans);
+    public ReactivePageEndpoint(BeanFactory beans, PageViews views) {
+        super(beans, views);
     }
 
     /** Spring Security puts the exchange in the context. */

@@ -14,8 +14,8 @@ import org.springframework.web.context.request.RequestContextHolder;
 @WebEndpoint(id = PageEndpoint.ID, defaultAccess = Access.READ_ONLY)
 public final class ServletPageEndpoint extends PageEndpoint {
 
-    public ServletPageEndpoint(BeanFactory beans) {
-        super(beans);
+    public ServletPageEndpoint(BeanFactory beans, PageViews views) {
+        super(beans, views);
     }
 
     @ReadOperation

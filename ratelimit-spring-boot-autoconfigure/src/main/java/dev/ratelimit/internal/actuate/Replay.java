@@ -1,0 +1,117 @@
+package dev.ratelimit.internal.actuate;
+
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import java.util.ArrayList;
+import dev.ratelimit.internal.billing.BilledRule;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.rulebook.CallerTable;
+import dev.ratelimit.internal.rulebook.Claims;
+import java.util.function.Function;
+import java.util.HashMap;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.store.LimitBucket;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import dev.ratelimit.internal.insight.Preview;
+import dev.ratelimit.internal.rule.Rule;
+import java.util.stream.Stream;
+import dev.ratelimit.internal.insight.Window;
+
+import java.util.function.BiFunction;
+
+/** Says whom a change would have refused, or why past traffic can't tell. It puts each caller to their own limits. */
+record Replay(InsightOperations insight, Claims claims) {
+    private static final int WORST_HIT = 5;
+
+    static Map<String, Object> unknown(String why) {
+        return Views.of("unknown", why);
+    }
+
+    /** {@code limits} are those of the rule as it would be, which an annotation's rule doesn't hold itself. */
+    Map<String, Object> ofRule(ActiveRule before, Rule after, List<Limit> limits, @Nullable String length) {
+        List<Limit> all = Stream.concat(limits.stream(), after.plans().values().stream().flatMap(List::stream))
+                .distinct()
+                .toList();
+        List<Limit> kept = after.algorithm() != before.rule().algorithm()
+                ? List.of()
+                : Stream.concat(before.limits().stream(), before.rule().allLimits().stream())
+                        .toList();
+        List<String> notes = new ArrayList<>();
+        if (!before.rule().plans().keySet().containsAll(after.plans().keySet())) {
+            notes.add("Who is on a new plan is not known yet, so they are put to the rule's own limit.");
+        }
+        if (claims.mayBlock(after)) {
+            notes.add("Limits that a LimitResolver gives to callers are left out.");
+        }
+        CallerTable<String> overrides = before.overrides().callers();
+        return replay(after, all, kept, length, notes, (digest, plan) -> {
+            CallerTable.Item<String> own = overrides == null ? null : overrides.get(digest);
+            List<Limit> ofPlan = after.plans().getOrDefault(plan, limits);
+            try {
+                return own == null ? ofPlan : after.readLimits(own.value());
+            } catch (InvalidSettingException misfit) {
+                return ofPlan;
+            }
+        });
+    }
+
+    Map<String, Object> ofCaller(Rule rule, Caller caller, List<Limit> limits, List<Limit> before, @Nullable String length) {
+        return replay(
+                rule,
+                limits,
+                before,
+                length,
+                new ArrayList<>(),
+                (digest, plan) -> digest.equals(caller.digest()) ? limits : List.of());
+    }
+
+    /** A limit that the summaries can't replay is left out if it is among the {@code kept}, and else leaves no answer. */
+    private Map<String, Object> replay(
+            Rule rule,
+            List<Limit> all,
+            List<Limit> kept,
+            @Nullable String length,
+            List<String> notes,
+            BiFunction<String, String, List<Limit>> limitsOf) {
+        if (insight.insight() == null) {
+            return unknown("Insight is off, so there is no past traffic to try this on.");
+        }
+        if (rule.isAdaptive() || rule.isDivided()) {
+            return unknown("This limit is shared, so whom it refuses depends on all callers at once.");
+        }
+        Window window = insight.window(rule.name(), length);
+        if (window.totals().allowed() + window.totals().refused() == 0) {
+            return unknown("The rule has had no traffic in this time to try this on.");
+        }
+        for (LimitBucket bucket : insight.bucketsOf(rule, all)) {
+            String why = Preview.whyUnknown(window, bucket);
+            if (why != null && !kept.contains(bucket.limit())) {
+                return unknown(why);
+            } else if (why != null) {
+                notes.add("It leaves out " + bucket.limit() + ", which past traffic is too coarse for.");
+            }
+        }
+        Map<List<Limit>, List<LimitBucket>> known = new HashMap<>();
+        Function<List<Limit>, List<LimitBucket>> bucketsOf = limits -> known.computeIfAbsent(
+                limits,
+                same -> insight.bucketsOf(rule, limits).stream()
+                        .filter(bucket -> Preview.whyUnknown(window, bucket) == null)
+                        .toList());
+        if (!all.isEmpty() && bucketsOf.apply(all).isEmpty()) {
+            return unknown("Past traffic is too coarse to try these limits on.");
+        }
+        notes.addAll(InsightOperations.notesOn(window));
+        if (InsightOperations.isShorterThanAPeriod(window, all)) {
+            notes.add("A limit's period is longer than this time, and everyone starts with a whole quota. So it may refuse more.");
+        }
+        if (BilledRule.isBilled(rule) || !rule.ban().isZero() || !rule.maxWait().isZero()) {
+            notes.add("Credit, overage, bans and waiting are left out.");
+        }
+        Map<String, Object> view = InsightOperations.findings(
+                Preview.of(window, bucketsOf.apply(all), limitsOf.andThen(bucketsOf), WORST_HIT));
+        view.putAll(Views.of("requests", window.totals().allowed() + window.totals().refused(), "refusedInFact", window.totals().refused(), "notes", notes));
+        return view;
+    }
+}

@@ -1,0 +1,75 @@
+// Granting and revoking credit, and correcting a charge.
+import { Mistake, read, write } from './api.js';
+import { choice, differences, field, input, openDialog, reasonField } from './dialog.js';
+import { h } from './dom.js';
+import { hint } from './parts.js';
+import { count, plural } from './words.js';
+
+const name = (customer) => h('bdi', null, customer);
+const unitsField = () => field('Units', input('units', { type: 'number', min: 1, step: 1, required: true }));
+const NO_UNITS = { show: hint('Type a whole number of units, and its effect shows here.') };
+
+/** An id is made once for each dialog, so that sending it again after a failure can't book it twice. */
+const newId = (kind) => `${kind}-${[...crypto.getRandomValues(new Uint8Array(5))].map((byte) => byte.toString(16).padStart(2, '0')).join('')}`;
+
+/** The view behind the dialog may be some seconds old. */
+const billOf = (rule, customer) => read('caller/bill', { rule, caller: customer });
+
+export function grantCredit(rule, customer, zone) {
+  openDialog({
+    title: ['Grant credit to ', name(customer)],
+    verb: 'Grant',
+    fields: [unitsField(), field('Expires', input('expiresAt', { type: 'date' }), `At the start of that day in ${zone}. Leave it empty for never.`),
+      field('Reference', input('id', { value: newId('grant'), required: true }), 'A reference can be granted only once.'), reasonField()],
+    async preview({ units, expiresAt, id }) {
+      if (!/^[1-9]\d*$/.test(units)) return NO_UNITS;
+      const { running } = await billOf(rule, customer);
+      return {
+        show: [h('p', null, name(customer), ' gets ', h('strong', null, plural(Number(units), 'unit')), ` of credit under ${rule}, beside the ${count(running.creditLeft)} that they have left.`),
+          hint('Credit is spent once the allowance is used up. You can revoke what they have not spent.')],
+        apply: (reason) => write('POST', 'ratelimit', [rule, 'credit'], { customer, id, units, expiresAt: expiresAt || null, reason })
+          .then(({ granted }) => (granted ? 'The credit is granted.' : 'This reference was granted before, so nothing was added.')),
+      };
+    },
+  });
+}
+
+export function revokeGrant(rule, customer, id) {
+  openDialog({
+    title: 'Revoke a grant',
+    verb: 'Revoke',
+    tone: 'primary.danger',
+    irreversible: "The grant's reference can't be granted again.",
+    async preview() {
+      const { running, grants } = await billOf(rule, customer);
+      const grant = grants.find((each) => each.id === id);
+      if (!grant) throw new Mistake('Nothing is left of this grant.');
+      return {
+        show: [h('p', null, name(customer), ' loses what is left of ', name(id), '. What they have spent of it stays paid.'),
+          differences([['Credit left', count(running.creditLeft), count(running.creditLeft - grant.left)]])],
+        apply: () => write('DELETE', 'ratelimit', [rule, 'credit'], { customer, id }).then(({ revoked }) => `Revoked: ${plural(revoked, 'unit')}.`),
+      };
+    },
+  });
+}
+
+export function correctCharge(rule, customer) {
+  const id = newId('correction');
+  openDialog({
+    title: ['Correct a charge of ', name(customer)],
+    verb: 'Correct',
+    fields: [field('Correction', choice('sign', [['-', 'Take use back'], ['', 'Add use']])), unitsField(), reasonField()],
+    async preview({ sign, units }) {
+      if (!/^[1-9]\d*$/.test(units)) return NO_UNITS;
+      const { running: { used } } = await billOf(rule, customer);
+      const after = used + Number(sign + units);
+      if (after < 0) throw new Mistake(`They have used only ${plural(used, 'unit')} in the running period.`);
+      return {
+        show: [differences([['Used in this period', count(used), count(after)]]),
+          hint(sign ? 'Their latest use is taken back first.' : 'It is charged as a call of that cost would be.', ' The statement shows it as a correction.')],
+        apply: (reason) => write('POST', 'ratelimit', [rule, 'adjustments'], { customer, id, units: sign + units, reason })
+          .then(({ adjusted }) => (adjusted ? 'The charge is corrected.' : 'An earlier try had booked this correction, so nothing more was changed.')),
+      };
+    },
+  });
+}

@@ -1,0 +1,74 @@
+// A customer's bill under one rule: the running period, its use by day, their credit and their statements.
+import { canWrite } from './api.js';
+import { correctCharge, grantCredit, revokeGrant } from './bill-changes.js';
+import { chart, meter } from './chart.js';
+import { h } from './dom.js';
+import { actions, badge, button, card, empty, figure, figures, hint, lines, ruleLink, table } from './parts.js';
+import { count, day, moment, plural } from './words.js';
+
+const DAY_MILLIS = 86_400_000;
+const MAX_DAYS = 400;
+
+const isUnlimited = (allowance) => allowance > Number.MAX_SAFE_INTEGER;
+const allowanceOf = ({ allowance }) => (isUnlimited(allowance) ? 'unlimited' : count(allowance));
+const fromAllowance = ({ used, creditUsed, overage, excess }) => used - creditUsed - overage - excess;
+
+/** Days are those of the application's zone. */
+function useByDay({ start, end, days }, zone) {
+  const dayOf = (millis) => Date.parse(new Date(millis).toLocaleDateString('sv', { timeZone: zone }));
+  const first = dayOf(Date.parse(start));
+  const length = Math.min(MAX_DAYS, (dayOf(Date.parse(end) - 1) - first) / DAY_MILLIS + 1);
+  return chart(Array.from({ length }, (_, at) => {
+    const date = new Date(first + at * DAY_MILLIS);
+    const units = days[date.toISOString().slice(0, 10)] ?? 0;
+    return { parts: [['allowed', units]], label: at % (7 * Math.ceil(length / 35)) === 0 && date.toLocaleDateString([], { month: 'short', day: 'numeric', timeZone: 'UTC' }), title: `${day(date, 'UTC')}: ${plural(units, 'unit')}` };
+  }), 'Units used on each day');
+}
+
+function runningPeriod(running) {
+  const { used, allowance, creditUsed, creditLeft, overage, excess, reserved, adjusted } = running;
+  const size = isUnlimited(allowance) ? 0 : allowance + creditUsed + creditLeft + overage + excess;
+  return [
+    figures(
+      figure('Used', count(used), adjusted !== 0 && `with corrections of ${adjusted > 0 ? '+' : ''}${count(adjusted)}`),
+      figure('From the allowance', count(fromAllowance(running)), `of ${allowanceOf(running)}`, 'key.allowed'),
+      figure('From credit', count(creditUsed), `${count(creditLeft)} left`, 'key.credit'),
+      figure('Overage', count(overage), null, 'key.overage'),
+      excess > 0 && figure('Served beyond the cap', count(excess)),
+      reserved > 0 && figure('Reserved by running calls', count(reserved))),
+    size > 0 && meter([['allowed', fromAllowance(running)], ['credit', creditUsed], ['overage', overage], ['refused', excess]], size),
+  ];
+}
+
+function grantsOf(rule, bill) {
+  const rows = bill.grants.map((grant) => [
+    lines(h('bdi', null, grant.id), grant.expiresAt ? `Expires on ${moment(grant.expiresAt)}` : 'Never expires'),
+    `${count(grant.left)} of ${count(grant.units)}`,
+    canWrite('ratelimit') && button('Revoke', () => revokeGrant(rule, bill.customer, grant.id), { tone: 'small', label: `Revoke ${grant.id}` }),
+  ]);
+  return rows.length > 0 ? table(['Grant', ['Left', 'number'], ['', 'number']], rows) : empty('They have no credit to spend.');
+}
+
+function statementsOf({ statements, running }, zone) {
+  const rows = [...statements].reverse().map((each) => [
+    lines([`${day(each.start, zone)} to ${day(Date.parse(each.end) - 1, zone)}`, each.final ? badge('Final') : badge(each.id === running.id ? 'Running' : 'Not final yet', 'info')], each.plan && `Plan ${each.plan}`),
+    allowanceOf(each), count(each.used), count(each.creditUsed), count(each.overage), count(each.excess),
+  ]);
+  return rows.length === 0 ? empty('They have used nothing in the periods that are kept.')
+    : table(['Period', ['Allowance', 'number.minor'], ['Used', 'number'], ['From credit', 'number.minor'], ['Overage', 'number'], ['Beyond the cap', 'number.minor']], rows);
+}
+
+export function billCard(rule, bill, { status }) {
+  const { customer, running, statements } = bill;
+  const withDays = statements.find(({ id }) => id === running.id);
+  const isNew = statements.length === 0 && !running.plan;
+  return card(null, ['Bill under ', ruleLink(rule), running.plan && badge(`Plan ${running.plan}`, 'info')],
+    canWrite('ratelimit') && actions(button('Grant credit', () => grantCredit(rule, customer, status.zone)), button('Correct a charge', () => correctCharge(rule, customer))),
+    hint(`The running period is from ${moment(running.start)} to ${moment(running.end)}.`),
+    isNew && h('p.caveat', null, "Their plan is known only from their calls. Until the first one, the rule's own allowance is assumed."),
+    runningPeriod(running),
+    h('div.columns.inner', null,
+      h('div', null, h('h3', null, `Use by day, in ${status.zone}`), withDays ? useByDay(withDays, status.zone) : empty('They have used nothing in this period.')),
+      h('div', null, h('h3', null, 'Credit'), grantsOf(rule, bill))),
+    h('h3', null, 'Statements'), statementsOf(bill, status.zone));
+}

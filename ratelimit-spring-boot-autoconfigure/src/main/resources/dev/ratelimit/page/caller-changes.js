@@ -1,0 +1,112 @@
+// Blocking, exempting, overriding, unlocking and forgetting a caller.
+import { read, write } from './api.js';
+import { choice, differences, field, input, lengthField, lengthOf, openDialog, reasonField } from './dialog.js';
+import { h } from './dom.js';
+import { callerKind, callerName, caveats, hint } from './parts.js';
+import { replayOfCaller } from './replay.js';
+import { lasts, limit, plural } from './words.js';
+
+const who = (caller) => [`the ${callerKind(caller)} `, h('strong', null, callerName(caller))];
+
+/** A server's notes come last, since they may say that there was nothing to do. */
+const done = (text) => ({ notes = [] }) => (notes.length > 0 ? notes.join(' ') : text);
+
+export function blockOrExempt(action, caller) {
+  const isBlock = action === 'block';
+  openDialog({
+    title: [isBlock ? 'Block ' : 'Exempt ', callerName(caller)],
+    verb: isBlock ? 'Block' : 'Exempt',
+    tone: isBlock ? 'primary.danger' : 'primary',
+    fields: [reasonField(), lengthField('1h')],
+    async preview({ expiresIn }) {
+      const { changesNothing, notes } = await read('caller/entry', { caller, action, expiresIn });
+      const effect = isBlock ? ['Every rule will refuse ', who(caller), ` ${lengthOf(expiresIn)}.`]
+        : ['No limit will refuse ', who(caller), ` ${lengthOf(expiresIn)}. Their use is still counted and billed.`];
+      const apply = (reason) => write('POST', 'ratelimitcallers', [], { caller, action, expiresIn: expiresIn || null, reason })
+        .then(() => (isBlock ? 'The block is in force.' : 'The exemption is in force.'));
+      return { show: [!changesNothing && h('p', null, effect), caveats(notes)], apply: !changesNothing && apply };
+    },
+  });
+}
+
+export function lift({ caller, action, expiresIn, reason }) {
+  const noun = action === 'block' ? 'block' : 'exemption';
+  openDialog({
+    title: `Lift the ${noun}`,
+    verb: 'Lift',
+    preview: () => ({
+      show: [h('p', null, `The ${noun} of `, who(caller), ` ends now. It would have held ${lasts(expiresIn)}.`), reason && hint('Its reason was: ', h('bdi', null, reason))],
+      apply: () => write('DELETE', 'ratelimitcallers', [], { caller, action }).then(done(`The ${noun} is lifted.`)),
+    }),
+  });
+}
+
+/** `rules` are those that can count the caller, with their plan where that is known. */
+export function override(caller, rules, { window, time, options }) {
+  openDialog({
+    title: ['Override a limit for ', callerName(caller)],
+    verb: 'Override',
+    fields: [
+      field('Rule', choice('rule', rules.map(({ rule }) => [rule, rule]))),
+      field('Their new limit', input('limit', { class: 'code', required: true }), 'For example 500/min, or 10/s, 5000/day, or unlimited. It replaces all their limits under the rule.'),
+      lengthField('1d'), reasonField()],
+    async preview({ rule, limit: typed, expiresIn }) {
+      if (!typed.trim()) return { show: hint('Type a limit, and its effect shows here.') };
+      const { plan = options.plan, planIs } = rules.find((each) => each.rule === rule);
+      const { before, after, isPlanAssumed, notes, replay } = await read('caller/override', { rule, caller, limit: typed, plan, window });
+      const isAssumed = isPlanAssumed && !['seen', 'chosen'].includes(planIs);
+      return {
+        show: [differences([[rule, before && limit(before), limit(after)]]), hint('This holds for ', who(caller), ` ${lengthOf(expiresIn)}.`),
+          caveats([...(isAssumed ? ["Their plan is not known, so their present limit may be another than the rule's own."] : []), ...notes]), replayOfCaller(replay, time)],
+        apply: (reason) => write('POST', 'ratelimit', [rule], { caller, limit: typed, expiresIn: expiresIn || null, reason }).then(() => 'The override is in force.'),
+      };
+    },
+  });
+}
+
+export function removeOverride(rule, caller, { limit: own }) {
+  openDialog({
+    title: 'Remove the override',
+    verb: 'Remove',
+    preview: () => ({
+      show: h('p', null, `Under ${rule}, `, who(caller), ` will lose their own limit of ${limit(own)}, and have their usual one again.`),
+      apply: () => write('DELETE', 'ratelimit', [rule, 'override'], { caller }).then(done('The override is removed.')),
+    }),
+  });
+}
+
+export function unlock({ rule, counts, moreCounts = 0, bill }, caller, verb) {
+  const keys = counts.filter((each) => each.caller).length + moreCounts;
+  openDialog({
+    title: [`${verb} `, callerName(caller)],
+    verb,
+    irreversible: 'What they have used so far is forgotten.',
+    preview: () => ({
+      show: [h('p', null, `Under ${rule}, `, who(caller), ` gets a whole quota again${counts.some(({ bannedFor }) => bannedFor) ? ', and their ban ends' : ''}.`),
+        keys > 0 && hint(`This covers all keys with this name. It is in use in ${plural(keys, 'key')} now.`),
+        bill && hint('What is billed stays, and so does the use of their allowance.')],
+      apply: () => write('DELETE', 'ratelimit', [rule, 'usage'], { caller }).then(() => `Their quota under ${rule} is whole again.`),
+    }),
+  });
+}
+
+export function forget(caller) {
+  openDialog({
+    title: ['Forget ', callerName(caller)],
+    verb: 'Forget',
+    tone: 'primary.danger',
+    fields: reasonField(),
+    irreversible: 'Nothing that is erased can be brought back.',
+    async preview() {
+      const { billedRules } = await read('caller/forget', { caller });
+      return {
+        show: [h('p', null, 'This erases ', who(caller), ' under all rules:'), h('ul', null,
+          h('li', null, 'Their counts and bans are cleared.'),
+          h('li', null, 'Their blocks, exemptions and overrides are removed, so a blocked caller is let in again.'),
+          h('li', null, 'Their name leaves past traffic and the history of changes.'),
+          billedRules.length > 0 && h('li', null, `Any statements under ${billedRules.join(' and ')} are erased, so export those first.`))],
+        apply: (reason) => write('POST', 'ratelimitcallers', [], { caller, action: 'forget', reason }).then(() => 'They are forgotten.'),
+      };
+    },
+  });
+}

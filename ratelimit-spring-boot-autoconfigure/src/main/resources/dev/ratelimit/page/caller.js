@@ -1,0 +1,120 @@
+// One caller under all rules: what holds them back now, their quotas, their past refusals and their bills.
+import { hrefOf, setOptions } from './address.js';
+import { canWrite, read } from './api.js';
+import { billCard } from './bill.js';
+import { blockOrExempt, forget, lift, override, removeOverride, unlock } from './caller-changes.js';
+import { meter } from './chart.js';
+import { h } from './dom.js';
+import { actions, badge, banner, button, callerKind, callerLink, callerName, card, empty, heading, hint, lines, modeBadge, refusals, ruleLink, select, table } from './parts.js';
+import { capital, count, countedBy, duration, lasts, limit, moment, plural, reason, span } from './words.js';
+
+const UNUSED_SHOWN = 12;
+
+/** Support is mostly asked about what happened hours ago. */
+export const DEFAULT_WINDOW = '24h';
+
+export const load = ({ name, options, window }) => read('caller/search', { caller: name, window, plan: options.plan });
+
+function entryBanner(entry, caller, isOutranked) {
+  const isBlock = entry.action === 'block';
+  return banner(isBlock ? 'bad' : 'good',
+    h('p', null, h('strong', null, isBlock ? 'Blocked' : 'Exempt'), entry.caller !== caller && [' as part of ', callerLink(entry.caller)], ` ${lasts(entry.expiresIn)}.`,
+      entry.reason && [' Reason: ', h('bdi', null, entry.reason), '.'], isOutranked && ' The block wins while it lasts.'),
+    canWrite('ratelimitcallers') && button('Lift', () => lift(entry), { tone: 'small', label: `Lift: ${entry.action} ${entry.caller}` }));
+}
+
+function quota({ limit: text, inUse, size, left, wholeAt }, now) {
+  const whole = wholeAt && `, ${size == null ? 'empty' : 'whole again'} in ${span((Date.parse(wholeAt) - Date.parse(now)) / 1000)}`;
+  const state = size === 0 ? 'refuses every call' : !inUse ? 'unused' : size == null ? `calls are queued${whole}` : `${count(left)} of ${count(size)} left${whole ?? ''}`;
+  return h('div.quota', null, h('div', null, h('strong', null, limit(text)), h('span.hint', null, ` · ${state}`)),
+    inUse && size > 0 && meter([[left === 0 ? 'refused' : 'allowed', size - left]], size));
+}
+
+function planOf({ plan, planIs, override: own, bill, needsName }) {
+  if (own) return [badge('Own limit', 'info'), ` ${lasts(own.expiresIn)}`, own.reason && [' · ', h('bdi', null, own.reason)]];
+  if (needsName) return h('span.assumed', null, 'Their own limits or bill may not show here. Search for them by name.');
+  if (bill) return bill.running.plan && `Plan ${bill.running.plan}, as last seen`;
+  const name = plan ? `Plan ${plan}` : 'No plan of this rule';
+  return { seen: `${name}, as last seen`, chosen: `${name}, as you chose`, unknown: h('span.assumed', null, "Plan not known: the rule's own limit is assumed") }[planIs];
+}
+
+function stateOf({ counts, mode, isPartial, needsName, limitsGuesses }, isBlocked, isExempt) {
+  const ban = counts.find(({ bannedFor }) => bannedFor);
+  if (isBlocked) return badge('Blocked', 'bad');
+  if (isPartial) return badge('Not known');
+  if (!counts.some(({ refused }) => refused)) return counts.length > 0 && !needsName && badge('Has room', 'good');
+  const text = ban ? `Banned for ${duration(ban.bannedFor)}` : 'At the limit';
+  if (mode !== 'enforce') return badge('At the limit, but served', 'warn');
+  return isExempt && !limitsGuesses ? badge('At the limit, but exempt', 'warn') : badge(text, 'bad');
+}
+
+function ruleRow(each, { caller, entries }, { status }) {
+  const has = (action) => entries.some((entry) => entry.action === action);
+  const isUsed = each.counts.some(({ bannedFor, quotas }) => bannedFor || quotas.some(({ inUse }) => inUse));
+  const verb = each.counts.some(({ refused }) => refused) ? 'Unlock' : 'Reset';
+  const quotas = each.counts.flatMap(({ caller: whole, quotas: own }) => [whole && h('div', null, callerLink(whole)), ...own.map((one) => quota(one, status.now))]).filter(Boolean);
+  return h('div.standing', null,
+    h('div', null, lines([ruleLink(each.rule), modeBadge(each.mode), stateOf(each, has('block'), has('exempt'))], planOf(each))),
+    h('div', null, quotas.length > 0 ? quotas : hint(each.isPartial ? 'The store gave no answer.' : each.bill ? 'The allowance is in the bill.' : 'No quota of their own is in use.'),
+      each.moreCounts > 0 && hint(`And ${count(each.moreCounts)} more with this name.`)),
+    actions(canWrite('ratelimit') && [
+      each.override && button('Remove override', () => removeOverride(each.rule, caller, each.override), { tone: 'small', label: `Remove the override under ${each.rule}` }),
+      isUsed && button(verb, () => unlock(each, caller, verb), { tone: 'small', label: `${verb} under ${each.rule}` }),
+    ]));
+}
+
+function quotasCard(found, { plans, lacksStore }, context) {
+  const { rules, unused } = found;
+  const isAssumed = context.options.plan || !context.status.insight || rules.some(({ planIs }) => planIs === 'unknown');
+  const choices = [['', 'Plan as last seen'], ...plans.map((plan) => [plan, `Assume plan ${plan}`])];
+  return card(null, 'Quotas now', isAssumed && plans.length > 0 && select('Plan to assume', choices, context.options.plan ?? '', (plan) => setOptions({ plan })),
+    rules.length > 0 ? rules.map((each) => ruleRow(each, found, context)) : empty(lacksStore ? 'They are not known while the store is unavailable.' : 'No quota was found in use.'),
+    unused.length > 0 && !lacksStore && hint('Nothing is in use under ', unused.slice(0, UNUSED_SHOWN).map((name, at) => [at > 0 && ', ', ruleLink(name)]),
+      unused.length > UNUSED_SHOWN && ` and ${plural(unused.length - UNUSED_SHOWN, 'more rule')}`, '.'));
+}
+
+function refusalsCard({ rules }, { status, time }) {
+  const rows = rules.flatMap(({ rule, refusals: own }) => own.map((each) => ({ rule, ...each })))
+    .sort((one, other) => other.last.localeCompare(one.last))
+    .map((each) => [lines(reason(each.reason), [ruleLink(each.rule), `, last on ${moment(each.last)}`]), refusals(each.count)]);
+  return card(null, status.insight ? `Refusals ${time}` : 'Refusals', null, rows.length > 0 ? table(['Why', ['Times', 'number']], rows)
+    : empty(status.insight ? 'None were found under this name.' : 'Past refusals are known only with ratelimit.insight.enabled set to true.'));
+}
+
+function callerSection(found, answer, context) {
+  const { caller, entries, rules, unused } = found;
+  const isBlocked = entries.some(({ action }) => action === 'block');
+  const toOverride = [...rules.filter((each) => each.limit), ...unused.map((rule) => ({ rule }))];
+  const bills = rules.filter(({ bill }) => bill);
+  const isRange = /^ip=[^&]*\//.test(caller) && rules.length === 0;
+  return h('div.caller', null,
+    heading(`${capital(callerKind(caller))}${bills.length > 0 ? ', a billed customer' : ''}`, callerName(caller), null, actions(
+      canWrite('ratelimit') && !isRange && toOverride.length > 0 && button('Override a limit', () => override(caller, toOverride, context)),
+      canWrite('ratelimitcallers') && [
+        button('Exempt', () => blockOrExempt('exempt', caller)),
+        button('Block', () => blockOrExempt('block', caller), { tone: 'danger' }),
+        !caller.startsWith('digest=') && button('Forget', () => forget(caller), { tone: 'danger' }),
+      ])),
+    h('div.notices', null, entries.map((entry) => entryBanner(entry, caller, isBlocked && entry.action === 'exempt'))),
+    bills.map(({ rule, bill }) => billCard(rule, bill, context)),
+    !isRange && h('div.columns', null, h('div', null, quotasCard(found, answer, context)), h('div', null, refusalsCard(found, context))));
+}
+
+function notSearchedCard({ callers, others, otherKeys }, { status }) {
+  return card('not-searched', 'What this leaves out', null,
+    h('p', null, 'A rule knows a caller only by its own key. What it counted under their address, their organisation or another name stands under that name.'),
+    otherKeys.length > 0 && h('p', null, `These rules have refused requests${status.insight ? ' in this time' : ''}, under keys that can't be tied to this name: `,
+      otherKeys.map(({ rule, key }, at) => [at > 0 && ', ', ruleLink(rule), ` (${countedBy(key)})`]), '.'),
+    others.length > 0 && h('p', null, `To act on this name ${callers.length > 0 ? 'in another sense' : 'all the same'}, open it as: `,
+      others.map((caller, at) => [at > 0 && ', ', h('a', { href: hrefOf('caller', caller) }, callerKind(caller))]), '.'),
+    hint("What you search for stands in this page's address, and may be logged. For an API key, follow its hidden name from a rule's top callers."));
+}
+
+export function render(answer, context) {
+  return [
+    h('div.notices', null, answer.notes.map((note) => banner('warn', note))),
+    answer.callers.length === 0 && heading('Nothing was found for', h('bdi', null, context.name), !answer.lacksStore && `The rules that were searched know of no quota in use, no block and no bill${context.status.insight ? `, and of no traffic ${context.time}` : ''}.`),
+    answer.callers.map((found) => callerSection(found, answer, context)),
+    notSearchedCard(answer, context),
+  ];
+}

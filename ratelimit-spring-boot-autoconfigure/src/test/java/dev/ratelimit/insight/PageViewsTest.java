@@ -1,0 +1,152 @@
+package dev.ratelimit.insight;
+
+import dev.ratelimit.Billing;
+import java.time.Duration;
+import org.junit.jupiter.params.provider.EnumSource;
+import java.util.stream.IntStream;
+import java.util.List;
+import java.util.Map;
+import dev.ratelimit.testing.Node;
+import dev.ratelimit.testing.NodeBuilder;
+import org.junit.jupiter.params.ParameterizedTest;
+import dev.ratelimit.RateLimitAdmin;
+import java.nio.charset.StandardCharsets;
+import dev.ratelimit.testing.StoreKind;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import dev.ratelimit.testing.TestClock;
+import java.net.URLEncoder;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+/** The answers that the operators' page shows. The sample app tests the page itself, in a browser. */
+class PageViewsTest {
+    private static final String AT = "/actuator/ratelimitpage/views/";
+    private static final String RULES = """
+            api: {match: /api/**, key: "header:User", limit: [5/min, 9 concurrent], algorithm: fixed-window, plans: {pro: 50/min}}
+            pair: {match: /pair, key: ["header:User", ip], limit: 1/day, ban: 1h}
+            queue: {match: /queue, key: "header:User", limit: 10/2s, algorithm: leaky-bucket, max-wait: 700ms}
+            hello: {match: /hello, key: ip, limit: 1/day}
+            pool: {match: /pool, limit: adaptive}
+            tokens: {billed: true, algorithm: fixed-window, key: "header:Org", limit: 100/month, plans: {pro: 1000/month}}
+            """;
+
+    private final TestClock clock = new TestClock();
+
+    private NodeBuilder builder(StoreKind store, String rules) {
+        return store.withRules(rules)
+                .clock(clock)
+                .set("management.endpoints.web.exposure.include=*", "ratelimit.plan=header:Plan", "ratelimit.insight.enabled=true");
+    }
+
+    private static Object read(Node node, String view, String path) {
+        return InsightTest.json(node, AT + view, path);
+    }
+
+    private static String preview(String rule, String settings) {
+        return "rule/preview?rule=" + rule + "&settings=" + URLEncoder.encode(settings.replace('\'', '"'), StandardCharsets.UTF_8);
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aBareNameFindsWhatEachRuleKnowsAndSaysWhatCouldNotBeSearched(StoreKind store) {
+        try (Node node = builder(store, RULES).web()) {
+            node.statuses(3, "/pair", "User", "ann");
+            node.statuses(2, "/hello");
+            node.statuses(7, "/api/x", "User", "ann", "Plan", "pro");
+            node.limiter().attempt("tokens").key("acme").plan("pro").cost(600).acquire();
+            node.bean(Billing.class).grant("tokens", "acme", "g", 400, null);
+
+            assertThat(read(node, "overview/rules", "$.rules[:3].rule")).isEqualTo(List.of("pair", "hello", "api"));
+            String ann = "caller/search?caller=ann";
+            assertThat(read(node, ann, "$.callers[*].caller")).isEqualTo(List.of("header:user=ann"));
+            assertThat(read(node, ann, "$.callers[0].rules[*].rule")).isEqualTo(List.of("pair", "api"));
+            assertThat(read(node, ann, "$.callers[0].rules[0].counts[0].bannedFor")).isEqualTo("PT1H");
+            assertThat(read(node, ann, "$.callers[0].rules[0].refusals[*].count")).isEqualTo(List.of(2));
+            assertThat(read(node, ann, "$.callers[0].rules[1].counts[0].quotas[0].left")).isEqualTo(43);
+            assertThat(read(node, ann, "$.callers[0].unused")).isEqualTo(List.of("queue"));
+            assertThat(read(node, ann, "$.otherKeys[*].rule")).isEqualTo(List.of("hello"));
+            assertThat(read(node, "caller/search?caller=bm8%3D", "$.callers")).isEqualTo(List.of());
+
+            clock.advance(Duration.ofDays(40));
+            assertThat(read(node, "caller/search?caller=acme", "$.callers[*].rules[*].bill.running"))
+                    .asString()
+                    .contains("\"allowance\":1000", "\"creditLeft\":400", "\"plan\":\"pro\"");
+        }
+    }
+
+    @Test
+    void aPreviewPutsEachCallerToTheLimitsThatItsYamlHas() {
+        try (Node node = builder(StoreKind.MEMORY, RULES).set("ratelimit.insight.reveal=header:User").web()) {
+            for (String user : List.of("ann", "own")) {
+                node.statuses(4, "/api/x", "User", user);
+            }
+            node.statuses(8, "/api/x", "User", "bob", "Plan", "pro");
+            node.bean(RateLimitAdmin.class).override("api", "header:User=own", "100/min", null, "a contract");
+
+            String ofTheRule = preview("api", "{'limit': '3/h, 9 concurrent'}");
+            assertThat(read(node, ofTheRule, "$.replay.callers[*].caller")).isEqualTo(List.of("header:user=ann"));
+            assertThat(read(node, ofTheRule, "$.replay.refusedShare")).isEqualTo(1.0 / 16);
+            assertThat(read(node, preview("api", "{'plans.pro': '6/min'}"), "$.replay.callers[*].refused")).isEqualTo(List.of(2));
+            assertThat(read(node, preview("api", "{'key': 'ip'}"), "$.replay.unknown")).asString().contains("what the rule counts");
+            assertThat(read(node, "rule/settings?rule=api", "$.version")).isEqualTo(0);
+
+            try (Node deployed = new NodeBuilder()
+                    .set("ratelimit.store=memory", "ratelimit.plan=header:Plan")
+                    .yaml((String) read(node, ofTheRule, "$.yaml"))
+                    .yaml((String) read(node, preview("pool", "{'limit': 'adaptive max 50'}"), "$.yaml"))
+                    .plain()) {
+                assertThat(deployed.served(4, "api", "ann")).isEqualTo(3);
+            }
+        }
+    }
+
+    @Test
+    void thePageShowsNothingOfAnEndpointThatIsNotExposed() {
+        NodeBuilder builder = builder(StoreKind.MEMORY, RULES);
+        try (Node node = builder.set("management.endpoints.web.exposure.include=ratelimitpage").web()) {
+            assertThat(node.get(AT + "overview/rules").body()).contains("needs the endpoint ratelimit.");
+        }
+        try (Node node = builder.set("management.endpoints.web.exposure.include=ratelimitpage,ratelimit").web()) {
+            assertThat(node.get(AT + "caller/search?caller=ann").body()).contains("needs the endpoint ratelimitcallers");
+            assertThat(node.get(AT + "rule/settings?rule=api").body()).contains("5/min").doesNotContain("history");
+            Map.of(
+                            "overview/rules?next=x", "no whole number",
+                            "overview/rules?window=9d", "ratelimit.insight.keep",
+                            "overview/all", "is no view",
+                            "rule/settings?rule=nope", "no rule named",
+                            "rule/settings", "name",
+                            "rule/preview?rule=api&settings=x", "not a map",
+                            "rule/preview?rule=api&restore=7", "no version 7")
+                    .forEach((view, cause) -> assertThat(node.get(AT + view))
+                            .satisfies(reply -> assertThat(reply.status() + reply.body()).startsWith("400").contains(cause)));
+        }
+    }
+
+    @Test
+    @Tag("tools")
+    void answersStaySmallWithTenThousandRulesAndTwoHundredThousandBlocks() {
+        NodeBuilder builder = builder(StoreKind.REDIS, "api: {limit: 1/day}");
+        IntStream.range(1, 10_000).forEach(i -> builder.set("ratelimit.rules.r" + i + ".limit=1/day"));
+        try (Node node = builder.web()) {
+            for (int batch = 0; batch < 20; batch++) {
+                int from = batch * 10_000;
+                node.bean(RateLimitAdmin.class)
+                        .block(IntStream.range(from, from + 10_000).mapToObj(i -> "user=u" + i).toList(), Duration.ofHours(1), "a list");
+            }
+            IntStream.range(1, 10_000).forEach(i -> node.served(1, "r" + i, "ann"));
+            node.served(3, "r7777", "ann");
+
+            assertThat(read(node, "overview/rules", "$.rules[0].rule")).isEqualTo("r7777");
+            assertThat(read(node, "caller/entries", "$.blocks")).isEqualTo(200_000);
+            assertThat(read(node, "caller/search?caller=u123456", "$.callers[0].entries[0].action")).isEqualTo("block");
+            assertThat(read(node, "caller/search?caller=ann", "$.callers[0].rules[0].refusals[0].count")).isEqualTo(3);
+            assertThat(read(node, "caller/search?caller=ann", "$.notes")).asString().contains("100 busiest of 10000 rules");
+            for (String view : List.of("overview/status", "overview/rules?window=1h", "overview/callers", "caller/entries", "caller/search?caller=ann", "rule/settings?rule=r1", "rule/traffic?rule=r1", preview("r1", "{'limit': '2/day'}"))) {
+                assertThat(node.get(AT + view))
+                        .satisfies(reply -> assertThat(reply.status()).isEqualTo(200))
+                        .satisfies(reply -> assertThat(reply.body().length()).isLessThan(150_000));
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+package dev.ratelimit.sample;
+
+import org.openqa.selenium.By;
+import dev.ratelimit.testing.Http;
+import org.openqa.selenium.Keys;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import dev.ratelimit.testing.Waits;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.awaitility.core.ConditionTimeoutException;
+import org.openqa.selenium.WebElement;
+import org.openqa.selenium.logging.LogEntry;
+
+/** The operators' page in a browser, used by the words that an operator sees. */
+final class OperatorsPage implements AutoCloseable {
+    final Browser browser = new Browser();
+
+    OperatorsPage() {
+        browser.executeCdpCommand("Network.enable", Map.of());
+        resize(1240, 900);
+    }
+
+    void logInAs(String user, String password) {
+        browser.executeCdpCommand(
+                "Network.setExtraHTTPHeaders", Map.of("headers", Map.of("Authorization", Http.basic(user, password))));
+    }
+
+    void resize(int width, int height) {
+        browser.executeCdpCommand(
+                "Emulation.setDeviceMetricsOverride",
+                Map.of("width", width, "height", height, "deviceScaleFactor", 1, "mobile", width < 600));
+    }
+
+    void useColours(String scheme) {
+        browser.executeCdpCommand(
+                "Emulation.setEmulatedMedia",
+                Map.of("features", List.of(Map.of("name", "prefers-color-scheme", "value", scheme))));
+    }
+
+    void go(String hash) {
+        browser.executeScript("location.hash = arguments[0]", hash);
+    }
+
+    /** Empty if there is no such element. Each run of white space is one blank. */
+    String text(String selector) {
+        return String.valueOf(browser.executeScript(
+                        "return [...document.querySelectorAll(arguments[0])].map((each) => each.innerText).join(' ')", selector))
+                .replaceAll("\\s+", " ");
+    }
+
+    /** Waits until the element shows all the parts, and is not being read anew. */
+    String await(String selector, String... parts) {
+        try {
+            Waits.until(selector, () -> isSettled() && Stream.of(parts).allMatch(text(selector)::contains));
+        } catch (ConditionTimeoutException late) {
+            throw new AssertionError(selector + " lacks some of " + List.of(parts) + ": " + text("body") + errors(), late);
+        }
+        return text(selector);
+    }
+
+    private boolean isSettled() {
+        return browser.findElements(By.cssSelector("main[aria-busy=true], dialog[open] [aria-busy=true]")).isEmpty();
+    }
+
+    /** Presses the button or link with this text or label, in the dialog if one is open. */
+    void press(String words) {
+        String within = browser.findElements(By.cssSelector("dialog[open]")).isEmpty() ? "//main" : "//dialog";
+        browser.findElement(By.xpath(within + "//*[self::button or self::a or self::summary][.='" + words + "' or @aria-label='" + words + "']"))
+                .sendKeys(Keys.ENTER);
+    }
+
+    void find(String caller) {
+        replace(browser.findElement(By.id("find")), caller + Keys.ENTER);
+    }
+
+    void type(String field, String text) {
+        replace(browser.findElement(By.name(field)), text);
+    }
+
+    private static void replace(WebElement field, String text) {
+        field.sendKeys(Keys.chord(Keys.CONTROL, "a"));
+        field.sendKeys(text);
+    }
+
+    void choose(String select, String value) {
+        WebElement field = browser.findElement(By.cssSelector(select));
+        browser.executeScript(
+                """
+                arguments[0].value = arguments[1];
+                for (const type of ['input', 'change']) arguments[0].dispatchEvent(new Event(type, {bubbles: true}));
+                """,
+                field,
+                value);
+    }
+
+    /** Applies the dialog's change once it has been shown, and waits for what the page then says. */
+    void apply(String outcome) {
+        Waits.until("it can be applied", () -> browser.findElement(By.id("apply")).isEnabled());
+        browser.click("#apply");
+        await("#outcome", outcome);
+    }
+
+    /** What scripts have thrown, and what the content security policy has refused. */
+    List<String> errors() {
+        return browser.manage().logs().get("browser").getAll().stream()
+                .map(LogEntry::getMessage)
+                .filter(message -> !message.contains("Failed to load resource"))
+                .toList();
+    }
+
+    @Override
+    public void close() {
+        try {
+            assertThat(errors()).isEmpty();
+        } finally {
+            browser.quit();
+        }
+    }
+}
