@@ -1,7 +1,5 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.internal.actuate.PageViews;
-
 import dev.ratelimit.internal.actuate.Admin;
 import dev.ratelimit.internal.actuate.BillingOperations;
 import dev.ratelimit.internal.actuate.Boot3HealthIndicator;
@@ -13,6 +11,7 @@ import dev.ratelimit.internal.actuate.NestedField;
 import dev.ratelimit.internal.actuate.NestedFieldAdvice;
 import dev.ratelimit.internal.actuate.NestedFieldFilter;
 import dev.ratelimit.internal.actuate.Operations;
+import dev.ratelimit.internal.actuate.PageViews;
 import dev.ratelimit.internal.actuate.ProbeRoutes;
 import dev.ratelimit.internal.actuate.RateLimitEndpoint;
 import dev.ratelimit.internal.actuate.RateLimitHealth;
@@ -175,7 +174,12 @@ final class ActuatorConfiguration {
 
         @Bean
         PageViews rateLimitPageViews(
-                Operations operations, BillingConfiguration.Engine engine, InsightOperations insight, Times times, DataLoss dataLoss, BeanFactory beans) {
+                Operations operations,
+                BillingConfiguration.Engine engine,
+                InsightOperations insight,
+                Times times,
+                DataLoss dataLoss,
+                BeanFactory beans) {
             return new PageViews(
                     new CallerOperations(operations, insight),
                     new BillingOperations(engine.billing(), times),

@@ -1,23 +1,23 @@
 package dev.ratelimit.insight;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.ratelimit.Billing;
-import java.time.Duration;
-import org.junit.jupiter.params.provider.EnumSource;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Map;
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.ratelimit.RateLimitAdmin;
-import java.nio.charset.StandardCharsets;
 import dev.ratelimit.testing.StoreKind;
-import org.junit.jupiter.api.Tag;
-import org.junit.jupiter.api.Test;
 import dev.ratelimit.testing.TestClock;
 import java.net.URLEncoder;
-
-import static org.assertj.core.api.Assertions.assertThat;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** The answers that the operators' page shows. The sample app tests the page itself, in a browser. */
 class PageViewsTest {
@@ -36,7 +36,10 @@ class PageViewsTest {
     private NodeBuilder builder(StoreKind store, String rules) {
         return store.withRules(rules)
                 .clock(clock)
-                .set("management.endpoints.web.exposure.include=*", "ratelimit.plan=header:Plan", "ratelimit.insight.enabled=true");
+                .set(
+                        "management.endpoints.web.exposure.include=*",
+                        "ratelimit.plan=header:Plan",
+                        "ratelimit.insight.enabled=true");
     }
 
     private static Object read(Node node, String view, String path) {
@@ -44,7 +47,8 @@ class PageViewsTest {
     }
 
     private static String preview(String rule, String settings) {
-        return "rule/preview?rule=" + rule + "&settings=" + URLEncoder.encode(settings.replace('\'', '"'), StandardCharsets.UTF_8);
+        return "rule/preview?rule=" + rule + "&settings="
+                + URLEncoder.encode(settings.replace('\'', '"'), StandardCharsets.UTF_8);
     }
 
     @ParameterizedTest
@@ -61,9 +65,12 @@ class PageViewsTest {
             String ann = "caller/search?caller=ann";
             assertThat(read(node, ann, "$.callers[*].caller")).isEqualTo(List.of("header:user=ann"));
             assertThat(read(node, ann, "$.callers[0].rules[*].rule")).isEqualTo(List.of("pair", "api"));
-            assertThat(read(node, ann, "$.callers[0].rules[0].counts[0].bannedFor")).isEqualTo("PT1H");
-            assertThat(read(node, ann, "$.callers[0].rules[0].refusals[*].count")).isEqualTo(List.of(2));
-            assertThat(read(node, ann, "$.callers[0].rules[1].counts[0].quotas[0].left")).isEqualTo(43);
+            assertThat(read(node, ann, "$.callers[0].rules[0].counts[0].bannedFor"))
+                    .isEqualTo("PT1H");
+            assertThat(read(node, ann, "$.callers[0].rules[0].refusals[*].count"))
+                    .isEqualTo(List.of(2));
+            assertThat(read(node, ann, "$.callers[0].rules[1].counts[0].quotas[0].left"))
+                    .isEqualTo(43);
             assertThat(read(node, ann, "$.callers[0].unused")).isEqualTo(List.of("queue"));
             assertThat(read(node, ann, "$.otherKeys[*].rule")).isEqualTo(List.of("hello"));
             assertThat(read(node, "caller/search?caller=bm8%3D", "$.callers")).isEqualTo(List.of());
@@ -77,7 +84,9 @@ class PageViewsTest {
 
     @Test
     void aPreviewPutsEachCallerToTheLimitsThatItsYamlHas() {
-        try (Node node = builder(StoreKind.MEMORY, RULES).set("ratelimit.insight.reveal=header:User").web()) {
+        try (Node node = builder(StoreKind.MEMORY, RULES)
+                .set("ratelimit.insight.reveal=header:User")
+                .web()) {
             for (String user : List.of("ann", "own")) {
                 node.statuses(4, "/api/x", "User", user);
             }
@@ -87,8 +96,11 @@ class PageViewsTest {
             String ofTheRule = preview("api", "{'limit': '3/h, 9 concurrent'}");
             assertThat(read(node, ofTheRule, "$.replay.callers[*].caller")).isEqualTo(List.of("header:user=ann"));
             assertThat(read(node, ofTheRule, "$.replay.refusedShare")).isEqualTo(1.0 / 16);
-            assertThat(read(node, preview("api", "{'plans.pro': '6/min'}"), "$.replay.callers[*].refused")).isEqualTo(List.of(2));
-            assertThat(read(node, preview("api", "{'key': 'ip'}"), "$.replay.unknown")).asString().contains("what the rule counts");
+            assertThat(read(node, preview("api", "{'plans.pro': '6/min'}"), "$.replay.callers[*].refused"))
+                    .isEqualTo(List.of(2));
+            assertThat(read(node, preview("api", "{'key': 'ip'}"), "$.replay.unknown"))
+                    .asString()
+                    .contains("what the rule counts");
             assertThat(read(node, "rule/settings?rule=api", "$.version")).isEqualTo(0);
 
             try (Node deployed = new NodeBuilder()
@@ -104,12 +116,17 @@ class PageViewsTest {
     @Test
     void thePageShowsNothingOfAnEndpointThatIsNotExposed() {
         NodeBuilder builder = builder(StoreKind.MEMORY, RULES);
-        try (Node node = builder.set("management.endpoints.web.exposure.include=ratelimitpage").web()) {
+        try (Node node = builder.set("management.endpoints.web.exposure.include=ratelimitpage")
+                .web()) {
             assertThat(node.get(AT + "overview/rules").body()).contains("needs the endpoint ratelimit.");
         }
-        try (Node node = builder.set("management.endpoints.web.exposure.include=ratelimitpage,ratelimit").web()) {
-            assertThat(node.get(AT + "caller/search?caller=ann").body()).contains("needs the endpoint ratelimitcallers");
-            assertThat(node.get(AT + "rule/settings?rule=api").body()).contains("5/min").doesNotContain("history");
+        try (Node node = builder.set("management.endpoints.web.exposure.include=ratelimitpage,ratelimit")
+                .web()) {
+            assertThat(node.get(AT + "caller/search?caller=ann").body())
+                    .contains("needs the endpoint ratelimitcallers");
+            assertThat(node.get(AT + "rule/settings?rule=api").body())
+                    .contains("5/min")
+                    .doesNotContain("history");
             Map.of(
                             "overview/rules?next=x", "no whole number",
                             "overview/rules?window=9d", "ratelimit.insight.keep",
@@ -119,7 +136,9 @@ class PageViewsTest {
                             "rule/preview?rule=api&settings=x", "not a map",
                             "rule/preview?rule=api&restore=7", "no version 7")
                     .forEach((view, cause) -> assertThat(node.get(AT + view))
-                            .satisfies(reply -> assertThat(reply.status() + reply.body()).startsWith("400").contains(cause)));
+                            .satisfies(reply -> assertThat(reply.status() + reply.body())
+                                    .startsWith("400")
+                                    .contains(cause)));
         }
     }
 
@@ -132,17 +151,34 @@ class PageViewsTest {
             for (int batch = 0; batch < 20; batch++) {
                 int from = batch * 10_000;
                 node.bean(RateLimitAdmin.class)
-                        .block(IntStream.range(from, from + 10_000).mapToObj(i -> "user=u" + i).toList(), Duration.ofHours(1), "a list");
+                        .block(
+                                IntStream.range(from, from + 10_000)
+                                        .mapToObj(i -> "user=u" + i)
+                                        .toList(),
+                                Duration.ofHours(1),
+                                "a list");
             }
             IntStream.range(1, 10_000).forEach(i -> node.served(1, "r" + i, "ann"));
             node.served(3, "r7777", "ann");
 
             assertThat(read(node, "overview/rules", "$.rules[0].rule")).isEqualTo("r7777");
             assertThat(read(node, "caller/entries", "$.blocks")).isEqualTo(200_000);
-            assertThat(read(node, "caller/search?caller=u123456", "$.callers[0].entries[0].action")).isEqualTo("block");
-            assertThat(read(node, "caller/search?caller=ann", "$.callers[0].rules[0].refusals[0].count")).isEqualTo(3);
-            assertThat(read(node, "caller/search?caller=ann", "$.notes")).asString().contains("100 busiest of 10000 rules");
-            for (String view : List.of("overview/status", "overview/rules?window=1h", "overview/callers", "caller/entries", "caller/search?caller=ann", "rule/settings?rule=r1", "rule/traffic?rule=r1", preview("r1", "{'limit': '2/day'}"))) {
+            assertThat(read(node, "caller/search?caller=u123456", "$.callers[0].entries[0].action"))
+                    .isEqualTo("block");
+            assertThat(read(node, "caller/search?caller=ann", "$.callers[0].rules[0].refusals[0].count"))
+                    .isEqualTo(3);
+            assertThat(read(node, "caller/search?caller=ann", "$.notes"))
+                    .asString()
+                    .contains("100 busiest of 10000 rules");
+            for (String view : List.of(
+                    "overview/status",
+                    "overview/rules?window=1h",
+                    "overview/callers",
+                    "caller/entries",
+                    "caller/search?caller=ann",
+                    "rule/settings?rule=r1",
+                    "rule/traffic?rule=r1",
+                    preview("r1", "{'limit': '2/day'}"))) {
                 assertThat(node.get(AT + view))
                         .satisfies(reply -> assertThat(reply.status()).isEqualTo(200))
                         .satisfies(reply -> assertThat(reply.body().length()).isLessThan(150_000));

@@ -1,16 +1,15 @@
 package dev.ratelimit.sample;
 
-import org.openqa.selenium.By;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.ratelimit.testing.Http;
-import org.openqa.selenium.Keys;
+import dev.ratelimit.testing.Waits;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
-import dev.ratelimit.testing.Waits;
-
-import static org.assertj.core.api.Assertions.assertThat;
-
 import org.awaitility.core.ConditionTimeoutException;
+import org.openqa.selenium.By;
+import org.openqa.selenium.Keys;
 import org.openqa.selenium.WebElement;
 import org.openqa.selenium.logging.LogEntry;
 
@@ -47,7 +46,8 @@ final class OperatorsPage implements AutoCloseable {
     /** Empty if there is no such element. Each run of white space is one blank. */
     String text(String selector) {
         return String.valueOf(browser.executeScript(
-                        "return [...document.querySelectorAll(arguments[0])].map((each) => each.innerText).join(' ')", selector))
+                        "return [...document.querySelectorAll(arguments[0])].map((each) => each.innerText).join(' ')",
+                        selector))
                 .replaceAll("\\s+", " ");
     }
 
@@ -56,19 +56,22 @@ final class OperatorsPage implements AutoCloseable {
         try {
             Waits.until(selector, () -> isSettled() && Stream.of(parts).allMatch(text(selector)::contains));
         } catch (ConditionTimeoutException late) {
-            throw new AssertionError(selector + " lacks some of " + List.of(parts) + ": " + text("body") + errors(), late);
+            throw new AssertionError(
+                    selector + " lacks some of " + List.of(parts) + ": " + text("body") + errors(), late);
         }
         return text(selector);
     }
 
     private boolean isSettled() {
-        return browser.findElements(By.cssSelector("main[aria-busy=true], dialog[open] [aria-busy=true]")).isEmpty();
+        return browser.findElements(By.cssSelector("main[aria-busy=true], dialog[open] [aria-busy=true]"))
+                .isEmpty();
     }
 
     /** Presses the button or link with this text or label, in the dialog if one is open. */
     void press(String words) {
         String within = browser.findElements(By.cssSelector("dialog[open]")).isEmpty() ? "//main" : "//dialog";
-        browser.findElement(By.xpath(within + "//*[self::button or self::a or self::summary][.='" + words + "' or @aria-label='" + words + "']"))
+        browser.findElement(By.xpath(within + "//*[self::button or self::a or self::summary][.='" + words
+                        + "' or @aria-label='" + words + "']"))
                 .sendKeys(Keys.ENTER);
     }
 
@@ -87,18 +90,16 @@ final class OperatorsPage implements AutoCloseable {
 
     void choose(String select, String value) {
         WebElement field = browser.findElement(By.cssSelector(select));
-        browser.executeScript(
-                """
+        browser.executeScript("""
                 arguments[0].value = arguments[1];
                 for (const type of ['input', 'change']) arguments[0].dispatchEvent(new Event(type, {bubbles: true}));
-                """,
-                field,
-                value);
+                """, field, value);
     }
 
     /** Applies the dialog's change once it has been shown, and waits for what the page then says. */
     void apply(String outcome) {
-        Waits.until("it can be applied", () -> browser.findElement(By.id("apply")).isEnabled());
+        Waits.until(
+                "it can be applied", () -> browser.findElement(By.id("apply")).isEnabled());
         browser.click("#apply");
         await("#outcome", outcome);
     }

@@ -1,27 +1,26 @@
 package dev.ratelimit.sample;
 
-import org.junit.jupiter.api.AutoClose;
-import org.openqa.selenium.By;
-import java.io.IOException;
-import java.util.stream.IntStream;
-import org.openqa.selenium.Keys;
-import java.util.List;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
-import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.Server;
 import dev.ratelimit.testing.StoreKind;
+import dev.ratelimit.testing.Waits;
+import java.io.IOException;
+import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import dev.ratelimit.testing.Waits;
-
-import static org.assertj.core.api.Assertions.assertThat;
-
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
+import org.openqa.selenium.By;
 import org.openqa.selenium.Cookie;
+import org.openqa.selenium.Keys;
 import org.springframework.context.annotation.Bean;
 import org.springframework.security.config.Customizer;
 import org.springframework.security.config.annotation.web.builders.HttpSecurity;
@@ -58,12 +57,18 @@ class OperatorsPageSetupsTest {
     }
 
     private static void call(Node node, int times) {
-        IntStream.range(0, times).forEach(i -> node.limiter().attempt("api").caller("ip", "203.0.113.7").acquire());
+        IntStream.range(0, times)
+                .forEach(i -> node.limiter()
+                        .attempt("api")
+                        .caller("ip", "203.0.113.7")
+                        .acquire());
     }
 
     @Test
     void onWebFluxAndPostgresBehindAProxyItShowsAllNodesAndSendsTheCsrfToken() throws IOException {
-        NodeBuilder builder = builder(StoreKind.POSTGRES, "ratelimitrules", "ratelimitcallers").on(Server.NETTY).secured();
+        NodeBuilder builder = builder(StoreKind.POSTGRES, "ratelimitrules", "ratelimitcallers")
+                .on(Server.NETTY)
+                .secured();
         try (Node node = builder.web();
                 Node other = builder.web();
                 PrefixProxy proxy = new PrefixProxy(node)) {
@@ -90,7 +95,8 @@ class OperatorsPageSetupsTest {
             page.apply("The block is in force");
             page.await("main", "Reason: scraping");
             other.bean(RateLimitAdmin.class).lift("ip=203.0.113.7");
-            Waits.until("the other node's change shows", () -> !page.text("main").contains("Blocked"));
+            Waits.until(
+                    "the other node's change shows", () -> !page.text("main").contains("Blocked"));
         }
     }
 
@@ -105,14 +111,19 @@ class OperatorsPageSetupsTest {
     }
 
     private void logIn() {
-        Waits.until("it asks for a login", () -> !page.browser.findElements(By.name("username")).isEmpty());
+        Waits.until(
+                "it asks for a login",
+                () -> !page.browser.findElements(By.name("username")).isEmpty());
         page.type("username", "olga");
         page.type("password", "secret" + Keys.ENTER);
     }
 
     @Test
     void aLoginThatHasEndedIsSaidAndTheNextOneLeadsBackToTheView() {
-        try (Node node = builder(StoreKind.MEMORY, "ratelimitcallers").secured().with(FormLogin.class).web()) {
+        try (Node node = builder(StoreKind.MEMORY, "ratelimitcallers")
+                .secured()
+                .with(FormLogin.class)
+                .web()) {
             call(node, 6);
             page.browser.get(node.url(AT));
             logIn();

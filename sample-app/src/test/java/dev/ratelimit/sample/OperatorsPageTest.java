@@ -1,32 +1,31 @@
 package dev.ratelimit.sample;
 
-import java.util.ArrayList;
-import org.junit.jupiter.api.AutoClose;
-import dev.ratelimit.Billing;
-import org.openqa.selenium.By;
-import java.time.Clock;
-import dev.ratelimit.Decision;
-import java.time.Duration;
-import dev.ratelimit.testing.Http;
-import java.io.IOException;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import com.jayway.jsonpath.JsonPath;
-import org.openqa.selenium.Keys;
+import dev.ratelimit.Billing;
+import dev.ratelimit.Decision;
+import dev.ratelimit.RateLimitAdmin;
+import dev.ratelimit.RateLimiter;
+import dev.ratelimit.testing.Http;
+import dev.ratelimit.testing.TestClock;
+import java.io.IOException;
+import java.net.URLEncoder;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Clock;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import dev.ratelimit.RateLimitAdmin;
-import dev.ratelimit.RateLimiter;
-import java.nio.charset.StandardCharsets;
+import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import dev.ratelimit.testing.TestClock;
-import java.net.URLEncoder;
-
-import static org.assertj.core.api.Assertions.assertThat;
-
-import java.nio.file.Files;
-import java.nio.file.Path;
 import org.junit.jupiter.api.io.TempDir;
+import org.openqa.selenium.By;
+import org.openqa.selenium.Keys;
 import org.openqa.selenium.OutputType;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -74,7 +73,11 @@ class OperatorsPageTest {
         for (int second = 0; second < 3640; second++) {
             for (int i = random.nextInt(6 + (int) (2 * Math.sin(second / 300.0))); i > 0; i--) {
                 String user = users.get((int) (Math.pow(random.nextDouble(), 1.3) * users.size()));
-                call(List.of("llm-requests", "llm-requests", "shop", "llm-tokens").get(random.nextInt(4)), "user", user);
+                call(
+                        List.of("llm-requests", "llm-requests", "shop", "llm-tokens")
+                                .get(random.nextInt(4)),
+                        "user",
+                        user);
             }
             for (int i = second < 2700 ? 0 : random.nextInt(6); i > 0; i--) {
                 call("llm-requests", "ip", SCRAPER);
@@ -120,7 +123,9 @@ class OperatorsPageTest {
         page.browser.saveScreenshot("operators-edit.png");
         page.apply("is changed");
         page.await("#settings", "1000/h", "Version 1");
-        assertThat(call("llm-requests", "user", "new").getQuotas()).singleElement().satisfies(quota -> assertThat(quota.getLimit()).isEqualTo(1000));
+        assertThat(call("llm-requests", "user", "new").getQuotas())
+                .singleElement()
+                .satisfies(quota -> assertThat(quota.getLimit()).isEqualTo(1000));
         assertThat(page.text("#versions")).contains("a scraper", "operator");
         page.browser.saveScreenshot("operators-rule.png");
 
@@ -132,7 +137,9 @@ class OperatorsPageTest {
 
         page.press(SCRAPER);
         page.await("main", "Over the limit", "llm-requests");
-        assertThat(page.text("main")).as("a leaky bucket that nobody has called").doesNotContain("of 10 left");
+        assertThat(page.text("main"))
+                .as("a leaky bucket that nobody has called")
+                .doesNotContain("of 10 left");
         page.press("Block");
         page.type("reason", "scraping");
         page.await("#effect", "Every rule will refuse the address " + SCRAPER + " for 1 hour");
@@ -182,15 +189,18 @@ class OperatorsPageTest {
 
     @Test
     void supportUnlocksALoginOverridesALimitAndForgetsAUser() throws IOException {
-        assertThat(http.statuses(6, "/token", "Authorization", Http.basic("demo", "wrong"))).endsWith(429);
+        assertThat(http.statuses(6, "/token", "Authorization", Http.basic("demo", "wrong")))
+                .endsWith(429);
         http.get("/repos/a", "X-API-Key", "enterprise-key");
         clock.advance(Duration.ofMinutes(1));
         open("#/rule/login");
         assertThat(page.await("#traffic", "Failed logins 5")).doesNotContain("would fit");
-        assertThat(page.browser.findElements(By.cssSelector("#callers tbody tr"))).hasSize(1);
+        assertThat(page.browser.findElements(By.cssSelector("#callers tbody tr")))
+                .hasSize(1);
 
         page.find("user=demo");
-        page.await(".notices + .caller", "Banned for 14 minutes", "demo · 127.0.0.1", "Banned after going over the limit");
+        page.await(
+                ".notices + .caller", "Banned for 14 minutes", "demo · 127.0.0.1", "Banned after going over the limit");
         page.browser.saveScreenshot("operators-login.png");
         page.press("Unlock under login");
         page.await("dialog", "their ban ends", "This can't be undone");
@@ -198,14 +208,17 @@ class OperatorsPageTest {
         assertThat(page.text("#outcome")).as("before the warning is confirmed").isEmpty();
         page.browser.click("[name=understood]");
         page.apply("whole again");
-        assertThat(http.get("/token", "Authorization", Http.basic("demo", "wrong")).status()).isEqualTo(401);
+        assertThat(http.get("/token", "Authorization", Http.basic("demo", "wrong"))
+                        .status())
+                .isEqualTo(401);
 
         clock.advance(Duration.ofHours(3));
         page.find("enterprise-user");
         page.await("main", "Plan enterprise, as last seen", "15000/h");
         page.press("Override a limit");
         page.choose("[name=rule]", "tiers");
-        assertThat(page.browser.findElement(By.name("limit")).getDomProperty("value")).isEmpty();
+        assertThat(page.browser.findElement(By.name("limit")).getDomProperty("value"))
+                .isEmpty();
         page.type("limit", "20000/h");
         page.type("reason", "a migration");
         page.await("#effect", "15000/h, 100 concurrent becomes 20000/h");
@@ -226,7 +239,11 @@ class OperatorsPageTest {
         Billing billing = app.getBean(Billing.class);
         Random random = new Random(2);
         for (int day = 0; day < 44; day++) {
-            limiter.attempt(BILLED).key("initech").plan("pro").cost(day < 25 ? 44 : 5 + random.nextInt(70)).acquire();
+            limiter.attempt(BILLED)
+                    .key("initech")
+                    .plan("pro")
+                    .cost(day < 25 ? 44 : 5 + random.nextInt(70))
+                    .acquire();
             clock.advance(Duration.ofDays(1));
         }
         billing.grant(BILLED, "initech", "invoice-1042", 400, null);
@@ -236,7 +253,8 @@ class OperatorsPageTest {
         open("#/caller/initech");
         page.await("main", "Plan pro", "Used " + used, "of 1,000", "400 left", "invoice-1042", "Final", "Running");
         assertThat(page.browser.findElements(By.cssSelector(".caller"))).hasSize(1);
-        assertThat(page.browser.findElements(By.cssSelector(".chart rect.allowed"))).hasSize(19);
+        assertThat(page.browser.findElements(By.cssSelector(".chart rect.allowed")))
+                .hasSize(19);
         page.browser.saveScreenshot("operators-customer.png");
         page.useColours("dark");
         page.resize(360, 740);
@@ -269,7 +287,8 @@ class OperatorsPageTest {
     }
 
     private void assertFitsAPhone() {
-        assertThat(page.browser.executeScript("return document.documentElement.scrollWidth")).isEqualTo(360L);
+        assertThat(page.browser.executeScript("return document.documentElement.scrollWidth"))
+                .isEqualTo(360L);
     }
 
     @Test
@@ -284,7 +303,9 @@ class OperatorsPageTest {
 
         page.browser.executeScript("getSelection().selectAllChildren(document.querySelector('#callers td'))");
         page.await("#stale", "Paused while text is selected");
-        assertThat(page.browser.executeScript("return getSelection().toString()")).asString().contains(MARKUP);
+        assertThat(page.browser.executeScript("return getSelection().toString()"))
+                .asString()
+                .contains(MARKUP);
         page.press(name);
         page.await("main", "Quotas now", name, "49 of 50 left");
         assertFitsAPhone();
@@ -294,8 +315,9 @@ class OperatorsPageTest {
         page.browser.saveScreenshot("operators-phone-dialog.png");
         page.browser.switchTo().activeElement().sendKeys(Keys.ESCAPE);
         assertThat(page.browser.switchTo().activeElement().getText()).isEqualTo("Exempt");
-        assertThat(page.browser.executeScript(
-                        "return performance.getEntriesByType('resource').every(({name}) => name.startsWith(location.origin))"))
+        assertThat(
+                        page.browser.executeScript(
+                                "return performance.getEntriesByType('resource').every(({name}) => name.startsWith(location.origin))"))
                 .isEqualTo(true);
 
         app.close();
@@ -317,7 +339,9 @@ class OperatorsPageTest {
             if (page.text("#settings").contains("belongs to a @RateLimited annotation")) {
                 assertThat(page.text("#settings")).doesNotContain("As YAML");
             } else {
-                documents.add(page.browser.findElement(By.cssSelector("#settings pre")).getDomProperty("textContent"));
+                documents.add(page.browser
+                        .findElement(By.cssSelector("#settings pre"))
+                        .getDomProperty("textContent"));
             }
         }
         assertThat(documents).hasSize(rules.size() - 1);
@@ -327,12 +351,14 @@ class OperatorsPageTest {
                 folder.resolve("offered.yml"),
                 own.substring(0, own.indexOf("  rules:")) + "---\n" + String.join("---\n", documents));
         try (ConfigurableApplicationContext second = start("--spring.config.location=" + file.toUri())) {
-            assertThat(rulesOf(new Http(second.getEnvironment().getRequiredProperty("local.server.port", Integer.class))))
+            assertThat(rulesOf(
+                            new Http(second.getEnvironment().getRequiredProperty("local.server.port", Integer.class))))
                     .isEqualTo(rules);
         }
     }
 
     private static Map<String, Object> rulesOf(Http node) {
-        return JsonPath.read(node.get("/actuator/ratelimit", "X-API-Key", "operator-key").body(), "$.rules");
+        return JsonPath.read(
+                node.get("/actuator/ratelimit", "X-API-Key", "operator-key").body(), "$.rules");
     }
 }

@@ -1,14 +1,13 @@
 package dev.ratelimit.sample;
 
-import dev.ratelimit.testing.Http;
-import java.io.IOException;
-import java.nio.charset.StandardCharsets;
-import java.util.stream.Stream;
-
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
+import dev.ratelimit.testing.Http;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.charset.StandardCharsets;
+import java.util.stream.Stream;
 
 /** Serves an application under a path that the application knows nothing of. */
 final class PrefixProxy implements AutoCloseable {
@@ -34,10 +33,13 @@ final class PrefixProxy implements AutoCloseable {
                     new String(exchange.getRequestBody().readAllBytes(), StandardCharsets.UTF_8),
                     Stream.of("Accept", "Authorization", "Content-Type", "Cookie", "X-CSRF-TOKEN")
                             .filter(exchange.getRequestHeaders()::containsKey)
-                            .flatMap(name -> Stream.of(name, exchange.getRequestHeaders().getFirst(name)))
+                            .flatMap(name ->
+                                    Stream.of(name, exchange.getRequestHeaders().getFirst(name)))
                             .toArray(String[]::new));
             Stream.of("Content-Type", "Set-Cookie")
-                    .forEach(name -> reply.headers().allValues(name).forEach(value -> exchange.getResponseHeaders().add(name, value)));
+                    .forEach(name -> reply.headers()
+                            .allValues(name)
+                            .forEach(value -> exchange.getResponseHeaders().add(name, value)));
             exchange.sendResponseHeaders(reply.status(), 0);
             exchange.getResponseBody().write(reply.body().getBytes(StandardCharsets.UTF_8));
         }

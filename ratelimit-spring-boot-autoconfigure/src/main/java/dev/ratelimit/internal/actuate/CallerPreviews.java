@@ -1,20 +1,19 @@
 package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.billing.BilledRule;
-
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.changes.Changes;
+import dev.ratelimit.internal.changes.Replica;
+import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.ActiveRule;
-import java.util.ArrayList;
-import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rulebook.CallerTable;
-import dev.ratelimit.internal.changes.Changes;
 import java.time.Duration;
-import dev.ratelimit.internal.rule.Limit;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import dev.ratelimit.internal.changes.Replica;
-import dev.ratelimit.internal.rule.Rule;
 
 /** Checks a block, an exemption, an override or an erasure as the change itself will, and says what it would do. */
 record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
@@ -28,13 +27,16 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
         AccessTargets.Target target = admin().target(action, query.callerName());
         Duration lifetime = times.lifetime(query.expiresIn(), null);
         Replica replica = admin().changes().replica();
-        CallerTable.Item<?> earlier = replica.accessList().table(action).get(target.caller().digest());
+        CallerTable.Item<?> earlier =
+                replica.accessList().table(action).get(target.caller().digest());
         List<String> notes = new ArrayList<>(callers.notesOn(action, target));
         boolean isOutlasted = earlier != null && earlier.endsAtMicros() > Changes.endOf(lifetime, replica.nowMicros());
         if (earlier != null) {
-            notes.add(isOutlasted
-                    ? "Their present " + Admin.nounOf(action) + " lasts longer, and stands. To shorten it, lift it first."
-                    : "It replaces their present " + Admin.nounOf(action) + ".");
+            notes.add(
+                    isOutlasted
+                            ? "Their present " + Admin.nounOf(action)
+                                    + " lasts longer, and stands. To shorten it, lift it first."
+                            : "It replaces their present " + Admin.nounOf(action) + ".");
         }
         return Views.of("changesNothing", isOutlasted, "notes", notes);
     }
@@ -44,13 +46,23 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
         Rule rule = active.rule();
         Caller caller = admin().callerToOverride(rule, query.callerName());
         List<Limit> limits = Admin.limitsOf(rule, Objects.toString(query.limit(), ""));
-        List<Limit> before = CallerUnderRule.limitsIn(CallerUnderRule.peek(callers.operations(), active, caller, query.plan()));
+        List<Limit> before =
+                CallerUnderRule.limitsIn(CallerUnderRule.peek(callers.operations(), active, caller, query.plan()));
         CallerTable.Item<String> earlier = admin().changes().overrideOf(rule.name(), caller.digest());
         return Views.of(
-                "before", earlier == null && CallerUnderRule.needsName(callers.operations(), rule, caller) ? null : Views.limits(before),
-                "isPlanAssumed", query.plan() == null && earlier == null && !rule.plans().isEmpty() && !BilledRule.isBilled(rule),
+                "before",
+                        earlier == null && CallerUnderRule.needsName(callers.operations(), rule, caller)
+                                ? null
+                                : Views.limits(before),
+                "isPlanAssumed",
+                        query.plan() == null
+                                && earlier == null
+                                && !rule.plans().isEmpty()
+                                && !BilledRule.isBilled(rule),
                 "after", Views.limits(limits),
-                "notes", new OverrideNotes(active, caller.digest(), earlier == null ? null : earlier.value(), limits).notes(active.mode()),
+                "notes",
+                        new OverrideNotes(active, caller.digest(), earlier == null ? null : earlier.value(), limits)
+                                .notes(active.mode()),
                 "replay", replay.ofCaller(rule, caller, limits, before, query.window()));
     }
 

@@ -1,24 +1,24 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.billing.BilledRule;
+import dev.ratelimit.internal.caller.Caller;
+import dev.ratelimit.internal.caller.Reveal;
+import dev.ratelimit.internal.insight.Window;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import java.util.ArrayList;
-import dev.ratelimit.internal.billing.BilledRule;
-import dev.ratelimit.internal.caller.Caller;
-import java.util.stream.Collectors;
 import java.util.Comparator;
 import java.util.HashSet;
-import dev.ratelimit.internal.rule.InvalidSettingException;
-import dev.ratelimit.internal.rule.KeySource;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import dev.ratelimit.internal.caller.Reveal;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.TreeSet;
-import dev.ratelimit.internal.insight.Window;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One search for a caller by a name as people say it. The text may be the value of any key source, so each is tried, and
@@ -34,7 +34,8 @@ final class CallerSearch {
             Set.of(KeySource.Type.IP, KeySource.Type.GLOBAL, KeySource.Type.METHOD, KeySource.Type.ROUTE);
 
     /** One reading of the text, with what has been found under it. */
-    private record Candidate(String name, AccessTargets.Target target, List<Map<String, Object>> rules, List<String> unused) {}
+    private record Candidate(
+            String name, AccessTargets.Target target, List<Map<String, Object>> rules, List<String> unused) {}
 
     private final CallerOperations callers;
     private final BillingOperations billing;
@@ -59,7 +60,8 @@ final class CallerSearch {
         Ranking ranking = Ranking.of(callers.insight(), query.window());
         notes.addAll(ranking.notes());
         List<Ranking.Ranked> rules = ranking.rules().stream()
-                .sorted(Comparator.comparing(each -> !BilledRule.isBilled(each.active().rule()) && !hasOverride(each.name())))
+                .sorted(Comparator.comparing(
+                        each -> !BilledRule.isBilled(each.active().rule()) && !hasOverride(each.name())))
                 .limit(MAX_RULES)
                 .toList();
         int windows = 0;
@@ -68,7 +70,8 @@ final class CallerSearch {
             search(rule, isRead ? callers.insight().window(rule.name(), query.window()) : null);
         }
         if (rules.size() < ranking.rules().size()) {
-            notes.add("Only the " + rules.size() + " busiest of " + ranking.rules().size() + " rules were searched.");
+            notes.add("Only the " + rules.size() + " busiest of "
+                    + ranking.rules().size() + " rules were searched.");
         }
         if (windows > MAX_WINDOWS) {
             notes.add("Past refusals were searched under the " + MAX_WINDOWS + " rules that refuse most.");
@@ -81,7 +84,8 @@ final class CallerSearch {
         List<String> others = new ArrayList<>();
         for (Candidate each : candidates) {
             List<Map<String, Object>> entries = entriesOf(each.target());
-            Map<String, Object> view = Views.of("caller", each.name(), "entries", entries, "rules", each.rules(), "unused", each.unused());
+            Map<String, Object> view =
+                    Views.of("caller", each.name(), "entries", entries, "rules", each.rules(), "unused", each.unused());
             if (!entries.isEmpty() || !each.rules().isEmpty()) {
                 found.add(view);
             } else if (isNamed(each)) {
@@ -93,12 +97,18 @@ final class CallerSearch {
         // Last, so that a ban on a user's login name is not hidden below "nothing found" for the user.
         found.addAll(named);
         return Views.of(
-                "callers", found,
-                "lacksStore", notes.contains(CallerUnderRule.STORE_IS_AWAY),
-                "others", others,
-                "plans", plans,
-                "otherKeys", otherKeys.subList(0, Math.min(otherKeys.size(), MAX_NAMED_RULES)),
-                "notes", List.copyOf(notes));
+                "callers",
+                found,
+                "lacksStore",
+                notes.contains(CallerUnderRule.STORE_IS_AWAY),
+                "others",
+                others,
+                "plans",
+                plans,
+                "otherKeys",
+                otherKeys.subList(0, Math.min(otherKeys.size(), MAX_NAMED_RULES)),
+                "notes",
+                List.copyOf(notes));
     }
 
     private boolean isNamed(Candidate candidate) {
@@ -116,7 +126,9 @@ final class CallerSearch {
             AccessTargets.Target target = admin.targets().read(exact, false);
             List<Caller.Value> parts = target.caller().parts();
             candidates.add(new Candidate(spell(target.caller()), target, new ArrayList<>(), new ArrayList<>()));
-            if (parts.size() != 1 || parts.get(0).text().isEmpty() || target.shape().prefixBits() > 0) {
+            if (parts.size() != 1
+                    || parts.get(0).text().isEmpty()
+                    || target.shape().prefixBits() > 0) {
                 return;
             }
             value = exact.split("=", 2)[1];
@@ -127,9 +139,11 @@ final class CallerSearch {
                 .distinct()
                 .toList();
         if (sources.size() > MAX_SOURCES) {
-            notes.add("Only " + MAX_SOURCES + " of " + sources.size() + " key sources were tried. For another, type SOURCE=VALUE.");
+            notes.add("Only " + MAX_SOURCES + " of " + sources.size()
+                    + " key sources were tried. For another, type SOURCE=VALUE.");
         }
-        for (String source : Stream.concat(sources.stream().limit(MAX_SOURCES), Stream.of(Caller.Value.GIVEN)).toList()) {
+        for (String source : Stream.concat(sources.stream().limit(MAX_SOURCES), Stream.of(Caller.Value.GIVEN))
+                .toList()) {
             AccessTargets.Target target = admin.targets().read(source + "=" + value, false);
             if (candidates.stream().noneMatch(each -> each.target().caller().equals(target.caller()))) {
                 candidates.add(new Candidate(spell(target.caller()), target, new ArrayList<>(), new ArrayList<>()));
@@ -161,7 +175,8 @@ final class CallerSearch {
 
     private boolean hasOverride(String rule) {
         return candidates.stream()
-                .anyMatch(each -> admin.changes().overrideOf(rule, each.target().caller().digest()) != null);
+                .anyMatch(each ->
+                        admin.changes().overrideOf(rule, each.target().caller().digest()) != null);
     }
 
     private void search(Ranking.Ranked ranked, @Nullable Window window) {
@@ -204,7 +219,8 @@ final class CallerSearch {
         }
         AccessEntry holding = admin.changes().replica().accessList().find(target.asContext(), true, List.of(caller));
         if (holding != null && !holding.caller().digest().equals(caller.digest())) {
-            entries.addAll(callers.views(holding.action(), List.of(holding.caller().digest())));
+            entries.addAll(
+                    callers.views(holding.action(), List.of(holding.caller().digest())));
         }
         return entries;
     }

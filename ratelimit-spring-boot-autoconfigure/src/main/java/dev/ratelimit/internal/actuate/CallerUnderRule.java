@@ -1,45 +1,45 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.rulebook.ActiveRule;
-import java.util.ArrayList;
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.billing.BilledRule;
-import dev.ratelimit.internal.store.Bucket;
-import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.caller.Caller;
-import java.time.temporal.ChronoUnit;
-import dev.ratelimit.internal.store.Claim;
-import java.util.stream.Collectors;
-import java.util.concurrent.CompletionException;
-import dev.ratelimit.internal.store.CounterBucket;
-import java.time.Duration;
-import dev.ratelimit.internal.store.FoundCaller;
-import java.util.HashSet;
+import dev.ratelimit.internal.caller.Reveal;
+import dev.ratelimit.internal.engine.Router;
 import dev.ratelimit.internal.insight.Insight;
-import java.time.Instant;
-import java.util.stream.IntStream;
+import dev.ratelimit.internal.insight.Row;
+import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.BucketAdmin;
+import dev.ratelimit.internal.store.Claim;
+import dev.ratelimit.internal.store.CounterBucket;
+import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.StoreUnavailableException;
+import dev.ratelimit.internal.store.Verdict;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import dev.ratelimit.internal.store.Reading;
-import dev.ratelimit.internal.caller.Reveal;
-import dev.ratelimit.internal.engine.Router;
-import dev.ratelimit.internal.insight.Row;
-import dev.ratelimit.internal.rule.Rule;
 import java.util.Set;
-import dev.ratelimit.internal.store.StoreUnavailableException;
-import java.util.stream.Stream;
-import dev.ratelimit.internal.rule.Text;
 import java.util.TreeMap;
-import dev.ratelimit.internal.store.Verdict;
-import dev.ratelimit.internal.insight.Window;
-
-import static java.util.Objects.requireNonNull;
+import java.util.concurrent.CompletionException;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What one rule knows of one caller: their plan, quotas, ban, refusals and bill.
@@ -73,7 +73,9 @@ record CallerUnderRule(
         return isWholeKey()
                 || (!rule().hasOneBudget()
                         && (caller.parts().isEmpty()
-                                ? isSeen || (callers.insight().insight() == null && !active.standard().counts().isUnused())
+                                ? isSeen
+                                        || (callers.insight().insight() == null
+                                                && !active.standard().counts().isUnused())
                                 : isSeen || caller.source().equals(Caller.Value.GIVEN)));
     }
 
@@ -85,11 +87,20 @@ record CallerUnderRule(
     @Nullable
     Map<String, Object> view(@Nullable String chosenPlan, boolean isNamed) {
         Window.TopCaller traffic = window == null ? null : window.trafficOf(caller.digest());
-        List<Map<String, Object>> overrides =
-                new OverrideViews(callers.operations().admin().changes()).ofCallers(rule().name(), List.of(caller.digest()));
+        List<Map<String, Object>> overrides = new OverrideViews(
+                        callers.operations().admin().changes())
+                .ofCallers(rule().name(), List.of(caller.digest()));
         Set<String> digests = new LinkedHashSet<>(List.of(caller.digest()));
         List<Map<String, Object>> counts = new ArrayList<>();
-        Map<String, Object> view = Views.of("rule", rule().name(), "mode", Text.spell(active.mode()), "limitsGuesses", rule().limitsGuesses(), "needsName", needsName(callers.operations(), rule(), caller));
+        Map<String, Object> view = Views.of(
+                "rule",
+                rule().name(),
+                "mode",
+                Text.spell(active.mode()),
+                "limitsGuesses",
+                rule().limitsGuesses(),
+                "needsName",
+                needsName(callers.operations(), rule(), caller));
         boolean isKnown = traffic != null || !overrides.isEmpty();
         try {
             String plan = addPlan(view, chosenPlan, traffic != null);
@@ -110,10 +121,14 @@ record CallerUnderRule(
         }
         List<Map<String, Object>> refusals = refusalsOf(digests);
         view.putAll(Views.of(
-                "counts", counts,
-                "override", overrides.isEmpty() ? null : overrides.get(0),
-                "allowed", traffic == null ? null : traffic.allowed(),
-                "refusals", refusals));
+                "counts",
+                counts,
+                "override",
+                overrides.isEmpty() ? null : overrides.get(0),
+                "allowed",
+                traffic == null ? null : traffic.allowed(),
+                "refusals",
+                refusals));
         return isKnown || !refusals.isEmpty() ? view : null;
     }
 
@@ -132,12 +147,15 @@ record CallerUnderRule(
 
     private @Nullable Window longestWindow() {
         Insight insight = callers.insight().insight();
-        return insight == null || !isWholeKey() ? null : insight.window(rule().name(), callers.insight().keep());
+        return insight == null || !isWholeKey()
+                ? null
+                : insight.window(rule().name(), callers.insight().keep());
     }
 
     /** A ledger and a resolver know a caller by name, so for a digest their limits may be others than a look-up finds. */
     static boolean needsName(Operations operations, Rule rule, Caller caller) {
-        return caller.parts().isEmpty() && (BilledRule.isBilled(rule) || operations.claims().mayBlock(rule));
+        return caller.parts().isEmpty()
+                && (BilledRule.isBilled(rule) || operations.claims().mayBlock(rule));
     }
 
     static Verdict peek(Operations operations, ActiveRule active, Caller caller, @Nullable String plan) {
@@ -159,37 +177,53 @@ record CallerUnderRule(
     }
 
     private static Stream<Integer> ratesIn(Verdict peeked) {
-        return IntStream.range(0, Math.min(peeked.limits().size(), peeked.readings().size()))
+        return IntStream.range(
+                        0, Math.min(peeked.limits().size(), peeked.readings().size()))
                 .filter(i -> !(peeked.limits().get(i) instanceof CounterBucket))
                 .boxed();
     }
 
     private static boolean hasUsedARate(Verdict peeked) {
-        return ratesIn(peeked).anyMatch(i -> PartLookUp.isInUse(peeked.limits().get(i), peeked.readings().get(i)));
+        return ratesIn(peeked)
+                .anyMatch(i -> PartLookUp.isInUse(
+                        peeked.limits().get(i), peeked.readings().get(i)));
     }
 
     /** {@code name} is given for one of several callers who share a part of their key. An allowance shows in the bill. */
     private static Map<String, Object> countOf(Verdict peeked, @Nullable String name) {
         Reading ban = peeked.ban();
         return Views.of(
-                "caller", name,
-                "refused", peeked.blocks(),
-                "bannedFor", ban == null ? null : Duration.of(ban.waitMicros(), ChronoUnit.MICROS).toString(),
-                "quotas", ratesIn(peeked).map(i -> quotaOf(peeked.limits().get(i), peeked.readings().get(i))).toList());
+                "caller",
+                name,
+                "refused",
+                peeked.blocks(),
+                "bannedFor",
+                ban == null
+                        ? null
+                        : Duration.of(ban.waitMicros(), ChronoUnit.MICROS).toString(),
+                "quotas",
+                ratesIn(peeked)
+                        .map(i -> quotaOf(
+                                peeked.limits().get(i), peeked.readings().get(i)))
+                        .toList());
     }
 
     private static Map<String, Object> quotaOf(LimitBucket bucket, Reading reading) {
         boolean isInUse = PartLookUp.isInUse(bucket, reading);
         boolean isQueue = bucket.kind() == Bucket.Kind.LEAKY_BUCKET;
         return Views.of(
-                "limit", bucket.limit().toString(),
-                "inUse", isInUse,
-                "size", isQueue ? null : reading.burst(),
-                "left", Math.max(0, reading.remaining()),
+                "limit",
+                bucket.limit().toString(),
+                "inUse",
+                isInUse,
+                "size",
+                isQueue ? null : reading.burst(),
+                "left",
+                Math.max(0, reading.remaining()),
                 "wholeAt",
-                        isInUse && !bucket.limit().isConcurrent()
-                                ? Instant.ofEpochMilli(reading.resetAtMicros() / 1000).toString()
-                                : null);
+                isInUse && !bucket.limit().isConcurrent()
+                        ? Instant.ofEpochMilli(reading.resetAtMicros() / 1000).toString()
+                        : null);
     }
 
     private boolean addThoseWithThePart(
@@ -224,14 +258,18 @@ record CallerUnderRule(
     }
 
     private boolean addBill(Map<String, Object> view, boolean isNamed) {
-        if (!BilledRule.isBilled(rule()) || caller.parts().size() != 1 || !caller.source().equals(rule().onlySource().tag())) {
+        if (!BilledRule.isBilled(rule())
+                || caller.parts().size() != 1
+                || !caller.source().equals(rule().onlySource().tag())) {
             return false;
         }
         String customer = caller.parts().get(0).text();
         try {
             Map<String, Object> bill = billOf(billing, rule().name(), customer);
             view.put("bill", bill);
-            return isNamed || !List.of().equals(bill.get("statements")) || !List.of().equals(bill.get("grants"));
+            return isNamed
+                    || !List.of().equals(bill.get("statements"))
+                    || !List.of().equals(bill.get("grants"));
         } catch (InvalidSettingException noCustomersName) {
             return false;
         }
@@ -239,7 +277,10 @@ record CallerUnderRule(
 
     static Map<String, Object> billOf(BillingOperations billing, String rule, String customer) {
         Map<String, Object> bill = Views.of(
-                "customer", customer, "running", Views.statement(billing.billing().statement(rule, customer)));
+                "customer",
+                customer,
+                "running",
+                Views.statement(billing.billing().statement(rule, customer)));
         bill.putAll(billing.statements(rule, customer, null, null, null));
         bill.putAll(billing.grants(rule, customer));
         return bill;
@@ -263,10 +304,19 @@ record CallerUnderRule(
                 .stream()
                 .map(same -> Views.of(
                         "reason", Text.spell(same.getKey()),
-                        "count", same.getValue().stream().mapToLong(Row.Refusals::count).sum(),
-                        "last", Instant.EPOCH
-                                .plus(same.getValue().stream().mapToInt(Row.Refusals::minute).max().orElseThrow(), ChronoUnit.MINUTES)
-                                .toString()))
+                        "count",
+                                same.getValue().stream()
+                                        .mapToLong(Row.Refusals::count)
+                                        .sum(),
+                        "last",
+                                Instant.EPOCH
+                                        .plus(
+                                                same.getValue().stream()
+                                                        .mapToInt(Row.Refusals::minute)
+                                                        .max()
+                                                        .orElseThrow(),
+                                                ChronoUnit.MINUTES)
+                                        .toString()))
                 .toList();
     }
 }

@@ -120,8 +120,8 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
 
     static List<Map<String, Object>> series(List<Window.Totals> steps) {
         return steps.stream()
-                .map(each ->
-                        Views.of("start", each.start().toString(), "allowed", each.allowed(), "refused", each.refused()))
+                .map(each -> Views.of(
+                        "start", each.start().toString(), "allowed", each.allowed(), "refused", each.refused()))
                 .toList();
     }
 

@@ -1,26 +1,26 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.insight.AllRules;
+import dev.ratelimit.internal.insight.Window;
+import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.AccessList;
-import dev.ratelimit.internal.insight.AllRules;
-import java.util.ArrayList;
-import java.util.Comparator;
 import dev.ratelimit.internal.store.DataLoss;
 import java.time.Instant;
 import java.time.ZoneOffset;
-import dev.ratelimit.internal.rule.InvalidSettingException;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Set;
-import java.util.stream.Stream;
-import dev.ratelimit.internal.rule.Text;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import dev.ratelimit.internal.insight.Window;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The page's first view: the state of the stores, the rules that refuse most, the heaviest callers and the blocks. */
 record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
@@ -39,14 +39,24 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
     Map<String, Object> status() {
         Map<String, Object> view = operations().status().details();
         view.putAll(Views.of(
-                "now", Instant.ofEpochMilli(times.clock().nowMillis()).toString(),
-                "zone", times.zone().normalized() instanceof ZoneOffset fixed ? fixed.getId().replace("Z", "UTC") : times.zone().getId(),
-                "stores", new TreeSet<>(operations().status().degradedByStore().keySet()),
-                "timesEmptied", dataLoss.resets().sum(),
-                "countsDropped", dataLoss.evictions().sum() > 0,
-                "warnings", operations().rulebook().warnings().standing(),
-                "insight", callers.insight().insight() != null,
-                "keepMinutes", callers.insight().keep().toMinutes()));
+                "now",
+                Instant.ofEpochMilli(times.clock().nowMillis()).toString(),
+                "zone",
+                times.zone().normalized() instanceof ZoneOffset fixed
+                        ? fixed.getId().replace("Z", "UTC")
+                        : times.zone().getId(),
+                "stores",
+                new TreeSet<>(operations().status().degradedByStore().keySet()),
+                "timesEmptied",
+                dataLoss.resets().sum(),
+                "countsDropped",
+                dataLoss.evictions().sum() > 0,
+                "warnings",
+                operations().rulebook().warnings().standing(),
+                "insight",
+                callers.insight().insight() != null,
+                "keepMinutes",
+                callers.insight().keep().toMinutes()));
         return view;
     }
 
@@ -58,28 +68,37 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
                 .toList();
         int from = (int) Math.min(matching.size(), query.next() == null ? 0 : numberOf("next", query.next()));
         int to = Math.min(matching.size(), from + RULES_SHOWN);
-        AllRules.Counts all =
-                ranking.rules().stream().map(Ranking.Ranked::counts).reduce(AllRules.Counts.NONE, AllRules.Counts::plus);
+        AllRules.Counts all = ranking.rules().stream()
+                .map(Ranking.Ranked::counts)
+                .reduce(AllRules.Counts.NONE, AllRules.Counts::plus);
         AllRules traffic = ranking.traffic();
         List<String> notes = ranking.notes();
         if (traffic != null && operations().admin().changes().hasEarlierNodes()) {
-            notes.add("Nodes of the first release are running. Their traffic is missing here, and shows under each rule.");
+            notes.add(
+                    "Nodes of the first release are running. Their traffic is missing here, and shows under each rule.");
         }
         Map<String, Object> view = view(all);
         view.putAll(Views.of(
                 "count", ranking.rules().size(),
-                "refusing", ranking.rules().stream().filter(each -> each.counts().refused() > 0).count(),
+                "refusing",
+                        ranking.rules().stream()
+                                .filter(each -> each.counts().refused() > 0)
+                                .count(),
                 "matching", matching.size(),
                 "first", from,
                 "next", to < matching.size() ? to : null,
-                "rules", matching.subList(from, to).stream().map(each -> view(each, traffic)).toList(),
+                "rules",
+                        matching.subList(from, to).stream()
+                                .map(each -> view(each, traffic))
+                                .toList(),
                 "notes", notes));
         if (traffic != null) {
             view.put("step", Text.spell(traffic.step()));
             view.put(
                     "series",
-                    InsightOperations.series(traffic.seriesOf(
-                            ranking.withTraffic().stream().map(Ranking.Ranked::name).toList())));
+                    InsightOperations.series(traffic.seriesOf(ranking.withTraffic().stream()
+                            .map(Ranking.Ranked::name)
+                            .toList())));
         }
         return view;
     }
@@ -97,7 +116,8 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
     }
 
     private Map<String, Object> view(Ranking.Ranked ranked, @Nullable AllRules traffic) {
-        Map<String, Object> view = RuleView.summaryOf(ranked.active(), operations().rulebook());
+        Map<String, Object> view =
+                RuleView.summaryOf(ranked.active(), operations().rulebook());
         view.putAll(view(ranked.counts()));
         if (traffic != null) {
             view.put("series", InsightOperations.series(traffic.seriesOf(List.of(ranked.name()))));
@@ -111,12 +131,16 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
         if (callers.insight().insight() == null) {
             return Views.of(
                     "mostRefused",
-                    operations().refused().top(CALLERS_SHOWN).stream().map(Views::offender).toList());
+                    operations().refused().top(CALLERS_SHOWN).stream()
+                            .map(Views::offender)
+                            .toList());
         }
         List<Ranking.Ranked> busy = Ranking.of(callers.insight(), length).withTraffic();
         List<String> read = Stream.concat(
                         busy.stream().limit(RULES_READ_FOR_CALLERS / 2),
-                        busy.stream().sorted(Comparator.comparingLong(each -> -each.counts().requests())))
+                        busy.stream()
+                                .sorted(Comparator.comparingLong(
+                                        each -> -each.counts().requests())))
                 .map(Ranking.Ranked::name)
                 .distinct()
                 .limit(RULES_READ_FOR_CALLERS)
@@ -165,7 +189,8 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
     Map<String, Object> entries(@Nullable String after) {
         AccessList list = operations().claims().accessList();
         List<String> digests = Stream.of(AccessEntry.Action.values())
-                .flatMap(action -> list.table(action).digestsAfter(Objects.toString(after, ""), ENTRIES_SHOWN + 1).stream())
+                .flatMap(action ->
+                        list.table(action).digestsAfter(Objects.toString(after, ""), ENTRIES_SHOWN + 1).stream())
                 .sorted()
                 .distinct()
                 .toList();

@@ -1,13 +1,13 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.store.DataLoss;
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.store.DataLoss;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.function.Predicate;
-import dev.ratelimit.internal.rule.Text;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the operators' page reads. These answers are the page's own, and may change with it. Each is bounded whatever the
@@ -58,31 +58,30 @@ public final class PageViews {
 
     /** The page shows nothing of an endpoint that is not exposed. */
     Map<String, Object> read(String view, String part, Query query, Predicate<String> isExposed) {
-        for (String endpoint : view.equals("caller") ? List.of("ratelimit", CallersEndpoint.ID) : List.of("ratelimit")) {
+        for (String endpoint :
+                view.equals("caller") ? List.of("ratelimit", CallersEndpoint.ID) : List.of("ratelimit")) {
             if (!isExposed.test(endpoint)) {
                 throw new InvalidSettingException(
                         "This needs the endpoint " + endpoint + ".",
                         "Add it to management.endpoints.web.exposure.include.");
             }
         }
-        Map<String, Object> answer =
-                switch (view + "/" + part) {
-                    case "overview/status" -> overview.status();
-                    case "overview/rules" -> overview.rules(query);
-                    case "overview/callers" -> overview.heaviestCallers(query.window());
-                    case "caller/entries" -> overview.entries(query.next());
-                    case "caller/search" -> new CallerSearch(callers, billing, query).answer();
-                    case "caller/bill" -> CallerUnderRule.billOf(billing, query.ruleName(), query.callerName());
-                    case "caller/entry" -> callerPreviews.entry(query);
-                    case "caller/override" -> callerPreviews.override(query);
-                    case "caller/forget" -> callerPreviews.forget(query.callerName());
-                    case "rule/settings" -> rules.settings(query.ruleName());
-                    case "rule/traffic" -> rules.traffic(query);
-                    case "rule/preview" -> rulePreview.of(query);
-                    default ->
-                        throw new InvalidSettingException(
-                                Text.quote(view + "/" + part) + " is no view.", "Reload the page.");
-                };
+        Map<String, Object> answer = switch (view + "/" + part) {
+            case "overview/status" -> overview.status();
+            case "overview/rules" -> overview.rules(query);
+            case "overview/callers" -> overview.heaviestCallers(query.window());
+            case "caller/entries" -> overview.entries(query.next());
+            case "caller/search" -> new CallerSearch(callers, billing, query).answer();
+            case "caller/bill" -> CallerUnderRule.billOf(billing, query.ruleName(), query.callerName());
+            case "caller/entry" -> callerPreviews.entry(query);
+            case "caller/override" -> callerPreviews.override(query);
+            case "caller/forget" -> callerPreviews.forget(query.callerName());
+            case "rule/settings" -> rules.settings(query.ruleName());
+            case "rule/traffic" -> rules.traffic(query);
+            case "rule/preview" -> rulePreview.of(query);
+            default ->
+                throw new InvalidSettingException(Text.quote(view + "/" + part) + " is no view.", "Reload the page.");
+        };
         if (!isExposed.test(RulesEndpoint.ID)) {
             answer.remove("history");
         }

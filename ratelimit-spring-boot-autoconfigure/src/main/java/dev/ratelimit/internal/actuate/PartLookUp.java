@@ -1,14 +1,14 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.store.Bucket;
-import dev.ratelimit.internal.store.LimitBucket;
-import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Resets;
+import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.FoundCaller;
+import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.Reading;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.ArrayList;
@@ -83,7 +83,8 @@ record PartLookUp(Resets resets, Claims claims, Reveal reveal) {
     }
 
     static boolean hasUsed(Verdict peeked) {
-        return IntStream.range(0, Math.min(peeked.limits().size(), peeked.readings().size()))
+        return IntStream.range(
+                        0, Math.min(peeked.limits().size(), peeked.readings().size()))
                 .anyMatch(i -> isInUse(peeked.limits().get(i), peeked.readings().get(i)));
     }
 

@@ -1,13 +1,13 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.insight.AllRules;
+import dev.ratelimit.internal.insight.Insight;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.store.RuleCounts;
 import java.util.ArrayList;
 import java.util.Comparator;
-import dev.ratelimit.internal.insight.Insight;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import dev.ratelimit.internal.store.RuleCounts;
 
 /**
  * All rules, with those that refuse most first.
@@ -31,8 +31,10 @@ record Ranking(List<Ranked> rules, @Nullable AllRules traffic) {
                                 active,
                                 traffic == null
                                         ? sinceStart(active.standard().counts())
-                                        : traffic.totals().getOrDefault(active.rule().name(), AllRules.Counts.NONE)))
-                        .sorted(Comparator.comparingLong((Ranked each) -> -each.counts().refused())
+                                        : traffic.totals()
+                                                .getOrDefault(active.rule().name(), AllRules.Counts.NONE)))
+                        .sorted(Comparator.comparingLong(
+                                        (Ranked each) -> -each.counts().refused())
                                 .thenComparingLong(each -> -each.counts().allowed())
                                 .thenComparing(Ranked::name))
                         .toList(),

@@ -1,25 +1,24 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.rulebook.ActiveRule;
-import java.util.ArrayList;
 import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
-import dev.ratelimit.internal.rulebook.CallerTable;
-import dev.ratelimit.internal.rulebook.Claims;
-import java.util.function.Function;
-import java.util.HashMap;
+import dev.ratelimit.internal.insight.Preview;
+import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerTable;
+import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.store.LimitBucket;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import dev.ratelimit.internal.insight.Preview;
-import dev.ratelimit.internal.rule.Rule;
-import java.util.stream.Stream;
-import dev.ratelimit.internal.insight.Window;
-
 import java.util.function.BiFunction;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Says whom a change would have refused, or why past traffic can't tell. It puts each caller to their own limits. */
 record Replay(InsightOperations insight, Claims claims) {
@@ -31,7 +30,8 @@ record Replay(InsightOperations insight, Claims claims) {
 
     /** {@code limits} are those of the rule as it would be, which an annotation's rule doesn't hold itself. */
     Map<String, Object> ofRule(ActiveRule before, Rule after, List<Limit> limits, @Nullable String length) {
-        List<Limit> all = Stream.concat(limits.stream(), after.plans().values().stream().flatMap(List::stream))
+        List<Limit> all = Stream.concat(
+                        limits.stream(), after.plans().values().stream().flatMap(List::stream))
                 .distinct()
                 .toList();
         List<Limit> kept = after.algorithm() != before.rule().algorithm()
@@ -57,7 +57,8 @@ record Replay(InsightOperations insight, Claims claims) {
         });
     }
 
-    Map<String, Object> ofCaller(Rule rule, Caller caller, List<Limit> limits, List<Limit> before, @Nullable String length) {
+    Map<String, Object> ofCaller(
+            Rule rule, Caller caller, List<Limit> limits, List<Limit> before, @Nullable String length) {
         return replay(
                 rule,
                 limits,
@@ -104,14 +105,21 @@ record Replay(InsightOperations insight, Claims claims) {
         }
         notes.addAll(InsightOperations.notesOn(window));
         if (InsightOperations.isShorterThanAPeriod(window, all)) {
-            notes.add("A limit's period is longer than this time, and everyone starts with a whole quota. So it may refuse more.");
+            notes.add(
+                    "A limit's period is longer than this time, and everyone starts with a whole quota. So it may refuse more.");
         }
         if (BilledRule.isBilled(rule) || !rule.ban().isZero() || !rule.maxWait().isZero()) {
             notes.add("Credit, overage, bans and waiting are left out.");
         }
         Map<String, Object> view = InsightOperations.findings(
                 Preview.of(window, bucketsOf.apply(all), limitsOf.andThen(bucketsOf), WORST_HIT));
-        view.putAll(Views.of("requests", window.totals().allowed() + window.totals().refused(), "refusedInFact", window.totals().refused(), "notes", notes));
+        view.putAll(Views.of(
+                "requests",
+                window.totals().allowed() + window.totals().refused(),
+                "refusedInFact",
+                window.totals().refused(),
+                "notes",
+                notes));
         return view;
     }
 }

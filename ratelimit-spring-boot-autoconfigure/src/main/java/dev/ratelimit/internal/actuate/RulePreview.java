@@ -1,16 +1,16 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.changes.Changes;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.RuleChange;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A change of a rule before it is made. One dry run gives the settings, the YAML and the limits that past traffic is put to,
@@ -18,8 +18,21 @@ import java.util.stream.Stream;
  */
 record RulePreview(Admin admin, Replay replay, NestedField nested, Times times) {
     /** Past traffic has been matched, keyed and costed already, so it can't be put to a change of these. */
-    private static final Set<String> OF_THE_COUNTING =
-            Set.of("match", "except", "when", "key", "missing-key", "plan", "cost", "costs", "count", "failure-statuses", "reset-on-success", "exempt", "stage", "scope");
+    private static final Set<String> OF_THE_COUNTING = Set.of(
+            "match",
+            "except",
+            "when",
+            "key",
+            "missing-key",
+            "plan",
+            "cost",
+            "costs",
+            "count",
+            "failure-statuses",
+            "reset-on-success",
+            "exempt",
+            "stage",
+            "scope");
 
     Map<String, Object> of(PageViews.Query query) {
         String name = query.ruleName();
@@ -40,22 +53,34 @@ record RulePreview(Admin admin, Replay replay, NestedField nested, Times times) 
             return Replay.unknown("A new rule has no past traffic. Apply it in shadow to see whom it would refuse.");
         }
         Map<String, List<String>> after = rulebook.source()
-                .merged(name, history.versions().latest().inForceAt(history.nowMicros()).values());
+                .merged(
+                        name,
+                        history.versions()
+                                .latest()
+                                .inForceAt(history.nowMicros())
+                                .values());
         if (before.rule().isInline()) {
             List<String> limit = after.get(RuleChange.LIMIT);
             Rule rule = before.rule();
-            return replay.ofRule(before, rule, limit == null ? rule.limits() : rule.readLimits(String.join(", ", limit)), window);
+            return replay.ofRule(
+                    before, rule, limit == null ? rule.limits() : rule.readLimits(String.join(", ", limit)), window);
         }
         if (after.isEmpty()) {
             return Replay.unknown("The rule is not in the configuration, so this removes it.");
         }
         RuleChange applied = rulebook.applied().get(name);
         Map<String, List<String>> now = rulebook.source()
-                .merged(name, applied == null ? List.of() : applied.inForceAt(admin.changes().replica().nowMicros()).values());
+                .merged(
+                        name,
+                        applied == null
+                                ? List.of()
+                                : applied.inForceAt(admin.changes().replica().nowMicros())
+                                        .values());
         if (Stream.concat(now.keySet().stream(), after.keySet().stream())
                 .anyMatch(setting -> OF_THE_COUNTING.contains(setting.split("\\.", 2)[0])
                         && !Objects.equals(now.get(setting), after.get(setting)))) {
-            return Replay.unknown("This changes what the rule counts, so past traffic can't tell whom it would refuse.");
+            return Replay.unknown(
+                    "This changes what the rule counts, so past traffic can't tell whom it would refuse.");
         }
         Rule rule = rulebook.source().reader().apply(name, after);
         return replay.ofRule(before, rule, rule.limits(), window);

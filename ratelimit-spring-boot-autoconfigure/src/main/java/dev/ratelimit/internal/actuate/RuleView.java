@@ -1,18 +1,18 @@
 package dev.ratelimit.internal.actuate;
 
-import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
-import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.changes.Changes;
+import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rule.Text;
+import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerTable;
+import dev.ratelimit.internal.rulebook.Rulebook;
 import java.util.List;
 import java.util.Map;
-import dev.ratelimit.internal.rule.Rule;
-import dev.ratelimit.internal.rulebook.Rulebook;
-import dev.ratelimit.internal.rule.Text;
-import dev.ratelimit.internal.insight.Window;
 
 /** One rule on the page: its settings, versions and overrides, and its traffic. */
 record RuleView(Operations operations, InsightOperations insight) {
@@ -58,13 +58,16 @@ record RuleView(Operations operations, InsightOperations insight) {
             CallerTable<String> overrides = changes.replica().overrides().get(name);
             view.putAll(summaryOf(active, rulebook));
             view.putAll(Views.of(
-                    "ofAnnotation", active.rule().isInline(),
-                    "algorithm", Text.spell(active.rule().algorithm()),
-                    "overrideCount", overrides == null ? 0 : overrides.size(),
+                    "ofAnnotation",
+                    active.rule().isInline(),
+                    "algorithm",
+                    Text.spell(active.rule().algorithm()),
+                    "overrideCount",
+                    overrides == null ? 0 : overrides.size(),
                     "overrides",
-                            overrides == null
-                                    ? List.of()
-                                    : new OverrideViews(changes).ofCallers(name, overrides.digestsAfter("", OVERRIDES_SHOWN))));
+                    overrides == null
+                            ? List.of()
+                            : new OverrideViews(changes).ofCallers(name, overrides.digestsAfter("", OVERRIDES_SHOWN))));
         }
         return view;
     }
