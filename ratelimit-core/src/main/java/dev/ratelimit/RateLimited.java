@@ -56,6 +56,8 @@ public @interface RateLimited {
      *
      * <p>If the work fails and this expression still gives a number, the caller pays that number. If it gives none, a
      * billed rule bills nothing, and any other rule treats {@link #cost} as the real cost.
+     *
+     * <p>A client that hangs up is no failure. If this expression gives no number then, the caller pays {@link #cost}.
      */
     String settle() default "";
 

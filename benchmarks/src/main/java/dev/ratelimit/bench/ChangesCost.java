@@ -25,7 +25,7 @@ import org.springframework.util.Assert;
 
 /** What 200,000 overrides and blocks cost a decision and a node, and how soon one more reaches another node. */
 final class ChangesCost {
-    private static final String RULES = "r: {key: user, limit: 1000/day burst 1000000000000}";
+    private static final String RULES = "r: {limit: 1000/day burst 1000000000000}";
     private static final int ENTRIES = 200_000;
     private static final int AT_ONCE = 10_000;
     private static final int KEYS = Contender.API_KEYS.size();

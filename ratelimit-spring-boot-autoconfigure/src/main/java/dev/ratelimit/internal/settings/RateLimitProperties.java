@@ -17,7 +17,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param timeout The longest a request waits for a store.
  * @param onFailure What a rule does while its store is unavailable.
  * @param instances The number of nodes that a fallback limit is divided by. Learned through the store by default, and 4 until then.
- * @param trustedProxies Addresses or CIDR ranges that may speak for a client .
+ * @param trustedProxies The addresses or CIDR ranges of your proxies. The limiter believes a forwarded address only from these.
  * @param forwardedHeader The header in which trusted proxies name the client.
  * @param ipv6Prefix The length of the network by which IPv6 clients are counted.
  * @param plan The key source that names a caller's plan, or role, or ip.
