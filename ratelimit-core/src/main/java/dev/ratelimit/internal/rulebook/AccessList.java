@@ -107,16 +107,11 @@ public final class AccessList {
                                     skipsFilter.merge(each, table.hasItemWithoutHint(shape), Boolean::logicalOr)));
         }
         // The rulebook lists the key sources that are copied when a caller goes along to another thread.
-        skipsFilter.keySet().forEach(shape -> rulebook.addKey(new KeyPart(shape.sources())));
+        skipsFilter.keySet().forEach(shape -> keyOf(shape).forEach(rulebook::addKey));
         sourcesOfProbes = rulebook.keySources();
         List<Probe> all = new ArrayList<>();
-        skipsFilter.forEach((shape, skips) -> all.add(new Probe(
-                shape.sources().stream()
-                        .map(source -> new KeyPart(List.of(source)))
-                        .toList(),
-                shape.prefixBits(),
-                shape.needsSecurity(),
-                skips)));
+        skipsFilter.forEach(
+                (shape, skips) -> all.add(new Probe(keyOf(shape), shape.prefixBits(), shape.needsSecurity(), skips)));
         probes = new Probes(
                 all.stream().filter(probe -> probe.prefixBits() == 0).toList(),
                 all.stream().filter(probe -> probe.prefixBits() > 0).toList(),
@@ -124,6 +119,13 @@ public final class AccessList {
                         .flatMap(shape -> shapesOf(shape, blocks))
                         .anyMatch(AccessEntry.Shape::needsSecurity),
                 shapes().anyMatch(AccessEntry.Shape.UNKNOWN::equals));
+    }
+
+    private static List<KeyPart> keyOf(AccessEntry.Shape shape) {
+        return shape.sources().stream()
+                .map(source -> source.type() == KeySource.Type.CLAIM ? source.withEveryValue() : source)
+                .map(source -> new KeyPart(List.of(source)))
+                .toList();
     }
 
     private Stream<AccessEntry.Shape> shapes() {
@@ -209,9 +211,11 @@ public final class AccessList {
         }
         for (int i = 0; i < known.ofKeys().size(); i++) {
             Probe probe = known.ofKeys().get(i);
-            Caller caller = afterSecurity || !probe.needsSecurity() ? read(probe.key(), context) : null;
-            if (caller != null && (probe.skipsFilter() || mayHave(CallerTable.hintOf(caller)))) {
-                found = AccessEntry.stricter(found, entryOf(caller));
+            List<Caller> read = afterSecurity || !probe.needsSecurity() ? read(probe.key(), context) : List.of();
+            for (int j = 0; j < read.size(); j++) {
+                if (probe.skipsFilter() || mayHave(CallerTable.hintOf(read.get(j)))) {
+                    found = AccessEntry.stricter(found, entryOf(read.get(j)));
+                }
             }
         }
         String address = known.ofRanges().isEmpty() ? null : context.address();
@@ -247,25 +251,45 @@ public final class AccessList {
         return exemption == null ? null : new AccessEntry(caller, AccessEntry.Action.EXEMPT, exemption.endsAtMicros());
     }
 
-    /** Null if the call has no value for a part. */
-    private @Nullable Caller read(List<KeyPart> key, CallerContext context) {
+    /** Gives each caller whom the call can be read as. There is none if it has no value for a part. */
+    private List<Caller> read(List<KeyPart> key, CallerContext context) {
         try {
-            Caller.Value first = Callers.firstValue(key.get(0), context);
-            if (first == null || key.size() == 1) {
-                return first == null ? null : callers.of(first);
+            List<Caller.Value> first = valuesOf(key.get(0), context);
+            if (first.isEmpty() || (key.size() == 1 && first.size() == 1)) {
+                return first.isEmpty() ? List.of() : List.of(callers.of(first.get(0)));
             }
-            Caller caller = callers.of(key, context);
-            return caller.missingPart() == null ? caller : null;
+            Stream<List<Caller.Value>> readings = first.stream().map(List::of);
+            for (KeyPart part : key.subList(1, key.size())) {
+                List<Caller.Value> values = valuesOf(part, context);
+                readings = readings.flatMap(earlier -> values.stream()
+                        .map(value -> Stream.concat(earlier.stream(), Stream.of(value))
+                                .toList()));
+            }
+            return readings.map(callers::of).toList();
         } catch (RuntimeException e) {
             // A resolver that was written for other routes must not fail this request.
             rulebook.warnings()
                     .raise(
-                            "the orders",
+                            "blocks and exemptions",
                             () -> "A block or an exemption by " + key
                                     + " can't be checked for some requests: " + Text.quote(e.toString())
                                     + ". Have the resolver return null where it has no value.");
-            return null;
+            return List.of();
         }
+    }
+
+    /** A claim that is a list, such as of groups, names the caller as a whole and by each of its items. */
+    private static List<Caller.Value> valuesOf(KeyPart part, CallerContext context) {
+        Caller.Value whole = Callers.firstValue(part, context);
+        KeySource source = part.sources().get(0);
+        if (whole == null || source.type() != KeySource.Type.CLAIM) {
+            return whole == null ? List.of() : List.of(whole);
+        }
+        Stream<Caller.Value> items = Stream.ofNullable(context.valuesOf(source))
+                .flatMap(List::stream)
+                .flatMap(item -> Stream.ofNullable(Callers.clean(item)))
+                .map(item -> Callers.counted(source, item));
+        return Stream.concat(Stream.of(whole), items).distinct().toList();
     }
 
     Claim exempted(Claim claim) {

@@ -26,7 +26,7 @@ public final class CallerTable<V> {
     /** The end of what stands until it is removed. */
     public static final long NEVER = Long.MAX_VALUE;
 
-    // A hint has 16 bits to pick a word, and twice 6 to pick bits in it.
+    // A hint picks one word, so that a look-up reads memory once, and five bits in it.
     private static final int MAX_WORDS = 1 << 16;
     // A sweep reads the whole table, so a large one is swept seldom.
     private static final int SWEEP_PAUSE_MICROS_PER_ITEM = 25;
@@ -76,7 +76,13 @@ public final class CallerTable<V> {
     }
 
     private static long bitsOf(int hint) {
-        return (1L << (hint & 63)) | (1L << ((hint >>> 6) & 63));
+        long mixed = hint * 0x9E3779B97F4A7C15L;
+        // A shift takes only the last six bits of its distance.
+        return (1L << (mixed >>> 58))
+                | (1L << (mixed >>> 52))
+                | (1L << (mixed >>> 46))
+                | (1L << (mixed >>> 40))
+                | (1L << (mixed >>> 34));
     }
 
     private static int wordOf(int hint, long[] words) {

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.actuate;
 
+import java.util.stream.Stream;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
@@ -43,6 +44,11 @@ public record AccessTargets(
                             .map(Caller.Value::text)
                             .findFirst()
                             .orElse(null);
+                }
+
+                @Override
+                public List<String> valuesOf(KeySource source) {
+                    return Stream.ofNullable(valueOf(source)).toList();
                 }
 
                 @Override

@@ -148,7 +148,7 @@ public record Admin(
         if (rule.isAdaptive()) {
             throw new InvalidSettingException("caller: An adaptive rule has one limit for everyone.", "Leave it out.");
         }
-        return names().readCounted(name, rule, rulebook.keysOf(rule));
+        return CallerNames.checkIsOne(names().readCounted(name, rule, rulebook.keysOf(rule)));
     }
 
     void overrideCaller(String rule, Caller caller, List<Limit> limits, Change change) {
@@ -230,6 +230,7 @@ public record Admin(
 
     AccessTargets.Target target(AccessEntry.Action action, String caller) {
         AccessTargets.Target target = targets.read(caller, true);
+        CallerNames.checkIsOne(target.caller());
         if (action == AccessEntry.Action.EXEMPT
                 && target.shape().sources().stream().anyMatch(source -> source.type() == KeySource.Type.LOGIN_NAME)) {
             throw new InvalidSettingException(

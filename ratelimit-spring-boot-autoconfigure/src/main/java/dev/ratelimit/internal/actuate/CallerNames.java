@@ -23,9 +23,11 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
     private static final int MAX_CHARS = 8_192;
     private static final String DIGEST_PREFIX = "digest=";
     private static final Pattern DIGEST = Pattern.compile("[\\w-]{" + Digests.CALLER_CHARS + "}");
+    private static final String NEXT_SOURCE =
+            "(?i)(?=\\s*(?:global\\b|(?:key|ip|user|route|method|login-name|(?:lower\\(|login-name:|header:|param:|path:|claim:|bean:)[^=&]+)\\s*=))";
     // Only in front of another source, so that a value may hold an ampersand.
-    private static final Pattern BETWEEN_PARTS = Pattern.compile(
-            "(?i)&(?=\\s*(?:global\\b|(?:key|ip|user|route|method|login-name|(?:lower\\(|login-name:|header:|param:|path:|claim:|bean:)[^=&]+)\\s*=))");
+    private static final Pattern BETWEEN_PARTS = Pattern.compile("&" + NEXT_SOURCE);
+    private static final Pattern MEANS_SEVERAL = Pattern.compile("\\*|[|,](?=[^=]*=)" + NEXT_SOURCE);
 
     /**
      * Refuses a caller whom no call under the rule can be counted as.
@@ -40,6 +42,19 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
     Caller readCountedOrPart(String text, Rule rule, List<List<List<KeySource>>> keys) {
         Caller caller = read(text, rule, keys);
         return counted(caller, rule, isOnlyAPart(caller, rule, keys) ? partsOf(keys) : keys);
+    }
+
+    /** Refuses a name that is written like a condition or a list. Taken as one caller's, it would never apply. */
+    static Caller checkIsOne(Caller caller) {
+        for (Caller.Value part : caller.parts()) {
+            if (!part.source().equals("route") && MEANS_SEVERAL.matcher(part.text()).find()) {
+                throw new InvalidSettingException(
+                        "caller: This names one caller, so it can't have a wildcard or a second caller in it.",
+                        "For a pattern, add a rule that has it under when. Send several callers one by one, or as callers."
+                                + " If a rule really counts a caller of just this name, give digest=" + caller.digest() + ".");
+            }
+        }
+        return caller;
     }
 
     /** Whether the caller is one part of a key of several, and no whole key. */
