@@ -134,10 +134,14 @@ class ForgetTest {
             leaveTraces(node);
             int logged = output.length();
 
-            node.bean(RateLimitAdmin.class).forget("user=" + ann);
+            new Operator(node, List.of())
+                    .send(
+                            "POST",
+                            Operator.CALLERS,
+                            "{'caller': 'user=%s', 'action': 'forget', 'reason': '%s asked'}".formatted(ann, ann));
 
             assertThat(output.toString().substring(logged))
-                    .contains("the application erased them")
+                    .contains("an anonymous operator erased them, because '*** asked'")
                     .doesNotContain(ann);
             assertThat(node.bean(SharedStoreFactory.class).memory().size()).isEqualTo(ofBob);
             assertThat(Stream.of("", "rules", "callers", "/api/top", "/pairs/top", "/login/top", "/tokens/top")
@@ -176,6 +180,7 @@ class ForgetTest {
                             "key=busy", "Billing.forget",
                             "user=watched", "The setting when of rule 'pairs'",
                             "digest=0123456789abcdef", "Only a caller who is named",
+                            "ip=192.0.2.0/24", "A range can't be erased",
                             "global", "Only a caller who is named",
                             "nonsense", "is not SOURCE=VALUE")
                     .forEach((caller, complaint) -> assertThatIllegalArgumentException()

@@ -8,11 +8,16 @@ import dev.ratelimit.Attempt;
 import dev.ratelimit.LimitResolver;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.StoreKind;
+import dev.ratelimit.testing.TestClock;
 import dev.ratelimit.testing.Waits;
+import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -41,6 +46,22 @@ class KeyPartsTest {
 
     private static int found(Node node, String path) {
         return JsonPath.read(node.get(path).body(), "$.callersFound");
+    }
+
+    @Test
+    void aCallerWhoIsLockedOutAgainAfterTheStoreLostItsDataIsFound() throws IOException {
+        TestClock clock = new TestClock();
+        try (RedisProcess redis = new RedisProcess().start();
+                Node node =
+                        Node.withRules(RULES).redis(redis.url()).clock(clock).plain()) {
+            for (int lockOut = 0; lockOut < 2; lockOut++) {
+                assertThat(served(3, login(node, "ann", "192.0.2.1"))).isEqualTo(2);
+                node.limiter().attempt("login").key("ann").reset();
+                assertThat(login(node, "ann", "192.0.2.1").peek().isAllowed()).isTrue();
+                redis.cli().run("FLUSHALL");
+                clock.advance(Duration.ofSeconds(2));
+            }
+        }
     }
 
     @ParameterizedTest

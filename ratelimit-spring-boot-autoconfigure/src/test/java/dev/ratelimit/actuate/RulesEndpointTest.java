@@ -120,8 +120,25 @@ class RulesEndpointTest {
 
         post("shop", "{'settings': {'limit': '4/day'}}");
         assertThat(node.statuses(3, "/cart/1")).containsExactly(200, 200, 429);
+        assertThat(operator.send("DELETE", Operator.RULES + "/shop/override", "")
+                        .body())
+                .contains("made at run time");
         operator.send("DELETE", AT + "/shop", "");
         assertThat(node.get("/shop").status()).isEqualTo(200);
+    }
+
+    @Test
+    void aRuleThatWasMadeForAWhileEndsAsAWholeUnlessAllOfItIsGivenAgain() {
+        String ends = "$.origins.*.expiresIn";
+        post("brief", "{'settings': {'when': 'user=ann', 'limit': '2/day'}, 'expiresIn': '1h'}");
+
+        assertThat(RulesEndpointTest.<List<String>>json(post("brief", "{'settings': {'limit': '0/day'}}"), ends))
+                .hasSize(2)
+                .doesNotContain("never");
+        assertThat(RulesEndpointTest.<List<String>>json(
+                        post("brief", "{'settings': {'when': 'user=ann', 'limit': '3/day'}}"), ends))
+                .containsExactly("never", "never");
+        operator.send("DELETE", AT + "/brief", "");
     }
 
     @ParameterizedTest

@@ -131,7 +131,7 @@ public final class Erasure {
     }
 
     /** A name may hold any character, so each stretch between two ends of words is looked up. */
-    private String blanked(String text) {
+    public String blanked(String text) {
         String folded = Callers.fold(text);
         StringBuilder result = new StringBuilder();
         for (int from = 0; from < text.length(); ) {

@@ -115,7 +115,9 @@ public record RuleHistory(String rule, List<Version> versions) {
     }
 
     RuleHistory edited(Edit edit, RuleChange.Base base, Note note, long nowMicros) {
-        RuleChange next = new RuleChange(latest().version() + 1, base, edit.next(this, note, nowMicros));
+        List<RuleChange.Setting> settings = edit.next(this, note, nowMicros);
+        RuleChange next = new RuleChange(
+                latest().version() + 1, base, base == RuleChange.Base.NONE ? endingWithTheRule(settings) : settings);
         if (stored(next).length() > MAX_STORED_CHARS) {
             throw new InvalidSettingException(
                     "settings: The changes of rule '" + rule + "' would take over " + MAX_STORED_CHARS + " characters.",
@@ -126,6 +128,24 @@ public record RuleHistory(String rule, List<Version> versions) {
                 Stream.concat(Stream.of(new Version(next, nowMicros, note)), versions.stream())
                         .limit(MAX_VERSIONS)
                         .toList());
+    }
+
+    /**
+     * A rule that was made for a while ends as a whole, unless all its settings are given again. Otherwise its limit could
+     * outlast the conditions that said whom it is for.
+     */
+    private List<RuleChange.Setting> endingWithTheRule(List<RuleChange.Setting> settings) {
+        long end = lastEnds(latest().settings()).getOrDefault(RuleChange.LIMIT, CallerTable.NEVER);
+        return lastEnds(settings).containsValue(end)
+                ? settings.stream()
+                        .map(own -> own.endingAt(Math.min(own.endsAtMicros(), end)))
+                        .toList()
+                : settings;
+    }
+
+    private static Map<String, Long> lastEnds(List<RuleChange.Setting> settings) {
+        return settings.stream()
+                .collect(Collectors.toMap(RuleChange.Setting::name, RuleChange.Setting::endsAtMicros, Math::max));
     }
 
     Entry entry() {

@@ -37,6 +37,10 @@ public record RuleChange(long version, Base base, List<Setting> settings) {
             return String.join(", ", values);
         }
 
+        public Setting endingAt(long micros) {
+            return new Setting(name, values, micros, version, reason);
+        }
+
         /** The values may be secrets. */
         @Override
         public String toString() {
@@ -75,12 +79,7 @@ public record RuleChange(long version, Base base, List<Setting> settings) {
                 settings.stream()
                         .map(own -> own.endsAtMicros() == CallerTable.NEVER
                                 ? own
-                                : new Setting(
-                                        own.name(),
-                                        own.values(),
-                                        own.endsAtMicros() + micros,
-                                        own.version(),
-                                        own.reason()))
+                                : own.endingAt(own.endsAtMicros() + micros))
                         .toList());
     }
 }

@@ -29,7 +29,8 @@ import java.util.stream.Collectors;
  * {@code login-name=ann}. A shared store can't be searched for them, since it knows only the digest of the whole key.
  *
  * <p>No request waits for this. A node lists a caller in the background after the store has counted them, for somewhat
- * longer than their count can last, and remembers that it has done so. An entry is never removed before its time,
+ * longer than their count can last. The store may lose the entry, as in a failover, so the node lists a caller who goes
+ * on calling again every minute, and sooner if they use up their limit. An entry is never removed before its time,
  * because other nodes would go on believing that it is there. The lists hold digests and limits, and no names.
  */
 public final class PartIndex implements Service {
@@ -42,12 +43,14 @@ public final class PartIndex implements Service {
 
     private record Key(String caller, List<String> bucketIds) {}
 
+    private record Listed(long atMicros, long untilMicros) {}
+
     private record Unsent(Rule rule, List<Caller.Value> parts, String member, long lifeMicros) {}
 
     private final PartIndexStore store;
     private final String namespace;
     private final Warnings warnings;
-    private final Cache<Key, Long> listedUntil = Caffeine.newBuilder()
+    private final Cache<Key, Listed> listed = Caffeine.newBuilder()
             .maximumSize(REMEMBERED)
             .executor(Runnable::run)
             .build();
@@ -69,8 +72,10 @@ public final class PartIndex implements Service {
         }
         Key key = new Key(
                 caller.digest(), verdict.limits().stream().map(Bucket::id).toList());
-        Long until = listedUntil.getIfPresent(key);
-        if (until != null && until - nowMicros >= lastsMicros) {
+        Listed last = listed.getIfPresent(key);
+        if (last != null
+                && last.untilMicros() - nowMicros >= lastsMicros
+                && nowMicros - last.atMicros() < (usesUp(verdict) ? Limit.SECOND_MICROS : SPARE_MICROS)) {
             return;
         }
         if (unsent.size() >= MAX_UNSENT) {
@@ -81,9 +86,18 @@ public final class PartIndex implements Service {
             return;
         }
         long lifeMicros = lastsMicros + Math.max(SPARE_MICROS, lastsMicros / 2);
-        listedUntil.put(key, nowMicros + lifeMicros);
+        listed.put(key, new Listed(nowMicros, nowMicros + lifeMicros));
         unsent.put(key, new Unsent(verdict.rule(), caller.bounded().parts(), memberOf(verdict), lifeMicros));
         sender.every(RETRY_INTERVAL).runSoon();
+    }
+
+    private static boolean usesUp(Verdict verdict) {
+        for (int i = 0; i < verdict.limits().size(); i++) {
+            if (verdict.readings().get(i).remaining() < verdict.claim().cost()) {
+                return verdict.status() == Verdict.Status.ALLOWED;
+            }
+        }
+        return false;
     }
 
     /** The longest that the caller's counts and ban can last from now, or zero if no reset could make a difference. */

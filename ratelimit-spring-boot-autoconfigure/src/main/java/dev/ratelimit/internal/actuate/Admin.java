@@ -166,6 +166,12 @@ public record Admin(
                 ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
                 : rulebook.get(rule).rule();
         if (callerName == null) {
+            RuleChange stored = replica.rules().get(rule);
+            if (!isOrphaned && stored != null && stored.base() == RuleChange.Base.NONE) {
+                throw new InvalidSettingException(
+                        "Rule '" + rule + "' was made at run time, so it has no configured limit to go back to.",
+                        "Restore an earlier version, or delete the rule, at ratelimitrules/" + rule + ".");
+            }
             Map<String, @Nullable List<String>> back = new HashMap<>();
             back.put(RuleChange.LIMIT, null);
             back.put(RuleChange.MODE, null);
@@ -219,12 +225,12 @@ public record Admin(
             throw new InvalidSettingException("expiresIn: An erasure has no end.", "Leave it out.");
         }
         List<Eraser.Subject> read = readAll(callers, eraser::read);
-        eraser.erase(read);
-        change.log(
-                read.size() == 1
-                        ? Change.caller(null, read.get(0).caller().digest())
-                        : "list of " + read.size() + " callers",
-                "erased them");
+        change.blankedBy(eraser.erase(read))
+                .log(
+                        read.size() == 1
+                                ? Change.caller(null, read.get(0).caller().digest())
+                                : "list of " + read.size() + " callers",
+                        "erased them");
         return read.stream().map(Eraser.Subject::caller).distinct().count();
     }
 

@@ -47,11 +47,13 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
     /** Refuses a name that is written like a condition or a list. Taken as one caller's, it would never apply. */
     static Caller checkIsOne(Caller caller) {
         for (Caller.Value part : caller.parts()) {
-            if (!part.source().equals("route") && MEANS_SEVERAL.matcher(part.text()).find()) {
+            if (!part.source().equals("route")
+                    && MEANS_SEVERAL.matcher(part.text()).find()) {
                 throw new InvalidSettingException(
                         "caller: This names one caller, so it can't have a wildcard or a second caller in it.",
                         "For a pattern, add a rule that has it under when. Send several callers one by one, or as callers."
-                                + " If a rule really counts a caller of just this name, give digest=" + caller.digest() + ".");
+                                + " If a rule really counts a caller of just this name, give digest=" + caller.digest()
+                                + ".");
             }
         }
         return caller;

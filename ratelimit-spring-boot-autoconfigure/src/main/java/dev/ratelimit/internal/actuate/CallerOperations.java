@@ -138,7 +138,8 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         AccessEntry entry = accessList().find(target.asContext(), true, List.of(target.caller()));
         if (entry != null && entry.action() == AccessEntry.Action.BLOCK) {
             rules.values().forEach(view -> view.put("allowed", false));
-            notes.add("Each rule lists the requests that a block refused under its own key, which may not be this caller. See top with by=refused.");
+            notes.add(
+                    "Each rule lists the requests that a block refused under its own key, which may not be this caller. See top with by=refused.");
         }
         refusals.sort(Comparator.comparing((Map<String, Object> each) -> String.valueOf(each.get("minute")))
                 .reversed());
@@ -242,7 +243,10 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         AccessTargets.Target target = listing.targets().get(0);
         Map<String, Object> longer = listing.outlasted().isEmpty() ? null : view(chosen, target.caller());
         if (longer != null) {
-            longer.put("notes", List.of("Their present " + Admin.nounOf(chosen) + " lasts longer, and stays. To shorten it, lift it first."));
+            longer.put(
+                    "notes",
+                    List.of("Their present " + Admin.nounOf(chosen)
+                            + " lasts longer, and stays. To shorten it, lift it first."));
             return longer;
         }
         Caller caller = target.caller();
@@ -261,7 +265,8 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         noteIf(
                 !listing.outlasted().isEmpty(),
                 notes,
-                "For " + listing.outlasted().size() + " of them an earlier " + Admin.nounOf(chosen) + " lasts longer, and stays.");
+                "For " + listing.outlasted().size() + " of them an earlier " + Admin.nounOf(chosen)
+                        + " lasts longer, and stays.");
 
         listing.targets().stream()
                 .map(AccessTargets.Target::shape)
@@ -333,7 +338,8 @@ public record CallerOperations(Operations operations, InsightOperations insight)
                                     .flatMap(part -> part.sources().stream())
                                     .noneMatch(own -> own.tag().equals(source.tag())),
                     notes,
-                    "No rule's key has " + source.tag() + ". The " + Admin.nounOf(chosen) + " applies all the same, but check the spelling.");
+                    "No rule's key has " + source.tag() + ". The " + Admin.nounOf(chosen)
+                            + " applies all the same, but check the spelling.");
         }
         return notes;
     }

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.caller.Principals;
+import dev.ratelimit.internal.changes.Erasure;
 import dev.ratelimit.internal.changes.Note;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
@@ -49,8 +50,12 @@ record Change(
                 lifetime);
     }
 
-    static Change ofCode(String reason, @Nullable Duration lifetime) {
-        return new Change(Principals.user(), "the application", reason.strip(), lifetime);
+    static Change ofCode(@Nullable String reason, @Nullable Duration lifetime) {
+        return new Change(
+                Principals.user(),
+                "the application",
+                Objects.toString(reason, "").strip(),
+                lifetime);
     }
 
     /** {@code name} is the caller's, if it is revealed. */
@@ -61,6 +66,13 @@ record Change(
 
     static Change of(SecurityContext security) {
         return of(security, null, null);
+    }
+
+    /** The same without the names that are being erased. */
+    Change blankedBy(Erasure erasure) {
+        String blanked = erasure.blanked(reason);
+        return new Change(
+                login, stranger, blanked.substring(0, Math.min(blanked.length(), MAX_REASON_CHARS)), lifetime);
     }
 
     String length() {

@@ -55,7 +55,15 @@ public record Eraser(
 
     /** Refuses a caller who can't be erased whole, or whom a ledger still needs. */
     Subject read(String name) {
-        Caller caller = targets.read(name, false).caller();
+        AccessTargets.Target target = targets.read(name, false);
+        Caller caller = target.caller();
+        if (target.shape().prefixBits() > 0
+                && !caller.text()
+                        .equals(targets.names().addressKey().apply(caller.text().split("/", 2)[0]))) {
+            throw new InvalidSettingException(
+                    "caller: A range can't be erased, since counts are kept for each address.",
+                    "Give its addresses. To remove a range's block or exemption, lift it.");
+        }
         if (caller.parts().isEmpty()
                 || caller.parts().stream().anyMatch(part -> part.text().isEmpty())) {
             throw new InvalidSettingException(
@@ -91,7 +99,7 @@ public record Eraser(
         }
     }
 
-    void erase(Collection<Subject> subjects) {
+    Erasure erase(Collection<Subject> subjects) {
         Set<Caller> named = new LinkedHashSet<>();
         subjects.forEach(subject -> named.addAll(subject.spellings()));
         Map<ActiveRule, List<FoundCaller>> counted = countedAs(named);
@@ -111,6 +119,7 @@ public record Eraser(
         }
         refused.forget(erasure.digests());
         dropFromMemory.accept(named);
+        return erasure;
     }
 
     /** The callers themselves, and those who have one of them as a part of their key. */
