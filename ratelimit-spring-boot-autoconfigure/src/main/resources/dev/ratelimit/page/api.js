@@ -8,7 +8,7 @@ export class Mistake extends Error {}
 export class Conflict extends Error {}
 export class LoggedOut extends Error {}
 
-async function call(url, { method = 'GET', headers, body } = {}) {
+async function call(url, { method = 'GET', headers, body, isFile } = {}) {
   const unsure = method === 'GET' ? '' : ' The change may have been made all the same, so look before you repeat it.';
   const response = await fetch(url, {
     method,
@@ -18,6 +18,7 @@ async function call(url, { method = 'GET', headers, body } = {}) {
     redirect: 'manual',
     signal: AbortSignal.timeout(TIMEOUT_MILLIS),
   }).catch(() => { throw new Error(`The server does not answer.${unsure}`); });
+  if (response.ok && isFile) return response.blob();
   const answer = await response.json().catch(() => null);
   if (response.ok && answer) return answer;
   if (response.status === 401 || response.type === 'opaqueredirect') throw new LoggedOut('Your login has ended.');
@@ -46,6 +47,7 @@ export const hasSession = () => session !== undefined;
 export const isExposed = (endpoint) => endpoint in session.paths;
 export const canWrite = (endpoint) => session.writable.includes(endpoint);
 export const read = (view, query = {}) => call(`${here}/views/${view}${queryOf(query)}`);
+export const readCsv = (endpoint, path, query) => call(urlOf(endpoint, path, query), { headers: { Accept: 'text/csv' }, isFile: true });
 
 /** The CSRF token is fetched anew, since a login or a session's end replaces it. */
 export async function write(method, endpoint, path, fields) {

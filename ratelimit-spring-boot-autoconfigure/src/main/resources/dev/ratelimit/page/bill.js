@@ -1,7 +1,8 @@
 // A customer's bill under one rule: the running period, its use by day, their credit and their statements.
-import { canWrite } from './api.js';
+import { canWrite, readCsv } from './api.js';
 import { correctCharge, grantCredit, revokeGrant } from './bill-changes.js';
 import { chart, meter } from './chart.js';
+import { announce } from './dialog.js';
 import { h } from './dom.js';
 import { actions, badge, button, card, empty, figure, figures, hint, lines, ruleLink, table } from './parts.js';
 import { count, day, moment, plural } from './words.js';
@@ -58,6 +59,17 @@ function statementsOf({ statements, running }, zone) {
     : table(['Period', ['Allowance', 'number.minor'], ['Used', 'number'], ['From credit', 'number.minor'], ['Overage', 'number'], ['Beyond the cap', 'number.minor']], rows);
 }
 
+/** A plain link would get JSON, since the endpoint goes by the Accept header. */
+async function downloadStatements(rule, customer) {
+  try {
+    const href = URL.createObjectURL(await readCsv('ratelimit', [rule, 'statements'], { customer }));
+    h('a', { href, download: `statements-${rule}.csv` }).click();
+    URL.revokeObjectURL(href);
+  } catch (failure) {
+    announce(`The statements were not downloaded. ${failure.message}`);
+  }
+}
+
 export function billCard(rule, bill, { status }) {
   const { customer, running, statements } = bill;
   const withDays = statements.find(({ id }) => id === running.id);
@@ -70,5 +82,7 @@ export function billCard(rule, bill, { status }) {
     h('div.columns.inner', null,
       h('div', null, h('h3', null, `Use by day, in ${status.zone}`), withDays ? useByDay(withDays, status.zone) : empty('They have used nothing in this period.')),
       h('div', null, h('h3', null, 'Credit'), grantsOf(rule, bill))),
-    h('h3', null, 'Statements'), statementsOf(bill, status.zone));
+    h('div.card-head', null, h('h3', null, 'Statements'),
+      statements.length > 0 && button('Download as CSV', () => downloadStatements(rule, customer), { tone: 'small' })),
+    statementsOf(bill, status.zone));
 }

@@ -52,12 +52,12 @@ export function override(caller, rules, { window, time, options }) {
       lengthField('1d'), reasonField()],
     async preview({ rule, limit: typed, expiresIn }) {
       if (!typed.trim()) return { show: hint('Type a limit, and its effect shows here.') };
-      const { plan = options.plan, planIs } = rules.find((each) => each.rule === rule);
+      const { plan = options.plan, planIs, override: own } = rules.find((each) => each.rule === rule);
       const { before, after, isPlanAssumed, notes, replay } = await read('caller/override', { rule, caller, limit: typed, plan, window });
-      const isAssumed = isPlanAssumed && !['seen', 'chosen'].includes(planIs);
+      const isAssumed = planIs ? planIs === 'unknown' && !own : isPlanAssumed;
       return {
         show: [differences([[rule, before && limit(before), limit(after)]]), hint('This holds for ', who(caller), ` ${lengthOf(expiresIn)}.`),
-          caveats([...(isAssumed ? ["Their plan is not known, so their present limit may be another than the rule's own."] : []), ...notes]), replayOfCaller(replay, time)],
+          caveats([...(isAssumed ? ["Their plan is not known, so their present limit may not be the one shown."] : []), ...notes]), replayOfCaller(replay, time)],
         apply: (reason) => write('POST', 'ratelimit', [rule], { caller, limit: typed, expiresIn: expiresIn || null, reason }).then(() => 'The override is in force.'),
       };
     },
@@ -104,7 +104,7 @@ export function forget(caller) {
           h('li', null, 'Their counts and bans are cleared.'),
           h('li', null, 'Their blocks, exemptions and overrides are removed, so a blocked caller is let in again.'),
           h('li', null, 'Their name leaves past traffic and the history of changes.'),
-          billedRules.length > 0 && h('li', null, `Any statements under ${billedRules.join(' and ')} are erased, so export those first.`))],
+          billedRules.length > 0 && h('li', null, `Any statements under ${billedRules.join(' and ')} are erased, so download those first.`))],
         apply: (reason) => write('POST', 'ratelimitcallers', [], { caller, action: 'forget', reason }).then(() => 'They are forgotten.'),
       };
     },

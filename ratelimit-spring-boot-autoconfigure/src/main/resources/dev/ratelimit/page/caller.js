@@ -24,10 +24,10 @@ function entryBanner(entry, caller, isOutranked) {
 }
 
 function quota({ limit: text, inUse, size, left, wholeAt }, now) {
-  const whole = wholeAt && `, ${size == null ? 'empty' : 'whole again'} in ${span((Date.parse(wholeAt) - Date.parse(now)) / 1000)}`;
-  const state = size === 0 ? 'refuses every call' : !inUse ? 'unused' : size == null ? `calls are queued${whole}` : `${count(left)} of ${count(size)} left${whole ?? ''}`;
-  return h('div.quota', null, h('div', null, h('strong', null, limit(text)), h('span.hint', null, ` · ${state}`)),
-    inUse && size > 0 && meter([[left === 0 ? 'refused' : 'allowed', size - left]], size));
+  const whole = wholeAt && `${size == null ? 'Empty' : 'Whole again'} in ${span((Date.parse(wholeAt) - Date.parse(now)) / 1000)}`;
+  const state = size === 0 ? 'refuses every call' : !inUse ? 'unused' : size == null ? 'calls are queued' : `${count(left)} of ${count(size)} left`;
+  return h('div.quota', null, h('div.quota-head', null, h('strong', null, limit(text)), ' ', h('span', null, state)),
+    inUse && size > 0 && meter([[left === 0 ? 'refused' : 'allowed', size - left]], size), whole && hint(whole));
 }
 
 function planOf({ plan, planIs, override: own, bill, needsName }) {
@@ -35,7 +35,7 @@ function planOf({ plan, planIs, override: own, bill, needsName }) {
   if (needsName) return h('span.assumed', null, 'Their own limits or bill may not show here. Search for them by name.');
   if (bill) return bill.running.plan && `Plan ${bill.running.plan}, as last seen`;
   const name = plan ? `Plan ${plan}` : 'No plan of this rule';
-  return { seen: `${name}, as last seen`, chosen: `${name}, as you chose`, unknown: h('span.assumed', null, "Plan not known: the rule's own limit is assumed") }[planIs];
+  return { seen: `${name}, as last seen`, chosen: `${name}, as you chose`, unknown: h('span.assumed', null, `Plan not known: ${plan ? `plan ${plan}` : "the rule's own limit"} is assumed`) }[planIs];
 }
 
 function stateOf({ counts, mode, isPartial, needsName, limitsGuesses }, isBlocked, isExempt) {
@@ -102,17 +102,17 @@ function callerSection(found, answer, context) {
 
 function notSearchedCard({ callers, others, otherKeys }, { status }) {
   return card('not-searched', 'What this leaves out', null,
-    h('p', null, 'A rule knows a caller only by its own key. What it counted under their address, their organisation or another name stands under that name.'),
+    h('p', null, 'Each rule knows a caller only by the key that it counts by. To see what was counted under their address or their organisation, search for that too.'),
     otherKeys.length > 0 && h('p', null, `These rules have refused requests${status.insight ? ' in this time' : ''}, under keys that can't be tied to this name: `,
       otherKeys.map(({ rule, key }, at) => [at > 0 && ', ', ruleLink(rule), ` (${countedBy(key)})`]), '.'),
     others.length > 0 && h('p', null, `To act on this name ${callers.length > 0 ? 'in another sense' : 'all the same'}, open it as: `,
       others.map((caller, at) => [at > 0 && ', ', h('a', { href: hrefOf('caller', caller) }, callerKind(caller))]), '.'),
-    hint("What you search for stands in this page's address, and may be logged. For an API key, follow its hidden name from a rule's top callers."));
+    hint("A search is sent in a URL, which may be logged. So don't type an API key: click its hidden name among a rule's top callers."));
 }
 
 export function render(answer, context) {
   return [
-    h('div.notices', null, answer.notes.map((note) => banner('warn', note))),
+    h('div.notices', null, answer.notes.length > 0 && banner('warn', answer.notes.join(' '))),
     answer.callers.length === 0 && heading('Nothing was found for', h('bdi', null, context.name), !answer.lacksStore && `The rules that were searched know of no quota in use, no block and no bill${context.status.insight ? `, and of no traffic ${context.time}` : ''}.`),
     answer.callers.map((found) => callerSection(found, answer, context)),
     notSearchedCard(answer, context),

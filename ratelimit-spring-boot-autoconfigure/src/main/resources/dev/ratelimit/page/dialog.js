@@ -23,7 +23,7 @@ export const differences = (rows) => h('dl.settings.differences', null, rows.map
 
 const trouble = (failure) => banner(failure instanceof Mistake ? 'warn' : 'bad', h('p', null, capital(message(failure.message))), failure instanceof LoggedOut && loginButton());
 
-function announce(text) {
+export function announce(text) {
   show(byId('outcome'), h('p', null, text));
   clearTimeout(outcomeTimer);
   outcomeTimer = setTimeout(() => show(byId('outcome')), OUTCOME_MILLIS);

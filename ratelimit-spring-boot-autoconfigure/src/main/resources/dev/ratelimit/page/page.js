@@ -108,7 +108,8 @@ function navigate() {
     document.title = name ? `${name} · Rate limits` : 'Rate limits';
     byId('find').value = view === 'caller' ? name : '';
   }
-  byId('home').href = hrefOf('overview');
+  for (const link of [byId('home'), byId('back').firstChild]) link.href = hrefOf('overview');
+  byId('back').hidden = view === 'overview';
   main.ariaBusy = 'true';
   refresh();
 }
@@ -120,7 +121,11 @@ byId('search').onsubmit = (event) => {
   else location.hash = href;
 };
 byId('window').onchange = ({ target }) => setOptions({ window: target.value });
-addEventListener('hashchange', navigate);
+addEventListener('hashchange', () => {
+  // What was done to one caller must not be said under another's name.
+  show(byId('outcome'));
+  navigate();
+});
 addEventListener('changed', navigate);
 document.onvisibilitychange = () => document.hidden || navigate();
 returnFromLogin();

@@ -123,7 +123,7 @@ export function addRule(context) {
       if (existed) return { show: banner('warn', 'There is a rule of this name already. Edit that one, or choose another name.') };
       async function apply(reason) {
         await send(reason);
-        location.hash = hrefOf('rule', name);
+        history.pushState(null, '', hrefOf('rule', name));
         return `The rule ${name} is added.`;
       }
       return { show, apply };

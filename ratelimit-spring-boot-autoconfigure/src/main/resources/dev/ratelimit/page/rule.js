@@ -50,7 +50,7 @@ function settingsCard(rule) {
       from === 'change' && badge(`Version ${version}${expiresIn === 'never' ? '' : `, ends in ${duration(expiresIn)}`}`, 'info'))];
   });
   return card('settings', 'Settings in force', null, h('dl.settings', null, rows),
-    !rule.ofAnnotation && hint('All other settings have their defaults.'),
+    !rule.ofAnnotation && hint("A setting that is not listed has the application's default."),
     rule.ofAnnotation && hint('This rule belongs to a @RateLimited annotation, so it has no YAML. To keep a change, edit the annotation.'),
     rule.yaml && h('details', null, h('summary', null, 'As YAML'), yaml(rule.yaml)));
 }

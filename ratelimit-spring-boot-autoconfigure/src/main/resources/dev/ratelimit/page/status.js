@@ -10,7 +10,8 @@ const named = (stores) => stores.map((store) => STORES[store] ?? store).join(' a
 const alert = (tone, title, text) => banner(tone, h('p', null, h('strong', null, title), ' ', text));
 
 function alertsOf(status) {
-  const { degraded, degradedStores = [status.store], timesEmptied, countsDropped, problem, sharesStale, silentRegions = [], disagreeingRegions = [] } = status;
+  const { degraded, degradedStores = [status.store], timesEmptied, countsDropped, problem, sharesStale, silentRegions = [], disagreeingRegions = {} } = status;
+  const disagreeing = Object.entries(disagreeingRegions).map(([region, shares]) => `${region} has ${shares}`);
   return [
     degraded && alert('bad', `This node can't reach ${named(degradedStores)}.`, 'Each rule follows its on-failure setting. Figures may be missing, and changes must wait.'),
     timesEmptied > 0 && alert('bad', `The store has lost its data${timesEmptied > 1 ? ` ${timesEmptied} times` : ''} since this node started.`,
@@ -19,7 +20,7 @@ function alertsOf(status) {
     problem && alert('bad', 'This needs a person.', problem),
     sharesStale && alert('warn', "The regions' shares are out of date.", ''),
     silentRegions.length > 0 && alert('warn', 'Some regions are silent:', silentRegions.join(', ')),
-    disagreeingRegions.length > 0 && alert('warn', 'Some regions have other settings:', disagreeingRegions.join(', ')),
+    disagreeing.length > 0 && alert('warn', 'The regions disagree on their shares:', `${disagreeing.join('; ')}. Give all of them the same ratelimit.region.shares.`),
   ].filter(Boolean);
 }
 

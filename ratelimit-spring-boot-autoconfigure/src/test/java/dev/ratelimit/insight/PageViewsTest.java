@@ -4,8 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Billing;
 import dev.ratelimit.RateLimitAdmin;
+import dev.ratelimit.internal.format.Digests;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
+import dev.ratelimit.testing.RedisProcess;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
 import java.net.URLEncoder;
@@ -110,6 +112,73 @@ class PageViewsTest {
                     .plain()) {
                 assertThat(deployed.served(4, "api", "ann")).isEqualTo(3);
             }
+        }
+    }
+
+    @Test
+    void aRefusalIsFoundThoughTheNodeThatMadeItKeptNoTotalsOfAllRules() {
+        try (RedisProcess redis = new RedisProcess().start()) {
+            NodeBuilder builder = builder(StoreKind.REDIS, "hello: {match: /hello, key: ip, limit: 1/day}")
+                    .redis(redis.url())
+                    .set("ratelimit.namespace=shop");
+            try (Node earlier = builder.web()) {
+                earlier.statuses(2, "/hello");
+            }
+            // The first release wrote only each rule's own summaries.
+            List<String> totals =
+                    redis.cli().keys("*" + Digests.of("shop\nall rules\nINSIGHT", Digests.BUCKET_CHARS) + "*");
+            assertThat(totals).isNotEmpty();
+            totals.forEach(key -> redis.cli().run("DEL", key));
+
+            try (Node node = builder.web()) {
+                assertThat(read(node, "caller/search?caller=127.0.0.1", "$.callers[0].rules[0].refusals[*].count"))
+                        .isEqualTo(List.of(1));
+            }
+        }
+    }
+
+    @Test
+    void aQuotaIsFoundUnderAPlanWithAnotherPeriodThoughNobodyKnowsThePlan() {
+        String rules = "api: {match: /api/**, key: 'header:User', limit: 5/min, plans: {team: 9/min, pro: 50/30d}}";
+        try (Node node = builder(StoreKind.MEMORY, rules)
+                .set("ratelimit.insight.enabled=false")
+                .web()) {
+            node.statuses(8, "/api/x", "User", "bob", "Plan", "pro");
+            node.statuses(2, "/api/x", "User", "ann");
+
+            String bob = "caller/search?caller=bob";
+            assertThat(read(node, bob, "$.callers[*].rules[*].counts[*].quotas[*].left"))
+                    .isEqualTo(List.of(42));
+            assertThat(read(node, bob, "$.callers[0].rules[0]['plan', 'planIs']"))
+                    .isEqualTo(Map.of("plan", "pro", "planIs", "unknown"));
+            assertThat(read(node, "caller/search?caller=ann", "$.callers[0].rules[0].plan"))
+                    .isNull();
+        }
+    }
+
+    @Test
+    void aPreviewOfACallersChangeSaysWhatItReplacesAndChangesNothing() {
+        try (Node node = builder(StoreKind.MEMORY, RULES).web()) {
+            node.statuses(8, "/api/x", "User", "bob", "Plan", "pro");
+            node.limiter().attempt("tokens").key("acme").acquire();
+            node.bean(RateLimitAdmin.class).block(List.of("ip=203.0.113.7"), Duration.ofDays(1), "scraping");
+
+            String override = "caller/override?rule=api&caller=header:User=bob&plan=pro&limit=6/min";
+            assertThat(read(node, override, "$.before")).isEqualTo(List.of("50/1m"));
+            assertThat(read(node, override, "$.after")).isEqualTo(List.of("6/1m"));
+            assertThat(read(node, override, "$.replay.callers[*].refused")).isEqualTo(List.of(2));
+            assertThat(read(node, "rule/settings?rule=api", "$.overrideCount")).isEqualTo(0);
+
+            String block = "caller/entry?caller=ip=203.0.113.7&action=block&expiresIn=";
+            assertThat(read(node, block + "1h", "$.changesNothing")).isEqualTo(true);
+            assertThat(read(node, block + "7d", "$.changesNothing")).isEqualTo(false);
+            assertThat(read(node, "caller/entries", "$.entries[*].expiresIn")).isEqualTo(List.of("PT24H"));
+
+            assertThat(node.get(AT + "caller/forget?caller=header:Org=acme").status())
+                    .as("a customer with use in the running period")
+                    .isEqualTo(400);
+            assertThat(node.bean(Billing.class).statement("tokens", "acme").getUsed())
+                    .isEqualTo(1);
         }
     }
 

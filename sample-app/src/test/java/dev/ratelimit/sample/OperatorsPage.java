@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.Waits;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -20,6 +22,7 @@ final class OperatorsPage implements AutoCloseable {
     OperatorsPage() {
         browser.executeCdpCommand("Network.enable", Map.of());
         resize(1240, 900);
+        useColours("light");
     }
 
     void logInAs(String user, String password) {
@@ -27,16 +30,35 @@ final class OperatorsPage implements AutoCloseable {
                 "Network.setExtraHTTPHeaders", Map.of("headers", Map.of("Authorization", Http.basic(user, password))));
     }
 
-    void resize(int width, int height) {
+    private void resize(int width, int height) {
         browser.executeCdpCommand(
                 "Emulation.setDeviceMetricsOverride",
                 Map.of("width", width, "height", height, "deviceScaleFactor", 1, "mobile", width < 600));
     }
 
-    void useColours(String scheme) {
+    private void useColours(String scheme) {
         browser.executeCdpCommand(
                 "Emulation.setEmulatedMedia",
                 Map.of("features", List.of(Map.of("name", "prefers-color-scheme", "value", scheme))));
+    }
+
+    /** Saves what is shown in light, in dark and on a phone, where nothing may reach beyond the screen. */
+    void saveScreenshots(String name) throws IOException {
+        browser.saveScreenshot("operators-" + name + ".png");
+        useColours("dark");
+        browser.saveScreenshot("operators-" + name + "-dark.png");
+        useColours("light");
+        resize(360, 740);
+        browser.saveScreenshot("operators-" + name + "-phone.png");
+        assertThat(browser.executeScript("return document.documentElement.scrollWidth"))
+                .as("the width of %s on a phone", name)
+                .isEqualTo(360L);
+        resize(1240, 900);
+    }
+
+    void downloadTo(Path folder) {
+        browser.executeCdpCommand(
+                "Browser.setDownloadBehavior", Map.of("behavior", "allow", "downloadPath", folder.toString()));
     }
 
     void go(String hash) {

@@ -191,6 +191,32 @@ class OperatorsPageSetupsTest {
     }
 
     @Test
+    void regionsThatDisagreeOnTheirSharesAreNamed() {
+        try (RedisProcess coordinator = new RedisProcess().start();
+                RedisProcess euRedis = new RedisProcess().start();
+                RedisProcess usRedis = new RedisProcess().start();
+                Node eu = region("eu", 1, coordinator).redis(euRedis.url()).web();
+                Node us = region("us", 3, coordinator).redis(usRedis.url()).web()) {
+            page.browser.get(eu.url(AT));
+            page.await("#alerts", "The regions disagree on their shares: us has eu=1,us=3");
+            page.browser.get(us.url(AT));
+            page.await("#health", "needs attention");
+        }
+    }
+
+    private static NodeBuilder region(String name, int shareOfUs, RedisProcess coordinator) {
+        return builder(StoreKind.REDIS)
+                .set(
+                        "ratelimit.namespace=shop",
+                        "ratelimit.rules.api.scope=global",
+                        "ratelimit.region.name=" + name,
+                        "ratelimit.region.shares.eu=1",
+                        "ratelimit.region.shares.us=" + shareOfUs,
+                        "ratelimit.region.coordinator=" + coordinator.url(),
+                        "ratelimit.region.rebalance=200ms");
+    }
+
+    @Test
     void anOutageAndARedisThatComesBackEmptyAreSaidAboveEveryView() throws IOException {
         try (RedisProcess redis = new RedisProcess().start();
                 Node node = builder(StoreKind.REDIS).redis(redis.url()).web()) {

@@ -9,6 +9,7 @@ import dev.ratelimit.RateLimitAdmin;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.testing.Http;
 import dev.ratelimit.testing.TestClock;
+import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
@@ -100,11 +101,8 @@ class OperatorsPageTest {
         assertThat(page.await("#rules tbody", "llm-requests")).startsWith("llm-requests");
         assertThat(page.text("#callers tbody")).startsWith(SCRAPER);
         assertThat(page.text("#entries")).contains("192.0.2.0/24", "Ends in 30 days", "card testing");
-        page.browser.saveScreenshot("operators-overview.png");
         Files.write(Path.of("target/operators.png"), page.browser.getScreenshotAs(OutputType.BYTES));
-        page.useColours("dark");
-        page.browser.saveScreenshot("operators-overview-dark.png");
-        page.useColours("light");
+        page.saveScreenshots("overview");
 
         page.press("llm-requests");
         page.await("#callers", "Top callers", SCRAPER);
@@ -120,14 +118,14 @@ class OperatorsPageTest {
         assertThat(page.await("#effect", "50/min becomes 1000/h", "it would have refused about", SCRAPER))
                 .contains("limit: \"1000/h\"");
         page.type("reason", "a scraper");
-        page.browser.saveScreenshot("operators-edit.png");
+        page.saveScreenshots("edit");
         page.apply("is changed");
         page.await("#settings", "1000/h", "Version 1");
         assertThat(call("llm-requests", "user", "new").getQuotas())
                 .singleElement()
                 .satisfies(quota -> assertThat(quota.getLimit()).isEqualTo(1000));
         assertThat(page.text("#versions")).contains("a scraper", "operator");
-        page.browser.saveScreenshot("operators-rule.png");
+        page.saveScreenshots("rule");
 
         page.press("Go back to the configuration");
         page.await("#effect", "1000/h becomes 50/min");
@@ -147,7 +145,7 @@ class OperatorsPageTest {
         page.apply("The block is in force");
         page.await("main", "Blocked for another 60 minutes. Reason: scraping");
         assertThat(call("shop", "ip", SCRAPER).getReason()).isEqualTo(Decision.Reason.BANNED);
-        page.browser.saveScreenshot("operators-caller.png");
+        page.saveScreenshots("caller");
         page.find("192.0.2.9");
         page.await("main", "Blocked as part of 192.0.2.0/24");
         assertThat(page.text("main")).doesNotContain("scraping");
@@ -215,6 +213,7 @@ class OperatorsPageTest {
         clock.advance(Duration.ofHours(3));
         page.find("enterprise-user");
         page.await("main", "Plan enterprise, as last seen", "15000/h");
+        assertThat(page.text("#outcome")).as("what was done to another caller").isEmpty();
         page.press("Override a limit");
         page.choose("[name=rule]", "tiers");
         assertThat(page.browser.findElement(By.name("limit")).getDomProperty("value"))
@@ -235,7 +234,7 @@ class OperatorsPageTest {
     }
 
     @Test
-    void salesSeesAQuietCustomersBillGrantsCreditAndCorrectsACharge() throws IOException {
+    void salesSeesAQuietCustomersBillGrantsCreditAndCorrectsACharge(@TempDir Path downloads) throws IOException {
         Billing billing = app.getBean(Billing.class);
         Random random = new Random(2);
         for (int day = 0; day < 44; day++) {
@@ -255,12 +254,12 @@ class OperatorsPageTest {
         assertThat(page.browser.findElements(By.cssSelector(".caller"))).hasSize(1);
         assertThat(page.browser.findElements(By.cssSelector(".chart rect.allowed")))
                 .hasSize(19);
-        page.browser.saveScreenshot("operators-customer.png");
-        page.useColours("dark");
-        page.resize(360, 740);
-        assertFitsAPhone();
-        page.browser.saveScreenshot("operators-customer-phone.png");
-        page.resize(1240, 900);
+        page.saveScreenshots("customer");
+        page.downloadTo(downloads);
+        page.press("Download as CSV");
+        Path csv = downloads.resolve("statements-monthly-tokens.csv");
+        Waits.until("it is downloaded", () -> csv.toFile().length() > 0);
+        assertThat(Files.readAllLines(csv)).hasSize(3).last().asString().contains("initech", String.valueOf(used));
 
         page.press("Grant credit");
         page.type("units", "250");
@@ -286,20 +285,13 @@ class OperatorsPageTest {
         page.await("#effect", "They have credit");
     }
 
-    private void assertFitsAPhone() {
-        assertThat(page.browser.executeScript("return document.documentElement.scrollWidth"))
-                .isEqualTo(360L);
-    }
-
     @Test
     void aCallersTextStaysTextAndAFigureThatIsStaleSaysSo() throws IOException {
         String name = MARKUP + " #?%/+" + "x".repeat(80);
         call("llm-requests", "user", name);
-        page.resize(360, 740);
         open("");
         page.await("#callers", name);
-        assertFitsAPhone();
-        page.browser.saveScreenshot("operators-phone.png");
+        page.saveScreenshots("long-name");
 
         page.browser.executeScript("getSelection().selectAllChildren(document.querySelector('#callers td'))");
         page.await("#stale", "Paused while text is selected");
@@ -308,11 +300,10 @@ class OperatorsPageTest {
                 .contains(MARKUP);
         page.press(name);
         page.await("main", "Quotas now", name, "49 of 50 left");
-        assertFitsAPhone();
         page.press("Exempt");
         page.await("#effect", name);
         assertThat(page.browser.findElements(By.tagName("img"))).isEmpty();
-        page.browser.saveScreenshot("operators-phone-dialog.png");
+        page.saveScreenshots("exempt");
         page.browser.switchTo().activeElement().sendKeys(Keys.ESCAPE);
         assertThat(page.browser.switchTo().activeElement().getText()).isEqualTo("Exempt");
         assertThat(

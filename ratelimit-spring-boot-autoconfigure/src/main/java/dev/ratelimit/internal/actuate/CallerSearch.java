@@ -64,16 +64,19 @@ final class CallerSearch {
                         each -> !BilledRule.isBilled(each.active().rule()) && !hasOverride(each.name())))
                 .limit(MAX_RULES)
                 .toList();
-        int windows = 0;
+        // Also rules that seem idle, since the ranking lacks what nodes of the first release have counted.
+        Set<String> read = ranking.rules().stream()
+                .limit(ranking.traffic() == null ? 0 : MAX_WINDOWS)
+                .map(Ranking.Ranked::name)
+                .collect(Collectors.toSet());
         for (Ranking.Ranked rule : rules) {
-            boolean isRead = ranking.traffic() != null && rule.counts().requests() > 0 && windows++ < MAX_WINDOWS;
-            search(rule, isRead ? callers.insight().window(rule.name(), query.window()) : null);
+            search(rule, read.contains(rule.name()) ? callers.insight().window(rule.name(), query.window()) : null);
         }
         if (rules.size() < ranking.rules().size()) {
             notes.add("Only the " + rules.size() + " busiest of "
                     + ranking.rules().size() + " rules were searched.");
         }
-        if (windows > MAX_WINDOWS) {
+        if (ranking.traffic() != null && ranking.withTraffic().size() > MAX_WINDOWS) {
             notes.add("Past refusals were searched under the " + MAX_WINDOWS + " rules that refuse most.");
         }
         if (candidates.get(0).target().shape().prefixBits() > 0) {

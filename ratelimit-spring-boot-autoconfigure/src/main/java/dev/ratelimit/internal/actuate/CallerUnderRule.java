@@ -108,7 +108,7 @@ record CallerUnderRule(
                 Verdict own = peek(callers.operations(), active, caller, plan);
                 counts.add(countOf(own, null));
                 view.put("limit", Views.limits(limitsIn(own)));
-                isKnown |= own.ban() != null || hasUsedARate(own);
+                isKnown |= own.ban() != null || usedRatesIn(own).findAny().isPresent();
             }
             isKnown |= addThoseWithThePart(view, counts, digests, plan);
             isKnown |= addBill(view, isNamed);
@@ -139,10 +139,31 @@ record CallerUnderRule(
         }
         Window seenIn = isSeen ? window : longestWindow();
         boolean isKnown = seenIn != null && seenIn.trafficOf(caller.digest()) != null;
-        String plan = chosen != null ? chosen : isKnown ? requireNonNull(seenIn).planOf(caller.digest()) : null;
+        String plan = chosen != null ? chosen : isKnown ? requireNonNull(seenIn).planOf(caller.digest()) : planInUse();
         view.put("plan", plan != null && active.plans().containsKey(plan.toLowerCase(Locale.ROOT)) ? plan : null);
         view.put("planIs", chosen != null ? "chosen" : isKnown ? "seen" : "unknown");
         return plan;
+    }
+
+    /** Each period has its own count, so under the rule's own limit a plan's quota with another period would seem unused. */
+    private @Nullable String planInUse() {
+        if (!isWholeKey()) {
+            return null;
+        }
+        Set<String> periods = active.limits().stream().map(Limit::periodLabel).collect(Collectors.toSet());
+        for (Map.Entry<String, List<Limit>> plan : rule().plans().entrySet()) {
+            Set<String> others = plan.getValue().stream()
+                    .map(Limit::periodLabel)
+                    .filter(period -> !periods.contains(period))
+                    .collect(Collectors.toSet());
+            if (periods.addAll(others)) {
+                Verdict peeked = peek(callers.operations(), active, caller, plan.getKey());
+                if (usedRatesIn(peeked).anyMatch(limit -> others.contains(limit.periodLabel()))) {
+                    return plan.getKey();
+                }
+            }
+        }
+        return null;
     }
 
     private @Nullable Window longestWindow() {
@@ -183,10 +204,11 @@ record CallerUnderRule(
                 .boxed();
     }
 
-    private static boolean hasUsedARate(Verdict peeked) {
+    private static Stream<Limit> usedRatesIn(Verdict peeked) {
         return ratesIn(peeked)
-                .anyMatch(i -> PartLookUp.isInUse(
-                        peeked.limits().get(i), peeked.readings().get(i)));
+                .filter(i -> PartLookUp.isInUse(
+                        peeked.limits().get(i), peeked.readings().get(i)))
+                .map(i -> peeked.limits().get(i).limit());
     }
 
     /** {@code name} is given for one of several callers who share a part of their key. An allowance shows in the bill. */

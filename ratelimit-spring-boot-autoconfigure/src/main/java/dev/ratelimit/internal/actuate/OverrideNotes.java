@@ -51,7 +51,7 @@ record OverrideNotes(
                 .distinct()
                 .toList();
         if (!dropped.isEmpty() && limits.stream().anyMatch(limit -> limit.count() > 0)) {
-            notes.add("It replaces all limits, so these no longer apply: " + dropped
+            notes.add("It replaces all limits, so these no longer apply: " + String.join(", ", Views.limits(dropped))
                     + ". To keep one, add it after a comma.");
         }
         if (caller == null && !before.rule().plans().isEmpty()) {
