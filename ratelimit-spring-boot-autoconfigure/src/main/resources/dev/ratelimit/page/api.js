@@ -1,5 +1,7 @@
 // Calls the endpoints, wherever the application or a proxy has put them, and turns failures into an operator's words.
-const TIMEOUT_MILLIS = 20_000;
+const READ_MILLIS = 20_000;
+// Forgetting a caller visits every rule, which takes half a minute with 10,000 of them.
+const WRITE_MILLIS = 120_000;
 const here = location.pathname.replace(/\/$/, '');
 let session;
 
@@ -16,7 +18,7 @@ async function call(url, { method = 'GET', headers, body, isFile } = {}) {
     headers: { Accept: 'application/json', ...headers },
     cache: 'no-store',
     redirect: 'manual',
-    signal: AbortSignal.timeout(TIMEOUT_MILLIS),
+    signal: AbortSignal.timeout(method === 'GET' ? READ_MILLIS : WRITE_MILLIS),
   }).catch(() => { throw new Error(`The server does not answer.${unsure}`); });
   if (response.ok && isFile) return response.blob();
   const answer = await response.json().catch(() => null);

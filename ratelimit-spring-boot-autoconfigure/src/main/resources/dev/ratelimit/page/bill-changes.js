@@ -2,8 +2,8 @@
 import { Mistake, read, write } from './api.js';
 import { choice, differences, field, input, openDialog, reasonField } from './dialog.js';
 import { h } from './dom.js';
-import { hint } from './parts.js';
-import { count, plural } from './words.js';
+import { caveats, hint } from './parts.js';
+import { count, day, moment, plural } from './words.js';
 
 const name = (customer) => h('bdi', null, customer);
 const unitsField = () => field('Units', input('units', { type: 'number', min: 1, step: 1, required: true }));
@@ -23,10 +23,12 @@ export function grantCredit(rule, customer, zone) {
       field('Reference', input('id', { value: newId('grant'), required: true }), 'A reference can be granted only once.'), reasonField()],
     async preview({ units, expiresAt, id }) {
       if (!/^[1-9]\d*$/.test(units)) return NO_UNITS;
-      const { running } = await billOf(rule, customer);
+      const { running, grants } = await billOf(rule, customer);
+      if (grants.some((each) => each.id === id)) throw new Mistake('This reference has been granted already. To add more credit, give another.');
       return {
         show: [h('p', null, name(customer), ' gets ', h('strong', null, plural(Number(units), 'unit')), ` of credit under ${rule}, beside the ${count(running.creditLeft)} that they have left.`),
-          hint('Credit is spent once the allowance is used up. You can revoke what they have not spent.')],
+          h('p', null, expiresAt ? `It expires at the start of ${day(expiresAt, 'UTC')} in ${zone}.` : 'It never expires.'),
+          caveats(["Credit is spent once the allowance is used up. What they have spent can't be revoked."])],
         apply: (reason) => write('POST', 'ratelimit', [rule, 'credit'], { customer, id, units, expiresAt: expiresAt || null, reason })
           .then(({ granted }) => (granted ? 'The credit is granted.' : 'This reference was granted before, so nothing was added.')),
       };
@@ -61,12 +63,13 @@ export function correctCharge(rule, customer) {
     fields: [field('Correction', choice('sign', [['-', 'Take use back'], ['', 'Add use']])), unitsField(), reasonField()],
     async preview({ sign, units }) {
       if (!/^[1-9]\d*$/.test(units)) return NO_UNITS;
-      const { running: { used } } = await billOf(rule, customer);
+      const { running: { used, end } } = await billOf(rule, customer);
       const after = used + Number(sign + units);
       if (after < 0) throw new Mistake(`They have used only ${plural(used, 'unit')} in the running period.`);
       return {
         show: [differences([['Used in this period', count(used), count(after)]]),
-          hint(sign ? 'Their latest use is taken back first.' : 'It is charged as a call of that cost would be.', ' The statement shows it as a correction.')],
+          hint(sign ? 'Their latest use is taken back first.' : 'It is charged as a call of that cost would be.', ' The statement shows it as a correction.'),
+          caveats([`After the period ends on ${moment(end)}, this can't be undone.`])],
         apply: (reason) => write('POST', 'ratelimit', [rule, 'adjustments'], { customer, id, units: sign + units, reason })
           .then(({ adjusted }) => (adjusted ? 'The charge is corrected.' : 'An earlier try had booked this correction, so nothing more was changed.')),
       };

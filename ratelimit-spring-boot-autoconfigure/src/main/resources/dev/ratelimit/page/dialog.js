@@ -78,6 +78,7 @@ export function openDialog({ title, fields, verb, tone = 'primary', irreversible
     const shown = apply;
     if (!shown) return;
     offer(null);
+    submit.textContent = 'Working…';
     try {
       announce(await shown(new FormData(form).get('reason')));
       if (form.isConnected) dialog.close();
@@ -87,6 +88,7 @@ export function openDialog({ title, fields, verb, tone = 'primary', irreversible
       if (failure instanceof Conflict || failure instanceof Mistake) check(0);
       else if (effect.ariaBusy === 'false' && !apply) offer(shown);
     }
+    submit.textContent = verb;
     dispatchEvent(new Event('changed'));
   };
   dialog.className = isWide ? 'wide' : '';

@@ -70,15 +70,17 @@ async function preview(rule, change, { window, time, status }) {
     .filter((name) => text(name, before) !== text(name, after) || (name === 'exempt' && change.settings?.exempt))
     .map((name) => [labelOf(name), before.exists && (text(name, before) || 'not set'), text(name, after) || 'not set']);
   const stopsRefusing = before.mode === 'enforce' && text('mode', after) !== 'enforce';
+  const isRemoved = before.exists && !before.ofAnnotation && Object.keys(after.settings).length === 0;
   return {
     version: after.version,
     existed: before.exists,
     show: [
+      isRemoved && banner('warn', 'The rule is not in the configuration, so this removes it. It will refuse nobody.'),
       rows.length > 0 ? differences(rows) : hint('No setting gets another value.'),
       change.settings && hint(`This holds on ${status.store === 'memory' ? 'this node, while it runs,' : 'all nodes'} ${lengthOf(change.expiresIn ?? '')}.`),
       stopsRefusing && banner('warn', 'The rule will stop refusing anyone, also under its present limit.'),
       caveats(after.notes),
-      replayOfRule(after.replay, time),
+      !isRemoved && replayOfRule(after.replay, time),
       after.yaml && [h('h3', null, 'The rule as YAML'), yaml(after.yaml)],
     ],
   };

@@ -238,7 +238,7 @@ class PageViewsTest {
                     .isEqualTo(3);
             assertThat(read(node, "caller/search?caller=ann", "$.notes"))
                     .asString()
-                    .contains("100 busiest of 10000 rules");
+                    .contains("100 of 10000 rules");
             for (String view : List.of(
                     "overview/status",
                     "overview/rules?window=1h",

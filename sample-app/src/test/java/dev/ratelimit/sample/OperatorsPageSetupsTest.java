@@ -97,6 +97,19 @@ class OperatorsPageSetupsTest {
             other.bean(RateLimitAdmin.class).lift("ip=203.0.113.7");
             Waits.until(
                     "the other node's change shows", () -> !page.text("main").contains("Blocked"));
+
+            page.press("Forget");
+            page.type("reason", "they asked");
+            page.browser.click("[name=understood]");
+            page.apply("forgotten");
+            page.await("main", "No quota was found in use");
+            assertThat(other.limiter()
+                            .attempt("api")
+                            .caller("ip", "203.0.113.7")
+                            .acquire()
+                            .getQuotas())
+                    .singleElement()
+                    .satisfies(quota -> assertThat(quota.getRemaining()).isEqualTo(5));
         }
     }
 

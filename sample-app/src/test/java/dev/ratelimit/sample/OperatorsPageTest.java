@@ -183,6 +183,19 @@ class OperatorsPageTest {
         page.await("#effect", "1h becomes 10m");
         page.apply("is changed");
         assertThat(http.get("/nothing/x").status()).isEqualTo(429);
+
+        page.await("#versions", "Version 3");
+        page.press("Go back to the configuration");
+        page.await("#effect", "this removes it");
+        page.type("reason", "the flood is over");
+        page.apply("is back to");
+        assertThat(http.get("/nothing/x").status()).isNotEqualTo(429);
+        page.await("#versions", "Version 4");
+        page.press("Go back to version 3");
+        page.await("#effect", "/nothing/**");
+        page.type("reason", "it is back");
+        page.apply("is back to version 3");
+        assertThat(http.statuses(2, "/nothing/x")).endsWith(429);
     }
 
     @Test
@@ -224,6 +237,16 @@ class OperatorsPageTest {
         page.browser.saveScreenshot("operators-override.png");
         page.apply("The override is in force");
         page.await("main", "Own limit for another 24 hours", "20000/h");
+        page.press("Remove the override under tiers");
+        page.await("#effect", "will lose their own limit of 20000/h");
+        page.apply("The override is removed");
+        page.await("main", "Plan enterprise, as last seen", "15000/h");
+
+        page.press("Exempt");
+        page.type("reason", "a migration");
+        page.await("#effect", "No limit will refuse the user enterprise-user for 1 hour");
+        page.apply("The exemption is in force");
+        page.await("main", "Exempt for another 60 minutes");
 
         page.press("Forget");
         page.type("reason", "they asked");
@@ -264,7 +287,12 @@ class OperatorsPageTest {
         page.press("Grant credit");
         page.type("units", "250");
         page.type("reason", "goodwill");
-        page.await("#effect", "gets 250 units of credit", "beside the 400");
+        page.type("id", "invoice-1042");
+        page.await("#effect", "This reference has been granted already");
+        assertThat(page.browser.findElement(By.id("apply")).isEnabled()).isFalse();
+        page.type("id", "ticket-7");
+        page.choose("[name=expiresAt]", "2031-03-01");
+        page.await("#effect", "gets 250 units of credit", "beside the 400", "Mar 1, 2031", "can't be revoked");
         page.apply("granted");
         page.await("main", "650 left");
         page.press("Revoke invoice-1042");
@@ -277,7 +305,7 @@ class OperatorsPageTest {
         page.await("#effect", "They have used only");
         page.type("units", "30");
         page.type("reason", "a failed job");
-        page.await("#effect", used + " becomes " + (used - 30));
+        page.await("#effect", used + " becomes " + (used - 30), "this can't be undone");
         page.apply("corrected");
         assertThat(billing.statement(BILLED, "initech").getUsed()).isEqualTo(used - 30);
         page.await("main", "with corrections of -30");

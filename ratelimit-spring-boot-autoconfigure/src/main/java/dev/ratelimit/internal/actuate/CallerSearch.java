@@ -73,8 +73,8 @@ final class CallerSearch {
             search(rule, read.contains(rule.name()) ? callers.insight().window(rule.name(), query.window()) : null);
         }
         if (rules.size() < ranking.rules().size()) {
-            notes.add("Only the " + rules.size() + " busiest of "
-                    + ranking.rules().size() + " rules were searched.");
+            notes.add("Only " + rules.size() + " of " + ranking.rules().size()
+                    + " rules were searched. Billed rules and those that refuse most came first.");
         }
         if (ranking.traffic() != null && ranking.withTraffic().size() > MAX_WINDOWS) {
             notes.add("Past refusals were searched under the " + MAX_WINDOWS + " rules that refuse most.");

@@ -158,7 +158,8 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
         }
         byCaller.remove("global");
         if (read.size() < busy.size()) {
-            notes.add("These are from the " + read.size() + " busiest of " + busy.size() + " rules with traffic.");
+            notes.add("These are from " + read.size() + " of " + busy.size()
+                    + " rules with traffic: those that refuse most, and the busiest.");
         }
         return Views.of(
                 "callers",
