@@ -102,7 +102,7 @@ function callerSection(found, answer, context) {
 
 function notSearchedCard({ callers, others, otherKeys }, { status }) {
   return card('not-searched', 'What this leaves out', null,
-    h('p', null, 'Each rule knows a caller only by the key that it counts by. To see what was counted under their address or their organisation, search for that too.'),
+    h('p', null, 'Each rule knows a caller only by the key that it counts by. If they also go by a user name, an address or an organisation, search for each.'),
     otherKeys.length > 0 && h('p', null, `These rules have refused requests${status.insight ? ' in this time' : ''}, under keys that can't be tied to this name: `,
       otherKeys.map(({ rule, key }, at) => [at > 0 && ', ', ruleLink(rule), ` (${countedBy(key)})`]), '.'),
     others.length > 0 && h('p', null, `To act on this name ${callers.length > 0 ? 'in another sense' : 'all the same'}, open it as: `,

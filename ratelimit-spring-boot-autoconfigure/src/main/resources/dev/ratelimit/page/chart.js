@@ -46,14 +46,15 @@ function labelOf(start, step, steps) {
   return every === 24 ? date.toLocaleDateString([], { weekday: 'short' }) : clock(start);
 }
 
-export function trafficChart(series, step) {
+export function trafficChart(series, step, note = '') {
   return [
     chart(series.map((each, at) => ({
       parts: partsOf(each),
       label: labelOf(each.start, step, series.length),
       title: `${moment(each.start)}${at === series.length - 1 ? ', so far' : ''}: ${count(each.allowed)} allowed, ${count(each.refused)} refused`,
     })), `Requests in each ${step}`),
-    h('p.legend', null, h('span.allowed', null, 'Allowed'), h('span.refused', null, 'Refused'), `Each bar is one ${step}, and the last is still running.`),
+    h('p.legend', null, h('span.key.allowed', null, 'Allowed'), h('span.key.refused', null, 'Refused'),
+      h('span.hint', null, `Each bar is one ${step}, and the last is still running. ${note}`)),
   ];
 }
 

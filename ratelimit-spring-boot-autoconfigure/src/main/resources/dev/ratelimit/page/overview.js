@@ -21,14 +21,15 @@ export async function load({ options, window }) {
 }
 
 function trafficCard({ allowed, refused, hasShadow, refusing, count: all, series, step, notes }, time) {
+  const note = `A request counts once under each rule that it meets.${hasShadow ? ' The refusals include requests that a rule in shadow still served.' : ''}`;
   return card('traffic', `Traffic ${time}`, null,
     figures(
       figure('Allowed', count(allowed)),
       figure('Refused', count(refused), refused > 0 && percent(refused / (allowed + refused)), refused > 0 ? 'refused' : ''),
       figure('Rules that refused', count(refusing), `of ${count(all)}`)),
     caveats(notes),
-    series && (allowed + refused > 0 ? trafficChart(series, step) : empty('No rule has had traffic in this time.')),
-    allowed + refused > 0 && hint('A request counts once under each rule that it meets.', hasShadow && ' The refusals include requests that a rule in shadow still served.'));
+    series && (allowed + refused > 0 ? trafficChart(series, step, note) : empty('No rule has had traffic in this time.')),
+    !series && allowed + refused > 0 && hint(note));
 }
 
 function rulesCard({ rules, matching, first, next, count: all }, options) {
@@ -39,7 +40,7 @@ function rulesCard({ rules, matching, first, next, count: all }, options) {
     h(each.allowed > 0 ? 'span' : 'span.zero', null, count(each.allowed)),
     lines(refusals(each.refused), each.refused > 0 && `${percent(each.refused / (each.allowed + each.refused))}${each.hasShadow ? ', with shadow' : ''}`),
   ]);
-  const filter = h('input', { type: 'search', 'aria-label': 'Filter the rules', placeholder: 'Filter by name', value: options.filter, oninput: ({ target }) => setOptions({ filter: target.value, from: null }) });
+  const filter = h('input', { type: 'search', 'aria-label': 'Filter the rules', placeholder: 'Filter', value: options.filter, oninput: ({ target }) => setOptions({ filter: target.value, from: null }) });
   return card('rules', 'Rules, worst first', filter,
     rows.length > 0 ? table(['Rule', ['', 'minor'], ['Allowed', 'number'], ['Refused', 'number']], rows)
       : empty(all > 0 ? 'No rule has such a name.' : 'There are no rules yet.'),

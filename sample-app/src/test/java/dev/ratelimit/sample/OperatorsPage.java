@@ -53,6 +53,13 @@ final class OperatorsPage implements AutoCloseable {
         assertThat(browser.executeScript("return document.documentElement.scrollWidth"))
                 .as("the width of %s on a phone", name)
                 .isEqualTo(360L);
+        assertThat(browser.executeScript("""
+                        return [...document.querySelectorAll('.axis')].some((axis) => [...axis.querySelectorAll('span span')]
+                            .map((label) => label.getBoundingClientRect()).filter(({width}) => width > 0)
+                            .some(({left}, at, all) => at > 0 && left < all[at - 1].right))
+                        """))
+                .as("whether a chart's labels overlap in %s on a phone", name)
+                .isEqualTo(false);
         resize(1240, 900);
     }
 

@@ -103,7 +103,7 @@ class OperatorsPageSetupsTest {
             page.browser.click("[name=understood]");
             page.apply("forgotten");
             page.await("main", "No quota was found in use");
-            assertThat(other.limiter()
+            assertThat(node.limiter()
                             .attempt("api")
                             .caller("ip", "203.0.113.7")
                             .acquire()
