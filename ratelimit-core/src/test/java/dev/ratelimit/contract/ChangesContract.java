@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.ratelimit.internal.changes.Note;
 import dev.ratelimit.internal.changes.RuleHistory;
 import dev.ratelimit.internal.rule.InvalidSettingException;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.store.ChangeStore;
 import dev.ratelimit.internal.time.MicroClock;
 import dev.ratelimit.testing.ChangingNode;
@@ -81,7 +82,13 @@ public abstract class ChangesContract {
 
         ChangingNode reader = node(store);
         assertThat(keys(2_500)).allMatch(key -> reader.meets("api", key).equals("blocked"));
-        writer.changes().override("api", caller("vip"), "70/min", null, new Note("key=vip", "a contract", "op"));
+        writer.changes()
+                .override(
+                        "api",
+                        caller("vip"),
+                        new CallerOverride("70/min"),
+                        null,
+                        new Note("key=vip", "a contract", "op"));
         store.linesRead.clear();
 
         assertThat(reader.poll().poll().meets("api", "vip")).isEqualTo("70");
@@ -184,7 +191,8 @@ public abstract class ChangesContract {
         assertThatThrownBy(() -> node.block("a", "b")).hasMessageContaining("there may be 5000. This would add 2");
         assertThat(node.meets("api", "a")).isEqualTo("10");
         node.block("a", "k0");
-        assertThatThrownBy(() -> node.changes().override("api", caller("b"), "1/s", null, Note.NONE))
+        assertThatThrownBy(
+                        () -> node.changes().override("api", caller("b"), new CallerOverride("1/s"), null, Note.NONE))
                 .isInstanceOf(InvalidSettingException.class);
         node.set("api", "limit", "3/min", null);
         assertThat(node.meets("api", "b")).isEqualTo("3");
@@ -197,8 +205,8 @@ public abstract class ChangesContract {
         Note note = new Note("key=ann", "a\nb\tc\0 ,;%é", "op");
         String digest = caller("ann").digest();
         node.block("ann", "bob");
-        node.changes().override("api", caller("ann"), "1/s", null, note);
-        node.changes().override("gone", caller("ann"), "1/s", Duration.ofSeconds(1), note);
+        node.changes().override("api", caller("ann"), new CallerOverride("1/s"), null, note);
+        node.changes().override("gone", caller("ann"), new CallerOverride("1/s"), Duration.ofSeconds(1), note);
         assertThat(node.changes().notesOn("api", List.of(digest))).containsValue(note);
         time.advance(Duration.ofSeconds(2));
 

@@ -16,6 +16,7 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
 import dev.ratelimit.internal.rulebook.AccessEntry;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.shared.Heartbeat;
 import dev.ratelimit.internal.store.DataLoss;
 import dev.ratelimit.internal.store.StoreUnavailableException;
@@ -251,7 +252,8 @@ final class ChangesScript {
                 attempt(
                         node,
                         "give " + key + " " + own + " for " + lifetime,
-                        () -> limiter.changes().override("api", caller(key), own + "/min", lifetime, Note.NONE),
+                        () -> limiter.changes()
+                                .override("api", caller(key), new CallerOverride(own + "/min"), lifetime, Note.NONE),
                         List.of(state -> state.with("limit " + key, List.of(new Held(own, endOf(lifetime))))));
             case 5 ->
                 attempt(

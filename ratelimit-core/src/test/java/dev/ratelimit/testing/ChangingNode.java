@@ -100,7 +100,7 @@ public final class ChangingNode {
     }
 
     public void forget(String key) {
-        Erasure erasure = new Erasure(List.of(caller(key)));
+        Erasure erasure = new Erasure(List.of(caller(key)), rulebook.source());
         changes.erase(erasure, changes.entriesFor(erasure));
     }
 

@@ -56,6 +56,7 @@ import dev.ratelimit.internal.settings.Settings;
 import dev.ratelimit.internal.store.BucketAdmin;
 import dev.ratelimit.internal.store.DataLoss;
 import dev.ratelimit.internal.store.HealthSource;
+import dev.ratelimit.internal.store.ResetCallers;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.stores.LimiterLifecycle;
@@ -218,8 +219,9 @@ final class EngineConfiguration {
 
     @Bean(destroyMethod = "")
     Changes rateLimitOverrides(
-            OpenStores stores, Rulebook rulebook, AccessList accessList, LimiterLifecycle lifecycle) {
+            OpenStores stores, Rulebook rulebook, AccessList accessList, Callers callers, LimiterLifecycle lifecycle) {
         Replica replica = new Replica(rulebook, accessList, stores.intervalClock(), stores.clock());
+        replica.onResets(buckets -> stores.admin().stores().drop(new ResetCallers(buckets, callers)));
         return lifecycle.run(new Changes(stores.home().changes(), replica, Changes.CAPACITY));
     }
 

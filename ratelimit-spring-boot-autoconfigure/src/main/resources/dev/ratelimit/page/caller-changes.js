@@ -105,7 +105,7 @@ export function forget(caller) {
           h('li', null, 'Their blocks, exemptions and overrides are removed, so a blocked caller is let in again.'),
           h('li', null, 'Their name leaves past traffic and the history of changes.'),
           billedRules.length > 0 && h('li', null, `Any statements under ${billedRules.join(' and ')} are erased, so download those first.`))],
-        apply: (reason) => write('POST', 'ratelimitcallers', [], { caller, action: 'forget', reason }).then(() => 'They are forgotten.'),
+        apply: (reason) => write('POST', 'ratelimitcallers', [], { caller, action: 'forget', reason }).then(({ notes }) => ['They are forgotten.', ...notes].join(' ')),
       };
     },
   });

@@ -86,6 +86,10 @@ class ForgetTest {
         admin.override("api", "user=" + bob, "2/day", null, "a friend of " + ann + ".");
         admin.changeRule("api", Map.of("exempt", "user=nobody | user=" + ann), null, "");
         admin.restoreRule("api", 0, "");
+        admin.changeRule("pairs", Map.of("plan", "user", "plans." + ann, "5/day"), null, "");
+        admin.restoreRule("pairs", 0, "");
+        admin.changeRule("of-one", Map.of("match", "/users/" + ann + "/**", "limit", "5/day"), null, "");
+        admin.restoreRule("of-one", 0, "");
         SecurityContextHolder.getContext().setAuthentication(new TestingAuthenticationToken(ann, "", "ROLE_OPERATOR"));
         try {
             admin.changeRule("api", Map.of("limit", "2/day"), null, "as " + ann.toUpperCase(Locale.ROOT) + " asked");
@@ -113,7 +117,7 @@ class ForgetTest {
 
             Http.Reply reply = new Operator(node, List.of()).order("forget", "user=" + ann);
 
-            assertThat(reply.body()).isEqualTo("{\"action\":\"forget\",\"count\":1}");
+            assertThat(reply.body()).isEqualTo("{\"action\":\"forget\",\"count\":1,\"notes\":[]}");
             checkWhatOthersKeep(node);
             Waits.until(
                     "no node has written the name back",
@@ -173,12 +177,14 @@ class ForgetTest {
             billing.grant("tokens", "rich", "payment", 5, null);
             node.served(1, "tokens", "busy");
             admin.changeRule("pairs", Map.of("when", "user=watched"), null, "");
+            admin.changeRule("api", Map.of("plan", "claim:org", "plans.initech", "5/day"), null, "");
             served(node, ann);
 
             Map.of(
                             "user=rich", "credit under the billed rule 'tokens'",
                             "key=busy", "Billing.forget",
                             "user=watched", "The setting when of rule 'pairs'",
+                            "claim:org=Initech", "Rule 'api' has a plan of their name",
                             "digest=0123456789abcdef", "Only a caller who is named",
                             "ip=192.0.2.0/24", "A range can't be erased",
                             "global", "Only a caller who is named",

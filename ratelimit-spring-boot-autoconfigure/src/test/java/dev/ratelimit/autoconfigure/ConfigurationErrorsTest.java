@@ -59,6 +59,7 @@ class ConfigurationErrorsTest {
             r: {limit: 1/s, plans: {pro: 2/s}}                => Set ratelimit.plan
             r: {limit: 1/s, plans: {pro+: 2/s}}               => characters that Spring would drop
             r: {limit: 9/s, scope: global}                    => ratelimit.rules.r.scope: A global rule needs a region
+            r: {limit: 1/s, plan: user, plans: {a-b: 2/s, ab: 3/s}} => as one name
             {a-b: {limit: 1/s}, ab: {limit: 2/s}}             => as one name
             """)
     void aBadRuleIsNamedWithItsFix(String rule, String complaint) {

@@ -11,6 +11,7 @@ import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.RuleChange;
 import dev.ratelimit.internal.rulebook.Rulebook;
@@ -48,6 +49,7 @@ public final class Changes implements Service, HealthSource {
     static final int MAX_NEW_RULES = 1_000;
 
     private static final Duration POLL_INTERVAL = Duration.ofMillis(125);
+    private static final Duration RESET_KEPT = Duration.ofMinutes(10);
     private static final String FINISH_THE_UPGRADE = "Stop those nodes first.";
 
     /** Whom to block or exempt. */
@@ -73,6 +75,7 @@ public final class Changes implements Service, HealthSource {
     private boolean isBehind = true;
 
     private volatile int callersInFormatOne;
+    private volatile boolean hasReadTheStore;
 
     public Changes(ChangeHost host, Replica replica, int capacity) {
         this.host = host;
@@ -113,6 +116,7 @@ public final class Changes implements Service, HealthSource {
         int accepted = replica.accepted();
         try {
             head = log.readAfter(known, replica);
+            hasReadTheStore = true;
         } catch (RuntimeException e) {
             // What was read so far belongs to no head, so a failover could take it back unnoticed.
             head = replica.accepted() == accepted ? known : ChangeLog.Head.NONE;
@@ -135,6 +139,11 @@ public final class Changes implements Service, HealthSource {
                 catchUp();
             }
         }
+    }
+
+    /** False while a node that started in an outage has yet to reach the store. */
+    public boolean hasReadTheStore() {
+        return hasReadTheStore;
     }
 
     public boolean hasEarlierNodes() {
@@ -248,18 +257,18 @@ public final class Changes implements Service, HealthSource {
     }
 
     /** The caller's own limits under the rule, if they have any. */
-    public CallerTable.@Nullable Item<String> overrideOf(String rule, String digest) {
-        CallerTable<String> table = replica.overrides().get(rule);
+    public CallerTable.@Nullable Item<CallerOverride> overrideOf(String rule, String digest) {
+        CallerTable<CallerOverride> table = replica.overrides().get(rule);
         return table == null ? null : table.get(digest);
     }
 
     /** Gives a caller limits of their own. */
     public synchronized void override(
-            String rule, Caller caller, String limit, @Nullable Duration lifetime, Note note) {
+            String rule, Caller caller, CallerOverride limit, @Nullable Duration lifetime, Note note) {
         catchUpWithFormatOne();
         String name = Entry.nameOfOverride(rule, caller.digest());
         checkRoomFor(List.of(name), overrideOf(rule, caller.digest()) == null ? 1 : 0);
-        String value = Entry.callerValue(CallerTable.hintOf(caller), limit);
+        String value = Entry.overrideValue(CallerTable.hintOf(caller), limit);
         write(
                 List.of(name),
                 (some, found) -> List.of(Entry.of(name, endOf(lifetime, found.nowMicros()), value, note.stored())));
@@ -271,6 +280,31 @@ public final class Changes implements Service, HealthSource {
         boolean existed = overrideOf(rule, digest) != null;
         remove(List.of(Entry.nameOfOverride(rule, digest)));
         return existed;
+    }
+
+    /**
+     * Tells all nodes that buckets were cleared in the store.
+     *
+     * @param rule keeps resets of one caller under different rules apart
+     */
+    public synchronized void announceReset(String rule, Map<String, Set<String>> bucketsByDigest) {
+        boolean isOnlyNode = formatOne == null;
+        if (isOnlyNode) {
+            return;
+        }
+        poller.every(POLL_INTERVAL);
+        for (List<String> some : ChangeLog.chunks(List.copyOf(bucketsByDigest.keySet()))) {
+            log.update(
+                    some.stream().map(digest -> Entry.nameOfReset(rule, digest)).toList(),
+                    found -> some.stream()
+                            .map(digest -> Entry.of(
+                                    Entry.nameOfReset(rule, digest),
+                                    endOf(RESET_KEPT, found.nowMicros()),
+                                    Note.join(List.copyOf(requireNonNull(bucketsByDigest.get(digest)))),
+                                    ""))
+                            .toList());
+        }
+        catchUp();
     }
 
     /**

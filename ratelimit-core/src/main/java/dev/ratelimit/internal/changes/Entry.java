@@ -2,6 +2,8 @@ package dev.ratelimit.internal.changes;
 
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.AccessEntry;
+import dev.ratelimit.internal.rulebook.CallerOverride;
+import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -20,6 +22,7 @@ public record Entry(String name, long version, long endsAtMicros, String value, 
     static final String EXEMPT = "exempt";
     static final String OVERRIDE = "limit";
     static final String RULE = "rule";
+    static final String RESET = "reset";
 
     /** The log gives it its version. */
     public static Entry of(String name, long endsAtMicros, String value, String note) {
@@ -40,6 +43,10 @@ public record Entry(String name, long version, long endsAtMicros, String value, 
 
     static String nameOfRule(String rule) {
         return RULE + " " + rule;
+    }
+
+    static String nameOfReset(String rule, String digest) {
+        return RESET + " " + rule + " " + digest;
     }
 
     static String kindOf(String name) {
@@ -63,8 +70,21 @@ public record Entry(String name, long version, long endsAtMicros, String value, 
         return hint + " " + body;
     }
 
+    /** An override's hint is followed by the key that it needs, with commas between. */
+    static String overrideValue(int hint, CallerOverride override) {
+        return hint + (override.key().isEmpty() ? "" : "," + Note.join(override.key())) + " " + override.limit();
+    }
+
+    private List<String> firstWord() {
+        return Note.split(value.substring(0, value.indexOf(' ')));
+    }
+
     int hint() {
-        return Integer.parseInt(value, 0, value.indexOf(' '), 10);
+        return Integer.parseInt(firstWord().get(0));
+    }
+
+    CallerOverride override() {
+        return new CallerOverride(body(), firstWord().stream().skip(1).toList());
     }
 
     String body() {

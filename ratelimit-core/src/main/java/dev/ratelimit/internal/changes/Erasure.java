@@ -6,10 +6,12 @@ import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.RuleChange;
+import dev.ratelimit.internal.rulebook.RuleSource;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -18,19 +20,22 @@ import org.jspecify.annotations.Nullable;
  * Says what becomes of each entry when callers are forgotten.
  *
  * <p>Their own entries go, and so do those of keys that have them as a part. In all other entries their name is blanked where
- * it is the author or a word of the reason. An earlier version of a rule whose conditions name them is dropped whole, since it
- * would mean something else without that condition.
+ * it is the author or a word of the reason. An earlier version of a rule that names them in a condition, a plan or a path is dropped
+ * whole, since it would mean something else without that setting.
  */
 public final class Erasure {
 
     private static final String BLANK = "***";
+    private static final Pattern PATH_OR_CONDITION = Pattern.compile("(?:^|\\s)/|=");
 
     private final Set<String> digests;
     private final Set<Caller.Value> parts;
     private final Set<String> foldedWords;
     private final int longestWord;
+    private final RuleSource configuration;
 
-    public Erasure(Collection<Caller> callers) {
+    public Erasure(Collection<Caller> callers, RuleSource configuration) {
+        this.configuration = configuration;
         this.digests = callers.stream().map(Caller::digest).collect(Collectors.toSet());
         this.parts = callers.stream()
                 .filter(caller -> caller.parts().size() == 1)
@@ -89,11 +94,22 @@ public final class Erasure {
                         "Change that first, at ratelimitrules/" + history.rule() + ".");
             }
         }
+        // If the rule still has the word, it is likely something else, as "api" is in /api/** for a user of that name.
+        boolean isWordInUse =
+                configuration
+                        .merged(
+                                history.rule(),
+                                history.latest().inForceAt(nowMicros).values())
+                        .entrySet()
+                        .stream()
+                        .anyMatch(setting -> hasWordOfOne(setting.getKey(), setting.getValue()));
+        List<RuleChange.Setting> toCome = history.latest().settingsAfter(nowMicros);
         List<RuleHistory.Version> kept = new ArrayList<>();
         for (RuleHistory.Version version : history.versions()) {
             RuleChange change = version.change();
             List<RuleChange.Setting> settings = change.settings().stream()
-                    .filter(setting -> !namesOne(setting))
+                    .filter(setting ->
+                            !namesOne(setting) && (isWordInUse || toCome.contains(setting) || !hasWordOfOne(setting)))
                     .map(own -> new RuleChange.Setting(
                             own.name(), own.values(), own.endsAtMicros(), own.version(), blanked(own.reason())))
                     .toList();
@@ -106,6 +122,18 @@ public final class Erasure {
             }
         }
         return new RuleHistory(history.rule(), kept);
+    }
+
+    /** Whether a caller's name is a word of a plan's name, a path or a condition. */
+    public boolean hasWordOfOne(RuleChange.Setting setting) {
+        return hasWordOfOne(setting.name(), setting.values());
+    }
+
+    private boolean hasWordOfOne(String name, List<String> values) {
+        return Stream.concat(
+                        Stream.of(name.split("\\.", 2)).skip(1),
+                        values.stream().filter(PATH_OR_CONDITION.asPredicate()))
+                .anyMatch(text -> !blanked(text).equals(text));
     }
 
     private boolean namesOne(RuleChange.Setting setting) {

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.changes;
 
 import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.AccessList;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.RuleChange;
 import dev.ratelimit.internal.rulebook.Rulebook;
@@ -15,6 +16,7 @@ import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -30,11 +32,13 @@ public final class Replica implements ChangeLog.Reader {
     private final AccessList accessList;
     private final MicroClock intervalClock;
     private final MicroClock clock;
-    private final Map<String, CallerTable<String>> overrides = new ConcurrentHashMap<>();
+    private final Map<String, CallerTable<CallerOverride>> overrides = new ConcurrentHashMap<>();
     private final Map<String, RuleChange> rules = new ConcurrentHashMap<>();
     private final Set<String> unreadable = ConcurrentHashMap.newKeySet();
     private final Set<String> rulesNotSeenAgain = new HashSet<>();
     private final Map<String, AccessEntry.Shape> parsedShapes = new HashMap<>();
+    private final Map<String, Set<String>> resets = new HashMap<>();
+    private Consumer<Map<String, Set<String>>> resetListener = any -> {};
     private String importedVersion = "";
     private int accepted;
     private boolean rulebookIsStale;
@@ -47,6 +51,11 @@ public final class Replica implements ChangeLog.Reader {
         this.clock = clock;
     }
 
+    /** Call it before the start. The listener gets the buckets that operators have cleared, by their callers' digests. */
+    public void onResets(Consumer<Map<String, Set<String>>> listener) {
+        resetListener = listener;
+    }
+
     Rulebook rulebook() {
         return rulebook;
     }
@@ -56,7 +65,7 @@ public final class Replica implements ChangeLog.Reader {
     }
 
     /** The callers' own limits, by rule. */
-    public Map<String, CallerTable<String>> overrides() {
+    public Map<String, CallerTable<CallerOverride>> overrides() {
         return Collections.unmodifiableMap(overrides);
     }
 
@@ -145,10 +154,10 @@ public final class Replica implements ChangeLog.Reader {
             }
             case Entry.OVERRIDE -> {
                 rulebookIsStale |= !overrides.containsKey(entry.rule());
-                CallerTable<String> table =
+                CallerTable<CallerOverride> table =
                         overrides.computeIfAbsent(entry.rule(), rule -> new CallerTable<>(intervalClock));
                 if (isInForce) {
-                    table.put(entry.digest(), entry.body(), entry.hint(), end);
+                    table.put(entry.digest(), entry.override(), entry.hint(), end);
                 } else {
                     table.remove(entry.digest());
                 }
@@ -160,6 +169,12 @@ public final class Replica implements ChangeLog.Reader {
                         entry.rule(),
                         (rule, old) ->
                                 isInForce ? RuleHistory.changeOf(entry.value()).shifted(offsetMicros) : null);
+            }
+            case Entry.RESET -> {
+                if (isInForce) {
+                    resets.computeIfAbsent(entry.digest(), any -> new HashSet<>())
+                            .addAll(Note.split(entry.value()));
+                }
             }
             case FormatOne.IMPORTED -> importedVersion = isInForce ? entry.value() : "";
             default -> {
@@ -176,6 +191,10 @@ public final class Replica implements ChangeLog.Reader {
         parsedShapes.clear();
         tables().forEach(CallerTable::sweep);
         accessList.refresh();
+        if (!resets.isEmpty()) {
+            resetListener.accept(Map.copyOf(resets));
+            resets.clear();
+        }
         if (rulebookIsStale || now >= nextRuleEndMicros) {
             rules.values().removeIf(change -> change.inForceAt(now).isEmpty());
             rulebookIsStale = false;

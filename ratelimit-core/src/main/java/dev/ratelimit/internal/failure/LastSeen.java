@@ -2,8 +2,11 @@ package dev.ratelimit.internal.failure;
 
 import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.ResetCallers;
 import dev.ratelimit.internal.time.MicroClock;
 import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -46,8 +49,8 @@ final class LastSeen {
     }
 
     /** 64 bits of two digests. It is never zero, which stands for a free place. */
-    private static long keyOf(String caller, Bucket bucket) {
-        long key = bucket.id().hashCode();
+    private static long keyOf(String caller, long limit) {
+        long key = limit;
         for (int i = 0; i < caller.length(); i++) {
             key = (key ^ caller.charAt(i)) * 0x9E3779B97F4A7C15L;
         }
@@ -63,8 +66,8 @@ final class LastSeen {
     }
 
     void note(String caller, Bucket bucket, Reading reading, long nowMicros) {
-        long key = keyOf(caller, bucket);
         long limit = bucket.id().hashCode();
+        long key = keyOf(caller, limit);
         int set = setOf(key);
         synchronized (lockOf(set)) {
             int place = find(set, key);
@@ -144,7 +147,23 @@ final class LastSeen {
     /** Removes the entry and returns it, so that the fallback starts from each observation only once. */
     @Nullable
     Observation take(String caller, Bucket bucket) {
-        long key = keyOf(caller, bucket);
+        return take(keyOf(caller, bucket.id().hashCode()));
+    }
+
+    void drop(ResetCallers reset) {
+        // This reads without the locks. It can miss only a limit that is being noted just now, and so after the reset.
+        Set<Long> all = new HashSet<>();
+        for (int at = 0; at < table.length; at += FIELDS) {
+            all.add(table[at + LIMIT]);
+        }
+        reset.bucketsByDigest()
+                .forEach((caller, ids) -> (ids.contains(ResetCallers.ALL_BUCKETS)
+                                ? all.stream()
+                                : ids.stream().map(id -> (long) id.hashCode()))
+                        .forEach(limit -> take(keyOf(caller, limit))));
+    }
+
+    private @Nullable Observation take(long key) {
         int set = setOf(key);
         synchronized (lockOf(set)) {
             int at = find(set, key);

@@ -13,6 +13,7 @@ import dev.ratelimit.internal.store.Layer;
 import dev.ratelimit.internal.store.LimitBucket;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.ResetCallers;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
@@ -28,6 +29,8 @@ import java.util.function.IntSupplier;
  * <p>With two nodes and {@code 100/day}, a caller who was last seen with 20 left gets 10 more from this node.
  */
 public final class LocalFallback {
+    private static final String PACE = "/pace";
+
     private final MicroClock clock;
     private final MicroClock intervalClock;
     private final MemoryStore store;
@@ -108,6 +111,11 @@ public final class LocalFallback {
         store.backend().submit(Command.on(Command.Op.CLEAR, caller, all, 0)).join();
     }
 
+    public void drop(ResetCallers reset) {
+        lastSeen.drop(reset);
+        store.backend().removeIf((caller, id) -> reset.covers(caller, id.replace(PACE, "")));
+    }
+
     private Claim nodePart(Claim claim) {
         int nodes = instances.getAsInt();
         List<LimitBucket> parts = new ArrayList<>();
@@ -157,8 +165,8 @@ public final class LocalFallback {
 
     private static RateBucket pace(RateBucket rate, long cost) {
         Limit limit = rate.limit().withSize(rate.limit().count(), cost);
-        return owing(new RateBucket(
-                rate.id() + "/pace", rate.policy(), Bucket.Kind.TOKEN_BUCKET, limit, 0, rate.zone(), null));
+        return owing(
+                new RateBucket(rate.id() + PACE, rate.policy(), Bucket.Kind.TOKEN_BUCKET, limit, 0, rate.zone(), null));
     }
 
     private void seed(Caller caller, RateBucket part, int nodes) {

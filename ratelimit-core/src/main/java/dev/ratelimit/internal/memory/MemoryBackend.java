@@ -18,7 +18,7 @@ import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.function.Predicate;
+import java.util.function.BiPredicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -186,8 +186,12 @@ public final class MemoryBackend implements Backend {
                 }
             }
         }
-        Predicate<Caller> isGone = caller -> all.contains(caller)
-                || (caller.hasSeveralParts() && caller.parts().stream().anyMatch(parts::contains));
+        removeIf((caller, bucketId) -> all.contains(caller)
+                || (caller.hasSeveralParts() && caller.parts().stream().anyMatch(parts::contains)));
+    }
+
+    /** The test gets each bucket's caller and id. */
+    public void removeIf(BiPredicate<Caller, String> isGone) {
         counts.removeIf(isGone);
         bans.removeIf(isGone);
     }

@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Predicate;
+import java.util.function.BiPredicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -136,8 +136,21 @@ final class UsageTable {
     }
 
     /** Goes through all callers, so it is only for an operator's request. */
-    synchronized void removeIf(Predicate<Caller> isGone) {
-        entries.stream().filter(entry -> isGone.test(entry.caller)).toList().forEach(this::remove);
+    void removeIf(BiPredicate<Caller, String> isGone) {
+        // The test may work out digests, which takes too long to hold the lock.
+        List<Entry> gone = groups.values().stream()
+                .flatMap(group -> group.bySource.values().stream())
+                .flatMap(byText -> byText.values().stream())
+                .filter(entry -> isGone.test(entry.caller, entry.group.bucketId))
+                .toList();
+        synchronized (this) {
+            for (Entry seen : gone) {
+                Entry present = find(seen.caller, seen.group.bucketId);
+                if (present != null) {
+                    remove(present);
+                }
+            }
+        }
     }
 
     /** Call this and {@link #save} under the caller's lock. */

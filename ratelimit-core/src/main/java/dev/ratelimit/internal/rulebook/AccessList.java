@@ -9,6 +9,7 @@ import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Limit;
+import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Budget;
@@ -58,8 +59,10 @@ public final class AccessList {
      * One way to read a call.
      *
      * @param skipsFilter whether an entry that it may find has no hint
+     * @param isOfCustomer whether it reads a billed rule's customer, whom an operator names as {@code key=NAME}
      */
-    private record Probe(List<KeyPart> key, int prefixBits, boolean needsSecurity, boolean skipsFilter) {}
+    private record Probe(
+            List<KeyPart> key, int prefixBits, boolean needsSecurity, boolean skipsFilter, boolean isOfCustomer) {}
 
     private record Probes(
             List<Probe> ofKeys, List<Probe> ofRanges, boolean blocksAfterSecurity, boolean hasUnknownShape) {}
@@ -110,14 +113,30 @@ public final class AccessList {
         skipsFilter.keySet().forEach(shape -> keyOf(shape).forEach(rulebook::addKey));
         sourcesOfProbes = rulebook.keySources();
         List<Probe> all = new ArrayList<>();
-        skipsFilter.forEach(
-                (shape, skips) -> all.add(new Probe(keyOf(shape), shape.prefixBits(), shape.needsSecurity(), skips)));
+        skipsFilter.forEach((shape, skips) ->
+                all.add(new Probe(keyOf(shape), shape.prefixBits(), shape.needsSecurity(), skips, false)));
+        List<KeySource> customers = shapes().anyMatch(AccessEntry.Shape.UNKNOWN::equals)
+                ? rulebook.configured().values().stream()
+                        .filter(Rule::hasOwnCounter)
+                        .map(Rule::onlySource)
+                        .distinct()
+                        .toList()
+                : List.of();
+        customers.forEach(source -> all.add(new Probe(
+                List.of(new KeyPart(List.of(source))),
+                0,
+                source.needsSecurity(),
+                blocks.hasItemWithoutHint(AccessEntry.Shape.UNKNOWN)
+                        || exemptions.hasItemWithoutHint(AccessEntry.Shape.UNKNOWN),
+                true)));
         probes = new Probes(
                 all.stream().filter(probe -> probe.prefixBits() == 0).toList(),
                 all.stream().filter(probe -> probe.prefixBits() > 0).toList(),
                 blocks.values().stream()
-                        .flatMap(shape -> shapesOf(shape, blocks))
-                        .anyMatch(AccessEntry.Shape::needsSecurity),
+                                .flatMap(shape -> shapesOf(shape, blocks))
+                                .anyMatch(AccessEntry.Shape::needsSecurity)
+                        || (blocks.values().contains(AccessEntry.Shape.UNKNOWN)
+                                && customers.stream().anyMatch(KeySource::needsSecurity)),
                 shapes().anyMatch(AccessEntry.Shape.UNKNOWN::equals));
     }
 
@@ -213,8 +232,11 @@ public final class AccessList {
             Probe probe = known.ofKeys().get(i);
             List<Caller> read = afterSecurity || !probe.needsSecurity() ? read(probe.key(), context) : List.of();
             for (int j = 0; j < read.size(); j++) {
-                if (probe.skipsFilter() || mayHave(CallerTable.hintOf(read.get(j)))) {
-                    found = AccessEntry.stricter(found, entryOf(read.get(j)));
+                Caller caller = probe.isOfCustomer()
+                        ? callers.of(Callers.given(read.get(j).texts().get(0)))
+                        : read.get(j);
+                if (probe.skipsFilter() || mayHave(CallerTable.hintOf(caller))) {
+                    found = AccessEntry.stricter(found, entryOf(caller));
                 }
             }
         }

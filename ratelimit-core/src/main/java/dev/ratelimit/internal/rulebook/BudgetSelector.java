@@ -56,6 +56,13 @@ public final class BudgetSelector {
         this.resolver = resolver;
     }
 
+    /** The sources whose value is a plan's name under the rule. */
+    public List<KeySource> planSourcesOf(Rule rule) {
+        PlanSource own = rule.plan();
+        KeyPart part = own == null ? planSource : own instanceof PlanSource.ByKey byKey ? byKey.part() : null;
+        return own instanceof PlanSource.ByAddress ? List.of(KeySource.IP) : part == null ? List.of() : part.sources();
+    }
+
     Warnings warnings() {
         return warnings;
     }

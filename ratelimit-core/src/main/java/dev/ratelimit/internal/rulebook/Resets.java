@@ -10,8 +10,10 @@ import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -46,12 +48,27 @@ public record Resets(Rulebook rulebook, Callers callers, BudgetSelector budgets,
         return found;
     }
 
+    /** The ids of the buckets that {@link #clear} clears, by the callers' digests. It leaves out callers who have none. */
+    public Map<String, Set<String>> bucketsOf(ActiveRule rule, List<FoundCaller> all, boolean banOnly) {
+        Map<String, Set<String>> ids = new HashMap<>();
+        bucketsByCaller(rule, all, null, banOnly)
+                .forEach((caller, buckets) ->
+                        buckets.forEach(bucket -> ids.computeIfAbsent(caller.digest(), any -> new HashSet<>())
+                                .add(bucket.id())));
+        return ids;
+    }
+
     /** Clears just these callers. */
     public void clear(ActiveRule rule, List<FoundCaller> all) {
         clear(rule, all, null, false);
     }
 
     private void clear(ActiveRule rule, List<FoundCaller> all, @Nullable String plan, boolean banOnly) {
+        admin.clear(rule.rule(), bucketsByCaller(rule, all, plan, banOnly));
+    }
+
+    private Map<Caller, List<Bucket>> bucketsByCaller(
+            ActiveRule rule, List<FoundCaller> all, @Nullable String plan, boolean banOnly) {
         Map<Caller, List<Bucket>> byCaller = new HashMap<>();
         for (FoundCaller found : all) {
             Map<String, Bucket> byId = new HashMap<>();
@@ -64,7 +81,7 @@ public record Resets(Rulebook rulebook, Callers callers, BudgetSelector budgets,
                     .forEach(bucket -> byId.putIfAbsent(bucket.id(), bucket));
             byCaller.put(found.caller(), List.copyOf(byId.values()));
         }
-        admin.clear(rule.rule(), byCaller);
+        return byCaller;
     }
 
     private static Stream<Bucket> ratesOf(ActiveRule rule, @Nullable String limits) {

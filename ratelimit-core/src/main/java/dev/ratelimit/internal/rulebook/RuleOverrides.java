@@ -23,13 +23,13 @@ public record RuleOverrides(
         @Nullable Rule configured,
         RuleChange.@Nullable Setting limit,
         @Nullable Mode mode,
-        @Nullable CallerTable<String> callers,
+        @Nullable CallerTable<CallerOverride> callers,
         boolean onlyLooser) {
 
     static RuleOverrides of(
             @Nullable Rule configured,
             Map<String, RuleChange.Setting> settings,
-            @Nullable CallerTable<String> callers) {
+            @Nullable CallerTable<CallerOverride> callers) {
         RuleChange.Setting mode = settings.get(RuleChange.MODE);
         return new RuleOverrides(
                 configured,
@@ -77,22 +77,29 @@ public record RuleOverrides(
     /** The caller's own limits, which the rule may no longer be able to take. */
     @Nullable
     String limitOf(Caller caller, Rule rule) {
-        CallerTable.Item<String> item = callers == null ? null : callers.find(caller);
-        return item == null || (onlyLooser && !isNoStricter(item.value(), rule)) ? null : item.value();
+        CallerTable.Item<CallerOverride> item = callers == null ? null : callers.find(caller);
+        return item == null || (onlyLooser && !isNoStricter(item.value().limit(), rule))
+                ? null
+                : item.value().limit();
     }
 
     long endOf(Caller caller) {
-        CallerTable.Item<String> item = callers == null ? null : callers.find(caller);
+        CallerTable.Item<CallerOverride> item = callers == null ? null : callers.find(caller);
         return item == null ? CallerTable.NEVER : item.endsAtMicros();
     }
 
-    /** What is wrong with the first of the callers' limits that the rule can't take. It may have changed since they were set. */
-    Optional<String> firstMisfit(Rule rule) {
-        for (String text : callers == null ? Set.<String>of() : callers.values()) {
+    /** Says why some caller's override has no effect under the rule, which may have changed since it was set. */
+    public static Optional<String> firstMisfit(@Nullable CallerTable<CallerOverride> callers, Rule rule) {
+        String some = "An override of rule '" + rule.name() + "' no longer fits it, and is ignored: ";
+        for (CallerOverride own : callers == null ? Set.<CallerOverride>of() : callers.values()) {
+            if (!own.fits(rule.key())) {
+                return Optional.of(some + "It was set when the key was " + own.spelledKey() + ", and now the key is "
+                        + rule.key() + ". Delete it, and set it again for the new key.");
+            }
             try {
-                rule.readLimits(text);
+                rule.readLimits(own.limit());
             } catch (InvalidSettingException e) {
-                return Optional.ofNullable(e.getMessage());
+                return Optional.of(some + e.getMessage() + " Or delete it through the endpoint.");
             }
         }
         return Optional.empty();

@@ -309,12 +309,9 @@ public final class Rulebook {
     }
 
     private void checkOverridesOf(ActiveRule active) {
-        String name = active.rule().name();
         warnings.replace(
-                "overrides of " + name,
-                active.overrides().firstMisfit(active.rule()).stream()
-                        .map(problem -> "An override of rule '" + name + "' no longer fits it, and is ignored: "
-                                + problem + " Or delete it through the endpoint.")
+                "overrides of " + active.rule().name(),
+                RuleOverrides.firstMisfit(active.overrides().callers(), active.rule()).stream()
                         .toList());
     }
 

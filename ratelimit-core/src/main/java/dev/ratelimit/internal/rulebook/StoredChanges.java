@@ -15,7 +15,7 @@ import java.util.function.ToLongFunction;
  */
 public record StoredChanges(
         Map<String, RuleChange> rules,
-        Map<String, CallerTable<String>> overrides,
+        Map<String, CallerTable<CallerOverride>> overrides,
         MicroClock intervalClock,
         MicroClock clock) {
 

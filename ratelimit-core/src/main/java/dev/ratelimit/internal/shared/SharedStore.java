@@ -15,6 +15,7 @@ import dev.ratelimit.internal.store.Commands;
 import dev.ratelimit.internal.store.DecisionListener;
 import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.Reading;
+import dev.ratelimit.internal.store.ResetCallers;
 import dev.ratelimit.internal.store.SharedSlots;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.store.Verdict;
@@ -232,5 +233,10 @@ public record SharedStore(
     public void forget(Rule rule, Caller caller, List<Bucket> buckets) {
         refusals.forget(rule, caller.digest());
         fallback.clear(caller, buckets);
+    }
+
+    @Override
+    public void drop(ResetCallers reset) {
+        fallback.drop(reset);
     }
 }

@@ -67,4 +67,7 @@ public interface Store {
 
     /** Drops what this node knows of a caller whose buckets were cleared. */
     default void forget(Rule rule, Caller caller, List<Bucket> buckets) {}
+
+    /** Drops what this node keeps of them for an outage. */
+    default void drop(ResetCallers reset) {}
 }

@@ -3,7 +3,6 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
-import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
@@ -28,7 +27,6 @@ import org.jspecify.annotations.Nullable;
 public record AccessTargets(
         Rulebook rulebook, CallerNames names, UnaryOperator<String> range, Predicate<String> isAddress) {
 
-    private static final Rule ANY_RULE = Rule.inline("", "", List.of(), FailurePolicy.LOCAL);
     private static final Set<KeySource.Type> ALWAYS_READABLE =
             Set.of(KeySource.Type.IP, KeySource.Type.USER, KeySource.Type.CLAIM, KeySource.Type.HEADER);
 
@@ -66,7 +64,7 @@ public record AccessTargets(
      */
     Target read(String text, boolean mustBeReadable) {
         List<KeySource> known = List.copyOf(rulebook.keySources());
-        Caller caller = names.read(text, ANY_RULE, List.of(List.of(known)));
+        Caller caller = names.read(text, CallerNames.ANY_RULE, List.of(List.of(known)));
         List<Caller.Value> parts = caller.parts();
         for (Caller.Value part : parts) {
             if (part.source().equals(KeySource.IP.tag()) && !isAddress.test(part.text())) {
@@ -108,7 +106,8 @@ public record AccessTargets(
         for (ActiveRule active : rulebook.all()) {
             Rule rule = active.rule();
             if (parts.size() > 1
-                    && rulebook.keysOf(rule).stream().anyMatch(key -> CallerNames.fits(parts, key, ANY_RULE))) {
+                    && rulebook.keysOf(rule).stream()
+                            .anyMatch(key -> CallerNames.fits(parts, key, CallerNames.ANY_RULE))) {
                 return;
             }
             Caller.Value customer = Callers.underRule(parts.get(0), rule);

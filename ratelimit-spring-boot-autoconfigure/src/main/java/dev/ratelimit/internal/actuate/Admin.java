@@ -3,6 +3,7 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.changes.Changes;
+import dev.ratelimit.internal.changes.Erasure;
 import dev.ratelimit.internal.changes.Replica;
 import dev.ratelimit.internal.changes.RuleHistory;
 import dev.ratelimit.internal.config.RuleReader;
@@ -15,11 +16,13 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.Resets;
 import dev.ratelimit.internal.rulebook.RuleChange;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.ChangedSettings;
 import dev.ratelimit.internal.settings.PropertyNames;
+import dev.ratelimit.internal.store.FoundCaller;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -52,6 +55,9 @@ public record Admin(
 
     /** {@code outlasted} are the digests of those whose earlier entry lasts longer, and stands. */
     record Listing(List<AccessTargets.Target> targets, Set<String> outlasted) {}
+
+    /** How many different callers were erased, and where their name may still stand. */
+    record Forgotten(long callers, List<String> notes) {}
 
     CallerNames names() {
         return targets.names();
@@ -152,8 +158,13 @@ public record Admin(
     }
 
     void overrideCaller(String rule, Caller caller, List<Limit> limits, Change change) {
+        Rule keyed = rulebook.get(rule).rule();
         changes.override(
-                rule, caller, spell(limits), change.lifetime(), change.note(revealUnderRules.nameOf(caller.parts())));
+                rule,
+                caller,
+                CallerOverride.of(spell(limits), caller, keyed, rulebook.keysOf(keyed)),
+                change.lifetime(),
+                change.note(revealUnderRules.nameOf(caller.parts())));
         log(change, "overrode limit=" + spell(limits) + change.length(), rule, caller);
     }
 
@@ -180,6 +191,10 @@ public record Admin(
         }
         Caller caller = names().read(callerName, keyed, rulebook.keysOf(keyed));
         boolean existed = changes.removeOverride(rule, caller.digest());
+        Caller exact = names().readExactly(callerName);
+        if (changes.overrideOf(rule, exact.digest()) != null) {
+            existed |= changes.removeOverride(rule, exact.digest());
+        }
         log(change, "removed the override", rule, caller);
         return existed;
     }
@@ -219,19 +234,22 @@ public record Admin(
         return read;
     }
 
-    /** Gives how many different callers they are. The log has no name, whatever is revealed. */
-    long forget(Collection<String> callers, Change change) {
+    /** The log has no name, whatever is revealed. */
+    Forgotten forget(Collection<String> callers, Change change) {
         if (change.lifetime() != null) {
             throw new InvalidSettingException("expiresIn: An erasure has no end.", "Leave it out.");
         }
         List<Eraser.Subject> read = readAll(callers, eraser::read);
-        change.blankedBy(eraser.erase(read))
+        Erasure erasure = eraser.erase(read);
+        List<String> notes = eraser.notesOn(erasure);
+        change.blankedBy(erasure)
                 .log(
                         read.size() == 1
                                 ? Change.caller(null, read.get(0).caller().digest())
                                 : "list of " + read.size() + " callers",
-                        "erased them");
-        return read.stream().map(Eraser.Subject::caller).distinct().count();
+                        "erased them" + (notes.isEmpty() ? "" : " (" + String.join(" ", notes) + ")"));
+        return new Forgotten(
+                read.stream().map(Eraser.Subject::caller).distinct().count(), notes);
     }
 
     AccessTargets.Target target(AccessEntry.Action action, String caller) {
@@ -268,6 +286,10 @@ public record Admin(
     boolean lift(String name, AccessEntry.@Nullable Action action, Change change) {
         Caller caller = targets.read(name, false).caller();
         boolean existed = changes.lift(caller.digest(), action);
+        Caller exact = names().readExactly(name);
+        if (!exact.equals(caller)) {
+            existed |= changes.lift(exact.digest(), action);
+        }
         change.log(subjectOf(caller), "lifted their " + nounOf(action));
         return existed;
     }
@@ -276,7 +298,9 @@ public record Admin(
     void clear(String rule, String callerName, boolean banOnly, Change change) {
         ActiveRule active = rulebook.get(rule);
         Caller caller = names().readCountedOrPart(callerName, active.rule(), rulebook.keysOf(active.rule()));
-        resets.clear(active, caller, null, banOnly);
+        List<FoundCaller> cleared = new ArrayList<>(resets.clear(active, caller, null, banOnly));
+        cleared.add(new FoundCaller(caller, null));
+        changes.announceReset(rule, resets.bucketsOf(active, cleared, banOnly));
         log(change, banOnly ? "lifted the ban" : "reset the usage", rule, caller);
     }
 

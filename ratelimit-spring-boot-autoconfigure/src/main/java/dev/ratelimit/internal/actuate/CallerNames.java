@@ -3,6 +3,7 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.format.Digests;
+import dev.ratelimit.internal.rule.FailurePolicy;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
@@ -20,6 +21,7 @@ import java.util.stream.IntStream;
 
 /** Reads how an operator names a caller: {@code user=alice}, {@code param:name=bob&ip=::1} or {@code digest=...}. */
 public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Predicate<String> isAddress) {
+    static final Rule ANY_RULE = Rule.inline("", "", List.of(), FailurePolicy.LOCAL);
     private static final int MAX_CHARS = 8_192;
     private static final String DIGEST_PREFIX = "digest=";
     private static final Pattern DIGEST = Pattern.compile("[\\w-]{" + Digests.CALLER_CHARS + "}");
@@ -152,6 +154,11 @@ public record CallerNames(Callers callers, UnaryOperator<String> addressKey, Pre
             }
             return Caller.ofDigest(digest);
         });
+    }
+
+    /** Keeps the name's case. An entry that was made before a rule got {@code lower(...)} is stored so. */
+    Caller readExactly(String text) {
+        return read(text, ANY_RULE, List.of());
     }
 
     private Caller.Value value(String part, Rule rule, List<List<List<KeySource>>> keys) {

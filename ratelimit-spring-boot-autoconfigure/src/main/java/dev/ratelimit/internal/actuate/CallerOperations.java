@@ -100,6 +100,10 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         if (page.size() < digests.size()) {
             view.put("next", page.get(page.size() - 1));
         }
+        if (!admin().changes().hasReadTheStore()) {
+            view.put(
+                    "notes", List.of("This node has not reached the store yet, so it knows of no block or exemption."));
+        }
         return view;
     }
 
@@ -345,7 +349,8 @@ public record CallerOperations(Operations operations, InsightOperations insight)
     }
 
     Map<String, Object> forget(List<String> names, Change change) {
-        return Views.of("action", "forget", "count", admin().forget(names, change));
+        Admin.Forgotten forgotten = admin().forget(names, change);
+        return Views.of("action", "forget", "count", forgotten.callers(), "notes", forgotten.notes());
     }
 
     Map<String, Object> lift(String name, @Nullable String action, Change change) {

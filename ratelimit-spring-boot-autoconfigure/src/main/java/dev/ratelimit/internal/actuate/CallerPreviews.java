@@ -8,6 +8,7 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -48,7 +49,7 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
         List<Limit> limits = Admin.limitsOf(rule, Objects.toString(query.limit(), ""));
         List<Limit> before =
                 CallerUnderRule.limitsIn(CallerUnderRule.peek(callers.operations(), active, caller, query.plan()));
-        CallerTable.Item<String> earlier = admin().changes().overrideOf(rule.name(), caller.digest());
+        CallerTable.Item<CallerOverride> earlier = admin().changes().overrideOf(rule.name(), caller.digest());
         return Views.of(
                 "before",
                         earlier == null && CallerUnderRule.needsName(callers.operations(), rule, caller)
@@ -61,7 +62,11 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
                                 && !BilledRule.isBilled(rule),
                 "after", Views.limits(limits),
                 "notes",
-                        new OverrideNotes(active, caller.digest(), earlier == null ? null : earlier.value(), limits)
+                        new OverrideNotes(
+                                        active,
+                                        caller,
+                                        earlier == null ? null : earlier.value().limit(),
+                                        limits)
                                 .notes(active.mode()),
                 "replay", replay.ofCaller(rule, caller, limits, before, query.window()));
     }

@@ -13,8 +13,10 @@ import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.Resets;
+import dev.ratelimit.internal.rulebook.RuleChange;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.store.FoundCaller;
+import dev.ratelimit.internal.store.ResetCallers;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -22,7 +24,9 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,6 +44,7 @@ public record Eraser(
         @Nullable Insight insight,
         RefusedCallers refused,
         Consumer<Set<Caller>> dropFromMemory) {
+    private static final int MAX_NOTES = 10;
 
     /**
      * One caller who is to be forgotten.
@@ -71,9 +76,43 @@ public record Eraser(
                     "Give their key's value, such as user=ann.");
         }
         Subject subject = new Subject(caller, new LinkedHashSet<>(List.of(caller)), new LinkedHashMap<>());
+        subject.spellings().add(targets.names().readExactly(name));
         rulebook().all().forEach(active -> addSpellings(name, active.rule(), subject));
+        rulebook().applied().forEach((rule, change) -> checkHasNoPlan(subject, rule, change));
         subject.customers().forEach(billing::checkIdle);
         return subject;
+    }
+
+    /** Under {@code plan: claim:org}, the setting {@code plans.acme} names that organisation. */
+    private void checkHasNoPlan(Subject subject, String rule, RuleChange change) {
+        ActiveRule active = rulebook().find(rule);
+        for (KeySource source :
+                active == null ? List.<KeySource>of() : resets.budgets().planSourcesOf(active.rule())) {
+            for (RuleChange.Setting setting : change.settings()) {
+                String[] name = setting.name().split("\\.", 2);
+                if (name.length == 2
+                        && name[0].equals("plans")
+                        && subject.spellings().stream()
+                                .anyMatch(caller -> caller.source().equals(source.tag())
+                                        && caller.text().equalsIgnoreCase(name[1]))) {
+                    throw new InvalidSettingException(
+                            "caller: Rule '" + rule + "' has a plan of their name.",
+                            "Remove that first, at ratelimitrules/" + rule + ".");
+                }
+            }
+        }
+    }
+
+    /** Only a person can tell whether a word in a path means the caller, so such a setting stays and is reported. */
+    List<String> notesOn(Erasure erasure) {
+        return new TreeMap<>(changes.replica().rules())
+                .entrySet().stream()
+                        .filter(each -> each.getValue().settings().stream().anyMatch(erasure::hasWordOfOne))
+                        .limit(MAX_NOTES)
+                        .map(
+                                each -> "A changed setting of rule '" + erasure.blanked(each.getKey())
+                                        + "' has their name as a word, and stays. If it means them, change it and forget them again.")
+                        .toList();
     }
 
     private void addSpellings(String name, Rule rule, Subject subject) {
@@ -105,13 +144,17 @@ public record Eraser(
         Map<ActiveRule, List<FoundCaller>> counted = countedAs(named);
         Set<Caller> all = new LinkedHashSet<>(named);
         counted.values().forEach(found -> found.forEach(each -> all.add(each.caller())));
-        Erasure erasure = new Erasure(all);
+        Erasure erasure = new Erasure(all, rulebook().source());
         List<String> entries = changes.entriesFor(erasure);
 
         subjects.forEach(subject -> subject.customers().forEach(billing::forgetIfIdle));
         // Before the overrides go, which say what buckets a caller has.
         counted.forEach(resets::clear);
         changes.erase(erasure, entries);
+        changes.announceReset(
+                ResetCallers.ALL_BUCKETS,
+                erasure.digests().stream()
+                        .collect(Collectors.toMap(digest -> digest, digest -> Set.of(ResetCallers.ALL_BUCKETS))));
         if (insight != null) {
             insight.erase(
                     erasure.digests(),

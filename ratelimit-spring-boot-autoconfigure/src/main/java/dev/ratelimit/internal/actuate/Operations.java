@@ -11,6 +11,7 @@ import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.rulebook.Resets;
@@ -111,7 +112,7 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
         Caller caller = callerName == null ? null : admin.callerToOverride(before.rule(), callerName);
         List<Limit> read = limit == null ? null : Admin.limitsOf(before.rule(), limit);
         Mode newMode = mode == null ? null : RuleOverrides.modeOf(mode);
-        CallerTable.Item<String> earlier =
+        CallerTable.Item<CallerOverride> earlier =
                 caller == null ? null : admin.changes().overrideOf(rule, caller.digest());
         if (caller == null) {
             admin.overrideRule(rule, read, newMode, change);
@@ -121,7 +122,7 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
         Map<String, Object> view = rule(rule);
         if (read != null) {
             OverrideNotes notes = new OverrideNotes(
-                    before, caller == null ? null : caller.digest(), earlier == null ? null : earlier.value(), read);
+                    before, caller, earlier == null ? null : earlier.value().limit(), read);
             view.put("replaces", notes.replaces());
             view.put("notes", notes.notes(rulebook().get(rule).mode()));
         }

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.billing.BilledRule;
+import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Text;
@@ -18,12 +19,12 @@ import org.jspecify.annotations.Nullable;
  * What an operator should know of the limits that they have just set.
  *
  * @param before the rule as it was before the override
- * @param caller a digest, or null for the whole rule
+ * @param caller null for the whole rule
  * @param earlier the caller's earlier override
  */
 record OverrideNotes(
         ActiveRule before,
-        @Nullable String caller,
+        @Nullable Caller caller,
         @Nullable String earlier,
         List<Limit> limits) {
 
@@ -60,6 +61,19 @@ record OverrideNotes(
         }
         if (caller == null && before.overrides().hasCallers()) {
             notes.add("Callers with an override of their own keep it.");
+        }
+        if (caller != null
+                && caller.source().equals(Caller.Value.GIVEN)
+                && !before.rule().match().isEmpty()) {
+            notes.add("It applies only where your code gives this key. Requests that the rule matches are counted by "
+                    + before.rule().key() + ".");
+        }
+        long cost = before.rule().cost();
+        if (caller != null
+                && !BilledRule.isBilled(before.rule())
+                && limits.stream()
+                        .anyMatch(limit -> !limit.isConcurrent() && limit.count() > 0 && limit.burst() < cost)) {
+            notes.add("A call costs " + cost + ", which is more than this allows, so such calls are always refused.");
         }
         if (caller != null && before.rule().exempt() != null) {
             notes.add("It has no effect on a caller who is exempt: "

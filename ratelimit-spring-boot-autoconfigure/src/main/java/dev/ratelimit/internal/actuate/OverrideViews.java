@@ -5,6 +5,7 @@ import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.internal.changes.Note;
 import dev.ratelimit.internal.changes.Replica;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.RuleChange;
 import java.util.ArrayList;
@@ -38,7 +39,7 @@ final class OverrideViews {
                 .forEach(
                         own -> overrides.add(view(Views.of(own.name(), own.text()), own.endsAtMicros(), own.reason())));
         view.put("overrides", overrides);
-        CallerTable<String> table = replica.overrides().get(rule);
+        CallerTable<CallerOverride> table = replica.overrides().get(rule);
         if (table != null) {
             List<String> digests = table.digestsAfter("", room);
             overrides.addAll(ofCallers(rule, digests));
@@ -52,14 +53,14 @@ final class OverrideViews {
 
     /** Shows those of the callers who have one. */
     List<Map<String, Object>> ofCallers(String rule, List<String> digests) {
-        Map<String, CallerTable.Item<String>> items = new LinkedHashMap<>();
+        Map<String, CallerTable.Item<CallerOverride>> items = new LinkedHashMap<>();
         digests.forEach(digest -> items.compute(digest, (same, none) -> changes.overrideOf(rule, digest)));
         Map<String, Note> notes = changes.notesOn(rule, List.copyOf(items.keySet()));
         List<Map<String, Object>> views = new ArrayList<>();
         items.forEach((digest, item) -> {
             Note note = notes.getOrDefault(digest, Note.NONE);
             views.add(view(
-                    Views.of(RuleChange.LIMIT, item.value(), "caller", Reveal.spell(note.name(), digest)),
+                    Views.of(RuleChange.LIMIT, item.value().limit(), "caller", Reveal.spell(note.name(), digest)),
                     item.endsAtMicros(),
                     note.reason()));
         });

@@ -8,6 +8,7 @@ import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.Claims;
 import dev.ratelimit.internal.store.LimitBucket;
@@ -45,12 +46,12 @@ record Replay(InsightOperations insight, Claims claims) {
         if (claims.mayBlock(after)) {
             notes.add("Limits that a LimitResolver gives to callers are left out.");
         }
-        CallerTable<String> overrides = before.overrides().callers();
+        CallerTable<CallerOverride> overrides = before.overrides().callers();
         return replay(after, all, kept, length, notes, (digest, plan) -> {
-            CallerTable.Item<String> own = overrides == null ? null : overrides.get(digest);
+            CallerTable.Item<CallerOverride> own = overrides == null ? null : overrides.get(digest);
             List<Limit> ofPlan = after.plans().getOrDefault(plan, limits);
             try {
-                return own == null ? ofPlan : after.readLimits(own.value());
+                return own == null ? ofPlan : after.readLimits(own.value().limit());
             } catch (InvalidSettingException misfit) {
                 return ofPlan;
             }

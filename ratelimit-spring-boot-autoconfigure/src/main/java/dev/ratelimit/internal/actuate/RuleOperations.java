@@ -2,9 +2,12 @@ package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.internal.changes.Replica;
+import dev.ratelimit.internal.changes.RuleHistory;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.RuleChange;
+import dev.ratelimit.internal.rulebook.RuleOverrides;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import dev.ratelimit.internal.settings.ChangedSettings;
 import dev.ratelimit.internal.store.StoreUnavailableException;
@@ -131,7 +134,7 @@ public record RuleOperations(Admin admin) {
 
     private static Object shown(String setting, List<String> values) {
         List<String> shown = ChangedSettings.shown(setting, values);
-        return shown.size() == 1 ? shown.get(0) : shown;
+        return ChangedSettings.isOneText(setting, shown) ? shown.get(0) : shown;
     }
 
     private static String expiresIn(RuleChange.Setting setting, long nowMicros) {
@@ -185,7 +188,36 @@ public record RuleOperations(Admin admin) {
         if (latest.base() == RuleChange.Base.NONE && !changed.isEmpty() && !changed.containsKey("match")) {
             notes.add("This rule is not in the configuration and has no match, so only code that names it meets it.");
         }
+        notes.addAll(notesOnOverrides(name, changed, history));
         view.put("notes", notes);
         return view;
+    }
+
+    private List<String> notesOnOverrides(
+            String name, Map<String, RuleChange.Setting> changed, Changes.History history) {
+        CallerTable<CallerOverride> callers = replica().overrides().get(name);
+        Map<String, List<String>> typed = rulebook().source().merged(name, changed.values());
+        ActiveRule active = rulebook().find(name);
+        if (callers == null
+                || callers.size() == 0
+                || !typed.containsKey(RuleChange.LIMIT)
+                || (active != null && active.rule().isInline())) {
+            return List.of();
+        }
+        List<String> notes = new ArrayList<>();
+        List<RuleHistory.Version> versions = history.versions().versions();
+        if (history.isNew()
+                && history.versions().latest().base() == RuleChange.Base.NONE
+                && (versions.size() == 1
+                        || versions.get(1)
+                                .change()
+                                .inForceAt(history.nowMicros())
+                                .isEmpty())) {
+            notes.add("Overrides that callers got under an earlier rule of this name apply again. There are "
+                    + callers.size() + ".");
+        }
+        RuleOverrides.firstMisfit(callers, rulebook().source().reader().apply(name, typed))
+                .ifPresent(notes::add);
+        return notes;
     }
 }

@@ -9,6 +9,7 @@ import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
+import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.Rulebook;
 import java.util.List;
@@ -55,7 +56,8 @@ record RuleView(Operations operations, InsightOperations insight) {
         view.put("configured", rulebook.source().rules().containsKey(name));
         if (active != null) {
             Changes changes = operations.admin().changes();
-            CallerTable<String> overrides = changes.replica().overrides().get(name);
+            CallerTable<CallerOverride> overrides =
+                    changes.replica().overrides().get(name);
             view.putAll(summaryOf(active, rulebook));
             view.putAll(Views.of(
                     "ofAnnotation",

@@ -174,13 +174,21 @@ public final class ChangedSettings {
     public static String yamlOf(Map<String, Map<String, List<String>>> rules) {
         StringBuilder yaml = new StringBuilder(rules.isEmpty() ? "" : "ratelimit:\n  rules:\n");
         rules.forEach((rule, settings) -> {
-            yaml.append("    ").append(keyOf(rule)).append(":\n");
+            yaml.append("    ").append(keyOf(rule, false)).append(":\n");
             Map<String, StringBuilder> groups = new LinkedHashMap<>();
+            Map<String, Long> alike = settings.keySet().stream()
+                    .collect(Collectors.groupingBy(PropertyNames::uniform, Collectors.counting()));
             settings.forEach((name, values) -> {
                 String[] parts = name.split("\\.", 2);
                 StringBuilder lines = groups.computeIfAbsent(
                         parts[0], group -> new StringBuilder(parts.length == 1 ? "" : "      " + group + ":\n"));
-                lines.append(parts.length == 1 ? "      " + name : "        " + keyOf(parts[1]))
+                lines.append(
+                                parts.length == 1
+                                        ? "      " + name
+                                        : "        "
+                                                + keyOf(
+                                                        parts[1],
+                                                        alike.getOrDefault(PropertyNames.uniform(name), 0L) > 1))
                         .append(": ")
                         .append(valueOf(name, values))
                         .append('\n');
@@ -190,10 +198,15 @@ public final class ChangedSettings {
         return yaml.toString();
     }
 
+    /** Whether the values can be written without a list around them. Spring would split a list's one item at its commas. */
+    public static boolean isOneText(String name, List<String> values) {
+        return values.size() == 1 && !(values.get(0).contains(",") && isList(settingOf(name)));
+    }
+
     private static String valueOf(String name, List<String> values) {
         List<String> open =
                 values.stream().filter(item -> !isSecret(name, item)).toList();
-        String text = open.size() == 1 && !(open.get(0).contains(",") && isList(settingOf(name)))
+        String text = isOneText(name, open)
                 ? quote(open.get(0))
                 : open.stream().map(ChangedSettings::quote).collect(Collectors.joining(", ", "[", "]"));
         return open.size() == values.size()
@@ -201,8 +214,9 @@ public final class ChangedSettings {
                 : text + " # Add the " + (values.size() - open.size()) + " with a secret value, which are not shown.";
     }
 
-    private static String keyOf(String name) {
-        return PLAIN_KEY.matcher(name).matches() ? name : inQuotes("[" + name + "]");
+    /** Without brackets, Spring reads {@code pro-x} and {@code prox} as one name. */
+    private static String keyOf(String name, boolean hasLookAlike) {
+        return !hasLookAlike && PLAIN_KEY.matcher(name).matches() ? name : inQuotes("[" + name + "]");
     }
 
     /** A backslash keeps Spring from taking the text for a placeholder. */

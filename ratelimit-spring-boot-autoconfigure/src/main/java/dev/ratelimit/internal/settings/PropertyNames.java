@@ -85,6 +85,7 @@ public final class PropertyNames {
 
     private void checkFile(EnumerablePropertySource<?> source, Predicate<String> isWanted) {
         Map<String, String> spellings = new HashMap<>();
+        Map<String, List<ConfigurationPropertyName>> entries = new HashMap<>();
         for (String property : source.getPropertyNames()) {
             if (!isWanted.test(property)) {
                 continue;
@@ -116,12 +117,33 @@ public final class PropertyNames {
                                     + " as one name.",
                             "Rename one of them.");
                 }
+                if (path.size() > 3) {
+                    checkApart(name, entries);
+                }
                 RuleName known = rules.get(uniform);
                 List<Property> inFiles = known == null ? new ArrayList<>() : known.inFiles();
                 inFiles.add(new Property(source, property, name));
                 rules.put(uniform, new RuleName(rule, inFiles));
             }
         }
+    }
+
+    /** Refuses two entries of a map, such as two plans, of which Spring would give one the value of the other. */
+    private static void checkApart(ConfigurationPropertyName name, Map<String, List<ConfigurationPropertyName>> seen) {
+        ConfigurationPropertyName entry = name.chop(5);
+        String key = entry.getLastElement(Form.ORIGINAL);
+        List<ConfigurationPropertyName> alike =
+                seen.computeIfAbsent(uniform(entry.toString()), any -> new ArrayList<>());
+        for (ConfigurationPropertyName other : alike) {
+            String otherKey = other.getLastElement(Form.ORIGINAL);
+            if (other.equals(entry) && !otherKey.equalsIgnoreCase(key)) {
+                throw new InvalidSettingException(
+                        entry.getParent() + ": Spring reads " + quote(otherKey) + " and " + quote(key)
+                                + " as one name.",
+                        "Write both as \"[name]\".");
+            }
+        }
+        alike.add(entry);
     }
 
     /** Misplaced in YAML, a condition becomes part of a name, and its value may be a secret. */
