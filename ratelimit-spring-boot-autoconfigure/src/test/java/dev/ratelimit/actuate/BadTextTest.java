@@ -19,7 +19,7 @@ class BadTextTest {
 
     private static final String RULES = """
             api: {match: /api, key: 'param:k', limit: 1/day, ban: 1h}
-            tokens: {match: /api, billed: true, key: 'param:k', algorithm: fixed-window, limit: 100/month, plans: {pro: 200/month}}
+            tokens: {match: /api, billed: true, ledger: '${spring.application.name}', key: 'param:k', algorithm: fixed-window, limit: 100/month, plans: {pro: 200/month}}
             """;
     private static final List<String> TEXTS = List.of(
             "a\0b",

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.Attempt;
 import dev.ratelimit.RateLimitAdmin;
+import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.RedisProcess;
@@ -74,6 +75,24 @@ class ChangesTogetherTest {
             assertThat(served(9, asUser(node, "Small"))).isEqualTo(3);
             operator.send("DELETE", API, "");
             assertThat(served(9, asUser(node, "Vip"))).isOne();
+        }
+    }
+
+    @Test
+    void overridesOfARuleThatIsGoneAreReportedAndCanBeListedAndRemoved() {
+        try (Node node = start("api: {key: user, limit: 1/day}")) {
+            RateLimitAdmin admin = node.bean(RateLimitAdmin.class);
+            Changes changes = node.bean(Changes.class);
+            admin.changeRule("old", Map.of("key", "user", "limit", "9/day"), null, "");
+            admin.override("old", "user=ann", "500/day", null, "a contract");
+            assertThat(changes.problem()).isNull();
+
+            admin.restoreRule("old", 0, "");
+            assertThat(changes.problem()).contains("no rule 'old'");
+            assertThat(node.get(Operator.RULES + "/old").body()).contains("a contract", "500/1d");
+
+            new Operator(node, List.of()).send("DELETE", Operator.RULES + "/old/override", "");
+            assertThat(changes.problem()).isNull();
         }
     }
 

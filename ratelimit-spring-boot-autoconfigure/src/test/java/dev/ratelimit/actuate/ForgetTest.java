@@ -44,7 +44,7 @@ class ForgetTest {
             api: {key: user, limit: 2/day, ban: 1h}
             pairs: {key: [user, ip], limit: 2/day}
             login: {key: [login-name, ip], limit: 2/day}
-            tokens: {key: user, limit: 100/month, algorithm: fixed-window, billed: true}
+            tokens: {key: user, limit: 100/month, algorithm: fixed-window, billed: true, ledger: '${spring.application.name}'}
             """;
     private static final String ADDRESS = "192.0.2.1";
 

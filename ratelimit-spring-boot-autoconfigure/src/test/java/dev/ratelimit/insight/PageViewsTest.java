@@ -30,7 +30,7 @@ class PageViewsTest {
             queue: {match: /queue, key: "header:User", limit: 10/2s, algorithm: leaky-bucket, max-wait: 700ms}
             hello: {match: /hello, key: ip, limit: 1/day}
             pool: {match: /pool, limit: adaptive}
-            tokens: {billed: true, algorithm: fixed-window, key: "header:Org", limit: 100/month, plans: {pro: 1000/month}}
+            tokens: {billed: true, ledger: '${spring.application.name}', algorithm: fixed-window, key: "header:Org", limit: 100/month, plans: {pro: 1000/month}}
             """;
 
     private final TestClock clock = new TestClock();

@@ -282,6 +282,17 @@ public final class Changes implements Service, HealthSource {
         return existed;
     }
 
+    /** Removes the overrides of all callers, and gives whether there were any. */
+    public synchronized boolean removeOverrides(String rule) {
+        catchUpWithFormatOne();
+        CallerTable<CallerOverride> table = replica.overrides().get(rule);
+        List<String> digests = table == null ? List.of() : table.digestsAfter("", table.size());
+        remove(digests.stream()
+                .map(digest -> Entry.nameOfOverride(rule, digest))
+                .toList());
+        return !digests.isEmpty();
+    }
+
     /**
      * Tells all nodes that buckets were cleared in the store.
      *
@@ -466,6 +477,15 @@ public final class Changes implements Service, HealthSource {
     @Override
     public @Nullable String problem() {
         List<String> problems = new ArrayList<>(rulebook.problems().values());
+        replica.overrides().forEach((rule, table) -> {
+            if (table.size() > 0 && rulebook.find(rule) == null) {
+                problems.add("This node has no rule '" + rule
+                        + "', so its callers' overrides have no effect. See them at ratelimit/"
+                        + rule + ", and set them under the rule that replaces it. Then delete them, at ratelimit/"
+                        + rule
+                        + "/override.");
+            }
+        });
         if (!replica.unreadable().isEmpty()) {
             problems.add("This node can't read the stored changes "
                     + replica.unreadable().stream()

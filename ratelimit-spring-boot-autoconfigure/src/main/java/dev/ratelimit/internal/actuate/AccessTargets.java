@@ -98,6 +98,13 @@ public record AccessTargets(
                         0));
     }
 
+    /** Whether it is a range of several callers. One IPv6 caller is counted as a small range too. */
+    boolean isWiderThanAKey(Target target) {
+        String text = target.caller().text();
+        return target.shape().prefixBits() > 0
+                && !text.equals(names.addressKey().apply(text.split("/", 2)[0]));
+    }
+
     /**
      * A block or exemption by a key from code is found by its digest, so the key must be spelled as calls are counted.
      */

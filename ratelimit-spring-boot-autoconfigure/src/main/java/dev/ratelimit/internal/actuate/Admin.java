@@ -168,11 +168,17 @@ public record Admin(
         log(change, "overrode limit=" + spell(limits) + change.length(), rule, caller);
     }
 
+    /** Whether the store has changes for a rule that this node lacks. */
+    boolean isOrphaned(String rule) {
+        Replica replica = changes.replica();
+        return rulebook.find(rule) == null
+                && (replica.rules().containsKey(rule) || replica.overrides().containsKey(rule));
+    }
+
     /** Gives whether there was one. The overrides of a rule that has left the configuration can still be removed. */
     boolean removeOverride(String rule, @Nullable String callerName, Change change) {
         Replica replica = changes.replica();
-        boolean isOrphaned = rulebook.find(rule) == null
-                && (replica.rules().containsKey(rule) || replica.overrides().containsKey(rule));
+        boolean isOrphaned = isOrphaned(rule);
         Rule keyed = isOrphaned
                 ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
                 : rulebook.get(rule).rule();
@@ -186,8 +192,14 @@ public record Admin(
             Map<String, @Nullable List<String>> back = new HashMap<>();
             back.put(RuleChange.LIMIT, null);
             back.put(RuleChange.MODE, null);
-            return changeRule(rule, RuleHistory.Edit.of(back, null), null, false, change, "removed the override")
-                    .isNew();
+            boolean existed = (!isOrphaned || stored != null)
+                    && changeRule(rule, RuleHistory.Edit.of(back, null), null, false, change, "removed the override")
+                            .isNew();
+            if (isOrphaned && changes.removeOverrides(rule)) {
+                log(change, "removed all callers' overrides", rule, null);
+                return true;
+            }
+            return existed;
         }
         Caller caller = names().read(callerName, keyed, rulebook.keysOf(keyed));
         boolean existed = changes.removeOverride(rule, caller.digest());

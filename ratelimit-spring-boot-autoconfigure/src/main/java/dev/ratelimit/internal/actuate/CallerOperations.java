@@ -358,6 +358,9 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         boolean existed = admin().lift(name, chosen, change);
         return Map.of(
                 "notes",
-                existed ? List.of() : List.of("There was no " + Admin.nounOf(chosen) + " of just this caller."));
+                existed
+                        ? List.of()
+                        : List.of("There was no " + Admin.nounOf(chosen) + " of just this caller."
+                                + (name.strip().contains(" ") ? " In a URL, write a + as %2B." : "")));
     }
 }

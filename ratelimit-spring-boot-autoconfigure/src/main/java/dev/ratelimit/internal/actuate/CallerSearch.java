@@ -79,8 +79,9 @@ final class CallerSearch {
         if (ranking.traffic() != null && ranking.withTraffic().size() > MAX_WINDOWS) {
             notes.add("Past refusals were searched under the " + MAX_WINDOWS + " rules that refuse most.");
         }
-        if (candidates.get(0).target().shape().prefixBits() > 0) {
-            notes.add("Rules count each address by itself, so a range shows only its blocks and exemptions.");
+        if (admin.targets().isWiderThanAKey(candidates.get(0).target())) {
+            notes.add("Rules count each address by itself, so a range shows only its blocks and exemptions."
+                    + " To see quotas and refusals, search for one address.");
         }
         List<Map<String, Object>> found = new ArrayList<>();
         List<Map<String, Object>> named = new ArrayList<>();

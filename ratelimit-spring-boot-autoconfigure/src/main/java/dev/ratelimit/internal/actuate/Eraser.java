@@ -62,9 +62,7 @@ public record Eraser(
     Subject read(String name) {
         AccessTargets.Target target = targets.read(name, false);
         Caller caller = target.caller();
-        if (target.shape().prefixBits() > 0
-                && !caller.text()
-                        .equals(targets.names().addressKey().apply(caller.text().split("/", 2)[0]))) {
+        if (targets.isWiderThanAKey(target)) {
             throw new InvalidSettingException(
                     "caller: A range can't be erased, since counts are kept for each address.",
                     "Give its addresses. To remove a range's block or exemption, lift it.");

@@ -47,7 +47,9 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
         OverrideViews overrides = new OverrideViews(admin.changes());
         rulebook()
                 .all()
-                .forEach(active -> rules.put(active.rule().name(), overrides.addedTo(Views.rule(active), active)));
+                .forEach(active -> rules.put(
+                        active.rule().name(),
+                        overrides.addedTo(Views.rule(active), active.rule().name())));
         Map<String, Object> view = status.details();
         view.put("warnings", rulebook().warnings().standing());
         view.put(
@@ -58,8 +60,10 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
     }
 
     Map<String, Object> rule(String rule) {
-        ActiveRule active = rulebook().get(rule);
-        return new OverrideViews(admin.changes()).addedTo(Views.rule(active), active);
+        Map<String, Object> view = admin.isOrphaned(rule)
+                ? Views.of("notes", List.of("This node has no such rule, so these overrides have no effect."))
+                : Views.rule(rulebook().get(rule));
+        return new OverrideViews(admin.changes()).addedTo(view, rule);
     }
 
     Map<String, Object> standing(String rule, String callerName, @Nullable String plan) {

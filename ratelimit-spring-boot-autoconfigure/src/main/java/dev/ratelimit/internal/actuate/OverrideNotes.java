@@ -68,6 +68,9 @@ record OverrideNotes(
             notes.add("It applies only where your code gives this key. Requests that the rule matches are counted by "
                     + before.rule().key() + ".");
         }
+        if (caller != null && !before.rule().ban().isZero()) {
+            notes.add("If they are banned now, the ban goes on. To end it, reset their usage.");
+        }
         long cost = before.rule().cost();
         if (caller != null
                 && !BilledRule.isBilled(before.rule())

@@ -4,7 +4,6 @@ import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.internal.changes.Note;
 import dev.ratelimit.internal.changes.Replica;
-import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.RuleChange;
@@ -29,8 +28,7 @@ final class OverrideViews {
         this.replica = changes.replica();
     }
 
-    Map<String, Object> addedTo(Map<String, Object> view, ActiveRule active) {
-        String rule = active.rule().name();
+    Map<String, Object> addedTo(Map<String, Object> view, String rule) {
         List<Map<String, Object>> overrides = new ArrayList<>();
         RuleChange change = replica.rules().get(rule);
         Map<String, RuleChange.Setting> settings = change == null ? Map.of() : change.inForceAt(replica.nowMicros());
