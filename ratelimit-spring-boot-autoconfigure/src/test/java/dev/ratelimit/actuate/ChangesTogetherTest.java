@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.jayway.jsonpath.JsonPath;
 import dev.ratelimit.Attempt;
 import dev.ratelimit.RateLimitAdmin;
+import dev.ratelimit.internal.actuate.CallersEndpoint;
 import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
@@ -15,7 +16,9 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.springframework.boot.actuate.endpoint.SecurityContext;
 
 /** A change keeps its meaning beside other rules, later changes and outages, or the operator is told. */
 class ChangesTogetherTest {
@@ -93,6 +96,44 @@ class ChangesTogetherTest {
 
             new Operator(node, List.of()).send("DELETE", Operator.RULES + "/old/override", "");
             assertThat(changes.problem()).isNull();
+        }
+    }
+
+    @Test
+    void aPlanThatADeployMakesWrongLeavesTheOtherPlansInForce() {
+        NodeBuilder builder =
+                StoreKind.REDIS.withRules("api: {key: user, plan: 'claim:plan', limit: 1/day, plans: {pro: 2/day}}");
+        try (Node node = builder.plain()) {
+            RateLimitAdmin admin = node.bean(RateLimitAdmin.class);
+            admin.changeRule("api", Map.of("plans.team", "7/day"), null, "");
+            admin.changeRule("api", Map.of("plans.trial", "9/day burst 3"), null, "");
+            admin.changeRule("api", Map.of("plans.gold", "8/day", "limit", "4/day"), null, "");
+        }
+        try (Node node =
+                builder.set("ratelimit.rules.api.algorithm=sliding-log").plain()) {
+            assertThat(Stream.of("team", "trial", "gold")
+                            .map(plan -> served(9, asUser(node, plan).plan(plan))))
+                    .containsExactly(7L, 4L, 8L);
+            assertThat(node.bean(Changes.class).problem()).contains("runs it without [plans.trial]");
+        }
+    }
+
+    @Test
+    void aChangeIsFinishedThoughItsRequestIsInterruptedAsWebFluxDoesAtAHangUp() {
+        try (Node node = Operator.admittedTo(StoreKind.REDIS.withRules("api: {key: user, limit: 9/day}"))
+                .web()) {
+            CallersEndpoint endpoint = node.bean(CallersEndpoint.class);
+            int status;
+            Thread.currentThread().interrupt();
+            try {
+                status = endpoint.blockOrExempt(SecurityContext.NONE, "user=ann", null, "block", null, null, null)
+                        .getStatus();
+            } finally {
+                Thread.interrupted();
+            }
+
+            assertThat(status).isEqualTo(200);
+            assertThat(served(1, asUser(node, "ann"))).isZero();
         }
     }
 

@@ -51,7 +51,7 @@ class ForwardedTest {
     }
 
     @Test
-    void junkOrEndlessHopsCountAsTheProxyButAreNotExemptWithIt() {
+    void junkCountsAsTheProxyWithoutItsExemptionAndALongHeaderHidesNoClient() {
         try (Node node = behindProxy("X-Forwarded-For").web()) {
             assertCounted(
                     node,
@@ -67,7 +67,7 @@ class ForwardedTest {
                     "10.0.0.1,".repeat(5000) + "10.0.0.2",
                     PROXY,
                     "192.0.2.1,".repeat(5000) + "192.0.2.2",
-                    PROXY,
+                    "192.0.2.2",
                     "junk, 192.0.2.3, 10.0.0.1",
                     "192.0.2.3");
             assertThat(Stream.of("10.1.1.1", "junk", "2002:a01:101::1")
@@ -125,7 +125,7 @@ class ForwardedTest {
                     "for=unknown",
                     PROXY,
                     "for=192.0.2.1,".repeat(5000) + "for=192.0.2.2",
-                    PROXY);
+                    "192.0.2.2");
             assertCounted(node, "X-Forwarded-For", "192.0.2.9", PROXY);
         }
     }

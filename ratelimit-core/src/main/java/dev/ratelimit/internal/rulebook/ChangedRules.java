@@ -4,14 +4,17 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Rule;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -81,13 +84,21 @@ final class ChangedRules {
         for (String name : wanted.keySet()) {
             RuleChange latest = requireNonNull(wanted.get(name));
             String reason = null;
-            for (RuleChange change : Stream.of(latest, lastGood.get(name))
-                    .filter(Objects::nonNull)
-                    .toList()) {
+            List<RuleChange.Setting> others =
+                    latest.settings().stream().filter(own -> !own.isPlan()).toList();
+            List<Supplier<@Nullable RuleChange>> bestFirst = List.of(
+                    () -> latest,
+                    () -> lastGood.get(name),
+                    () -> withSoundPlans(source, name, latest, others, nowMicros),
+                    () -> withSoundPlans(source, name, latest, List.of(), nowMicros));
+            for (Supplier<@Nullable RuleChange> candidate : bestFirst) {
+                RuleChange change = candidate.get();
                 try {
-                    rules = checked(rules, source, fixed, name, change, nowMicros);
-                    applied.put(name, change);
-                    break;
+                    if (change != null) {
+                        rules = checked(rules, source, fixed, name, change, nowMicros);
+                        applied.put(name, change);
+                        break;
+                    }
                 } catch (RuntimeException e) {
                     reason = reason == null ? String.valueOf(e.getMessage()) : reason;
                 }
@@ -98,11 +109,50 @@ final class ChangedRules {
                         name,
                         "Version " + latest.version() + " of rule '" + name
                                 + "' can't be applied on this node, which runs "
-                                + (kept == null ? "as configured" : "version " + kept.version()) + ". " + reason
+                                + describe(kept, latest) + ". " + reason
                                 + " Or delete the change, at ratelimitrules/" + name + ".");
             }
         }
         return rules;
+    }
+
+    private static String describe(@Nullable RuleChange kept, RuleChange latest) {
+        if (kept == null || kept.version() != latest.version()) {
+            return kept == null ? "as configured" : "version " + kept.version();
+        }
+        Set<String> missing = new TreeSet<>();
+        latest.settings().forEach(own -> missing.add(own.name()));
+        kept.settings().forEach(own -> missing.remove(own.name()));
+        return "it without " + missing;
+    }
+
+    /**
+     * Each plan is some customers' own, so one that a deploy has made wrong must not take the others with it. The other settings
+     * stay or go together, since a limit without its condition would hit the wrong callers. Null if no plan is at stake.
+     */
+    private static @Nullable RuleChange withSoundPlans(
+            RuleSource source, String name, RuleChange change, List<RuleChange.Setting> others, long nowMicros) {
+        if (change.settings().stream().noneMatch(RuleChange.Setting::isPlan)) {
+            return null;
+        }
+        List<RuleChange.Setting> kept = new ArrayList<>(others);
+        for (RuleChange.Setting plan : change.settings()) {
+            List<RuleChange.Setting> trial =
+                    Stream.concat(others.stream(), Stream.of(plan)).toList();
+            if (plan.isPlan() && readOrNull(source, name, new RuleChange(0, change.base(), trial), nowMicros) != null) {
+                kept.add(plan);
+            }
+        }
+        return kept.isEmpty() ? null : new RuleChange(change.version(), change.base(), kept);
+    }
+
+    private static @Nullable Rule readOrNull(RuleSource source, String name, RuleChange change, long nowMicros) {
+        try {
+            return source.reader()
+                    .apply(name, source.merged(name, change.inForceAt(nowMicros).values()));
+        } catch (InvalidSettingException e) {
+            return null;
+        }
     }
 
     /** Gives the rules with this change, or throws what is wrong with it. */

@@ -37,6 +37,10 @@ public record RuleChange(long version, Base base, List<Setting> settings) {
             return String.join(", ", values);
         }
 
+        public boolean isPlan() {
+            return name.startsWith("plans.");
+        }
+
         public Setting endingAt(long micros) {
             return new Setting(name, values, micros, version, reason);
         }

@@ -3,13 +3,18 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.store.StoreUnavailableException;
 import java.nio.charset.StandardCharsets;
+import java.security.Principal;
 import java.util.ConcurrentModificationException;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.boot.actuate.endpoint.SecurityContext;
 import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
 import org.springframework.core.io.ByteArrayResource;
 import org.springframework.core.io.Resource;
+import org.springframework.core.task.SimpleAsyncTaskExecutor;
 import org.springframework.util.MimeType;
 
 /** Turns an operation's result or exception into a response, since Boot by default hides an exception's message. */
@@ -46,6 +51,19 @@ final class Answers {
                                     : "The store is unavailable."),
                     WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE);
         }
+    }
+
+    /**
+     * For a change that takes several writes. WebFlux interrupts the request's thread when the client hangs up, which would leave
+     * the change half made and not logged. So it runs on a thread of its own, and {@code join} ignores the interrupt.
+     */
+    static WebEndpointResponse<Map<String, Object>> ofChange(
+            SecurityContext security, Function<@Nullable Principal, Map<String, Object>> operation) {
+        // Spring Security knows the login only on the request's thread.
+        Principal author = security.getPrincipal();
+        return CompletableFuture.supplyAsync(
+                        () -> of(() -> operation.apply(author)), new SimpleAsyncTaskExecutor("ratelimit-change-"))
+                .join();
     }
 
     /** For a client that asked for CSV. */

@@ -41,8 +41,8 @@ public record CallersEndpoint(CallerOperations operations, Times times, NestedFi
             @Nullable String expiresIn,
             @Nullable String expiresAt,
             @Nullable String reason) {
-        return Answers.of(() -> {
-            Change change = Change.of(security, reason, times.lifetime(expiresIn, expiresAt));
+        return Answers.ofChange(security, author -> {
+            Change change = Change.of(author, reason, times.lifetime(expiresIn, expiresAt));
             if (caller != null && callers != null) {
                 throw new InvalidSettingException("callers: It is given beside caller.", "Keep one of the two.");
             }
@@ -60,6 +60,7 @@ public record CallersEndpoint(CallerOperations operations, Times times, NestedFi
     @DeleteOperation
     public WebEndpointResponse<Map<String, Object>> lift(
             SecurityContext security, @Nullable String caller, @Nullable String action) {
-        return Answers.of(() -> operations.lift(Objects.requireNonNullElse(caller, ""), action, Change.of(security)));
+        return Answers.ofChange(
+                security, author -> operations.lift(Objects.requireNonNullElse(caller, ""), action, Change.of(author)));
     }
 }

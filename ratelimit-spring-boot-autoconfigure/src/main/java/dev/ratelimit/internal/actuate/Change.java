@@ -11,7 +11,6 @@ import java.util.Objects;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
-import org.springframework.boot.actuate.endpoint.SecurityContext;
 
 /**
  * Who makes a change, why and for how long.
@@ -41,8 +40,7 @@ record Change(
         }
     }
 
-    static Change of(SecurityContext security, @Nullable String reason, @Nullable Duration lifetime) {
-        Principal principal = security.getPrincipal();
+    static Change of(@Nullable Principal principal, @Nullable String reason, @Nullable Duration lifetime) {
         return new Change(
                 principal == null ? null : principal.getName(),
                 "an anonymous operator",
@@ -64,8 +62,8 @@ record Change(
         return new Note(Objects.toString(name, ""), reason, author);
     }
 
-    static Change of(SecurityContext security) {
-        return of(security, null, null);
+    static Change of(@Nullable Principal principal) {
+        return of(principal, null, null);
     }
 
     /** The same without the names that are being erased. */

@@ -45,8 +45,10 @@ public record RateLimitEndpoint(
             @Nullable String expiresIn,
             @Nullable String expiresAt,
             @Nullable String reason) {
-        return Answers.of(() -> operations.override(
-                rule, caller, limit, mode, Change.of(security, reason, times.lifetime(expiresIn, expiresAt))));
+        return Answers.ofChange(
+                security,
+                author -> operations.override(
+                        rule, caller, limit, mode, Change.of(author, reason, times.lifetime(expiresIn, expiresAt))));
     }
 
     @ReadOperation
@@ -103,8 +105,10 @@ public record RateLimitEndpoint(
             @Nullable String expiresAt,
             @Nullable String reason) {
         return Answers.of(() -> switch (what) {
-            case "credit" -> billing.credit(rule, customer, id, units, expiresAt, Change.of(security, reason, null));
-            case "adjustments" -> billing.adjust(rule, customer, id, units, Change.of(security, reason, null));
+            case "credit" ->
+                billing.credit(rule, customer, id, units, expiresAt, Change.of(security.getPrincipal(), reason, null));
+            case "adjustments" ->
+                billing.adjust(rule, customer, id, units, Change.of(security.getPrincipal(), reason, null));
             default ->
                 throw new InvalidSettingException(Text.quote(what) + " can't be added.", "Use credit or adjustments.");
         });
@@ -119,10 +123,14 @@ public record RateLimitEndpoint(
             @Nullable String customer,
             @Nullable String id) {
         return Answers.of(() -> switch (what) {
-            case "override" -> operations.removeOverride(rule, caller, Change.of(security));
-            case "credit" -> billing.revoke(rule, customer, id, Change.of(security));
+            case "override" -> operations.removeOverride(rule, caller, Change.of(security.getPrincipal()));
+            case "credit" -> billing.revoke(rule, customer, id, Change.of(security.getPrincipal()));
             case "usage", "ban" ->
-                operations.clear(rule, Objects.requireNonNullElse(caller, ""), what.equals("ban"), Change.of(security));
+                operations.clear(
+                        rule,
+                        Objects.requireNonNullElse(caller, ""),
+                        what.equals("ban"),
+                        Change.of(security.getPrincipal()));
             default ->
                 throw new InvalidSettingException(
                         Text.quote(what) + " can't be deleted.", "Use override, usage, ban or credit.");

@@ -41,8 +41,8 @@ public record RulesEndpoint(RuleOperations rules, Times times, NestedField neste
             @Nullable String expiresIn,
             @Nullable String expiresAt,
             @Nullable String reason) {
-        return Answers.of(() -> {
-            Change change = Change.of(security, reason, times.lifetime(expiresIn, expiresAt));
+        return Answers.ofChange(security, author -> {
+            Change change = Change.of(author, reason, times.lifetime(expiresIn, expiresAt));
             Long expected = version == null ? null : versionOf("version", version);
             boolean isDryRun = isTrue("dryRun", dryRun);
             if (restore != null && (settings != null || change.lifetime() != null)) {
@@ -67,15 +67,17 @@ public record RulesEndpoint(RuleOperations rules, Times times, NestedField neste
     @DeleteOperation
     public WebEndpointResponse<Map<String, Object>> takeBack(
             SecurityContext security, @Selector String rule, @Nullable String version, @Nullable String reason) {
-        return Answers.of(() -> rules.result(
-                rules.admin()
-                        .restoreRule(
-                                rule,
-                                0,
-                                version == null ? null : versionOf("version", version),
-                                false,
-                                Change.of(security, reason, null)),
-                false));
+        return Answers.ofChange(
+                security,
+                author -> rules.result(
+                        rules.admin()
+                                .restoreRule(
+                                        rule,
+                                        0,
+                                        version == null ? null : versionOf("version", version),
+                                        false,
+                                        Change.of(author, reason, null)),
+                        false));
     }
 
     private static long versionOf(String field, String text) {

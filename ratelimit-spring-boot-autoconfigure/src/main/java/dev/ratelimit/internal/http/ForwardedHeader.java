@@ -2,8 +2,7 @@ package dev.ratelimit.internal.http;
 
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Text;
-import java.util.Arrays;
-import java.util.Collections;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.regex.Matcher;
@@ -29,23 +28,31 @@ public record ForwardedHeader(String name) {
     }
 
     /**
-     * The addresses in the header, beginning with the one that the nearest proxy wrote. The list is empty if the header
-     * has too many.
+     * The addresses in the header, beginning with the one that the nearest proxy wrote. A client can make the header as long as it
+     * likes, so only the nearest are read, and one unreadable entry stands for the rest.
      */
     public List<String> hops(List<String> lines) {
-        boolean standard = name.equalsIgnoreCase(STANDARD);
-        int most = standard || name.equalsIgnoreCase(DEFAULT) ? MAX_HOPS : 1;
         String header = lines.size() == 1 ? lines.get(0) : String.join(",", lines);
-        List<String> hops =
-                standard ? ForwardedElements.clients(header, most + 1) : Arrays.asList(header.split(",", most + 1));
-        if (hops.size() > most) {
+        boolean isStandard = name.equalsIgnoreCase(STANDARD);
+        if (!isStandard && !name.equalsIgnoreCase(DEFAULT) && header.indexOf(',') >= 0) {
             return List.of();
         }
-        if (!standard) {
-            Collections.reverse(hops);
+        List<String> hops = isStandard ? ForwardedElements.clients(header, MAX_HOPS + 1) : lastEntries(header);
+        if (hops.size() > MAX_HOPS) {
+            hops.set(MAX_HOPS, "");
         }
         hops.replaceAll(hop -> withoutPort(hop.strip()));
         return hops;
+    }
+
+    private static List<String> lastEntries(String header) {
+        List<String> entries = new ArrayList<>();
+        for (int end = header.length(); end >= 0 && entries.size() <= MAX_HOPS; ) {
+            int comma = header.lastIndexOf(',', end - 1);
+            entries.add(header.substring(comma + 1, end));
+            end = comma;
+        }
+        return entries;
     }
 
     private static String withoutPort(String node) {
