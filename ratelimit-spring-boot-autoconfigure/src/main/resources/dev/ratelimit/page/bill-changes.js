@@ -3,11 +3,12 @@ import { Mistake, read, write } from './api.js';
 import { choice, differences, field, input, openDialog, reasonField } from './dialog.js';
 import { h } from './dom.js';
 import { caveats, hint } from './parts.js';
-import { count, day, moment, plural } from './words.js';
+import { count, day, limit, moment, plural } from './words.js';
 
 const name = (customer) => h('bdi', null, customer);
 const unitsField = () => field('Units', input('units', { type: 'number', min: 1, step: 1, required: true }));
 const NO_UNITS = { show: hint('Type a whole number of units, and its effect shows here.') };
+const FIGURES = [['used', 'Used in this period'], ['creditUsed', 'From credit'], ['creditLeft', 'Credit left'], ['overage', 'Overage'], ['excess', 'Served beyond the cap']];
 
 /** An id is made once for each dialog, so that sending it again after a failure can't book it twice. */
 const newId = (kind) => `${kind}-${[...crypto.getRandomValues(new Uint8Array(5))].map((byte) => byte.toString(16).padStart(2, '0')).join('')}`;
@@ -24,11 +25,13 @@ export function grantCredit(rule, customer, zone) {
     async preview({ units, expiresAt, id }) {
       if (!/^[1-9]\d*$/.test(units)) return NO_UNITS;
       const { running, grants } = await billOf(rule, customer);
-      if (grants.some((each) => each.id === id)) throw new Mistake('This reference has been granted already. To add more credit, give another.');
+      const isNew = !grants.some((each) => each.id === id) && (await read('caller/grant', { rule, caller: customer, id, units, expiresAt })).isNew;
+      if (!isNew) throw new Mistake('This reference has been granted already. To add more credit, give another.');
       return {
         show: [h('p', null, name(customer), ' gets ', h('strong', null, plural(Number(units), 'unit')), ` of credit under ${rule}, beside the ${count(running.creditLeft)} that they have left.`),
           h('p', null, expiresAt ? `It expires at the start of ${day(expiresAt, 'UTC')} in ${zone}.` : 'It never expires.'),
           caveats(["Credit is spent once the allowance is used up. What they have spent can't be revoked."])],
+        basis: grants.map((each) => each.id),
         apply: (reason) => write('POST', 'ratelimit', [rule, 'credit'], { customer, id, units, expiresAt: expiresAt || null, reason })
           .then(({ granted }) => (granted ? 'The credit is granted.' : 'This reference was granted before, so nothing was added.')),
       };
@@ -63,15 +66,20 @@ export function correctCharge(rule, customer) {
     fields: [field('Correction', choice('sign', [['-', 'Take use back'], ['', 'Add use']])), unitsField(), reasonField()],
     async preview({ sign, units }) {
       if (!/^[1-9]\d*$/.test(units)) return NO_UNITS;
-      const { running: { used, end } } = await billOf(rule, customer);
-      const after = used + Number(sign + units);
-      if (after < 0) throw new Mistake(`They have used only ${plural(used, 'unit')} in the running period.`);
+      const { running, inForce } = await billOf(rule, customer);
+      const { isNew, before, after } = await read('caller/adjustment', { rule, caller: customer, id, units: sign + units });
+      if (!isNew) throw new Mistake('An earlier try has been booked. Close this dialog, and check the bill before you correct more.');
+      const changed = FIGURES.filter(([figure]) => before[figure] !== after[figure]);
       return {
-        show: [differences([['Used in this period', count(used), count(after)]]),
-          hint(sign ? 'Their latest use is taken back first.' : 'It is charged as a call of that cost would be.', ' The statement shows it as a correction.'),
-          caveats([`After the period ends on ${moment(end)}, this can't be undone.`])],
+        show: [differences(changed.map(([figure, label]) => [label, count(before[figure]), count(after[figure])])),
+          changed.length === 1 && hint('Their credit and their overage stay as they are.'),
+          hint(sign ? 'Their latest use is taken back first.' : `It is charged under ${limit(inForce.limit)}.`, ' The statement shows it as a correction.'),
+          caveats([running.adjusted !== 0 && `This period has corrections of ${running.adjusted > 0 ? '+' : ''}${count(running.adjusted)} already.`,
+            `After the period ends on ${moment(after.end)}, this can't be undone.`].filter(Boolean))],
+        // Not what they have used, or a busy customer could never be corrected.
+        basis: [running.id, running.adjusted, inForce.limit],
         apply: (reason) => write('POST', 'ratelimit', [rule, 'adjustments'], { customer, id, units: sign + units, reason })
-          .then(({ adjusted }) => (adjusted ? 'The charge is corrected.' : 'An earlier try had booked this correction, so nothing more was changed.')),
+          .then(({ adjusted }) => (adjusted ? 'The charge is corrected.' : 'An earlier try had been booked, so nothing more was changed. Check the bill.')),
       };
     },
   });

@@ -26,18 +26,20 @@ function useByDay({ start, end, days }, zone) {
   }), 'Units used on each day');
 }
 
-function runningPeriod(running) {
-  const { used, allowance, creditUsed, creditLeft, overage, excess, reserved, adjusted } = running;
-  const size = isUnlimited(allowance) ? 0 : allowance + creditUsed + creditLeft + overage + excess;
+function runningPeriod(running, inForce) {
+  const { used, creditUsed, creditLeft, overage, excess, reserved, adjusted } = running;
+  const size = isUnlimited(inForce.allowance) ? 0 : Math.max(inForce.allowance, fromAllowance(running)) + creditUsed + creditLeft + overage + excess;
   return [
     figures(
       figure('Used', count(used), adjusted !== 0 && `with corrections of ${adjusted > 0 ? '+' : ''}${count(adjusted)}`),
-      figure('From the allowance', count(fromAllowance(running)), `of ${allowanceOf(running)}`, 'key.allowed'),
+      figure('From the allowance', count(fromAllowance(running)), `of ${allowanceOf(inForce)}`, 'key.allowed'),
       figure('From credit', count(creditUsed), `${count(creditLeft)} left`, 'key.credit'),
       figure('Overage', count(overage), null, 'key.overage'),
       excess > 0 && figure('Served beyond the cap', count(excess)),
       reserved > 0 && figure('Reserved by running calls', count(reserved))),
     size > 0 && meter([['allowed', fromAllowance(running)], ['credit', creditUsed], ['overage', overage], ['refused', excess]], size),
+    used > 0 && running.allowance !== inForce.allowance && h('p.caveat', null,
+      `Their allowance is now ${allowanceOf(inForce)}. The statement has ${allowanceOf(running)}, under which they were last served.`),
   ];
 }
 
@@ -71,14 +73,14 @@ async function downloadStatements(rule, customer) {
 }
 
 export function billCard(rule, bill, { status }) {
-  const { customer, running, statements } = bill;
+  const { customer, running, inForce, statements } = bill;
   const withDays = statements.find(({ id }) => id === running.id);
-  const isNew = statements.length === 0 && !running.plan;
-  return card(null, ['Bill under ', ruleLink(rule), running.plan && badge(`Plan ${running.plan}`, 'info')],
+  const isNew = statements.length === 0 && !inForce.plan;
+  return card(null, ['Bill under ', ruleLink(rule), inForce.plan && badge(`Plan ${inForce.plan}`, 'info')],
     canWrite('ratelimit') && actions(button('Grant credit', () => grantCredit(rule, customer, status.zone)), button('Correct a charge', () => correctCharge(rule, customer))),
     hint(`The running period is from ${moment(running.start)} to ${moment(running.end)}.`),
-    isNew && h('p.caveat', null, "Their plan is known only from their calls. Until the first one, the rule's own allowance is assumed."),
-    runningPeriod(running),
+    isNew && h('p.caveat', null, "Their plan is known only from their calls. Until the first one, no plan is assumed."),
+    runningPeriod(running, inForce),
     h('div.columns.inner', null,
       h('div', null, h('h3', null, `Use by day, in ${status.zone}`), withDays ? useByDay(withDays, status.zone) : empty('They have used nothing in this period.')),
       h('div', null, h('h3', null, 'Credit'), grantsOf(rule, bill))),

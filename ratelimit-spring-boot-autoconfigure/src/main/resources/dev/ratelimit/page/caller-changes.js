@@ -1,15 +1,19 @@
 // Blocking, exempting, overriding, unlocking and forgetting a caller.
-import { read, write } from './api.js';
+import { Mistake, read, write } from './api.js';
 import { choice, differences, field, input, lengthField, lengthOf, openDialog, reasonField } from './dialog.js';
 import { h } from './dom.js';
 import { callerKind, callerName, caveats, hint } from './parts.js';
 import { replayOfCaller } from './replay.js';
-import { lasts, limit, plural } from './words.js';
+import { lasts, limit, plural, secondsOf } from './words.js';
 
 const who = (caller) => [`the ${callerKind(caller)} `, h('strong', null, callerName(caller))];
 
 /** A server's notes come last, since they may say that there was nothing to do. */
 const done = (text) => ({ notes = [] }) => (notes.length > 0 ? notes.join(' ') : text);
+
+/** These take a block, an exemption or an override that is in force. */
+const basisOf = (present) => (present ? [present.limit, present.reason, present.expiresIn === 'never' || new Date(Date.now() + 1000 * secondsOf(present.expiresIn))] : []);
+const lostWith = ({ expiresIn, reason }) => [expiresIn === 'never' ? 'It has no end of its own.' : `It would have held ${lasts(expiresIn)}.`, reason && [' Its reason was: ', h('bdi', null, reason)]];
 
 export function blockOrExempt(action, caller) {
   const isBlock = action === 'block';
@@ -24,20 +28,25 @@ export function blockOrExempt(action, caller) {
         : ['No limit will refuse ', who(caller), ` ${lengthOf(expiresIn)}. Their use is still counted and billed.`];
       const apply = (reason) => write('POST', 'ratelimitcallers', [], { caller, action, expiresIn: expiresIn || null, reason })
         .then(() => (isBlock ? 'The block is in force.' : 'The exemption is in force.'));
-      return { show: [!changesNothing && h('p', null, effect), caveats(notes)], apply: !changesNothing && apply };
+      return { show: [!changesNothing && h('p', null, effect), caveats(notes)], basis: notes, apply: !changesNothing && apply };
     },
   });
 }
 
-export function lift({ caller, action, expiresIn, reason }) {
+export function lift({ caller, action }) {
   const noun = action === 'block' ? 'block' : 'exemption';
   openDialog({
     title: `Lift the ${noun}`,
     verb: 'Lift',
-    preview: () => ({
-      show: [h('p', null, `The ${noun} of `, who(caller), ` ends now. It would have held ${lasts(expiresIn)}.`), reason && hint('Its reason was: ', h('bdi', null, reason))],
-      apply: () => write('DELETE', 'ratelimitcallers', [], { caller, action }).then(done(`The ${noun} is lifted.`)),
-    }),
+    async preview() {
+      const { present } = await read('caller/present-entry', { caller, action });
+      if (!present) throw new Mistake(`The ${noun} has ended already.`);
+      return {
+        show: [h('p', null, `The ${noun} of `, who(caller), ' ends now.'), h('p', null, lostWith(present))],
+        basis: basisOf(present),
+        apply: () => write('DELETE', 'ratelimitcallers', [], { caller, action }).then(done(`The ${noun} is lifted.`)),
+      };
+    },
   });
 }
 
@@ -53,29 +62,36 @@ export function override(caller, rules, { window, time, options }) {
     async preview({ rule, limit: typed, expiresIn }) {
       if (!typed.trim()) return { show: hint('Type a limit, and its effect shows here.') };
       const { plan = options.plan, planIs, override: own } = rules.find((each) => each.rule === rule);
-      const { before, after, isPlanAssumed, notes, replay } = await read('caller/override', { rule, caller, limit: typed, plan, window });
+      const { before, after, present, isPlanAssumed, notes, replay } = await read('caller/override', { rule, caller, limit: typed, plan, window });
       const isAssumed = planIs ? planIs === 'unknown' && !own : isPlanAssumed;
       return {
         show: [differences([[rule, before && limit(before), limit(after)]]), hint('This holds for ', who(caller), ` ${lengthOf(expiresIn)}.`),
+          present && h('p.caveat', null, `Their override of ${limit(present.limit)} ends for good. `, lostWith(present)),
           caveats([...(isAssumed ? ["Their plan is not known, so their present limit may not be the one shown."] : []), ...notes]), replayOfCaller(replay, time)],
+        basis: basisOf(present),
         apply: (reason) => write('POST', 'ratelimit', [rule], { caller, limit: typed, expiresIn: expiresIn || null, reason }).then(() => 'The override is in force.'),
       };
     },
   });
 }
 
-export function removeOverride(rule, caller, { limit: own }) {
+export function removeOverride(rule, caller) {
   openDialog({
     title: 'Remove the override',
     verb: 'Remove',
-    preview: () => ({
-      show: h('p', null, `Under ${rule}, `, who(caller), ` will lose their own limit of ${limit(own)}, and have their usual one again.`),
-      apply: () => write('DELETE', 'ratelimit', [rule, 'override'], { caller }).then(done('The override is removed.')),
-    }),
+    async preview() {
+      const { present } = await read('caller/present-override', { rule, caller });
+      if (!present) throw new Mistake('The override has ended already.');
+      return {
+        show: [h('p', null, `Under ${rule}, `, who(caller), ` will lose their own limit of ${limit(present.limit)}, and have their usual one again.`), h('p', null, lostWith(present))],
+        basis: basisOf(present),
+        apply: () => write('DELETE', 'ratelimit', [rule, 'override'], { caller }).then(done('The override is removed.')),
+      };
+    },
   });
 }
 
-export function unlock({ rule, counts, moreCounts = 0, bill }, caller, verb) {
+export function unlock({ rule, counts, moreCounts = 0, bill }, caller, verb, isBlocked) {
   const keys = counts.filter((each) => each.caller).length + moreCounts;
   openDialog({
     title: [`${verb} `, callerName(caller)],
@@ -84,6 +100,7 @@ export function unlock({ rule, counts, moreCounts = 0, bill }, caller, verb) {
     preview: () => ({
       show: [h('p', null, `Under ${rule}, `, who(caller), ` gets a whole quota again${counts.some(({ bannedFor }) => bannedFor) ? ', and their ban ends' : ''}.`),
         keys > 0 && hint(`This covers all keys with this name. It is in use in ${plural(keys, 'key')} now.`),
+        isBlocked && caveats(['They are also blocked, and stay so until the block ends or is lifted.']),
         bill && hint('What is billed stays, and so does the use of their allowance.')],
       apply: () => write('DELETE', 'ratelimit', [rule, 'usage'], { caller }).then(() => `Their quota under ${rule} is whole again.`),
     }),

@@ -33,7 +33,7 @@ function quota({ limit: text, inUse, size, left, wholeAt }, now) {
 function planOf({ plan, planIs, override: own, bill, needsName }) {
   if (own) return [badge('Own limit', 'info'), ` ${lasts(own.expiresIn)}`, own.reason && [' · ', h('bdi', null, own.reason)]];
   if (needsName) return h('span.assumed', null, 'Their own limits or bill may not show here. Search for them by name.');
-  if (bill) return bill.running.plan && `Plan ${bill.running.plan}, as last seen`;
+  if (bill) return bill.inForce.plan && `Plan ${bill.inForce.plan}, as last seen`;
   const name = plan ? `Plan ${plan}` : 'No plan of this rule';
   return { seen: `${name}, as last seen`, chosen: `${name}, as you chose`, unknown: h('span.assumed', null, `Plan not known: ${plan ? `plan ${plan}` : "the rule's own limit"} is assumed`) }[planIs];
 }
@@ -55,11 +55,12 @@ function ruleRow(each, { caller, entries }, { status }) {
   const quotas = each.counts.flatMap(({ caller: whole, quotas: own }) => [whole && h('div', null, callerLink(whole)), ...own.map((one) => quota(one, status.now))]).filter(Boolean);
   return h('div.standing', null,
     h('div', null, lines([ruleLink(each.rule), modeBadge(each.mode), stateOf(each, has('block'), has('exempt'))], planOf(each))),
-    h('div', null, quotas.length > 0 ? quotas : hint(each.isPartial ? 'The store gave no answer.' : each.bill ? 'The allowance is in the bill.' : 'No quota of their own is in use.'),
+    h('div', null, each.bill && h('p', null, h('strong', null, limit(each.override?.limit ?? each.bill.inForce.limit)), ' is in force. Their use is in the bill.'),
+      quotas.length > 0 ? quotas : !each.bill && hint(each.isPartial ? 'The store gave no answer.' : 'No quota of their own is in use.'),
       each.moreCounts > 0 && hint(`And ${count(each.moreCounts)} more with this name.`)),
     actions(canWrite('ratelimit') && [
-      each.override && button('Remove override', () => removeOverride(each.rule, caller, each.override), { tone: 'small', label: `Remove the override under ${each.rule}` }),
-      isUsed && button(verb, () => unlock(each, caller, verb), { tone: 'small', label: `${verb} under ${each.rule}` }),
+      each.override && button('Remove override', () => removeOverride(each.rule, caller), { tone: 'small', label: `Remove the override under ${each.rule}` }),
+      isUsed && button(verb, () => unlock(each, caller, verb, has('block')), { tone: 'small', label: `${verb} under ${each.rule}` }),
     ]));
 }
 
@@ -93,7 +94,7 @@ function callerSection(found, answer, context) {
       canWrite('ratelimitcallers') && [
         button('Exempt', () => blockOrExempt('exempt', caller)),
         button('Block', () => blockOrExempt('block', caller), { tone: 'danger' }),
-        !caller.startsWith('digest=') && button('Forget', () => forget(caller), { tone: 'danger' }),
+        !caller.startsWith('digest=') && !isRange && button('Forget', () => forget(caller), { tone: 'danger' }),
       ])),
     h('div.notices', null, entries.map((entry) => entryBanner(entry, caller, isBlocked && entry.action === 'exempt'))),
     bills.map(({ rule, bill }) => billCard(rule, bill, context)),
@@ -102,9 +103,10 @@ function callerSection(found, answer, context) {
 
 function notSearchedCard({ callers, others, otherKeys }, { status }) {
   return card('not-searched', 'What this leaves out', null,
-    h('p', null, 'Each rule knows a caller only by the key that it counts by. If they also go by a user name, an address or an organisation, search for each.'),
+    h('p', null, 'Each rule knows a caller only by the key that it counts by. If they also go by a user name, an address or an organisation, search for each. Under most keys, Alice and alice are two callers.'),
     otherKeys.length > 0 && h('p', null, `These rules have refused requests${status.insight ? ' in this time' : ''}, under keys that can't be tied to this name: `,
       otherKeys.map(({ rule, key }, at) => [at > 0 && ', ', ruleLink(rule), ` (${countedBy(key)})`]), '.'),
+    h('p', null, "A request that was refused because it lacked a rule's key, such as a customer, can't be found by name."),
     others.length > 0 && h('p', null, `To act on this name ${callers.length > 0 ? 'in another sense' : 'all the same'}, open it as: `,
       others.map((caller, at) => [at > 0 && ', ', h('a', { href: hrefOf('caller', caller) }, callerKind(caller))]), '.'),
     hint("A search is sent in a URL, which may be logged. So don't type an API key: click its hidden name among a rule's top callers."));

@@ -8,6 +8,8 @@ import { capital, message } from './words.js';
 const TYPING_MILLIS = 250;
 const OUTCOME_MILLIS = 8000;
 const LENGTHS = [['15m', 'for 15 minutes'], ['1h', 'for 1 hour'], ['1d', 'for 1 day'], ['7d', 'for 7 days'], ['30d', 'for 30 days'], ['365d', 'for 1 year'], ['', 'until it is taken back']];
+// An end is worked out from the time that is left, so two readings of it differ a little.
+const SAME_END_MILLIS = 30_000;
 let outcomeTimer;
 
 export const field = (label, control, help) => h('label.field', null, h('span', null, label), control, help && h('span.hint', null, help));
@@ -23,6 +25,9 @@ export const differences = (rows) => h('dl.settings.differences', null, rows.map
 
 const trouble = (failure) => banner(failure instanceof Mistake ? 'warn' : 'bad', h('p', null, capital(message(failure.message))), failure instanceof LoggedOut && loginButton());
 
+const isSame = (basis, other = []) => basis.length === other.length
+  && basis.every((each, at) => (each instanceof Date ? Math.abs(each - other[at]) < SAME_END_MILLIS : each === other[at]));
+
 export function announce(text) {
   show(byId('outcome'), h('p', null, text));
   clearTimeout(outcomeTimer);
@@ -32,6 +37,7 @@ export function announce(text) {
 /**
  * `preview(values)` gives what to `show`, and a function to `apply` it unless there is nothing to apply. That takes the reason,
  * and gives what to say when it is done. `irreversible` is a warning that the operator must confirm.
+ * It may give a `basis`, a list of what a colleague could change meanwhile. That is read again just before the change is made.
  */
 export function openDialog({ title, fields, verb, tone = 'primary', irreversible, isWide, preview }) {
   const dialog = byId('dialog');
@@ -46,6 +52,7 @@ export function openDialog({ title, fields, verb, tone = 'primary', irreversible
       failed,
       actions(button(verb ? 'Cancel' : 'Close', () => dialog.close()), submit)));
   let apply;
+  let basis;
   let latest = 0;
   let timer;
 
@@ -64,6 +71,7 @@ export function openDialog({ title, fields, verb, tone = 'primary', irreversible
       if (own !== latest) return;
       show(effect, result.show);
       effect.ariaBusy = 'false';
+      basis = result.basis;
       offer(result.apply);
     }, afterMillis);
   }
@@ -75,12 +83,15 @@ export function openDialog({ title, fields, verb, tone = 'primary', irreversible
   };
   form.onsubmit = async (event) => {
     event.preventDefault();
-    const shown = apply;
+    const [shown, shownBasis, values] = [apply, basis, Object.fromEntries(new FormData(form))];
     if (!shown) return;
     offer(null);
     submit.textContent = 'Working…';
     try {
-      announce(await shown(new FormData(form).get('reason')));
+      if (shownBasis && !isSame(shownBasis, (await preview(values, form)).basis)) {
+        throw new Conflict('This has changed since the preview, so nothing was done. Check the new preview.');
+      }
+      announce(await shown(values.reason));
       if (form.isConnected) dialog.close();
     } catch (failure) {
       show(failed, trouble(failure));

@@ -1,11 +1,12 @@
 // Editing a rule, adding one, and going back to a version.
 import { hrefOf } from './address.js';
 import { canWrite, Mistake, read, write } from './api.js';
-import { choice, differences, field, input, lengthField, lengthOf, openDialog, reasonField } from './dialog.js';
+import { choice, differences, field, input, lengthField, openDialog, reasonField } from './dialog.js';
 import { h } from './dom.js';
 import { banner, button, caveats, hint, yaml } from './parts.js';
 import { replayOfRule } from './replay.js';
 import { FIXED, inOrder, labelOf, LABELS, ONE_ON_A_LINE, textOf } from './settings.js';
+import { duration } from './words.js';
 
 const MODES = [['enforce', 'For real'], ['shadow', 'In shadow: count, but refuse nobody'], ['disabled', 'Off']];
 const EXAMPLES = { limit: '100/min', match: 'GET /api/**', key: 'user | ip' };
@@ -57,19 +58,32 @@ function touched(values, { settings, mode }) {
 /** An exemption may hold a secret, which must stay out of a URL. */
 async function dryRun(rule, change, window) {
   const settings = change.settings && JSON.stringify(change.settings);
-  if (!change.settings || !(change.settings.exempt || settings.length > MAX_QUERY_CHARS)) return read('rule/preview', { rule, ...change, settings, window });
+  if (!change.settings || !(change.settings.exempt || settings.length > MAX_QUERY_CHARS)) {
+    const isOverride = change.settings && !canWrite('ratelimitrules') && areOverrides(Object.keys(change.settings));
+    return read('rule/preview', { rule, ...change, settings, window, action: isOverride ? 'override' : null });
+  }
   if (!canWrite('ratelimitrules')) throw new Mistake('Trying this needs write access to the endpoint ratelimitrules.');
   return { ...await write('POST', 'ratelimitrules', [rule], { ...change, dryRun: true }), replay: { unknown: "Past traffic can't tell for this change." } };
+}
+
+const valueOf = (name, settings) => textOf(name, settings[name] ?? (name === 'mode' ? 'enforce' : ''));
+
+/** What becomes of the rule by itself, when some of its settings end. */
+function laterStep({ in: time, endsRule, before, after }) {
+  if (endsRule) return banner('warn', `The whole rule ends in ${duration(time)}, and then refuses nobody. To keep it, put its YAML into your configuration.`);
+  return [h('h3', null, `Then, in ${duration(time)}`), differences(inOrder(new Set([...Object.keys(before), ...Object.keys(after)]))
+    .map((name) => [labelOf(name), valueOf(name, before) || 'not set', valueOf(name, after) || 'not set']))];
 }
 
 async function preview(rule, change, { window, time, status }) {
   const after = await dryRun(rule, change, window);
   const before = await read('rule/settings', { rule }).catch((failure) => (failure instanceof Mistake ? { settings: {} } : Promise.reject(failure)));
-  const text = (name, { settings }) => textOf(name, settings[name] ?? (name === 'mode' ? 'enforce' : ''));
+  const text = (name, { settings }) => valueOf(name, settings);
   const rows = inOrder(new Set([...Object.keys(after.settings), ...Object.keys(before.settings)]))
     .filter((name) => text(name, before) !== text(name, after) || (name === 'exempt' && change.settings?.exempt))
     .map((name) => [labelOf(name), before.exists && (text(name, before) || 'not set'), text(name, after) || 'not set']);
   const stopsRefusing = before.mode === 'enforce' && text('mode', after) !== 'enforce';
+  const length = after.expiresIn === 'never' ? 'until it is taken back' : `for ${duration(after.expiresIn)}`;
   const isRemoved = before.exists && !before.ofAnnotation && Object.keys(after.settings).length === 0;
   return {
     version: after.version,
@@ -77,11 +91,12 @@ async function preview(rule, change, { window, time, status }) {
     show: [
       isRemoved && banner('warn', 'The rule is not in the configuration, so this removes it. It will refuse nobody.'),
       rows.length > 0 ? differences(rows) : hint('No setting gets another value.'),
-      change.settings && hint(`This holds on ${status.store === 'memory' ? 'this node, while it runs,' : 'all nodes'} ${lengthOf(change.expiresIn ?? '')}.`),
+      change.settings && hint(`This holds on ${status.store === 'memory' ? 'this node, while it runs,' : 'all nodes'} ${length}.`),
       stopsRefusing && banner('warn', 'The rule will stop refusing anyone, also under its present limit.'),
       caveats(after.notes),
-      !isRemoved && replayOfRule(after.replay, time),
-      after.yaml && [h('h3', null, 'The rule as YAML'), yaml(after.yaml)],
+      after.later.map(laterStep),
+      !isRemoved && text('mode', after) !== 'disabled' && replayOfRule(after.replay, time),
+      after.yaml && [h('h3', null, 'The rule as YAML'), yaml(after.yaml), after.later.length > 0 && hint('YAML has no end, so in your configuration all of these settings would stay.')],
     ],
   };
 }
@@ -92,7 +107,7 @@ async function previewOfFields(name, values, rule, context) {
   const change = { settings, expiresIn: values.expiresIn || null };
   const { show, version, existed } = await preview(name, change, context);
   if (canWrite('ratelimitrules')) return { show, existed, send: (reason) => write('POST', 'ratelimitrules', [name], { ...change, version, reason }) };
-  if (areOverrides(Object.keys(settings))) return { show, send: (reason) => write('POST', 'ratelimit', [name], { ...settings, expiresIn: change.expiresIn, reason }) };
+  if (areOverrides(Object.keys(settings))) return { show, basis: [version], send: (reason) => write('POST', 'ratelimit', [name], { ...settings, expiresIn: change.expiresIn, reason }) };
   return { show: [banner('info', "You can't apply this here, since the endpoint ratelimitrules takes no changes."), show] };
 }
 
@@ -105,8 +120,8 @@ export function editRule(rule, context) {
     fields: [names.map((name) => settingField(name, rule.settings[name])), !rule.ofAnnotation && settingAdder(),
       field('Runs', choice('mode', MODES, rule.mode)), canEdit() && [lengthField(''), reasonField()]],
     async preview(values) {
-      const { show, send } = await previewOfFields(rule.rule, values, rule, context);
-      return { show, apply: send && ((reason) => send(reason).then(() => `The rule ${rule.rule} is changed.`)) };
+      const { show, basis, send } = await previewOfFields(rule.rule, values, rule, context);
+      return { show, basis, apply: send && ((reason) => send(reason).then(() => `The rule ${rule.rule} is changed.`)) };
     },
   });
 }
@@ -143,7 +158,7 @@ export function restoreRule({ rule }, restore, context) {
       const { show, version } = await preview(rule, { restore }, context);
       const send = (reason) => (canWrite('ratelimitrules')
         ? write('POST', 'ratelimitrules', [rule], { restore, version, reason }) : write('DELETE', 'ratelimit', [rule, 'override'], {}));
-      return { show, apply: (reason) => send(reason).then(() => `The rule ${rule} is back to ${target}.`) };
+      return { show, basis: !canWrite('ratelimitrules') && [version], apply: (reason) => send(reason).then(() => `The rule ${rule} is back to ${target}.`) };
     },
   });
 }

@@ -58,7 +58,7 @@ function settingsCard(rule) {
 function overridesCard({ rule, overrides, overrideCount }) {
   const rows = overrides.map((each) => [
     lines(callerLink(each.caller), [`${limit(each.limit)} ${lasts(each.expiresIn)}`, each.reason && [' · ', h('bdi', null, each.reason)]]),
-    canWrite('ratelimit') && button('Remove', () => removeOverride(rule, each.caller, each), { tone: 'small', label: `Remove the override of ${each.caller}` }),
+    canWrite('ratelimit') && button('Remove', () => removeOverride(rule, each.caller), { tone: 'small', label: `Remove the override of ${each.caller}` }),
   ]);
   return card('overrides', 'Callers with their own limit', null, table([plural(overrideCount, 'override'), ['', 'number']], rows),
     overrideCount > rows.length && hint(`These are ${rows.length} of them. To find another, search for the caller.`));
@@ -67,9 +67,9 @@ function overridesCard({ rule, overrides, overrideCount }) {
 function versionsCard(rule, context) {
   const goBack = (version) => canRestore(rule, version)
     && button('Go back', () => restoreRule(rule, version, context), { tone: 'small', label: `Go back to ${version === 0 ? 'the configuration' : `version ${version}`}` });
-  const rows = (rule.history ?? []).map(({ version, author, at, reason, settings }) => [
+  const rows = (rule.history ?? []).map(({ version, author, at, reason, settings, lifetimes }) => [
     [h('div', null, h('strong', null, `Version ${version}`), reason && [' · ', h('bdi', null, reason)]),
-      h('div.code', null, Object.entries(settings).map(([name, value]) => `${labelOf(name)}: ${textOf(name, value) || 'not set'}`).join('\n') || 'No changes'),
+      h('div.code', null, Object.entries(settings).map(([name, value]) => `${labelOf(name)}: ${textOf(name, value) || 'not set'}${lifetimes[name] ? `, for ${duration(lifetimes[name])}` : ''}`).join('\n') || 'No changes'),
       hint(h('bdi', null, author), `, ${moment(at)}`)],
     version === rule.version ? badge('Latest', 'info') : goBack(version),
   ]);

@@ -34,10 +34,12 @@ export function span(seconds) {
 }
 
 /** Takes a duration as Java writes it. */
-export function duration(text) {
+export function secondsOf(text) {
   const [hours, minutes, seconds] = ['H', 'M', 'S'].map((unit) => Number(text.match(`(-?[\\d.]+)${unit}`)?.[1] ?? 0));
-  return span(hours * 3600 + minutes * 60 + seconds);
+  return hours * 3600 + minutes * 60 + seconds;
 }
+
+export const duration = (text) => span(secondsOf(text));
 
 export const lasts = (expiresIn) => (expiresIn === 'never' ? 'until it is lifted' : `for another ${duration(expiresIn)}`);
 

@@ -182,7 +182,7 @@ class AccessListAndLoginsTest {
 
     @Test
     void anExemptCallerCanNeitherGuessPasswordsNorDoWithoutAKey() {
-        assertThat(operator.order("exempt", "header:X-API-Key=partner").body()).contains("still apply: [login]");
+        assertThat(operator.order("exempt", "header:X-API-Key=partner").body()).contains("still apply: login.");
         assertThat(node.statuses(3, "/api", "X-API-Key", "partner")).containsOnly(200);
         assertThat(guesses("/shop", "partner")).containsExactly(401, 401, 401, 401, 401, 429, 429);
         assertThat(operator.order("exempt", "login-name=partner").status()).isEqualTo(400);

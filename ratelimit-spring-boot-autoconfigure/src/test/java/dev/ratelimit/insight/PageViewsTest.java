@@ -182,6 +182,112 @@ class PageViewsTest {
         }
     }
 
+    @ParameterizedTest
+    @EnumSource
+    void addedUseIsChargedUnderTheLimitsInForceAsItsPreviewSays(StoreKind store) {
+        try (Node node = builder(store, RULES).web()) {
+            Billing billing = node.bean(Billing.class);
+            RateLimitAdmin admin = node.bean(RateLimitAdmin.class);
+            node.limiter().attempt("tokens").key("acme").plan("pro").cost(1000).acquire();
+            billing.grant("tokens", "acme", "g", 5, null);
+            String preview = "caller/adjustment?rule=tokens&caller=acme&units=200&id=";
+            String figures = "$.after['used', 'creditUsed', 'excess']";
+            assertThat(read(node, preview + "a", figures))
+                    .isEqualTo(Map.of("used", 1200, "creditUsed", 5, "excess", 195));
+
+            admin.override("tokens", "header:Org=acme", "5000/month", Duration.ofHours(1), "a contract");
+            assertThat(read(node, preview + "a", figures))
+                    .isEqualTo(Map.of("used", 1200, "creditUsed", 0, "excess", 0));
+            assertThat(billing.adjust("tokens", "acme", "a", 200, "an import")).isTrue();
+            assertThat(billing.statement("tokens", "acme"))
+                    .extracting("used", "allowance", "creditLeft", "excess", "plan")
+                    .containsExactly(1200L, 5000L, 5L, 0L, "pro");
+            assertThat(read(node, preview + "a", "$.isNew")).isEqualTo(false);
+
+            admin.override("tokens", "header:Org=acme", null, null, "it has ended");
+            billing.adjust("tokens", "acme", "b", 7, "an import");
+            assertThat(billing.statement("tokens", "acme"))
+                    .extracting("allowance", "creditUsed", "excess")
+                    .containsExactly(1000L, 5L, 2L);
+            assertThat(node.get(AT + "caller/grant?rule=tokens&caller=acme&id=h&units=5&expiresAt=2001-01-01")
+                            .body())
+                    .contains("in the past");
+        }
+    }
+
+    @Test
+    void aBillHasThePlanAndTheAllowanceOfNowThoughNothingWasServedUnderThem() {
+        try (Node node = builder(StoreKind.MEMORY, RULES).web()) {
+            RateLimitAdmin admin = node.bean(RateLimitAdmin.class);
+            String bill = "caller/bill?rule=tokens&caller=acme";
+            node.limiter().attempt("tokens").key("acme").plan("pro").cost(800).acquire();
+            assertThat(read(node, bill, "$.inForce.plan")).isEqualTo("pro");
+            assertThat(node.limiter()
+                            .attempt("tokens")
+                            .key("acme")
+                            .plan(null)
+                            .acquire()
+                            .isAllowed())
+                    .isFalse();
+            assertThat(read(node, bill, "$.inForce.plan")).isNull();
+            assertThat(read(node, bill, "$.inForce.allowance")).isEqualTo(100);
+
+            admin.changeRule("tokens", Map.of("limit", "60/month"), null, "smaller");
+            assertThat(read(node, bill, "$.inForce.allowance")).isEqualTo(60);
+            admin.override("tokens", "header:Org=acme", "5000/month", null, "a contract");
+            assertThat(read(node, bill, "$.inForce.allowance")).isEqualTo(5000);
+            admin.override("tokens", "header:Org=acme", null, null, "it has ended");
+            assertThat(read(node, bill, "$.inForce.allowance")).isEqualTo(60);
+            assertThat(read(node, bill, "$.running.allowance")).isEqualTo(1000);
+        }
+    }
+
+    @Test
+    void aPreviewSaysWhatBecomesOfTheRuleWhenItsSettingsEnd() {
+        try (Node node = builder(StoreKind.MEMORY, RULES).web()) {
+            RateLimitAdmin admin = node.bean(RateLimitAdmin.class);
+            admin.changeRule("tmp", Map.of("limit", "1/h", "match", "/tmp/**"), Duration.ofMinutes(15), "a flood");
+            String edit = preview("tmp", "{'limit': '2/h'}");
+            assertThat(read(node, edit, "$.expiresIn")).isEqualTo("PT15M");
+            assertThat(read(node, edit, "$.later")).isEqualTo(List.of(Map.of("in", "PT15M", "endsRule", true)));
+
+            admin.changeRule("hello", Map.of("limit", "400/h"), Duration.ofMinutes(15), "a sale");
+            admin.changeRule("hello", Map.of("limit", "8/h"), null, "for good");
+            assertThat(read(node, "rule/preview?rule=hello&restore=1", "$.later"))
+                    .isEqualTo(List.of(Map.of(
+                            "in", "PT15M", "before", Map.of("limit", "400/h"), "after", Map.of("limit", "1/day"))));
+            assertThat(read(node, "rule/settings?rule=hello", "$.history[*].lifetimes"))
+                    .isEqualTo(List.of(Map.of(), Map.of("limit", "PT15M")));
+            String forAnHour = preview("hello", "{'limit': '9/h'}") + "&expiresIn=1h";
+            assertThat(read(node, forAnHour, "$.later[*].after.limit")).isEqualTo(List.of("8/h"));
+            assertThat(read(node, forAnHour + "&action=override", "$.later[*].after.limit"))
+                    .isEqualTo(List.of("1/day"));
+        }
+    }
+
+    @Test
+    void aPreviewRefusesNobodyWhoIsExempt() {
+        try (Node node = builder(StoreKind.MEMORY, RULES).web()) {
+            for (String address : List.of("203.0.113.50", "198.51.100.7", "192.0.2.1")) {
+                IntStream.range(0, 4)
+                        .forEach(i -> node.limiter()
+                                .attempt("hello")
+                                .caller("ip", address)
+                                .acquire());
+            }
+            node.bean(RateLimitAdmin.class).exempt(List.of("ip=203.0.113.50", "ip=198.51.100.0/24"), null, "partners");
+
+            String edit = preview("hello", "{'limit': '2/h'}");
+            assertThat(read(node, edit, "$.replay.callers[*].caller")).isEqualTo(List.of("ip=192.0.2.1"));
+            assertThat(read(node, edit, "$.replay.callersAffected")).isEqualTo(1);
+            assertThat(read(node, "caller/search?caller=192.0.2.0/24", "$.otherKeys[*].rule"))
+                    .isEqualTo(List.of("hello"));
+            assertThat(node.get(AT + "rule/traffic?rule=hello").body())
+                    .contains("192.0.2.1")
+                    .doesNotContain("suggestion");
+        }
+    }
+
     @Test
     void thePageShowsNothingOfAnEndpointThatIsNotExposed() {
         NodeBuilder builder = builder(StoreKind.MEMORY, RULES);

@@ -302,7 +302,7 @@ class OperatorsPageTest {
         page.await("main", "250 left");
         page.press("Correct a charge");
         page.type("units", "5000");
-        page.await("#effect", "They have used only");
+        page.await("#effect", "would take back more than");
         page.type("units", "30");
         page.type("reason", "a failed job");
         page.await("#effect", used + " becomes " + (used - 30), "this can't be undone");
@@ -311,6 +311,72 @@ class OperatorsPageTest {
         page.await("main", "with corrections of -30");
         page.press("Forget");
         page.await("#effect", "They have credit");
+    }
+
+    @Test
+    void aColleaguesChangeOfACallerBringsANewPreview() {
+        RateLimitAdmin admin = app.getBean(RateLimitAdmin.class);
+        Billing billing = app.getBean(Billing.class);
+        admin.block(List.of("user=gus"), Duration.ofHours(1), "scraping");
+        open("#/caller/user=gus");
+        page.await("main", "Blocked for another");
+        page.press("Lift");
+        page.await("#effect", "scraping");
+        admin.block(List.of("user=gus"), null, "a legal hold");
+        applyInVain("It has no end of its own", "a legal hold");
+        assertThat(call("shop", "user", "gus").isAllowed()).isFalse();
+        page.apply("lifted");
+
+        page.press("Override a limit");
+        page.choose("[name=rule]", "llm-requests");
+        page.type("limit", "70/min");
+        page.type("reason", "a migration");
+        page.await("#effect", "50/min becomes 70/min");
+        admin.override("llm-requests", "user=gus", "9000/min", null, "a contract");
+        applyInVain("9000/min becomes 70/min", "a contract");
+        page.press("Cancel");
+
+        limiter.attempt(BILLED).key("initech").plan("pro").cost(1009).acquire();
+        page.find("initech");
+        page.await("main", "Used 1,009");
+        page.press("Correct a charge");
+        page.type("units", "9");
+        page.type("reason", "a failed job");
+        page.await("#effect", "1,009 becomes 1,000", "9 becomes 0");
+        billing.adjust(BILLED, "initech", "ticket-1", -9, "a failed job");
+        applyInVain("1,000 becomes 991", "corrections of -9 already");
+        assertThat(billing.statement(BILLED, "initech").getUsed()).isEqualTo(1000);
+        page.press("Cancel");
+
+        admin.override(BILLED, "key=initech", "5000/month", null, "a contract");
+        page.await("main", "of 5,000", "5000/month is in force", "The statement has 1,000");
+    }
+
+    private void applyInVain(String... newPreview) {
+        page.browser.click("#apply");
+        page.await("#failure", "This has changed since the preview");
+        page.await("#effect", newPreview);
+    }
+
+    @Test
+    void aChangeOfARuleSaysWhenItEndsAndWhatFollows() {
+        RateLimitAdmin admin = app.getBean(RateLimitAdmin.class);
+        admin.changeRule("tmp", Map.of("limit", "1/h", "match", "/tmp/**"), Duration.ofMinutes(15), "a flood");
+        admin.changeRule("hello", Map.of("limit", "400/h"), Duration.ofMinutes(15), "a sale");
+        admin.changeRule("hello", Map.of("limit", "8/h"), null, "for good");
+        open("#/rule/tmp");
+        page.await("#settings", "1/h");
+        page.press("Edit");
+        page.type("setting:limit", "2/h");
+        assertThat(page.await("#effect", "1/h becomes 2/h", "The whole rule ends in 15 minutes"))
+                .doesNotContain("until it is taken back");
+        page.press("Cancel");
+
+        page.go("#/rule/hello");
+        page.await("#versions", "400/h, for 15 minutes");
+        page.press("Go back to version 1");
+        assertThat(page.await("#effect", "8/h becomes 400/h", "400/h becomes 5/min"))
+                .containsIgnoringCase("Then, in 15 minutes");
     }
 
     @Test

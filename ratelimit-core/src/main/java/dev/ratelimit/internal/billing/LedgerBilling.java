@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletionException;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -37,6 +38,12 @@ public final class LedgerBilling implements Billing {
 
     /** {@code next} is null after the last page. */
     public record Page(List<Statement> statements, @Nullable String next) {}
+
+    /** A customer's last known plan, with the limits and the allowance that they have now. A statement has those of their last use. */
+    public record InForce(@Nullable String plan, String limits, long allowance) {}
+
+    /** The running period's statement around an adjustment. */
+    public record Adjustment(Statement before, Statement after) {}
 
     /** The statements with any use of one page of customers. */
     record Scan(
@@ -88,7 +95,6 @@ public final class LedgerBilling implements Billing {
         return valueOf(rule, customer).text();
     }
 
-    /** The resolvers are asked, but their answers count only for a customer who has never called. */
     private Customer customerOf(String rule, @Nullable String customer) {
         ledgerOf(rule);
         return requireNonNull(
@@ -102,6 +108,22 @@ public final class LedgerBilling implements Billing {
                         : customer.knowingNothing().stated(),
                 customer.rule(),
                 editor.now);
+    }
+
+    /** The plan and the anchor stay the last known. The limits are today's, since an override or the rule may have changed. */
+    private static Terms learnTodaysLimits(RecordEditor editor, Customer customer) {
+        StatedTerms stated = customer.stated();
+        return editor.learn(
+                editor.record.terms == null
+                        ? stated
+                        : new StatedTerms(stated.guess(), false, stated.knowsLimits(), false),
+                customer.rule(),
+                editor.now);
+    }
+
+    /** A copy of the record. Nothing that is done to it is stored. */
+    private static RecordEditor read(Customer customer) {
+        return await(customer.ledger().read(customer.name(), customer.stated().guess())::join);
     }
 
     private static <T> T await(Supplier<T> work) {
@@ -121,6 +143,16 @@ public final class LedgerBilling implements Billing {
 
     @Override
     public boolean grant(String rule, String customer, String id, long units, @Nullable Instant expiresAt) {
+        Function<RecordEditor, Boolean> grant = granting(id, units, expiresAt);
+        return await(ledgerOf(rule).change(nameOf(rule, customer), null, grant)::join);
+    }
+
+    /** Answers and throws as {@link #grant} would, and changes nothing. */
+    public boolean previewGrant(String rule, String customer, String id, long units, @Nullable Instant expiresAt) {
+        return granting(id, units, expiresAt).apply(await(ledgerOf(rule).read(nameOf(rule, customer), null)::join));
+    }
+
+    private static Function<RecordEditor, Boolean> granting(String id, long units, @Nullable Instant expiresAt) {
         if (units < 1 || units > Limit.MAX_COUNT) {
             throw new InvalidSettingException(
                     "units: " + units + " is out of range.",
@@ -130,9 +162,7 @@ public final class LedgerBilling implements Billing {
                 ? Moment.NEVER_MICROS
                 : expiresAt.isBefore(Instant.EPOCH) ? 0 : Moment.microsOf(expiresAt);
         String checked = Names.checked("id", id);
-        Ledger ledger = ledgerOf(rule);
-        return await(ledger.change(
-                nameOf(rule, customer), null, editor -> editor.grant(checked, units, expiresAtMicros))::join);
+        return editor -> editor.grant(checked, units, expiresAtMicros);
     }
 
     @Override
@@ -160,25 +190,56 @@ public final class LedgerBilling implements Billing {
 
     @Override
     public boolean adjust(String rule, String customer, String id, long units, @Nullable String reason) {
-        if (units == 0 || units < -Limit.MAX_COUNT || units > Limit.MAX_COUNT) {
-            throw new InvalidSettingException(
-                    "units: " + units + " is out of range.", "Add or take back from 1 to " + Limit.MAX_COUNT + ".");
-        }
+        checkAdjustment(units);
         if (reason == null || reason.isBlank() || reason.length() > MAX_REASON_CHARS) {
             throw new InvalidSettingException(
                     "reason: It is empty, or too long.", "Give 1 to " + MAX_REASON_CHARS + " characters.");
         }
         String checked = Names.checked("id", id);
         Customer named = customerOf(rule, customer);
-        boolean isNew = await(named.ledger().change(named.name(), named.stated().guess(), editor -> {
-            learnOnlyIfNew(editor, named);
-            return editor.adjust(checked, units);
-        })::join);
+        boolean isNew = await(named.ledger()
+                .change(named.name(), named.stated().guess(), editor -> adjust(editor, named, checked, units))::join);
         if (isNew) {
             LOG.info("The use of " + Text.quote(named.name()) + " under rule '" + rule + "' was corrected by " + units
                     + " as " + Text.quote(checked) + ", because " + Text.quote(reason));
         }
         return isNew;
+    }
+
+    private static void checkAdjustment(long units) {
+        if (units == 0 || units < -Limit.MAX_COUNT || units > Limit.MAX_COUNT) {
+            throw new InvalidSettingException(
+                    "units: " + units + " is out of range.", "Add or take back from 1 to " + Limit.MAX_COUNT + ".");
+        }
+    }
+
+    private static boolean adjust(RecordEditor editor, Customer customer, String id, long units) {
+        if (units > 0 && !editor.hasAdjustment(id)) {
+            learnTodaysLimits(editor, customer);
+        } else {
+            learnOnlyIfNew(editor, customer);
+        }
+        return editor.adjust(id, units);
+    }
+
+    /** What an adjustment would do, or null if its id has been booked. It changes nothing. */
+    public @Nullable Adjustment previewAdjustment(String rule, String customer, String id, long units) {
+        checkAdjustment(units);
+        String checked = Names.checked("id", id);
+        Customer named = customerOf(rule, customer);
+        RecordEditor editor = read(named);
+        Statement before = runningOf(editor, named);
+        return adjust(editor, named, checked, units) ? new Adjustment(before, runningOf(editor, named)) : null;
+    }
+
+    public InForce inForce(String rule, String customer) {
+        Customer named = customerOf(rule, customer);
+        Terms terms = learnTodaysLimits(read(named), named);
+        return new InForce(
+                terms.plan().isEmpty() ? null : terms.plan(),
+                Allowance.of(StatedTerms.budgetOf(terms.plan(), terms.ownLimits(), named.rule()))
+                        .limits(),
+                terms.allowance() == Limit.UNLIMITED_COUNT ? Long.MAX_VALUE : terms.allowance());
     }
 
     @Override
@@ -245,8 +306,10 @@ public final class LedgerBilling implements Billing {
     @Override
     public Statement statement(String rule, String customer) {
         Customer named = customerOf(rule, customer);
-        RecordEditor editor =
-                await(named.ledger().read(named.name(), named.stated().guess())::join);
+        return runningOf(read(named), named);
+    }
+
+    private static Statement runningOf(RecordEditor editor, Customer named) {
         learnOnlyIfNew(editor, named);
         editor.timeline.current();
         return statementOf(editor.timeline.running(), editor, named);

@@ -276,10 +276,13 @@ final class RecordEditor {
         return left;
     }
 
+    boolean hasAdjustment(String id) {
+        return record.adjustments.containsKey(Names.numberOf(id));
+    }
+
     /** Call {@link #learn} first. */
     boolean adjust(String id, long units) {
-        long number = Names.numberOf(id);
-        if (record.adjustments.containsKey(number)) {
+        if (hasAdjustment(id)) {
             return false;
         }
         long used = usedSoFar();
@@ -293,7 +296,7 @@ final class RecordEditor {
                     "The customer has " + MAX_ADJUSTMENTS + " corrections on record, which is the most.",
                     "Correct more at a time, or shorten ratelimit.billing.keep, after which one is forgotten.");
         }
-        record.adjustments.put(number, now);
+        record.adjustments.put(Names.numberOf(id), now);
         timeline.running().adjusted += units;
         addApart(units);
         return true;

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.function.BiFunction;
+import java.util.function.BiPredicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,7 +50,7 @@ public record Preview(double refusedShare, double error, long callersAffected, L
     }
 
     public static Preview of(Window window, List<LimitBucket> limits, int howMany) {
-        return of(window, limits, (digest, plan) -> limits, howMany);
+        return of(window, limits, (digest, plan) -> limits, (digest, name) -> false, howMany);
     }
 
     /**
@@ -57,9 +58,14 @@ public record Preview(double refusedShare, double error, long callersAffected, L
      *
      * @param all those of everyone together, whose shortest period decides how callers are sampled
      * @param limitsOf takes a caller's digest and the plan that they were last seen with, which may be empty
+     * @param isExempt takes a caller's digest and their name as it is shown
      */
     public static Preview of(
-            Window window, List<LimitBucket> all, BiFunction<String, String, List<LimitBucket>> limitsOf, int howMany) {
+            Window window,
+            List<LimitBucket> all,
+            BiFunction<String, String, List<LimitBucket>> limitsOf,
+            BiPredicate<String, String> isExempt,
+            int howMany) {
         long shortestMillis = all.stream()
                 .mapToLong(each -> each.limit().periodMicros() / 1000)
                 .min()
@@ -73,7 +79,7 @@ public record Preview(double refusedShare, double error, long callersAffected, L
             Row last = member.rows().get(member.rows().size() - 1);
             List<LimitBucket> limits = limitsOf.apply(last.digest, last.plan);
             long lost = Math.min(requests, Math.round(refusedOf(member.rows(), limits)));
-            if (lost > 0) {
+            if (lost > 0 && !isExempt.test(last.digest, last.caller())) {
                 refused += member.standsFor() * (double) lost;
                 variance += member.standsFor() * Math.max(0, member.standsFor() - 1) * (double) lost * (double) lost;
                 affected += member.standsFor();

@@ -141,6 +141,13 @@ public record Admin(
                         + (mode == null ? "" : " mode=" + Text.spell(mode)) + change.length());
     }
 
+    /** A dry run of {@link #overrideRule}, after whose end no earlier change comes back. */
+    Changes.History previewOverride(String rule, Map<String, ? extends @Nullable Object> given, Change change) {
+        RuleHistory.Edit edit =
+                RuleHistory.Edit.replacing(ChangedSettings.read(given), now -> Changes.endOf(change.lifetime(), now));
+        return changeRule(rule, edit, null, true, change, "");
+    }
+
     private static String spell(List<Limit> limits) {
         return String.join(", ", Views.limits(limits));
     }

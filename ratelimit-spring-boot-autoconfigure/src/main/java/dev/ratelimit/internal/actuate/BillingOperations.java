@@ -95,6 +95,40 @@ public record BillingOperations(LedgerBilling billing, Times times) {
         return Map.of("adjusted", adjusted);
     }
 
+    Map<String, Object> inForce(String rule, String customer) {
+        LedgerBilling.InForce terms = billing.inForce(rule, customer);
+        return Views.of("plan", terms.plan(), "limit", terms.limits(), "allowance", terms.allowance());
+    }
+
+    Map<String, Object> previewAdjustment(PageViews.Query query) {
+        LedgerBilling.Adjustment adjustment = billing.previewAdjustment(
+                query.ruleName(),
+                query.callerName(),
+                Objects.toString(query.id(), ""),
+                unitsOf(query.units(), "Give a whole number."));
+        return adjustment == null
+                ? Views.of("isNew", false)
+                : Views.of(
+                        "isNew",
+                        true,
+                        "before",
+                        Views.statement(adjustment.before()),
+                        "after",
+                        Views.statement(adjustment.after()));
+    }
+
+    Map<String, Object> previewGrant(PageViews.Query query) {
+        String expiresAt = query.expiresAt();
+        return Views.of(
+                "isNew",
+                billing.previewGrant(
+                        query.ruleName(),
+                        query.callerName(),
+                        Objects.toString(query.id(), ""),
+                        unitsOf(query.units(), "Give a whole number."),
+                        expiresAt == null ? null : times.instant("expiresAt", expiresAt)));
+    }
+
     private static String subject(String rule, @Nullable String customer) {
         return "rule '" + rule + "', customer " + Text.quote(String.valueOf(customer));
     }

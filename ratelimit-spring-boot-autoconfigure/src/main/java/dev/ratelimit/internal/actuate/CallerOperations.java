@@ -328,11 +328,11 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         noteIf(
                 chosen == AccessEntry.Action.EXEMPT && !guards.isEmpty(),
                 notes,
-                "Rules against guessing still apply: " + guards + ".");
+                "Rules against guessing still apply: " + String.join(", ", guards) + ".");
         noteIf(
                 chosen == AccessEntry.Action.EXEMPT && shape.needsSecurity() && !early.isEmpty(),
                 notes,
-                "Rules that run before the login can't know this caller, and still apply: " + early
+                "Rules that run before the login can't know this caller, and still apply: " + String.join(", ", early)
                         + ". For those, exempt their address.");
         for (KeySource source : shape.sources()) {
             noteIf(

@@ -15,6 +15,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.util.CollectionUtils;
 
 /** Checks a block, an exemption, an override or an erasure as the change itself will, and says what it would do. */
 record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
@@ -42,6 +45,33 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
         return Views.of("changesNothing", isOutlasted, "notes", notes);
     }
 
+    /** What lifting would end. */
+    Map<String, Object> presentEntry(PageViews.Query query) {
+        String name = query.callerName();
+        List<String> digests = List.of(
+                admin().targets().read(name, false).caller().digest(),
+                admin().names().readExactly(name).digest());
+        return Views.of(
+                "present", CollectionUtils.firstElement(callers.views(Admin.actionOf(query.action()), digests)));
+    }
+
+    /** What removing the override would end. */
+    Map<String, Object> presentOverride(PageViews.Query query) {
+        Rule rule = admin().rulebook().get(query.ruleName()).rule();
+        String name = query.callerName();
+        return Views.of(
+                "present",
+                overrideOf(
+                        rule,
+                        admin().names().read(name, rule, admin().rulebook().keysOf(rule)),
+                        admin().names().readExactly(name)));
+    }
+
+    private @Nullable Map<String, Object> overrideOf(Rule rule, Caller... spellings) {
+        return CollectionUtils.firstElement(new OverrideViews(admin().changes())
+                .ofCallers(rule.name(), Stream.of(spellings).map(Caller::digest).toList()));
+    }
+
     Map<String, Object> override(PageViews.Query query) {
         ActiveRule active = admin().rulebook().get(query.ruleName());
         Rule rule = active.rule();
@@ -60,6 +90,7 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
                                 && earlier == null
                                 && !rule.plans().isEmpty()
                                 && !BilledRule.isBilled(rule),
+                "present", overrideOf(rule, caller),
                 "after", Views.limits(limits),
                 "notes",
                         new OverrideNotes(

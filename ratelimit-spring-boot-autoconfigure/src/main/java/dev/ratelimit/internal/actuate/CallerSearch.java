@@ -204,7 +204,7 @@ final class CallerSearch {
             if (under.isWholeKey() && !BilledRule.isBilled(active.rule())) {
                 plans.addAll(active.plans().keySet());
             }
-            isCovered |= view != null || under.isWholeKey();
+            isCovered |= view != null || (under.isWholeKey() && !admin.targets().isWiderThanAKey(each.target()));
         }
         if (!isCovered && ranked.counts().refused() > 0) {
             otherKeys.add(Views.of("rule", ranked.name(), "key", RuleView.keysOf(active.rule(), admin.rulebook())));
@@ -223,8 +223,13 @@ final class CallerSearch {
         }
         AccessEntry holding = admin.changes().replica().accessList().find(target.asContext(), true, List.of(caller));
         if (holding != null && !holding.caller().digest().equals(caller.digest())) {
-            entries.addAll(
-                    callers.views(holding.action(), List.of(holding.caller().digest())));
+            String digest = holding.caller().digest();
+            for (Map<String, Object> view : callers.views(holding.action(), List.of(digest))) {
+                candidates.stream()
+                        .filter(each -> each.target().caller().digest().equals(digest))
+                        .forEach(typed -> view.put("caller", typed.name()));
+                entries.add(view);
+            }
         }
         return entries;
     }

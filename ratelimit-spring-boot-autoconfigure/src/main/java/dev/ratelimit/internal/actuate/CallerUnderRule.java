@@ -302,7 +302,9 @@ record CallerUnderRule(
                 "customer",
                 customer,
                 "running",
-                Views.statement(billing.billing().statement(rule, customer)));
+                Views.statement(billing.billing().statement(rule, customer)),
+                "inForce",
+                billing.inForce(rule, customer));
         bill.putAll(billing.statements(rule, customer, null, null, null));
         bill.putAll(billing.grants(rule, customer));
         return bill;

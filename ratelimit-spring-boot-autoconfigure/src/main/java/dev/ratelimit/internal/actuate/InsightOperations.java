@@ -230,7 +230,10 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
                                 peaks.max()),
                 "suggestion", suggested + (window.step() == Step.MINUTE ? "/min" : "/h"),
                 "reason",
-                        (areFew ? "90% of " : "99% of about ") + peaks.callers() + " callers asked for at most " + usual
+                        (peaks.callers() == 1
+                                        ? "The one caller"
+                                        : (areFew ? "90% of " : "99% of about ") + peaks.callers() + " callers")
+                                + " asked for at most " + usual
                                 + " in their busiest "
                                 + step + ", and the busiest for " + peaks.max() + ". This leaves room for twice "
                                 + usual + "."

@@ -84,10 +84,14 @@ public abstract class PageEndpoint {
             @Nullable String limit,
             @Nullable String settings,
             @Nullable String restore,
-            @Nullable String expiresIn) {
+            @Nullable String expiresIn,
+            @Nullable String expiresAt,
+            @Nullable String id,
+            @Nullable String units) {
         PageViews.Query query = new PageViews.Query(
-                window, rule, caller, plan, filter, next, by, action, limit, settings, restore, expiresIn);
-        return Answers.of(() -> views.read(view, part, query, id -> pathOf(id) != null));
+                window, rule, caller, plan, filter, next, by, action, limit, settings, restore, expiresIn, expiresAt,
+                id, units);
+        return Answers.of(() -> views.read(view, part, query, endpoint -> pathOf(endpoint) != null));
     }
 
     @ReadOperation(produces = {"text/javascript", "text/css"})

@@ -28,7 +28,10 @@ public final class PageViews {
             @Nullable String limit,
             @Nullable String settings,
             @Nullable String restore,
-            @Nullable String expiresIn) {
+            @Nullable String expiresIn,
+            @Nullable String expiresAt,
+            @Nullable String id,
+            @Nullable String units) {
 
         String ruleName() {
             return Objects.requireNonNullElse(rule, "");
@@ -51,7 +54,10 @@ public final class PageViews {
         this.billing = billing;
         this.overview = new Overview(callers, dataLoss, billing.times());
         this.rules = new RuleView(callers.operations(), callers.insight());
-        Replay replay = new Replay(callers.insight(), callers.operations().claims());
+        Replay replay = new Replay(
+                callers.insight(),
+                callers.operations().claims(),
+                callers.operations().admin().targets());
         this.rulePreview = new RulePreview(callers.operations().admin(), replay, settings, billing.times());
         this.callerPreviews = new CallerPreviews(callers, replay, billing.times());
     }
@@ -73,6 +79,10 @@ public final class PageViews {
             case "caller/entries" -> overview.entries(query.next());
             case "caller/search" -> new CallerSearch(callers, billing, query).answer();
             case "caller/bill" -> CallerUnderRule.billOf(billing, query.ruleName(), query.callerName());
+            case "caller/adjustment" -> billing.previewAdjustment(query);
+            case "caller/grant" -> billing.previewGrant(query);
+            case "caller/present-entry" -> callerPreviews.presentEntry(query);
+            case "caller/present-override" -> callerPreviews.presentOverride(query);
             case "caller/entry" -> callerPreviews.entry(query);
             case "caller/override" -> callerPreviews.override(query);
             case "caller/forget" -> callerPreviews.forget(query.callerName());

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
@@ -22,7 +23,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Says whom a change would have refused, or why past traffic can't tell. It puts each caller to their own limits. */
-record Replay(InsightOperations insight, Claims claims) {
+record Replay(InsightOperations insight, Claims claims, AccessTargets targets) {
     private static final int WORST_HIT = 5;
 
     static Map<String, Object> unknown(String why) {
@@ -69,6 +70,20 @@ record Replay(InsightOperations insight, Claims claims) {
                 (digest, plan) -> digest.equals(caller.digest()) ? limits : List.of());
     }
 
+    /** A name that is revealed also finds the exemption of a range, or of a part of the key. */
+    private boolean isExempt(String digest, String name) {
+        if (claims.accessList().table(AccessEntry.Action.EXEMPT).get(digest) != null) {
+            return true;
+        }
+        try {
+            AccessTargets.Target target = targets.read(name, false);
+            AccessEntry entry = claims.accessList().find(target.asContext(), true, List.of(target.caller()));
+            return entry != null && entry.action() == AccessEntry.Action.EXEMPT;
+        } catch (InvalidSettingException noCallersName) {
+            return false;
+        }
+    }
+
     /** A limit that the summaries can't replay is left out if it is among the {@code kept}, and else leaves no answer. */
     private Map<String, Object> replay(
             Rule rule,
@@ -112,8 +127,18 @@ record Replay(InsightOperations insight, Claims claims) {
         if (BilledRule.isBilled(rule) || !rule.ban().isZero() || !rule.maxWait().isZero()) {
             notes.add("Credit, overage, bans and waiting are left out.");
         }
-        Map<String, Object> view = InsightOperations.findings(
-                Preview.of(window, bucketsOf.apply(all), limitsOf.andThen(bucketsOf), WORST_HIT));
+        boolean hasExemptions = !rule.limitsGuesses()
+                && claims.accessList().table(AccessEntry.Action.EXEMPT).size() > 0;
+        if (hasExemptions) {
+            notes.add(
+                    "Callers who are exempt now count as served. An exemption that can't be tied to a caller's name under this rule is left out.");
+        }
+        Map<String, Object> view = InsightOperations.findings(Preview.of(
+                window,
+                bucketsOf.apply(all),
+                limitsOf.andThen(bucketsOf),
+                (digest, name) -> hasExemptions && isExempt(digest, name),
+                WORST_HIT));
         view.putAll(Views.of(
                 "requests",
                 window.totals().allowed() + window.totals().refused(),

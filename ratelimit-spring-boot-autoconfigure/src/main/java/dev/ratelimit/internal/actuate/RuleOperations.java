@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -95,15 +96,21 @@ public record RuleOperations(Admin admin) {
         return view;
     }
 
-    /** {@code nowMicros} is on the clock that the settings' ends are on. */
-    private Map<String, Object> view(String name, Map<String, RuleChange.Setting> changed, long nowMicros) {
+    private Map<String, List<String>> typed(String name, Map<String, RuleChange.Setting> changed) {
         Map<String, List<String>> typed = new LinkedHashMap<>();
         ActiveRule active = rulebook().find(name);
-        boolean isInline = active != null && active.rule().isInline();
-        if (active != null && isInline) {
+        if (active != null && active.rule().isInline()) {
             typed.put(RuleChange.LIMIT, Views.limits(active.rule().limits()));
         }
         typed.putAll(rulebook().source().merged(name, changed.values()));
+        return typed;
+    }
+
+    /** {@code nowMicros} is on the clock that the settings' ends are on. */
+    private Map<String, Object> view(String name, Map<String, RuleChange.Setting> changed, long nowMicros) {
+        Map<String, List<String>> typed = typed(name, changed);
+        ActiveRule active = rulebook().find(name);
+        boolean isInline = active != null && active.rule().isInline();
         Map<String, RuleChange.Setting> inAnyCase = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
         inAnyCase.putAll(changed);
         Map<String, Object> settings = new LinkedHashMap<>();
@@ -148,17 +155,26 @@ public record RuleOperations(Admin admin) {
         return history.versions().versions().stream()
                 .map(version -> {
                     Map<String, Object> settings = new LinkedHashMap<>();
-                    version.change()
-                            .inForceAt(version.atMicros())
-                            .forEach((name, setting) -> settings.put(name, shown(name, setting.values())));
+                    Map<String, Object> lifetimes = new LinkedHashMap<>();
+                    version.change().inForceAt(version.atMicros()).forEach((name, setting) -> {
+                        settings.put(name, shown(name, setting.values()));
+                        if (setting.endsAtMicros() != CallerTable.NEVER) {
+                            lifetimes.put(name, expiresIn(setting, version.atMicros()));
+                        }
+                    });
                     return Views.of(
-                            "version", version.change().version(),
-                            "author", version.note().author(),
+                            "version",
+                            version.change().version(),
+                            "author",
+                            version.note().author(),
                             "at",
-                                    Instant.ofEpochMilli(version.atMicros() / 1000)
-                                            .toString(),
-                            "reason", version.note().reason(),
-                            "settings", settings);
+                            Instant.ofEpochMilli(version.atMicros() / 1000).toString(),
+                            "reason",
+                            version.note().reason(),
+                            "settings",
+                            settings,
+                            "lifetimes",
+                            lifetimes);
                 })
                 .toList();
     }
@@ -177,6 +193,14 @@ public record RuleOperations(Admin admin) {
         List<String> notes = new ArrayList<>();
         if (isDryRun) {
             view.put("dryRun", true);
+            view.put(
+                    "expiresIn",
+                    latest.settings().stream()
+                            .filter(own -> own.version() == latest.version())
+                            .min(Comparator.comparingLong(RuleChange.Setting::endsAtMicros))
+                            .map(own -> expiresIn(own, history.nowMicros()))
+                            .orElse(Views.expiresIn(null)));
+            view.put("later", later(name, latest, history.nowMicros()));
         }
         if (!history.isNew()) {
             notes.add("It changes nothing, so there is no new version.");
@@ -191,6 +215,35 @@ public record RuleOperations(Admin admin) {
         notes.addAll(notesOnOverrides(name, changed, history));
         view.put("notes", notes);
         return view;
+    }
+
+    /** What becomes of the rule by itself, as its settings end. */
+    private List<Map<String, Object>> later(String name, RuleChange change, long nowMicros) {
+        List<Map<String, Object>> steps = new ArrayList<>();
+        Map<String, List<String>> before = typed(name, change.inForceAt(nowMicros));
+        for (long end : change.endsAfter(nowMicros).toArray()) {
+            Map<String, List<String>> after = typed(name, change.inForceAt(end));
+            String in = Views.expiresIn(Duration.of(end - nowMicros, ChronoUnit.MICROS));
+            if (change.base() == RuleChange.Base.NONE && !after.containsKey(RuleChange.LIMIT)) {
+                steps.add(Views.of("in", in, "endsRule", true));
+                break;
+            }
+            if (!after.equals(before)) {
+                steps.add(Views.of("in", in, "before", differing(before, after), "after", differing(after, before)));
+            }
+            before = after;
+        }
+        return steps;
+    }
+
+    private static Map<String, Object> differing(Map<String, List<String>> settings, Map<String, List<String>> others) {
+        Map<String, Object> differing = new LinkedHashMap<>();
+        settings.forEach((setting, values) -> {
+            if (!values.equals(others.get(setting))) {
+                differing.put(setting, shown(setting, values));
+            }
+        });
+        return differing;
     }
 
     private List<String> notesOnOverrides(

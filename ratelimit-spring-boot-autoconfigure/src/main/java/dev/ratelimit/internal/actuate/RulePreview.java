@@ -37,9 +37,12 @@ record RulePreview(Admin admin, Replay replay, NestedField nested, Times times) 
     Map<String, Object> of(PageViews.Query query) {
         String name = query.ruleName();
         Change change = Change.ofCode("", times.lifetime(query.expiresIn(), null));
+        String settings = Objects.toString(query.settings(), "{}");
         Changes.History history = query.restore() != null
                 ? admin.restoreRule(name, Overview.numberOf("restore", query.restore()), null, true, change)
-                : admin.changeRule(name, nested.map(Objects.toString(query.settings(), "{}")), null, true, change);
+                : "override".equals(query.action())
+                        ? admin.previewOverride(name, nested.map(settings), change)
+                        : admin.changeRule(name, nested.map(settings), null, true, change);
         Map<String, Object> view = new RuleOperations(admin).result(history, true);
         view.remove("history");
         view.put("replay", replayOf(name, history, query.window()));

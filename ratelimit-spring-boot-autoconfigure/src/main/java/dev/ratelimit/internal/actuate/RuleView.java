@@ -3,9 +3,11 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.changes.Changes;
+import dev.ratelimit.internal.insight.Step;
 import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
+import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
@@ -74,13 +76,21 @@ record RuleView(Operations operations, InsightOperations insight) {
         return view;
     }
 
+    /** The busiest minute says nothing of what a day's limit should be. An allowance stays beside what is suggested. */
+    private boolean hasLongerLimit(Rule rule, Window window) {
+        long stepMicros = (window.step() == Step.MINUTE ? 60 : 3600) * Limit.SECOND_MICROS;
+        return !BilledRule.isBilled(rule)
+                && operations.rulebook().get(rule.name()).limits().stream()
+                        .anyMatch(limit -> limit.periodMicros() > stepMicros);
+    }
+
     Map<String, Object> traffic(PageViews.Query query) {
         Rule rule = operations.rulebook().get(query.ruleName()).rule();
         Window window = insight.window(rule.name(), query.window());
         Map<String, Object> view = insight.top(rule, window, InsightOperations.orderOf(query.by()));
         view.put("hasShadow", window.hasShadow());
         // A limit on guesses is chosen for safety, and not to fit the traffic.
-        if (!rule.isAdaptive() && !rule.isDivided() && !rule.limitsGuesses()) {
+        if (!rule.isAdaptive() && !rule.isDivided() && !rule.limitsGuesses() && !hasLongerLimit(rule, window)) {
             view.putAll(InsightOperations.suggest(rule, window));
         }
         return view;
