@@ -144,6 +144,8 @@ class ChangesTogetherTest {
             admin.block(List.of("user=Mixed", "user=Gone"), null, "");
             admin.changeRule("low", Map.of("key", "lower(user)", "limit", "9/day"), null, "");
             assertThat(served(1, asUser(node, "Mixed"))).isZero();
+            assertThat(node.get(Operator.RULES + "/api?caller=user=Mixed").body())
+                    .contains("\"allowed\":false", "has blocked them");
 
             new Operator(node, List.of()).lift("user=Mixed");
             admin.forget("user=Gone");

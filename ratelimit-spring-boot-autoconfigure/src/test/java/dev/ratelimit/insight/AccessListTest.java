@@ -121,7 +121,7 @@ class AccessListTest {
 
             assertThat(post(node, AT, "{'caller': 'user=ann', 'action': 'Exempt', 'expiresAt': '2030-01-07T02:00:00Z'}")
                             .body())
-                    .contains("[early, free]", "the block wins");
+                    .contains("still apply: early, free.", "the block wins");
             node.send("DELETE", AT + "?caller=user=ann&action=block", "");
             assertThat(node.statuses(3, "/late", ANN)).containsOnly(200);
             clock.advance(Duration.ofHours(2));

@@ -10,6 +10,7 @@ import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Mode;
 import dev.ratelimit.internal.rule.Rule;
+import dev.ratelimit.internal.rulebook.AccessEntry;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
@@ -90,6 +91,20 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
         } catch (CompletionException e) {
             throw new StoreUnavailableException("The store is unavailable", e);
         }
+    }
+
+    /** A block belongs to no rule, so the store's answer under one knows nothing of it. */
+    Map<String, Object> standingWithBlock(String rule, String callerName, @Nullable String plan) {
+        Map<String, Object> view = standing(rule, callerName, plan);
+        Caller caller = callerOrPartOf(callerName, rulebook().get(rule).rule());
+        AccessEntry entry = claims.accessList()
+                .find(new AccessTargets.Target(caller, AccessEntry.Shape.UNKNOWN).asContext(), true, List.of(caller));
+        boolean isBlocked = entry != null && entry.action() == AccessEntry.Action.BLOCK;
+        if (isBlocked) {
+            view.put("allowed", false);
+        }
+        return noted(
+                view, isBlocked, "An operator has blocked them. To see the block, look them up at ratelimitcallers.");
     }
 
     Caller callerOrPartOf(String name, Rule rule) {

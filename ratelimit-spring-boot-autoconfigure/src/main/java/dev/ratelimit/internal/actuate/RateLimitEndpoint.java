@@ -32,7 +32,8 @@ public record RateLimitEndpoint(
     @ReadOperation
     public WebEndpointResponse<Map<String, Object>> inspect(
             @Selector String rule, @Nullable String caller, @Nullable String plan) {
-        return Answers.of(() -> caller == null ? operations.rule(rule) : operations.standing(rule, caller, plan));
+        return Answers.of(
+                () -> caller == null ? operations.rule(rule) : operations.standingWithBlock(rule, caller, plan));
     }
 
     @WriteOperation
