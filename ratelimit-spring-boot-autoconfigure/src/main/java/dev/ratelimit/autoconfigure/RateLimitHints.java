@@ -25,7 +25,7 @@ import org.springframework.util.ReflectionUtils;
 final class RateLimitHints implements RuntimeHintsRegistrar {
     /** Caffeine loads a class for each combination of features. {@code scripts/compatibility} holds these to what a run loads. */
     private static final List<String> CACHES =
-            List.of("SSMS", "SSMSA", "SSMSW", "SSMWA", "PSMS", "PSAMS", "PSWMS", "PSWMW");
+            List.of("SSA", "SSMS", "SSMSA", "SSMSW", "SSMWA", "PSA", "PSMS", "PSAMS", "PSWMS", "PSWMW");
 
     /** Each is a class, and then its fields and methods. */
     private static final List<String> MEMBERS = List.of(
