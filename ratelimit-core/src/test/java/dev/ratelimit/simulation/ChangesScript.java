@@ -358,6 +358,8 @@ final class ChangesScript {
             for (UnaryOperator<State> unwritten : node.steps) {
                 assertThat(statesSince(before))
                         .as("It may write nothing only if that changes nothing")
+                        // A failover during the call can bring back the version that it expects.
+                        .filteredOn(mayRefuse.negate())
                         .anyMatch(state -> unwritten.apply(state).meansTheSameAs(state, world.now));
             }
             node.knows = before + steps.size() - node.steps.size();
