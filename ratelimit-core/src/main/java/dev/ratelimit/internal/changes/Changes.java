@@ -303,7 +303,6 @@ public final class Changes implements Service, HealthSource {
         if (isOnlyNode) {
             return;
         }
-        poller.every(POLL_INTERVAL);
         for (List<String> some : ChangeLog.chunks(List.copyOf(bucketsByDigest.keySet()))) {
             log.update(
                     some.stream().map(digest -> Entry.nameOfReset(rule, digest)).toList(),

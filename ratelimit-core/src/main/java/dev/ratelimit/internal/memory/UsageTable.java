@@ -128,9 +128,7 @@ final class UsageTable {
 
     /** Goes through all callers, so it is only for an operator's request. */
     Stream<Caller> callersWith(Caller.Value part) {
-        return groups.values().stream()
-                .flatMap(group -> group.bySource.values().stream())
-                .flatMap(byText -> byText.values().stream())
+        return allEntries()
                 .map(entry -> entry.caller)
                 .filter(caller -> caller.hasSeveralParts() && caller.parts().contains(part));
     }
@@ -138,9 +136,7 @@ final class UsageTable {
     /** Goes through all callers, so it is only for an operator's request. */
     void removeIf(BiPredicate<Caller, String> isGone) {
         // The test may work out digests, which takes too long to hold the lock.
-        List<Entry> gone = groups.values().stream()
-                .flatMap(group -> group.bySource.values().stream())
-                .flatMap(byText -> byText.values().stream())
+        List<Entry> gone = allEntries()
                 .filter(entry -> isGone.test(entry.caller, entry.group.bucketId))
                 .toList();
         synchronized (this) {
@@ -151,6 +147,13 @@ final class UsageTable {
                 }
             }
         }
+    }
+
+    /** It takes no lock. */
+    private Stream<Entry> allEntries() {
+        return groups.values().stream()
+                .flatMap(group -> group.bySource.values().stream())
+                .flatMap(byText -> byText.values().stream());
     }
 
     /** Call this and {@link #save} under the caller's lock. */

@@ -58,9 +58,16 @@ public final class BudgetSelector {
 
     /** The sources whose value is a plan's name under the rule. */
     public List<KeySource> planSourcesOf(Rule rule) {
+        if (rule.plan() instanceof PlanSource.ByAddress) {
+            return List.of(KeySource.IP);
+        }
+        KeyPart part = planPartOf(rule);
+        return part == null ? List.of() : part.sources();
+    }
+
+    private @Nullable KeyPart planPartOf(Rule rule) {
         PlanSource own = rule.plan();
-        KeyPart part = own == null ? planSource : own instanceof PlanSource.ByKey byKey ? byKey.part() : null;
-        return own instanceof PlanSource.ByAddress ? List.of(KeySource.IP) : part == null ? List.of() : part.sources();
+        return own == null ? planSource : own instanceof PlanSource.ByKey byKey ? byKey.part() : null;
     }
 
     Warnings warnings() {
@@ -188,7 +195,7 @@ public final class BudgetSelector {
             return stated.isBlank() ? null : stated;
         }
         PlanSource own = active.rule().plan();
-        KeyPart part = own == null ? planSource : own instanceof PlanSource.ByKey byKey ? byKey.part() : null;
+        KeyPart part = planPartOf(active.rule());
         MissingValueWarning missing = own == null ? missingPlan : active.key().missingPlan();
         String plan = null;
         if (own instanceof PlanSource.ByRole byRole) {

@@ -74,6 +74,16 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         return CollectionUtils.firstElement(views(action, List.of(caller.digest())));
     }
 
+    /** The next digests that have a block or an exemption, in order. There are more than a page's if another page follows. */
+    List<String> digestsAfter(@Nullable String after, int perPage) {
+        return Stream.of(AccessEntry.Action.values())
+                .flatMap(action ->
+                        accessList().table(action).digestsAfter(Objects.toString(after, ""), perPage + 1).stream())
+                .sorted()
+                .distinct()
+                .toList();
+    }
+
     /** The pages follow the order of the digests, and each is sorted by name. */
     Map<String, Object> list(@Nullable String next) {
         if (next != null && !CallerNames.isDigest(next)) {
@@ -81,15 +91,7 @@ public record CallerOperations(Operations operations, InsightOperations insight)
                     "next: " + Text.quote(next) + " names no page.",
                     "Give the next of the page before, or leave it out.");
         }
-        List<String> digests = Stream.of(AccessEntry.Action.values())
-                .flatMap(action ->
-                        accessList()
-                                .table(action)
-                                .digestsAfter(Objects.toString(next, ""), CALLERS_PER_PAGE + 1)
-                                .stream())
-                .sorted()
-                .distinct()
-                .toList();
+        List<String> digests = digestsAfter(next, CALLERS_PER_PAGE);
         List<String> page = digests.subList(0, Math.min(digests.size(), CALLERS_PER_PAGE));
         Map<String, Object> view = Views.of(
                 "callers",

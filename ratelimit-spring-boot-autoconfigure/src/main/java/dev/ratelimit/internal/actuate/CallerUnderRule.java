@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
-import dev.ratelimit.internal.engine.Router;
 import dev.ratelimit.internal.insight.Insight;
 import dev.ratelimit.internal.insight.Row;
 import dev.ratelimit.internal.insight.Window;
@@ -16,8 +15,6 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.store.Bucket;
-import dev.ratelimit.internal.store.BucketAdmin;
-import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.LimitBucket;
@@ -35,7 +32,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.concurrent.CompletionException;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -180,14 +176,7 @@ record CallerUnderRule(
     }
 
     static Verdict peek(Operations operations, ActiveRule active, Caller caller, @Nullable String plan) {
-        Claim claim = operations.claims().ofLookUp(active, caller, plan);
-        BucketAdmin buckets = operations.resets().admin();
-        try {
-            // When a limit of zero ends is known to this node, and not to the store.
-            return (claim.budget().isBlock() ? new Router(buckets.stores()).peek(claim) : buckets.peek(claim)).join();
-        } catch (CompletionException e) {
-            throw new StoreUnavailableException("The store is unavailable", e);
-        }
+        return operations.peek(operations.claims().ofLookUp(active, caller, plan));
     }
 
     static List<Limit> limitsIn(Verdict peeked) {

@@ -88,8 +88,7 @@ public record Eraser(
                 active == null ? List.<KeySource>of() : resets.budgets().planSourcesOf(active.rule())) {
             for (RuleChange.Setting setting : change.settings()) {
                 String[] name = setting.name().split("\\.", 2);
-                if (name.length == 2
-                        && name[0].equals("plans")
+                if (setting.isPlan()
                         && subject.spellings().stream()
                                 .anyMatch(caller -> caller.source().equals(source.tag())
                                         && caller.text().equalsIgnoreCase(name[1]))) {

@@ -23,6 +23,7 @@ import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.StoreStatus;
 import dev.ratelimit.internal.store.StoreUnavailableException;
+import dev.ratelimit.internal.store.Verdict;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -74,7 +75,6 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
         if (CallerNames.isOnlyAPart(caller, active.rule(), rulebook().keysOf(active.rule()))) {
             return others.standing(active, caller, plan);
         }
-        BucketAdmin buckets = resets().admin();
         Claim claim = claims.ofLookUp(active, caller, plan);
         Budget budget = claim.budget();
         if (budget.isAdaptive()) {
@@ -82,12 +82,20 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
         }
 
         try {
-            // When a block ends is known to this node, and not to the store.
-            Map<String, Object> view = Views.standing(
-                    (budget.isBlock() ? new Router(buckets.stores()).peek(claim) : buckets.peek(claim)).join());
+            Map<String, Object> view = Views.standing(peek(claim));
             others.addTo(view, active, caller, plan);
             boolean isUnlisted = plan != null && !active.plans().containsKey(plan.toLowerCase(Locale.ROOT));
             return noted(view, isUnlisted, "The rule lists no such plan, so this is under its own limit.");
+        } catch (CompletionException e) {
+            throw new StoreUnavailableException("The store is unavailable", e);
+        }
+    }
+
+    Verdict peek(Claim claim) {
+        BucketAdmin buckets = resets().admin();
+        try {
+            // When a limit of zero ends is known to this node, and not to the store.
+            return (claim.budget().isBlock() ? new Router(buckets.stores()).peek(claim) : buckets.peek(claim)).join();
         } catch (CompletionException e) {
             throw new StoreUnavailableException("The store is unavailable", e);
         }

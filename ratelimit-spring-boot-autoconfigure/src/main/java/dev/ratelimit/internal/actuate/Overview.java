@@ -189,12 +189,7 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
     /** A few blocks and exemptions, in the order of their digests, after the given one. */
     Map<String, Object> entries(@Nullable String after) {
         AccessList list = operations().claims().accessList();
-        List<String> digests = Stream.of(AccessEntry.Action.values())
-                .flatMap(action ->
-                        list.table(action).digestsAfter(Objects.toString(after, ""), ENTRIES_SHOWN + 1).stream())
-                .sorted()
-                .distinct()
-                .toList();
+        List<String> digests = callers.digestsAfter(after, ENTRIES_SHOWN);
         List<String> page = digests.subList(0, Math.min(digests.size(), ENTRIES_SHOWN));
         return Views.of(
                 "blocks", list.table(AccessEntry.Action.BLOCK).size(),
