@@ -24,13 +24,15 @@ export function grantCredit(rule, customer, zone) {
       field('Reference', input('id', { value: newId('grant'), required: true }), 'A reference can be granted only once.'), reasonField()],
     async preview({ units, expiresAt, id }) {
       if (!/^[1-9]\d*$/.test(units)) return NO_UNITS;
-      const { running, grants } = await billOf(rule, customer);
+      const { running, grants, statements } = await billOf(rule, customer);
+      const isUnknown = grants.length + statements.length === 0;
       const isNew = !grants.some((each) => each.id === id) && (await read('caller/grant', { rule, caller: customer, id, units, expiresAt })).isNew;
       if (!isNew) throw new Mistake('This reference has been granted already. To add more credit, give another.');
       return {
         show: [h('p', null, name(customer), ' gets ', h('strong', null, plural(Number(units), 'unit')), ` of credit under ${rule}, beside the ${count(running.creditLeft)} that they have left.`),
           h('p', null, expiresAt ? `It expires at the start of ${day(expiresAt, 'UTC')} in ${zone}.` : 'It never expires.'),
-          caveats(["Credit is spent once the allowance is used up. What they have spent can't be revoked."])],
+          caveats([isUnknown && 'There is no use and no credit under this name yet, so check its spelling.',
+            "Credit is spent once the allowance is used up. What they have spent can't be revoked."].filter(Boolean))],
         basis: grants.map((each) => each.id),
         apply: (reason) => write('POST', 'ratelimit', [rule, 'credit'], { customer, id, units, expiresAt: expiresAt || null, reason })
           .then(({ granted }) => (granted ? 'The credit is granted.' : 'This reference was granted before, so nothing was added.')),

@@ -62,13 +62,14 @@ export function override(caller, rules, { window, time, options }) {
     async preview({ rule, limit: typed, expiresIn }) {
       if (!typed.trim()) return { show: hint('Type a limit, and its effect shows here.') };
       const { plan = options.plan, planIs, override: own } = rules.find((each) => each.rule === rule);
-      const { before, after, present, isPlanAssumed, notes, replay } = await read('caller/override', { rule, caller, limit: typed, plan, window });
+      const { before, after, present, isPlanAssumed, notes, irreversible, replay } = await read('caller/override', { rule, caller, limit: typed, plan, window });
       const isAssumed = planIs ? planIs === 'unknown' && !own : isPlanAssumed;
       return {
         show: [differences([[rule, before && limit(before), limit(after)]]), hint('This holds for ', who(caller), ` ${lengthOf(expiresIn)}.`),
           present && h('p.caveat', null, `Their override of ${limit(present.limit)} ends for good. `, lostWith(present)),
           caveats([...(isAssumed ? ["Their plan is not known, so their present limit may not be the one shown."] : []), ...notes]), replayOfCaller(replay, time)],
         basis: basisOf(present),
+        irreversible,
         apply: (reason) => write('POST', 'ratelimit', [rule], { caller, limit: typed, expiresIn: expiresIn || null, reason }).then(() => 'The override is in force.'),
       };
     },
@@ -80,10 +81,10 @@ export function removeOverride(rule, caller) {
     title: 'Remove the override',
     verb: 'Remove',
     async preview() {
-      const { present } = await read('caller/present-override', { rule, caller });
+      const { present, notes } = await read('caller/present-override', { rule, caller });
       if (!present) throw new Mistake('The override has ended already.');
       return {
-        show: [h('p', null, `Under ${rule}, `, who(caller), ` will lose their own limit of ${limit(present.limit)}, and have their usual one again.`), h('p', null, lostWith(present))],
+        show: [h('p', null, `Under ${rule}, `, who(caller), ` will lose their own limit of ${limit(present.limit)}, and have their usual one again.`), h('p', null, lostWith(present)), caveats(notes)],
         basis: basisOf(present),
         apply: () => write('DELETE', 'ratelimit', [rule, 'override'], { caller }).then(done('The override is removed.')),
       };
@@ -107,7 +108,8 @@ export function unlock({ rule, counts, moreCounts = 0, bill }, caller, verb, isB
   });
 }
 
-export function forget(caller) {
+/** `wider` are the blocks and exemptions that cover the caller under another name, such as a range's. */
+export function forget(caller, wider) {
   openDialog({
     title: ['Forget ', callerName(caller)],
     verb: 'Forget',
@@ -119,7 +121,8 @@ export function forget(caller) {
       return {
         show: [h('p', null, 'This erases ', who(caller), ' under all rules:'), h('ul', null,
           h('li', null, 'Their counts and bans are cleared.'),
-          h('li', null, 'Their blocks, exemptions and overrides are removed, so a blocked caller is let in again.'),
+          h('li', null, 'Their own blocks, exemptions and overrides are removed.'),
+          wider.map((entry) => h('li', null, `The ${entry.action === 'block' ? 'block' : 'exemption'} of `, who(entry.caller), ' stays, and still covers them.')),
           h('li', null, 'Their name leaves past traffic and the history of changes.'),
           billedRules.length > 0 && h('li', null, `Any statements under ${billedRules.join(' and ')} are erased, so download those first.`))],
         apply: (reason) => write('POST', 'ratelimitcallers', [], { caller, action: 'forget', reason }).then(({ notes }) => ['They are forgotten.', ...notes].join(' ')),

@@ -74,10 +74,10 @@ function quotasCard(found, { plans, lacksStore }, context) {
       unused.length > UNUSED_SHOWN && ` and ${plural(unused.length - UNUSED_SHOWN, 'more rule')}`, '.'));
 }
 
-function refusalsCard({ rules }, { status, time }) {
-  const rows = rules.flatMap(({ rule, refusals: own }) => own.map((each) => ({ rule, ...each })))
+function refusalsCard({ rules, blocked }, { status, time }) {
+  const rows = [...blocked, ...rules.flatMap(({ rule, refusals: own }) => own.map((each) => ({ rule, ...each })))]
     .sort((one, other) => other.last.localeCompare(one.last))
-    .map((each) => [lines(reason(each.reason), [ruleLink(each.rule), `, last on ${moment(each.last)}`]), refusals(each.count)]);
+    .map((each) => [lines(reason(each.reason), [each.rule ? [ruleLink(each.rule), ', last'] : 'Last', ` on ${moment(each.last)}`]), refusals(each.count)]);
   return card(null, status.insight ? `Refusals ${time}` : 'Refusals', null, rows.length > 0 ? table(['Why', ['Times', 'number']], rows)
     : empty(status.insight ? 'None were found under this name.' : 'Past refusals are known only with ratelimit.insight.enabled set to true.'));
 }
@@ -94,18 +94,19 @@ function callerSection(found, answer, context) {
       canWrite('ratelimitcallers') && [
         button('Exempt', () => blockOrExempt('exempt', caller)),
         button('Block', () => blockOrExempt('block', caller), { tone: 'danger' }),
-        !caller.startsWith('digest=') && !isRange && button('Forget', () => forget(caller), { tone: 'danger' }),
+        !caller.startsWith('digest=') && !isRange && button('Forget', () => forget(caller, entries.filter((entry) => entry.caller !== caller)), { tone: 'danger' }),
       ])),
     h('div.notices', null, entries.map((entry) => entryBanner(entry, caller, isBlocked && entry.action === 'exempt'))),
     bills.map(({ rule, bill }) => billCard(rule, bill, context)),
-    !isRange && h('div.columns', null, h('div', null, quotasCard(found, answer, context)), h('div', null, refusalsCard(found, context))));
+    isRange ? found.blocked.length > 0 && refusalsCard(found, context) : h('div.columns', null, h('div', null, quotasCard(found, answer, context)), h('div', null, refusalsCard(found, context))));
 }
 
-function notSearchedCard({ callers, others, otherKeys }, { status }) {
+function notSearchedCard({ callers, others, otherKeys, blocked }, { status }) {
   return card('not-searched', 'What this leaves out', null,
     h('p', null, 'Each rule knows a caller only by the key that it counts by. If they also go by a user name, an address or an organisation, search for each. Under most keys, Alice and alice are two callers.'),
     otherKeys.length > 0 && h('p', null, `These rules have refused requests${status.insight ? ' in this time' : ''}, under keys that can't be tied to this name: `,
       otherKeys.map(({ rule, key }, at) => [at > 0 && ', ', ruleLink(rule), ` (${countedBy(key)})`]), '.'),
+    blocked > 0 && h('p', null, `Blocks have refused ${plural(blocked, 'request')} in this time. A block of an address can refuse before the login is known, so search for their address too.`),
     h('p', null, "A request that was refused because it lacked a rule's key, such as a customer, can't be found by name."),
     others.length > 0 && h('p', null, `To act on this name ${callers.length > 0 ? 'in another sense' : 'all the same'}, open it as: `,
       others.map((caller, at) => [at > 0 && ', ', h('a', { href: hrefOf('caller', caller) }, callerKind(caller))]), '.'),

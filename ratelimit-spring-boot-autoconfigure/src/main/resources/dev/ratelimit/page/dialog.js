@@ -25,6 +25,9 @@ export const differences = (rows) => h('dl.settings.differences', null, rows.map
 
 const trouble = (failure) => banner(failure instanceof Mistake ? 'warn' : 'bad', h('p', null, capital(message(failure.message))), failure instanceof LoggedOut && loginButton());
 
+const confirmation = (text) => text && h('label.banner.bad', null, h('input', { type: 'checkbox', name: 'understood', required: true }),
+  h('span', null, h('strong', null, "This can't be undone. "), text));
+
 const isSame = (basis, other = []) => basis.length === other.length
   && basis.every((each, at) => (each instanceof Date ? Math.abs(each - other[at]) < SAME_END_MILLIS : each === other[at]));
 
@@ -36,19 +39,21 @@ export function announce(text) {
 
 /**
  * `preview(values)` gives what to `show`, and a function to `apply` it unless there is nothing to apply. That takes the reason,
- * and gives what to say when it is done. `irreversible` is a warning that the operator must confirm.
+ * and gives what to say when it is done. `irreversible` is a warning that the operator must confirm. The preview gives it
+ * where it depends on the fields.
  * It may give a `basis`, a list of what a colleague could change meanwhile. That is read again just before the change is made.
  */
 export function openDialog({ title, fields, verb, tone = 'primary', irreversible, isWide, preview }) {
   const dialog = byId('dialog');
   const effect = h('div', { id: 'effect', 'aria-live': 'polite' }, hint('Checking…'));
   const failed = h('div', { id: 'failure', role: 'alert' });
+  const warning = h('div.warning', null, confirmation(irreversible));
   const submit = verb && h(`button.${tone}`, { id: 'apply', disabled: true }, verb);
   const form = h('form', null,
     h('h2', { id: 'dialog-title' }, title),
     h('div.dialog-body', null, fields && h('div.fields', null, fields), h('div.effect', null, h('h3', null, 'What will change'), effect)),
     h('div.dialog-foot', null,
-      irreversible && h('label.banner.bad', null, h('input', { type: 'checkbox', name: 'understood', required: true }), h('span', null, h('strong', null, "This can't be undone. "), irreversible)),
+      warning,
       failed,
       actions(button(verb ? 'Cancel' : 'Close', () => dialog.close()), submit)));
   let apply;
@@ -70,6 +75,7 @@ export function openDialog({ title, fields, verb, tone = 'primary', irreversible
       const result = await (async () => preview(Object.fromEntries(new FormData(form)), form))().catch((failure) => ({ show: trouble(failure) }));
       if (own !== latest) return;
       show(effect, result.show);
+      if (!irreversible) warning.replaceChildren(confirmation(result.irreversible) || '');
       effect.ariaBusy = 'false';
       basis = result.basis;
       offer(result.apply);

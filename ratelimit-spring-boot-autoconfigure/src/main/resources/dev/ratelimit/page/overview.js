@@ -20,16 +20,17 @@ export async function load({ options, window }) {
   return { rules, heaviest, entries };
 }
 
-function trafficCard({ allowed, refused, hasShadow, refusing, count: all, series, step, notes }, time) {
+function trafficCard({ allowed, refused, blocked, hasShadow, refusing, count: all, series, step, notes }, time) {
   const note = `A request counts once under each rule that it meets.${hasShadow ? ' The refusals include requests that a rule in shadow still served.' : ''}`;
   return card('traffic', `Traffic ${time}`, null,
     figures(
       figure('Allowed', count(allowed)),
-      figure('Refused', count(refused), refused > 0 && percent(refused / (allowed + refused)), refused > 0 ? 'refused' : ''),
+      figure(blocked > 0 ? 'Refused by rules' : 'Refused', count(refused), refused > 0 && percent(refused / (allowed + refused)), refused > 0 ? 'refused' : ''),
+      blocked > 0 && figure('Refused by blocks', count(blocked), 'not in the chart', 'refused'),
       figure('Rules that refused', count(refusing), `of ${count(all)}`)),
     caveats(notes),
     series && (allowed + refused > 0 ? trafficChart(series, step, note) : empty('No rule has had traffic in this time.')),
-    !series && allowed + refused > 0 && hint(note));
+    !series && hint(note, ' Requests that a block refused are left out.'));
 }
 
 function rulesCard({ rules, matching, first, next, count: all }, options) {

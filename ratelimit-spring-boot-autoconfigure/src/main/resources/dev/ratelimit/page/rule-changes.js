@@ -88,6 +88,7 @@ async function preview(rule, change, { window, time, status }) {
   return {
     version: after.version,
     existed: before.exists,
+    irreversible: after.irreversible,
     show: [
       isRemoved && banner('warn', 'The rule is not in the configuration, so this removes it. It will refuse nobody.'),
       rows.length > 0 ? differences(rows) : hint('No setting gets another value.'),
@@ -105,9 +106,9 @@ async function previewOfFields(name, values, rule, context) {
   const settings = touched(values, rule);
   if (Object.keys(settings).length === 0) return { show: hint('Change a setting, and its effect shows here.') };
   const change = { settings, expiresIn: values.expiresIn || null };
-  const { show, version, existed } = await preview(name, change, context);
-  if (canWrite('ratelimitrules')) return { show, existed, send: (reason) => write('POST', 'ratelimitrules', [name], { ...change, version, reason }) };
-  if (areOverrides(Object.keys(settings))) return { show, basis: [version], send: (reason) => write('POST', 'ratelimit', [name], { ...settings, expiresIn: change.expiresIn, reason }) };
+  const { show, version, existed, irreversible } = await preview(name, change, context);
+  if (canWrite('ratelimitrules')) return { show, existed, irreversible, send: (reason) => write('POST', 'ratelimitrules', [name], { ...change, version, reason }) };
+  if (areOverrides(Object.keys(settings))) return { show, irreversible, basis: [version], send: (reason) => write('POST', 'ratelimit', [name], { ...settings, expiresIn: change.expiresIn, reason }) };
   return { show: [banner('info', "You can't apply this here, since the endpoint ratelimitrules takes no changes."), show] };
 }
 
@@ -120,8 +121,8 @@ export function editRule(rule, context) {
     fields: [names.map((name) => settingField(name, rule.settings[name])), !rule.ofAnnotation && settingAdder(),
       field('Runs', choice('mode', MODES, rule.mode)), canEdit() && [lengthField(''), reasonField()]],
     async preview(values) {
-      const { show, basis, send } = await previewOfFields(rule.rule, values, rule, context);
-      return { show, basis, apply: send && ((reason) => send(reason).then(() => `The rule ${rule.rule} is changed.`)) };
+      const { show, basis, irreversible, send } = await previewOfFields(rule.rule, values, rule, context);
+      return { show, basis, irreversible, apply: send && ((reason) => send(reason).then(() => `The rule ${rule.rule} is changed.`)) };
     },
   });
 }
@@ -155,10 +156,10 @@ export function restoreRule({ rule }, restore, context) {
     verb: 'Go back',
     fields: canWrite('ratelimitrules') && reasonField(),
     async preview() {
-      const { show, version } = await preview(rule, { restore }, context);
+      const { show, version, irreversible } = await preview(rule, { restore }, context);
       const send = (reason) => (canWrite('ratelimitrules')
         ? write('POST', 'ratelimitrules', [rule], { restore, version, reason }) : write('DELETE', 'ratelimit', [rule, 'override'], {}));
-      return { show, basis: !canWrite('ratelimitrules') && [version], apply: (reason) => send(reason).then(() => `The rule ${rule} is back to ${target}.`) };
+      return { show, irreversible, basis: !canWrite('ratelimitrules') && [version], apply: (reason) => send(reason).then(() => `The rule ${rule} is back to ${target}.`) };
     },
   });
 }

@@ -11,7 +11,7 @@ import { capital, count, countedBy, duration, lasts, limit, moment, percent, plu
 
 const ORDERS = [['requests', 'By requests'], ['refused', 'By refusals'], ['units', 'By units'], ['used', 'By share of quota']];
 const MODES = {
-  shadow: ['This rule is in shadow.', 'It counts, and refuses nobody.'],
+  shadow: ['This rule is in shadow.', 'It counts, and refuses nobody. Blocks still apply on its routes.'],
   disabled: ['This rule is off.', 'It counts nothing, and refuses nobody.'],
 };
 

@@ -94,7 +94,12 @@ class ChangesTogetherTest {
             assertThat(changes.problem()).contains("no rule 'old'");
             assertThat(node.get(Operator.RULES + "/old").body()).contains("a contract", "500/1d");
 
-            new Operator(node, List.of()).send("DELETE", Operator.RULES + "/old/override", "");
+            Operator operator = new Operator(node, List.of());
+            operator.send("DELETE", Operator.RULES + "/old/override", "");
+            assertThat(node.get(Operator.RULES + "/old").body())
+                    .as("other nodes may have the rule")
+                    .contains("500/1d");
+            operator.send("DELETE", Operator.RULES + "/old/override?caller=*", "");
             assertThat(changes.problem()).isNull();
         }
     }

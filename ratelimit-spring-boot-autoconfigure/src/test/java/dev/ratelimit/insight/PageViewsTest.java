@@ -116,6 +116,95 @@ class PageViewsTest {
     }
 
     @Test
+    void aCallerKeepsTheirPlanThroughAnOverrideAndThroughAJobsCall() {
+        try (Node node = builder(StoreKind.MEMORY, RULES).web()) {
+            RateLimitAdmin admin = node.bean(RateLimitAdmin.class);
+            admin.override("api", "header:User=bob", "70/min", null, "a trial");
+            node.statuses(8, "/api/x", "User", "bob", "Plan", "Pro");
+            admin.override("api", "header:User=bob", null, null, "it has ended");
+
+            assertThat(read(node, "caller/search?caller=bob", "$.callers[0].rules[0].plan"))
+                    .isEqualTo("pro");
+            assertThat(read(node, preview("api", "{'limit': '6/min'}"), "$.replay.callersAffected"))
+                    .isEqualTo(0);
+
+            node.limiter().attempt("tokens").key("acme").plan("pro").cost(500).acquire();
+            node.limiter().attempt("tokens").key("acme").acquire();
+            assertThat(read(node, preview("tokens", "{'limit': '90/month'}"), "$.replay.callersAffected"))
+                    .isEqualTo(0);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aBlocksRefusalsCountUnderNoRuleAndAreFoundByEachName(StoreKind store) {
+        String rules = RULES + "all: {match: /**, key: global, limit: 999/min}";
+        try (Node node =
+                builder(store, rules).set("ratelimit.trusted-proxies=127.0.0.1").web()) {
+            node.bean(RateLimitAdmin.class).block(List.of("ip=203.0.113.0/24"), Duration.ofDays(1), "scraping");
+            assertThat(node.statuses(3, "/pair", "User", "fay", "X-Forwarded-For", "203.0.113.9"))
+                    .containsOnly(429);
+            node.statuses(2, "/api/x", "User", "gus", "X-Forwarded-For", "203.0.113.10");
+
+            Map.of("203.0.113.0/24", 5, "203.0.113.9", 3, "203.0.113.10", 2, "fay", 3)
+                    .forEach((name, times) -> assertThat(
+                                    read(node, "caller/search?caller=" + name, "$.callers[*].blocked[*].count"))
+                            .as(name)
+                            .isEqualTo(List.of(times)));
+            assertThat(read(node, "overview/rules", "$['refused', 'blocked']"))
+                    .isEqualTo(Map.of("refused", 0, "blocked", 5));
+            assertThat(read(node, "overview/callers", "$.callers[?(@.refused > 0)].caller"))
+                    .isEqualTo(List.of("ip=203.0.113.0/24"));
+
+            node.bean(RateLimitAdmin.class).forget("header:User=fay");
+            assertThat(read(node, "caller/search?caller=fay", "$.callers")).isEqualTo(List.of());
+        }
+    }
+
+    @Test
+    void withoutInsightABlocksRefusalsStillCountUnderNoRule() {
+        try (Node node = builder(StoreKind.MEMORY, RULES)
+                .set("ratelimit.insight.enabled=false")
+                .web()) {
+            node.statuses(3, "/hello");
+            node.bean(RateLimitAdmin.class).block(List.of("ip=127.0.0.1"), Duration.ofDays(1), "scraping");
+            assertThat(node.statuses(5, "/api/x", "User", "ann")).containsOnly(429);
+
+            assertThat(read(node, "overview/rules", "$.refused")).isEqualTo(2);
+        }
+    }
+
+    @Test
+    void aPreviewWarnsOfAnotherBillingPeriodAndOfAFreshCount() {
+        try (Node node = builder(StoreKind.MEMORY, RULES).web()) {
+            node.limiter().attempt("tokens").key("acme").plan("pro").acquire();
+            String override = "caller/override?rule=tokens&caller=header:Org=acme&limit=";
+            for (String moves : List.of(override + "50/day", preview("tokens", "{'plans.pro': '50/day'}"))) {
+                assertThat(read(node, moves, "$.notes[0]")).asString().contains("1 month become periods of 1 day");
+                assertThat(read(node, moves, "$.irreversible")).isNotNull();
+            }
+            for (String keeps : List.of("50/month", "50/day,1000/month", "0/min", "unlimited")) {
+                assertThat(read(node, override + keeps, "$.irreversible"))
+                        .as(keeps)
+                        .isNull();
+            }
+            node.bean(RateLimitAdmin.class).override("tokens", "header:Org=acme", "50/day", null, "a trial");
+            assertThat(read(node, "caller/present-override?rule=tokens&caller=header:Org=acme", "$.notes[0]"))
+                    .asString()
+                    .contains("billing period");
+
+            assertThat(read(node, preview("tokens", "{'mode': 'disabled'}"), "$.notes[0]"))
+                    .asString()
+                    .contains("bills nothing");
+            assertThat(read(node, preview("hello", "{'limit': '2/day'}"), "$.notes"))
+                    .isEqualTo(List.of());
+            assertThat(read(node, preview("hello", "{'limit': '2/h'}"), "$.notes[0]"))
+                    .asString()
+                    .contains("doesn't count against 2/1h");
+        }
+    }
+
+    @Test
     void aRefusalIsFoundThoughTheNodeThatMadeItKeptNoTotalsOfAllRules() {
         try (RedisProcess redis = new RedisProcess().start()) {
             NodeBuilder builder = builder(StoreKind.REDIS, "hello: {match: /hello, key: ip, limit: 1/day}")

@@ -314,6 +314,26 @@ class OperatorsPageTest {
     }
 
     @Test
+    void anOverrideThatMovesABillingPeriodMustBeConfirmed() {
+        limiter.attempt(BILLED).key("hooli").plan("pro").acquire();
+        open("#/caller/hooli");
+        page.await("main", "Plan pro");
+        page.press("Override a limit");
+        page.choose("[name=rule]", BILLED);
+        page.type("reason", "a trial");
+        page.type("limit", "50/month");
+        page.await("#effect", "becomes 50/month");
+        assertThat(page.text("dialog")).doesNotContain("can't be undone");
+
+        page.type("limit", "50/day");
+        page.await("dialog", "1 month become periods of 1 day", "This can't be undone");
+        page.browser.click("#apply");
+        assertThat(page.text("#outcome")).as("before the warning is confirmed").isEmpty();
+        page.browser.click("[name=understood]");
+        page.apply("The override is in force");
+    }
+
+    @Test
     void aColleaguesChangeOfACallerBringsANewPreview() {
         RateLimitAdmin admin = app.getBean(RateLimitAdmin.class);
         Billing billing = app.getBean(Billing.class);

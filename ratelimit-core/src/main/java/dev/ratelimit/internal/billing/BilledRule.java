@@ -11,6 +11,8 @@ import dev.ratelimit.internal.rule.Text;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,6 +23,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record BilledRule(String ledger, boolean namesLedger) implements RuleExtension.Counting {
     private static final int MAX_LEDGER_CHARS = 256;
+    private static final Limit MONTHLY = new Limit(0, 0, 30 * Limit.DAY_MICROS, 1);
 
     /** {@code ledger} is null for the default. */
     public static BilledRule of(String namespace, String rule, @Nullable String ledger) {
@@ -47,6 +50,15 @@ public record BilledRule(String ledger, boolean namesLedger) implements RuleExte
                 .filter(limit -> limit.periodMicros() >= Limit.DAY_MICROS)
                 .max(Comparator.comparingLong(Limit::periodMicros))
                 .orElse(null);
+    }
+
+    /** For a customer who is counted without a limit, in the periods of the rule's own allowance. */
+    public static Limit unlimitedUnder(Rule rule) {
+        Limit usual = Stream.concat(Stream.of(rule.limits()), new TreeMap<>(rule.plans()).values().stream())
+                .flatMap(limits -> Stream.ofNullable(allowanceAmong(limits)))
+                .findFirst()
+                .orElse(MONTHLY);
+        return new Limit(Limit.UNLIMITED_COUNT, Limit.UNLIMITED_COUNT, usual.periodMicros(), usual.months());
     }
 
     @Override

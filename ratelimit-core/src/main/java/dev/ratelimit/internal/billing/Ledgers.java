@@ -19,6 +19,7 @@ import dev.ratelimit.internal.store.Bucket;
 import dev.ratelimit.internal.store.Budget;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.LimitBucket;
+import dev.ratelimit.internal.store.ObservedCaller;
 import dev.ratelimit.internal.store.RateBucket;
 import dev.ratelimit.internal.store.Store;
 import dev.ratelimit.internal.time.MicroClock;
@@ -28,21 +29,18 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.Assert;
 import org.springframework.util.function.SingletonSupplier;
 
 /** A node's ledgers, and billing's part in compiling a rule and making a claim. */
 public final class Ledgers implements Extension {
-    private static final Limit MONTHLY = new Limit(0, 0, 30 * Limit.DAY_MICROS, 1);
     private static final Instant EARLIEST = Instant.parse("1900-01-01T00:00:00Z");
     private static final Instant LATEST = Instant.parse("2200-01-01T00:00:00Z");
     private static final int MAX_PLAN_CHARS = 100;
@@ -149,7 +147,7 @@ public final class Ledgers implements Extension {
             int at = limits.indexOf(allowance);
             buckets.set(at, new Allowance(id, (RateBucket) plain.get(at), text));
         } else {
-            Limit unlimited = unlimitedUnder(rule);
+            Limit unlimited = BilledRule.unlimitedUnder(rule);
             String plainId =
                     Budgets.idOf(settings.namespace(), rule, Bucket.Kind.FIXED_WINDOW, unlimited.periodLabel());
             RateBucket window = new RateBucket(
@@ -163,15 +161,6 @@ public final class Ledgers implements Extension {
             buckets.add(new Allowance(id, window, text));
         }
         return buckets;
-    }
-
-    /** For a customer who is counted without a limit, in the periods of the rule's own allowance. */
-    private static Limit unlimitedUnder(Rule rule) {
-        Limit usual = Stream.concat(Stream.of(rule.limits()), new TreeMap<>(rule.plans()).values().stream())
-                .flatMap(limits -> Stream.ofNullable(BilledRule.allowanceAmong(limits)))
-                .findFirst()
-                .orElse(MONTHLY);
-        return new Limit(Limit.UNLIMITED_COUNT, Limit.UNLIMITED_COUNT, usual.periodMicros(), usual.months());
     }
 
     /** Whichever source or expression gave a name, it is the same customer. */
@@ -196,7 +185,14 @@ public final class Ledgers implements Extension {
 
     @Override
     public Claim extend(Claim claim, CallDetails call) {
-        return claim.attaching(customerOf(call.rule(), call.caller(), requireNonNull(call.selection())));
+        Customer customer = customerOf(call.rule(), call.caller(), requireNonNull(call.selection()));
+        ObservedCaller observed = claim.identity();
+        // A job's call gives no plan, and insight must not take that for a customer who has none.
+        return observed == null || customer.stated().knowsPlan()
+                ? claim.attaching(customer)
+                : claim.attaching(customer)
+                        .as(observed.onPlan(
+                                call.rule().listedPlan(customer.likelyTerms().plan())));
     }
 
     private Customer customerOf(ActiveRule rule, Caller caller, Selection selection) {

@@ -482,7 +482,7 @@ public final class Changes implements Service, HealthSource {
                         + "', so its callers' overrides have no effect. See them at ratelimit/"
                         + rule + ", and set them under the rule that replaces it. Then delete them, at ratelimit/"
                         + rule
-                        + "/override.");
+                        + "/override?caller=*.");
             }
         });
         if (!replica.unreadable().isEmpty()) {

@@ -38,6 +38,8 @@ public final class Replica implements ChangeLog.Reader {
     private final Set<String> rulesNotSeenAgain = new HashSet<>();
     private final Map<String, AccessEntry.Shape> parsedShapes = new HashMap<>();
     private final Map<String, Set<String>> resets = new HashMap<>();
+    // Each with the time on this node's clock when the store drops it.
+    private final Map<Entry, Long> appliedResets = new HashMap<>();
     private Consumer<Map<String, Set<String>>> resetListener = any -> {};
     private String importedVersion = "";
     private int accepted;
@@ -171,7 +173,8 @@ public final class Replica implements ChangeLog.Reader {
                                 isInForce ? RuleHistory.changeOf(entry.value()).shifted(offsetMicros) : null);
             }
             case Entry.RESET -> {
-                if (isInForce) {
+                // Reading all entries again must not clear what the caller has used since.
+                if (isInForce && appliedResets.put(entry, end) == null) {
                     resets.computeIfAbsent(entry.digest(), any -> new HashSet<>())
                             .addAll(Note.split(entry.value()));
                 }
@@ -191,6 +194,7 @@ public final class Replica implements ChangeLog.Reader {
         parsedShapes.clear();
         tables().forEach(CallerTable::sweep);
         accessList.refresh();
+        appliedResets.values().removeIf(end -> end < now);
         if (!resets.isEmpty()) {
             resetListener.accept(Map.copyOf(resets));
             resets.clear();

@@ -166,19 +166,25 @@ public record Engine(
 
     private void announce(List<Claim> claims, List<Verdict> decided, boolean isAllowed, DecisionListener listener) {
         List<Verdict> verdicts = isAllowed ? decided : waitingRoom.explain(decided);
+        boolean isBlocked = false;
         for (int i = 0; i < verdicts.size(); i++) {
             Verdict verdict = verdicts.get(i);
             // A grant that another rule's refusal has undone is not counted.
             if (isAllowed || verdict.status() != Verdict.Status.ALLOWED) {
                 verdict.claim().budget().counts().add(verdict);
                 events.read(verdict);
-                if (observer != null) {
+                if (!isAllowed && claims.get(i).isOperatorBlock()) {
+                    isBlocked = true;
+                } else if (observer != null) {
                     observer.decided(claims.get(i), verdict);
                 }
             }
             if (verdict.status() == Verdict.Status.REFUSED || verdict.status() == Verdict.Status.NEVER_FITS) {
                 refused.add(verdict.claim());
             }
+        }
+        if (isBlocked && observer != null) {
+            observer.blocked(claims.stream().filter(Claim::isOperatorBlock).toList());
         }
         listener.decided(verdicts);
     }

@@ -7,7 +7,6 @@ import dev.ratelimit.internal.background.Service;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rule.Warnings;
-import dev.ratelimit.internal.store.BanBucket;
 import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.CounterLevel;
 import dev.ratelimit.internal.store.LimitBucket;
@@ -17,6 +16,7 @@ import dev.ratelimit.internal.store.Verdict;
 import dev.ratelimit.internal.time.MicroClock;
 import java.time.Duration;
 import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -31,6 +31,12 @@ public final class Insight implements Observer, Service {
 
     /** The most callers in a stored sketch. */
     static final int STORED_ROWS = 1_024;
+
+    /**
+     * Requests that blocks have refused are no rule's traffic. They are kept under this name, which no rule can have. Part
+     * of the stored format.
+     */
+    public static final String BLOCKS = "all blocks";
 
     public static final Duration MAX_KEEP = Duration.ofDays(7);
 
@@ -63,10 +69,12 @@ public final class Insight implements Observer, Service {
     }
 
     private RuleTraffic of(Claim claim) {
-        RuleTraffic known = byRule.get(claim.rule().name());
-        return known != null
-                ? known
-                : byRule.computeIfAbsent(claim.rule().name(), name -> new RuleTraffic(clock, this::rowsForARule));
+        return of(claim.rule().name());
+    }
+
+    private RuleTraffic of(String rule) {
+        RuleTraffic known = byRule.get(rule);
+        return known != null ? known : byRule.computeIfAbsent(rule, name -> new RuleTraffic(clock, this::rowsForARule));
     }
 
     private int rowsForARule() {
@@ -84,6 +92,21 @@ public final class Insight implements Observer, Service {
             } else {
                 of(claim).count(caller, refusal, claim.cost(), usedShareIn(verdict));
             }
+        } catch (RuntimeException e) {
+            failed(e);
+        }
+    }
+
+    @Override
+    public void blocked(List<Claim> claims) {
+        try {
+            Map<String, ObservedCaller> names = new LinkedHashMap<>();
+            for (Claim claim : claims) {
+                ObservedCaller caller = requireNonNull(claim.identity());
+                names.putIfAbsent(caller.digest(), caller);
+                caller.otherNames().forEach(other -> names.putIfAbsent(other.digest(), other));
+            }
+            of(BLOCKS).countBlocked(List.copyOf(names.values()));
         } catch (RuntimeException e) {
             failed(e);
         }
@@ -116,14 +139,12 @@ public final class Insight implements Observer, Service {
                     ? null
                     : Row.Reason.SHADOW;
         }
-        BanBucket ban = verdict.ban() == null ? null : verdict.claim().budget().ban();
         return switch (verdict.status()) {
             case NEVER_FITS -> Row.Reason.NEVER_FITS;
             case MISSING_KEY -> Row.Reason.MISSING_KEY;
             case SHED -> Row.Reason.OVERLOADED;
             case UNAVAILABLE -> Row.Reason.UNAVAILABLE;
-            case ALLOWED, REFUSED ->
-                ban == null ? Row.Reason.LIMIT : ban.isOperatorBlock() ? Row.Reason.BLOCKED : Row.Reason.BANNED;
+            case ALLOWED, REFUSED -> verdict.ban() == null ? Row.Reason.LIMIT : Row.Reason.BANNED;
         };
     }
 
@@ -194,7 +215,8 @@ public final class Insight implements Observer, Service {
         }
         BiPredicate<String, @Nullable String> isErased = Erasures.matching(marks, callers);
         eraseOwn(isErased);
-        Stream.concat(rules.stream(), byRule.keySet().stream())
+        Stream.of(rules, byRule.keySet(), List.of(BLOCKS))
+                .flatMap(Collection::stream)
                 .distinct()
                 .forEach(rule -> history.eraseShared(rule, isErased, clock.nowMillis()));
     }

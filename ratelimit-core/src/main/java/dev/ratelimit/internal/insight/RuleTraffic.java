@@ -50,6 +50,16 @@ final class RuleTraffic {
         minuteAt(nowMillis).count(caller, refusal, cost, usedShare, nowMillis, capacity);
     }
 
+    /** Counts one request under the first name. The others only lead to its refusal. */
+    synchronized void countBlocked(List<ObservedCaller> names) {
+        long nowMillis = clock.nowMillis();
+        Traffic traffic = minuteAt(nowMillis);
+        traffic.count(names.get(0), Row.Reason.BLOCKED, 1, 0, nowMillis, capacity);
+        for (ObservedCaller other : names.subList(1, names.size())) {
+            traffic.noteRefusal(other, Row.Reason.BLOCKED, 1, nowMillis, capacity);
+        }
+    }
+
     synchronized void noteUsage(ObservedCaller caller, double usedShare) {
         if (usedShare > 0) {
             minuteAt(clock.nowMillis()).noteUsage(caller, usedShare, capacity);

@@ -64,11 +64,15 @@ final class Traffic {
         }
         byRequests.rowOf(caller, capacity).count(refusal == null, cost, nowMillis);
         if (refusal != null) {
-            Row row = byRefusals.rowOf(caller, capacity);
-            row.count(false, cost, nowMillis);
-            row.add(new Row.Refusals((int) (startMillis / 60_000), refusal, 1));
+            noteRefusal(caller, refusal, cost, nowMillis, capacity);
         }
         noteUsage(caller, usedShare, capacity);
+    }
+
+    void noteRefusal(ObservedCaller caller, Row.Reason reason, long cost, long nowMillis, int capacity) {
+        Row row = byRefusals.rowOf(caller, capacity);
+        row.count(false, cost, nowMillis);
+        row.add(new Row.Refusals((int) (startMillis / 60_000), reason, 1));
     }
 
     void noteUsage(ObservedCaller caller, double usedShare, int capacity) {

@@ -133,17 +133,10 @@ public record ActiveRule(
         return loosened == null ? this : loosened.get();
     }
 
-    /** Gives the name of the plan that has this budget, or an empty text. */
-    String planWith(Budget budget) {
-        if (budget.equals(standard)) {
-            return "";
-        }
-        for (Map.Entry<String, Budget> plan : plans.entrySet()) {
-            if (plan.getValue().equals(budget)) {
-                return plan.getKey();
-            }
-        }
-        return "";
+    /** Gives the plan as this rule lists it, or an empty text if it doesn't. */
+    public String listedPlan(@Nullable String plan) {
+        String name = plan == null ? "" : plan.toLowerCase(Locale.ROOT);
+        return plans.containsKey(name) ? name : "";
     }
 
     public Budget budgetOfPlan(@Nullable String plan) {

@@ -8,6 +8,7 @@ import dev.ratelimit.internal.caller.CallerContext;
 import dev.ratelimit.internal.caller.Callers;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.rule.Algorithm;
+import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.MissingKey;
 import dev.ratelimit.internal.rule.Mode;
@@ -141,7 +142,11 @@ public final class Claims {
         String plan = rule.isDividedByPlan()
                 ? Objects.requireNonNullElse(budgets.planOf(active, context, options.statedPlan()), "")
                 : options.statedPlan();
-        Selection selection = rule.hasOwnCounter() ? budgets.explain(active, caller, context, plan) : null;
+        // Insight notes the plan even of a caller who has limits of their own, since they may lose those.
+        Selection selection =
+                rule.hasOwnCounter() || (reveal != null && !active.plans().isEmpty())
+                        ? budgets.explain(active, caller, context, plan)
+                        : null;
         Budget budget = selection == null ? budgets.select(active, caller, context, plan) : selection.budget();
         long cost = Claim.checkCost(options.statesCost() ? options.statedCost() : rule.costOf(context.method()));
         if (budget.limits().isEmpty() && reveal == null) {
@@ -154,7 +159,10 @@ public final class Claims {
         if (reveal != null) {
             // If all callers have one budget, insight is more useful for the callers who share it.
             Caller observed = sharer != null && rule.hasOneBudget() ? sharer : caller;
-            claim = claim.as(ObservedCaller.of(observed, active.planWith(budget), reveal));
+            String seenPlan = selection == null || active.plans().isEmpty()
+                    ? ""
+                    : active.listedPlan(selection.plan().get());
+            claim = claim.as(ObservedCaller.of(observed, seenPlan, reveal));
         }
         return active.extensions().isEmpty()
                 ? claim
@@ -192,7 +200,7 @@ public final class Claims {
             @Nullable Claim claim) {
         AccessEntry access = accessList.find(context, afterSecurity, namesOf(active, context, stated, claim));
         if (access != null && access.action() == AccessEntry.Action.BLOCK) {
-            return blocked(active, access, claim);
+            return blocked(active, context, access, claim);
         }
         if (access == null || claim == null || !isWaived(claim, stated)) {
             return claim;
@@ -258,19 +266,33 @@ public final class Claims {
         AccessEntry access = accessList.isEmpty() || active.mode() == Mode.DISABLED
                 ? null
                 : accessList.find(context, afterSecurity, List.of());
-        return access == null || access.action() != AccessEntry.Action.BLOCK ? null : blocked(active, access, null);
+        return access == null || access.action() != AccessEntry.Action.BLOCK
+                ? null
+                : blocked(active, context, access, null);
     }
 
-    /**
-     * Insight records the refusal under the caller whom the rule counts, so that an operator can see whom a blocked
-     * range has caught.
-     */
-    private Claim blocked(ActiveRule active, AccessEntry access, @Nullable Claim own) {
-        ObservedCaller counted = own == null ? null : own.identity();
+    /** Insight finds the refusal by the block's own name, by the address in a range, and by whom the rule counts. */
+    private Claim blocked(ActiveRule active, CallerContext context, AccessEntry access, @Nullable Claim own) {
+        if (reveal == null) {
+            return accessList.blocked(active, access, null);
+        }
+        List<ObservedCaller> others = new ArrayList<>();
+        List<Caller.Value> parts = new ArrayList<>();
+        if (own != null && own.missingKey() == null && !own.rule().hasOneBudget()) {
+            others.add(ObservedCaller.of(own.caller(), "", reveal));
+            parts.addAll(own.caller().parts());
+        }
+        Caller.Value address = access.caller().source().equals(KeySource.IP.tag())
+                ? Callers.firstValue(new KeyPart(List.of(KeySource.IP)), context)
+                : null;
+        if (address != null) {
+            parts.add(address);
+        }
+        for (Caller.Value part : parts) {
+            others.add(ObservedCaller.of(callers.of(part), "", reveal));
+        }
         return accessList.blocked(
-                active,
-                access,
-                counted != null || reveal == null ? counted : ObservedCaller.of(access.caller(), "", reveal));
+                active, access, ObservedCaller.of(access.caller(), "", reveal).alsoKnownAs(others));
     }
 
     public AccessList accessList() {

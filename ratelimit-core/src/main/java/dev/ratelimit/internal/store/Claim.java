@@ -112,6 +112,12 @@ public record Claim(Budget budget, Caller caller, long cost, boolean stated, Ext
         return maxWaitMicros() > 0;
     }
 
+    /** Whether it only carries out an operator's block, in which its rule has no say. */
+    public boolean isOperatorBlock() {
+        BanBucket ban = budget.ban();
+        return ban != null && ban.isOperatorBlock();
+    }
+
     public boolean isEnforced() {
         return !budget.isShadow();
     }

@@ -33,6 +33,12 @@ public final class RuleCounts {
     // One counter for each pair, so that a decision adds to one only. Each is made at its first use.
     private final AtomicReferenceArray<@Nullable LongAdder> pairs = new AtomicReferenceArray<>(OUTCOMES * SOURCES);
     private final LongAdder resolverFailures = new LongAdder();
+    private final LongAdder blocked = new LongAdder();
+
+    /** How many of the refusals an operator's block has made. */
+    public long blocked() {
+        return blocked.sum();
+    }
 
     public long of(Outcome outcome) {
         return sum(outcome.ordinal() * SOURCES, 1, SOURCES);
@@ -66,5 +72,8 @@ public final class RuleCounts {
             pairs.compareAndSet(pair, null, new LongAdder());
         }
         requireNonNull(pairs.get(pair)).increment();
+        if (outcome == Outcome.REFUSED && verdict.claim().isOperatorBlock()) {
+            blocked.increment();
+        }
     }
 }

@@ -16,7 +16,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class SketchTest {
 
     private static ObservedCaller caller(int number) {
-        return new ObservedCaller(Digests.of("" + number, Digests.CALLER_CHARS), () -> null, "", false);
+        return new ObservedCaller(Digests.of("" + number, Digests.CALLER_CHARS), () -> null, "", false, List.of());
     }
 
     @ParameterizedTest

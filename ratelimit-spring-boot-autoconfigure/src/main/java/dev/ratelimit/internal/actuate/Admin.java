@@ -52,6 +52,7 @@ public record Admin(
         Reveal revealUnderRules) {
 
     static final int MAX_CALLERS = 10_000;
+    private static final String ALL_CALLERS = "*";
 
     /** {@code outlasted} are the digests of those whose earlier entry lasts longer, and stands. */
     record Listing(List<AccessTargets.Target> targets, Set<String> outlasted) {}
@@ -189,6 +190,12 @@ public record Admin(
         Rule keyed = isOrphaned
                 ? Rule.inline(rule, rule, List.of(), FailurePolicy.LOCAL)
                 : rulebook.get(rule).rule();
+        // Only on request, since in a rolling deploy other nodes may have the rule that this one lacks.
+        if (isOrphaned && ALL_CALLERS.equals(callerName)) {
+            boolean existed = changes.removeOverrides(rule);
+            log(change, "removed all callers' overrides", rule, null);
+            return existed;
+        }
         if (callerName == null) {
             RuleChange stored = replica.rules().get(rule);
             if (!isOrphaned && stored != null && stored.base() == RuleChange.Base.NONE) {
@@ -199,14 +206,9 @@ public record Admin(
             Map<String, @Nullable List<String>> back = new HashMap<>();
             back.put(RuleChange.LIMIT, null);
             back.put(RuleChange.MODE, null);
-            boolean existed = (!isOrphaned || stored != null)
+            return (!isOrphaned || stored != null)
                     && changeRule(rule, RuleHistory.Edit.of(back, null), null, false, change, "removed the override")
                             .isNew();
-            if (isOrphaned && changes.removeOverrides(rule)) {
-                log(change, "removed all callers' overrides", rule, null);
-                return true;
-            }
-            return existed;
         }
         Caller caller = names().read(callerName, keyed, rulebook.keysOf(keyed));
         boolean existed = changes.removeOverride(rule, caller.digest());

@@ -116,7 +116,7 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         Map<String, Map<String, Object>> rules = new LinkedHashMap<>();
         List<Map<String, Object>> refusals = new ArrayList<>();
         Map<ActiveRule, Caller> fitting = fitting(name);
-        // A block shows under rules of any key.
+        // A shared rule lists its refusals by fair-by, which need not be its key.
         List<ActiveRule> asked = Stream.concat(
                         fitting.keySet().stream(),
                         operations.rulebook().all().stream().filter(rule -> !fitting.containsKey(rule)))
@@ -144,8 +144,10 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         AccessEntry entry = accessList().find(target.asContext(), true, List.of(target.caller()));
         if (entry != null && entry.action() == AccessEntry.Action.BLOCK) {
             rules.values().forEach(view -> view.put("allowed", false));
-            notes.add(
-                    "Each rule lists the requests that a block refused under its own key, which may not be this caller. See top with by=refused.");
+        }
+        Window blocks = insight.blocks(length);
+        if (blocks != null) {
+            addRefusals(null, blocks, target.caller(), refusals, notes);
         }
         refusals.sort(Comparator.comparing((Map<String, Object> each) -> String.valueOf(each.get("minute")))
                 .reversed());
@@ -206,8 +208,13 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         return fitting;
     }
 
+    /** {@code rule} is null for the refusals of blocks. */
     private static void addRefusals(
-            String rule, Window window, Caller caller, List<Map<String, Object>> refusals, Set<String> notes) {
+            @Nullable String rule,
+            Window window,
+            Caller caller,
+            List<Map<String, Object>> refusals,
+            Set<String> notes) {
         window.refusalsOf(caller.digest())
                 .forEach(each -> refusals.add(Views.of(
                         "minute",
@@ -217,12 +224,7 @@ public record CallerOperations(Operations operations, InsightOperations insight)
                         "rule", rule,
                         "reason", Text.spell(each.reason()),
                         "count", each.count())));
-        long missed = window.missedRefusalsOf(caller.digest());
-        noteIf(
-                missed > 0,
-                notes,
-                "Rule '" + rule + "' refused so many callers that up to " + missed
-                        + " refusals of this one may be missing.");
+        notes.addAll(RefusalViews.notesOn(rule, window, caller.digest()));
     }
 
     /** The caller's quotas and overrides under one rule. It is empty if the store is unavailable. */

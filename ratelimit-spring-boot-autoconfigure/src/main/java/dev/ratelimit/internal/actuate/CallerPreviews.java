@@ -4,6 +4,7 @@ import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.internal.changes.Replica;
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.Limit;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.AccessEntry;
@@ -59,12 +60,24 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
     Map<String, Object> presentOverride(PageViews.Query query) {
         Rule rule = admin().rulebook().get(query.ruleName()).rule();
         String name = query.callerName();
+        Caller caller = admin().names().read(name, rule, admin().rulebook().keysOf(rule));
+        CallerTable.Item<CallerOverride> own = admin().changes().overrideOf(rule.name(), caller.digest());
         return Views.of(
                 "present",
-                overrideOf(
-                        rule,
-                        admin().names().read(name, rule, admin().rulebook().keysOf(rule)),
-                        admin().names().readExactly(name)));
+                overrideOf(rule, caller, admin().names().readExactly(name)),
+                "notes",
+                own != null && hasOtherPeriod(rule, own.value())
+                        ? List.of("If their usual allowance has another period, their next call moves the end of the"
+                                + " current billing period. A period that has ended stays ended.")
+                        : List.of());
+    }
+
+    private static boolean hasOtherPeriod(Rule rule, CallerOverride override) {
+        try {
+            return ChangeEffects.hasOtherPeriod(rule, rule.readLimits(override.limit()));
+        } catch (InvalidSettingException hasNoEffect) {
+            return false;
+        }
     }
 
     private @Nullable Map<String, Object> overrideOf(Rule rule, Caller... spellings) {
@@ -80,6 +93,11 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
         List<Limit> before =
                 CallerUnderRule.limitsIn(CallerUnderRule.peek(callers.operations(), active, caller, query.plan()));
         CallerTable.Item<CallerOverride> earlier = admin().changes().overrideOf(rule.name(), caller.digest());
+        ChangeEffects effects = ChangeEffects.ofOverride(rule, before, limits);
+        List<String> notes = effects.notes();
+        notes.addAll(new OverrideNotes(
+                        active, caller, earlier == null ? null : earlier.value().limit(), limits)
+                .notes(active.mode()));
         return Views.of(
                 "before",
                         earlier == null && CallerUnderRule.needsName(callers.operations(), rule, caller)
@@ -92,13 +110,8 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
                                 && !BilledRule.isBilled(rule),
                 "present", overrideOf(rule, caller),
                 "after", Views.limits(limits),
-                "notes",
-                        new OverrideNotes(
-                                        active,
-                                        caller,
-                                        earlier == null ? null : earlier.value().limit(),
-                                        limits)
-                                .notes(active.mode()),
+                "notes", notes,
+                "irreversible", effects.irreversible(),
                 "replay", replay.ofCaller(rule, caller, limits, before, query.window()));
     }
 

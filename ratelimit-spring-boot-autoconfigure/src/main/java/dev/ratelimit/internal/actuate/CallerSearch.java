@@ -80,17 +80,25 @@ final class CallerSearch {
             notes.add("Past refusals were searched under the " + MAX_WINDOWS + " rules that refuse most.");
         }
         if (admin.targets().isWiderThanAKey(candidates.get(0).target())) {
-            notes.add("Rules count each address by itself, so a range shows only its blocks and exemptions."
-                    + " To see quotas and refusals, search for one address.");
+            notes.add("Rules count each address by itself, so a range shows only its blocks, what they refused,"
+                    + " and its exemptions. To see quotas and other refusals, search for one address.");
         }
         List<Map<String, Object>> found = new ArrayList<>();
         List<Map<String, Object>> named = new ArrayList<>();
         List<String> others = new ArrayList<>();
+        Window blocks = callers.insight().blocks(query.window());
         for (Candidate each : candidates) {
+            String digest = each.target().caller().digest();
+            List<Map<String, Object>> blocked =
+                    blocks == null ? List.of() : RefusalViews.byReason(blocks, Set.of(digest));
+            if (blocks != null && (isNamed(each) || !blocked.isEmpty())) {
+                notes.addAll(RefusalViews.notesOn(null, blocks, digest));
+            }
             List<Map<String, Object>> entries = entriesOf(each.target());
             Map<String, Object> view =
                     Views.of("caller", each.name(), "entries", entries, "rules", each.rules(), "unused", each.unused());
-            if (!entries.isEmpty() || !each.rules().isEmpty()) {
+            view.put("blocked", blocked);
+            if (!entries.isEmpty() || !each.rules().isEmpty() || !blocked.isEmpty()) {
                 found.add(view);
             } else if (isNamed(each)) {
                 named.add(view);
@@ -103,6 +111,8 @@ final class CallerSearch {
         return Views.of(
                 "callers",
                 found,
+                "blocked",
+                ranking.blocked(),
                 "lacksStore",
                 notes.contains(CallerUnderRule.STORE_IS_AWAY),
                 "others",

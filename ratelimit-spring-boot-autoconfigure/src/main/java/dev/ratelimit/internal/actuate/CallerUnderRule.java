@@ -6,7 +6,6 @@ import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.insight.Insight;
-import dev.ratelimit.internal.insight.Row;
 import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
@@ -31,7 +30,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -299,37 +297,13 @@ record CallerUnderRule(
         return bill;
     }
 
-    /** One line for each reason. */
     private List<Map<String, Object>> refusalsOf(Set<String> digests) {
-        Window read = window;
-        if (read == null) {
+        if (window == null) {
             return List.of();
         }
-        long missed = isWholeKey() ? read.missedRefusalsOf(caller.digest()) : 0;
-        if (missed > 0) {
-            notes.add("Rule '" + rule().name() + "' refused so many callers that up to " + missed
-                    + " refusals of this one may be missing.");
+        if (isWholeKey()) {
+            notes.addAll(RefusalViews.notesOn(rule().name(), window, caller.digest()));
         }
-        return digests.stream()
-                .flatMap(digest -> read.refusalsOf(digest).stream())
-                .collect(Collectors.groupingBy(Row.Refusals::reason, TreeMap::new, Collectors.toList()))
-                .entrySet()
-                .stream()
-                .map(same -> Views.of(
-                        "reason", Text.spell(same.getKey()),
-                        "count",
-                                same.getValue().stream()
-                                        .mapToLong(Row.Refusals::count)
-                                        .sum(),
-                        "last",
-                                Instant.EPOCH
-                                        .plus(
-                                                same.getValue().stream()
-                                                        .mapToInt(Row.Refusals::minute)
-                                                        .max()
-                                                        .orElseThrow(),
-                                                ChronoUnit.MINUTES)
-                                        .toString()))
-                .toList();
+        return RefusalViews.byReason(window, digests);
     }
 }

@@ -57,6 +57,12 @@ public record InsightOperations(Rulebook rulebook, @Nullable Insight insight, Du
         return insight.window(rulebook.get(rule).rule().name(), length(window));
     }
 
+    /** The requests that blocks have refused. Null while insight is off. */
+    @Nullable
+    Window blocks(@Nullable String window) {
+        return insight == null ? null : insight.window(Insight.BLOCKS, length(window));
+    }
+
     static List<String> notesOn(Window window) {
         return notesOn(window.source());
     }

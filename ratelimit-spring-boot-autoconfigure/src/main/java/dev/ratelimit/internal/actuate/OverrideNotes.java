@@ -57,7 +57,7 @@ record OverrideNotes(
         }
         if (caller == null && !before.rule().plans().isEmpty()) {
             notes.add("Callers on the plans "
-                    + new TreeSet<>(before.rule().plans().keySet()) + " keep their plan's limits.");
+                    + String.join(", ", new TreeSet<>(before.rule().plans().keySet())) + " keep their plan's limits.");
         }
         if (caller == null && before.overrides().hasCallers()) {
             notes.add("Callers with an override of their own keep it.");

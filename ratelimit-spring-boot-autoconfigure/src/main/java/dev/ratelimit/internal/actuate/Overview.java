@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.actuate;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.internal.insight.AllRules;
 import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
@@ -80,6 +82,7 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
         Map<String, Object> view = view(all);
         view.putAll(Views.of(
                 "count", ranking.rules().size(),
+                "blocked", ranking.blocked(),
                 "refusing",
                         ranking.rules().stream()
                                 .filter(each -> each.counts().refused() > 0)
@@ -152,10 +155,15 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
             Window window = callers.insight().window(rule, length);
             notes.addAll(InsightOperations.notesOn(window));
             List<Window.TopCaller> top = window.top(Window.Order.REQUESTS, CALLERS_READ_OF_A_RULE);
-            isExact &= top.size() < CALLERS_READ_OF_A_RULE && top.stream().allMatch(each -> each.error() == 0);
+            isExact &= isWhole(top);
             top.forEach(each -> byCaller.computeIfAbsent(each.caller(), same -> new ArrayList<>())
                     .add(new Seen(rule, each)));
         }
+        Window blocks = requireNonNull(callers.insight().blocks(length));
+        List<Window.TopCaller> blocked = blocks.top(Window.Order.REQUESTS, CALLERS_READ_OF_A_RULE);
+        isExact &= isWhole(blocked);
+        blocked.forEach(each -> byCaller.computeIfAbsent(each.caller(), same -> new ArrayList<>())
+                .add(new Seen("refused by a block", each)));
         byCaller.remove("global");
         if (read.size() < busy.size()) {
             notes.add("These are from " + read.size() + " of " + busy.size()
@@ -176,6 +184,10 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
                 isExact,
                 "notes",
                 List.copyOf(notes));
+    }
+
+    private static boolean isWhole(List<Window.TopCaller> top) {
+        return top.size() < CALLERS_READ_OF_A_RULE && top.stream().allMatch(each -> each.error() == 0);
     }
 
     private static long allowedOf(List<Seen> seen) {

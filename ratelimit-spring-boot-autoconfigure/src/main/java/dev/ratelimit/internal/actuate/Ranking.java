@@ -46,10 +46,21 @@ record Ranking(List<Ranked> rules, @Nullable AllRules traffic) {
         return new AllRules.Counts(
                 counts.of(RuleCounts.Outcome.ALLOWED),
                 counts.of(RuleCounts.Outcome.REFUSED)
+                        - counts.blocked()
                         + counts.of(RuleCounts.Outcome.SHED)
                         + counts.of(RuleCounts.Outcome.UNAVAILABLE)
                         + inShadow,
                 inShadow > 0);
+    }
+
+    /** How many requests blocks have refused, which count under no rule. Null while insight is off. */
+    @Nullable
+    Long blocked() {
+        return traffic == null
+                ? null
+                : traffic.totals()
+                        .getOrDefault(Insight.BLOCKS, AllRules.Counts.NONE)
+                        .refused();
     }
 
     List<Ranked> withTraffic() {

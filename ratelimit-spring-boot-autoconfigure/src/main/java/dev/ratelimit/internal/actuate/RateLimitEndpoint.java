@@ -105,11 +105,9 @@ public record RateLimitEndpoint(
             @Nullable String units,
             @Nullable String expiresAt,
             @Nullable String reason) {
-        return Answers.of(() -> switch (what) {
-            case "credit" ->
-                billing.credit(rule, customer, id, units, expiresAt, Change.of(security.getPrincipal(), reason, null));
-            case "adjustments" ->
-                billing.adjust(rule, customer, id, units, Change.of(security.getPrincipal(), reason, null));
+        return Answers.ofChange(security, author -> switch (what) {
+            case "credit" -> billing.credit(rule, customer, id, units, expiresAt, Change.of(author, reason, null));
+            case "adjustments" -> billing.adjust(rule, customer, id, units, Change.of(author, reason, null));
             default ->
                 throw new InvalidSettingException(Text.quote(what) + " can't be added.", "Use credit or adjustments.");
         });
@@ -123,15 +121,11 @@ public record RateLimitEndpoint(
             @Nullable String caller,
             @Nullable String customer,
             @Nullable String id) {
-        return Answers.of(() -> switch (what) {
-            case "override" -> operations.removeOverride(rule, caller, Change.of(security.getPrincipal()));
-            case "credit" -> billing.revoke(rule, customer, id, Change.of(security.getPrincipal()));
+        return Answers.ofChange(security, author -> switch (what) {
+            case "override" -> operations.removeOverride(rule, caller, Change.of(author));
+            case "credit" -> billing.revoke(rule, customer, id, Change.of(author));
             case "usage", "ban" ->
-                operations.clear(
-                        rule,
-                        Objects.requireNonNullElse(caller, ""),
-                        what.equals("ban"),
-                        Change.of(security.getPrincipal()));
+                operations.clear(rule, Objects.requireNonNullElse(caller, ""), what.equals("ban"), Change.of(author));
             default ->
                 throw new InvalidSettingException(
                         Text.quote(what) + " can't be deleted.", "Use override, usage, ban or credit.");

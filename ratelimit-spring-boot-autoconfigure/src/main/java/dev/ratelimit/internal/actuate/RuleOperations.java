@@ -3,6 +3,7 @@ package dev.ratelimit.internal.actuate;
 import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.internal.changes.Replica;
 import dev.ratelimit.internal.changes.RuleHistory;
+import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
@@ -201,6 +202,11 @@ public record RuleOperations(Admin admin) {
                             .map(own -> expiresIn(own, history.nowMicros()))
                             .orElse(Views.expiresIn(null)));
             view.put("later", later(name, latest, history.nowMicros()));
+            ChangeEffects effects = effectsOf(name, changed);
+            if (effects != null) {
+                notes.addAll(effects.notes());
+                view.put("irreversible", effects.irreversible());
+            }
         }
         if (!history.isNew()) {
             notes.add("It changes nothing, so there is no new version.");
@@ -215,6 +221,22 @@ public record RuleOperations(Admin admin) {
         notes.addAll(notesOnOverrides(name, changed, history));
         view.put("notes", notes);
         return view;
+    }
+
+    /** Null if the change adds or removes the rule. */
+    private @Nullable ChangeEffects effectsOf(String name, Map<String, RuleChange.Setting> changed) {
+        ActiveRule before = rulebook().find(name);
+        Map<String, List<String>> typed = typed(name, changed);
+        List<String> limit = typed.get(RuleChange.LIMIT);
+        if (before == null || limit == null || before.rule().isAdaptive()) {
+            return null;
+        }
+        if (before.rule().isInline()) {
+            Rule rule = before.rule();
+            return ChangeEffects.ofRule(rule, before.limits(), rule, rule.readLimits(String.join(", ", limit)));
+        }
+        Rule after = rulebook().source().reader().apply(name, typed);
+        return ChangeEffects.ofRule(before.rule(), before.limits(), after, after.limits());
     }
 
     /** What becomes of the rule by itself, as its settings end. */
