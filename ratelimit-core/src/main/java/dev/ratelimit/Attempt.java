@@ -30,12 +30,12 @@ public interface Attempt {
 
     /**
      * Counts the call together with the requests that have this value, as when a worker spends a customer's budget.
-     * Call it once for each part of the rule's key.
+     * Call it once for each part of the rule's key, and once more for its {@code fair-by}.
      *
      * <p>The current request's plan no longer applies, so call {@link #plan} too. Without it, a billed rule uses the
      * customer's last known plan, and any other rule uses its own limit.
      *
-     * @param source a source in the rule's key, such as {@code claim:org}
+     * @param source a source in the rule's key or {@code fair-by}, such as {@code claim:org}
      */
     Attempt caller(String source, @Nullable String value);
 

@@ -5,11 +5,13 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.Billing;
 import dev.ratelimit.Statement;
+import dev.ratelimit.internal.billing.BillingUpkeep;
 import dev.ratelimit.testing.Node;
 import dev.ratelimit.testing.NodeBuilder;
 import dev.ratelimit.testing.SharedRedis;
 import dev.ratelimit.testing.StoreKind;
 import dev.ratelimit.testing.TestClock;
+import dev.ratelimit.testing.Waits;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -69,6 +71,13 @@ class RenamingTest {
             assertThat(beside.bean(Billing.class).grants(renamesRule ? "new" + rule : rule, "acme"))
                     .isEmpty();
             assertThat(live.bean(Billing.class).grants(rule, "acme")).hasSize(1);
+            assertThat(beside.bean(BillingUpkeep.class).problem()).isNull();
+
+            live.close();
+            Waits.until(
+                    "the end of a rolling deployment is noticed",
+                    () -> String.valueOf(beside.bean(BillingUpkeep.class).problem())
+                            .contains("write ledger: " + application + "/" + rule + " on the rule"));
         }
     }
 

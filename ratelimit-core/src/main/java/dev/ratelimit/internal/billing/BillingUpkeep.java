@@ -17,6 +17,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
@@ -54,6 +55,7 @@ public final class BillingUpkeep implements Service, HealthSource {
     private final Map<Ledger, State> states = new ConcurrentHashMap<>();
     // The ledgers that could not be checked at start-up, since their store was away.
     private final Set<String> unchecked = ConcurrentHashMap.newKeySet();
+    private final Map<String, RenameWatch> watches = new ConcurrentHashMap<>();
     private final Periodic ticks = new Periodic("billing", this::tick);
     private final Periodic beats = new Periodic("billing-beat", this::beat);
     private final Periodic walks = new Periodic("billing-walk", this::walk);
@@ -160,8 +162,13 @@ public final class BillingUpkeep implements Service, HealthSource {
 
     private @Nullable InvalidSettingException findAbandoned(Rule rule, Collection<Rule> rules, boolean hasServed) {
         LedgerDirectory directory = new LedgerDirectory(ledgers.hostOf(ledgers.storeOf(rule)));
-        String other = directory.isNew(rule, hasServed) ? directory.findAbandoned(rule, ledgersOf(rules)) : null;
+        List<String> alike = directory.isNew(rule, hasServed) ? directory.alike(rule, ledgersOf(rules)) : List.of();
+        String other = directory.findAbandoned(alike);
         if (other == null) {
+            if (!alike.isEmpty()) {
+                String own = BilledRule.of(rule).ledger();
+                watches.put(own, new RenameWatch(directory, own, alike));
+            }
             return null;
         }
         // Nothing tells which of several new rules had it, and a wrong guess would move money to another product.
@@ -194,6 +201,7 @@ public final class BillingUpkeep implements Service, HealthSource {
                     checkLate(ledger);
                     if (inUse.contains(ledger)) {
                         announce(ledger, stateOf(ledger));
+                        watchOf(ledger).ifPresent(RenameWatch::check);
                     }
                 } catch (StoreUnavailableException | CompletionException e) {
                     LOG.debug("The ledger " + ledger.name() + " missed a beat", e);
@@ -201,6 +209,15 @@ public final class BillingUpkeep implements Service, HealthSource {
                 ledger.adoptJournals();
             }
         }
+    }
+
+    /** A rule that has since been given its ledger by name needs none. */
+    private Optional<RenameWatch> watchOf(Ledger ledger) {
+        return Optional.ofNullable(watches.get(ledger.name()))
+                .filter(watch -> rulebook.configured().values().stream()
+                        .filter(BilledRule::isBilled)
+                        .map(BilledRule::of)
+                        .anyMatch(rule -> rule.ledger().equals(ledger.name()) && !rule.namesLedger()));
     }
 
     /** The node is serving by now, so all that is left is to say so. */
@@ -292,6 +309,7 @@ public final class BillingUpkeep implements Service, HealthSource {
                         ledger.problem(),
                         ledger.journal().problem(),
                         stateOf(ledger).abandonedProblem,
+                        watchOf(ledger).map(RenameWatch::problem).orElse(null),
                         stateOf(ledger).tableProblem,
                         storeOf(ledger).earlierNodes().getAsInt() > 0
                                 ? "A node of an earlier release is running, and sells each billed allowance a second time. Stop it."

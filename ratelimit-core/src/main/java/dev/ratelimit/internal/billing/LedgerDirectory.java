@@ -101,25 +101,32 @@ record LedgerDirectory(LedgerHost host) {
     }
 
     /**
-     * A ledger that this new rule may have had under another name. Null if there is none.
+     * The ledgers with money that this new rule may have had under another name.
      *
      * @param inUse the ledgers of this node's rules
      */
+    List<String> alike(Rule rule, Set<String> inUse) {
+        return read(ID).texts().stream()
+                .filter(other ->
+                        other.startsWith(host.settings().namespace() + "/") || other.endsWith("/" + rule.name()))
+                .filter(other -> !inUse.contains(other) && hasMoney(other))
+                .toList();
+    }
+
+    long beatOf(String ledger) {
+        return read(Ledger.Ids.of(ledger).beat()).number();
+    }
+
+    /** One of these ledgers that no live node uses. Null if there is none. */
     @Nullable
-    String findAbandoned(Rule rule, Set<String> inUse) {
+    String findAbandoned(List<String> ledgers) {
         Map<String, Long> beats = new TreeMap<>();
-        for (String other : read(ID).texts()) {
-            boolean isAlike = other.startsWith(host.settings().namespace() + "/") || other.endsWith("/" + rule.name());
-            if (isAlike && !inUse.contains(other) && hasMoney(other)) {
-                beats.put(other, read(Ledger.Ids.of(other).beat()).number());
-            }
-        }
+        ledgers.forEach(ledger -> beats.put(ledger, beatOf(ledger)));
         // A node that has just been stopped looks alive by any time that it wrote, so only a change counts.
         long endNanos = System.nanoTime() + BEAT.multipliedBy(3).toNanos();
         while (!beats.isEmpty() && System.nanoTime() - endNanos < 0) {
             LockSupport.parkNanos(BEAT.toNanos() / 10);
-            beats.entrySet()
-                    .removeIf(beat -> read(Ledger.Ids.of(beat.getKey()).beat()).number() != beat.getValue());
+            beats.entrySet().removeIf(beat -> beatOf(beat.getKey()) != beat.getValue());
         }
         return beats.keySet().stream().findFirst().orElse(null);
     }
