@@ -53,7 +53,8 @@ export function revokeGrant(rule, customer, id) {
       if (!grant) throw new Mistake('Nothing is left of this grant.');
       return {
         show: [h('p', null, name(customer), ' loses what is left of ', name(id), '. What they have spent of it stays paid.'),
-          differences([['Credit left', count(running.creditLeft), count(running.creditLeft - grant.left)]])],
+          differences([['Credit left', count(running.creditLeft), count(running.creditLeft - grant.left)]]),
+          caveats(['If they spend some of it meanwhile, less is revoked. The page then says how much.'])],
         apply: () => write('DELETE', 'ratelimit', [rule, 'credit'], { customer, id }).then(({ revoked }) => `Revoked: ${plural(revoked, 'unit')}.`),
       };
     },
@@ -76,7 +77,8 @@ export function correctCharge(rule, customer) {
         show: [differences(changed.map(([figure, label]) => [label, count(before[figure]), count(after[figure])])),
           changed.length === 1 && hint('Their credit and their overage stay as they are.'),
           hint(sign ? 'Their latest use is taken back first.' : `It is charged under ${limit(inForce.limit)}.`, ' The statement shows it as a correction.'),
-          caveats([running.adjusted !== 0 && `This period has corrections of ${running.adjusted > 0 ? '+' : ''}${count(running.adjusted)} already.`,
+          caveats([before.creditUsed + before.overage > 0 && 'The opposite correction restores their total, but may split it differently between credit and overage.',
+            running.adjusted !== 0 && `This period has corrections of ${running.adjusted > 0 ? '+' : ''}${count(running.adjusted)} already.`,
             `After the period ends on ${moment(after.end)}, this can't be undone.`].filter(Boolean))],
         // Not what they have used, or a busy customer could never be corrected.
         basis: [running.id, running.adjusted, inForce.limit],

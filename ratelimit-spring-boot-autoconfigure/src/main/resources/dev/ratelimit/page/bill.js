@@ -40,6 +40,7 @@ function runningPeriod(running, inForce) {
     size > 0 && meter([['allowed', fromAllowance(running)], ['credit', creditUsed], ['overage', overage], ['refused', excess]], size),
     used > 0 && running.allowance !== inForce.allowance && h('p.caveat', null,
       `Their allowance is now ${allowanceOf(inForce)}. The statement has ${allowanceOf(running)}, under which they were last served.`),
+    fromAllowance(running) > inForce.allowance && hint('They had a larger allowance earlier in this period, and what they used of it stays covered.'),
   ];
 }
 

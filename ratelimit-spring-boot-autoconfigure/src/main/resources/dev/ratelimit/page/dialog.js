@@ -76,6 +76,7 @@ export function openDialog({ title, fields, verb, tone = 'primary', irreversible
       if (own !== latest) return;
       show(effect, result.show);
       if (!irreversible) warning.replaceChildren(confirmation(result.irreversible) || '');
+      if (failed.textContent === effect.textContent) show(failed);
       effect.ariaBusy = 'false';
       basis = result.basis;
       offer(result.apply);

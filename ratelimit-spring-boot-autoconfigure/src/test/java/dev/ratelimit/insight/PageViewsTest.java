@@ -116,6 +116,20 @@ class PageViewsTest {
     }
 
     @Test
+    void aPreviewDoesNotReplayTrafficThatAnEarlierKeyHasCounted() {
+        try (Node node = builder(StoreKind.MEMORY, RULES).web()) {
+            node.statuses(4, "/api/x", "User", "ann");
+            node.bean(RateLimitAdmin.class).changeRule("api", Map.of("key", "ip"), null, "names are made up");
+            String stricter = preview("api", "{'limit': '3/min'}");
+            assertThat(read(node, stricter, "$.replay.unknown")).asString().contains("was changed in this time");
+
+            clock.advance(Duration.ofMinutes(10));
+            node.statuses(4, "/api/x");
+            assertThat(read(node, stricter, "$.replay.callers[*].caller")).isEqualTo(List.of("ip=127.0.0.1"));
+        }
+    }
+
+    @Test
     void aCallerKeepsTheirPlanThroughAnOverrideAndThroughAJobsCall() {
         try (Node node = builder(StoreKind.MEMORY, RULES).web()) {
             RateLimitAdmin admin = node.bean(RateLimitAdmin.class);

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.actuate;
 
+import dev.ratelimit.internal.billing.BilledRule;
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.changes.Note;
@@ -310,6 +311,11 @@ public record CallerOperations(Operations operations, InsightOperations insight)
                 notes,
                 "They are also blocked, and the block wins until it ends or is lifted.");
         notes.addAll(notesOn(chosen, target.shape()));
+        noteIf(
+                target.caller().source().equals(Caller.Value.GIVEN)
+                        && operations.rulebook().configured().values().stream().anyMatch(BilledRule::isBilled),
+                notes,
+                "It also holds for a billed customer of this name.");
         noteIf(
                 target.shape().prefixBits() > 0,
                 notes,

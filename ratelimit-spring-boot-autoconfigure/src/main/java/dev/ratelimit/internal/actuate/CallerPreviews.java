@@ -97,7 +97,7 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
         List<String> notes = effects.notes();
         notes.addAll(new OverrideNotes(
                         active, caller, earlier == null ? null : earlier.value().limit(), limits)
-                .notes(active.mode()));
+                .notes(active.mode(), before));
         return Views.of(
                 "before",
                         earlier == null && CallerUnderRule.needsName(callers.operations(), rule, caller)

@@ -41,12 +41,17 @@ record OverrideNotes(
         return view;
     }
 
+    /** For a caller whose plan is not known. */
     List<String> notes(Mode mode) {
-        List<String> notes = new ArrayList<>();
         Stream<Limit> ofPlans = caller == null
                 ? Stream.empty()
                 : before.rule().plans().values().stream().flatMap(List::stream);
-        List<Limit> dropped = Stream.concat(before.limits().stream(), ofPlans)
+        return notes(mode, Stream.concat(before.limits().stream(), ofPlans).toList());
+    }
+
+    List<String> notes(Mode mode, List<Limit> replaced) {
+        List<String> notes = new ArrayList<>();
+        List<Limit> dropped = replaced.stream()
                 .filter(old ->
                         limits.stream().noneMatch(limit -> limit.periodLabel().equals(old.periodLabel())))
                 .distinct()

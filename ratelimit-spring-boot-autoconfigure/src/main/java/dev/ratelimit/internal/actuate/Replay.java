@@ -120,6 +120,9 @@ record Replay(InsightOperations insight, Claims claims, AccessTargets targets) {
             return unknown("Past traffic is too coarse to try these limits on.");
         }
         notes.addAll(InsightOperations.notesOn(window));
+        if (window.source() == Window.Source.ALL_NODES) {
+            notes.add("What other nodes have seen in the last 10 seconds may be missing.");
+        }
         if (InsightOperations.isShorterThanAPeriod(window, all)) {
             notes.add(
                     "A limit's period is longer than this time, and everyone starts with a whole quota. So it may refuse more.");

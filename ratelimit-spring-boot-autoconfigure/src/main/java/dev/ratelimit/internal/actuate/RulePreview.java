@@ -1,10 +1,14 @@
 package dev.ratelimit.internal.actuate;
 
 import dev.ratelimit.internal.changes.Changes;
+import dev.ratelimit.internal.changes.RuleHistory;
 import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.RuleChange;
+import dev.ratelimit.internal.rulebook.RuleSource;
 import dev.ratelimit.internal.rulebook.Rulebook;
+import dev.ratelimit.internal.time.MicroClock;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -79,13 +83,40 @@ record RulePreview(Admin admin, Replay replay, NestedField nested, Times times) 
                                 ? List.of()
                                 : applied.inForceAt(admin.changes().replica().nowMicros())
                                         .values());
-        if (Stream.concat(now.keySet().stream(), after.keySet().stream())
-                .anyMatch(setting -> OF_THE_COUNTING.contains(setting.split("\\.", 2)[0])
-                        && !Objects.equals(now.get(setting), after.get(setting)))) {
+        if (countsOtherwise(now, after)) {
             return Replay.unknown(
                     "This changes what the rule counts, so past traffic can't tell whom it would refuse.");
         }
+        long fromMicros =
+                history.nowMicros() - MicroClock.micros(replay.insight().length(window));
+        if (settingsSince(fromMicros, name, history).stream().anyMatch(earlier -> countsOtherwise(earlier, after))) {
+            return Replay.unknown("What the rule counts was changed in this time, so past traffic can't tell whom it"
+                    + " would refuse. Choose a shorter time range, or wait.");
+        }
         Rule rule = rulebook.source().reader().apply(name, after);
         return replay.ofRule(before, rule, rule.limits(), window);
+    }
+
+    /** The settings of each version that the rule has had since then. The deployed ones precede the first. */
+    private List<Map<String, List<String>>> settingsSince(long fromMicros, String name, Changes.History history) {
+        RuleSource source = admin.rulebook().source();
+        List<Map<String, List<String>>> all = new ArrayList<>();
+        for (RuleHistory.Version version : history.versions().versions()) {
+            long atMicros = Math.max(fromMicros, version.atMicros());
+            all.add(source.merged(name, version.change().inForceAt(atMicros).values()));
+            if (version.atMicros() <= fromMicros) {
+                return all;
+            }
+        }
+        all.add(source.merged(name, List.of()));
+        return all;
+    }
+
+    /** A rule that didn't exist has counted nothing. */
+    private static boolean countsOtherwise(Map<String, List<String>> one, Map<String, List<String>> other) {
+        return !one.isEmpty()
+                && Stream.concat(one.keySet().stream(), other.keySet().stream())
+                        .anyMatch(setting -> OF_THE_COUNTING.contains(setting.split("\\.", 2)[0])
+                                && !Objects.equals(one.get(setting), other.get(setting)));
     }
 }
