@@ -15,7 +15,8 @@ async function call(url, { method = 'GET', headers, body, isFile } = {}) {
   const response = await fetch(url, {
     method,
     body,
-    headers: { Accept: 'application/json', ...headers },
+    // With X-Requested-With, Spring Security answers an ended login without making the browser ask for a password.
+    headers: { Accept: 'application/json', 'X-Requested-With': 'XMLHttpRequest', ...headers },
     cache: 'no-store',
     redirect: 'manual',
     signal: AbortSignal.timeout(method === 'GET' ? READ_MILLIS : WRITE_MILLIS),

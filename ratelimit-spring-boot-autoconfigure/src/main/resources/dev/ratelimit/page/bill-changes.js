@@ -76,7 +76,7 @@ export function correctCharge(rule, customer) {
       return {
         show: [differences(changed.map(([figure, label]) => [label, count(before[figure]), count(after[figure])])),
           changed.length === 1 && hint('Their credit and their overage stay as they are.'),
-          hint(sign ? 'Their latest use is taken back first.' : `It is charged under ${limit(inForce.limit)}.`, ' The statement shows it as a correction.'),
+          hint(sign ? 'Their latest use is taken back first.' : `It is charged under ${limit(inForce.limit)}.`, ' The statement shows it as a correction. Calls that they make meanwhile come on top of these figures.'),
           caveats([before.creditUsed + before.overage > 0 && 'The opposite correction restores their total, but may split it differently between credit and overage.',
             running.adjusted !== 0 && `This period has corrections of ${running.adjusted > 0 ? '+' : ''}${count(running.adjusted)} already.`,
             `After the period ends on ${moment(after.end)}, this can't be undone.`].filter(Boolean))],

@@ -63,7 +63,7 @@ export function override(caller, rules, { window, time, options }) {
       if (!typed.trim()) return { show: hint('Type a limit, and its effect shows here.') };
       const { plan = options.plan, planIs, override: own } = rules.find((each) => each.rule === rule);
       const { before, after, present, isPlanAssumed, notes, irreversible, replay } = await read('caller/override', { rule, caller, limit: typed, plan, window });
-      const isAssumed = planIs ? planIs === 'unknown' && !own : isPlanAssumed;
+      const isAssumed = planIs ? planIs === 'unknown' && (!own || own.ignored) : isPlanAssumed;
       return {
         show: [differences([[rule, before && limit(before), limit(after)]]), hint('This holds for ', who(caller), ` ${lengthOf(expiresIn)}.`),
           present && h('p.caveat', null, `Their override of ${limit(present.limit)} ends for good. `, lostWith(present)),
@@ -84,7 +84,8 @@ export function removeOverride(rule, caller) {
       const { present, notes } = await read('caller/present-override', { rule, caller });
       if (!present) throw new Mistake('The override has ended already.');
       return {
-        show: [h('p', null, `Under ${rule}, `, who(caller), ` will lose their own limit of ${limit(present.limit)}, and have their usual one again.`), h('p', null, lostWith(present)), caveats(notes)],
+        show: [h('p', null, `Under ${rule}, `, who(caller), present.ignored ? ` has an override of ${limit(present.limit)} that is ignored. Removing it changes no limit.`
+          : ` will lose their own limit of ${limit(present.limit)}, and have their usual one again.`), h('p', null, lostWith(present)), caveats(notes)],
         basis: basisOf(present),
         apply: () => write('DELETE', 'ratelimit', [rule, 'override'], { caller }).then(done('The override is removed.')),
       };
@@ -93,17 +94,23 @@ export function removeOverride(rule, caller) {
 }
 
 export function unlock({ rule, counts, moreCounts = 0, bill }, caller, verb, isBlocked) {
+  const quotas = counts.flatMap((each) => each.quotas);
+  const hasSlots = quotas.some(({ isConcurrent }) => isConcurrent);
+  const isClosed = quotas.some(({ size }) => size === 0);
+  const isWhole = !hasSlots && !isClosed && !bill;
   const keys = counts.filter((each) => each.caller).length + moreCounts;
   openDialog({
     title: [`${verb} `, callerName(caller)],
     verb,
     irreversible: 'What they have used so far is forgotten.',
     preview: () => ({
-      show: [h('p', null, `Under ${rule}, `, who(caller), ` gets a whole quota again${counts.some(({ bannedFor }) => bannedFor) ? ', and their ban ends' : ''}.`),
+      show: [h('p', null, `Under ${rule}, `, who(caller), ` ${isWhole ? 'gets a whole quota again' : 'has their rate counts cleared'}${counts.some(({ bannedFor }) => bannedFor) ? ', and their ban ends' : ''}.`),
         keys > 0 && hint(`This covers all keys with this name. It is in use in ${plural(keys, 'key')} now.`),
         isBlocked && caveats(['They are also blocked, and stay so until the block ends or is lifted.']),
+        hasSlots && caveats(['Their running calls keep their places under the concurrency limit, which may still refuse them.']),
+        isClosed && caveats(['A limit of zero still refuses them.']),
         bill && hint('What is billed stays, and so does the use of their allowance.')],
-      apply: () => write('DELETE', 'ratelimit', [rule, 'usage'], { caller }).then(() => `Their quota under ${rule} is whole again.`),
+      apply: () => write('DELETE', 'ratelimit', [rule, 'usage'], { caller }).then(() => (isWhole ? `Their quota under ${rule} is whole again.` : `Their rate counts under ${rule} are cleared.`)),
     }),
   });
 }
@@ -117,14 +124,16 @@ export function forget(caller, wider) {
     fields: reasonField(),
     irreversible: 'Nothing that is erased can be brought back.',
     async preview() {
-      const { billedRules } = await read('caller/forget', { caller });
+      const { billedRules, entries } = await read('caller/forget', { caller });
       return {
         show: [h('p', null, 'This erases ', who(caller), ' under all rules:'), h('ul', null,
           h('li', null, 'Their counts and bans are cleared.'),
           h('li', null, 'Their own blocks, exemptions and overrides are removed.'),
+          entries.map((entry) => h('li', null, entry.action === 'block' ? 'They are blocked now, and that ends. ' : 'They are exempt now, and that ends. ', lostWith(entry))),
           wider.map((entry) => h('li', null, `The ${entry.action === 'block' ? 'block' : 'exemption'} of `, who(entry.caller), ' stays, and still covers them.')),
           h('li', null, 'Their name leaves past traffic and the history of changes.'),
           billedRules.length > 0 && h('li', null, `Any statements under ${billedRules.join(' and ')} are erased, so download those first.`))],
+        basis: entries.flatMap(basisOf),
         apply: (reason) => write('POST', 'ratelimitcallers', [], { caller, action: 'forget', reason }).then(({ notes }) => ['They are forgotten.', ...notes].join(' ')),
       };
     },

@@ -6,7 +6,7 @@ import { blockOrExempt, forget, lift, override, removeOverride, unlock } from '.
 import { meter } from './chart.js';
 import { h } from './dom.js';
 import { actions, badge, banner, button, callerKind, callerLink, callerName, card, empty, heading, hint, lines, modeBadge, refusals, ruleLink, select, table } from './parts.js';
-import { capital, count, countedBy, duration, lasts, limit, moment, plural, reason, span } from './words.js';
+import { capital, count, countedBy, duration, lasts, limit, message, moment, plural, reason, span } from './words.js';
 
 const UNUSED_SHOWN = 12;
 
@@ -23,15 +23,16 @@ function entryBanner(entry, caller, isOutranked) {
     canWrite('ratelimitcallers') && button('Lift', () => lift(entry), { tone: 'small', label: `Lift: ${entry.action} ${entry.caller}` }));
 }
 
-function quota({ limit: text, inUse, size, left, wholeAt }, now) {
-  const whole = wholeAt && `${size == null ? 'Empty' : 'Whole again'} in ${span((Date.parse(wholeAt) - Date.parse(now)) / 1000)}`;
+function quota({ limit: text, inUse, isConcurrent, size, left, wholeAt }, now) {
+  const whole = isConcurrent ? inUse && 'A place is freed when one of their running calls ends.' : wholeAt && `${size == null ? 'Empty' : 'Whole again'} in ${span((Date.parse(wholeAt) - Date.parse(now)) / 1000)}`;
   const state = size === 0 ? 'refuses every call' : !inUse ? 'unused' : size == null ? 'calls are queued' : `${count(left)} of ${count(size)} left`;
   return h('div.quota', null, h('div.quota-head', null, h('strong', null, limit(text)), ' ', h('span', null, state)),
     inUse && size > 0 && meter([[left === 0 ? 'refused' : 'allowed', size - left]], size), whole && hint(whole));
 }
 
 function planOf({ plan, planIs, override: own, bill, needsName }) {
-  if (own) return [badge('Own limit', 'info'), ` ${lasts(own.expiresIn)}`, own.reason && [' · ', h('bdi', null, own.reason)]];
+  if (own?.ignored) return [badge('Override ignored', 'bad'), ` They don't get its ${limit(own.limit)}. ${message(own.ignored)}`];
+  if (own) return [badge('Own limit', 'info'), ` ${lasts(own.expiresIn)}`, own.reason && [' · ', h('bdi', null, own.reason)], own.note && ` · ${own.note}`];
   if (needsName) return h('span.assumed', null, 'Their own limits or bill may not show here. Search for them by name.');
   if (bill) return bill.inForce.plan && `Plan ${bill.inForce.plan}, as last seen`;
   const name = plan ? `Plan ${plan}` : 'No plan of this rule';
@@ -48,14 +49,18 @@ function stateOf({ counts, mode, isPartial, needsName, limitsGuesses }, isBlocke
   return isExempt && !limitsGuesses ? badge('At the limit, but exempt', 'warn') : badge(text, 'bad');
 }
 
+/** A running call keeps its place under a concurrency limit, and a limit of zero has no count to clear. */
+const canBeReset = ({ inUse, isConcurrent, size }) => inUse && !isConcurrent && size !== 0;
+const staysFull = ({ isConcurrent, size, left }) => size === 0 || (isConcurrent && left === 0);
+
 function ruleRow(each, { caller, entries }, { status }) {
   const has = (action) => entries.some((entry) => entry.action === action);
-  const isUsed = each.counts.some(({ bannedFor, quotas }) => bannedFor || quotas.some(({ inUse }) => inUse));
-  const verb = each.counts.some(({ refused }) => refused) ? 'Unlock' : 'Reset';
+  const isUsed = each.counts.some(({ bannedFor, quotas }) => bannedFor || quotas.some(canBeReset));
+  const verb = each.counts.some(({ refused, bannedFor, quotas }) => bannedFor || (refused && !quotas.some(staysFull))) ? 'Unlock' : 'Reset';
   const quotas = each.counts.flatMap(({ caller: whole, quotas: own }) => [whole && h('div', null, callerLink(whole)), ...own.map((one) => quota(one, status.now))]).filter(Boolean);
   return h('div.standing', null,
     h('div', null, lines([ruleLink(each.rule), modeBadge(each.mode), stateOf(each, has('block'), has('exempt'))], planOf(each))),
-    h('div', null, each.bill && h('p', null, h('strong', null, limit(each.override?.limit ?? each.bill.inForce.limit)), ' is in force. Their use is in the bill.'),
+    h('div', null, each.bill && h('p', null, h('strong', null, limit(each.override && !each.override.ignored ? each.override.limit : each.bill.inForce.limit)), ' is in force. Their use is in the bill.'),
       quotas.length > 0 ? quotas : !each.bill && hint(each.isPartial ? 'The store gave no answer.' : 'No quota of their own is in use.'),
       each.moreCounts > 0 && hint(`And ${count(each.moreCounts)} more with this name.`)),
     actions(canWrite('ratelimit') && [

@@ -7,7 +7,7 @@ import { h } from './dom.js';
 import { actions, badge, banner, button, callerLink, card, caveats, empty, figure, figures, heading, hint, lines, modeBadge, refusals, select, table, yaml } from './parts.js';
 import { canEdit, canRestore, editRule, restoreRule } from './rule-changes.js';
 import { inOrder, labelOf, textOf } from './settings.js';
-import { capital, count, countedBy, duration, lasts, limit, moment, percent, plural } from './words.js';
+import { capital, count, countedBy, duration, lasts, limit, message, moment, percent, plural } from './words.js';
 
 const ORDERS = [['requests', 'By requests'], ['refused', 'By refusals'], ['units', 'By units'], ['used', 'By share of quota']];
 const MODES = {
@@ -57,7 +57,9 @@ function settingsCard(rule) {
 
 function overridesCard({ rule, overrides, overrideCount }) {
   const rows = overrides.map((each) => [
-    lines(callerLink(each.caller), [`${limit(each.limit)} ${lasts(each.expiresIn)}`, each.reason && [' · ', h('bdi', null, each.reason)]]),
+    lines([callerLink(each.caller), each.ignored && badge('Ignored', 'bad')], [
+      each.ignored ? `They don't get its ${limit(each.limit)}. ${message(each.ignored)}` : `${limit(each.limit)} ${lasts(each.expiresIn)}`,
+      each.reason && [' · ', h('bdi', null, each.reason)], each.note && ` · ${each.note}`]),
     canWrite('ratelimit') && button('Remove', () => removeOverride(rule, each.caller), { tone: 'small', label: `Remove the override of ${each.caller}` }),
   ]);
   return card('overrides', 'Callers with their own limit', null, table([plural(overrideCount, 'override'), ['', 'number']], rows),

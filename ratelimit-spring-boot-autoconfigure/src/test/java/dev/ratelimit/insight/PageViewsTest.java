@@ -212,6 +212,9 @@ class PageViewsTest {
                     .contains("bills nothing");
             assertThat(read(node, preview("hello", "{'limit': '2/day'}"), "$.notes"))
                     .isEqualTo(List.of());
+            assertThat(read(node, preview("shut", "{'match': '/**', 'limit': '0/min'}"), "$.notes[0]"))
+                    .asString()
+                    .contains("login page");
             assertThat(read(node, preview("hello", "{'limit': '2/h'}"), "$.notes[0]"))
                     .asString()
                     .contains("doesn't count against 2/1h");

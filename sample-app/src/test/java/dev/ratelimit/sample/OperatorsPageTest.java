@@ -314,6 +314,41 @@ class OperatorsPageTest {
     }
 
     @Test
+    void anOverrideThatANewKeyHasStrandedIsMarkedAsIgnored() {
+        RateLimitAdmin admin = app.getBean(RateLimitAdmin.class);
+        admin.changeRule("stranded", Map.of("key", "user", "limit", "5/day"), null, "a trial");
+        admin.override("stranded", "user=ida", "100/day", null, "a contract");
+        open("#/rule/stranded");
+        page.await("#overrides", "100/day until it is lifted");
+
+        admin.changeRule("stranded", Map.of("key", "header:X-Org"), null, "another key");
+        assertThat(page.await("#overrides", "Ignored", "They don't get its 100/day"))
+                .doesNotContain("until it is lifted");
+        page.find("user=ida");
+        assertThat(page.await("main", "Override ignored")).doesNotContain("Own limit");
+        page.press("Remove the override under stranded");
+        page.await("#effect", "Removing it changes no limit");
+        page.apply("The override is removed");
+    }
+
+    @Test
+    void unlockIsNotOfferedForRunningCalls() {
+        RateLimitAdmin admin = app.getBean(RateLimitAdmin.class);
+        admin.changeRule("slots", Map.of("key", "user", "limit", "1 concurrent"), null, "a trial");
+        admin.changeRule("both", Map.of("key", "user", "limit", "9/day, 1 concurrent"), null, "a trial");
+        try (Decision one = call("slots", "user", "jo");
+                Decision other = call("both", "user", "jo")) {
+            assertThat(List.of(one, other)).allMatch(Decision::isAllowed);
+            open("#/caller/user=jo");
+            assertThat(page.await("main", "0 of 1 left", "running calls ends")).doesNotContain("Unlock");
+            assertThat(page.browser.findElements(By.cssSelector("[aria-label$='under slots']")))
+                    .isEmpty();
+            page.press("Reset under both");
+            assertThat(page.await("#effect", "keep their places")).doesNotContain("whole quota");
+        }
+    }
+
+    @Test
     void anOverrideThatMovesABillingPeriodMustBeConfirmed() {
         limiter.attempt(BILLED).key("hooli").plan("pro").acquire();
         open("#/caller/hooli");

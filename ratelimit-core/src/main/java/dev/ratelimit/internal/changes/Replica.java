@@ -58,7 +58,7 @@ public final class Replica implements ChangeLog.Reader {
         resetListener = listener;
     }
 
-    Rulebook rulebook() {
+    public Rulebook rulebook() {
         return rulebook;
     }
 

@@ -2,11 +2,13 @@ package dev.ratelimit.internal.rulebook;
 
 import dev.ratelimit.internal.caller.Caller;
 import dev.ratelimit.internal.caller.Callers;
+import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeyPart;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rule.Rule;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 
 /**
@@ -56,7 +58,28 @@ public record CallerOverride(String limit, List<String> key) {
                 : source + "|lower(" + source + ")";
     }
 
-    boolean fits(List<KeyPart> ruleKey) {
+    /** Says why it has no effect under the rule, which may have changed since it was set. */
+    public Optional<String> whyIgnored(Rule rule) {
+        if (!fits(rule.key())) {
+            return Optional.of("It was set when the key was " + spelledKey() + ", and now the key is " + rule.key()
+                    + ". Delete it, and set it again for the new key.");
+        }
+        try {
+            rule.readLimits(limit);
+            return Optional.empty();
+        } catch (InvalidSettingException e) {
+            return Optional.of(e.getMessage() + " Or delete the override.");
+        }
+    }
+
+    /** Whether it names an address, which the rule counts only for a request that has no value for its key. */
+    public boolean isOnlyForMissingKey(Rule rule) {
+        return key.equals(List.of(""))
+                && rule.key().size() == 1
+                && !rule.key().get(0).sources().contains(KeySource.IP);
+    }
+
+    private boolean fits(List<KeyPart> ruleKey) {
         return key.isEmpty()
                 || (key.size() == ruleKey.size()
                         && IntStream.range(0, key.size())
@@ -67,7 +90,7 @@ public record CallerOverride(String limit, List<String> key) {
     }
 
     /** The key as the rule had it. */
-    List<String> spelledKey() {
+    private List<String> spelledKey() {
         return key.stream()
                 .map(part -> part.isEmpty() ? KeySource.IP.tag() : part.split("\\|", 2)[0])
                 .toList();

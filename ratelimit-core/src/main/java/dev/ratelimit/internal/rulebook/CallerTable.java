@@ -129,7 +129,7 @@ public final class CallerTable<V> {
     }
 
     /** Each once. */
-    Set<V> values() {
+    public Set<V> values() {
         return values.keySet();
     }
 

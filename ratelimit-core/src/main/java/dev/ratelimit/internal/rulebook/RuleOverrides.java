@@ -90,19 +90,12 @@ public record RuleOverrides(
 
     /** Says why some caller's override has no effect under the rule, which may have changed since it was set. */
     public static Optional<String> firstMisfit(@Nullable CallerTable<CallerOverride> callers, Rule rule) {
-        String some = "An override of rule '" + rule.name() + "' no longer fits it, and is ignored: ";
-        for (CallerOverride own : callers == null ? Set.<CallerOverride>of() : callers.values()) {
-            if (!own.fits(rule.key())) {
-                return Optional.of(some + "It was set when the key was " + own.spelledKey() + ", and now the key is "
-                        + rule.key() + ". Delete it, and set it again for the new key.");
-            }
-            try {
-                rule.readLimits(own.limit());
-            } catch (InvalidSettingException e) {
-                return Optional.of(some + e.getMessage() + " Or delete it through the endpoint.");
-            }
-        }
-        return Optional.empty();
+        return (callers == null ? Set.<CallerOverride>of() : callers.values())
+                .stream()
+                        .flatMap(own -> own.whyIgnored(rule).stream())
+                        .findFirst()
+                        .map(why ->
+                                "An override of rule '" + rule.name() + "' no longer fits it, and is ignored: " + why);
     }
 
     private static boolean isNoStricter(String text, Rule rule) {

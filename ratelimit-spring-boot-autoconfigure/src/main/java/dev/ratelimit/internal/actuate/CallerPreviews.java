@@ -116,6 +116,14 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
     }
 
     Map<String, Object> forget(String name) {
-        return Views.of("billedRules", admin().eraser().read(name).customers().keySet());
+        List<String> digests =
+                List.of(admin().targets().read(name, false).caller().digest());
+        return Views.of(
+                "billedRules",
+                admin().eraser().read(name).customers().keySet(),
+                "entries",
+                Stream.of(AccessEntry.Action.values())
+                        .flatMap(action -> callers.views(action, digests).stream())
+                        .toList());
     }
 }

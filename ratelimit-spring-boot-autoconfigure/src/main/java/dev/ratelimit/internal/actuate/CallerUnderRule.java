@@ -225,6 +225,8 @@ record CallerUnderRule(
                 bucket.limit().toString(),
                 "inUse",
                 isInUse,
+                "isConcurrent",
+                bucket.limit().isConcurrent(),
                 "size",
                 isQueue ? null : reading.burst(),
                 "left",

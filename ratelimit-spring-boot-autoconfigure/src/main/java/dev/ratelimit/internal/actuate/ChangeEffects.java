@@ -45,6 +45,13 @@ final class ChangeEffects {
         if (BilledRule.isBilled(after) && after.mode() == Mode.DISABLED) {
             effects.notes.add("A rule that is off bills nothing. To refuse nobody and still bill, run it in shadow.");
         }
+        if (after.mode() == Mode.ENFORCE
+                && !after.httpMatch().isEmpty()
+                && limitsAfter.stream()
+                        .anyMatch(limit -> limit.count() == 0 && !limit.equals(allowanceOf(after, limitsAfter)))) {
+            effects.notes.add("A limit of zero refuses every request. If the rule matches your login page, nobody can"
+                    + " log in there, not even to take this back.");
+        }
         return effects;
     }
 

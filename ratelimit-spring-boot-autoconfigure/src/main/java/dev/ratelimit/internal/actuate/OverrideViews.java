@@ -4,6 +4,7 @@ import dev.ratelimit.internal.caller.Reveal;
 import dev.ratelimit.internal.changes.Changes;
 import dev.ratelimit.internal.changes.Note;
 import dev.ratelimit.internal.changes.Replica;
+import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.rulebook.CallerOverride;
 import dev.ratelimit.internal.rulebook.CallerTable;
 import dev.ratelimit.internal.rulebook.RuleChange;
@@ -54,13 +55,20 @@ final class OverrideViews {
         Map<String, CallerTable.Item<CallerOverride>> items = new LinkedHashMap<>();
         digests.forEach(digest -> items.compute(digest, (same, none) -> changes.overrideOf(rule, digest)));
         Map<String, Note> notes = changes.notesOn(rule, List.copyOf(items.keySet()));
+        ActiveRule active = replica.rulebook().find(rule);
         List<Map<String, Object>> views = new ArrayList<>();
         items.forEach((digest, item) -> {
             Note note = notes.getOrDefault(digest, Note.NONE);
-            views.add(view(
-                    Views.of(RuleChange.LIMIT, item.value().limit(), "caller", Reveal.spell(note.name(), digest)),
-                    item.endsAtMicros(),
-                    note.reason()));
+            CallerOverride own = item.value();
+            Map<String, Object> view =
+                    Views.of(RuleChange.LIMIT, own.limit(), "caller", Reveal.spell(note.name(), digest));
+            if (active != null) {
+                own.whyIgnored(active.rule()).ifPresent(why -> view.put("ignored", why));
+                if (own.isOnlyForMissingKey(active.rule())) {
+                    view.put("note", "It applies only to requests that have no value for the rule's key.");
+                }
+            }
+            views.add(view(view, item.endsAtMicros(), note.reason()));
         });
         return views;
     }

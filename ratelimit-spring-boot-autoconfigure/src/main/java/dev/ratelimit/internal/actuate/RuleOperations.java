@@ -223,20 +223,22 @@ public record RuleOperations(Admin admin) {
         return view;
     }
 
-    /** Null if the change adds or removes the rule. */
+    /** Null if the change removes the rule. */
     private @Nullable ChangeEffects effectsOf(String name, Map<String, RuleChange.Setting> changed) {
         ActiveRule before = rulebook().find(name);
         Map<String, List<String>> typed = typed(name, changed);
         List<String> limit = typed.get(RuleChange.LIMIT);
-        if (before == null || limit == null || before.rule().isAdaptive()) {
+        if (limit == null || (before != null && before.rule().isAdaptive())) {
             return null;
         }
-        if (before.rule().isInline()) {
+        if (before != null && before.rule().isInline()) {
             Rule rule = before.rule();
             return ChangeEffects.ofRule(rule, before.limits(), rule, rule.readLimits(String.join(", ", limit)));
         }
         Rule after = rulebook().source().reader().apply(name, typed);
-        return ChangeEffects.ofRule(before.rule(), before.limits(), after, after.limits());
+        return before == null
+                ? ChangeEffects.ofRule(after, after.limits(), after, after.limits())
+                : ChangeEffects.ofRule(before.rule(), before.limits(), after, after.limits());
     }
 
     /** What becomes of the rule by itself, as its settings end. */
@@ -291,8 +293,13 @@ public record RuleOperations(Admin admin) {
             notes.add("Overrides that callers got under an earlier rule of this name apply again. There are "
                     + callers.size() + ".");
         }
-        RuleOverrides.firstMisfit(callers, rulebook().source().reader().apply(name, typed))
-                .ifPresent(notes::add);
+        Rule after = rulebook().source().reader().apply(name, typed);
+        RuleOverrides.firstMisfit(callers, after).ifPresent(notes::add);
+        if (active != null
+                && callers.values().stream()
+                        .anyMatch(own -> own.isOnlyForMissingKey(after) && !own.isOnlyForMissingKey(active.rule()))) {
+            notes.add("An override of an address will apply only to requests that have no value for the new key.");
+        }
         return notes;
     }
 }
