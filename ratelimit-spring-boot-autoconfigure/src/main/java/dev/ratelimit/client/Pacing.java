@@ -2,6 +2,7 @@ package dev.ratelimit.client;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import dev.ratelimit.Decision;
 import dev.ratelimit.RateLimiter;
 import dev.ratelimit.internal.api.Pauses;
 import java.time.Duration;
@@ -30,6 +31,17 @@ record Pacing(RateLimiter limiter, String rule, int maxTries, Duration maxWait) 
     Pacing {
         Assert.isTrue(maxTries >= 1, () -> "maxTries must be at least 1, but was " + maxTries);
         Assert.isTrue(!maxWait.isNegative(), () -> "maxWait can't be negative, but was " + maxWait);
+    }
+
+    /** Asks for a turn. The rule's {@code max-wait} is cut to the time that the call has left. */
+    Decision acquire(Duration left) {
+        Pauses pauses = Pauses.of(limiter);
+        return pauses == null || pauses.maxWaitOf(rule).compareTo(left) <= 0
+                ? limiter.tryAcquire(rule, KEY)
+                : limiter.attempt(rule)
+                        .key(KEY)
+                        .maxWait(left.isNegative() ? Duration.ZERO : left)
+                        .acquire();
     }
 
     /** Tells all other calls of the pause that a 429 names. */

@@ -69,7 +69,7 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         int tries = 0;
         while (true) {
             Instant asked = clock.instant();
-            Decision decision = pacing.limiter().tryAcquire(pacing.rule(), Pacing.KEY);
+            Decision decision = pacing.acquire(waitLeft);
             // A rule with a max-wait does its waiting inside the call.
             waitLeft = waitLeft.minus(Duration.between(asked, clock.instant()));
             Duration pause;

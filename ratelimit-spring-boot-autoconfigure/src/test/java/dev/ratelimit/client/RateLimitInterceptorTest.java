@@ -37,7 +37,8 @@ class RateLimitInterceptorTest {
 
     private final TestClock clock = new TestClock();
     private final NodeBuilder builder = StoreKind.REDIS
-            .withRules("{paced: {limit: 1/10s}, wide: {limit: [100/s, 1 concurrent]}}")
+            .withRules(
+                    "{paced: {limit: 1/10s}, patient: {limit: 1/10s, max-wait: 60s}, wide: {limit: [100/s, 1 concurrent]}}")
             .clock(clock);
     private final List<Duration> pauses = new ArrayList<>();
     // Each is a 429's Retry-After, empty for none.
@@ -95,6 +96,13 @@ class RateLimitInterceptorTest {
                     .isInstanceOf(RateLimitExceededException.class);
             assertThat(bodies).hasSize(2);
         }
+    }
+
+    @Test
+    void aRulesLongerMaxWaitDoesNotLengthenTheWait() {
+        assertThat(call(interceptor(node, "patient", 9))).isEqualTo(200);
+        assertThatThrownBy(() -> call(interceptor(node, "patient", 9))).isInstanceOf(RateLimitExceededException.class);
+        assertThat(bodies).hasSize(1);
     }
 
     @Test

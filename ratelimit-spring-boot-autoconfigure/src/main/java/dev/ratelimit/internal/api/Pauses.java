@@ -68,6 +68,11 @@ public final class Pauses {
         return begin(rule, asked);
     }
 
+    /** How long the rule itself lets a call wait for its turn. */
+    public Duration maxWaitOf(String rule) {
+        return rulebook.get(rule).rule().maxWait();
+    }
+
     /** Looking for a pause takes a call to the store, which a rule that is never paused must not pay. */
     boolean mayHold(EngineAttempt attempt) {
         return KEY.equals(attempt.key()) || (!pausedByCode.isEmpty() && pausedByCode.contains(attempt.rule()));
