@@ -32,7 +32,7 @@ export function grantCredit(rule, customer, zone) {
         show: [h('p', null, name(customer), ' gets ', h('strong', null, plural(Number(units), 'unit')), ` of credit under ${rule}, beside the ${count(running.creditLeft)} that they have left.`),
           h('p', null, expiresAt ? `It expires at the start of ${day(expiresAt, 'UTC')} in ${zone}.` : 'It never expires.'),
           caveats([isUnknown && 'There is no use and no credit under this name yet, so check its spelling.',
-            "Credit is spent once the allowance is used up. What they have spent can't be revoked."].filter(Boolean))],
+            "Credit is spent once the allowance is used up. It doesn't lift a block or a limit such as 0/min. What they have spent can't be revoked."].filter(Boolean))],
         basis: grants.map((each) => each.id),
         apply: (reason) => write('POST', 'ratelimit', [rule, 'credit'], { customer, id, units, expiresAt: expiresAt || null, reason })
           .then(({ granted }) => (granted ? 'The credit is granted.' : 'This reference was granted before, so nothing was added.')),

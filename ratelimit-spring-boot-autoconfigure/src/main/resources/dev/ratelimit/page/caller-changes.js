@@ -28,12 +28,14 @@ export function blockOrExempt(action, caller) {
         : ['No limit will refuse ', who(caller), ` ${lengthOf(expiresIn)}. Their use is still counted and billed.`];
       const apply = (reason) => write('POST', 'ratelimitcallers', [], { caller, action, expiresIn: expiresIn || null, reason })
         .then(() => (isBlock ? 'The block is in force.' : 'The exemption is in force.'));
-      return { show: [!changesNothing && h('p', null, effect), caveats(notes)], basis: notes, apply: !changesNothing && apply };
+      const mayBeOwn = isBlock && caller.startsWith('ip=') && hint("If this is your own address, you keep this page, but you may not be able to log in again from there.");
+      return { show: [!changesNothing && h('p', null, effect), caveats(notes), mayBeOwn], basis: notes, apply: !changesNothing && apply };
     },
   });
 }
 
-export function lift({ caller, action }) {
+/** `others` are known entries of the same kind that cover the caller too. */
+export function lift({ caller, action }, others = []) {
   const noun = action === 'block' ? 'block' : 'exemption';
   openDialog({
     title: `Lift the ${noun}`,
@@ -42,7 +44,9 @@ export function lift({ caller, action }) {
       const { present } = await read('caller/present-entry', { caller, action });
       if (!present) throw new Mistake(`The ${noun} has ended already.`);
       return {
-        show: [h('p', null, `The ${noun} of `, who(caller), ' ends now.'), h('p', null, lostWith(present))],
+        show: [h('p', null, `The ${noun} of `, who(caller), ' ends now.'), h('p', null, lostWith(present)),
+          others.map((other) => h('p.caveat', null, `The ${noun} of `, who(other.caller), ' stays.')),
+          others.length === 0 && hint(`Any other ${noun} that covers them, such as a range's, stays.`)],
         basis: basisOf(present),
         apply: () => write('DELETE', 'ratelimitcallers', [], { caller, action }).then(done(`The ${noun} is lifted.`)),
       };
@@ -85,7 +89,7 @@ export function removeOverride(rule, caller) {
       if (!present) throw new Mistake('The override has ended already.');
       return {
         show: [h('p', null, `Under ${rule}, `, who(caller), present.ignored ? ` has an override of ${limit(present.limit)} that is ignored. Removing it changes no limit.`
-          : ` will lose their own limit of ${limit(present.limit)}, and have their usual one again.`), h('p', null, lostWith(present)), caveats(notes)],
+          : ` will lose their own limit of ${limit(present.limit)}, and have their usual one again. That may refuse them at once.`), h('p', null, lostWith(present)), caveats(notes)],
         basis: basisOf(present),
         apply: () => write('DELETE', 'ratelimit', [rule, 'override'], { caller }).then(done('The override is removed.')),
       };

@@ -15,12 +15,12 @@ export const DEFAULT_WINDOW = '24h';
 
 export const load = ({ name, options, window }) => read('caller/search', { caller: name, window, plan: options.plan });
 
-function entryBanner(entry, caller, isOutranked) {
+function entryBanner(entry, { caller, entries }, isOutranked) {
   const isBlock = entry.action === 'block';
   return banner(isBlock ? 'bad' : 'good',
     h('p', null, h('strong', null, isBlock ? 'Blocked' : 'Exempt'), entry.caller !== caller && [' as part of ', callerLink(entry.caller)], ` ${lasts(entry.expiresIn)}.`,
       entry.reason && [' Reason: ', h('bdi', null, entry.reason), '.'], isOutranked && ' The block wins while it lasts.'),
-    canWrite('ratelimitcallers') && button('Lift', () => lift(entry), { tone: 'small', label: `Lift: ${entry.action} ${entry.caller}` }));
+    canWrite('ratelimitcallers') && button('Lift', () => lift(entry, entries.filter((other) => other !== entry && other.action === entry.action)), { tone: 'small', label: `Lift: ${entry.action} ${entry.caller}` }));
 }
 
 function quota({ limit: text, inUse, isConcurrent, size, left, wholeAt }, now) {
@@ -39,11 +39,13 @@ function planOf({ plan, planIs, override: own, bill, needsName }) {
   return { seen: `${name}, as last seen`, chosen: `${name}, as you chose`, unknown: h('span.assumed', null, `Plan not known: ${plan ? `plan ${plan}` : "the rule's own limit"} is assumed`) }[planIs];
 }
 
-function stateOf({ counts, mode, isPartial, needsName, limitsGuesses }, isBlocked, isExempt) {
+function stateOf({ counts, cost, mode, isPartial, needsName, limitsGuesses }, isBlocked, isExempt) {
   const ban = counts.find(({ bannedFor }) => bannedFor);
   if (isBlocked) return badge('Blocked', 'bad');
   if (isPartial) return badge('Not known');
-  if (!counts.some(({ refused }) => refused)) return counts.length > 0 && !needsName && badge('Has room', 'good');
+  if (!counts.some(({ refused }) => refused)) {
+    return counts.length > 0 && !needsName && (counts.some(({ refusesCostly }) => refusesCostly) ? badge(`No room for ${plural(cost, 'unit')}`, 'warn') : badge(`Has room for ${plural(cost, 'unit')}`, 'good'));
+  }
   const text = ban ? `Banned for ${duration(ban.bannedFor)}` : 'At the limit';
   if (mode !== 'enforce') return badge('At the limit, but served', 'warn');
   return isExempt && !limitsGuesses ? badge('At the limit, but exempt', 'warn') : badge(text, 'bad');
@@ -61,7 +63,9 @@ function ruleRow(each, { caller, entries }, { status }) {
   return h('div.standing', null,
     h('div', null, lines([ruleLink(each.rule), modeBadge(each.mode), stateOf(each, has('block'), has('exempt'))], planOf(each))),
     h('div', null, each.bill && h('p', null, h('strong', null, limit(each.override && !each.override.ignored ? each.override.limit : each.bill.inForce.limit)), ' is in force. Their use is in the bill.'),
-      quotas.length > 0 ? quotas : !each.bill && hint(each.isPartial ? 'The store gave no answer.' : 'No quota of their own is in use.'),
+      quotas.length > 0 ? quotas : !each.bill && hint(each.isPartial ? 'The store gave no answer.'
+        : each.isShared ? 'They share this limit with others, so it can refuse them while it is busy.' : 'No quota of their own is in use.'),
+      each.cost > 1 && hint(`A call can cost ${plural(each.cost, 'unit')}.`),
       each.moreCounts > 0 && hint(`And ${count(each.moreCounts)} more with this name.`)),
     actions(canWrite('ratelimit') && [
       each.override && button('Remove override', () => removeOverride(each.rule, caller), { tone: 'small', label: `Remove the override under ${each.rule}` }),
@@ -84,7 +88,8 @@ function refusalsCard({ rules, blocked }, { status, time }) {
     .sort((one, other) => other.last.localeCompare(one.last))
     .map((each) => [lines(reason(each.reason), [each.rule ? [ruleLink(each.rule), ', last'] : 'Last', ` on ${moment(each.last)}`]), refusals(each.count)]);
   return card(null, status.insight ? `Refusals ${time}` : 'Refusals', null, rows.length > 0 ? table(['Why', ['Times', 'number']], rows)
-    : empty(status.insight ? 'None were found under this name.' : 'Past refusals are known only with ratelimit.insight.enabled set to true.'));
+    : empty(status.insight ? 'None were found under this name.' : 'Past refusals are known only with ratelimit.insight.enabled set to true.'),
+  status.insight && status.instances > 1 && hint("Other nodes' refusals can take 10 seconds to show."));
 }
 
 function callerSection(found, answer, context) {
@@ -101,7 +106,7 @@ function callerSection(found, answer, context) {
         button('Block', () => blockOrExempt('block', caller), { tone: 'danger' }),
         !caller.startsWith('digest=') && !isRange && button('Forget', () => forget(caller, entries.filter((entry) => entry.caller !== caller)), { tone: 'danger' }),
       ])),
-    h('div.notices', null, entries.map((entry) => entryBanner(entry, caller, isBlocked && entry.action === 'exempt'))),
+    h('div.notices', null, entries.map((entry) => entryBanner(entry, found, isBlocked && entry.action === 'exempt'))),
     bills.map(({ rule, bill }) => billCard(rule, bill, context)),
     isRange ? found.blocked.length > 0 && refusalsCard(found, context) : h('div.columns', null, h('div', null, quotasCard(found, answer, context)), h('div', null, refusalsCard(found, context))));
 }
@@ -121,7 +126,7 @@ function notSearchedCard({ callers, others, otherKeys, blocked }, { status }) {
 export function render(answer, context) {
   return [
     h('div.notices', null, answer.notes.length > 0 && banner('warn', answer.notes.join(' '))),
-    answer.callers.length === 0 && heading('Nothing was found for', h('bdi', null, context.name), !answer.lacksStore && `The rules that were searched know of no quota in use, no block and no bill${context.status.insight ? `, and of no traffic ${context.time}` : ''}.`),
+    answer.callers.length === 0 && heading(answer.lacksStore ? 'Without the store, nothing is known of' : 'Nothing was found for', h('bdi', null, context.name), !answer.lacksStore && `The rules that were searched know of no quota in use, no block and no bill${context.status.insight ? `, and of no traffic ${context.time}` : ''}.`),
     answer.callers.map((found) => callerSection(found, answer, context)),
     notSearchedCard(answer, context),
   ];

@@ -6,7 +6,7 @@ const REASONS = {
   limit: 'Over the limit',
   banned: 'Banned after going over the limit',
   blocked: 'Blocked by an operator',
-  'never-fits': 'The request cost more than the whole limit',
+  'never-fits': 'The request cost more than the whole limit, with any credit that was left',
   'missing-key': 'The request lacked what the rule counts by',
   overloaded: 'The service was overloaded',
   unavailable: 'The store was unavailable',

@@ -129,6 +129,30 @@ class PageViewsTest {
         }
     }
 
+    @ParameterizedTest
+    @EnumSource
+    void aCallerHasRoomOnlyIfARealCallFits(StoreKind store) {
+        String rules = RULES + "heavy: {match: /heavy, key: 'header:User', limit: 10/day, cost: 4}";
+        try (Node node = builder(store, rules).web()) {
+            String counts = "$.callers[0].rules[0].counts[0]['refused', 'refusesCostly']";
+            node.get("/heavy", "User", "ann");
+            assertThat(read(node, "caller/search?caller=ann", counts))
+                    .isEqualTo(Map.of("refused", false, "refusesCostly", false));
+            assertThat(node.statuses(2, "/heavy", "User", "ann")).containsExactly(200, 429);
+            assertThat(read(node, "caller/search?caller=ann", counts))
+                    .isEqualTo(Map.of("refused", true, "refusesCostly", true));
+            assertThat(InsightTest.<Boolean>json(node, "/actuator/ratelimit/heavy?caller=header:User=ann", "$.allowed"))
+                    .isFalse();
+
+            node.limiter().attempt("tokens").key("acme").plan("pro").cost(600).acquire();
+            assertThat(read(node, "caller/search?caller=acme", counts))
+                    .isEqualTo(Map.of("refused", false, "refusesCostly", true));
+            node.bean(Billing.class).grant("tokens", "acme", "g", 200, null);
+            assertThat(read(node, "caller/search?caller=acme", counts))
+                    .isEqualTo(Map.of("refused", false, "refusesCostly", false));
+        }
+    }
+
     @Test
     void aCallerKeepsTheirPlanThroughAnOverrideAndThroughAJobsCall() {
         try (Node node = builder(StoreKind.MEMORY, RULES).web()) {

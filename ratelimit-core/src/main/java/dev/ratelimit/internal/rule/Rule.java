@@ -2,8 +2,10 @@ package dev.ratelimit.internal.rule;
 
 import java.time.Duration;
 import java.util.List;
+import java.util.LongSummaryStatistics;
 import java.util.Map;
 import java.util.function.Predicate;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -116,6 +118,12 @@ public record Rule(
             return cost;
         }
         return costs.getOrDefault(method, method.equals("HEAD") ? costs.getOrDefault("GET", cost) : cost);
+    }
+
+    /** The costs that its settings give to calls. Code may state others. */
+    public LongSummaryStatistics costRange() {
+        return LongStream.concat(LongStream.of(cost), costs.values().stream().mapToLong(Long::longValue))
+                .summaryStatistics();
     }
 
     public List<Route> httpMatch() {

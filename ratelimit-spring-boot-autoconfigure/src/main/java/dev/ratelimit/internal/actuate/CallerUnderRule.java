@@ -14,6 +14,7 @@ import dev.ratelimit.internal.rule.Rule;
 import dev.ratelimit.internal.rule.Text;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import dev.ratelimit.internal.store.Bucket;
+import dev.ratelimit.internal.store.Claim;
 import dev.ratelimit.internal.store.CounterBucket;
 import dev.ratelimit.internal.store.FoundCaller;
 import dev.ratelimit.internal.store.LimitBucket;
@@ -95,6 +96,7 @@ record CallerUnderRule(
                 rule().limitsGuesses(),
                 "needsName",
                 needsName(callers.operations(), rule(), caller));
+        view.putAll(Views.of("cost", highCost(), "isShared", rule().isDivided() || rule().isAdaptive()));
         boolean isKnown = traffic != null || !overrides.isEmpty();
         try {
             String plan = addPlan(view, chosenPlan, traffic != null);
@@ -199,13 +201,15 @@ record CallerUnderRule(
     }
 
     /** {@code name} is given for one of several callers who share a part of their key. An allowance shows in the bill. */
-    private static Map<String, Object> countOf(Verdict peeked, @Nullable String name) {
+    private Map<String, Object> countOf(Verdict peeked, @Nullable String name) {
         Reading ban = peeked.ban();
         return Views.of(
                 "caller",
                 name,
                 "refused",
-                peeked.blocks(),
+                callers.operations().refuses(peeked, rule().costRange().getMin()),
+                "refusesCostly",
+                callers.operations().refuses(peeked, highCost()),
                 "bannedFor",
                 ban == null
                         ? null
@@ -215,6 +219,13 @@ record CallerUnderRule(
                         .map(i -> quotaOf(
                                 peeked.limits().get(i), peeked.readings().get(i)))
                         .toList());
+    }
+
+    /** The highest cost in the rule's settings, or the mean of the caller's own calls if that is higher. */
+    private long highCost() {
+        Window.TopCaller traffic = window == null ? null : window.trafficOf(caller.digest());
+        long mean = traffic == null || traffic.allowed() == 0 ? 1 : traffic.units() / traffic.allowed();
+        return Claim.checkCost(Math.max(1, Math.max(mean, rule().costRange().getMax())));
     }
 
     private static Map<String, Object> quotaOf(LimitBucket bucket, Reading reading) {

@@ -42,6 +42,10 @@ final class ChangeEffects {
                     after.plans().getOrDefault(plan, limitsAfter),
                     "each customer's");
         }
+        if (BilledRule.isBilled(after) && !before.key().equals(after.key())) {
+            effects.notes.add("Use and credit stay under each customer's present name. Where the new key gives"
+                    + " another name, the customer starts with a fresh allowance and no credit.");
+        }
         if (BilledRule.isBilled(after) && after.mode() == Mode.DISABLED) {
             effects.notes.add("A rule that is off bills nothing. To refuse nobody and still bill, run it in shadow.");
         }

@@ -82,13 +82,24 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
         }
 
         try {
-            Map<String, Object> view = Views.standing(peek(claim));
+            Verdict peeked = peek(claim);
+            Map<String, Object> view = Views.standing(peeked);
+            if (refuses(peeked, active.rule().costRange().getMin())) {
+                view.put("allowed", false);
+            }
             others.addTo(view, active, caller, plan);
             boolean isUnlisted = plan != null && !active.plans().containsKey(plan.toLowerCase(Locale.ROOT));
             return noted(view, isUnlisted, "The rule lists no such plan, so this is under its own limit.");
         } catch (CompletionException e) {
             throw new StoreUnavailableException("The store is unavailable", e);
         }
+    }
+
+    /** Whether a call of this cost would be refused. A look-up asks for one unit, which may fit though no real call does. */
+    boolean refuses(Verdict peeked, long cost) {
+        Claim claim = peeked.claim();
+        return peeked.blocks()
+                || (cost > 1 && peek(claim.with(claim.budget(), cost)).blocks());
     }
 
     Verdict peek(Claim claim) {
