@@ -26,7 +26,7 @@ async function call(url, { method = 'GET', headers, body, isFile } = {}) {
   if (response.ok && answer) return answer;
   if (response.status === 401 || response.type === 'opaqueredirect') throw new LoggedOut('Your login has ended.');
   if (response.status === 403) throw new Error('Your login may not do this.');
-  if (response.status === 409) throw new Conflict('Someone else has just changed this rule. Check the new preview, and apply it again.');
+  if (response.status === 409) throw new Conflict('This rule has just been changed, by a colleague or by your own last try. Check the new preview.');
   if (response.status === 429) throw new Error('A rate limit has refused the page itself. Wait a moment.');
   if (answer?.fix) throw new Mistake(`${answer.error} ${answer.fix}`);
   throw new Error(response.status === 503 && answer?.error ? answer.error + unsure : `The server has failed, with the status ${response.status}.${unsure}`);

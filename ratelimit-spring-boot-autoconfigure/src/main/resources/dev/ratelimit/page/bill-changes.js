@@ -3,7 +3,7 @@ import { Mistake, read, write } from './api.js';
 import { choice, differences, field, input, openDialog, reasonField } from './dialog.js';
 import { h } from './dom.js';
 import { caveats, hint } from './parts.js';
-import { count, day, limit, moment, plural } from './words.js';
+import { assumedPlan, count, day, limit, moment, plural } from './words.js';
 
 const name = (customer) => h('bdi', null, customer);
 const unitsField = () => field('Units', input('units', { type: 'number', min: 1, step: 1, required: true }));
@@ -75,6 +75,7 @@ export function correctCharge(rule, customer) {
       const changed = FIGURES.filter(([figure]) => before[figure] !== after[figure]);
       return {
         show: [differences(changed.map(([figure, label]) => [label, count(before[figure]), count(after[figure])])),
+          !sign && caveats(assumedPlan(inForce).map((text) => `${text} What is booked now stays as it is shown here, so if in doubt, wait for that call.`)),
           changed.length === 1 && hint('Their credit and their overage stay as they are.'),
           hint(sign ? 'Their latest use is taken back first.' : `It is charged under ${limit(inForce.limit)}.`, ' The statement shows it as a correction. Calls that they make meanwhile come on top of these figures.'),
           caveats([before.creditUsed + before.overage > 0 && 'The opposite correction restores their total, but may split it differently between credit and overage.',

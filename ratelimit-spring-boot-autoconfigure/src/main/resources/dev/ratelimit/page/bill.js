@@ -4,8 +4,8 @@ import { correctCharge, grantCredit, revokeGrant } from './bill-changes.js';
 import { chart, meter } from './chart.js';
 import { announce } from './dialog.js';
 import { h } from './dom.js';
-import { actions, badge, button, card, empty, figure, figures, hint, lines, ruleLink, table } from './parts.js';
-import { count, day, moment, plural } from './words.js';
+import { actions, badge, button, card, caveats, empty, figure, figures, hint, lines, ruleLink, table } from './parts.js';
+import { assumedPlan, count, day, moment, plural } from './words.js';
 
 const DAY_MILLIS = 86_400_000;
 const MAX_DAYS = 400;
@@ -38,8 +38,9 @@ function runningPeriod(running, inForce) {
       excess > 0 && figure('Served beyond the cap', count(excess)),
       reserved > 0 && figure('Reserved by running calls', count(reserved))),
     size > 0 && meter([['allowed', fromAllowance(running)], ['credit', creditUsed], ['overage', overage], ['refused', excess]], size),
+    caveats(assumedPlan(inForce)),
     used > 0 && running.allowance !== inForce.allowance && h('p.caveat', null,
-      `Their allowance is now ${allowanceOf(inForce)}. The statement has ${allowanceOf(running)}, under which they were last served.`),
+      `Their allowance is now ${inForce.goesByPlan ? 'taken to be ' : ''}${allowanceOf(inForce)}. The statement has ${allowanceOf(running)}, under which they were last served.`),
     fromAllowance(running) > inForce.allowance && hint('They had a larger allowance earlier in this period, and what they used of it stays covered.'),
   ];
 }

@@ -34,7 +34,7 @@ function planOf({ plan, planIs, override: own, bill, needsName }) {
   if (own?.ignored) return [badge('Override ignored', 'bad'), ` They don't get its ${limit(own.limit)}. ${message(own.ignored)}`];
   if (own) return [badge('Own limit', 'info'), ` ${lasts(own.expiresIn)}`, own.reason && [' · ', h('bdi', null, own.reason)], own.note && ` · ${own.note}`];
   if (needsName) return h('span.assumed', null, 'Their own limits or bill may not show here. Search for them by name.');
-  if (bill) return bill.inForce.plan && `Plan ${bill.inForce.plan}, as last seen`;
+  if (bill) return bill.inForce.plan ? `Plan ${bill.inForce.plan}, as last seen` : bill.inForce.goesByPlan && h('span.assumed', null, 'No plan, as last seen');
   const name = plan ? `Plan ${plan}` : 'No plan of this rule';
   return { seen: `${name}, as last seen`, chosen: `${name}, as you chose`, unknown: h('span.assumed', null, `Plan not known: ${plan ? `plan ${plan}` : "the rule's own limit"} is assumed`) }[planIs];
 }
@@ -44,7 +44,7 @@ function stateOf({ counts, cost, mode, isPartial, needsName, limitsGuesses }, is
   if (isBlocked) return badge('Blocked', 'bad');
   if (isPartial) return badge('Not known');
   if (!counts.some(({ refused }) => refused)) {
-    return counts.length > 0 && !needsName && (counts.some(({ refusesCostly }) => refusesCostly) ? badge(`No room for ${plural(cost, 'unit')}`, 'warn') : badge(`Has room for ${plural(cost, 'unit')}`, 'good'));
+    return counts.length > 0 && !needsName && (counts.some(({ refusesCostly }) => refusesCostly) ? badge(`No room for a call that costs ${count(cost)}`, 'warn') : badge('Has room', 'good'));
   }
   const text = ban ? `Banned for ${duration(ban.bannedFor)}` : 'At the limit';
   if (mode !== 'enforce') return badge('At the limit, but served', 'warn');
@@ -62,10 +62,10 @@ function ruleRow(each, { caller, entries }, { status }) {
   const quotas = each.counts.flatMap(({ caller: whole, quotas: own }) => [whole && h('div', null, callerLink(whole)), ...own.map((one) => quota(one, status.now))]).filter(Boolean);
   return h('div.standing', null,
     h('div', null, lines([ruleLink(each.rule), modeBadge(each.mode), stateOf(each, has('block'), has('exempt'))], planOf(each))),
-    h('div', null, each.bill && h('p', null, h('strong', null, limit(each.override && !each.override.ignored ? each.override.limit : each.bill.inForce.limit)), ' is in force. Their use is in the bill.'),
+    h('div', null, each.bill && h('p', null, h('strong', null, limit(each.override && !each.override.ignored ? each.override.limit : each.bill.inForce.limit)), each.bill.inForce.goesByPlan ? ' applies, unless their next call gives another plan.' : ' is in force.', ' Their use is in the bill.'),
       quotas.length > 0 ? quotas : !each.bill && hint(each.isPartial ? 'The store gave no answer.'
         : each.isShared ? 'They share this limit with others, so it can refuse them while it is busy.' : 'No quota of their own is in use.'),
-      each.cost > 1 && hint(`A call can cost ${plural(each.cost, 'unit')}.`),
+      each.counts.length > 0 && hint(`Checked for a call that costs ${plural(each.cost, 'unit')}.`),
       each.moreCounts > 0 && hint(`And ${count(each.moreCounts)} more with this name.`)),
     actions(canWrite('ratelimit') && [
       each.override && button('Remove override', () => removeOverride(each.rule, caller), { tone: 'small', label: `Remove the override under ${each.rule}` }),

@@ -88,6 +88,7 @@ async function preview(rule, change, { window, time, status }) {
   return {
     version: after.version,
     existed: before.exists,
+    isRemoved,
     irreversible: after.irreversible,
     show: [
       isRemoved && banner('warn', 'The rule is not in the configuration, so this removes it. It will refuse nobody.'),
@@ -156,10 +157,10 @@ export function restoreRule({ rule }, restore, context) {
     verb: 'Go back',
     fields: canWrite('ratelimitrules') && reasonField(),
     async preview() {
-      const { show, version, irreversible } = await preview(rule, { restore }, context);
+      const { show, version, irreversible, isRemoved } = await preview(rule, { restore }, context);
       const send = (reason) => (canWrite('ratelimitrules')
         ? write('POST', 'ratelimitrules', [rule], { restore, version, reason }) : write('DELETE', 'ratelimit', [rule, 'override'], {}));
-      return { show, irreversible, basis: !canWrite('ratelimitrules') && [version], apply: (reason) => send(reason).then(() => `The rule ${rule} is back to ${target}.`) };
+      return { show, irreversible, basis: !canWrite('ratelimitrules') && [version], apply: (reason) => send(reason).then(() => `The rule ${rule} is ${isRemoved ? 'removed' : `back to ${target}`}.`) };
     },
   });
 }

@@ -73,3 +73,7 @@ export const message = (text) => limit(text)
   .replace(/, with expiresIn\b/, '')
   .replace(/\bwith mode: shadow\b/, 'in shadow')
   .replace(/\bThe order\b/, 'It');
+
+/** Only a call tells a customer's plan, so whatever follows from it is an assumption. */
+export const assumedPlan = ({ plan, goesByPlan }) => (goesByPlan
+  ? [`This assumes ${plan ? `plan ${plan}` : 'no plan'}, as at their last call. If they or the rule's plans have changed since, their next call may get another allowance.`] : []);

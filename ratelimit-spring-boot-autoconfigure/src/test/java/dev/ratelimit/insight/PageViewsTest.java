@@ -194,6 +194,10 @@ class PageViewsTest {
             assertThat(read(node, "overview/callers", "$.callers[?(@.refused > 0)].caller"))
                     .isEqualTo(List.of("ip=203.0.113.0/24"));
 
+            node.bean(RateLimitAdmin.class).block(List.of("ip=203.0.113.9"), null, "the worst of them");
+            assertThat(read(node, "caller/search?caller=203.0.113.9", "$.callers[0].entries[*].caller"))
+                    .isEqualTo(List.of("ip=203.0.113.9", "ip=203.0.113.0/24"));
+
             node.bean(RateLimitAdmin.class).forget("header:User=fay");
             assertThat(read(node, "caller/search?caller=fay", "$.callers")).isEqualTo(List.of());
         }

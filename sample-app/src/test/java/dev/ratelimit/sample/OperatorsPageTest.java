@@ -179,7 +179,7 @@ class OperatorsPageTest {
         page.await("#effect", "shadow becomes enforce", "not set becomes 10m");
         app.getBean(RateLimitAdmin.class).changeRule("flood", Map.of("ban", "1h"), null, "a colleague");
         page.browser.click("#apply");
-        page.await("#failure", "Someone else has just changed this rule");
+        page.await("#failure", "This rule has just been changed");
         page.await("#effect", "1h becomes 10m");
         page.apply("is changed");
         assertThat(http.get("/nothing/x").status()).isEqualTo(429);
@@ -346,6 +346,18 @@ class OperatorsPageTest {
             page.press("Reset under both");
             assertThat(page.await("#effect", "keep their places")).doesNotContain("whole quota");
         }
+    }
+
+    @Test
+    void aCustomersPlanIsMarkedAsAssumedEvenIfTheyHadNone() {
+        limiter.attempt(BILLED).key("umbrella").plan(null).acquire();
+        open("#/caller/umbrella");
+        assertThat(page.await("main", "No plan, as last seen", "This assumes no plan"))
+                .doesNotContain("is in force");
+        page.press("Correct a charge");
+        page.choose("[name=sign]", "");
+        page.type("units", "5");
+        page.await("#effect", "This assumes no plan", "wait for that call");
     }
 
     @Test

@@ -40,7 +40,7 @@ public final class LedgerBilling implements Billing {
     public record Page(List<Statement> statements, @Nullable String next) {}
 
     /** A customer's last known plan, with the limits and the allowance that they have now. A statement has those of their last use. */
-    public record InForce(@Nullable String plan, String limits, long allowance) {}
+    public record InForce(@Nullable String plan, boolean goesByPlan, String limits, long allowance) {}
 
     /** The running period's statement around an adjustment. */
     public record Adjustment(Statement before, Statement after) {}
@@ -237,6 +237,7 @@ public final class LedgerBilling implements Billing {
         Terms terms = learnTodaysLimits(read(named), named);
         return new InForce(
                 terms.plan().isEmpty() ? null : terms.plan(),
+                terms.ownLimits().isEmpty() && !named.rule().plans().isEmpty(),
                 Allowance.of(StatedTerms.budgetOf(terms.plan(), terms.ownLimits(), named.rule()))
                         .limits(),
                 terms.allowance() == Limit.UNLIMITED_COUNT ? Long.MAX_VALUE : terms.allowance());

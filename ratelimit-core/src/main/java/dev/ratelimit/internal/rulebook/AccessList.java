@@ -240,8 +240,14 @@ public final class AccessList {
                 }
             }
         }
-        String address = known.ofRanges().isEmpty() ? null : context.address();
-        return address == null ? found : AccessEntry.stricter(found, inRanges(address, known.ofRanges()));
+        return AccessEntry.stricter(found, findRange(context));
+    }
+
+    /** Finds the entry that wins among those of ranges. */
+    public @Nullable AccessEntry findRange(CallerContext context) {
+        List<Probe> ranges = probes.ofRanges();
+        String address = ranges.isEmpty() ? null : context.address();
+        return address == null ? null : inRanges(address, ranges);
     }
 
     private @Nullable AccessEntry inRanges(String address, List<Probe> ranges) {

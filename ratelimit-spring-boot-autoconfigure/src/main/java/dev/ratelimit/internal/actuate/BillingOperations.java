@@ -97,7 +97,11 @@ public record BillingOperations(LedgerBilling billing, Times times) {
 
     Map<String, Object> inForce(String rule, String customer) {
         LedgerBilling.InForce terms = billing.inForce(rule, customer);
-        return Views.of("plan", terms.plan(), "limit", terms.limits(), "allowance", terms.allowance());
+        return Views.of(
+                "plan", terms.plan(),
+                "goesByPlan", terms.goesByPlan(),
+                "limit", terms.limits(),
+                "allowance", terms.allowance());
     }
 
     Map<String, Object> previewAdjustment(PageViews.Query query) {

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.insight.Window;
 import dev.ratelimit.internal.rule.InvalidSettingException;
 import dev.ratelimit.internal.rule.KeySource;
 import dev.ratelimit.internal.rulebook.AccessEntry;
+import dev.ratelimit.internal.rulebook.AccessList;
 import dev.ratelimit.internal.rulebook.ActiveRule;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -14,6 +15,7 @@ import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
@@ -231,8 +233,13 @@ final class CallerSearch {
                 entries.add(view);
             });
         }
-        AccessEntry holding = admin.changes().replica().accessList().find(target.asContext(), true, List.of(caller));
-        if (holding != null && !holding.caller().digest().equals(caller.digest())) {
+        AccessList list = admin.changes().replica().accessList();
+        Set<String> shown = new HashSet<>(Set.of(caller.digest()));
+        for (AccessEntry holding : Stream.of(
+                        list.find(target.asContext(), true, List.of(caller)), list.findRange(target.asContext()))
+                .filter(Objects::nonNull)
+                .filter(entry -> shown.add(entry.caller().digest()))
+                .toList()) {
             String digest = holding.caller().digest();
             for (Map<String, Object> view : callers.views(holding.action(), List.of(digest))) {
                 candidates.stream()

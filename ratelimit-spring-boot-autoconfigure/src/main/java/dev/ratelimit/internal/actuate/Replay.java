@@ -42,7 +42,10 @@ record Replay(InsightOperations insight, Claims claims, AccessTargets targets) {
                         .toList();
         List<String> notes = new ArrayList<>();
         if (!before.rule().plans().keySet().containsAll(after.plans().keySet())) {
-            notes.add("Who is on a new plan is not known yet, so they are put to the rule's own limit.");
+            return unknown("Past traffic doesn't say who is on the new plan, so it can't tell whom this would refuse.");
+        }
+        if (!after.plans().isEmpty()) {
+            notes.add("All of a caller's requests are put to the plan that they were last seen with.");
         }
         if (claims.mayBlock(after)) {
             notes.add("Limits that a LimitResolver gives to callers are left out.");
