@@ -27,7 +27,7 @@ export function grantCredit(rule, customer, zone) {
       const { running, grants, statements } = await billOf(rule, customer);
       const isUnknown = grants.length + statements.length === 0;
       const isNew = !grants.some((each) => each.id === id) && (await read('caller/grant', { rule, caller: customer, id, units, expiresAt })).isNew;
-      if (!isNew) throw new Mistake('This reference has been granted already. To add more credit, give another.');
+      if (!isNew) throw new Mistake('This reference has been granted already, perhaps by your own last try. Check their credit before you grant more under another.');
       return {
         show: [h('p', null, name(customer), ' gets ', h('strong', null, plural(Number(units), 'unit')), ` of credit under ${rule}, beside the ${count(running.creditLeft)} that they have left.`),
           h('p', null, expiresAt ? `It expires at the start of ${day(expiresAt, 'UTC')} in ${zone}.` : 'It never expires.'),

@@ -135,6 +135,7 @@ export function forget(caller, wider) {
           h('li', null, 'Their own blocks, exemptions and overrides are removed.'),
           entries.map((entry) => h('li', null, entry.action === 'block' ? 'They are blocked now, and that ends. ' : 'They are exempt now, and that ends. ', lostWith(entry))),
           wider.map((entry) => h('li', null, `The ${entry.action === 'block' ? 'block' : 'exemption'} of `, who(entry.caller), ' stays, and still covers them.')),
+          /^(user|login-name)=/.test(caller) && h('li', null, 'This covers the user and the login name alike, so a block of either ends.'),
           h('li', null, 'Their name leaves past traffic and the history of changes.'),
           billedRules.length > 0 && h('li', null, `Any statements under ${billedRules.join(' and ')} are erased, so download those first.`))],
         basis: entries.flatMap(basisOf),

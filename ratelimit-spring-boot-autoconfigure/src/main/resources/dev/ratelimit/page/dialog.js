@@ -109,6 +109,7 @@ export function openDialog({ title, fields, verb, tone = 'primary', irreversible
     submit.textContent = verb;
     dispatchEvent(new Event('changed'));
   };
+  show(byId('outcome'));
   dialog.className = isWide ? 'wide' : '';
   dialog.replaceChildren(form);
   dialog.showModal();

@@ -71,7 +71,7 @@ function versionsCard(rule, context) {
     && button('Go back', () => restoreRule(rule, version, context), { tone: 'small', label: `Go back to ${version === 0 ? 'the configuration' : `version ${version}`}` });
   const rows = (rule.history ?? []).map(({ version, author, at, reason, settings, lifetimes }) => [
     [h('div', null, h('strong', null, `Version ${version}`), reason && [' · ', h('bdi', null, reason)]),
-      h('div.code', null, Object.entries(settings).map(([name, value]) => `${labelOf(name)}: ${textOf(name, value) || 'not set'}${lifetimes[name] ? `, for ${duration(lifetimes[name])}` : ''}`).join('\n') || 'No changes'),
+      h('div.code', null, Object.entries(settings).map(([name, value]) => `${labelOf(name)}: ${textOf(name, value) || 'not set'}${lifetimes[name] ? `, for ${duration(lifetimes[name])}` : ''}`).join('\n') || (rule.configured || rule.ofAnnotation ? 'Back to what was deployed' : 'The rule was removed')),
       hint(h('bdi', null, author), `, ${moment(at)}`)],
     version === rule.version ? badge('Latest', 'info') : goBack(version),
   ]);

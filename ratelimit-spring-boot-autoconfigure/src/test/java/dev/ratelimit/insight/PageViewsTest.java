@@ -104,6 +104,8 @@ class PageViewsTest {
                     .asString()
                     .contains("what the rule counts");
             assertThat(read(node, "rule/settings?rule=api", "$.version")).isEqualTo(0);
+            node.bean(RateLimitAdmin.class).forget("header:User=ann");
+            assertThat(read(node, ofTheRule, "$.replay.notes")).asString().contains("leaves out 4 of the requests");
 
             try (Node deployed = new NodeBuilder()
                     .set("ratelimit.store=memory", "ratelimit.plan=header:Plan")

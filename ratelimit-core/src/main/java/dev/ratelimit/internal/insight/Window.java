@@ -145,6 +145,17 @@ public final class Window {
                 .toList();
     }
 
+    /** Requests whose caller was forgotten or had no key. Zero if the callers are a sample, which can't tell. */
+    public long requestsOfNobody() {
+        Traffic all = whole.get();
+        return all.byRequests.threshold() > 0
+                ? 0
+                : all.totals.requests()
+                        - all.byRequests.rows().stream()
+                                .mapToLong(Row::requests)
+                                .sum();
+    }
+
     /** Whether the refusals include some that the rule only would have made, in shadow. */
     public boolean hasShadow() {
         return steps.stream().anyMatch(Traffic::hasShadow);

@@ -123,6 +123,10 @@ record Replay(InsightOperations insight, Claims claims, AccessTargets targets) {
             return unknown("Past traffic is too coarse to try these limits on.");
         }
         notes.addAll(InsightOperations.notesOn(window));
+        if (window.requestsOfNobody() > 0) {
+            notes.add("It leaves out " + window.requestsOfNobody()
+                    + " of the requests, whose callers were forgotten or lacked the rule's key.");
+        }
         if (window.source() == Window.Source.ALL_NODES) {
             notes.add("What other nodes have seen in the last 10 seconds may be missing.");
         }
