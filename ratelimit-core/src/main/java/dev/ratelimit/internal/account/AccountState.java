@@ -121,8 +121,7 @@ final class AccountState {
             entry.state = Entry.State.REFUSED;
             account.advance(RequestPhase.CALL_REFUSED);
             entry.chargePlans.forEach(chargePlan -> chargePlan.withdraw(entry, outbox));
-            // A refused call did no work, so the next call at its entrance still counts as the first.
-            firstCalls.remove(entry);
+            neverBegins(entry);
             sharedCharges.removeIf(
                     shared -> entry.equals(shared.deciding) && shared.charge == null && shared.slot == null);
         }
@@ -132,6 +131,11 @@ final class AccountState {
         List<Entry> waiting = List.copyOf(heldBack);
         heldBack.clear();
         waiting.forEach(next -> plan(next, outbox));
+    }
+
+    /** A call that was refused or abandoned does no work, so the next call at its entrance still counts as the first. */
+    void neverBegins(Entry entry) {
+        firstCalls.remove(entry);
     }
 
     private void admit(Entry entry, Outbox outbox) {
@@ -146,6 +150,7 @@ final class AccountState {
             chargePlan.pay(entry, verdict, shown, outbox);
         }
         if (abandoned) {
+            neverBegins(entry);
             entry.end(Outcome.NEVER_BEGAN, outbox);
         } else if (entry.entrance instanceof FilterStage && !endsWithRequest(entry)) {
             // No end will be reported for it, and it must not pass for a success.

@@ -155,7 +155,10 @@ public final class Entry extends PendingDecision {
     @SuppressWarnings("FutureReturnValueIgnored") // Nobody is left to wait for the refund.
     public void abandon() {
         account.amend(outbox -> {
-            account.state();
+            AccountState books = account.state();
+            if (state != State.ENDED) {
+                books.neverBegins(this);
+            }
             state = state == State.DECIDING ? State.ABANDONED : state;
             end(Outcome.NEVER_BEGAN, outbox);
         });

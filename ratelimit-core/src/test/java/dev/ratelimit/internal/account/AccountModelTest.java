@@ -256,6 +256,25 @@ class AccountModelTest {
         }
     }
 
+    /** As when a client hangs up just as a blocking handler starts, whose entry was made ahead of it. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aCallAfterAnAbandonedOneStillSharesTheFiltersCharge(boolean hasEnded) {
+        Request request = new Request("all", "all", USED_BEFORE, 200);
+        request.on(Event.VERDICT);
+        Entrance handler = new Entrance.Annotated() {};
+        Entry ahead = request.account.enter(handler, List.of(request.ofCall));
+        if (hasEnded) {
+            request.on(Event.CANCELLED);
+        }
+        ahead.abandon();
+
+        request.account.enter(handler, List.of(request.ofCall)).ended(Outcome.RETURNED);
+        assertThat(used(request.claim, 0)).isEqualTo(USED_BEFORE + 1);
+        request.account.enter(handler, List.of(request.ofCall)).ended(Outcome.RETURNED);
+        assertThat(used(request.claim, 0)).as("a real second call").isEqualTo(USED_BEFORE + 2);
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"all", "login", "slotted"})
     void aRequestThatTheStoreRefusesChangesNothing(String rule) {
