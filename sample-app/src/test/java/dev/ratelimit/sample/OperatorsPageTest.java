@@ -130,7 +130,7 @@ class OperatorsPageTest {
         page.press("Go back to the configuration");
         page.await("#effect", "1000/h becomes 50/min");
         page.type("reason", "too wide");
-        page.apply("is back to");
+        page.apply("is removed");
         page.await("#settings", "50/min");
 
         page.press(SCRAPER);
@@ -188,7 +188,7 @@ class OperatorsPageTest {
         page.press("Go back to the configuration");
         page.await("#effect", "this removes it");
         page.type("reason", "the flood is over");
-        page.apply("is back to");
+        page.apply("is removed");
         assertThat(http.get("/nothing/x").status()).isNotEqualTo(429);
         page.await("#versions", "Version 4");
         page.press("Go back to version 3");
