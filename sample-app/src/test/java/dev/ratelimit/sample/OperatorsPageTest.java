@@ -130,7 +130,7 @@ class OperatorsPageTest {
         page.press("Go back to the configuration");
         page.await("#effect", "1000/h becomes 50/min");
         page.type("reason", "too wide");
-        page.apply("is removed");
+        page.apply("is back to what was deployed");
         page.await("#settings", "50/min");
 
         page.press(SCRAPER);
