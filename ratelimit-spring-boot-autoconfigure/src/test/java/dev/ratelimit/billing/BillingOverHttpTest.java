@@ -110,9 +110,13 @@ class BillingOverHttpTest {
             assertThat(BillingTest.figures(node, "acme")).containsExactly(12L, 2L, 0L, 18L);
             assertThat(blockedLoops).isEmpty();
 
+            assertThat(post(node, "", "{'caller': 'key=other', 'limit': '50/day'}")
+                            .body())
+                    .contains("moves the end of the current billing period");
             assertThat(post(node, "", "{'caller': 'key=acme', 'limit': '0/month overage 5'}")
                             .body())
-                    .contains("To block, give 0/min");
+                    .contains("To block, give 0/min")
+                    .doesNotContain("billing period");
             assertThat(node.get("/api/answer?estimate=50", "Org", "acme").body())
                     .contains("the allowance and the credit");
             assertThat(post(node, "", "{'caller': 'header:Org=acme', 'limit': '0/min'}")

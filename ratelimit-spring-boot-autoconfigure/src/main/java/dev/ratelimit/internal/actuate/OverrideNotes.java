@@ -46,7 +46,13 @@ record OverrideNotes(
         Stream<Limit> ofPlans = caller == null
                 ? Stream.empty()
                 : before.rule().plans().values().stream().flatMap(List::stream);
-        return notes(mode, Stream.concat(before.limits().stream(), ofPlans).toList());
+        List<String> notes =
+                notes(mode, Stream.concat(before.limits().stream(), ofPlans).toList());
+        if (ChangeEffects.hasOtherPeriod(before.rule(), limits)) {
+            notes.add("If a customer's allowance had another period, their next call moves the end of the current"
+                    + " billing period. Once that period has ended, removing the override doesn't reopen it.");
+        }
+        return notes;
     }
 
     List<String> notes(Mode mode, List<Limit> replaced) {
