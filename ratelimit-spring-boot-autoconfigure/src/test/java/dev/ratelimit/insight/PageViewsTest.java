@@ -206,6 +206,18 @@ class PageViewsTest {
     }
 
     @Test
+    void aRangesRefusalsAreFoundByWhoSharesTheRule() {
+        String rules = "shared: {match: /**, fair-by: 'header:Org', limit: 999/min}";
+        try (Node node = builder(StoreKind.MEMORY, rules).web()) {
+            node.bean(RateLimitAdmin.class).block(List.of("ip=127.0.0.0/24"), Duration.ofDays(1), "scraping");
+            assertThat(node.statuses(3, "/api/x", "Org", "acme")).containsOnly(429);
+
+            assertThat(read(node, "caller/search?caller=acme", "$.callers[*].blocked[*].count"))
+                    .isEqualTo(List.of(3));
+        }
+    }
+
+    @Test
     void withoutInsightABlocksRefusalsStillCountUnderNoRule() {
         try (Node node = builder(StoreKind.MEMORY, RULES)
                 .set("ratelimit.insight.enabled=false")

@@ -138,15 +138,13 @@ public final class Claims {
     private @Nullable Claim claimFor(
             Caller caller, @Nullable Caller sharer, ActiveRule active, CallerContext context, CallOptions options) {
         Rule rule = active.rule();
+        // Insight notes the plan even of a caller who has limits of their own, since they may lose those.
+        boolean notesPlan = reveal != null && !active.plans().isEmpty();
         // The plan is read only once, since it may come from a bean.
-        String plan = rule.isDividedByPlan()
+        String plan = rule.isDividedByPlan() || (notesPlan && !rule.hasOwnCounter())
                 ? Objects.requireNonNullElse(budgets.planOf(active, context, options.statedPlan()), "")
                 : options.statedPlan();
-        // Insight notes the plan even of a caller who has limits of their own, since they may lose those.
-        Selection selection =
-                rule.hasOwnCounter() || (reveal != null && !active.plans().isEmpty())
-                        ? budgets.explain(active, caller, context, plan)
-                        : null;
+        Selection selection = rule.hasOwnCounter() ? budgets.explain(active, caller, context, plan) : null;
         Budget budget = selection == null ? budgets.select(active, caller, context, plan) : selection.budget();
         long cost = Claim.checkCost(options.statesCost() ? options.statedCost() : rule.costOf(context.method()));
         if (budget.limits().isEmpty() && reveal == null) {
@@ -159,9 +157,10 @@ public final class Claims {
         if (reveal != null) {
             // If all callers have one budget, insight is more useful for the callers who share it.
             Caller observed = sharer != null && rule.hasOneBudget() ? sharer : caller;
-            String seenPlan = selection == null || active.plans().isEmpty()
-                    ? ""
-                    : active.listedPlan(selection.plan().get());
+            String seenPlan = notesPlan
+                    ? active.listedPlan(
+                            selection == null ? plan : selection.plan().get())
+                    : "";
             claim = claim.as(ObservedCaller.of(observed, seenPlan, reveal));
         }
         return active.extensions().isEmpty()
@@ -278,9 +277,14 @@ public final class Claims {
         }
         List<ObservedCaller> others = new ArrayList<>();
         List<Caller.Value> parts = new ArrayList<>();
-        if (own != null && own.missingKey() == null && !own.rule().hasOneBudget()) {
-            others.add(ObservedCaller.of(own.caller(), "", reveal));
-            parts.addAll(own.caller().parts());
+        if (own != null && own.missingKey() == null) {
+            boolean countsEachCaller = !own.rule().hasOneBudget();
+            if (countsEachCaller || own.rule().dividedBy() != null) {
+                others.add(requireNonNull(own.identity()).onPlan(""));
+            }
+            if (countsEachCaller) {
+                parts.addAll(own.caller().parts());
+            }
         }
         Caller.Value address = access.caller().source().equals(KeySource.IP.tag())
                 ? Callers.firstValue(new KeyPart(List.of(KeySource.IP)), context)
