@@ -133,6 +133,10 @@ public record ActiveRule(
         return loosened == null ? this : loosened.get();
     }
 
+    public boolean listsPlan(@Nullable String plan) {
+        return !listedPlan(plan).isEmpty();
+    }
+
     /** Gives the plan as this rule lists it, or an empty text if it doesn't. */
     public String listedPlan(@Nullable String plan) {
         String name = plan == null ? "" : plan.toLowerCase(Locale.ROOT);

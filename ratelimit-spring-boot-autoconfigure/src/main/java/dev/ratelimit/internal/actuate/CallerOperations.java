@@ -23,7 +23,6 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -48,6 +47,13 @@ public record CallerOperations(Operations operations, InsightOperations insight)
     }
 
     /** Shows those of the callers who have such an entry. */
+    /** The blocks and the exemptions of these callers. */
+    List<Map<String, Object>> views(List<String> digests) {
+        return Stream.of(AccessEntry.Action.values())
+                .flatMap(action -> views(action, digests).stream())
+                .toList();
+    }
+
     List<Map<String, Object>> views(AccessEntry.Action action, List<String> digests) {
         CallerTable<AccessEntry.Shape> table = accessList().table(action);
         Map<String, Note> notes = admin().changes()
@@ -96,8 +102,7 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         List<String> page = digests.subList(0, Math.min(digests.size(), CALLERS_PER_PAGE));
         Map<String, Object> view = Views.of(
                 "callers",
-                Stream.of(AccessEntry.Action.values())
-                        .flatMap(action -> views(action, page).stream())
+                views(page).stream()
                         .sorted(Comparator.comparing(each -> String.valueOf(each.get("caller"))))
                         .toList());
         if (page.size() < digests.size()) {
@@ -236,7 +241,7 @@ public record CallerOperations(Operations operations, InsightOperations insight)
             view.keySet().removeAll(List.of("caller", "notes"));
             view.putAll(Views.of(
                     "plan",
-                    plan != null && rule.plans().containsKey(plan.toLowerCase(Locale.ROOT)) ? plan : null,
+                    rule.listsPlan(plan) ? plan : null,
                     "overrides",
                     new OverrideViews(admin().changes()).ofCallers(rule.rule().name(), List.of(caller.digest()))));
             return Optional.of(view);

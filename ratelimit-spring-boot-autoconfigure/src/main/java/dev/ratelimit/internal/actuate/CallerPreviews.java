@@ -119,11 +119,6 @@ record CallerPreviews(CallerOperations callers, Replay replay, Times times) {
         List<String> digests =
                 List.of(admin().targets().read(name, false).caller().digest());
         return Views.of(
-                "billedRules",
-                admin().eraser().read(name).customers().keySet(),
-                "entries",
-                Stream.of(AccessEntry.Action.values())
-                        .flatMap(action -> callers.views(action, digests).stream())
-                        .toList());
+                "billedRules", admin().eraser().read(name).customers().keySet(), "entries", callers.views(digests));
     }
 }

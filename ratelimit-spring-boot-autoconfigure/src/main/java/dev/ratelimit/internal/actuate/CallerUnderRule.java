@@ -28,7 +28,6 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -136,7 +135,7 @@ record CallerUnderRule(
         Window seenIn = isSeen ? window : longestWindow();
         boolean isKnown = seenIn != null && seenIn.trafficOf(caller.digest()) != null;
         String plan = chosen != null ? chosen : isKnown ? requireNonNull(seenIn).planOf(caller.digest()) : planInUse();
-        view.put("plan", plan != null && active.plans().containsKey(plan.toLowerCase(Locale.ROOT)) ? plan : null);
+        view.put("plan", active.listsPlan(plan) ? plan : null);
         view.put("planIs", chosen != null ? "chosen" : isKnown ? "seen" : "unknown");
         return plan;
     }
@@ -203,13 +202,16 @@ record CallerUnderRule(
     /** {@code name} is given for one of several callers who share a part of their key. An allowance shows in the bill. */
     private Map<String, Object> countOf(Verdict peeked, @Nullable String name) {
         Reading ban = peeked.ban();
+        long lowCost = rule().costRange().getMin();
+        long highCost = highCost();
+        boolean isRefused = callers.operations().refuses(peeked, lowCost);
         return Views.of(
                 "caller",
                 name,
                 "refused",
-                callers.operations().refuses(peeked, rule().costRange().getMin()),
+                isRefused,
                 "refusesCostly",
-                callers.operations().refuses(peeked, highCost()),
+                isRefused || (highCost > lowCost && callers.operations().refuses(peeked, highCost)),
                 "bannedFor",
                 ban == null
                         ? null

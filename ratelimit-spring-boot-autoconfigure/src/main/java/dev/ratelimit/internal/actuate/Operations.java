@@ -26,7 +26,6 @@ import dev.ratelimit.internal.store.StoreUnavailableException;
 import dev.ratelimit.internal.store.Verdict;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.CompletionException;
 import org.jspecify.annotations.Nullable;
@@ -88,7 +87,7 @@ public record Operations(Admin admin, RefusedCallers refused, StoreStatus status
                 view.put("allowed", false);
             }
             others.addTo(view, active, caller, plan);
-            boolean isUnlisted = plan != null && !active.plans().containsKey(plan.toLowerCase(Locale.ROOT));
+            boolean isUnlisted = plan != null && !active.listsPlan(plan);
             return noted(view, isUnlisted, "The rule lists no such plan, so this is under its own limit.");
         } catch (CompletionException e) {
             throw new StoreUnavailableException("The store is unavailable", e);

@@ -154,16 +154,10 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
         for (String rule : read) {
             Window window = callers.insight().window(rule, length);
             notes.addAll(InsightOperations.notesOn(window));
-            List<Window.TopCaller> top = window.top(Window.Order.REQUESTS, CALLERS_READ_OF_A_RULE);
-            isExact &= isWhole(top);
-            top.forEach(each -> byCaller.computeIfAbsent(each.caller(), same -> new ArrayList<>())
-                    .add(new Seen(rule, each)));
+            isExact &= addTop(byCaller, rule, window);
         }
-        Window blocks = requireNonNull(callers.insight().blocks(length));
-        List<Window.TopCaller> blocked = blocks.top(Window.Order.REQUESTS, CALLERS_READ_OF_A_RULE);
-        isExact &= isWhole(blocked);
-        blocked.forEach(each -> byCaller.computeIfAbsent(each.caller(), same -> new ArrayList<>())
-                .add(new Seen("refused by a block", each)));
+        isExact &= addTop(
+                byCaller, "refused by a block", requireNonNull(callers.insight().blocks(length)));
         byCaller.remove("global");
         if (read.size() < busy.size()) {
             notes.add("These are from " + read.size() + " of " + busy.size()
@@ -186,7 +180,11 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
                 List.copyOf(notes));
     }
 
-    private static boolean isWhole(List<Window.TopCaller> top) {
+    /** Gives whether these are all of the window's callers, with exact counts. */
+    private static boolean addTop(Map<String, List<Seen>> byCaller, String rule, Window window) {
+        List<Window.TopCaller> top = window.top(Window.Order.REQUESTS, CALLERS_READ_OF_A_RULE);
+        top.forEach(each -> byCaller.computeIfAbsent(each.caller(), same -> new ArrayList<>())
+                .add(new Seen(rule, each)));
         return top.size() < CALLERS_READ_OF_A_RULE && top.stream().allMatch(each -> each.error() == 0);
     }
 
@@ -206,10 +204,7 @@ record Overview(CallerOperations callers, DataLoss dataLoss, Times times) {
         return Views.of(
                 "blocks", list.table(AccessEntry.Action.BLOCK).size(),
                 "exemptions", list.table(AccessEntry.Action.EXEMPT).size(),
-                "entries",
-                        Stream.of(AccessEntry.Action.values())
-                                .flatMap(action -> callers.views(action, page).stream())
-                                .toList(),
+                "entries", callers.views(page),
                 "next", page.size() < digests.size() ? page.get(page.size() - 1) : null);
     }
 }
