@@ -18,9 +18,14 @@ import io.grpc.ServerCall;
 import io.grpc.ServerCallHandler;
 import io.grpc.ServerInterceptor;
 import io.grpc.Status;
+import jakarta.servlet.Filter;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import jakarta.servlet.http.HttpServletResponseWrapper;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -74,6 +79,23 @@ class GrpcTest {
             return grpc.authorizeRequests(calls -> calls.allRequests().permitAll())
                     .httpBasic(Customizer.withDefaults())
                     .build();
+        }
+
+        /** Tomcat can refuse a write to a client who has left, before it tells any listener of that. */
+        @Bean
+        Filter refusingTheFirstWrite() {
+            return (request, response, chain) -> {
+                AtomicBoolean refuses = new AtomicBoolean(((HttpServletRequest) request).getHeader("x-gone") != null);
+                chain.doFilter(request, new HttpServletResponseWrapper((HttpServletResponse) response) {
+                    @Override
+                    public void setStatus(int status) {
+                        if (refuses.getAndSet(false)) {
+                            throw new IllegalStateException("The response can't be used after an error");
+                        }
+                        super.setStatus(status);
+                    }
+                });
+            };
         }
 
         /** The application's own login, which believes the header x-user. */
@@ -267,6 +289,15 @@ class GrpcTest {
         call.handle().cancel("Enough", null);
         node.bean(Work.class).finish(text);
         assertBilled(text.length());
+    }
+
+    @Test
+    void aBilledCallPaysIfOnlyAFailedWriteShowsThatItsClientHasLeft() {
+        assumeTrue(port == Port.TOMCAT, "Only a servlet's response throws at a write");
+        String login = Http.basic(user, Users.RIGHT);
+        assertThat(leaver.call("Billed", "twelve chars", "authorization", login, "x-gone", "yes"))
+                .isNotEqualTo(OK);
+        assertBilled(12);
     }
 
     @Test

@@ -35,6 +35,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
@@ -114,7 +115,8 @@ public record GrpcArrival(
         ServedCall carrier = served.take(CollectionUtils.firstElement(values(metadata, ServedCalls.HEADER)));
         ProtocolOrigin origin = originOf(call, metadata, carrier == null ? null : carrier.request());
         Context context = Context.current();
-        origin.watchClient(() -> context.isCancelled() || (carrier != null && carrier.isOver()));
+        AtomicBoolean cannotWrite = new AtomicBoolean();
+        origin.watchClient(() -> context.isCancelled() || (carrier != null && (carrier.isOver() || cannotWrite.get())));
         // As over HTTP, so that Basic is guarded under any manager. Spring gRPC reads the header's last line.
         String name = carrier != null || origin.loginRules().isEmpty()
                 ? null
@@ -138,12 +140,25 @@ public record GrpcArrival(
                 return attributes;
             }
 
-            /** Under the servlet container this throws once the client has left, and the handler never gets to close. */
             @Override
             public void sendHeaders(Metadata headers) {
+                write(() -> super.sendHeaders(headers));
+            }
+
+            @Override
+            public void sendMessage(R message) {
+                write(() -> super.sendMessage(message));
+            }
+
+            /**
+             * Under the servlet container a write throws once the client has left, and the handler never gets to close.
+             * That can be the first sign of the hang-up, which must not pass for a failure that costs nothing.
+             */
+            private void write(Runnable write) {
                 try {
-                    super.sendHeaders(headers);
+                    write.run();
                 } catch (RuntimeException e) {
+                    cannotWrite.set(true);
                     answered.complete(true);
                     throw e;
                 }
