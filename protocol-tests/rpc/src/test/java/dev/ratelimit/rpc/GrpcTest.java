@@ -27,6 +27,8 @@ import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
+import org.apache.catalina.connector.Connector;
+import org.apache.coyote.http2.Http2Protocol;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
@@ -37,6 +39,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
+import org.springframework.boot.tomcat.TomcatConnectorCustomizer;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.core.annotation.Order;
@@ -124,6 +127,18 @@ class GrpcTest {
         }
     }
 
+    /** Tomcat takes many tiny or reset calls on one connection for an attack, and closes it under the other calls. */
+    static class NoOverheadLimit implements TomcatConnectorCustomizer {
+        @Override
+        public void customize(Connector connector) {
+            Http2Protocol http2 = (Http2Protocol) connector.findUpgradeProtocols()[0];
+            http2.setOverheadCountFactor(0);
+            http2.setOverheadResetFactor(0);
+            http2.setOverheadDataThreshold(0);
+            http2.setOverheadWindowUpdateThreshold(0);
+        }
+    }
+
     static NodeBuilder application(Port port, String rules) {
         return Node.withRules(rules + """
 
@@ -140,7 +155,7 @@ class GrpcTest {
                         "spring.ai.mcp.server.enabled=false",
                         "ratelimit.store=memory")
                 .secured()
-                .with(Users.OnServlets.class, Work.class, Orders.class);
+                .with(Users.OnServlets.class, Work.class, Orders.class, NoOverheadLimit.class);
     }
 
     @BeforeParameterizedClassInvocation
