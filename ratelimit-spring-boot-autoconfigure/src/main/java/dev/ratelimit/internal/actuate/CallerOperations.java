@@ -46,7 +46,6 @@ public record CallerOperations(Operations operations, InsightOperations insight)
         return admin().changes().replica().accessList();
     }
 
-    /** Shows those of the callers who have such an entry. */
     /** The blocks and the exemptions of these callers. */
     List<Map<String, Object>> views(List<String> digests) {
         return Stream.of(AccessEntry.Action.values())
@@ -54,6 +53,7 @@ public record CallerOperations(Operations operations, InsightOperations insight)
                 .toList();
     }
 
+    /** Shows those of the callers who have such an entry. */
     List<Map<String, Object>> views(AccessEntry.Action action, List<String> digests) {
         CallerTable<AccessEntry.Shape> table = accessList().table(action);
         Map<String, Note> notes = admin().changes()
